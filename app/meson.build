@@ -1,0 +1,4 @@
+# SPDX-License-Identifier: BSD-3-Clause
+foreach folder : ['umsgd', 'umsg', 'umsg-perf', 'umsg-replay']
+    subdir(folder)
+endforeach

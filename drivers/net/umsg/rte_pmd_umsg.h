@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#ifndef RTE_PMD_UMSG_H
+#define RTE_PMD_UMSG_H
+
+/**
+ * @file
+ * Running a net_umsg engine inline, in the thread of a DPDK program that holds the endpoint.
+ */
+
+#include <stdint.h>
+
+#include <rte_umsg.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/**
+ * Fill in `conf` so that the calls on an endpoint opened with it step the port's engine.
+ * @return 0, -ENODEV (not a net_umsg port), or -EBUSY (it has several engines or a service lcore).
+ */
+int rte_pmd_umsg_inline(uint16_t port_id, struct rte_umsg_conf *conf);
+
+/**
+ * Step each engine of the port once, for a thread that serves other threads' endpoints.
+ * @return 1 if there was work, 0 if there was none, or -ENODEV.
+ */
+int rte_pmd_umsg_step(uint16_t port_id);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,182 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The memory that one endpoint shares with its engine.
+ *
+ *   application                                engine
+ *        | ---- commands (64 B slots) ---------> |
+ *        | <--- completions (4 B) -------------- |   one for each send
+ *        | <--- inbox (64 B slots) ------------- |
+ *        | ---- releases (4 B) ----------------> |   receive buffers going back
+ *        |      send heap: the library allocates |
+ *        |      receive heap: the engine does    |
+ *
+ * Each side works out the layout from the parameters and keeps its positions privately. An entry
+ * carries the lap of the ring in which it was written, stored last, so a reader polls the entry
+ * itself and a short message costs one cache line.
+ */
+#ifndef UMSG_CHANNEL_CHANNEL_H
+#define UMSG_CHANNEL_CHANNEL_H
+
+#include <stdalign.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Covers this format and the control protocol. */
+#define CHANNEL_VERSION 1
+
+#define CHANNEL_LINE 64
+#define CHANNEL_INLINE_MAX 48
+#define CHANNEL_PIECES 4
+#define CHANNEL_REGIONS 64 /* region 0 is the channel itself */
+#define CHANNEL_REGION_SHIFT 40
+#define CHANNEL_MESSAGE_MAX (1u << 30)
+#define CHANNEL_HEAP_MAX (UINT64_C(16) << 30)
+#define CHANNEL_DEPTH_MIN 64u
+#define CHANNEL_DEPTH_MAX 32768u
+/* Sizes of shared memory are multiples of a hugepage. */
+#define CHANNEL_SIZE_UNIT (UINT64_C(2) << 20)
+
+/* These three mirror the public header, which checks that they agree. */
+enum channel_transport {
+	CHANNEL_NATIVE,
+	CHANNEL_TCP,
+	CHANNEL_STREAM,
+	CHANNEL_UDP,
+};
+#define CHANNEL_F_PEER_EVENTS (1u << 0)
+#define CHANNEL_F_PARTIAL (1u << 1)
+#define CHANNEL_HEADERS_MAX 2
+
+/* The engine runs in the application's thread, so nobody sleeps and no fence is needed. */
+#define CHANNEL_F_INLINE (1u << 15)
+
+struct channel_params {
+	uint64_t send_heap;
+	uint64_t recv_heap;
+	uint32_t depth; /* a power of two: slots in the inbox, and operations under way */
+	uint32_t max_message;
+	uint32_t timeout_ms;
+	uint32_t keepalive_ms;
+	uint16_t flags;
+	uint16_t port;
+	uint8_t transport;
+	uint8_t headers;
+	uint16_t reserved;
+};
+
+enum command_kind {
+	COMMAND_SEND_INLINE = 1,
+	COMMAND_SEND,         /* `count` pieces */
+	COMMAND_SEND_GROWING, /* one piece, of which ready[op] bytes are written */
+	COMMAND_SEND_TOKEN,   /* as SEND, with the token in place of the last piece */
+	COMMAND_TOKEN_POST,   /* one piece, and the token */
+	COMMAND_TOKEN_CANCEL,
+	COMMAND_PEER, /* `count` is the action */
+	COMMAND_PROCESS_HEADERS,
+};
+/* The piece that holds a token's key as its address, and the placed length as its length. */
+#define COMMAND_TOKEN_PIECE (CHANNEL_PIECES - 1)
+
+struct command {
+	alignas(CHANNEL_LINE) uint16_t lap;
+	uint8_t kind;
+	uint8_t count;
+	uint16_t op; /* below depth, and chosen by the library */
+	uint16_t port;
+	uint32_t ip; /* network order */
+	uint32_t len;
+	union {
+		uint8_t data[CHANNEL_INLINE_MAX];
+		struct {
+			uint64_t address[CHANNEL_PIECES]; /* region << REGION_SHIFT | offset */
+			uint32_t len[CHANNEL_PIECES];
+		} pieces;
+	};
+};
+
+enum inbox_kind {
+	INBOX_INLINE = 1,
+	INBOX_MESSAGE,
+	INBOX_PLACED, /* a message that used up the token `op` */
+	INBOX_PARTIAL,
+	INBOX_ABANDONED,
+	INBOX_TOKEN_ENDED,
+	INBOX_PEER_OPENED,
+	INBOX_PEER_CLOSED,
+	INBOX_PEER_RESET,
+};
+
+struct inbox_slot {
+	alignas(CHANNEL_LINE) uint16_t lap;
+	uint8_t kind;
+	uint8_t error; /* a positive errno */
+	uint16_t op;
+	uint16_t port;
+	uint32_t ip;
+	uint32_t len;
+	union {
+		uint8_t data[CHANNEL_INLINE_MAX];
+		struct {
+			uint64_t offset; /* in the receive heap */
+			uint32_t placed;
+		};
+	};
+};
+
+/* A completion is one word: lap << 24 | errno << 16 | op. */
+#define COMPLETION_LAP_SHIFT 24
+#define COMPLETION_ERROR_SHIFT 16
+
+/* A release names a receive buffer by its offset in these units. */
+#define CHANNEL_RELEASE_UNIT 64
+
+/*
+ * Sleeping. A side that is about to sleep stores a new non-zero number in its `asleep` word,
+ * fences, and looks at its rings once more. A side that has written to a ring fences, and signals
+ * if it finds a number there that it has not yet answered. The two fences pair, so either the
+ * sleeper sees the entry or the writer sees the number.
+ */
+struct channel_header {
+	/* Written by the application. */
+	alignas(CHANNEL_LINE) uint32_t app_asleep;
+	alignas(CHANNEL_LINE) uint32_t inbox_read;
+	alignas(CHANNEL_LINE) uint32_t releases_written;
+	/* Written by the engine. */
+	alignas(CHANNEL_LINE) uint32_t engine_asleep;
+	uint32_t expelled; /* the application broke this format, and is no longer served */
+	alignas(CHANNEL_LINE) uint32_t commands_read;
+};
+
+/* One side's private view of a channel. */
+struct channel {
+	struct channel_header *header;
+	struct command *commands; /* 2 * depth: each token can be followed by its cancellation */
+	struct inbox_slot *inbox;
+	uint32_t *completions;
+	uint32_t *ready; /* for each growing send, the bytes written so far */
+	uint32_t *releases;
+	uint8_t *send_heap;
+	uint8_t *recv_heap;
+	uint32_t depth;
+	uint32_t depth_log2;
+	uint32_t release_mask; /* the ring holds every buffer that can be out, so it never fills */
+	size_t size;
+};
+
+/* Whether the parameters, which may be anyone's, are within the limits. */
+bool channel_params_valid(const struct channel_params *params);
+
+/* Bytes of memory that a channel with valid parameters takes. */
+size_t channel_size(const struct channel_params *params);
+
+void channel_init(struct channel *channel, const struct channel_params *params, void *base);
+
+/* Zeroed memory is lap 0, so the first pass over a ring is lap 1. */
+static inline uint8_t
+channel_lap(uint32_t position, uint32_t size_log2)
+{
+	return (uint8_t)((position >> size_log2) + 1);
+}
+
+#endif

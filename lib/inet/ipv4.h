@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Building and checking unfragmented UDP and TCP packets: the part of IPv4 on the fast path. */
+#ifndef UMSG_INET_IPV4_H
+#define UMSG_INET_IPV4_H
+
+#include <string.h>
+
+#include <rte_tcp.h>
+#include <rte_udp.h>
+
+#include "inet/checksum.h"
+#include "inet/netif.h"
+
+#define IPV4_ECN_CAPABLE 0x02
+#define IPV4_TTL 64
+
+static inline struct frame_queue *
+ipv4_queue(struct netif *netif, const struct route *route)
+{
+	return route->local ? &netif->loop : &netif->wire;
+}
+
+/* Starts a frame, or returns NULL while the queue is full or the pool empty. */
+static inline struct rte_mbuf *
+ipv4_frame(struct netif *netif, const struct route *route)
+{
+	if (unlikely(ipv4_queue(netif, route)->count == FRAME_QUEUE_SIZE))
+		return NULL;
+
+	struct rte_mbuf *frame = rte_pktmbuf_alloc(netif->conf.pool);
+
+	if (likely(frame != NULL))
+		memcpy(rte_pktmbuf_mtod(frame, void *), route->header, sizeof(route->header));
+	return frame;
+}
+
+/* Where the transport header goes. */
+static inline uint8_t *
+ipv4_payload(struct rte_mbuf *frame, const struct route *route)
+{
+	return rte_pktmbuf_mtod_offset(frame, uint8_t *, route->header_len);
+}
+
+/*
+ * Finishes a frame from ipv4_frame() and queues it, with DF set. `l4_sum` covers the `l4_len`
+ * bytes with their checksum field zero; it is not used when route->offload is set.
+ */
+static inline void
+ipv4_output(struct netif *netif, const struct route *route, struct rte_mbuf *frame,
+	    uint8_t protocol, uint8_t tos, uint16_t l4_len, uint32_t l4_sum)
+{
+	uint8_t *l4 = ipv4_payload(frame, route);
+	struct rte_ipv4_hdr *ip = (struct rte_ipv4_hdr *)l4 - 1;
+	struct frame_queue *queue = ipv4_queue(netif, route);
+	bool udp = protocol == IPPROTO_UDP;
+	uint32_t shared = route->address_sum + rte_cpu_to_be_16(protocol);
+	uint32_t pseudo = shared + rte_cpu_to_be_16(l4_len);
+	uint16_t checksum;
+
+	ip->type_of_service = tos;
+	ip->total_length = rte_cpu_to_be_16(sizeof(*ip) + l4_len);
+	ip->next_proto_id = protocol;
+	if (route->offload && !route->local) {
+		frame->l2_len = route->header_len - sizeof(*ip);
+		frame->l3_len = sizeof(*ip);
+		frame->ol_flags |= RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IP_CKSUM |
+				   (udp ? RTE_MBUF_F_TX_UDP_CKSUM : RTE_MBUF_F_TX_TCP_CKSUM);
+		checksum = checksum_fold(pseudo);
+	} else {
+		ip->hdr_checksum =
+			~checksum_fold(shared + ip->total_length + rte_cpu_to_be_16(tos) +
+				       RTE_BE16(RTE_IPV4_VHL_DEF << 8) +
+				       RTE_BE16(RTE_IPV4_HDR_DF_FLAG) + RTE_BE16(IPV4_TTL << 8));
+		checksum = ~checksum_fold(pseudo + l4_sum);
+		if (checksum == 0 && udp)
+			checksum = UINT16_MAX;
+		if (route->local)
+			frame->ol_flags |= RTE_MBUF_F_RX_L4_CKSUM_GOOD;
+	}
+	memcpy(l4 + (udp ? offsetof(struct rte_udp_hdr, dgram_cksum)
+			 : offsetof(struct rte_tcp_hdr, cksum)),
+	       &checksum, sizeof(checksum));
+	frame->data_len = route->header_len + l4_len;
+	frame->pkt_len = frame->data_len;
+	queue->frames[queue->count++] = frame;
+}
+
+static inline uint32_t
+ipv4_pseudo_sum(const struct ipv4_packet *packet)
+{
+	return (packet->src >> 16) + (packet->src & UINT16_MAX) + (packet->dst >> 16) +
+	       (packet->dst & UINT16_MAX) + rte_cpu_to_be_16(packet->protocol) +
+	       rte_cpu_to_be_16(packet->l4_len);
+}
+
+/* Whether a packet whose transport bytes add up to `l4_sum` is intact. */
+static inline bool
+ipv4_sum_good(const struct ipv4_packet *packet, uint32_t l4_sum)
+{
+	return checksum_fold(ipv4_pseudo_sum(packet) + l4_sum) == UINT16_MAX;
+}
+
+static inline bool
+ipv4_intact(const struct ipv4_packet *packet)
+{
+	return packet->verified || ipv4_sum_good(packet, checksum_add(packet->l4, packet->l4_len));
+}
+
+#endif

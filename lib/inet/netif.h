@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* One engine's network interface: everything between Ethernet frames and IPv4 packets. */
+#ifndef UMSG_INET_NETIF_H
+#define UMSG_INET_NETIF_H
+
+#include <stdbool.h>
+
+#include <rte_ether.h>
+#include <rte_ip.h>
+#include <rte_mbuf.h>
+
+#include "inet/clock.h"
+
+#define FRAME_QUEUE_SIZE 256
+#define NETIF_MTU_MIN 576
+/* Most mbufs that reassembly holds, for whoever sizes the pool. */
+#define NETIF_HELD_MAX 2048
+
+struct frame_queue {
+	unsigned int count;
+	struct rte_mbuf *frames[FRAME_QUEUE_SIZE];
+};
+
+struct netif_conf {
+	struct rte_mempool *pool; /* each mbuf holds a whole frame of the MTU */
+	uint64_t seed[2];         /* secret, and new at every start */
+	struct rte_ether_addr mac;
+	rte_be32_t ip;
+	rte_be32_t gateway; /* 0: none */
+	uint8_t prefix_len;
+	uint16_t mtu;
+	uint16_t vlan;       /* 0: untagged */
+	uint16_t index;      /* of this engine; engine 0 answers ARP */
+	uint16_t engines;    /* on this node; 0 means 1 */
+	bool tx_checksum;    /* the port finishes IPv4, UDP and TCP checksums */
+	bool skip_checksums; /* take every received checksum as good */
+	bool replay;         /* frames come from a capture, whose peers cannot answer us */
+};
+
+/* A counter whose name starts with "drop_" counts frames dropped for that reason. */
+struct counters {
+	const char *const *names;
+	const uint64_t *values;
+	unsigned int count;
+};
+
+struct netif {
+	uint64_t now;
+	uint64_t due;         /* when netif_tick() is next needed */
+	uint32_t route_epoch; /* never 0; changes when any cached route may be wrong */
+	struct netif_conf conf;
+	struct frame_queue wire; /* for the port */
+	struct frame_queue loop; /* for this node */
+	struct counters counters;
+	struct netif_tables *tables;
+};
+
+/* A received UDP or TCP packet, or the one that an ICMP error quotes. */
+struct ipv4_packet {
+	/*
+	 * The mbuf that holds `l4`. To keep the bytes, raise its reference count and leave it
+	 * unchanged. NULL when they were gathered from a chain, and last only for the call.
+	 */
+	struct rte_mbuf *mbuf;
+	const uint8_t *l4;
+	uint32_t l4_len;
+	rte_be32_t src;
+	rte_be32_t dst;
+	uint8_t protocol;
+	bool congested; /* ECN says Congestion Experienced */
+	bool verified;  /* the transport checksum needs no checking */
+	/* Of an ICMP error, which quotes at least 8 bytes at `l4`: */
+	int error; /* -ECONNREFUSED, -EHOSTUNREACH, or -EMSGSIZE with `mtu` */
+	uint16_t mtu;
+};
+
+enum netif_verdict {
+	NETIF_TAKEN,      /* answered, dropped or held; the mbuf is no longer the caller's */
+	NETIF_PACKET,     /* `packet` is UDP or TCP for this node */
+	NETIF_ICMP_ERROR, /* `packet` is the start of one that this node sent */
+	NETIF_FOREIGN,    /* not for us, or not only: for the ethdev face */
+};
+
+/* How to reach one address, with its headers built. All zeros is a stale route. */
+struct route {
+	uint8_t header[RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN + sizeof(struct rte_ipv4_hdr)];
+	uint8_t header_len;
+	bool local;   /* to this node, through netif.loop */
+	bool offload; /* the transport checksum need not be computed */
+	uint16_t mtu;
+	uint32_t address_sum; /* partial checksum of the two IP addresses */
+	uint32_t epoch;
+	uint64_t expires;
+};
+
+/* Returns 0 or -ENOMEM. */
+int netif_init(struct netif *netif, const struct netif_conf *conf, uint64_t now);
+void netif_free(struct netif *netif);
+void netif_set_mac(struct netif *netif, const struct rte_ether_addr *mac);
+
+/* Runs the timers of ARP and reassembly. */
+void netif_tick(struct netif *netif);
+
+#define NETIF_EVERY_ENGINE (-1)
+/*
+ * Which engine must see a frame: the local port modulo the number of engines for UDP, TCP and
+ * ICMP errors, one engine for all fragments of a packet, every engine for ARP, else this one.
+ */
+int netif_steer(const struct netif *netif, const struct rte_mbuf *frame);
+
+/*
+ * Takes in a frame, flat or chained. A last fragment is replaced by the whole packet, as a frame
+ * in a chain; the caller steers that again. Unless TAKEN, `*frame` is still the caller's.
+ */
+enum netif_verdict netif_input(struct netif *netif, struct rte_mbuf **frame,
+			       struct ipv4_packet *packet);
+
+/* Tells the sender of a UDP packet that nobody has its port, at a limited rate. */
+void netif_refuse(struct netif *netif, const struct ipv4_packet *packet);
+
+/*
+ * Queues a frame from the ethdev face, flat or chained, fragmenting a large IPv4 packet. Returns
+ * 0, -EAGAIN (no room; the frame is still the caller's) or -EMSGSIZE (dropped and freed).
+ */
+int netif_forward(struct netif *netif, struct rte_mbuf *frame);
+
+/*
+ * Fills in a route. Returns 0, -EAGAIN while ARP is asking, or -EHOSTUNREACH. When an answer
+ * comes, or ARP gives up, route_epoch changes.
+ */
+int netif_route(struct netif *netif, rte_be32_t dst, struct route *route);
+
+/* A protocol has heard nothing from `dst` for a while: ask again for the next hop's MAC. */
+void netif_doubt(struct netif *netif, rte_be32_t dst);
+
+/* A protocol believes an ICMP "fragmentation needed". Routes to `dst` shrink, for a time. */
+void netif_lower_mtu(struct netif *netif, rte_be32_t dst, uint16_t mtu);
+
+/* The next number of a sequence that outsiders cannot predict and the seed replays. */
+uint64_t netif_random(struct netif *netif);
+
+static inline bool
+route_fresh(const struct netif *netif, const struct route *route)
+{
+	return route->epoch == netif->route_epoch && netif->now < route->expires;
+}
+
+#endif

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: BSD-3-Clause
+umsg_dep = declare_dependency(include_directories: include_directories('.'))

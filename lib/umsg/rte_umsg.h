@@ -1,0 +1,295 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#ifndef RTE_UMSG_H
+#define RTE_UMSG_H
+
+/**
+ * @file
+ * Reliable messages between applications, through a umsg node.
+ *
+ * Calls return 0, or a count where they say so, or a negative errno. A timeout_ms of -1 waits
+ * and 0 does not; a call that runs out of time returns -EAGAIN. Any call on an endpoint can
+ * return -EPIPE, which means that the node is gone: close the endpoint and open another.
+ * One thread uses an endpoint at a time, and it can be any.
+ */
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/uio.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/** An endpoint: one port of one transport on a node. */
+struct rte_umsg_ep;
+
+/* Addresses */
+
+enum rte_umsg_transport {
+	RTE_UMSG_NATIVE, /**< "10.0.0.2:7000" or "umsg://..." */
+	RTE_UMSG_TCP,    /**< "tcp://...": a 4-byte big-endian length before each message */
+	RTE_UMSG_STREAM, /**< "stream://...": TCP with no framing */
+	RTE_UMSG_UDP,    /**< "udp://...": unreliable datagrams */
+};
+
+/** A plain value with no padding: copy it, hash it, or compare it with memcmp(). */
+struct rte_umsg_addr {
+	uint8_t ip[16];    /**< Network order. IPv4 takes the first 4 bytes; the rest are 0. */
+	uint16_t port;     /**< Host order. */
+	uint8_t family;    /**< 4 for IPv4. */
+	uint8_t transport; /**< An rte_umsg_transport. */
+};
+
+/** Room for any address as text. */
+#define RTE_UMSG_ADDR_STRLEN 64
+
+/**
+ * Parse "[TRANSPORT://][A.B.C.D:]PORT". Letter case and surrounding white space do not matter.
+ * With no host, the address means this node.
+ * @return 0, -EINVAL, -EPROTONOSUPPORT (unknown transport) or -EAFNOSUPPORT (IPv6).
+ */
+int rte_umsg_addr_parse(const char *text, struct rte_umsg_addr *addr);
+
+/** Write an address as rte_umsg_addr_parse() reads it. @return 0, -EINVAL or -ENOSPC. */
+int rte_umsg_addr_format(const struct rte_umsg_addr *addr, char *text, size_t size);
+
+/* Endpoints */
+
+/** rte_umsg_poll() reports TCP connections that open, close and fail. */
+#define RTE_UMSG_F_PEER_EVENTS (1u << 0)
+/** rte_umsg_poll() reports the part of a long message that has arrived. */
+#define RTE_UMSG_F_PARTIAL (1u << 1)
+/** rte_umsg_send() copies a whole message before the engine sees any of it. */
+#define RTE_UMSG_F_NO_PIPELINING (1u << 2)
+
+/** When the headers of received TCP segments are processed. A deadline bounds every wait. */
+enum rte_umsg_headers {
+	RTE_UMSG_HEADERS_WHEN_IDLE,
+	RTE_UMSG_HEADERS_AT_ONCE,
+	RTE_UMSG_HEADERS_ON_REQUEST, /**< See rte_umsg_process_headers(). */
+};
+
+/** Options of an endpoint. Start from all zeros: 0 is each field's default. */
+struct rte_umsg_conf {
+	uint32_t flags;        /**< RTE_UMSG_F_*. */
+	uint32_t max_message;  /**< Longest message either way: 16 MiB, at most 1 GiB. */
+	uint64_t send_memory;  /**< Bytes for unconfirmed messages: 2 * max_message + 2 MiB. */
+	uint64_t recv_memory;  /**< Bytes for unreleased messages: the same. */
+	uint32_t queue_depth;  /**< Messages under way, each way: 4096; from 64 to 32768. */
+	uint32_t timeout_ms;   /**< Silence after which a peer is given up: 5000. */
+	uint32_t keepalive_ms; /**< Idle time before a TCP peer is probed: never. */
+	uint32_t headers;      /**< An rte_umsg_headers. */
+	/** Steps an engine that runs in this thread. rte_pmd_umsg_inline() sets it. */
+	void (*step)(void *arg, int receive);
+	void *step_arg;
+	uint64_t reserved[9]; /**< For later options; must be 0. */
+};
+
+/**
+ * Attach to a node and bind a port.
+ * @param node The node's name. NULL takes $UMSG_NODE, else "default".
+ * @param local A local address such as "7000" or "tcp://:7000". NULL or port 0 takes a free one.
+ * @param conf NULL gives the defaults.
+ * @return 0, -ENOENT (no such node), -EACCES, -EADDRINUSE, -EADDRNOTAVAIL (not the node's IP),
+ *   -EINVAL, -ENOMEM, -EDQUOT (this user's memory limit), -EMFILE, -ETIMEDOUT (the node does not
+ *   answer) or -EPROTO (the library and the node have different channel versions).
+ */
+int rte_umsg_open(const char *node, const char *local, const struct rte_umsg_conf *conf,
+		  struct rte_umsg_ep **ep);
+
+/**
+ * Flush for a bounded time, then free the endpoint and all memory that it lent.
+ * @return What rte_umsg_flush() would. The endpoint is closed either way.
+ */
+int rte_umsg_close(struct rte_umsg_ep *ep);
+
+/** Give the address at which peers reach this endpoint. */
+int rte_umsg_local(const struct rte_umsg_ep *ep, struct rte_umsg_addr *addr);
+
+/**
+ * Return a descriptor for poll() and epoll, owned by the endpoint.
+ *
+ * It is readable while a message or an event waits, and once when a send fails or when a call
+ * that returned -EAGAIN is worth another try. It goes quiet when rte_umsg_recv() or
+ * rte_umsg_poll() returns -EAGAIN.
+ */
+int rte_umsg_fd(struct rte_umsg_ep *ep);
+
+/** Say what an error from this library means, and what cures it. */
+const char *rte_umsg_strerror(int error);
+
+/** Give a node's statistics as JSON text, which the caller frees with free(). */
+int rte_umsg_stat(const char *node, char **json);
+
+/* The simple tier */
+
+/** A received message. */
+struct rte_umsg_msg {
+	struct rte_umsg_addr from;
+	uint32_t reserved;
+	void *data; /**< Aligned to 16 bytes, and valid until rte_umsg_release(). */
+	size_t len;
+};
+
+/**
+ * Queue a copy of a message.
+ * @return 0, -EAGAIN, -EMSGSIZE or -EINVAL. After an earlier message to the same peer has failed,
+ *   one call returns that failure instead of sending, unless rte_umsg_flush() has reported it.
+ */
+int rte_umsg_send(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void *data,
+		  size_t len, int timeout_ms);
+
+/**
+ * Borrow the next message. Failed sends are reported by rte_umsg_flush(), never here.
+ * @return 0, -EAGAIN, or -ENOBUFS when 65,536 short messages are unreleased.
+ */
+int rte_umsg_recv(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg, int timeout_ms);
+
+/** Give a message back, in any order. This clears msg->data, so a second call does nothing. */
+void rte_umsg_release(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg);
+
+/**
+ * Wait until every message sent so far is confirmed or has failed.
+ * @return 0, -EAGAIN, or the first failure since the last one that this call reported:
+ *   -ECONNREFUSED, -EHOSTUNREACH, -ETIMEDOUT, -ECONNRESET or -EMSGSIZE (over the peer's limit).
+ */
+int rte_umsg_flush(struct rte_umsg_ep *ep, int timeout_ms);
+
+/* The fast tier: shared memory */
+
+/** Take a buffer from the endpoint's send memory. @return 0, -EAGAIN or -EMSGSIZE. */
+int rte_umsg_alloc(struct rte_umsg_ep *ep, size_t len, void **buffer, int timeout_ms);
+
+/** Give back a buffer from rte_umsg_alloc(). */
+void rte_umsg_free(struct rte_umsg_ep *ep, void *buffer);
+
+/**
+ * Register `len` more bytes of zeroed memory, shared with the engine. This talks to the node.
+ * @return 0, -ENOMEM, -EDQUOT, or -ENOSPC past 63 regions.
+ */
+int rte_umsg_mem_register(struct rte_umsg_ep *ep, size_t len, void **memory);
+
+/** Free registered memory. @return 0, -EINVAL, or -EBUSY while a message or a token uses it. */
+int rte_umsg_mem_unregister(struct rte_umsg_ep *ep, void *memory);
+
+/* The fast tier: payload tokens (native transport) */
+
+/** The right to fill one buffer, once. A plain value that may be passed to any node. */
+struct rte_umsg_token {
+	uint64_t key;
+};
+
+/**
+ * Offer a buffer in shared memory (allocated or registered) and get its token. The token ends
+ * with one event that carries `cookie`: a MESSAGE, or a TOKEN_ENDED.
+ * @return 0, -EAGAIN, -EFAULT (not shared memory) or -EOPNOTSUPP.
+ */
+int rte_umsg_token_post(struct rte_umsg_ep *ep, void *buffer, size_t len, uint64_t cookie,
+			struct rte_umsg_token *token);
+
+/** Withdraw a token. Its buffer can change until its event. @return 0, or -ENOENT after that. */
+int rte_umsg_token_cancel(struct rte_umsg_ep *ep, const struct rte_umsg_token *token);
+
+/* The fast tier: posting */
+
+/** Report this message only if it fails. */
+#define RTE_UMSG_OP_QUIET (1u << 0)
+/**
+ * Do not copy pieces that lie in shared memory: allocated, registered or received. Leave them
+ * unchanged until the message completes. Other pieces are copied as usual.
+ */
+#define RTE_UMSG_OP_IN_PLACE (1u << 1)
+/** As IN_PLACE, and the last piece starts an rte_umsg_alloc() buffer, freed on completion. */
+#define RTE_UMSG_OP_FREE (1u << 2)
+
+/** One message to send. */
+struct rte_umsg_op {
+	const struct rte_umsg_addr *to;
+	const struct iovec *iov; /**< The pieces of the message, in order. */
+	uint32_t iovcnt;
+	uint32_t flags;  /**< RTE_UMSG_OP_*. */
+	uint64_t cookie; /**< Comes back in the SENT event. */
+	/** With a token (key not 0), the last `placed` bytes go to its buffer, not the message. */
+	struct rte_umsg_token token;
+	size_t placed;
+	uint64_t reserved[2]; /**< Must be 0. */
+};
+
+/**
+ * Queue a burst of messages, without waiting. Each ends in a SENT event.
+ * @return How many were queued; if none, why: -EAGAIN, -EMSGSIZE, -EINVAL or -EOPNOTSUPP.
+ */
+int rte_umsg_post(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned int count);
+
+/**
+ * Queue a message that is still being written: one piece, in shared memory. Later messages to
+ * the same peer wait behind it.
+ * @return A ticket (0 or more) for rte_umsg_advance(), -EFAULT, or an rte_umsg_post() error.
+ */
+int rte_umsg_begin(struct rte_umsg_ep *ep, const struct rte_umsg_op *op);
+
+/** Say that the first `ready` bytes are written. The whole length ends the ticket. */
+int rte_umsg_advance(struct rte_umsg_ep *ep, int ticket, size_t ready);
+
+/* The fast tier: events */
+
+enum rte_umsg_event_type {
+	/**
+	 * `msg` arrived; release it. If it came with a token, `placed` bytes are in the buffer
+	 * posted with `cookie`, unless `status` is -ENOKEY: the token was stale, wrong or too
+	 * small.
+	 */
+	RTE_UMSG_EV_MESSAGE = 1,
+	/** The message posted with `cookie` to `msg.from` is confirmed, or failed with `status`. */
+	RTE_UMSG_EV_SENT,
+	/** The first `placed` bytes of `msg` are readable. A MESSAGE or an ABANDONED follows. */
+	RTE_UMSG_EV_PARTIAL,
+	/** The rest of a PARTIAL message will never come; release `msg`. */
+	RTE_UMSG_EV_ABANDONED,
+	/** A token ended with no message: -ECANCELED, or its sender failed partway. */
+	RTE_UMSG_EV_TOKEN_ENDED,
+	/** A TCP connection with `msg.from` opened. */
+	RTE_UMSG_EV_PEER_OPENED,
+	/** The peer will send no more; `status` is -EBADMSG if it stopped inside a message. */
+	RTE_UMSG_EV_PEER_CLOSED,
+	/** The connection failed with `status`. */
+	RTE_UMSG_EV_PEER_RESET,
+};
+
+struct rte_umsg_event {
+	uint32_t type;  /**< An rte_umsg_event_type. Skip those that you do not know. */
+	int32_t status; /**< 0 or a negative errno. */
+	uint64_t cookie;
+	size_t placed;
+	struct rte_umsg_msg msg;
+};
+
+/**
+ * Take up to `max` events. rte_umsg_recv() reads the same queue and drops all but messages, so
+ * use one call or the other.
+ * @return How many (at least 1), -EAGAIN or -ENOBUFS. Where a call had returned -EAGAIN for want
+ *   of send space, this one also returns -EAGAIN early when that is worth another try.
+ */
+int rte_umsg_poll(struct rte_umsg_ep *ep, struct rte_umsg_event *events, unsigned int max,
+		  int timeout_ms);
+
+/* The fast tier: TCP connections. These return 0, -EAGAIN or -EOPNOTSUPP. */
+
+enum rte_umsg_peer_action {
+	RTE_UMSG_PEER_OPEN,  /**< Connect without sending, for servers that speak first. */
+	RTE_UMSG_PEER_CLOSE, /**< Finish after what is queued. The peer may go on sending. */
+	RTE_UMSG_PEER_RESET, /**< Abort now. */
+};
+
+/** Open, close or reset the connection with one peer. */
+int rte_umsg_peer(struct rte_umsg_ep *ep, const struct rte_umsg_addr *peer,
+		  enum rte_umsg_peer_action action);
+
+/** Have the queued TCP headers of this endpoint processed, and acknowledged, now. */
+int rte_umsg_process_headers(struct rte_umsg_ep *ep);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: BSD-3-Clause
+project('umsg', 'c',
+    version: '0.1.0',
+    license: 'BSD-3-Clause',
+    meson_version: '>= 1.0',
+    default_options: ['c_std=c11', 'warning_level=2', 'optimization=3', 'debug=true'])
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', '-DUMSG_VERSION="@0@"'.format(meson.project_version()),
+    '-DALLOW_EXPERIMENTAL_API', '-fno-strict-aliasing', '-Wmissing-prototypes', language: 'c')
+
+dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
+bsd = dependency('libbsd')
+jansson = dependency('jansson')
+pcap = dependency('libpcap')
+threads = dependency('threads')
+check = dependency('check', required: get_option('tests'))
+
+subdir('lib')
+subdir('drivers/net/umsg')
+subdir('app')
+subdir('examples')
+if check.found()
+    subdir('test')
+endif

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#ifndef UMSG_TEST_MBUFS_H
+#define UMSG_TEST_MBUFS_H
+
+#include <rte_mbuf.h>
+
+/*
+ * Makes a pool for frames of up to `mtu`, starting EAL on first use with no hugepages and no
+ * devices. Exits on failure. The pool has no cache, so rte_mempool_in_use_count() finds leaks.
+ */
+struct rte_mempool *test_pool_create(unsigned int count, unsigned int mtu);
+
+#endif
