@@ -1,0 +1,31 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+# usage: devtools/lint.sh [FILE|FOLDER...]
+# Check the named files, or all of them. clang-tidy reads build/compile_commands.json.
+set -uo pipefail
+top=$(realpath "$(dirname "$0")/..")
+
+paths=()
+for path in "$@"; do
+	paths+=("$(realpath -e --relative-to="$top" "$path")") || exit 2
+done
+cd "$top" || exit 1
+[ $# -gt 0 ] || paths=(.ci app devtools drivers examples lib test)
+
+# Run a command on the files whose path matches a regular expression, if there are any.
+check() {
+	find "${paths[@]}" -type f | grep -E "$1" | sort | xargs -r -d '\n' "${@:2}" || status=1
+}
+
+status=0
+# shellcheck disable=SC2016 # awk's own $0
+check '\.(c|h|cc|py|sh|lua)$|meson\.build$' awk '
+	FNR <= 2 && /SPDX-License-Identifier: BSD-3-Clause/ { nextfile }
+	FNR == 2 { print FILENAME ": no SPDX line"; failed = 1; nextfile }
+	END { exit failed }'
+check '\.(c|h|cc)$' clang-format --dry-run --Werror
+check '\.sh$|^\.ci/run$' shellcheck --external-sources
+check '\.py$' /usr/bin/python3 -m flake8 --max-line-length 100
+check '^(app|devtools|examples)/.*\.py$' /usr/bin/python3 -m mypy --strict --no-error-summary
+check '\.c$' -n 1 -P "$(nproc)" clang-tidy -p build --quiet --extra-arg=-fno-caret-diagnostics
+exit $status

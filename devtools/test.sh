@@ -1,0 +1,48 @@
+#!/bin/bash
+# SPDX-License-Identifier: BSD-3-Clause
+# usage: devtools/test.sh [PYTEST-OPTION...]
+# Build, lint and run every test. The last line counts the results.
+set -uo pipefail
+cd "$(dirname "$0")/.." || exit 1
+
+reports=build/reports
+stages=()
+
+# Run a stage, which may leave a JUnit report in $reports/NAME.xml, and note how it ended.
+stage() {
+	local name=$1 start=$SECONDS status=0
+
+	echo "== $name"
+	"${@:2}" || status=$?
+	echo "== $name: exit status $status after $((SECONDS - start)) s"
+	stages+=("$name=$status")
+	return $status
+}
+
+meson_test() {
+	local name=$1 folder=$2 status=0
+
+	rm -f "$folder/meson-logs/testlog.junit.xml"
+	meson test -C "$folder" --print-errorlogs "${@:3}" || status=$?
+	cp "$folder/meson-logs/testlog.junit.xml" "$reports/$name.xml"
+	return $status
+}
+
+sanitized_test() {
+	[ -e build-sanitize/build.ninja ] ||
+		meson setup build-sanitize -Db_sanitize=address,undefined -Doptimization=1 \
+			-Dwerror=true "-Ddpdk_source=${DPDK_SOURCE:-$PWD/build/dpdk-source}" >/dev/null ||
+		return
+	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
+		meson_test sanitizers build-sanitize --suite unit --suite sim
+}
+
+rm -rf "$reports"
+mkdir -p "$reports"
+if stage build devtools/build.sh --all; then
+	stage lint devtools/lint.sh
+	stage meson meson_test meson build
+	stage sanitizers sanitized_test
+	stage system /usr/bin/python3 -m pytest "--junitxml=$reports/system.xml" "$@"
+fi
+/usr/bin/python3 devtools/tally.py "$reports" "${stages[@]}"
