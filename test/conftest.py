@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Options and fixtures of the system tests. docs/testing.md describes them."""
+
+import signal
+
+import pytest
+
+from harness import Lab
+
+QUICK_LIMIT = 180
+FULL_LIMIT = 1800
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="run the long scenarios at full size")
+    parser.addoption("--repeat", type=int, default=1, metavar="N", help="run each test N times")
+
+
+def pytest_configure():
+    # Clean up after SIGTERM as after Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.config.option.repeat > 1:
+        metafunc.parametrize("seed", range(1, metafunc.config.option.repeat + 1), indirect=True)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if report.failed and report.when == "call" and "lab" in item.funcargs:
+        report.sections += [(str(p), p.tail()) for p in item.funcargs["lab"].processes[-40:]]
+
+
+@pytest.fixture(autouse=True)
+def seed(request):
+    """1, or the number of the round under --repeat."""
+    return getattr(request, "param", 1)
+
+
+@pytest.fixture
+def size(request):
+    """size(QUICK, FULL) gives the second under --full, else the first."""
+    return lambda quick, full: full if request.config.option.full else quick
+
+
+@pytest.fixture(autouse=True)
+def time_limit(size):
+    seconds = size(QUICK_LIMIT, FULL_LIMIT)
+    signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"still running after {seconds} s"))
+    signal.alarm(seconds)
+    yield
+    signal.alarm(0)
+
+
+@pytest.fixture
+def lab():
+    with Lab() as opened:
+        yield opened

@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Real nodes, hosts and links for system tests. Start at Lab, which is the `lab` fixture.
+
+    def test_example(lab):
+        a, b = lab.memif_nodes()
+        sender, receiver = a.open(), b.open("7000")
+        sender.send("10.0.0.2:7000", b"hello")
+        assert receiver.recv().data == b"hello"
+"""
+
+from .build import BUILD, SOURCE, program
+from .endpoint import Endpoint
+from .lab import Lab, require_root
+from .network import Host, Link
+from .node import Node
+from .process import LIMIT, Process, wait_until
+
+__all__ = ["BUILD", "LIMIT", "SOURCE", "Endpoint", "Host", "Lab", "Link", "Node", "Process",
+           "program", "require_root", "wait_until"]

@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Where the built files are. $UMSG_BUILD names another build folder."""
+
+import os
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[3]
+BUILD = Path(os.environ.get("UMSG_BUILD", SOURCE / "build")).resolve()
+LIBRARY = BUILD / "lib/umsg/librte_umsg.so"
+DRIVER = BUILD / "drivers/net/umsg/librte_net_umsg.so"
+
+
+def program(name):
+    """The path of an app, an example or a test program."""
+    for folder in (f"app/{name}", "examples", "test/system"):
+        if (BUILD / folder / name).is_file():
+            return BUILD / folder / name
+    raise FileNotFoundError(f"{name} is not built in {BUILD}: run devtools/build.sh --all")

@@ -1,0 +1,161 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Everything that one test starts, and its removal."""
+
+import contextlib
+import fcntl
+import functools
+import itertools
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+from .build import DRIVER, LIBRARY
+from .network import Host, Link
+from .node import Node
+from .process import LIMIT, Process
+
+HUGEPAGES = "/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages"
+
+
+def require_root():
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+
+
+def add_hugepages(count):
+    """Change the reservation, and return by how much the kernel did."""
+    with open(HUGEPAGES) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        before = int(lock.read())
+        Path(HUGEPAGES).write_text(str(max(before + count, 0)))
+        return int(Path(HUGEPAGES).read_text()) - before
+
+
+class Lab:
+    """`folder` is for the test's files, and `cleanup` is an ExitStack for its own clean-up.
+
+    In each ready-made network, node "a" is 10.0.0.1/24, its peer is 10.0.0.2/24, and further
+    arguments go to umsgd.
+    """
+
+    def __enter__(self):
+        self.processes, self.nodes = [], []
+        self.numbers = itertools.count()
+        self.cleanup = contextlib.ExitStack()
+        # Short, because socket paths are limited, and open to the other users that tests run as.
+        self.folder = self.temporary_folder("/tmp")
+        self.folder.chmod(0o755)
+        self.runtime = self.folder / "run"
+        self.runtime.mkdir()
+        (self.folder / "log").mkdir()
+        # RUNTIME_DIRECTORY is where EAL keeps its files and telemetry sockets.
+        self.cleanup.enter_context(mock.patch.dict(
+            os.environ, UMSG_RUNTIME_DIR=str(self.runtime), RUNTIME_DIRECTORY=str(self.folder),
+            PATH=os.environ["PATH"] + ":/usr/sbin:/sbin"))
+        os.environ.pop("UMSG_NODE", None)
+        return self
+
+    def __exit__(self, *_):
+        with self.cleanup:
+            crashes = [f"{node.process}: {node.process.tail()}" for node in self.nodes
+                       if node.process.status and not node.killed]
+            for process in reversed(self.processes):
+                process.kill()
+        assert not crashes, "\n".join(crashes)
+
+    def temporary_folder(self, parent):
+        folder = tempfile.TemporaryDirectory(prefix="umsg-test-", dir=parent)
+        return Path(self.cleanup.enter_context(folder))
+
+    def start(self, *argv, **options):
+        """Start a Process."""
+        self.processes.append(Process(argv, self.folder / f"log/{next(self.numbers)}", **options))
+        return self.processes[-1]
+
+    def run(self, *argv, status=0, timeout=LIMIT, **options):
+        """Run a Process to its end, which must have this status unless it is None."""
+        process = self.start(*argv, **options).wait(status, timeout)
+        self.processes.remove(process)
+        return process
+
+    def host(self):
+        require_root()
+        return Host(self)
+
+    def node(self, name, dev, address, *args, **options):
+        self.nodes.append(Node(self, name, dev, address, *args, **options))
+        return self.nodes[-1]
+
+    def memif(self):
+        """A new value for --dev, to give to both ends."""
+        return f"memif:{self.folder}/memif{next(self.numbers)}"
+
+    def reserve_hugepages(self, count):
+        """Add 2 MB pages to the machine's until the test ends."""
+        require_root()
+        added = add_hugepages(count)
+        self.cleanup.callback(add_hugepages, -added)
+        assert added == count, f"the kernel gave {added} of {count} hugepages"
+
+    @functools.cached_property
+    def driver(self):
+        """A copy of the driver for EAL's -d, which refuses any below a world-writable folder."""
+        folder = self.temporary_folder(Path.home())
+        for library in LIBRARY.parent.glob(f"{LIBRARY.name}*"):
+            if library.is_file():
+                shutil.copy(library, folder)
+        return Path(shutil.copy(DRIVER, folder))
+
+    def testpmd(self, *args, **options):
+        """Start testpmd with the driver: EAL arguments, "--", then its own. It takes tell()."""
+        return self.start("stdbuf", "-oL", "dpdk-testpmd", "-d", self.driver, "--no-pci",
+                          "--no-huge", "-m", 512, "--no-shconf",
+                          f"--file-prefix=testpmd{next(self.numbers)}", *args,
+                          env={"LD_LIBRARY_PATH": self.driver.parent}, stdin=subprocess.PIPE,
+                          **options)
+
+    def node_pair(self, dev, hosts, *args):
+        a = self.node("a", dev, "10.0.0.1/24", *args, host=hosts[0])
+        b = self.node("b", dev, "10.0.0.2/24", *args, host=hosts[1])
+        a.wait_for_link()
+        b.wait_for_link()
+        return a, b
+
+    def memif_nodes(self, *args):
+        """a -- memif -- b. Returns (a, b), and needs no root."""
+        return self.node_pair(self.memif(), (None, None), *args)
+
+    def veth_nodes(self, *args, mtu=1500):
+        """a -- veth -- b, over AF_XDP. Returns (a, b)."""
+        left, right = self.host(), self.host()
+        left.connect(right, mtu=mtu)
+        return self.node_pair("eth0", (left, right), *args)
+
+    def faulty_nodes(self, *args, **link_options):
+        """a -- Link -- b, over AF_XDP. Returns (a, b, link)."""
+        hosts = self.host(), self.host()
+        link = Link(*hosts, **link_options)
+        return *self.node_pair("eth0", hosts, *args), link
+
+    def facing_linux(self, host, linux, *args):
+        linux.ip("addr add 10.0.0.2/24 dev eth0")
+        a = self.node("a", "eth0", "10.0.0.1/24", *args, host=host)
+        a.wait_for_link()
+        return a, linux
+
+    def node_and_linux(self, *args, mtu=1500):
+        """a -- veth -- a Host whose kernel is the peer. Returns (a, host)."""
+        host, linux = self.host(), self.host()
+        host.connect(linux, mtu=mtu)
+        return self.facing_linux(host, linux, *args)
+
+    def faulty_node_and_linux(self, *args, **link_options):
+        """a -- Link -- a Host whose kernel is the peer. Returns (a, host, link)."""
+        hosts = self.host(), self.host()
+        link = Link(*hosts, **link_options)
+        return *self.facing_linux(*hosts, *args), link

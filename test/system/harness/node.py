@@ -1,0 +1,66 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""A running umsgd."""
+
+from . import endpoint
+from .build import program
+from .process import wait_until
+
+
+class Node:
+    """`address` is A.B.C.D/N, `args` go to umsgd and `options` to Process."""
+
+    def __init__(self, lab, name, dev, address, *args, **options):
+        self.lab, self.name, self.ip = lab, name, address.split("/")[0]
+        self.host = options.get("host")
+        self.argv = [program("umsgd"), "--name", name, "--dev", dev, "--ip", address, *args]
+        self.options = options
+        self.start()
+
+    def start(self):
+        """Start the daemon, also again after stop() or kill()."""
+        self.process = self.lab.start(*self.argv, **self.options)
+        self.killed = False
+        self.process.expect("^ready$")
+
+    def stop(self):
+        self.process.stop()
+
+    def kill(self):
+        self.killed = True
+        self.process.kill()
+
+    def stat(self):
+        return endpoint.stat(self.name)
+
+    def counter(self, name):
+        """A counter, summed over the engines, as "GROUP.NAME"."""
+        group, name = name.split(".")
+        return self.stat()["counters"][group][name]
+
+    def wait_for_link(self):
+        wait_until(lambda: self.stat()["link_up"], f"the link of {self.name}")
+
+    def wait_for_port(self, port):
+        """Wait until some process has bound this port."""
+        wait_until(lambda: any(e["address"].endswith(f":{port}") for e in self.stat()["endpoints"]),
+                   f"port {port} on {self.name}")
+
+    def open(self, local="0", **conf):
+        """An Endpoint in this process, closed with the lab. `conf` is as in rte_umsg_conf."""
+        return self.lab.cleanup.enter_context(endpoint.Endpoint(self.name, local, **conf))
+
+    def spawn(self, name, *args, env=None, **options):
+        """Start one of the project's programs with this node as its default."""
+        env = {"UMSG_NODE": self.name} | (env or {})
+        return self.lab.start(program(name), *args, env=env, **options)
+
+    def umsg(self, *args, **options):
+        return self.spawn("umsg", *args, **options)
+
+    def traffic(self, local="0", **flags):
+        """Start programs/traffic.c and wait for its endpoint: send=9 gives --send=9."""
+        words = [f"--{flag.replace('_', '-')}" + ("" if value is True else f"={value}")
+                 for flag, value in flags.items() if value is not False]
+        process = self.spawn("traffic", f"--local={local}", *words)
+        process.expect("^ready$")
+        return process
