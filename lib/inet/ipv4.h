@@ -74,8 +74,10 @@ ipv4_output(struct netif *netif, const struct route *route, struct rte_mbuf *fra
 		checksum = ~checksum_fold(pseudo + l4_sum);
 		if (checksum == 0 && udp)
 			checksum = UINT16_MAX;
-		if (route->local)
+		if (route->local) {
 			frame->ol_flags |= RTE_MBUF_F_RX_L4_CKSUM_GOOD;
+			frame->port = NETIF_LOOP_PORT;
+		}
 	}
 	memcpy(l4 + (udp ? offsetof(struct rte_udp_hdr, dgram_cksum)
 			 : offsetof(struct rte_tcp_hdr, cksum)),
@@ -98,6 +100,13 @@ static inline bool
 ipv4_sum_good(const struct ipv4_packet *packet, uint32_t l4_sum)
 {
 	return checksum_fold(ipv4_pseudo_sum(packet) + l4_sum) == UINT16_MAX;
+}
+
+/* Whether a bad checksum is one that the sender left to a NIC, as Linux does on a veth. */
+static inline bool
+ipv4_sum_unfinished(const struct ipv4_packet *packet, uint16_t checksum)
+{
+	return checksum == checksum_fold(ipv4_pseudo_sum(packet));
 }
 
 static inline bool

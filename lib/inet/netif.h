@@ -15,6 +15,8 @@
 #define NETIF_MTU_MIN 576
 /* Most mbufs that reassembly holds, for whoever sizes the pool. */
 #define NETIF_HELD_MAX 2048
+/* The `port` of an mbuf that went through netif.loop. No other may carry the node's own address. */
+#define NETIF_LOOP_PORT (RTE_MBUF_PORT_INVALID - 1)
 
 struct frame_queue {
 	unsigned int count;
@@ -62,13 +64,16 @@ struct ipv4_packet {
 	 * unchanged. NULL when they were gathered from a chain, and last only for the call.
 	 */
 	struct rte_mbuf *mbuf;
+	const struct rte_ether_hdr *ether; /* these two stay in the frame, chained or not */
+	const struct rte_ipv4_hdr *ip;
 	const uint8_t *l4;
 	uint32_t l4_len;
 	rte_be32_t src;
 	rte_be32_t dst;
 	uint8_t protocol;
-	bool congested; /* ECN says Congestion Experienced */
-	bool verified;  /* the transport checksum needs no checking */
+	bool congested;   /* ECN says Congestion Experienced */
+	bool verified;    /* the transport checksum needs no checking */
+	bool reassembled; /* just now, so it may be another engine's */
 	/* Of an ICMP error, which quotes at least 8 bytes at `l4`: */
 	int error; /* -ECONNREFUSED, -EHOSTUNREACH, or -EMSGSIZE with `mtu` */
 	uint16_t mtu;
@@ -97,6 +102,9 @@ struct route {
 int netif_init(struct netif *netif, const struct netif_conf *conf, uint64_t now);
 void netif_free(struct netif *netif);
 void netif_set_mac(struct netif *netif, const struct rte_ether_addr *mac);
+
+/* Has the node's MAC broadcast at the next tick, as is done at the start and for a new MAC. */
+void netif_announce(struct netif *netif);
 
 /* Runs the timers of ARP and reassembly. */
 void netif_tick(struct netif *netif);

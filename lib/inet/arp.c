@@ -1,0 +1,352 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * ARP (RFC 826). A MAC is used for LIFETIME after it was last confirmed, and from REFRESH_AFTER on,
+ * using it also asks for it again, so steady traffic never waits. A round of questions that nobody
+ * answers fails only a neighbour with no MAC: how long to bear a silent peer is up to protocols.
+ */
+#include <errno.h>
+#include <stdlib.h>
+
+#include <rte_arp.h>
+
+#include "inet/internal.h"
+#include "inet/timers.h"
+
+#define NEIGHBOURS (1u << 17)
+#define LIFETIME (300 * SECOND)
+#define REFRESH_AFTER (60 * SECOND)
+#define FAILURE_MEMORY (500 * MILLISECOND)
+/* The waits double from the first to the longest; a round lasts 3 s. */
+#define FIRST_WAIT (2 * MILLISECOND)
+#define LONGEST_WAIT (500 * MILLISECOND)
+#define QUESTIONS 13
+/* A known neighbour is asked in private at first. */
+#define UNICAST_QUESTIONS 2
+/* How long an answer puts doubts to rest. */
+#define DOUBT_AFTER (200 * MILLISECOND)
+#define EVICTION_LOOKS 16
+
+enum neighbour_state {
+	UNKNOWN,
+	KNOWN,
+	SILENT,
+};
+
+struct neighbour {
+	struct timer timer; /* runs during a round of questions */
+	uint64_t since;     /* it was confirmed, or found silent */
+	struct neighbour *next;
+	rte_be32_t ip;
+	struct rte_ether_addr mac;
+	uint8_t state;
+	uint8_t questions;
+	bool used; /* since eviction last looked */
+};
+
+struct arp {
+	struct timers timers;
+	bool announce;
+	uint32_t count;
+	uint32_t hand; /* where eviction looks next */
+	struct neighbour *buckets[NEIGHBOURS];
+	struct neighbour neighbours[NEIGHBOURS];
+};
+
+int
+arp_create(struct netif *netif)
+{
+	struct arp *arp = calloc(1, sizeof(*arp));
+
+	netif->tables->arp = arp;
+	return arp == NULL ? -ENOMEM : timers_init(&arp->timers, NEIGHBOURS);
+}
+
+void
+arp_destroy(struct arp *arp)
+{
+	if (arp != NULL)
+		timers_free(&arp->timers);
+	free(arp);
+}
+
+/* Nearby addresses get nearby buckets, so a small subnet touches little memory. */
+static struct neighbour **
+find_link(const struct netif *netif, rte_be32_t ip)
+{
+	uint32_t host = rte_be_to_cpu_32(ip);
+	uint32_t bucket = (host + netif_hash(netif, host / NEIGHBOURS)) % NEIGHBOURS;
+	struct neighbour **link = &netif->tables->arp->buckets[bucket];
+
+	while (*link != NULL && (*link)->ip != ip)
+		link = &(*link)->next;
+	return link;
+}
+
+/* Prefers a neighbour that nothing was sent to lately. */
+static struct neighbour *
+evict(struct netif *netif)
+{
+	struct arp *arp = netif->tables->arp;
+	struct neighbour *victim = &arp->neighbours[arp->hand++ % NEIGHBOURS];
+
+	for (unsigned int looks = 1; victim->used && looks < EVICTION_LOOKS; looks++) {
+		victim->used = false;
+		victim = &arp->neighbours[arp->hand++ % NEIGHBOURS];
+	}
+	/* Whoever waits for it, or has it in a route, must ask again. */
+	if (victim->used || victim->timer.position != 0)
+		netif_routes_changed(netif);
+	timer_stop(&arp->timers, &victim->timer);
+	*find_link(netif, victim->ip) = victim->next;
+	netif->tables->count.arp_evictions++;
+	return victim;
+}
+
+static struct neighbour *
+find_or_add(struct netif *netif, rte_be32_t ip)
+{
+	struct arp *arp = netif->tables->arp;
+	struct neighbour *neighbour = *find_link(netif, ip);
+
+	if (neighbour != NULL)
+		return neighbour;
+	neighbour = arp->count < NEIGHBOURS ? &arp->neighbours[arp->count++] : evict(netif);
+	*neighbour = (struct neighbour){.ip = ip};
+	*find_link(netif, ip) = neighbour;
+	return neighbour;
+}
+
+static bool
+arp_send(struct netif *netif, uint16_t opcode, const struct rte_ether_addr *mac, rte_be32_t ip)
+{
+	if (netif->wire.count == FRAME_QUEUE_SIZE)
+		return false;
+
+	struct rte_mbuf *frame = rte_pktmbuf_alloc(netif->conf.pool);
+
+	if (frame == NULL)
+		return false;
+
+	uint8_t *bytes =
+		(uint8_t *)rte_pktmbuf_append(frame, RTE_ETHER_MIN_LEN - RTE_ETHER_CRC_LEN);
+	struct rte_arp_hdr arp = {
+		.arp_hardware = RTE_BE16(RTE_ARP_HRD_ETHER),
+		.arp_protocol = RTE_BE16(RTE_ETHER_TYPE_IPV4),
+		.arp_hlen = RTE_ETHER_ADDR_LEN,
+		.arp_plen = sizeof(ip),
+		.arp_opcode = rte_cpu_to_be_16(opcode),
+		.arp_data = {.arp_sha = netif->conf.mac, .arp_sip = netif->conf.ip, .arp_tip = ip},
+	};
+
+	if (opcode == RTE_ARP_OP_REPLY)
+		arp.arp_data.arp_tha = *mac;
+	memset(bytes, 0, frame->data_len);
+	memcpy(bytes + ether_write(netif, bytes, mac, RTE_ETHER_TYPE_ARP), &arp, sizeof(arp));
+	netif->wire.frames[netif->wire.count++] = frame;
+	return true;
+}
+
+/* Questions leave half of the queue to other traffic. */
+static bool
+may_ask(const struct netif *netif)
+{
+	return netif->wire.count < FRAME_QUEUE_SIZE / 2;
+}
+
+static void
+schedule(struct netif *netif, struct neighbour *neighbour, uint64_t wait)
+{
+	timer_arm(&netif->tables->arp->timers, &neighbour->timer, netif->now + wait);
+	netif_wake(netif, netif->now + wait);
+}
+
+static void
+ask(struct netif *netif, struct neighbour *neighbour)
+{
+	bool unicast = neighbour->state == KNOWN && neighbour->questions < UNICAST_QUESTIONS;
+
+	netif->tables->count.arp_requests_sent +=
+		arp_send(netif, RTE_ARP_OP_REQUEST, unicast ? &neighbour->mac : &ether_broadcast,
+			 neighbour->ip);
+	schedule(netif, neighbour, RTE_MIN(FIRST_WAIT << neighbour->questions, LONGEST_WAIT));
+	neighbour->questions++;
+}
+
+static void
+start_round(struct netif *netif, struct neighbour *neighbour)
+{
+	if (neighbour->timer.position != 0)
+		return;
+	neighbour->questions = 0;
+	if (may_ask(netif))
+		ask(netif, neighbour);
+	else
+		schedule(netif, neighbour, 0);
+}
+
+static void
+give_up(struct netif *netif, struct neighbour *neighbour)
+{
+	if (neighbour->state == KNOWN)
+		return;
+	neighbour->state = SILENT;
+	neighbour->since = netif->now;
+	netif->tables->unreachable_until = netif->now + FAILURE_MEMORY;
+	netif->tables->count.arp_failures++;
+	netif_routes_changed(netif);
+}
+
+void
+netif_announce(struct netif *netif)
+{
+	if (netif->conf.index != 0 || netif->conf.replay)
+		return;
+	netif->tables->arp->announce = true;
+	netif_wake(netif, netif->now);
+}
+
+void
+arp_tick(struct netif *netif)
+{
+	struct arp *arp = netif->tables->arp;
+	struct timer *timer;
+
+	if (arp->announce)
+		arp_send(netif, RTE_ARP_OP_REQUEST, &ether_broadcast, netif->conf.ip);
+	arp->announce = false;
+	while (may_ask(netif) && (timer = timers_expire(&arp->timers, netif->now)) != NULL) {
+		struct neighbour *neighbour = container_of(timer, struct neighbour, timer);
+
+		if (neighbour->questions < QUESTIONS)
+			ask(netif, neighbour);
+		else
+			give_up(netif, neighbour);
+	}
+
+	uint64_t next = timers_next(&arp->timers);
+
+	netif_wake(netif, next > netif->now ? next : netif->now + QUEUE_FULL_WAIT);
+}
+
+int
+arp_resolve(struct netif *netif, rte_be32_t ip, struct rte_ether_addr *mac, uint64_t *expires)
+{
+	struct neighbour *neighbour = find_or_add(netif, ip);
+	uint64_t age = netif->now - neighbour->since;
+
+	neighbour->used = true;
+	*mac = neighbour->mac;
+	if (netif->conf.replay)
+		return 0;
+	if (neighbour->state == KNOWN && age < REFRESH_AFTER) {
+		*expires = neighbour->since + REFRESH_AFTER;
+		return 0;
+	}
+	if (neighbour->state == SILENT && age < FAILURE_MEMORY)
+		return -EHOSTUNREACH;
+	if (neighbour->state == SILENT || age >= LIFETIME)
+		neighbour->state = UNKNOWN;
+	start_round(netif, neighbour);
+	*expires = netif->now + LONGEST_WAIT;
+	return neighbour->state == KNOWN ? 0 : -EAGAIN;
+}
+
+void
+arp_doubt(struct netif *netif, rte_be32_t ip)
+{
+	struct neighbour *neighbour = *find_link(netif, ip);
+
+	if (neighbour != NULL && neighbour->state == KNOWN &&
+	    netif->now - neighbour->since >= DOUBT_AFTER)
+		start_round(netif, neighbour);
+}
+
+static void
+confirm(struct netif *netif, struct neighbour *neighbour, const struct rte_ether_addr *mac)
+{
+	bool moved = neighbour->state == KNOWN && !rte_is_same_ether_addr(&neighbour->mac, mac);
+	bool awaited = neighbour->state == SILENT ||
+		       (neighbour->state == UNKNOWN && neighbour->timer.position != 0);
+
+	if (moved || awaited)
+		netif_routes_changed(netif);
+	netif->tables->count.mac_changes += moved;
+	neighbour->mac = *mac;
+	neighbour->state = KNOWN;
+	neighbour->since = netif->now;
+	timer_stop(&netif->tables->arp->timers, &neighbour->timer);
+}
+
+void
+arp_heard(struct netif *netif, rte_be32_t ip, const struct rte_ether_addr *mac)
+{
+	if (netif->conf.replay) {
+		confirm(netif, find_or_add(netif, ip), mac);
+		return;
+	}
+
+	struct neighbour *neighbour =
+		*find_link(netif, netif_on_link(netif, ip) ? ip : netif->conf.gateway);
+
+	if (neighbour != NULL && neighbour->state == SILENT) {
+		neighbour->state = UNKNOWN;
+		netif_routes_changed(netif);
+	}
+}
+
+static bool
+is_ipv4_over_ethernet(const struct rte_arp_hdr *arp)
+{
+	return arp->arp_hardware == RTE_BE16(RTE_ARP_HRD_ETHER) &&
+	       arp->arp_protocol == RTE_BE16(RTE_ETHER_TYPE_IPV4) &&
+	       arp->arp_hlen == RTE_ETHER_ADDR_LEN && arp->arp_plen == sizeof(rte_be32_t);
+}
+
+/* Returns whether the packet was this node's business alone. */
+static bool
+arp_handle(struct netif *netif, const struct rte_arp_hdr *arp)
+{
+	struct netif_tables *tables = netif->tables;
+	struct rte_ether_addr mac = arp->arp_data.arp_sha;
+	rte_be32_t sender = arp->arp_data.arp_sip;
+	bool for_us = arp->arp_data.arp_tip == netif->conf.ip;
+	bool asks_us = for_us && arp->arp_opcode == RTE_BE16(RTE_ARP_OP_REQUEST);
+
+	if (!is_ipv4_over_ethernet(arp) || rte_is_multicast_ether_addr(&mac))
+		return false;
+	if (sender == netif->conf.ip) {
+		tables->count.drop_own_address += netif->conf.index == 0;
+		return true;
+	}
+
+	/* Whoever asks for us is about to send something that needs an answer. */
+	bool learn = asks_us && (netif_on_link(netif, sender) || sender == netif->conf.gateway);
+	struct neighbour *neighbour =
+		learn ? find_or_add(netif, sender) : *find_link(netif, sender);
+	bool answers_us = for_us && neighbour != NULL && neighbour->timer.position != 0;
+
+	if (neighbour != NULL)
+		confirm(netif, neighbour, &mac);
+	if (asks_us && netif->conf.index == 0) {
+		if (arp_send(netif, RTE_ARP_OP_REPLY, &mac, sender))
+			tables->count.arp_replies_sent++;
+		else
+			tables->count.drop_no_buffer++;
+	}
+	return asks_us || answers_us;
+}
+
+enum netif_verdict
+arp_input(struct netif *netif, struct rte_mbuf *frame, unsigned int l2_len)
+{
+	if (frame->data_len < l2_len + sizeof(struct rte_arp_hdr))
+		return netif_drop(frame, &netif->tables->count.drop_truncated);
+
+	bool ours = arp_handle(netif, rte_pktmbuf_mtod_offset(frame, struct rte_arp_hdr *, l2_len));
+
+	/* Every engine sees the frame, and the ethdev face should see it once. */
+	if (!ours && netif->conf.index == 0)
+		return NETIF_FOREIGN;
+	rte_pktmbuf_free(frame);
+	return NETIF_TAKEN;
+}

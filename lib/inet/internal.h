@@ -1,0 +1,213 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the files behind netif.h share. */
+#ifndef UMSG_INET_INTERNAL_H
+#define UMSG_INET_INTERNAL_H
+
+#include <netinet/ip_icmp.h>
+
+#include "inet/ipv4.h"
+
+#define IPV4_FRAGMENT_BITS (RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK)
+#define IPV4_HEADER_MAX 60
+/* How soon to look again when the frame queue is full. */
+#define QUEUE_FULL_WAIT (10 * MICROSECOND)
+#define PATH_SETS 1024
+#define PATH_WAYS 4
+
+#define INET_COUNTERS(X)                                                                           \
+	X(arp_requests_sent)                                                                       \
+	X(arp_replies_sent)                                                                        \
+	X(arp_failures)                                                                            \
+	X(arp_evictions)                                                                           \
+	X(mac_changes)                                                                             \
+	X(echoes_answered)                                                                         \
+	X(icmp_errors_sent)                                                                        \
+	X(icmp_errors_received)                                                                    \
+	X(icmp_errors_withheld)                                                                    \
+	X(path_mtus_lowered)                                                                       \
+	X(packets_fragmented)                                                                      \
+	X(fragments_sent)                                                                          \
+	X(fragments_received)                                                                      \
+	X(packets_reassembled)                                                                     \
+	X(drop_malformed)                                                                          \
+	X(drop_truncated)                                                                          \
+	X(drop_ip_checksum)                                                                        \
+	X(drop_icmp_checksum)                                                                      \
+	X(drop_own_address)                                                                        \
+	X(drop_bad_source)                                                                         \
+	X(drop_no_buffer)                                                                          \
+	X(drop_too_big)                                                                            \
+	X(drop_fragment_duplicate)                                                                 \
+	X(drop_fragment_conflict)                                                                  \
+	X(drop_fragment_expired)                                                                   \
+	X(drop_fragment_evicted)                                                                   \
+	X(drop_fragment_limit)
+
+#define COUNTER_FIELD(name) uint64_t name;
+#define COUNTER_NAME(name) #name,
+
+struct path {
+	rte_be32_t dst;
+	uint16_t mtu;
+	uint64_t expires;
+};
+
+struct netif_tables {
+	struct {
+		INET_COUNTERS(COUNTER_FIELD)
+	} count;
+	rte_be32_t netmask;
+	rte_be32_t broadcast;       /* of the subnet */
+	uint64_t unreachable_until; /* no neighbour is remembered as silent after this */
+	uint64_t paths_until;       /* no lowered MTU lasts beyond this */
+	uint64_t icmp_spent_until;  /* the allowance of errors is used up to this time */
+	uint32_t packet_ids;
+	uint64_t randoms;
+	uint64_t hash_key; /* odd */
+	struct arp *arp;
+	struct reassembly *reassembly;
+	struct path paths[PATH_SETS][PATH_WAYS];
+};
+
+/* Spreads keys over a table, in a way that outsiders cannot aim. Use the low bits. */
+static inline uint32_t
+netif_hash(const struct netif *netif, uint64_t key)
+{
+	return __builtin_bswap64(key * netif->tables->hash_key);
+}
+
+static inline enum netif_verdict
+netif_drop(struct rte_mbuf *frame, uint64_t *reason)
+{
+	++*reason;
+	rte_pktmbuf_free(frame);
+	return NETIF_TAKEN;
+}
+
+static inline void
+netif_wake(struct netif *netif, uint64_t due)
+{
+	netif->due = RTE_MIN(netif->due, due);
+}
+
+static inline void
+netif_routes_changed(struct netif *netif)
+{
+	if (++netif->route_epoch == 0)
+		netif->route_epoch = 1;
+}
+
+static inline bool
+netif_on_link(const struct netif *netif, rte_be32_t ip)
+{
+	return ((ip ^ netif->conf.ip) & netif->tables->netmask) == 0;
+}
+
+static inline bool
+netif_is_broadcast(const struct netif *netif, rte_be32_t ip)
+{
+	return ip == RTE_IPV4_BROADCAST || ip == netif->tables->broadcast;
+}
+
+/* Whether no host on a wire can have this address. */
+static inline bool
+netif_is_martian(const struct netif *netif, rte_be32_t ip)
+{
+	uint8_t first = rte_be_to_cpu_32(ip) >> 24;
+
+	return first >= 224 || first == IN_LOOPBACKNET || ip == netif->tables->broadcast;
+}
+
+static inline bool
+ipv4_lengths_valid(const struct rte_ipv4_hdr *ip)
+{
+	return ip->version_ihl >> 4 == IPVERSION && ip->version_ihl >= RTE_IPV4_VHL_DEF &&
+	       rte_be_to_cpu_16(ip->total_length) >= rte_ipv4_hdr_len(ip);
+}
+
+static inline bool
+ipv4_congested(const struct rte_ipv4_hdr *ip)
+{
+	return (ip->type_of_service & RTE_IPV4_HDR_ECN_MASK) == RTE_IPV4_HDR_ECN_CE;
+}
+
+static inline void
+ipv4_set_checksum(struct rte_ipv4_hdr *ip)
+{
+	ip->hdr_checksum = 0;
+	ip->hdr_checksum = ~checksum_add(ip, rte_ipv4_hdr_len(ip));
+}
+
+/* route.c */
+
+extern const struct rte_ether_addr ether_broadcast;
+
+/* Writes an Ethernet header, tagged if the node has a VLAN, and returns its length. */
+unsigned int ether_write(const struct netif *netif, uint8_t *to, const struct rte_ether_addr *dst,
+			 uint16_t type);
+
+/* The way back to a packet's sender, through the MAC that it came from. */
+void route_back(struct netif *netif, const struct ipv4_packet *packet, struct route *route);
+
+/* Lowers `*expires` to when the answer will change. */
+uint16_t path_mtu(struct netif *netif, rte_be32_t dst, uint64_t *expires);
+
+/* arp.c */
+
+int arp_create(struct netif *netif);
+void arp_destroy(struct arp *arp);
+void arp_tick(struct netif *netif);
+enum netif_verdict arp_input(struct netif *netif, struct rte_mbuf *frame, unsigned int l2_len);
+
+/* Returns 0, with when to call again in `*expires`; or -EAGAIN or -EHOSTUNREACH. */
+int arp_resolve(struct netif *netif, rte_be32_t ip, struct rte_ether_addr *mac, uint64_t *expires);
+void arp_doubt(struct netif *netif, rte_be32_t ip);
+
+/* An IP packet came from `ip`, through `mac`. */
+void arp_heard(struct netif *netif, rte_be32_t ip, const struct rte_ether_addr *mac);
+
+/* icmp.c */
+
+static inline bool
+icmp_is_error(int type)
+{
+	return type == ICMP_DEST_UNREACH || type == ICMP_TIME_EXCEEDED;
+}
+
+enum netif_verdict icmp_input(struct netif *netif, struct rte_mbuf *frame,
+			      struct ipv4_packet *packet);
+
+/* reassembly.c */
+
+int reassembly_create(struct netif *netif);
+void reassembly_destroy(struct reassembly *table);
+void reassembly_tick(struct netif *netif);
+
+/* Takes a fragment with a checked header. Returns the whole packet's frame, or NULL. */
+struct rte_mbuf *reassembly_input(struct netif *netif, struct rte_mbuf *frame, unsigned int l2_len);
+
+/* fragment.c */
+
+/* An IPv4 payload to be sent, of any length. */
+struct payload {
+	/* Stores `len` bytes from `offset`, and returns their partial checksum. */
+	uint32_t (*read)(const struct payload *payload, uint32_t offset, uint8_t *to, uint32_t len);
+	const void *source;
+	uint32_t source_offset;
+	uint32_t len;
+	/* Bytes that come before those `len`; an even number. */
+	const void *head;
+	uint16_t head_len;
+	/* Where the checksum of it all goes, or 0. The field starts as the pseudo-header's sum. */
+	uint16_t checksum_offset;
+};
+
+/* For a payload whose source is an mbuf, flat or chained. */
+uint32_t payload_read_mbuf(const struct payload *payload, uint32_t offset, uint8_t *to,
+			   uint32_t len);
+
+/* Queues all the fragments that a payload needs, without DF, or returns false and queues none. */
+bool ipv4_send(struct netif *netif, const struct route *route, uint8_t protocol,
+	       const struct payload *payload);
+
+#endif

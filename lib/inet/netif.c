@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "inet/internal.h"
+#include "inet/siphash.h"
+
+static const char *const counter_names[] = {INET_COUNTERS(COUNTER_NAME)};
+
+int
+netif_init(struct netif *netif, const struct netif_conf *conf, uint64_t now)
+{
+	struct netif_tables *tables = calloc(1, sizeof(*tables));
+
+	*netif = (struct netif){
+		.now = now, .due = NEVER, .route_epoch = 1, .conf = *conf, .tables = tables};
+	if (tables == NULL)
+		return -ENOMEM;
+	if (conf->engines == 0)
+		netif->conf.engines = 1;
+	netif->counters = (struct counters){counter_names, (const uint64_t *)&tables->count,
+					    RTE_DIM(counter_names)};
+	tables->netmask = rte_cpu_to_be_32(~(UINT64_C(0xffffffff) >> conf->prefix_len));
+	/* A /31 has no broadcast address (RFC 3021). */
+	tables->broadcast =
+		conf->prefix_len < 31 ? conf->ip | ~tables->netmask : RTE_IPV4_BROADCAST;
+	tables->hash_key = netif_random(netif) | 1;
+	tables->packet_ids = netif_random(netif);
+	if (arp_create(netif) != 0 || reassembly_create(netif) != 0) {
+		netif_free(netif);
+		return -ENOMEM;
+	}
+	netif_announce(netif);
+	return 0;
+}
+
+static void
+empty_queue(struct frame_queue *queue)
+{
+	rte_pktmbuf_free_bulk(queue->frames, queue->count);
+	queue->count = 0;
+}
+
+void
+netif_free(struct netif *netif)
+{
+	if (netif->tables == NULL)
+		return;
+	empty_queue(&netif->wire);
+	empty_queue(&netif->loop);
+	arp_destroy(netif->tables->arp);
+	reassembly_destroy(netif->tables->reassembly);
+	free(netif->tables);
+	netif->tables = NULL;
+}
+
+void
+netif_set_mac(struct netif *netif, const struct rte_ether_addr *mac)
+{
+	netif->conf.mac = *mac;
+	netif_routes_changed(netif);
+	netif_announce(netif);
+}
+
+void
+netif_tick(struct netif *netif)
+{
+	netif->due = NEVER;
+	arp_tick(netif);
+	reassembly_tick(netif);
+}
+
+uint64_t
+netif_random(struct netif *netif)
+{
+	/* The engines of a node may share a seed. */
+	uint64_t words[] = {netif->tables->randoms++, UINT64_MAX - netif->conf.index};
+
+	return siphash(netif->conf.seed, words, RTE_DIM(words));
+}

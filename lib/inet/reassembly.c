@@ -1,0 +1,402 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * IPv4 reassembly, without copying. A packet is a sorted list of disjoint pieces, each in the mbuf
+ * that it came in. Overlaps are trimmed if their bytes agree. If not, the identification has been
+ * used again or someone is lying, and the packet starts afresh from the newcomer.
+ *
+ * When the table is full, the packet that has gone longest without progress is dropped; but while
+ * one source holds over a quarter of the table, the victim is one of its own.
+ */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/queue.h>
+
+#include "inet/internal.h"
+
+#define PATIENCE (5 * SECOND) /* since the last new fragment */
+#define PIECES_MAX 512        /* in one packet */
+#define BUCKETS 4096
+#define SOURCES 256
+
+struct piece {
+	struct piece *next;
+	struct rte_mbuf *mbuf;
+	const uint8_t *data;
+	uint32_t start;
+	uint32_t end;
+};
+
+struct key {
+	rte_be32_t src;
+	rte_be32_t dst;
+	rte_be16_t id;
+	uint16_t protocol;
+};
+
+struct partial {
+	LIST_ENTRY(partial) link; /* in a bucket, or among the spare ones */
+	TAILQ_ENTRY(partial) by_age;
+	TAILQ_ENTRY(partial) by_source;
+	struct source *source;
+	struct piece *pieces;
+	uint64_t expires;
+	struct key key;
+	uint32_t len;  /* 0 until the last fragment has come */
+	uint32_t high; /* the furthest end so far */
+	uint32_t bytes;
+	uint16_t held;
+	uint8_t l2_len; /* of the first fragment */
+	bool congested;
+};
+
+LIST_HEAD(partial_list, partial);
+TAILQ_HEAD(partial_queue, partial);
+
+/* All the addresses with one hash. */
+struct source {
+	struct partial_queue partials;
+	unsigned int held;
+};
+
+struct reassembly {
+	struct partial_queue by_age;
+	struct partial_list spare_partials;
+	struct piece *spare_pieces;
+	struct source *heaviest;
+	unsigned int held;
+	unsigned int partials_touched;
+	unsigned int pieces_touched;
+	struct source sources[SOURCES];
+	struct partial_list buckets[BUCKETS];
+	struct partial partials[NETIF_HELD_MAX];
+	struct piece pieces[NETIF_HELD_MAX];
+};
+
+int
+reassembly_create(struct netif *netif)
+{
+	struct reassembly *table = calloc(1, sizeof(*table));
+
+	if (table == NULL)
+		return -ENOMEM;
+	TAILQ_INIT(&table->by_age);
+	for (unsigned int i = 0; i < SOURCES; i++)
+		TAILQ_INIT(&table->sources[i].partials);
+	table->heaviest = table->sources;
+	netif->tables->reassembly = table;
+	return 0;
+}
+
+/* Unlinks a piece and returns its mbuf. */
+static struct rte_mbuf *
+remove_piece(struct reassembly *table, struct partial *partial, struct piece **link)
+{
+	struct piece *piece = *link;
+
+	*link = piece->next;
+	piece->next = table->spare_pieces;
+	table->spare_pieces = piece;
+	partial->bytes -= piece->end - piece->start;
+	partial->held--;
+	partial->source->held--;
+	table->held--;
+	return piece->mbuf;
+}
+
+static void
+insert_piece(struct reassembly *table, struct partial *partial, struct piece **link,
+	     const struct piece *contents)
+{
+	struct piece *piece = table->spare_pieces;
+
+	if (piece != NULL)
+		table->spare_pieces = piece->next;
+	else
+		piece = &table->pieces[table->pieces_touched++];
+	*piece = *contents;
+	piece->next = *link;
+	*link = piece;
+	partial->bytes += piece->end - piece->start;
+	partial->held++;
+	table->held++;
+	if (++partial->source->held > table->heaviest->held)
+		table->heaviest = partial->source;
+}
+
+/* Returns how many fragments went with it. */
+static unsigned int
+discard(struct reassembly *table, struct partial *partial)
+{
+	unsigned int held = partial->held;
+
+	while (partial->pieces != NULL)
+		rte_pktmbuf_free(remove_piece(table, partial, &partial->pieces));
+	TAILQ_REMOVE(&table->by_age, partial, by_age);
+	TAILQ_REMOVE(&partial->source->partials, partial, by_source);
+	LIST_REMOVE(partial, link);
+	LIST_INSERT_HEAD(&table->spare_partials, partial, link);
+	return held;
+}
+
+void
+reassembly_destroy(struct reassembly *table)
+{
+	while (table != NULL && !TAILQ_EMPTY(&table->by_age))
+		discard(table, TAILQ_FIRST(&table->by_age));
+	free(table);
+}
+
+void
+reassembly_tick(struct netif *netif)
+{
+	struct reassembly *table = netif->tables->reassembly;
+	struct partial *oldest;
+
+	while ((oldest = TAILQ_FIRST(&table->by_age)) != NULL && oldest->expires <= netif->now)
+		netif->tables->count.drop_fragment_expired += discard(table, oldest);
+	if (oldest != NULL)
+		netif_wake(netif, oldest->expires);
+}
+
+static void
+make_room(struct netif *netif, unsigned int pieces)
+{
+	struct reassembly *table = netif->tables->reassembly;
+
+	while (table->held + pieces > NETIF_HELD_MAX) {
+		struct partial *victim = table->heaviest->held > NETIF_HELD_MAX / 4
+						 ? TAILQ_FIRST(&table->heaviest->partials)
+						 : TAILQ_FIRST(&table->by_age);
+
+		netif->tables->count.drop_fragment_evicted += discard(table, victim);
+	}
+}
+
+static void
+enqueue(struct netif *netif, struct partial *partial)
+{
+	partial->expires = netif->now + PATIENCE;
+	TAILQ_INSERT_TAIL(&netif->tables->reassembly->by_age, partial, by_age);
+	TAILQ_INSERT_TAIL(&partial->source->partials, partial, by_source);
+	netif_wake(netif, partial->expires);
+}
+
+static struct partial *
+find_or_add(struct netif *netif, const struct key *key)
+{
+	struct reassembly *table = netif->tables->reassembly;
+	uint64_t words = (uint64_t)netif_hash(netif, (uint64_t)key->src << 32 | key->dst) << 32 |
+			 (uint32_t)key->protocol << 16 | key->id;
+	struct partial_list *bucket = &table->buckets[netif_hash(netif, words) % BUCKETS];
+	struct partial *partial;
+
+	LIST_FOREACH(partial, bucket, link) {
+		if (memcmp(&partial->key, key, sizeof(*key)) == 0)
+			return partial;
+	}
+	partial = LIST_FIRST(&table->spare_partials);
+	if (partial != NULL)
+		LIST_REMOVE(partial, link);
+	else
+		partial = &table->partials[table->partials_touched++];
+	*partial = (struct partial){
+		.key = *key, .source = &table->sources[netif_hash(netif, key->src) % SOURCES]};
+	LIST_INSERT_HEAD(bucket, partial, link);
+	enqueue(netif, partial);
+	return partial;
+}
+
+/* A fragment as it came, perhaps in a chain. */
+struct fragment {
+	struct rte_mbuf *frame;
+	unsigned int header_len;
+	uint32_t start;
+	uint32_t end;
+	bool last;
+};
+
+static struct piece
+first_piece(const struct fragment *fragment)
+{
+	struct rte_mbuf *mbuf = fragment->frame;
+	uint32_t end = fragment->start + mbuf->data_len - fragment->header_len;
+
+	return (struct piece){
+		.mbuf = mbuf,
+		.data = rte_pktmbuf_mtod_offset(mbuf, uint8_t *, fragment->header_len),
+		.start = fragment->start,
+		.end = RTE_MIN(end, fragment->end)};
+}
+
+/* The piece in the fragment's next segment; its mbuf is NULL if there is none. */
+static struct piece
+next_piece(const struct fragment *fragment, const struct piece *piece)
+{
+	struct rte_mbuf *mbuf = piece->mbuf->next;
+
+	if (mbuf == NULL)
+		return (struct piece){0};
+	return (struct piece){.mbuf = mbuf,
+			      .data = rte_pktmbuf_mtod(mbuf, uint8_t *),
+			      .start = piece->end,
+			      .end = RTE_MIN(piece->end + mbuf->data_len, fragment->end)};
+}
+
+/* Returns how many of the fragment's bytes are new, or -1 if it contradicts what is there. */
+static int
+count_new_bytes(const struct partial *partial, const struct fragment *fragment)
+{
+	int fresh = (int)(fragment->end - fragment->start);
+
+	if ((fragment->last && fragment->end < partial->high) ||
+	    (partial->len != 0 && fragment->end > partial->len))
+		return -1;
+	if (fragment->start >= partial->high)
+		return fresh;
+	for (struct piece new = first_piece(fragment); new.mbuf != NULL;
+	     new = next_piece(fragment, &new)) {
+		for (const struct piece *old = partial->pieces; old != NULL && old->start < new.end;
+		     old = old->next) {
+			uint32_t start = RTE_MAX(old->start, new.start);
+			uint32_t end = RTE_MIN(old->end, new.end);
+
+			if (start >= end)
+				continue;
+			if (memcmp(old->data + (start - old->start), new.data + (start - new.start),
+				   end - start) != 0)
+				return -1;
+			fresh -= (int)(end - start);
+		}
+	}
+	return fresh;
+}
+
+/* Replaces the pieces that the new one covers, and trims it to fit between the rest. */
+static void
+add_piece(struct reassembly *table, struct partial *partial, struct piece piece)
+{
+	struct piece **link = &partial->pieces;
+	uint32_t start = piece.start;
+
+	for (; *link != NULL && (*link)->start < piece.start; link = &(*link)->next)
+		start = RTE_MAX(start, (*link)->end);
+	while (*link != NULL && (*link)->end <= piece.end)
+		rte_pktmbuf_free(remove_piece(table, partial, link));
+	if (*link != NULL)
+		piece.end = RTE_MIN(piece.end, (*link)->start);
+	if (start >= piece.end) {
+		rte_pktmbuf_free(piece.mbuf);
+		return;
+	}
+	piece.data += start - piece.start;
+	piece.start = start;
+	insert_piece(table, partial, link, &piece);
+}
+
+static void
+add_fragment(struct netif *netif, struct partial *partial, const struct fragment *fragment)
+{
+	struct reassembly *table = netif->tables->reassembly;
+
+	for (struct piece piece = first_piece(fragment), next; piece.mbuf != NULL; piece = next) {
+		next = next_piece(fragment, &piece);
+		piece.mbuf->next = NULL;
+		piece.mbuf->nb_segs = 1;
+		add_piece(table, partial, piece);
+	}
+	partial->high = RTE_MAX(partial->high, fragment->end);
+	TAILQ_REMOVE(&table->by_age, partial, by_age);
+	TAILQ_REMOVE(&partial->source->partials, partial, by_source);
+	enqueue(netif, partial);
+}
+
+/* Chains the pieces behind the first fragment's headers. Returns NULL if that is too long. */
+static struct rte_mbuf *
+assemble(struct netif *netif, struct partial *partial)
+{
+	struct reassembly *table = netif->tables->reassembly;
+	struct rte_mbuf *frame = partial->pieces->mbuf;
+	struct rte_ipv4_hdr *ip = rte_pktmbuf_mtod_offset(frame, void *, partial->l2_len);
+	uint32_t total = rte_ipv4_hdr_len(ip) + partial->len;
+
+	if (total > UINT16_MAX) {
+		netif->tables->count.drop_too_big += discard(table, partial);
+		return NULL;
+	}
+	frame->nb_segs = partial->held;
+	frame->pkt_len = partial->l2_len + total;
+	frame->ol_flags &= ~RTE_MBUF_F_RX_L4_CKSUM_MASK;
+	frame->packet_type &= ~RTE_PTYPE_L4_MASK;
+	while (partial->pieces != NULL) {
+		const struct piece *piece = partial->pieces;
+		struct rte_mbuf *mbuf = piece->mbuf;
+		uint16_t skip = piece->data - rte_pktmbuf_mtod(mbuf, uint8_t *);
+
+		mbuf->data_off += mbuf == frame ? 0 : skip;
+		mbuf->data_len = piece->end - piece->start + (mbuf == frame ? skip : 0);
+		mbuf->next = piece->next == NULL ? NULL : piece->next->mbuf;
+		remove_piece(table, partial, &partial->pieces);
+	}
+	if (partial->congested) /* RFC 3168, 5.3 */
+		ip->type_of_service |= RTE_IPV4_HDR_ECN_CE;
+	ip->total_length = rte_cpu_to_be_16(total);
+	ip->fragment_offset &= RTE_BE16(RTE_IPV4_HDR_DF_FLAG);
+	ipv4_set_checksum(ip);
+	discard(table, partial);
+	netif->tables->count.packets_reassembled++;
+	return frame;
+}
+
+static bool
+parse_fragment(struct rte_mbuf *frame, unsigned int l2_len, struct fragment *fragment)
+{
+	const struct rte_ipv4_hdr *ip = rte_pktmbuf_mtod_offset(frame, void *, l2_len);
+	uint16_t field = rte_be_to_cpu_16(ip->fragment_offset);
+	uint32_t len = rte_be_to_cpu_16(ip->total_length) - rte_ipv4_hdr_len(ip);
+
+	fragment->frame = frame;
+	fragment->header_len = l2_len + rte_ipv4_hdr_len(ip);
+	fragment->start = (field & RTE_IPV4_HDR_OFFSET_MASK) * RTE_IPV4_HDR_OFFSET_UNITS;
+	fragment->end = fragment->start + len;
+	fragment->last = (field & RTE_IPV4_HDR_MF_FLAG) == 0;
+	return len != 0 && (fragment->last || len % RTE_IPV4_HDR_OFFSET_UNITS == 0) &&
+	       fragment->end <= UINT16_MAX - sizeof(*ip) && frame->nb_segs <= PIECES_MAX;
+}
+
+struct rte_mbuf *
+reassembly_input(struct netif *netif, struct rte_mbuf *frame, unsigned int l2_len)
+{
+	const struct rte_ipv4_hdr *ip = rte_pktmbuf_mtod_offset(frame, void *, l2_len);
+	struct key key = {ip->src_addr, ip->dst_addr, ip->packet_id, ip->next_proto_id};
+	struct netif_tables *tables = netif->tables;
+	struct fragment fragment;
+
+	tables->count.fragments_received++;
+	if (!parse_fragment(frame, l2_len, &fragment)) {
+		netif_drop(frame, &tables->count.drop_malformed);
+		return NULL;
+	}
+	make_room(netif, frame->nb_segs);
+
+	struct partial *partial = find_or_add(netif, &key);
+	int fresh = count_new_bytes(partial, &fragment);
+
+	if (fresh < 0) {
+		tables->count.drop_fragment_conflict += discard(tables->reassembly, partial);
+		partial = find_or_add(netif, &key);
+	}
+	if (fragment.last)
+		partial->len = fragment.end;
+	partial->congested |= ipv4_congested(ip);
+	if (fresh == 0)
+		netif_drop(frame, &tables->count.drop_fragment_duplicate);
+	else
+		add_fragment(netif, partial, &fragment);
+	if (partial->pieces->mbuf == frame && fresh != 0)
+		partial->l2_len = l2_len;
+	if (partial->bytes == partial->len)
+		return assemble(netif, partial);
+	if (partial->held >= PIECES_MAX)
+		tables->count.drop_fragment_limit += discard(tables->reassembly, partial);
+	return NULL;
+}
