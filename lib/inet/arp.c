@@ -347,6 +347,5 @@ arp_input(struct netif *netif, struct rte_mbuf *frame, unsigned int l2_len)
 	/* Every engine sees the frame, and the ethdev face should see it once. */
 	if (!ours && netif->conf.index == 0)
 		return NETIF_FOREIGN;
-	rte_pktmbuf_free(frame);
-	return NETIF_TAKEN;
+	return netif_take(frame);
 }

@@ -121,12 +121,10 @@ ipv4_send(struct netif *netif, const struct route *route, uint8_t protocol,
 }
 
 uint32_t
-payload_read_mbuf(const struct payload *payload, uint32_t offset, uint8_t *to, uint32_t len)
+chain_sum(const struct rte_mbuf *segment, uint32_t offset, uint8_t *copy, uint32_t len)
 {
-	const struct rte_mbuf *segment = payload->source;
 	uint32_t sum = 0;
 
-	offset += payload->source_offset;
 	for (uint32_t done = 0; done < len; segment = segment->next) {
 		if (offset >= segment->data_len) {
 			offset -= segment->data_len;
@@ -136,21 +134,28 @@ payload_read_mbuf(const struct payload *payload, uint32_t offset, uint8_t *to, u
 		uint32_t part = RTE_MIN(segment->data_len - offset, len - done);
 		const void *from = rte_pktmbuf_mtod_offset(segment, const void *, offset);
 
-		sum += checksum_at(checksum_copy(to + done, from, part), done);
+		sum += checksum_at(copy == NULL ? checksum_add(from, part)
+						: checksum_copy(copy + done, from, part),
+				   done);
 		done += part;
 		offset = 0;
 	}
 	return checksum_fold(sum);
 }
 
+uint32_t
+payload_read_mbuf(const struct payload *payload, uint32_t offset, uint8_t *to, uint32_t len)
+{
+	return chain_sum(payload->source, payload->source_offset + offset, to, len);
+}
+
 /* Reads the headers of a frame from the ethdev face. Returns whether it holds an IPv4 packet. */
 static bool
 read_headers(const struct rte_mbuf *frame, struct headers *headers)
 {
-	struct payload whole = {.source = frame};
 	const rte_be16_t *type = (rte_be16_t *)(headers->bytes + 2 * RTE_ETHER_ADDR_LEN);
 
-	payload_read_mbuf(&whole, 0, headers->bytes, sizeof(headers->bytes));
+	chain_sum(frame, 0, headers->bytes, sizeof(headers->bytes));
 	headers->l2_len = RTE_ETHER_HDR_LEN;
 	while (headers->l2_len < L2_MAX &&
 	       (*type == RTE_BE16(RTE_ETHER_TYPE_VLAN) || *type == RTE_BE16(RTE_ETHER_TYPE_QINQ))) {

@@ -29,8 +29,7 @@ answer_echo(struct netif *netif, struct rte_mbuf *frame, const struct ipv4_packe
 	if (!ipv4_send(netif, &route, IPPROTO_ICMP, &payload))
 		return netif_drop(frame, &netif->tables->count.drop_no_buffer);
 	netif->tables->count.echoes_answered++;
-	rte_pktmbuf_free(frame);
-	return NETIF_TAKEN;
+	return netif_take(frame);
 }
 
 static int
@@ -82,7 +81,6 @@ icmp_input(struct netif *netif, struct rte_mbuf *frame, struct ipv4_packet *pack
 {
 	uint32_t offset = packet->l4 - rte_pktmbuf_mtod(frame, uint8_t *);
 	struct icmphdr icmp;
-	uint16_t sum = 0;
 
 	if (packet->l4_len < sizeof(icmp))
 		return netif_drop(frame, &netif->tables->count.drop_malformed);
@@ -90,8 +88,8 @@ icmp_input(struct netif *netif, struct rte_mbuf *frame, struct ipv4_packet *pack
 	if (icmp.type != ICMP_ECHO && !icmp_is_error(icmp.type))
 		return NETIF_FOREIGN;
 	/* A port's verdict covers only UDP and TCP. */
-	rte_raw_cksum_mbuf(frame, offset, packet->l4_len, &sum);
-	if (sum != UINT16_MAX && !netif->conf.skip_checksums)
+	if (!netif->conf.skip_checksums &&
+	    chain_sum(frame, offset, NULL, packet->l4_len) != UINT16_MAX)
 		return netif_drop(frame, &netif->tables->count.drop_icmp_checksum);
 	return icmp.type == ICMP_ECHO ? answer_echo(netif, frame, packet)
 				      : take_error(netif, frame, &icmp, packet);

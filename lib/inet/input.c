@@ -55,32 +55,35 @@ header_intact(const struct netif *netif, const struct rte_mbuf *frame,
 	return ((uint64_t)words[0] + words[1] + words[2] + words[3] + words[4]) % UINT16_MAX == 0;
 }
 
-/* These two return the counter of the reason to drop the frame, or NULL. */
-static inline uint64_t *
-header_fault(const struct netif *netif, const struct rte_mbuf *frame, unsigned int l2_len)
+/* These two count the reason when they return false. */
+static inline bool
+check_header(struct netif *netif, const struct rte_mbuf *frame, unsigned int l2_len)
 {
 	const struct rte_ipv4_hdr *ip = rte_pktmbuf_mtod_offset(frame, void *, l2_len);
-	struct netif_tables *tables = netif->tables;
 
-	if (unlikely(frame->data_len < l2_len + sizeof(*ip)))
-		return &tables->count.drop_truncated;
-	if (unlikely(!ipv4_lengths_valid(ip)))
-		return &tables->count.drop_malformed;
-	if (unlikely(frame->pkt_len < l2_len + rte_be_to_cpu_16(ip->total_length)))
-		return &tables->count.drop_truncated;
-	if (unlikely(!header_intact(netif, frame, ip)))
-		return &tables->count.drop_ip_checksum;
-	return NULL;
+	if (unlikely(frame->data_len < l2_len + sizeof(*ip) ||
+		     frame->pkt_len < l2_len + rte_be_to_cpu_16(ip->total_length)))
+		netif->tables->count.drop_truncated++;
+	else if (unlikely(!ipv4_lengths_valid(ip)))
+		netif->tables->count.drop_malformed++;
+	else if (unlikely(!header_intact(netif, frame, ip)))
+		netif->tables->count.drop_ip_checksum++;
+	else
+		return true;
+	return false;
 }
 
-static inline uint64_t *
-source_fault(const struct netif *netif, const struct rte_mbuf *frame, rte_be32_t src)
+static inline bool
+check_source(struct netif *netif, const struct rte_mbuf *frame, rte_be32_t src)
 {
-	if (unlikely(src == netif->conf.ip || netif_is_martian(netif, src)) &&
-	    frame->port != NETIF_LOOP_PORT && !netif->conf.replay)
-		return src == netif->conf.ip ? &netif->tables->count.drop_own_address
-					     : &netif->tables->count.drop_bad_source;
-	return NULL;
+	if (likely(src != netif->conf.ip && !netif_is_martian(netif, src)) ||
+	    frame->port == NETIF_LOOP_PORT || netif->conf.replay)
+		return true;
+	if (src == netif->conf.ip)
+		netif->tables->count.drop_own_address++;
+	else
+		netif->tables->count.drop_bad_source++;
+	return false;
 }
 
 static inline enum netif_verdict
@@ -130,11 +133,8 @@ packet_input(struct netif *netif, struct rte_mbuf *frame, unsigned int l2_len,
 		return NETIF_FOREIGN;
 	if (unlikely(!is_our_mac(netif, &ether->dst_addr)))
 		return NETIF_FOREIGN;
-
-	uint64_t *fault = source_fault(netif, frame, packet->src);
-
-	if (unlikely(fault != NULL))
-		return netif_drop(frame, fault);
+	if (unlikely(!check_source(netif, frame, packet->src)))
+		return netif_take(frame);
 	if (unlikely(netif->now < netif->tables->unreachable_until || netif->conf.replay))
 		arp_heard(netif, packet->src, &ether->src_addr);
 	if (likely(packet->protocol == IPPROTO_UDP))
@@ -167,10 +167,9 @@ fragment_input(struct netif *netif, struct rte_mbuf **frame, unsigned int l2_len
 	       struct ipv4_packet *packet)
 {
 	const struct rte_ipv4_hdr *ip = rte_pktmbuf_mtod_offset(*frame, void *, l2_len);
-	uint64_t *fault = source_fault(netif, *frame, ip->src_addr);
 
-	if (fault != NULL && ip->dst_addr == netif->conf.ip)
-		return netif_drop(*frame, fault);
+	if (ip->dst_addr == netif->conf.ip && !check_source(netif, *frame, ip->src_addr))
+		return netif_take(*frame);
 	*frame = reassembly_input(netif, *frame, l2_len);
 	if (*frame == NULL || !join_headers(netif, frame))
 		return NETIF_TAKEN;
@@ -197,11 +196,8 @@ netif_input(struct netif *netif, struct rte_mbuf **frame, struct ipv4_packet *pa
 	if (unlikely(type != RTE_BE16(RTE_ETHER_TYPE_IPV4)))
 		return type == RTE_BE16(RTE_ETHER_TYPE_ARP) ? arp_input(netif, *frame, l2_len)
 							    : NETIF_FOREIGN;
-
-	uint64_t *fault = header_fault(netif, *frame, l2_len);
-
-	if (unlikely(fault != NULL))
-		return netif_drop(*frame, fault);
+	if (unlikely(!check_header(netif, *frame, l2_len)))
+		return netif_take(*frame);
 	if (unlikely(is_fragment(rte_pktmbuf_mtod_offset(*frame, void *, l2_len))))
 		return fragment_input(netif, frame, l2_len, packet);
 	return packet_input(netif, *frame, l2_len, packet);

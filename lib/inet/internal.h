@@ -77,11 +77,17 @@ netif_hash(const struct netif *netif, uint64_t key)
 }
 
 static inline enum netif_verdict
+netif_take(struct rte_mbuf *frame)
+{
+	rte_pktmbuf_free(frame);
+	return NETIF_TAKEN;
+}
+
+static inline enum netif_verdict
 netif_drop(struct rte_mbuf *frame, uint64_t *reason)
 {
 	++*reason;
-	rte_pktmbuf_free(frame);
-	return NETIF_TAKEN;
+	return netif_take(frame);
 }
 
 static inline void
@@ -201,6 +207,12 @@ struct payload {
 	/* Where the checksum of it all goes, or 0. The field starts as the pseudo-header's sum. */
 	uint16_t checksum_offset;
 };
+
+/*
+ * Sums bytes of a chain, and copies them unless `copy` is NULL. DPDK 22.11's rte_raw_cksum_mbuf()
+ * is wrong after a segment of odd length.
+ */
+uint32_t chain_sum(const struct rte_mbuf *segment, uint32_t offset, uint8_t *copy, uint32_t len);
 
 /* For a payload whose source is an mbuf, flat or chained. */
 uint32_t payload_read_mbuf(const struct payload *payload, uint32_t offset, uint8_t *to,

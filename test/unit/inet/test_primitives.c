@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Checksums, SipHash, timers and send_copy(). */
+#include "fixture.h"
+#include "inet/siphash.h"
+#include "inet/socket.h"
+#include "inet/timers.h"
+
+static uint16_t
+plain_sum(const uint8_t *data, size_t len)
+{
+	uint64_t sum = 0;
+
+	for (size_t i = 0; i < len; i++)
+		sum += data[i] << (i % 2 == 0 ? 8 : 0);
+	while (sum > UINT16_MAX)
+		sum = (sum >> 16) + (sum & UINT16_MAX);
+	return rte_cpu_to_be_16(sum);
+}
+
+static void
+check_sums(const uint8_t *from, size_t len)
+{
+	static uint8_t copy[sizeof(noise)];
+	uint8_t *to = copy + 1 + below(32);
+
+	memset(to - 1, 0x5a, len + 2);
+	ck_assert_uint_eq(checksum_add(from, len), plain_sum(from, len));
+	ck_assert_uint_eq(checksum_copy(to, from, len), plain_sum(from, len));
+	ck_assert(memcmp(to, from, len) == 0 && to[-1] == 0x5a && to[len] == 0x5a);
+}
+
+START_TEST(checksums_match_a_plain_sum)
+{
+	/* All ones provokes overflow. Past 64 KB the portable code runs on every CPU. */
+	if (_i == 1)
+		memset(noise, 0xff, sizeof(noise));
+	for (size_t len = 0; len < 600; len++)
+		check_sums(noise + below(64), len);
+	for (size_t len = 65520; len < 65560; len++)
+		check_sums(noise + below(64), len);
+}
+
+START_TEST(send_copy_reads_any_range_of_any_pieces)
+{
+	for (int round = 0; round < 2000; round++) {
+		struct send send = {.pieces = below(SEND_PIECES + 1)};
+		uint8_t whole[SEND_PIECES * 100], got[sizeof(whole)];
+
+		for (unsigned int i = 0; i < send.pieces; i++) {
+			send.piece.base[i] = noise + below(1000);
+			send.piece.len[i] = below(100);
+			memcpy(whole + send.len, send.piece.base[i], send.piece.len[i]);
+			send.len += send.piece.len[i];
+		}
+		if (send.pieces == 0) {
+			send.len = below(SEND_INLINE_MAX + 1);
+			memcpy(send.data, memcpy(whole, noise, send.len), send.len);
+		}
+
+		uint32_t offset = below(send.len + 1);
+		uint32_t len = below(send.len - offset + 1);
+
+		ck_assert_uint_eq(send_copy(&send, offset, got, len),
+				  plain_sum(whole + offset, len));
+		ck_assert_mem_eq(got, whole + offset, len);
+	}
+}
+
+START_TEST(siphash_gives_the_published_values)
+{
+	const uint64_t counting[] = {0x0706050403020100, 0x0f0e0d0c0b0a0908};
+
+	ck_assert_uint_eq(siphash(counting, counting, 0), 0x726fdb47dd0e0e31);
+	ck_assert_uint_eq(siphash(counting, counting, 1), 0x93f5f5799a932462);
+	ck_assert_uint_eq(siphash(counting, counting, 2), 0x3f2acc7f57c29bdb);
+}
+
+START_TEST(timers_agree_with_a_list)
+{
+	struct timer timer[50] = {0};
+	uint64_t due[RTE_DIM(timer)];
+	struct timers timers;
+
+	memset(due, 0xff, sizeof(due));
+	ck_assert_int_eq(timers_init(&timers, RTE_DIM(timer)), 0);
+	for (int round = 0; round < 20000; round++) {
+		unsigned int i = below(RTE_DIM(timer));
+		uint64_t time = below(1000);
+		uint64_t first = NEVER;
+
+		if (below(4) == 0) {
+			timer_stop(&timers, &timer[i]);
+			due[i] = NEVER;
+		} else {
+			timer_arm(&timers, &timer[i], time);
+			due[i] = RTE_MIN(due[i], time);
+		}
+		for (i = 0; i < RTE_DIM(timer); i++)
+			first = RTE_MIN(first, due[i]);
+		ck_assert_uint_eq(timers_next(&timers), first);
+
+		struct timer *fired = timers_expire(&timers, 200);
+
+		ck_assert(fired == NULL ? first > 200
+					: first <= 200 && due[fired - timer] == first);
+		if (fired != NULL)
+			due[fired - timer] = NEVER;
+	}
+	timers_free(&timers);
+}
+
+UNIT_TESTS("primitives")
+{
+	use_fixture(tcase);
+	tcase_add_loop_test(tcase, checksums_match_a_plain_sum, 0, 2);
+	tcase_add_test(tcase, send_copy_reads_any_range_of_any_pieces);
+	tcase_add_test(tcase, siphash_gives_the_published_values);
+	tcase_add_test(tcase, timers_agree_with_a_list);
+}
