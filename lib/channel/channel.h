@@ -4,11 +4,10 @@
  *
  *   application                                engine
  *        | ---- commands (64 B slots) ---------> |
- *        | <--- completions (4 B) -------------- |   one for each send
- *        | <--- inbox (64 B slots) ------------- |
- *        | ---- releases (4 B) ----------------> |   receive buffers going back
- *        |      send heap: the library allocates |
- *        |      receive heap: the engine does    |
+ *        | <--- completions (4 B) -------------- |   one for each send, and each token that ends
+ * unused | <--- inbox (64 B slots) ------------- | | ---- releases (4 B) ----------------> |
+ * receive buffers going back |      send heap: the library allocates | |      receive heap: the
+ * engine does    |
  *
  * Each side works out the layout from the parameters and keeps its positions privately. An entry
  * carries the lap of the ring in which it was written, stored last, so a reader polls the entry
@@ -21,6 +20,9 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
+
+#include "channel/heap.h"
 
 /* Covers this format and the control protocol. */
 #define CHANNEL_VERSION 1
@@ -78,8 +80,11 @@ enum command_kind {
 /* The piece that holds a token's key as its address, and the placed length as its length. */
 #define COMMAND_TOKEN_PIECE (CHANNEL_PIECES - 1)
 
+#define COMMAND_F_EVENT 1u
+
 struct command {
-	alignas(CHANNEL_LINE) uint16_t lap;
+	alignas(CHANNEL_LINE) uint8_t lap;
+	uint8_t flags;
 	uint8_t kind;
 	uint8_t count;
 	uint16_t op; /* below depth, and chosen by the library */
@@ -101,7 +106,6 @@ enum inbox_kind {
 	INBOX_PLACED, /* a message that used up the token `op` */
 	INBOX_PARTIAL,
 	INBOX_ABANDONED,
-	INBOX_TOKEN_ENDED,
 	INBOX_PEER_OPENED,
 	INBOX_PEER_CLOSED,
 	INBOX_PEER_RESET,
@@ -130,6 +134,14 @@ struct inbox_slot {
 
 /* A release names a receive buffer by its offset in these units. */
 #define CHANNEL_RELEASE_UNIT 64
+/* Most receive buffers that are out at once. The release ring holds them all, so it never fills. */
+#define CHANNEL_LENT_MAX 65536u
+
+/* The low bits of app_asleep say what is worth waking for. */
+#define WAKE_ON_INBOX 1u
+#define WAKE_ON_COMPLETION 2u
+#define WAKE_ON_EVENT 4u /* a failure, or the completion of a COMMAND_F_EVENT */
+#define WAKE_NUMBER_STEP 8u
 
 /*
  * Sleeping. A side that is about to sleep stores a new non-zero number in its `asleep` word,
@@ -151,7 +163,7 @@ struct channel_header {
 /* One side's private view of a channel. */
 struct channel {
 	struct channel_header *header;
-	struct command *commands; /* 2 * depth: each token can be followed by its cancellation */
+	struct command *commands; /* 2 * depth: half for operations, half for other commands */
 	struct inbox_slot *inbox;
 	uint32_t *completions;
 	uint32_t *ready; /* for each growing send, the bytes written so far */
@@ -160,7 +172,6 @@ struct channel {
 	uint8_t *recv_heap;
 	uint32_t depth;
 	uint32_t depth_log2;
-	uint32_t release_mask; /* the ring holds every buffer that can be out, so it never fills */
 	size_t size;
 };
 
@@ -177,6 +188,41 @@ static inline uint8_t
 channel_lap(uint32_t position, uint32_t size_log2)
 {
 	return (uint8_t)((position >> size_log2) + 1);
+}
+
+static inline struct command *
+channel_command(const struct channel *channel, uint32_t position)
+{
+	return &channel->commands[position & (2 * channel->depth - 1)];
+}
+
+static inline uint8_t
+channel_command_lap(const struct channel *channel, uint32_t position)
+{
+	return channel_lap(position, channel->depth_log2 + 1);
+}
+
+static inline void
+channel_fence(void)
+{
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+}
+
+/* memcpy() for up to CHANNEL_INLINE_MAX bytes, where the call would cost more than the copy. */
+static inline void
+copy_short(void *to, const void *from, size_t len)
+{
+	const uint8_t *source = from;
+	uint8_t *target = to;
+
+	if (len >= 16) {
+		memcpy(target, source, 16);
+		if (len > 32)
+			memcpy(target + 16, source + 16, 16);
+		memcpy(target + len - 16, source + len - 16, 16);
+	} else if (len > 0) {
+		memcpy(target, source, len);
+	}
 }
 
 #endif

@@ -1,2 +1,17 @@
 # SPDX-License-Identifier: BSD-3-Clause
-umsg_dep = declare_dependency(include_directories: include_directories('.'))
+umsg_sources = files('addr.c', 'attach.c', 'error.c', 'memory.c', 'ops.c', 'peer.c', 'recv.c',
+    'send.c', 'wait.c')
+
+libumsg = shared_library('rte_umsg', umsg_sources,
+    dependencies: [channel_dep, bsd],
+    c_args: '-fno-semantic-interposition',
+    link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'version.map',
+    link_depends: 'version.map',
+    version: '1.0.0',
+    install: true)
+
+umsg_dep = declare_dependency(link_with: libumsg, include_directories: include_directories('.'))
+
+install_headers('rte_umsg.h')
+import('pkgconfig').generate(name: 'rte_umsg', description: 'Reliable messaging for clusters',
+    libraries: ['-L${libdir}', '-lrte_umsg'])

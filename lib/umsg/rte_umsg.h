@@ -111,7 +111,7 @@ int rte_umsg_local(const struct rte_umsg_ep *ep, struct rte_umsg_addr *addr);
  *
  * It is readable while a message or an event waits, and once when a send fails or when a call
  * that returned -EAGAIN is worth another try. It goes quiet when rte_umsg_recv() or
- * rte_umsg_poll() returns -EAGAIN.
+ * rte_umsg_poll() has found nothing more. An inline endpoint has none: -EOPNOTSUPP.
  */
 int rte_umsg_fd(struct rte_umsg_ep *ep);
 

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "channel/channel.h"
+
+#include <assert.h>
+
+static_assert(sizeof(struct command) == CHANNEL_LINE, "a command is one cache line");
+static_assert(sizeof(struct inbox_slot) == CHANNEL_LINE, "an inbox slot is one cache line");
+
+struct layout {
+	size_t commands, inbox, completions, ready, releases, send_heap, recv_heap, size;
+};
+
+static size_t
+round_up(size_t value, size_t unit)
+{
+	return (value + unit - 1) / unit * unit;
+}
+
+static struct layout
+lay_out(const struct channel_params *params)
+{
+	const size_t page = 4096;
+	size_t depth = params->depth;
+	struct layout at = {.commands = sizeof(struct channel_header)};
+
+	at.inbox = at.commands + 2 * depth * sizeof(struct command);
+	at.completions = at.inbox + depth * sizeof(struct inbox_slot);
+	at.ready = at.completions + depth * sizeof(uint32_t);
+	at.releases = at.ready + depth * sizeof(uint32_t);
+	at.send_heap = round_up(at.releases + CHANNEL_LENT_MAX * sizeof(uint32_t), page);
+	at.recv_heap = at.send_heap + params->send_heap;
+	at.size = round_up(at.recv_heap + params->recv_heap, CHANNEL_SIZE_UNIT);
+	return at;
+}
+
+static bool
+heap_size_valid(uint64_t size, uint32_t max_message)
+{
+	return size >= max_message && size <= CHANNEL_HEAP_MAX && size % HEAP_PAGE == 0;
+}
+
+bool
+channel_params_valid(const struct channel_params *params)
+{
+	const uint16_t flags = CHANNEL_F_PEER_EVENTS | CHANNEL_F_PARTIAL | CHANNEL_F_INLINE;
+
+	return params->depth >= CHANNEL_DEPTH_MIN && params->depth <= CHANNEL_DEPTH_MAX &&
+	       (params->depth & (params->depth - 1)) == 0 && params->max_message > 0 &&
+	       params->max_message <= CHANNEL_MESSAGE_MAX &&
+	       heap_size_valid(params->send_heap, params->max_message) &&
+	       heap_size_valid(params->recv_heap, params->max_message) && params->timeout_ms > 0 &&
+	       (params->flags & ~flags) == 0 && params->transport <= CHANNEL_UDP &&
+	       params->headers <= CHANNEL_HEADERS_MAX && params->reserved == 0;
+}
+
+size_t
+channel_size(const struct channel_params *params)
+{
+	return lay_out(params).size;
+}
+
+void
+channel_init(struct channel *channel, const struct channel_params *params, void *base)
+{
+	struct layout at = lay_out(params);
+	uint8_t *bytes = base;
+
+	*channel = (struct channel){
+		.header = base,
+		.commands = (struct command *)(bytes + at.commands),
+		.inbox = (struct inbox_slot *)(bytes + at.inbox),
+		.completions = (uint32_t *)(bytes + at.completions),
+		.ready = (uint32_t *)(bytes + at.ready),
+		.releases = (uint32_t *)(bytes + at.releases),
+		.send_heap = bytes + at.send_heap,
+		.recv_heap = bytes + at.recv_heap,
+		.depth = params->depth,
+		.depth_log2 = __builtin_ctz(params->depth),
+		.size = at.size,
+	};
+}

@@ -1,0 +1,249 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The application's side of a channel. */
+#ifndef UMSG_UMSG_EP_H
+#define UMSG_UMSG_EP_H
+
+#include <errno.h>
+#include <string.h>
+
+#include "channel/channel.h"
+#include "rte_umsg.h"
+
+#define EP_NO_OP UINT16_MAX
+#define EP_SHARES 256
+#define EP_CELLS 65536u
+
+enum ep_op_state {
+	EP_OP_FREE,
+	EP_OP_SIMPLE, /* a send that makes no event */
+	EP_OP_QUIET,  /* one that makes an event if it fails */
+	EP_OP_POSTED,
+	EP_OP_TOKEN,
+	EP_OP_SENT, /* over, and waiting to be polled, like the next */
+	EP_OP_TOKEN_ENDED,
+};
+
+/* A send or a token, from its command until the application has heard how it ended. */
+struct ep_op {
+	uint64_t cookie;
+	union {
+		uint64_t buffers[2]; /* in the send heap, or HEAP_NONE: a copy, and one given to us
+				      */
+		uint64_t key;        /* of a token */
+	};
+	uint64_t regions; /* a bit for each that it uses */
+	uint32_t ip;
+	uint32_t copied;
+	uint32_t growing_len; /* the whole length, while it is still being written */
+	uint16_t port;
+	uint16_t next;
+	uint8_t state;
+	uint8_t error;
+};
+
+/* What the peers that hash here hold, so that a stopped one cannot take everything. */
+struct ep_share {
+	uint64_t bytes;
+	uint32_t ops;
+};
+
+/* Holds a message that came inside its inbox slot, so that the ring can move on. */
+union ep_cell {
+	alignas(16) uint8_t data[CHANNEL_INLINE_MAX];
+	union ep_cell *next;
+};
+
+struct ep_region {
+	uint8_t *base;
+	size_t size;
+};
+
+struct rte_umsg_ep {
+	struct channel channel;
+	uint32_t commands_written;
+	uint32_t completions_read;
+	uint32_t inbox_read;
+	uint32_t releases_written;
+	uint32_t doorbell_answered;
+	uint32_t max_message;
+	struct rte_umsg_addr local;
+	void (*step)(void *arg, int receive);
+	void *step_arg;
+
+	struct ep_op *ops;
+	uint32_t free_ops;
+	uint32_t unconfirmed;
+	uint16_t free_head;
+	uint16_t ended_head; /* a queue of operations whose events wait */
+	uint16_t ended_tail;
+	struct heap heap;
+
+	union ep_cell *cells;
+	union ep_cell *free_cells;
+	uint32_t cells_used; /* ever: the rest are untouched memory */
+
+	int failure; /* the first since flush last reported one */
+	struct {
+		int error;
+		uint32_t ip;
+		uint16_t port;
+	} gap; /* a failure that the next simple send to that peer reports */
+	bool gone;
+	bool pipelining;
+	bool wants_space;    /* a call ran out of send space, or of time to flush */
+	bool space_notice;   /* and it is now worth another try */
+	bool failure_notice; /* the descriptor has yet to announce a failure */
+	bool self_signalled;
+
+	int control_fd;
+	int doorbell_fd;
+	int wakeup_fd;
+	int poll_fd; /* for the application: the wake-up socket and self_fd */
+	int self_fd;
+	uint32_t sleep_number;
+	uint32_t timeout_ms;
+	uint32_t spin_ns;
+	uint32_t sleeps;
+	uint64_t next_health_check;
+
+	uint64_t token_keys[32]; /* random, fetched in bulk */
+	unsigned int token_keys_left;
+	struct ep_region regions[CHANNEL_REGIONS];
+	struct ep_share shares[EP_SHARES];
+};
+
+/* A call's patience. The clock is first read when the call has to wait. */
+struct ep_wait {
+	int timeout_ms;
+	uint32_t wake_on;
+	uint64_t started;
+	bool slept;
+};
+
+/* wait.c */
+
+/* Lets things happen after a fruitless try. Returns 0 to try again, -EAGAIN or -EPIPE. */
+int ep_wait(struct rte_umsg_ep *ep, struct ep_wait *wait);
+/* Ends a call that may have waited, and returns its result. */
+int ep_wait_end(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result);
+/* Notices a dead node now and then, with no system call in between. Returns 0 or -EPIPE. */
+int ep_check_health(struct rte_umsg_ep *ep);
+/* Makes the engine look at the channel. */
+void ep_kick(struct rte_umsg_ep *ep);
+/* Makes the application's descriptor readable exactly if there is something to see. */
+void ep_refresh_fd(struct rte_umsg_ep *ep);
+
+/* ops.c */
+
+void ep_ops_init(struct rte_umsg_ep *ep);
+/* Reads the completions. */
+void ep_reap(struct rte_umsg_ep *ep);
+/* Takes the oldest event that a completion left. */
+bool ep_take_ended(struct rte_umsg_ep *ep, struct rte_umsg_event *event);
+
+/* memory.c */
+
+/* Gives the channel's address for bytes in shared memory, or returns false. */
+bool ep_locate(const struct rte_umsg_ep *ep, const void *data, size_t len, uint64_t *address);
+/* Maps memory from the node and closes its descriptor. Returns 0 or a negative errno. */
+int ep_map(struct rte_umsg_ep *ep, unsigned int region, int fd, size_t size);
+
+static inline struct ep_op *
+ep_op_take(struct rte_umsg_ep *ep)
+{
+	struct ep_op *op = &ep->ops[ep->free_head];
+
+	ep->free_head = op->next;
+	ep->free_ops--;
+	return op;
+}
+
+static inline void
+ep_op_free(struct rte_umsg_ep *ep, struct ep_op *op)
+{
+	op->state = EP_OP_FREE;
+	op->next = ep->free_head;
+	ep->free_head = op - ep->ops;
+	ep->free_ops++;
+}
+
+static inline struct ep_share *
+ep_share(struct rte_umsg_ep *ep, uint32_t ip, uint16_t port)
+{
+	return &ep->shares[((ip ^ port) * 0x9e3779b1u >> 24) % EP_SHARES];
+}
+
+/* The next command slot. An operation always finds it free; see ep_command_room() for others. */
+static inline struct command *
+ep_command(struct rte_umsg_ep *ep)
+{
+	return channel_command(&ep->channel, ep->commands_written);
+}
+
+static inline bool
+ep_command_room(const struct rte_umsg_ep *ep)
+{
+	/* Pairs with the release in endpoint_poll(). */
+	uint32_t read = __atomic_load_n(&ep->channel.header->commands_read, __ATOMIC_ACQUIRE);
+
+	return ep->commands_written - read < ep->channel.depth;
+}
+
+static inline void
+ep_publish(struct rte_umsg_ep *ep, struct command *command)
+{
+	uint8_t lap = channel_command_lap(&ep->channel, ep->commands_written++);
+
+	/* Pairs with the acquire in endpoint_command_waiting(). */
+	__atomic_store_n(&command->lap, lap, __ATOMIC_RELEASE);
+}
+
+/* The next inbox slot, if the engine has filled it. */
+static inline const struct inbox_slot *
+ep_inbox_peek(const struct rte_umsg_ep *ep)
+{
+	const struct channel *channel = &ep->channel;
+	const struct inbox_slot *slot = &channel->inbox[ep->inbox_read & (channel->depth - 1)];
+	/* Pairs with the release in publish_slot(). */
+	uint16_t lap = __atomic_load_n(&slot->lap, __ATOMIC_ACQUIRE);
+
+	return lap == channel_lap(ep->inbox_read, channel->depth_log2) ? slot : NULL;
+}
+
+/* Gives the next completion, if the engine has written it. */
+static inline bool
+ep_completion_peek(const struct rte_umsg_ep *ep, uint32_t *word)
+{
+	const struct channel *channel = &ep->channel;
+	uint32_t position = ep->completions_read;
+
+	/* Pairs with the release in endpoint_complete(). */
+	*word = __atomic_load_n(&channel->completions[position & (channel->depth - 1)],
+				__ATOMIC_ACQUIRE);
+	return *word >> COMPLETION_LAP_SHIFT == channel_lap(position, channel->depth_log2);
+}
+
+static inline uint32_t
+addr_ipv4(const struct rte_umsg_addr *addr)
+{
+	uint32_t ip;
+
+	memcpy(&ip, addr->ip, sizeof(ip));
+	return ip;
+}
+
+static inline void
+ep_peer_addr(const struct rte_umsg_ep *ep, uint32_t ip, uint16_t port, struct rte_umsg_addr *addr)
+{
+	*addr = (struct rte_umsg_addr){.port = port, .family = 4, .transport = ep->local.transport};
+	memcpy(addr->ip, &ip, sizeof(ip));
+}
+
+static inline bool
+ep_peer_valid(const struct rte_umsg_ep *ep, const struct rte_umsg_addr *peer)
+{
+	return peer != NULL && peer->family == 4 && peer->transport == ep->local.transport &&
+	       peer->port != 0;
+}
+
+#endif

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <errno.h>
+#include <string.h>
+
+#include "rte_umsg.h"
+
+static const struct {
+	int error;
+	const char *text;
+} meanings[] = {
+	{EACCES, "the node admits only its owner and its group (see umsgd --group)"},
+	{EADDRINUSE, "another endpoint has that port"},
+	{EADDRNOTAVAIL, "that is not the node's IP address; leave the host out"},
+	{EAFNOSUPPORT, "only IPv4 addresses are supported"},
+	{EAGAIN, "the call ran out of time"},
+	{ECONNREFUSED, "nobody is on that port"},
+	{ECONNRESET, "the peer restarted or reset the connection"},
+	{EDQUOT, "this user has reached the node's limit on memory or endpoints"},
+	{EFAULT, "the buffer is not in the endpoint's shared memory"},
+	{EHOSTUNREACH, "the host does not answer ARP, or is on another subnet with no gateway"},
+	{EMSGSIZE, "the message is longer than this endpoint or its peer allows"},
+	{ENAMETOOLONG, "the control socket's path is too long; shorten UMSG_RUNTIME_DIR"},
+	{ENOBUFS, "too many messages are unreleased"},
+	{ENOENT, "no such node; start umsgd, or check UMSG_NODE and UMSG_RUNTIME_DIR"},
+	{ENOKEY, "the payload token is stale, wrong or too small"},
+	{EOPNOTSUPP, "the endpoint's transport cannot do that"},
+	{EPIPE, "the node is gone"},
+	{EPROTO, "the library and the node have different channel versions; "
+		 "install both from one release and restart the node"},
+	{EPROTONOSUPPORT, "unknown transport; use umsg://, tcp://, stream:// or udp://"},
+	{ETIMEDOUT, "the peer is silent"},
+};
+
+const char *
+rte_umsg_strerror(int error)
+{
+	int number = error < 0 ? (int)(0u - error) : error;
+
+	for (size_t i = 0; i < sizeof(meanings) / sizeof(meanings[0]); i++) {
+		if (meanings[i].error == number)
+			return meanings[i].text;
+	}
+	return strerror(number);
+}

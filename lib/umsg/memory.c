@@ -1,0 +1,202 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Shared memory that the application fills itself: buffers, regions and payload tokens. */
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "channel/control.h"
+#include "ep.h"
+
+bool
+ep_locate(const struct rte_umsg_ep *ep, const void *data, size_t len, uint64_t *address)
+{
+	for (uint64_t i = 0; i < CHANNEL_REGIONS; i++) {
+		const struct ep_region *region = &ep->regions[i];
+		size_t offset = (uintptr_t)data - (uintptr_t)region->base;
+
+		if (offset < region->size && len <= region->size - offset) {
+			*address = i << CHANNEL_REGION_SHIFT | offset;
+			return true;
+		}
+	}
+	return false;
+}
+
+int
+ep_map(struct rte_umsg_ep *ep, unsigned int region, int fd, size_t size)
+{
+	struct control_message message = {.kind = CONTROL_MAPPED, .region = region};
+	void *base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	int error = base == MAP_FAILED ? -errno : control_call(ep->control_fd, &message, NULL, 0);
+
+	close(fd);
+	if (error == 0)
+		ep->regions[region] = (struct ep_region){base, size};
+	else if (base != MAP_FAILED)
+		munmap(base, size);
+	return error;
+}
+
+int
+rte_umsg_alloc(struct rte_umsg_ep *ep, size_t len, void **buffer, int timeout_ms)
+{
+	struct ep_wait wait = {.timeout_ms = timeout_ms, .wake_on = WAKE_ON_COMPLETION};
+	int error = 0;
+
+	if (ep == NULL || buffer == NULL)
+		return -EINVAL;
+	if (len > (uint64_t)ep->heap.page_count * HEAP_PAGE)
+		return -EMSGSIZE;
+	while (error == 0) {
+		ep_reap(ep);
+
+		uint64_t offset = heap_alloc(&ep->heap, len);
+
+		if (offset != HEAP_NONE) {
+			*buffer = ep->channel.send_heap + offset;
+			break;
+		}
+		error = ep_wait(ep, &wait);
+	}
+	return ep_wait_end(ep, &wait, error);
+}
+
+void
+rte_umsg_free(struct rte_umsg_ep *ep, void *buffer)
+{
+	if (ep != NULL && buffer != NULL)
+		heap_free(&ep->heap, (uintptr_t)buffer - (uintptr_t)ep->channel.send_heap);
+}
+
+int
+rte_umsg_mem_register(struct rte_umsg_ep *ep, size_t len, void **memory)
+{
+	struct control_message message = {.kind = CONTROL_REGISTER};
+	struct control_fds fds;
+
+	if (ep == NULL || memory == NULL || len == 0)
+		return -EINVAL;
+	if (len > UINT64_C(1) << CHANNEL_REGION_SHIFT)
+		return -ENOMEM;
+	message.size = (len + CHANNEL_SIZE_UNIT - 1) / CHANNEL_SIZE_UNIT * CHANNEL_SIZE_UNIT;
+
+	int error = control_call(ep->control_fd, &message, &fds, 1);
+
+	if (error < 0)
+		return error;
+
+	unsigned int region = message.region % CHANNEL_REGIONS;
+
+	error = ep_map(ep, region, fds.fd[0], message.size);
+	if (error == 0)
+		*memory = ep->regions[region].base;
+	return error;
+}
+
+int
+rte_umsg_mem_unregister(struct rte_umsg_ep *ep, void *memory)
+{
+	uint64_t address;
+
+	if (ep == NULL || !ep_locate(ep, memory, 0, &address))
+		return -EINVAL;
+
+	unsigned int index = address >> CHANNEL_REGION_SHIFT;
+	struct control_message message = {.kind = CONTROL_UNREGISTER, .region = index};
+	struct ep_region *region = &ep->regions[index];
+
+	if (index == 0 || memory != region->base)
+		return -EINVAL;
+	ep_reap(ep);
+	for (const struct ep_op *op = ep->ops; op < ep->ops + ep->channel.depth; op++) {
+		bool under_way = op->state != EP_OP_FREE && op->state < EP_OP_SENT;
+
+		if (under_way && (op->regions >> index & 1) != 0)
+			return -EBUSY;
+	}
+	munmap(region->base, region->size);
+	*region = (struct ep_region){0};
+	return control_call(ep->control_fd, &message, NULL, 0);
+}
+
+/* A key is random but for its low bits, which name the operation, and its top bit: it is never 0.
+ */
+static int
+make_key(struct rte_umsg_ep *ep, uint64_t *key)
+{
+	if (ep->token_keys_left == 0) {
+		if (TEMP_FAILURE_RETRY(getrandom(ep->token_keys, sizeof(ep->token_keys), 0)) < 0)
+			return -errno;
+		ep->token_keys_left = sizeof(ep->token_keys) / sizeof(ep->token_keys[0]);
+	}
+	*key = ep->token_keys[--ep->token_keys_left] << ep->channel.depth_log2 | ep->free_head |
+	       UINT64_C(1) << 63;
+	return 0;
+}
+
+static void
+publish_token(struct rte_umsg_ep *ep, enum command_kind kind, uint64_t key)
+{
+	struct command *command = ep_command(ep);
+
+	command->kind = kind;
+	command->op = key & (ep->channel.depth - 1);
+	command->pieces.address[COMMAND_TOKEN_PIECE] = key;
+	ep_publish(ep, command);
+	ep_kick(ep);
+}
+
+int
+rte_umsg_token_post(struct rte_umsg_ep *ep, void *buffer, size_t len, uint64_t cookie,
+		    struct rte_umsg_token *token)
+{
+	struct ep_wait wait = {.wake_on = WAKE_ON_COMPLETION};
+	uint64_t address;
+
+	if (ep == NULL || token == NULL || len > CHANNEL_MESSAGE_MAX)
+		return -EINVAL;
+	if (ep->local.transport != RTE_UMSG_NATIVE)
+		return -EOPNOTSUPP;
+	if (!ep_locate(ep, buffer, len, &address))
+		return -EFAULT;
+	ep_reap(ep);
+
+	int error = ep->gone ? -EPIPE : 0;
+
+	while (error == 0 && ep->free_ops == 0) {
+		error = ep_wait(ep, &wait);
+		ep_reap(ep);
+	}
+	if (error == 0)
+		error = make_key(ep, &token->key);
+	if (error == 0) {
+		*ep_op_take(ep) = (struct ep_op){
+			.state = EP_OP_TOKEN,
+			.cookie = cookie,
+			.key = token->key,
+			.regions = UINT64_C(1) << (address >> CHANNEL_REGION_SHIFT),
+		};
+		ep_command(ep)->pieces.address[0] = address;
+		ep_command(ep)->pieces.len[0] = len;
+		publish_token(ep, COMMAND_TOKEN_POST, token->key);
+	}
+	return ep_wait_end(ep, &wait, error);
+}
+
+int
+rte_umsg_token_cancel(struct rte_umsg_ep *ep, const struct rte_umsg_token *token)
+{
+	if (ep == NULL || token == NULL)
+		return -EINVAL;
+
+	const struct ep_op *op = &ep->ops[token->key & (ep->channel.depth - 1)];
+
+	if (op->state != EP_OP_TOKEN || op->key != token->key)
+		return -ENOENT;
+	if (ep->gone)
+		return -EPIPE;
+	if (!ep_command_room(ep))
+		return -EAGAIN;
+	publish_token(ep, COMMAND_TOKEN_CANCEL, token->key);
+	return 0;
+}

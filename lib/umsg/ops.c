@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* How operations end: completions, the events that they leave, and flushing. */
+#include "ep.h"
+
+void
+ep_ops_init(struct rte_umsg_ep *ep)
+{
+	for (uint32_t i = ep->channel.depth; i-- > 0;)
+		ep_op_free(ep, &ep->ops[i]);
+	ep->ended_head = EP_NO_OP;
+}
+
+static void
+queue_event(struct rte_umsg_ep *ep, struct ep_op *op, enum ep_op_state state, uint8_t error)
+{
+	uint16_t index = op - ep->ops;
+
+	op->state = state;
+	op->error = error;
+	op->next = EP_NO_OP;
+	if (ep->ended_head == EP_NO_OP)
+		ep->ended_head = index;
+	else
+		ep->ops[ep->ended_tail].next = index;
+	ep->ended_tail = index;
+}
+
+static void
+note_failure(struct rte_umsg_ep *ep, const struct ep_op *op, int error)
+{
+	if (ep->failure == 0)
+		ep->failure = error;
+	if (op->state != EP_OP_SIMPLE)
+		return;
+	ep->failure_notice = true;
+	ep->gap.error = error;
+	ep->gap.ip = op->ip;
+	ep->gap.port = op->port;
+}
+
+static void
+end_send(struct rte_umsg_ep *ep, struct ep_op *op, uint8_t error)
+{
+	struct ep_share *share = ep_share(ep, op->ip, op->port);
+
+	share->ops--;
+	share->bytes -= op->copied;
+	ep->unconfirmed--;
+	for (unsigned int i = 0; i < 2; i++) {
+		if (op->buffers[i] != HEAP_NONE)
+			heap_free(&ep->heap, op->buffers[i]);
+	}
+	if (error != 0)
+		note_failure(ep, op, -error);
+	if (op->state == EP_OP_POSTED || (op->state == EP_OP_QUIET && error != 0))
+		queue_event(ep, op, EP_OP_SENT, error);
+	else
+		ep_op_free(ep, op);
+}
+
+void
+ep_reap(struct rte_umsg_ep *ep)
+{
+	uint32_t word;
+
+	while (ep_completion_peek(ep, &word)) {
+		struct ep_op *op = &ep->ops[word & (ep->channel.depth - 1)];
+		uint8_t error = word >> COMPLETION_ERROR_SHIFT;
+
+		ep->completions_read++;
+		if (op->state == EP_OP_TOKEN)
+			queue_event(ep, op, EP_OP_TOKEN_ENDED, error);
+		else
+			end_send(ep, op, error);
+		ep->space_notice = ep->wants_space;
+	}
+}
+
+bool
+ep_take_ended(struct rte_umsg_ep *ep, struct rte_umsg_event *event)
+{
+	if (ep->ended_head == EP_NO_OP)
+		return false;
+
+	struct ep_op *op = &ep->ops[ep->ended_head];
+
+	*event = (struct rte_umsg_event){
+		.type = op->state == EP_OP_SENT ? RTE_UMSG_EV_SENT : RTE_UMSG_EV_TOKEN_ENDED,
+		.status = -op->error,
+		.cookie = op->cookie,
+	};
+	ep_peer_addr(ep, op->ip, op->port, &event->msg.from);
+	ep->ended_head = op->next;
+	ep_op_free(ep, op);
+	return true;
+}
+
+int
+rte_umsg_flush(struct rte_umsg_ep *ep, int timeout_ms)
+{
+	struct ep_wait wait = {.timeout_ms = timeout_ms, .wake_on = WAKE_ON_COMPLETION};
+	int result = 0;
+
+	if (ep == NULL)
+		return -EINVAL;
+	ep_reap(ep);
+	while (result == 0 && ep->unconfirmed > 0) {
+		result = ep_wait(ep, &wait);
+		ep_reap(ep);
+	}
+	if (ep->unconfirmed == 0)
+		result = 0;
+	if (ep->failure != 0) {
+		result = ep->failure;
+		ep->failure = 0;
+		ep->gap.error = 0;
+		ep->failure_notice = false;
+		ep_refresh_fd(ep);
+	}
+	return ep_wait_end(ep, &wait, result);
+}

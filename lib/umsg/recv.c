@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Turning inbox slots into messages and events. */
+#include "ep.h"
+
+/* msg->reserved names what to release: a cell, or with this bit a receive buffer. */
+#define IN_HEAP (1u << 31)
+
+static inline union ep_cell *
+take_cell(struct rte_umsg_ep *ep)
+{
+	union ep_cell *cell = ep->free_cells;
+
+	if (cell != NULL)
+		ep->free_cells = cell->next;
+	else if (ep->cells_used < EP_CELLS)
+		cell = &ep->cells[ep->cells_used++];
+	return cell;
+}
+
+static void
+lend_buffer(const struct rte_umsg_ep *ep, const struct inbox_slot *slot,
+	    struct rte_umsg_event *event)
+{
+	event->msg.data = ep->channel.recv_heap + slot->offset;
+	event->msg.reserved = IN_HEAP | slot->offset / CHANNEL_RELEASE_UNIT;
+	event->placed = slot->placed;
+}
+
+static void
+read_long_slot(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte_umsg_event *event)
+{
+	static const uint8_t types[] = {
+		[INBOX_MESSAGE] = RTE_UMSG_EV_MESSAGE,
+		[INBOX_PLACED] = RTE_UMSG_EV_MESSAGE,
+		[INBOX_PARTIAL] = RTE_UMSG_EV_PARTIAL,
+		[INBOX_ABANDONED] = RTE_UMSG_EV_ABANDONED,
+		[INBOX_PEER_OPENED] = RTE_UMSG_EV_PEER_OPENED,
+		[INBOX_PEER_CLOSED] = RTE_UMSG_EV_PEER_CLOSED,
+		[INBOX_PEER_RESET] = RTE_UMSG_EV_PEER_RESET,
+	};
+
+	event->type = types[slot->kind % sizeof(types)];
+	event->status = -slot->error;
+	if (slot->kind < INBOX_PEER_OPENED)
+		lend_buffer(ep, slot, event);
+	if (slot->kind == INBOX_PLACED) {
+		struct ep_op *token = &ep->ops[slot->op & (ep->channel.depth - 1)];
+
+		event->cookie = token->cookie;
+		ep_op_free(ep, token);
+	}
+}
+
+/* Returns 0, -EAGAIN or -ENOBUFS. */
+static inline int
+read_inbox(struct rte_umsg_ep *ep, struct rte_umsg_event *event)
+{
+	const struct inbox_slot *slot = ep_inbox_peek(ep);
+
+	if (slot == NULL)
+		return -EAGAIN;
+	*event = (struct rte_umsg_event){.type = RTE_UMSG_EV_MESSAGE, .msg.len = slot->len};
+	ep_peer_addr(ep, slot->ip, slot->port, &event->msg.from);
+	if (slot->kind == INBOX_INLINE) {
+		union ep_cell *cell = take_cell(ep);
+
+		if (cell == NULL)
+			return -ENOBUFS;
+		memcpy(cell->data, slot->data, sizeof(cell->data));
+		event->msg.data = cell->data;
+		event->msg.reserved = cell - ep->cells;
+	} else {
+		read_long_slot(ep, slot, event);
+	}
+	/* The peer is back, so a reply to it should go out. Flush still reports the failure. */
+	if (ep->gap.error != 0 && ep->gap.ip == slot->ip && ep->gap.port == slot->port)
+		ep->gap.error = 0;
+	/* Pairs with the acquire in free_slots(). */
+	__atomic_store_n(&ep->channel.header->inbox_read, ++ep->inbox_read, __ATOMIC_RELEASE);
+	return 0;
+}
+
+static inline int
+take_events(struct rte_umsg_ep *ep, struct rte_umsg_event *events, unsigned int max)
+{
+	unsigned int count = 0;
+	int error = 0;
+
+	ep_reap(ep);
+	while (count < max && ep->ended_head != EP_NO_OP && ep_take_ended(ep, &events[count]))
+		count++;
+	while (count < max && (error = read_inbox(ep, &events[count])) == 0)
+		count++;
+	return count > 0 ? (int)count : error;
+}
+
+/* Returns 0, -EAGAIN or -ENOBUFS. */
+static inline int
+take_message(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
+{
+	struct rte_umsg_event event;
+	int error;
+
+	while ((error = read_inbox(ep, &event)) == 0) {
+		if (event.type == RTE_UMSG_EV_MESSAGE) {
+			*msg = event.msg;
+			return 0;
+		}
+		if (event.type == RTE_UMSG_EV_ABANDONED)
+			rte_umsg_release(ep, &event.msg);
+	}
+	ep_reap(ep);
+	while (ep_take_ended(ep, &event))
+		;
+	return error;
+}
+
+int
+rte_umsg_recv(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg, int timeout_ms)
+{
+	struct ep_wait wait = {.timeout_ms = timeout_ms, .wake_on = WAKE_ON_INBOX};
+	int result;
+
+	if (ep == NULL || msg == NULL)
+		return -EINVAL;
+	do {
+		result = take_message(ep, msg);
+	} while (result == -EAGAIN && (result = ep_wait(ep, &wait)) == 0);
+	return ep_wait_end(ep, &wait, result);
+}
+
+int
+rte_umsg_poll(struct rte_umsg_ep *ep, struct rte_umsg_event *events, unsigned int max,
+	      int timeout_ms)
+{
+	struct ep_wait wait = {.timeout_ms = timeout_ms,
+			       .wake_on = WAKE_ON_INBOX | WAKE_ON_COMPLETION};
+	int result;
+
+	if (ep == NULL || events == NULL || max == 0)
+		return -EINVAL;
+	do {
+		result = take_events(ep, events, max);
+		if (ep->space_notice)
+			wait.timeout_ms = 0;
+	} while (result == -EAGAIN && (result = ep_wait(ep, &wait)) == 0);
+	return ep_wait_end(ep, &wait, result);
+}
+
+void
+rte_umsg_release(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
+{
+	if (ep == NULL || msg == NULL || msg->data == NULL)
+		return;
+	msg->data = NULL;
+	if ((msg->reserved & IN_HEAP) == 0) {
+		union ep_cell *cell = &ep->cells[msg->reserved % EP_CELLS];
+
+		cell->next = ep->free_cells;
+		ep->free_cells = cell;
+		return;
+	}
+	ep->channel.releases[ep->releases_written++ % CHANNEL_LENT_MAX] = msg->reserved & ~IN_HEAP;
+	/* Pairs with the acquire in collect_releases(). */
+	__atomic_store_n(&ep->channel.header->releases_written, ep->releases_written,
+			 __ATOMIC_RELEASE);
+}

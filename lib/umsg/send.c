@@ -1,0 +1,370 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Turning messages into commands. */
+#include "ep.h"
+
+/* Below this, copying takes less time than the engine needs to notice the message. */
+#define PIPELINE_MIN (16u << 10)
+#define PIPELINE_STEP_MIN (4u << 10)
+#define PIPELINE_STEP_MAX (64u << 10)
+
+/* How a message's pieces reach the engine. Neighbours that are copied become one piece. */
+struct plan {
+	unsigned int pieces;
+	uint64_t address[CHANNEL_PIECES]; /* HEAP_NONE for a run of copied bytes */
+	uint32_t len[CHANNEL_PIECES];
+	size_t copied;
+	bool in_place;
+};
+
+/*
+ * Takes an operation and `copied` bytes of the heap for a message, and starts its command.
+ * A peer may hold only as much as stays free, so stopped peers always leave room for others.
+ */
+static inline struct ep_op *
+admit(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, size_t len, size_t copied)
+{
+	uint32_t ip = addr_ipv4(to);
+	struct ep_share *share = ep_share(ep, ip, to->port);
+	struct command *command = ep_command(ep);
+	uint64_t buffer = HEAP_NONE;
+
+	if (share->ops >= ep->free_ops)
+		return NULL;
+	if (copied > 0) {
+		if (share->bytes > 0 && share->bytes + 2 * copied > heap_room(&ep->heap))
+			return NULL;
+		buffer = heap_alloc(&ep->heap, copied);
+		if (buffer == HEAP_NONE)
+			return NULL;
+	}
+	share->ops++;
+	share->bytes += copied;
+	ep->unconfirmed++;
+	command->flags = 0;
+	command->op = ep->free_head;
+	command->port = to->port;
+	command->ip = ip;
+	command->len = len;
+
+	struct ep_op *op = ep_op_take(ep);
+
+	*op = (struct ep_op){.buffers = {buffer, HEAP_NONE},
+			     .ip = ip,
+			     .port = to->port,
+			     .copied = copied,
+			     .state = EP_OP_SIMPLE};
+	return op;
+}
+
+static uint64_t
+heap_address(const struct rte_umsg_ep *ep, uint64_t offset)
+{
+	return ep->channel.send_heap - ep->regions[0].base + offset;
+}
+
+static void
+publish_one_piece(struct rte_umsg_ep *ep, enum command_kind kind, uint64_t address)
+{
+	struct command *command = ep_command(ep);
+
+	command->kind = kind;
+	command->count = 1;
+	command->pieces.address[0] = address;
+	command->pieces.len[0] = command->len;
+	ep_publish(ep, command);
+}
+
+static void
+set_ready(struct rte_umsg_ep *ep, const struct ep_op *op, uint32_t ready)
+{
+	/* Pairs with the acquire in read_ready(). */
+	__atomic_store_n(&ep->channel.ready[op - ep->ops], ready, __ATOMIC_RELEASE);
+}
+
+/* The engine sends each part while the next is being copied. */
+static void
+copy_pipelined(struct rte_umsg_ep *ep, const struct ep_op *op, const uint8_t *data, size_t len)
+{
+	uint8_t *buffer = ep->channel.send_heap + op->buffers[0];
+
+	set_ready(ep, op, 0);
+	publish_one_piece(ep, COMMAND_SEND_GROWING, heap_address(ep, op->buffers[0]));
+	for (size_t done = 0; done < len;) {
+		size_t step = PIPELINE_STEP_MIN + done / 4;
+
+		if (step > PIPELINE_STEP_MAX)
+			step = PIPELINE_STEP_MAX;
+		if (step > len - done)
+			step = len - done;
+		memcpy(buffer + done, data + done, step);
+		set_ready(ep, op, done + step);
+		if (done == 0 || ep->step != NULL)
+			ep_kick(ep);
+		done += step;
+	}
+}
+
+static int
+try_send(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void *data, size_t len)
+{
+	struct command *command = ep_command(ep);
+
+	ep_reap(ep);
+	if (ep->gap.error != 0 && ep->gap.ip == addr_ipv4(to) && ep->gap.port == to->port) {
+		int error = ep->gap.error;
+
+		ep->gap.error = 0;
+		return error;
+	}
+
+	const struct ep_op *op = admit(ep, to, len, len > CHANNEL_INLINE_MAX ? len : 0);
+
+	if (op == NULL)
+		return -EAGAIN;
+	if (len <= CHANNEL_INLINE_MAX) {
+		command->kind = COMMAND_SEND_INLINE;
+		copy_short(command->data, data, len);
+		ep_publish(ep, command);
+	} else if (len >= PIPELINE_MIN && ep->pipelining) {
+		copy_pipelined(ep, op, data, len);
+	} else {
+		memcpy(ep->channel.send_heap + op->buffers[0], data, len);
+		publish_one_piece(ep, COMMAND_SEND, heap_address(ep, op->buffers[0]));
+	}
+	ep_kick(ep);
+	return 0;
+}
+
+int
+rte_umsg_send(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void *data, size_t len,
+	      int timeout_ms)
+{
+	struct ep_wait wait = {.timeout_ms = timeout_ms, .wake_on = WAKE_ON_COMPLETION};
+	int result;
+
+	if (ep == NULL || !ep_peer_valid(ep, to) || (data == NULL && len > 0))
+		return -EINVAL;
+	if (len > ep->max_message)
+		return -EMSGSIZE;
+	if (ep->gone)
+		return -EPIPE;
+	do {
+		result = try_send(ep, to, data, len);
+	} while (result == -EAGAIN && (result = ep_wait(ep, &wait)) == 0);
+	/* After the message is on its way, where the check delays nothing. */
+	if (result == 0)
+		result = ep_check_health(ep);
+	return ep_wait_end(ep, &wait, result);
+}
+
+/* Returns the message's length, or a negative errno. */
+static inline int64_t
+check_op(const struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
+{
+	const uint32_t flags = RTE_UMSG_OP_QUIET | RTE_UMSG_OP_IN_PLACE | RTE_UMSG_OP_FREE;
+	uint64_t len = 0;
+
+	if (!ep_peer_valid(ep, op->to) || (op->flags & ~flags) != 0 ||
+	    (op->reserved[0] | op->reserved[1]) != 0 || (op->iov == NULL && op->iovcnt > 0))
+		return -EINVAL;
+	for (uint32_t i = 0; i < op->iovcnt; i++) {
+		if (op->iov[i].iov_len > ep->max_message - len)
+			return -EMSGSIZE;
+		if (op->iov[i].iov_base == NULL && op->iov[i].iov_len > 0)
+			return -EINVAL;
+		len += op->iov[i].iov_len;
+	}
+	if (op->placed > (op->token.key != 0 ? len : 0))
+		return -EINVAL;
+	if (op->token.key != 0 && ep->local.transport != RTE_UMSG_NATIVE)
+		return -EOPNOTSUPP;
+	if ((op->flags & RTE_UMSG_OP_FREE) != 0 &&
+	    (op->iovcnt == 0 ||
+	     (uintptr_t)op->iov[op->iovcnt - 1].iov_base - (uintptr_t)ep->channel.send_heap >=
+		     (uint64_t)ep->heap.page_count * HEAP_PAGE))
+		return -EINVAL;
+	return (int64_t)len;
+}
+
+static inline void
+describe(struct rte_umsg_ep *ep, struct ep_op *taken, const struct rte_umsg_op *op)
+{
+	taken->state = (op->flags & RTE_UMSG_OP_QUIET) != 0 ? EP_OP_QUIET : EP_OP_POSTED;
+	taken->cookie = op->cookie;
+	ep_command(ep)->flags = taken->state == EP_OP_POSTED ? COMMAND_F_EVENT : 0;
+	if ((op->flags & RTE_UMSG_OP_FREE) != 0)
+		taken->buffers[1] =
+			(uint8_t *)op->iov[op->iovcnt - 1].iov_base - ep->channel.send_heap;
+}
+
+/* Leaves in place what it can; a list with too many pieces for a command is copied whole. */
+static struct plan
+plan_pieces(const struct rte_umsg_ep *ep, const struct rte_umsg_op *op, size_t len)
+{
+	const struct plan copy_all = {
+		.pieces = 1, .address = {HEAP_NONE}, .len = {len}, .copied = len};
+	unsigned int max = op->token.key != 0 ? COMMAND_TOKEN_PIECE : CHANNEL_PIECES;
+	struct plan plan = {.in_place = true};
+
+	if ((op->flags & (RTE_UMSG_OP_IN_PLACE | RTE_UMSG_OP_FREE)) == 0 && len > 0)
+		return copy_all;
+	for (const struct iovec *iov = op->iov; iov < op->iov + op->iovcnt; iov++) {
+		uint64_t address = HEAP_NONE;
+
+		if (iov->iov_len == 0)
+			continue;
+		if (!ep_locate(ep, iov->iov_base, iov->iov_len, &address))
+			plan.copied += iov->iov_len;
+		if (address != HEAP_NONE || plan.pieces == 0 ||
+		    plan.address[plan.pieces - 1] != HEAP_NONE) {
+			if (plan.pieces == max)
+				return copy_all;
+			plan.address[plan.pieces++] = address;
+		}
+		plan.len[plan.pieces - 1] += iov->iov_len;
+	}
+	return plan;
+}
+
+static int
+post_pieces(struct rte_umsg_ep *ep, const struct rte_umsg_op *op, size_t len)
+{
+	struct plan plan = plan_pieces(ep, op, len);
+	struct command *command = ep_command(ep);
+	struct ep_op *taken = admit(ep, op->to, len, plan.copied);
+
+	if (taken == NULL)
+		return -EAGAIN;
+	describe(ep, taken, op);
+
+	uint64_t offset = taken->buffers[0];
+
+	for (const struct iovec *iov = op->iov; iov < op->iov + op->iovcnt && plan.copied > 0;
+	     iov++) {
+		uint64_t address;
+
+		if (iov->iov_len == 0 ||
+		    (plan.in_place && ep_locate(ep, iov->iov_base, iov->iov_len, &address)))
+			continue;
+		memcpy(ep->channel.send_heap + offset, iov->iov_base, iov->iov_len);
+		offset += iov->iov_len;
+	}
+	offset = taken->buffers[0];
+	for (unsigned int i = 0; i < plan.pieces; i++) {
+		if (plan.address[i] == HEAP_NONE) {
+			plan.address[i] = heap_address(ep, offset);
+			offset += plan.len[i];
+		}
+		command->pieces.address[i] = plan.address[i];
+		command->pieces.len[i] = plan.len[i];
+		taken->regions |= UINT64_C(1) << (plan.address[i] >> CHANNEL_REGION_SHIFT);
+	}
+	command->kind = op->token.key != 0 ? COMMAND_SEND_TOKEN : COMMAND_SEND;
+	command->count = plan.pieces;
+	if (op->token.key != 0) {
+		command->pieces.address[COMMAND_TOKEN_PIECE] = op->token.key;
+		command->pieces.len[COMMAND_TOKEN_PIECE] = op->placed;
+	}
+	ep_publish(ep, command);
+	return 0;
+}
+
+static inline int
+post_one(struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
+{
+	int64_t len = check_op(ep, op);
+
+	if (len < 0)
+		return (int)len;
+	if (len > CHANNEL_INLINE_MAX || op->token.key != 0)
+		return post_pieces(ep, op, len);
+
+	struct command *command = ep_command(ep);
+	struct ep_op *taken = admit(ep, op->to, len, 0);
+	uint8_t *data = command->data;
+
+	if (taken == NULL)
+		return -EAGAIN;
+	describe(ep, taken, op);
+	for (uint32_t i = 0; i < op->iovcnt; i++) {
+		copy_short(data, op->iov[i].iov_base, op->iov[i].iov_len);
+		data += op->iov[i].iov_len;
+	}
+	command->kind = COMMAND_SEND_INLINE;
+	ep_publish(ep, command);
+	return 0;
+}
+
+int
+rte_umsg_post(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned int count)
+{
+	struct ep_wait wait = {.wake_on = WAKE_ON_COMPLETION};
+	int posted = 0;
+	int error = 0;
+
+	if (ep == NULL || (ops == NULL && count > 0))
+		return -EINVAL;
+	if (ep->gone)
+		return -EPIPE;
+	do {
+		ep_reap(ep);
+		while ((unsigned int)posted < count && (error = post_one(ep, &ops[posted])) == 0)
+			posted++;
+	} while (posted == 0 && error == -EAGAIN && (error = ep_wait(ep, &wait)) == 0);
+	if (posted > 0)
+		ep_kick(ep);
+	ep_wait_end(ep, &wait, error);
+	return posted > 0 ? posted : error;
+}
+
+int
+rte_umsg_begin(struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
+{
+	struct ep_wait wait = {.wake_on = WAKE_ON_COMPLETION};
+	int64_t len = ep != NULL && op != NULL ? check_op(ep, op) : -EINVAL;
+	struct ep_op *taken = NULL;
+	uint64_t address;
+
+	if (len < 0)
+		return (int)len;
+	if (len == 0 || op->iovcnt != 1 || op->token.key != 0)
+		return -EINVAL;
+	if (!ep_locate(ep, op->iov->iov_base, len, &address))
+		return -EFAULT;
+
+	int error = ep->gone ? -EPIPE : 0;
+
+	while (error == 0) {
+		ep_reap(ep);
+		taken = admit(ep, op->to, len, 0);
+		if (taken != NULL)
+			break;
+		error = ep_wait(ep, &wait);
+	}
+	if (taken == NULL)
+		return ep_wait_end(ep, &wait, error);
+	describe(ep, taken, op);
+	taken->regions = UINT64_C(1) << (address >> CHANNEL_REGION_SHIFT);
+	taken->growing_len = len;
+	set_ready(ep, taken, 0);
+	publish_one_piece(ep, COMMAND_SEND_GROWING, address);
+	ep_kick(ep);
+	return ep_wait_end(ep, &wait, (int)(taken - ep->ops));
+}
+
+int
+rte_umsg_advance(struct rte_umsg_ep *ep, int ticket, size_t ready)
+{
+	if (ep == NULL || (unsigned int)ticket >= ep->channel.depth)
+		return -EINVAL;
+
+	struct ep_op *op = &ep->ops[ticket];
+
+	if (op->growing_len == 0 || ready > op->growing_len || ready < ep->channel.ready[ticket])
+		return -EINVAL;
+	if (ready == op->growing_len)
+		op->growing_len = 0;
+	set_ready(ep, op, ready);
+	ep_kick(ep);
+	return ep->gone ? -EPIPE : 0;
+}

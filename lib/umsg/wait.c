@@ -1,0 +1,234 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Waiting, waking and the descriptor. channel.h explains why no wake-up is lost. */
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "ep.h"
+
+#define NS_PER_MS UINT64_C(1000000)
+#define NS_PER_S UINT64_C(1000000000)
+#define HEALTH_PERIOD_NS (100 * NS_PER_MS)
+/*
+ * Spinning saves a sleep only while the engine has a core of its own; on a shared core it holds
+ * the engine up. So the spin halves whenever it fails, and is tried in full now and then.
+ */
+#define SPIN_MAX_NS 50000u
+#define SPIN_RETRY_SLEEPS 256
+
+static uint64_t
+read_clock(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
+void
+ep_kick(struct rte_umsg_ep *ep)
+{
+	if (ep->step != NULL) {
+		ep->step(ep->step_arg, 0);
+		return;
+	}
+	channel_fence();
+
+	uint32_t number = __atomic_load_n(&ep->channel.header->engine_asleep, __ATOMIC_RELAXED);
+
+	if (number != 0 && number != ep->doorbell_answered) {
+		ep->doorbell_answered = number;
+		eventfd_write(ep->doorbell_fd, 1);
+	}
+}
+
+static bool
+expelled(const struct rte_umsg_ep *ep)
+{
+	return __atomic_load_n(&ep->channel.header->expelled, __ATOMIC_RELAXED) != 0;
+}
+
+int
+ep_check_health(struct rte_umsg_ep *ep)
+{
+	uint64_t now = read_clock(CLOCK_MONOTONIC_COARSE);
+
+	if (now >= ep->next_health_check) {
+		struct pollfd hangup = {.fd = ep->wakeup_fd, .events = POLLRDHUP};
+
+		ep->next_health_check = now + HEALTH_PERIOD_NS;
+		if (poll(&hangup, 1, 0) > 0 || expelled(ep))
+			ep->gone = true;
+	}
+	return ep->gone ? -EPIPE : 0;
+}
+
+static void
+drain_wakeups(struct rte_umsg_ep *ep)
+{
+	char bytes[64];
+	ssize_t count = recv(ep->wakeup_fd, bytes, sizeof(bytes), MSG_DONTWAIT);
+
+	if (count == 0 || (count < 0 && errno == ECONNRESET) || expelled(ep))
+		ep->gone = true;
+}
+
+static void
+ask_for_wakeup(struct rte_umsg_ep *ep, uint32_t wake_on)
+{
+	ep->sleep_number += WAKE_NUMBER_STEP;
+	__atomic_store_n(&ep->channel.header->app_asleep, ep->sleep_number | wake_on,
+			 __ATOMIC_RELAXED);
+	channel_fence();
+}
+
+static bool
+has_news(const struct rte_umsg_ep *ep, uint32_t wake_on)
+{
+	uint32_t word;
+
+	return ((wake_on & WAKE_ON_INBOX) != 0 && ep_inbox_peek(ep) != NULL) ||
+	       ep_completion_peek(ep, &word);
+}
+
+static void
+sleep_for(struct rte_umsg_ep *ep, uint32_t wake_on, const struct timespec *limit)
+{
+	struct pollfd wakeup = {.fd = ep->wakeup_fd, .events = POLLIN};
+
+	ask_for_wakeup(ep, wake_on);
+	if (expelled(ep) || (!has_news(ep, wake_on) && ppoll(&wakeup, 1, limit, NULL) > 0))
+		drain_wakeups(ep);
+	__atomic_store_n(&ep->channel.header->app_asleep, 0, __ATOMIC_RELAXED);
+}
+
+static void
+shorten_spin(struct rte_umsg_ep *ep)
+{
+	ep->spin_ns = ++ep->sleeps % SPIN_RETRY_SLEEPS == 1 ? SPIN_MAX_NS : ep->spin_ns / 2;
+}
+
+int
+ep_wait(struct rte_umsg_ep *ep, struct ep_wait *wait)
+{
+	if (ep->step != NULL) {
+		ep->step(ep->step_arg, 1);
+		if (has_news(ep, wait->wake_on))
+			return 0;
+	}
+	/* What the node delivered before it died is still there to read. */
+	if (ep_check_health(ep) < 0)
+		return has_news(ep, wait->wake_on) ? 0 : -EPIPE;
+	if (wait->timeout_ms == 0)
+		return -EAGAIN;
+
+	uint64_t now = read_clock(CLOCK_MONOTONIC);
+
+	if (wait->started == 0)
+		wait->started = now;
+
+	uint64_t waited = now - wait->started;
+	uint64_t allowed = wait->timeout_ms * NS_PER_MS;
+
+	if (wait->timeout_ms > 0 && waited >= allowed)
+		return -EAGAIN;
+	if (ep->step != NULL || waited < ep->spin_ns)
+		return 0;
+
+	struct timespec left = {(allowed - waited) / NS_PER_S, (allowed - waited) % NS_PER_S};
+
+	if (!wait->slept)
+		shorten_spin(ep);
+	wait->slept = true;
+	sleep_for(ep, wait->wake_on, wait->timeout_ms > 0 ? &left : NULL);
+	return 0;
+}
+
+void
+ep_refresh_fd(struct rte_umsg_ep *ep)
+{
+	eventfd_t count;
+
+	if (ep->poll_fd < 0)
+		return;
+	drain_wakeups(ep);
+	ask_for_wakeup(ep,
+		       WAKE_ON_INBOX | WAKE_ON_EVENT | (ep->wants_space ? WAKE_ON_COMPLETION : 0));
+	ep_reap(ep);
+
+	bool readable = ep_inbox_peek(ep) != NULL || ep->ended_head != EP_NO_OP ||
+			ep->space_notice || ep->failure_notice || ep->gone;
+
+	if (readable)
+		eventfd_write(ep->self_fd, 1);
+	else if (ep->self_signalled)
+		eventfd_read(ep->self_fd, &count);
+	ep->self_signalled = readable;
+}
+
+/*
+ * A notice outlives one empty read, because the application may have made that read on its way to
+ * sleep. It does not outlive two, because the application may have no interest in it.
+ */
+static void
+end_read(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result)
+{
+	bool more = ep_inbox_peek(ep) != NULL || ep->ended_head != EP_NO_OP;
+
+	if (result < 0 || wait->slept || !more)
+		ep_refresh_fd(ep);
+	if (result != -EAGAIN)
+		return;
+	if (ep->space_notice)
+		ep->wants_space = false;
+	ep->space_notice = false;
+	ep->failure_notice = false;
+}
+
+int
+ep_wait_end(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result)
+{
+	if (wait->started != 0 && !wait->slept && result >= 0)
+		ep->spin_ns = SPIN_MAX_NS;
+	if ((wait->wake_on & WAKE_ON_INBOX) != 0) {
+		end_read(ep, wait, result);
+	} else if (result == -EAGAIN || wait->slept || ep->space_notice) {
+		ep->wants_space = result == -EAGAIN;
+		ep->space_notice = false;
+		ep_refresh_fd(ep);
+	}
+	return ep->gone && result == -EAGAIN ? -EPIPE : result;
+}
+
+int
+rte_umsg_fd(struct rte_umsg_ep *ep)
+{
+	struct epoll_event readable = {.events = EPOLLIN};
+
+	if (ep == NULL)
+		return -EINVAL;
+	if (ep->poll_fd >= 0)
+		return ep->poll_fd;
+	if (ep->step != NULL) /* nobody would step the engine while the thread slept */
+		return -EOPNOTSUPP;
+	if (ep->self_fd < 0)
+		ep->self_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+
+	int fd = ep->self_fd < 0 ? -1 : epoll_create1(EPOLL_CLOEXEC);
+
+	if (fd < 0)
+		return -errno;
+	if (epoll_ctl(fd, EPOLL_CTL_ADD, ep->wakeup_fd, &readable) < 0 ||
+	    epoll_ctl(fd, EPOLL_CTL_ADD, ep->self_fd, &readable) < 0) {
+		int error = -errno;
+
+		close(fd);
+		return error;
+	}
+	ep->poll_fd = fd;
+	ep_refresh_fd(ep);
+	return fd;
+}
