@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <err.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include <jansson.h>
+
+#include "cli.h"
+
+#define CELL_MAX 32
+#define COLUMNS_MAX 10
+
+struct table {
+	const char *key;
+	struct column {
+		const char *title;
+		const char *key;
+	} columns[COLUMNS_MAX];
+};
+
+static const struct table tables[] = {
+	{"engines", {{"ENGINE", "index"}, {"LCORE", "lcore"}, {"STEPS", "steps"}}},
+	{"endpoints",
+	 {{"ENDPOINT", "address"},
+	  {"PID", "pid"},
+	  {"UID", "uid"},
+	  {"ENGINE", "engine"},
+	  {"SENT", "sent"},
+	  {"UNCONFIRMED", "unconfirmed"},
+	  {"FAILED", "failed"},
+	  {"RECEIVED", "received"},
+	  {"MEMORY", "memory"}}},
+	{"peers",
+	 {{"PEER", "address"},
+	  {"PORT", "local_port"},
+	  {"STATE", "state"},
+	  {"RTT-US", "round_trip_us"},
+	  {"WINDOW", "window"},
+	  {"MTU", "mtu"},
+	  {"REPAIRS", "repairs"},
+	  {"UNCONFIRMED-BYTES", "unconfirmed_bytes"}}},
+};
+
+static const char *
+cell_text(const json_t *value, char cell[CELL_MAX])
+{
+	if (json_is_string(value))
+		return json_string_value(value);
+	if (json_is_integer(value))
+		snprintf(cell, CELL_MAX, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+	else if (json_is_real(value))
+		snprintf(cell, CELL_MAX, "%.1f", json_real_value(value));
+	else
+		return "-";
+	return cell;
+}
+
+/* Row 0 is the titles. */
+static const char *
+table_text(const json_t *rows, size_t row, const struct column *column, char cell[CELL_MAX])
+{
+	if (row == 0)
+		return column->title;
+	return cell_text(json_object_get(json_array_get(rows, row - 1), column->key), cell);
+}
+
+static void
+print_table(const struct table *table, const json_t *rows)
+{
+	const struct column *columns = table->columns;
+	int widths[COLUMNS_MAX] = {0};
+	char cell[CELL_MAX];
+
+	if (json_array_size(rows) == 0) {
+		printf("\nno %s\n", table->key);
+		return;
+	}
+	for (size_t row = 0; row <= json_array_size(rows); row++) {
+		for (size_t i = 0; columns[i].key != NULL; i++) {
+			int len = strlen(table_text(rows, row, &columns[i], cell));
+
+			widths[i] = MAX(widths[i], len);
+		}
+	}
+	putchar('\n');
+	for (size_t row = 0; row <= json_array_size(rows); row++) {
+		printf("%-*s", widths[0], table_text(rows, row, &columns[0], cell));
+		for (size_t i = 1; columns[i].key != NULL; i++)
+			printf("  %*s", widths[i], table_text(rows, row, &columns[i], cell));
+		putchar('\n');
+	}
+}
+
+/* Prints those above zero, under the title if there are any. */
+static void
+print_counters(const char *title, json_t *counters, bool with_drops)
+{
+	const char *name;
+	json_t *value;
+
+	json_object_foreach(counters, name, value) {
+		if (json_integer_value(value) == 0 ||
+		    (!with_drops && strncmp(name, "drop_", strlen("drop_")) == 0))
+			continue;
+		if (title != NULL)
+			printf("\n%s\n", title);
+		title = NULL;
+		printf("  %-36s %15" JSON_INTEGER_FORMAT "\n", name, json_integer_value(value));
+	}
+}
+
+static void
+print_drops(json_t *drops)
+{
+	const char *reason;
+	json_t *value;
+
+	if (json_object_size(drops) == 0)
+		puts("\nno drops");
+	print_counters("drops", drops, true);
+	json_object_foreach(drops, reason, value) {
+		if (strstr(reason, "checksum_unfinished") == NULL)
+			continue;
+		puts("\nA sender leaves its checksums unfinished, as the kernel does on a veth.\n"
+		     "On the sender's interface, run: ethtool -K DEV tx off");
+		break;
+	}
+}
+
+static void
+print_node(json_t *node)
+{
+	const char *name, *ip, *device, *mac;
+	int mtu, link_up, hugepages;
+	json_error_t error;
+	json_t *counters;
+
+	if (json_unpack_ex(node, &error, 0, "{s:s, s:s, s:s, s:s, s:i, s:b, s:b}", "name", &name,
+			   "ip", &ip, "device", &device, "mac", &mac, "mtu", &mtu, "link_up",
+			   &link_up, "hugepages", &hugepages) != 0)
+		errx(EXIT_FAILURE, "node %s: unreadable statistics: %s", node_name, error.text);
+	printf("node %s: %s on %s, link %s\n", name, ip, device, link_up ? "up" : "down");
+	printf("MAC %s, MTU %d, %s\n", mac, mtu, hugepages ? "hugepages" : "ordinary pages");
+	for (size_t i = 0; i < sizeof(tables) / sizeof(tables[0]); i++)
+		print_table(&tables[i], json_object_get(node, tables[i].key));
+	print_counters("port", json_object_get(node, "port"), true);
+	json_object_foreach(json_object_get(node, "counters"), name, counters)
+		print_counters(name, counters, false);
+	print_drops(json_object_get(node, "drops"));
+}
+
+static int
+run(int argc, char **argv)
+{
+	static const struct option options[] = {{"json", no_argument, NULL, 'j'}, COMMON_OPTIONS};
+	bool as_json = false;
+	char *text;
+
+	while (next_option(argc, argv, "h", options) != -1)
+		as_json = true;
+	operands(argc, argv, 0, 0);
+
+	int error = rte_umsg_stat(node_name, &text);
+
+	if (error != 0)
+		node_error(error);
+	if (as_json) {
+		puts(text);
+	} else {
+		json_t *node = json_loads(text, 0, NULL);
+
+		print_node(node);
+		json_decref(node);
+	}
+	free(text);
+	return EXIT_SUCCESS;
+}
+
+const struct subcommand stat_command = {
+	.name = "stat",
+	.operands = "[--json]",
+	.summary = "show the node's engines, endpoints, peers and drops",
+	.run = run,
+};
