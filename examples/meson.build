@@ -1,1 +1,3 @@
 # SPDX-License-Identifier: BSD-3-Clause
+executable('hello', 'hello.c', dependencies: umsg_dep)
+executable('epoll_echo', 'epoll_echo.c', dependencies: umsg_dep)
