@@ -1,4 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Programs that the pytest files start. The tests themselves run from devtools/test.sh.
 executable('bridge', 'programs/bridge.c', dependencies: [bsd, pcap])
-executable('traffic', 'programs/traffic.c', dependencies: [bsd, umsg_dep], build_by_default: false)
+foreach name : ['halfway', 'one_shot', 'outsider', 'soaker', 'traffic', 'vandal', 'wakeups']
+    executable(name, 'programs' / name + '.c',
+        include_directories: lib_include,
+        dependencies: [bsd, threads, umsg_dep])
+endforeach

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A running umsgd."""
 
+import subprocess
+
 from . import endpoint
 from .build import program
 from .process import wait_until
@@ -61,6 +63,6 @@ class Node:
         """Start programs/traffic.c and wait for its endpoint: send=9 gives --send=9."""
         words = [f"--{flag.replace('_', '-')}" + ("" if value is True else f"={value}")
                  for flag, value in flags.items() if value is not False]
-        process = self.spawn("traffic", f"--local={local}", *words)
+        process = self.spawn("traffic", f"--local={local}", *words, stdin=subprocess.PIPE)
         process.expect("^ready$")
         return process

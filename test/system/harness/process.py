@@ -106,13 +106,16 @@ class Process:
             with contextlib.suppress(BrokenPipeError):
                 pipe.close()
 
+    def stopped(self):
+        return "State:\tT" in Path(f"/proc/{self.pid}/status").read_text()
+
     def descriptors(self):
         return len(os.listdir(f"/proc/{self.pid}/fd"))
 
-    def memory(self):
-        """Resident bytes, hugepages included."""
+    def memory(self, kinds="VmRSS|HugetlbPages"):
+        """Resident bytes, as /proc/PID/status counts them. "RssAnon" leaves channels out."""
         status = Path(f"/proc/{self.pid}/status").read_text()
-        return 1024 * sum(map(int, re.findall(r"(?:VmRSS|HugetlbPages):\s*(\d+)", status)))
+        return 1024 * sum(map(int, re.findall(rf"(?:{kinds}):\s*(\d+)", status)))
 
     def cpu_seconds(self):
         tasks = Path(f"/proc/{self.pid}/task").glob("*/schedstat")

@@ -9,6 +9,7 @@
  *                       the messages, which both ends must agree on; unless they are uniform,
  *                       sizes are mostly small, and start with the smallest and the largest
  *   --spin              poll instead of sleeping
+ *   --hold              wait for a line on stdin before sending, so that both ends can bind first
  *   --linger            stay until killed, and fail if anything more arrives
  *   --timeout-ms=N --memory=B --depth=N
  *                       as in rte_umsg_conf
@@ -34,7 +35,7 @@ static const char *local;
 static struct rte_umsg_addr to;
 static struct rte_umsg_conf conf;
 static uint64_t to_send, to_receive, seed = 1, min_size, max_size = 1024;
-static int uniform, spin, linger;
+static int uniform, spin, hold, linger;
 
 static struct rte_umsg_ep *ep;
 static uint8_t *outgoing, *expected;
@@ -161,6 +162,7 @@ parse_options(int argc, char **argv)
 		{"depth", required_argument, NULL, 'd'},
 		{"uniform", no_argument, &uniform, 1},
 		{"spin", no_argument, &spin, 1},
+		{"hold", no_argument, &hold, 1},
 		{"linger", no_argument, &linger, 1},
 		{0},
 	};
@@ -217,6 +219,8 @@ main(int argc, char **argv)
 	MUST(rte_umsg_open(NULL, local, &conf, &ep));
 	setlinebuf(stdout);
 	puts("ready");
+	if (hold)
+		getchar();
 
 	exchange();
 	printf("{\"sent\": %" PRIu64 ", \"received\": %" PRIu64 ", \"bytes_sent\": %" PRIu64
