@@ -30,7 +30,8 @@
 #define CHANNEL_LINE 64
 #define CHANNEL_INLINE_MAX 48
 #define CHANNEL_PIECES 4
-#define CHANNEL_REGIONS 64 /* region 0 is the channel itself */
+#define CHANNEL_GROWING_MAX 64 /* sends that are being written at once */
+#define CHANNEL_REGIONS 64     /* region 0 is the channel itself */
 #define CHANNEL_REGION_SHIFT 40
 #define CHANNEL_MESSAGE_MAX (1u << 30)
 #define CHANNEL_HEAP_MAX (UINT64_C(16) << 30)

@@ -73,6 +73,7 @@ struct rte_umsg_ep {
 	struct ep_op *ops;
 	uint32_t free_ops;
 	uint32_t unconfirmed;
+	uint32_t tickets;
 	uint16_t free_head;
 	uint16_t ended_head; /* a queue of operations whose events wait */
 	uint16_t ended_tail;
@@ -165,6 +166,13 @@ ep_op_free(struct rte_umsg_ep *ep, struct ep_op *op)
 	op->next = ep->free_head;
 	ep->free_head = op - ep->ops;
 	ep->free_ops++;
+}
+
+static inline void
+ep_end_ticket(struct rte_umsg_ep *ep, struct ep_op *op)
+{
+	op->growing_len = 0;
+	ep->tickets--;
 }
 
 static inline struct ep_share *

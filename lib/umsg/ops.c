@@ -50,6 +50,8 @@ end_send(struct rte_umsg_ep *ep, struct ep_op *op, uint8_t error)
 		if (op->buffers[i] != HEAP_NONE)
 			heap_free(&ep->heap, op->buffers[i]);
 	}
+	if (op->growing_len != 0)
+		ep_end_ticket(ep, op);
 	if (error != 0)
 		note_failure(ep, op, -error);
 	if (op->state == EP_OP_POSTED || (op->state == EP_OP_QUIET && error != 0))

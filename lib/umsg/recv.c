@@ -75,7 +75,7 @@ read_inbox(struct rte_umsg_ep *ep, struct rte_umsg_event *event)
 	/* The peer is back, so a reply to it should go out. Flush still reports the failure. */
 	if (ep->gap.error != 0 && ep->gap.ip == slot->ip && ep->gap.port == slot->port)
 		ep->gap.error = 0;
-	/* Pairs with the acquire in free_slots(). */
+	/* Pairs with the acquire in unread_slots(). */
 	__atomic_store_n(&ep->channel.header->inbox_read, ++ep->inbox_read, __ATOMIC_RELEASE);
 	return 0;
 }

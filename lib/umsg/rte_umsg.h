@@ -224,11 +224,12 @@ int rte_umsg_post(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigne
 /**
  * Queue a message that is still being written: one piece, in shared memory. Later messages to
  * the same peer wait behind it.
- * @return A ticket (0 or more) for rte_umsg_advance(), -EFAULT, or an rte_umsg_post() error.
+ * @return A ticket (0 or more) for rte_umsg_advance(), -EFAULT, -ENOSPC past 63 open tickets, or
+ *   an rte_umsg_post() error.
  */
 int rte_umsg_begin(struct rte_umsg_ep *ep, const struct rte_umsg_op *op);
 
-/** Say that the first `ready` bytes are written. The whole length ends the ticket. */
+/** Say that the first `ready` bytes are written. The whole length or a failure ends the ticket. */
 int rte_umsg_advance(struct rte_umsg_ep *ep, int ticket, size_t ready);
 
 /* The fast tier: events */

@@ -331,6 +331,9 @@ rte_umsg_begin(struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
 		return -EINVAL;
 	if (!ep_locate(ep, op->iov->iov_base, len, &address))
 		return -EFAULT;
+	/* The last place is kept for rte_umsg_send(). */
+	if (ep->tickets == CHANNEL_GROWING_MAX - 1)
+		return -ENOSPC;
 
 	int error = ep->gone ? -EPIPE : 0;
 
@@ -346,6 +349,7 @@ rte_umsg_begin(struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
 	describe(ep, taken, op);
 	taken->regions = UINT64_C(1) << (address >> CHANNEL_REGION_SHIFT);
 	taken->growing_len = len;
+	ep->tickets++;
 	set_ready(ep, taken, 0);
 	publish_one_piece(ep, COMMAND_SEND_GROWING, address);
 	ep_kick(ep);
@@ -363,7 +367,7 @@ rte_umsg_advance(struct rte_umsg_ep *ep, int ticket, size_t ready)
 	if (op->growing_len == 0 || ready > op->growing_len || ready < ep->channel.ready[ticket])
 		return -EINVAL;
 	if (ready == op->growing_len)
-		op->growing_len = 0;
+		ep_end_ticket(ep, op);
 	set_ready(ep, op, ready);
 	ep_kick(ep);
 	return ep->gone ? -EPIPE : 0;

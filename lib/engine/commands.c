@@ -1,0 +1,314 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Checking an application's commands, handing them to its protocol, and completing them. */
+#include <errno.h>
+
+#include <rte_atomic.h>
+
+#include "engine/endpoint.h"
+
+/* Commands from one endpoint in one step, so that it cannot crowd the others out. */
+#define COMMAND_BURST 128
+
+enum outcome {
+	DONE,
+	LATER,
+	INVALID,
+};
+
+/* Returns NULL unless all `len` bytes lie in one of the endpoint's regions. */
+static const uint8_t *
+resolve(const struct endpoint *endpoint, uint64_t address, uint32_t len)
+{
+	uint64_t index = address >> CHANNEL_REGION_SHIFT;
+	uint64_t offset = address & ((UINT64_C(1) << CHANNEL_REGION_SHIFT) - 1);
+
+	if (index >= CHANNEL_REGIONS)
+		return NULL;
+
+	const struct region *region = &endpoint->regions[index];
+	/* Pairs with the release in endpoint_add_region(). */
+	const uint8_t *base = __atomic_load_n(&region->base, __ATOMIC_ACQUIRE);
+
+	return base != NULL && offset < region->size && len <= region->size - offset ? base + offset
+										     : NULL;
+}
+
+static bool
+take_pieces(const struct endpoint *endpoint, const struct command *command, unsigned int max,
+	    struct send *send)
+{
+	uint64_t len = 0;
+
+	if (command->count > max)
+		return false;
+	for (unsigned int i = 0; i < command->count; i++) {
+		send->piece.len[i] = command->pieces.len[i];
+		send->piece.base[i] =
+			resolve(endpoint, command->pieces.address[i], send->piece.len[i]);
+		if (send->piece.base[i] == NULL)
+			return false;
+		len += send->piece.len[i];
+	}
+	send->pieces = command->count;
+	return len == send->len;
+}
+
+static uint32_t
+read_ready(const struct endpoint *endpoint, uint16_t index)
+{
+	const struct send *send = &endpoint->ops[index].send;
+	/* Pairs with the release in set_ready(). */
+	uint32_t ready = __atomic_load_n(&endpoint->channel.ready[index], __ATOMIC_ACQUIRE);
+
+	return RTE_MAX(RTE_MIN(ready, send->len), send->ready);
+}
+
+static bool
+take_body(const struct endpoint *endpoint, const struct command *command, struct send *send)
+{
+	switch (command->kind) {
+	case COMMAND_SEND:
+		return take_pieces(endpoint, command, CHANNEL_PIECES, send);
+	case COMMAND_SEND_GROWING:
+		send->ready = 0;
+		send->ready = read_ready(endpoint, command->op);
+		return take_pieces(endpoint, command, 1, send);
+	case COMMAND_SEND_TOKEN:
+		send->token = command->pieces.address[COMMAND_TOKEN_PIECE];
+		send->placed = command->pieces.len[COMMAND_TOKEN_PIECE];
+		return endpoint->transport == CHANNEL_NATIVE && send->token != 0 &&
+		       send->placed <= send->len &&
+		       take_pieces(endpoint, command, COMMAND_TOKEN_PIECE, send);
+	default:
+		return false;
+	}
+}
+
+/* No host, and 127.0.0.0/8, mean this node. */
+static inline struct peer
+peer_of(const struct endpoint *endpoint, const struct command *command)
+{
+	bool here = command->ip == 0 || rte_be_to_cpu_32(command->ip) >> 24 == IN_LOOPBACKNET;
+
+	return (struct peer){here ? endpoint->roster->netif->conf.ip : command->ip, command->port};
+}
+
+static inline struct op *
+free_op(const struct endpoint *endpoint, const struct command *command)
+{
+	if (command->op >= endpoint->channel.depth || endpoint->ops[command->op].state != OP_FREE)
+		return NULL;
+	return &endpoint->ops[command->op];
+}
+
+static inline enum outcome
+start_send(struct endpoint *endpoint, const struct command *command)
+{
+	struct op *op = free_op(endpoint, command);
+
+	if (unlikely(op == NULL || command->len > endpoint->socket.max_message ||
+		     command->port == 0))
+		return INVALID;
+
+	struct send *send = &op->send;
+
+	send->socket = &endpoint->socket;
+	send->to = peer_of(endpoint, command);
+	send->len = command->len;
+	send->ready = command->len;
+	send->pieces = 0;
+	send->placed = 0;
+	send->token = 0;
+	if (command->kind == COMMAND_SEND_INLINE && command->len <= CHANNEL_INLINE_MAX)
+		memcpy(send->data, command->data, sizeof(send->data));
+	else if (!take_body(endpoint, command, send))
+		return INVALID;
+	/* A full list has finished entries, unless the application is over its limit. */
+	if (unlikely(send->ready < send->len && endpoint->growing_count == CHANNEL_GROWING_MAX))
+		return LATER;
+	op->state = OP_SEND;
+	op->wake_on =
+		WAKE_ON_COMPLETION | ((command->flags & COMMAND_F_EVENT) != 0 ? WAKE_ON_EVENT : 0);
+	endpoint->stats.unconfirmed++;
+	if (unlikely(!endpoint->proto->ops->send(endpoint->proto, send))) {
+		op->state = OP_FREE;
+		endpoint->stats.unconfirmed--;
+		return LATER;
+	}
+	if (send->ready < send->len && !op->growing) {
+		op->growing = true;
+		endpoint->growing[endpoint->growing_count++] = command->op;
+	}
+	return DONE;
+}
+
+static enum outcome
+post_token(struct endpoint *endpoint, const struct command *command)
+{
+	const uint8_t *buffer =
+		resolve(endpoint, command->pieces.address[0], command->pieces.len[0]);
+	struct op *op = free_op(endpoint, command);
+
+	if (op == NULL || buffer == NULL)
+		return INVALID;
+	op->state = OP_TOKEN;
+	op->wake_on = WAKE_ON_COMPLETION | WAKE_ON_EVENT;
+	op->send = (struct send){
+		.socket = &endpoint->socket,
+		.token = command->pieces.address[COMMAND_TOKEN_PIECE],
+		.pieces = 1,
+		.piece = {.base = {buffer}, .len = {command->pieces.len[0]}},
+	};
+	return DONE;
+}
+
+static enum outcome
+cancel_token(struct endpoint *endpoint, const struct command *command)
+{
+	struct op *op = &endpoint->ops[command->op & (endpoint->channel.depth - 1)];
+	struct arrival *arrival = op->send.owner;
+
+	/* A message may have used it up meanwhile. */
+	if (op->state != OP_TOKEN || op->send.token != command->pieces.address[COMMAND_TOKEN_PIECE])
+		return DONE;
+	if (arrival != NULL) {
+		arrival->place = NULL;
+		arrival->handle = 0;
+	}
+	endpoint_complete(&op->send, -ECANCELED);
+	return DONE;
+}
+
+static enum outcome
+pass_request(struct endpoint *endpoint, const struct command *command, enum proto_request request)
+{
+	struct proto *proto = endpoint->proto;
+
+	if (proto->ops->request == NULL)
+		return INVALID;
+	return proto->ops->request(proto, &endpoint->socket, request, peer_of(endpoint, command))
+		       ? DONE
+		       : LATER;
+}
+
+static inline enum outcome
+carry_out(struct endpoint *endpoint, const struct command *command)
+{
+	if (likely(command->kind <= COMMAND_SEND_TOKEN))
+		return start_send(endpoint, command);
+	switch (command->kind) {
+	case COMMAND_TOKEN_POST:
+		return post_token(endpoint, command);
+	case COMMAND_TOKEN_CANCEL:
+		return cancel_token(endpoint, command);
+	case COMMAND_PEER:
+		if (command->count > REQUEST_RESET || command->port == 0)
+			return INVALID;
+		return pass_request(endpoint, command, command->count);
+	case COMMAND_PROCESS_HEADERS:
+		return pass_request(endpoint, command, REQUEST_HEADERS);
+	default:
+		return INVALID;
+	}
+}
+
+static bool
+still_growing(const struct op *op)
+{
+	return op->state == OP_SEND && op->send.ready < op->send.len;
+}
+
+static bool
+follow_growing(struct endpoint *endpoint)
+{
+	bool grew = false;
+
+	for (uint32_t i = endpoint->growing_count; i-- > 0;) {
+		uint16_t index = endpoint->growing[i];
+		struct op *op = &endpoint->ops[index];
+		uint32_t ready = read_ready(endpoint, index);
+
+		if (still_growing(op) && ready > op->send.ready) {
+			op->send.ready = ready;
+			endpoint->proto->ops->grown(endpoint->proto, &op->send);
+			grew = true;
+		}
+		if (!still_growing(op)) {
+			op->growing = false;
+			endpoint->growing[i] = endpoint->growing[--endpoint->growing_count];
+		}
+	}
+	return grew;
+}
+
+bool
+endpoint_poll(struct endpoint *endpoint)
+{
+	struct channel *channel = &endpoint->channel;
+	bool grew = endpoint->growing_count > 0 && follow_growing(endpoint);
+	unsigned int count = 0;
+
+	while (count < COMMAND_BURST && endpoint_command_waiting(endpoint)) {
+		struct command command = *channel_command(channel, endpoint->commands_read);
+
+		/* Keeps the compiler from reading the shared slot again in place of the copy. */
+		rte_compiler_barrier();
+
+		enum outcome outcome = endpoint->broken ? LATER : carry_out(endpoint, &command);
+
+		if (unlikely(outcome != DONE)) {
+			if (outcome == INVALID)
+				endpoint_break(endpoint);
+			break;
+		}
+		endpoint->commands_read++;
+		count++;
+	}
+	if (count == 0)
+		return grew;
+	/* Pairs with the acquire in ep_command_room(). */
+	__atomic_store_n(&channel->header->commands_read, endpoint->commands_read,
+			 __ATOMIC_RELEASE);
+	return true;
+}
+
+bool
+endpoint_has_work(const struct endpoint *endpoint)
+{
+	for (uint32_t i = 0; i < endpoint->growing_count; i++) {
+		const struct op *op = &endpoint->ops[endpoint->growing[i]];
+
+		if (still_growing(op) &&
+		    read_ready(endpoint, endpoint->growing[i]) > op->send.ready)
+			return true;
+	}
+	return endpoint_command_waiting(endpoint);
+}
+
+void
+endpoint_complete(struct send *send, int status)
+{
+	struct endpoint *endpoint = container_of(send->socket, struct endpoint, socket);
+	struct op *op = container_of(send, struct op, send);
+	const struct channel *channel = &endpoint->channel;
+	uint32_t position = endpoint->completions_written++;
+	uint32_t word = (uint32_t)channel_lap(position, channel->depth_log2)
+				<< COMPLETION_LAP_SHIFT |
+			(uint32_t)(uint8_t)-status << COMPLETION_ERROR_SHIFT |
+			(uint32_t)(op - endpoint->ops);
+
+	if (op->state == OP_SEND) {
+		endpoint->stats.unconfirmed--;
+		if (likely(status == 0)) {
+			endpoint->stats.sent++;
+			endpoint->stats.sent_bytes += send->len;
+		} else {
+			endpoint->stats.failed++;
+		}
+	}
+	op->state = OP_FREE;
+	/* Pairs with the acquire in ep_completion_peek(). */
+	__atomic_store_n(&channel->completions[position & (channel->depth - 1)], word,
+			 __ATOMIC_RELEASE);
+	endpoint_add_news(endpoint, status == 0 ? op->wake_on : op->wake_on | WAKE_ON_EVENT);
+}

@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Making and freeing endpoints, away from the data path. */
+#include "engine/endpoint.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+static_assert(SEND_PIECES == CHANNEL_PIECES && SEND_INLINE_MAX == CHANNEL_INLINE_MAX,
+	      "a send holds any command");
+
+struct endpoint *
+endpoint_create(const struct channel_params *params, void *memory, void *owner)
+{
+	struct endpoint *endpoint = calloc(1, sizeof(*endpoint));
+
+	if (endpoint == NULL)
+		return NULL;
+	channel_init(&endpoint->channel, params, memory);
+	endpoint->regions[0] = (struct region){memory, endpoint->channel.size};
+	endpoint->owner = owner;
+	endpoint->transport = params->transport;
+	endpoint->is_inline = (params->flags & CHANNEL_F_INLINE) != 0;
+	endpoint->socket = (struct socket){
+		.ops = &endpoint_socket_ops,
+		.timeout = params->timeout_ms * MILLISECOND,
+		.keepalive = params->keepalive_ms * MILLISECOND,
+		.max_message = params->max_message,
+		.port = params->port,
+		.headers = params->headers,
+		.unframed = params->transport == CHANNEL_STREAM,
+		.partial = (params->flags & CHANNEL_F_PARTIAL) != 0,
+		.peer_events = (params->flags & CHANNEL_F_PEER_EVENTS) != 0,
+	};
+	endpoint->ops = calloc(params->depth, sizeof(*endpoint->ops));
+	if (endpoint->ops == NULL || heap_init(&endpoint->heap, params->recv_heap) < 0) {
+		endpoint_free(endpoint);
+		return NULL;
+	}
+	return endpoint;
+}
+
+void
+endpoint_free(struct endpoint *endpoint)
+{
+	if (endpoint == NULL)
+		return;
+	heap_destroy(&endpoint->heap);
+	free(endpoint->ops);
+	free(endpoint);
+}
+
+void
+endpoint_add_region(struct endpoint *endpoint, unsigned int region, void *base, size_t size)
+{
+	endpoint->regions[region].size = size;
+	/* Pairs with the acquire in resolve(). */
+	__atomic_store_n(&endpoint->regions[region].base, base, __ATOMIC_RELEASE);
+}
+
+struct endpoint_stats
+endpoint_stats(const struct endpoint *endpoint)
+{
+	/* The engine is not held up for a snapshot, so the figures may be a step apart. */
+	return *(const volatile struct endpoint_stats *)&endpoint->stats;
+}
+
+static bool
+uses_region(const struct op *op, const struct region *region)
+{
+	for (unsigned int i = 0; op->state != OP_FREE && i < op->send.pieces; i++) {
+		if ((uintptr_t)op->send.piece.base[i] - (uintptr_t)region->base < region->size)
+			return true;
+	}
+	return false;
+}
+
+void
+endpoint_remove_region(struct endpoint *endpoint, unsigned int index)
+{
+	struct region *region = &endpoint->regions[index];
+
+	for (uint32_t i = 0; i < endpoint->channel.depth; i++) {
+		if (uses_region(&endpoint->ops[i], region)) {
+			roster_expel(endpoint);
+			break;
+		}
+	}
+	*region = (struct region){0};
+}

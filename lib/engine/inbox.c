@@ -1,0 +1,274 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Putting what a protocol receives into an application's channel. */
+#include <errno.h>
+
+#include "engine/endpoint.h"
+
+/* A partly arrived message is shown again once it has grown by this much. */
+#define PARTIAL_STEP 4096
+
+static inline struct endpoint *
+endpoint_of(struct socket *socket)
+{
+	return container_of(socket, struct endpoint, socket);
+}
+
+static uint32_t
+unread_slots(struct endpoint *endpoint)
+{
+	/* Pairs with the release in read_inbox(). */
+	uint32_t read = __atomic_load_n(&endpoint->channel.header->inbox_read, __ATOMIC_ACQUIRE);
+
+	if (read - endpoint->inbox_read <= endpoint->inbox_written - endpoint->inbox_read)
+		endpoint->inbox_read = read;
+	else
+		endpoint_break(endpoint);
+	return endpoint->inbox_written - endpoint->inbox_read;
+}
+
+/* Reads the application's cache line only when the position last seen is not enough. */
+static inline bool
+has_slots(struct endpoint *endpoint, uint32_t count)
+{
+	uint32_t needed = endpoint->inbox_promised + count;
+
+	return likely(endpoint->inbox_written - endpoint->inbox_read + needed <=
+		      endpoint->channel.depth) ||
+	       unread_slots(endpoint) + needed <= endpoint->channel.depth;
+}
+
+static inline struct inbox_slot *
+start_slot(struct endpoint *endpoint, enum inbox_kind kind, struct peer from, uint32_t len)
+{
+	const struct channel *channel = &endpoint->channel;
+	struct inbox_slot *slot = &channel->inbox[endpoint->inbox_written & (channel->depth - 1)];
+
+	slot->kind = kind;
+	slot->error = 0;
+	slot->port = from.port;
+	slot->ip = from.ip;
+	slot->len = len;
+	return slot;
+}
+
+static inline void
+publish_slot(struct endpoint *endpoint, struct inbox_slot *slot)
+{
+	uint16_t lap = channel_lap(endpoint->inbox_written++, endpoint->channel.depth_log2);
+
+	/* Pairs with the acquire in ep_inbox_peek(). */
+	__atomic_store_n(&slot->lap, lap, __ATOMIC_RELEASE);
+	endpoint_add_news(endpoint, WAKE_ON_INBOX);
+}
+
+static struct inbox_slot *
+start_buffer_slot(struct endpoint *endpoint, enum inbox_kind kind, const struct arrival *arrival)
+{
+	struct inbox_slot *slot = start_slot(endpoint, kind, arrival->from, arrival->len);
+
+	slot->offset = arrival->data - endpoint->channel.recv_heap;
+	slot->placed = 0;
+	return slot;
+}
+
+static void
+free_buffer(struct endpoint *endpoint, uint64_t offset)
+{
+	if (heap_free(&endpoint->heap, offset))
+		endpoint->lent--;
+	else
+		endpoint_break(endpoint);
+}
+
+static void
+collect_releases(struct endpoint *endpoint)
+{
+	const struct channel *channel = &endpoint->channel;
+	/* Pairs with the release in rte_umsg_release(). */
+	uint32_t written = __atomic_load_n(&channel->header->releases_written, __ATOMIC_ACQUIRE);
+
+	while (endpoint->releases_read != written && !endpoint->broken) {
+		const uint32_t *entry =
+			&channel->releases[endpoint->releases_read++ % CHANNEL_LENT_MAX];
+
+		free_buffer(endpoint, (uint64_t)__atomic_load_n(entry, __ATOMIC_RELAXED) *
+					      CHANNEL_RELEASE_UNIT);
+	}
+}
+
+static struct op *
+token_of(const struct endpoint *endpoint, const struct arrival *arrival)
+{
+	return arrival->handle != 0 ? &endpoint->ops[arrival->handle - 1] : NULL;
+}
+
+static void
+claim_token(struct endpoint *endpoint, struct arrival *arrival)
+{
+	uint32_t index = arrival->token & (endpoint->channel.depth - 1);
+	struct op *op = &endpoint->ops[index];
+
+	if (op->state != OP_TOKEN || op->send.token != arrival->token || op->send.owner != NULL ||
+	    arrival->placed > op->send.piece.len[0])
+		return;
+	op->send.owner = arrival;
+	arrival->place = (uint8_t *)op->send.piece.base[0];
+	arrival->handle = index + 1;
+}
+
+static bool
+reserve(struct socket *socket, struct arrival *arrival)
+{
+	struct endpoint *endpoint = endpoint_of(socket);
+
+	if (!heap_fits_open_page(&endpoint->heap, arrival->len) ||
+	    endpoint->lent == CHANNEL_LENT_MAX)
+		collect_releases(endpoint);
+	if (endpoint->lent == CHANNEL_LENT_MAX || !has_slots(endpoint, 1))
+		return false;
+
+	uint64_t offset = heap_alloc(&endpoint->heap, arrival->len);
+
+	if (offset == HEAP_NONE)
+		return false;
+	endpoint->lent++;
+	arrival->data = endpoint->channel.recv_heap + offset;
+	arrival->place = NULL;
+	arrival->handle = 0;
+	arrival->announced = 0;
+	if (arrival->token != 0)
+		claim_token(endpoint, arrival);
+	return true;
+}
+
+/* Shows more only to a reader that has caught up, so the pieces grow as it falls behind. */
+static void
+progress(struct socket *socket, struct arrival *arrival, uint32_t filled)
+{
+	struct endpoint *endpoint = endpoint_of(socket);
+
+	if (arrival->token != 0 || filled < arrival->announced + PARTIAL_STEP ||
+	    unread_slots(endpoint) > 0 || !has_slots(endpoint, 2))
+		return;
+	if (arrival->announced == 0)
+		endpoint->inbox_promised++;
+	arrival->announced = filled;
+
+	struct inbox_slot *slot = start_buffer_slot(endpoint, INBOX_PARTIAL, arrival);
+
+	slot->placed = filled;
+	publish_slot(endpoint, slot);
+}
+
+static bool
+commit(struct socket *socket, struct arrival *arrival)
+{
+	struct endpoint *endpoint = endpoint_of(socket);
+	struct op *token = token_of(endpoint, arrival);
+
+	if (arrival->announced != 0)
+		endpoint->inbox_promised--;
+	else if (!has_slots(endpoint, 1))
+		return false;
+
+	struct inbox_slot *slot =
+		start_buffer_slot(endpoint, token != NULL ? INBOX_PLACED : INBOX_MESSAGE, arrival);
+
+	if (token != NULL) {
+		token->state = OP_FREE;
+		slot->op = token - endpoint->ops;
+		slot->placed = arrival->placed;
+		endpoint->stats.received_bytes += arrival->placed;
+	} else if (arrival->token != 0) {
+		slot->error = ENOKEY;
+	}
+	endpoint->stats.received++;
+	endpoint->stats.received_bytes += arrival->len;
+	publish_slot(endpoint, slot);
+	return true;
+}
+
+static void
+abandon(struct socket *socket, struct arrival *arrival)
+{
+	struct endpoint *endpoint = endpoint_of(socket);
+	struct op *token = token_of(endpoint, arrival);
+
+	if (token != NULL)
+		endpoint_complete(&token->send, -ECONNRESET);
+	if (arrival->announced == 0) {
+		free_buffer(endpoint, arrival->data - endpoint->channel.recv_heap);
+		return;
+	}
+	/* The application may be reading the buffer, so it is the one to release it. */
+	endpoint->inbox_promised--;
+	publish_slot(endpoint, start_buffer_slot(endpoint, INBOX_ABANDONED, arrival));
+}
+
+static __rte_noinline bool
+deliver_in_buffer(struct socket *socket, struct peer from, const uint8_t *data, uint32_t len)
+{
+	struct arrival arrival = {.from = from, .len = len};
+
+	if (!reserve(socket, &arrival))
+		return false;
+	memcpy(arrival.data, data, len);
+	return commit(socket, &arrival);
+}
+
+static bool
+deliver(struct socket *socket, struct peer from, const uint8_t *data, uint32_t len)
+{
+	struct endpoint *endpoint = endpoint_of(socket);
+
+	if (len > CHANNEL_INLINE_MAX)
+		return deliver_in_buffer(socket, from, data, len);
+	if (!has_slots(endpoint, 1))
+		return false;
+
+	struct inbox_slot *slot = start_slot(endpoint, INBOX_INLINE, from, len);
+
+	copy_short(slot->data, data, len);
+	endpoint->stats.received++;
+	endpoint->stats.received_bytes += len;
+	publish_slot(endpoint, slot);
+	return true;
+}
+
+static uint64_t
+room(struct socket *socket)
+{
+	struct endpoint *endpoint = endpoint_of(socket);
+
+	if (!has_slots(endpoint, 1))
+		return 0;
+	collect_releases(endpoint);
+	return RTE_MAX(endpoint->lent < CHANNEL_LENT_MAX ? heap_room(&endpoint->heap) : 0,
+		       (uint64_t)CHANNEL_INLINE_MAX);
+}
+
+static bool
+event(struct socket *socket, struct peer peer, enum peer_event what, int status)
+{
+	struct endpoint *endpoint = endpoint_of(socket);
+
+	if (!has_slots(endpoint, 1))
+		return false;
+
+	struct inbox_slot *slot = start_slot(endpoint, INBOX_PEER_OPENED + what, peer, 0);
+
+	slot->error = -status;
+	publish_slot(endpoint, slot);
+	return true;
+}
+
+const struct socket_ops endpoint_socket_ops = {
+	.deliver = deliver,
+	.reserve = reserve,
+	.progress = progress,
+	.commit = commit,
+	.abandon = abandon,
+	.room = room,
+	.event = event,
+	.complete = endpoint_complete,
+};

@@ -1,0 +1,291 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Which endpoints are polled and woken, and how they leave. */
+#include <rte_prefetch.h>
+
+#include "engine/endpoint.h"
+
+#define PARK_AFTER (500 * MICROSECOND)
+#define PARKED_POLL_GAP                                                                            \
+	250 /* ns: 1,000 idle endpoints are all seen in a quarter of a millisecond */
+#define LINGER_CHECK_GAP (10 * MILLISECOND)
+/* How long to go on for the messages ahead of one whose writer died halfway through it. */
+#define LINGER_UNFINISHED (200 * MILLISECOND)
+
+void
+roster_init(struct roster *roster, struct netif *netif, const struct engine_hooks *hooks,
+	    uint64_t *expulsions)
+{
+	*roster = (struct roster){.netif = netif,
+				  .hooks = hooks,
+				  .next_linger_check = NEVER,
+				  .expulsions = expulsions};
+	for (unsigned int i = 0; i < ENDPOINT_STATES; i++)
+		TAILQ_INIT(&roster->lists[i]);
+}
+
+static bool
+is_served(const struct endpoint *endpoint)
+{
+	return endpoint->state == ENDPOINT_HOT || endpoint->state == ENDPOINT_PARKED;
+}
+
+static void
+move_to(struct endpoint *endpoint, enum endpoint_state state)
+{
+	TAILQ_REMOVE(&endpoint->roster->lists[endpoint->state], endpoint, link);
+	TAILQ_INSERT_TAIL(&endpoint->roster->lists[state], endpoint, link);
+	endpoint->state = state;
+}
+
+void
+roster_attach(struct roster *roster, struct endpoint *endpoint, struct proto *proto)
+{
+	endpoint->roster = roster;
+	endpoint->proto = proto;
+	endpoint->state = ENDPOINT_HOT;
+	endpoint->busy_at = roster->netif->now;
+	TAILQ_INSERT_TAIL(&roster->lists[ENDPOINT_HOT], endpoint, link);
+	/* An inline endpoint rings no doorbell: it steps the engine, so it is never parked. */
+	endpoint->armed = endpoint->is_inline;
+	if (!endpoint->armed)
+		LIST_INSERT_HEAD(&roster->unarmed, endpoint, unarmed_link);
+	proto_bind(proto, &endpoint->socket);
+}
+
+void
+roster_heat(struct endpoint *endpoint)
+{
+	endpoint->busy_at = endpoint->roster->netif->now;
+	if (likely(endpoint->state != ENDPOINT_PARKED))
+		return;
+	move_to(endpoint, ENDPOINT_HOT);
+	if (endpoint->armed) {
+		__atomic_store_n(&endpoint->channel.header->engine_asleep, 0, __ATOMIC_RELAXED);
+		endpoint->armed = false;
+		LIST_INSERT_HEAD(&endpoint->roster->unarmed, endpoint, unarmed_link);
+	}
+}
+
+static void
+stop_serving(struct endpoint *endpoint, enum endpoint_state state)
+{
+	if (is_served(endpoint)) {
+		if (!endpoint->armed)
+			LIST_REMOVE(endpoint, unarmed_link);
+		proto_unbind(endpoint->proto, &endpoint->socket);
+	}
+	move_to(endpoint, state);
+}
+
+/* The news list may still name the endpoint, so only roster_tell() calls this. */
+static void
+retire(struct endpoint *endpoint)
+{
+	const struct engine_hooks *hooks = endpoint->roster->hooks;
+
+	TAILQ_REMOVE(&endpoint->roster->lists[endpoint->state], endpoint, link);
+	hooks->retired(hooks->arg, endpoint->owner);
+}
+
+static void
+release(struct endpoint *endpoint)
+{
+	if (!endpoint->released)
+		endpoint->proto->ops->release(endpoint->proto, &endpoint->socket);
+	endpoint->released = true;
+	endpoint->broken = true;
+	endpoint_add_news(endpoint, WAKE_ON_INBOX | WAKE_ON_COMPLETION | WAKE_ON_EVENT);
+}
+
+void
+roster_expel(struct endpoint *endpoint)
+{
+	if (is_served(endpoint)) {
+		stop_serving(endpoint, ENDPOINT_EXPELLED);
+		endpoint->stats.expelled = true;
+		(*endpoint->roster->expulsions)++;
+		__atomic_store_n(&endpoint->channel.header->expelled, 1, __ATOMIC_RELAXED);
+	}
+	release(endpoint);
+}
+
+/* Reads what the application left, which is no more than the ring held when it went. */
+static void
+drain_commands(struct endpoint *endpoint)
+{
+	while ((int32_t)(endpoint->commands_end - endpoint->commands_read) > 0 &&
+	       endpoint_poll(endpoint))
+		;
+}
+
+static void
+check_lingering(struct endpoint *endpoint)
+{
+	uint64_t patience = endpoint->socket.timeout;
+
+	if (!endpoint->released)
+		drain_commands(endpoint);
+	if (endpoint->growing_count > 0)
+		patience = RTE_MIN(patience, LINGER_UNFINISHED);
+	if (endpoint->broken || endpoint->roster->netif->now - endpoint->busy_at >= patience ||
+	    (endpoint->stats.unconfirmed <= endpoint->growing_count &&
+	     !endpoint_command_waiting(endpoint)))
+		release(endpoint);
+}
+
+void
+roster_detach(struct endpoint *endpoint)
+{
+	struct roster *roster = endpoint->roster;
+
+	endpoint->commands_end = endpoint->commands_read + 2 * endpoint->channel.depth;
+	if (is_served(endpoint))
+		drain_commands(endpoint);
+	stop_serving(endpoint, ENDPOINT_LINGERING);
+	endpoint->busy_at = roster->netif->now;
+	roster->next_linger_check =
+		RTE_MIN(roster->next_linger_check, roster->netif->now + LINGER_CHECK_GAP);
+	check_lingering(endpoint);
+}
+
+static void
+check_all_lingering(struct roster *roster)
+{
+	struct endpoint_list *list = &roster->lists[ENDPOINT_LINGERING];
+	struct endpoint *endpoint;
+
+	TAILQ_FOREACH(endpoint, list, link)
+		check_lingering(endpoint);
+	roster->next_linger_check =
+		TAILQ_EMPTY(list) ? NEVER : roster->netif->now + LINGER_CHECK_GAP;
+}
+
+/* Looks at one idle endpoint, and fetches what the next looks will need. */
+static void
+poll_parked(struct roster *roster, struct endpoint *endpoint)
+{
+	const struct endpoint *next = TAILQ_NEXT(endpoint, link);
+
+	roster->next_parked_poll = roster->netif->now + PARKED_POLL_GAP;
+	if (next != NULL) {
+		rte_prefetch0(channel_command(&next->channel, next->commands_read));
+		rte_prefetch0(TAILQ_NEXT(next, link));
+	}
+	if (endpoint_has_work(endpoint))
+		roster_heat(endpoint);
+	else
+		move_to(endpoint, ENDPOINT_PARKED);
+}
+
+bool
+roster_poll(struct roster *roster)
+{
+	struct endpoint *parked = TAILQ_FIRST(&roster->lists[ENDPOINT_PARKED]);
+	uint64_t now = roster->netif->now;
+	bool busy = false;
+
+	if (parked != NULL && now >= roster->next_parked_poll)
+		poll_parked(roster, parked);
+	for (struct endpoint *next = TAILQ_FIRST(&roster->lists[ENDPOINT_HOT]); next != NULL;) {
+		struct endpoint *endpoint = next;
+
+		next = TAILQ_NEXT(endpoint, link);
+		if ((endpoint->growing_count > 0 || endpoint_command_waiting(endpoint)) &&
+		    endpoint_poll(endpoint)) {
+			endpoint->busy_at = now;
+			busy = true;
+		} else if (now - endpoint->busy_at > PARK_AFTER && !endpoint->is_inline) {
+			move_to(endpoint, ENDPOINT_PARKED);
+		}
+	}
+	if (unlikely(now >= roster->next_linger_check))
+		check_all_lingering(roster);
+	return busy;
+}
+
+static void
+wake_if_asleep(struct endpoint *endpoint, uint8_t news)
+{
+	const struct engine_hooks *hooks = endpoint->roster->hooks;
+
+	channel_fence();
+
+	uint32_t asleep = __atomic_load_n(&endpoint->channel.header->app_asleep, __ATOMIC_RELAXED);
+
+	if ((asleep & news) != 0 && asleep != endpoint->wakeup_answered) {
+		endpoint->wakeup_answered = asleep;
+		endpoint->stats.wakeups++;
+		hooks->wake(hooks->arg, endpoint->owner);
+	}
+}
+
+static void
+tell(struct endpoint *endpoint, uint8_t news)
+{
+	if (likely(!endpoint->broken && endpoint->state != ENDPOINT_LINGERING)) {
+		/* An application that has news is likely to answer. */
+		roster_heat(endpoint);
+		if (!endpoint->is_inline)
+			wake_if_asleep(endpoint, news);
+	} else if (endpoint->state == ENDPOINT_EXPELLED) {
+		wake_if_asleep(endpoint, news);
+	} else if (endpoint->state != ENDPOINT_LINGERING) {
+		roster_expel(endpoint);
+	} else if (endpoint->released) {
+		retire(endpoint);
+	} else {
+		endpoint->busy_at = endpoint->roster->netif->now;
+		check_lingering(endpoint);
+	}
+}
+
+bool
+roster_tell(struct roster *roster)
+{
+	bool any = roster->with_news != NULL;
+
+	while (roster->with_news != NULL) {
+		struct endpoint *endpoint = roster->with_news;
+		uint8_t news = endpoint->news;
+
+		roster->with_news = endpoint->next_with_news;
+		endpoint->news = 0;
+		tell(endpoint, news);
+	}
+	return any;
+}
+
+bool
+roster_prepare_sleep(struct roster *roster)
+{
+	struct endpoint *endpoint;
+
+	while ((endpoint = LIST_FIRST(&roster->unarmed)) != NULL) {
+		LIST_REMOVE(endpoint, unarmed_link);
+		move_to(endpoint, ENDPOINT_PARKED);
+		endpoint->armed = true;
+		endpoint->sleep_number += WAKE_NUMBER_STEP;
+		__atomic_store_n(&endpoint->channel.header->engine_asleep,
+				 endpoint->sleep_number | 1, __ATOMIC_RELAXED);
+		channel_fence();
+		if (endpoint_has_work(endpoint)) {
+			roster_heat(endpoint);
+			return false;
+		}
+	}
+	return roster->with_news == NULL;
+}
+
+void
+roster_destroy(struct roster *roster)
+{
+	for (unsigned int state = 0; state < ENDPOINT_STATES; state++) {
+		struct endpoint *endpoint;
+
+		while ((endpoint = TAILQ_FIRST(&roster->lists[state])) != NULL) {
+			stop_serving(endpoint, ENDPOINT_LINGERING);
+			release(endpoint);
+			roster_tell(roster);
+		}
+	}
+}
