@@ -136,15 +136,14 @@ offer_upward(struct engine *engine, struct rte_mbuf *frame)
 static inline void
 take_frame(struct engine *engine, struct rte_mbuf *frame)
 {
-	const struct rte_mbuf *received = frame;
 	struct ipv4_packet packet;
 	enum netif_verdict verdict = netif_input(&engine->netif, &frame, &packet);
 
 	if (verdict == NETIF_TAKEN)
 		return;
 	/* Only a reassembled packet shows which engine has its port. */
-	if (unlikely(engine->netif.conf.engines > 1) && verdict != NETIF_FOREIGN &&
-	    (frame != received || frame->nb_segs > 1) && hand_over(engine, frame))
+	if (verdict != NETIF_FOREIGN && unlikely(packet.reassembled) &&
+	    engine->netif.conf.engines > 1 && hand_over(engine, frame))
 		return;
 	if (unlikely(verdict == NETIF_FOREIGN)) {
 		if (!offer_upward(engine, frame))

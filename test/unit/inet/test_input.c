@@ -162,7 +162,7 @@ START_TEST(frames_are_steered_by_local_port)
 	build_udp(&frame, NATIVE_UDP_PORT, "\1\0\2\0", 4);
 	ck_assert_int_eq(steer(), 0x200 % 7);
 	wrap_in_icmp_error();
-	ck_assert_int_eq(steer(), 0x100 % 7);
+	ck_assert_int_eq(steer(), PEER_PORT % 7);
 	build_arp(&frame, RTE_ARP_OP_REPLY, &peer_mac, PEER, SELF);
 	ck_assert_int_eq(steer(), NETIF_EVERY_ENGINE);
 
