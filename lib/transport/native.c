@@ -263,9 +263,12 @@ native_output(struct proto *proto, bool idle __rte_unused)
 	unsigned int fruitless = 0;
 	struct flow *flow;
 
-	for (unsigned int i = 0; i < STEP_BURST && timers_next(&native->timers) <= now; i++)
-		flow_run_timers(native, container_of(timers_expire(&native->timers, now),
-						     struct flow, timer));
+	for (unsigned int i = 0; i < STEP_BURST && timers_next(&native->timers) <= now; i++) {
+		/* container_of() evaluates its argument twice. */
+		struct timer *timer = timers_expire(&native->timers, now);
+
+		flow_run_timers(native, container_of(timer, struct flow, timer));
+	}
 	if (unlikely(now >= native->sweep_due))
 		pairs_sweep(native);
 	while (budget > 0 && fruitless < STEP_BURST &&
