@@ -1,3 +1,51 @@
 # SPDX-License-Identifier: BSD-3-Clause
-pmd_dep = declare_dependency(include_directories: include_directories('.'),
+driver_include = include_directories('.')
+
+sdk_args = ['-DALLOW_INTERNAL_API']
+if not cc.has_header('ethdev_vdev.h', dependencies: dpdk, args: sdk_args)
+    source = get_option('dpdk_source')
+    if not import('fs').exists(source / 'lib/ethdev/ethdev_vdev.h')
+        error('DPDK\'s driver SDK is not installed: run devtools/build.sh, ' +
+            'or name the source of the installed DPDK with -Ddpdk_source=FOLDER')
+    endif
+    # Last in the search, so that every header that is installed is taken from there.
+    foreach folder : ['lib/ethdev', 'lib/eal/include', 'drivers/bus/vdev']
+        sdk_args += '-idirafter' + source / folder
+    endforeach
+endif
+bus_vdev = cc.find_library('rte_bus_vdev', dirs: dpdk.get_variable('libdir'))
+
+# What the driver parses and checks. None of it needs EAL, so umsgd and the fuzzers use it too.
+settings_dep = declare_dependency(
+    link_with: static_library('umsg_settings', 'device.c', 'request.c', 'settings.c',
+        dependencies: [bsd, channel_dep, dpdk], gnu_symbol_visibility: 'hidden'),
+    include_directories: driver_include,
+    dependencies: [bsd, channel_dep, dpdk])
+
+# Opening a lower port, which umsg-perf does too for its bare-frame floor.
+lower_dep = declare_dependency(
+    link_with: static_library('umsg_lower', 'lower.c', 'pool.c', 'relay.c', 'rendezvous.c',
+        dependencies: [settings_dep, threads], gnu_symbol_visibility: 'hidden'),
+    dependencies: [settings_dep, threads])
+
+pmd = shared_library('rte_net_umsg',
+    'attachment.c', 'capture.c', 'client.c', 'control_thread.c', 'ethdev.c', 'face.c', 'link.c',
+    'memory.c', 'node.c', 'service.c', 'statistics.c', 'telemetry.c', 'worker.c', 'xstats.c',
+    c_args: sdk_args,
+    dependencies: [bus_vdev, engine_dep, jansson, lower_dep,
+        umsg_dep.partial_dependency(includes: true)],
+    gnu_symbol_visibility: 'hidden',
+    link_args: '-Wl,--exclude-libs,ALL',
+    version: '1.0.0',
+    install: true)
+
+pmd_dep = declare_dependency(link_with: pmd, include_directories: driver_include,
     dependencies: [dpdk, umsg_dep])
+
+# EAL loads every driver in this folder, when the prefix is DPDK's own.
+plugin_folder = cc.get_define('RTE_EAL_PMD_PATH', dependencies: dpdk).strip('"').split('/')[-1]
+install_symlink('librte_net_umsg.so', pointing_to: '../../librte_net_umsg.so.1',
+    install_dir: get_option('libdir') / 'dpdk' / plugin_folder)
+install_headers('rte_pmd_umsg.h')
+import('pkgconfig').generate(name: 'rte_net_umsg', description: 'The net_umsg DPDK driver',
+    libraries: ['-L${libdir}', '-lrte_net_umsg'], requires: ['libdpdk', 'rte_umsg'])

@@ -1,0 +1,203 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "eal.h"
+
+#include <err.h>
+#include <glob.h>
+#include <limits.h>
+#include <sched.h>
+
+#include <rte_eal.h>
+#include <rte_errno.h>
+#include <rte_ether.h>
+#include <rte_log.h>
+
+#include "pool.h"
+
+#define HUGEPAGES "/sys/kernel/mm/hugepages/hugepages-"
+#define EAL_OWN_MIB 24
+#define OWN_ARGS_MAX 16
+
+long
+read_number(const char *folder, const char *file, long otherwise)
+{
+	char path[PATH_MAX], text[32], *end = text;
+	long number = 0;
+
+	snprintf(path, sizeof(path), "%s/%s", folder, file);
+
+	FILE *stream = fopen(path, "re");
+
+	if (stream == NULL)
+		return otherwise;
+	if (fgets(text, sizeof(text), stream) != NULL)
+		number = strtol(text, &end, 10);
+	fclose(stream);
+	return end != text ? number : otherwise;
+}
+
+unsigned int
+eal_memory(const struct settings *settings)
+{
+	size_t pool = pool_memory(settings->mtu != 0 ? settings->mtu : RTE_ETHER_MTU);
+
+	return EAL_OWN_MIB + settings->engines * ((pool >> 20) + 2);
+}
+
+unsigned int
+eal_free_hugepages(void)
+{
+	unsigned long kib = 0;
+	glob_t sizes;
+
+	if (glob(HUGEPAGES "*kB", 0, NULL, &sizes) != 0)
+		return 0;
+	for (char **folder = sizes.gl_pathv; *folder != NULL; folder++)
+		kib += strtoul(*folder + strlen(HUGEPAGES), NULL, 10) *
+		       (read_number(*folder, "free_hugepages", 0) -
+			read_number(*folder, "resv_hugepages", 0));
+	globfree(&sizes);
+	return kib >> 10;
+}
+
+int
+eal_check_cpus(const struct options *options, struct fault *fault)
+{
+	cpu_set_t before, one;
+	int error = 0;
+
+	/* An isolated CPU is not among those that a process starts with, and is the best choice. */
+	sched_getaffinity(0, sizeof(before), &before);
+	for (unsigned int i = 0; options->pinned && i < options->settings.engines; i++) {
+		CPU_ZERO(&one);
+		CPU_SET(options->cpus[i], &one);
+		if (sched_setaffinity(0, sizeof(one), &one) < 0)
+			error = FAULT(fault, -EINVAL,
+				      "CPU %u in --lcores is not available: `lscpu` lists the CPUs",
+				      options->cpus[i]);
+	}
+	sched_setaffinity(0, sizeof(before), &before);
+	return error;
+}
+
+static void
+print_cpus(FILE *out, const cpu_set_t *set)
+{
+	char separator = '(';
+
+	for (unsigned int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+		if (CPU_ISSET(cpu, set)) {
+			fprintf(out, "%c%u", separator, cpu);
+			separator = ',';
+		}
+	}
+	fputc(')', out);
+}
+
+/* The main lcore only waits, and the control threads take after it. */
+static char *
+lcores_arg(const struct options *options)
+{
+	cpu_set_t all, others;
+	char *text;
+	size_t len;
+	FILE *out = open_memstream(&text, &len);
+
+	if (out == NULL || sched_getaffinity(0, sizeof(all), &all) < 0)
+		err(EXIT_FAILURE, "cannot list the CPUs");
+	others = all;
+	for (unsigned int i = 0; options->pinned && i < options->settings.engines; i++)
+		CPU_CLR(options->cpus[i], &others);
+	fputs("--lcores=0@", out);
+	print_cpus(out, CPU_COUNT(&others) > 0 ? &others : &all);
+	for (unsigned int i = 0; i < options->settings.engines; i++) {
+		fprintf(out, ",%u@", i + 1);
+		if (options->pinned)
+			fprintf(out, "%u", options->cpus[i]);
+		else
+			print_cpus(out, &all);
+	}
+	fclose(out);
+	return text;
+}
+
+static bool
+user_gave(const struct options *options, const char *prefix)
+{
+	for (char **arg = options->eal_args; *arg != NULL; arg++) {
+		if (strncmp(*arg, prefix, strlen(prefix)) == 0)
+			return true;
+	}
+	return false;
+}
+
+static char **
+add_memory_args(const struct options *options, char **arg)
+{
+	static char size[16];
+	unsigned int needed = eal_memory(&options->settings);
+	bool declined = user_gave(options, "--no-huge");
+
+	if (!declined && eal_free_hugepages() >= needed) {
+		*arg++ = "--in-memory";
+		*arg++ = "--single-file-segments";
+		return arg;
+	}
+	if (!declined)
+		warnx("too few hugepages are free, so running on ordinary pages: for full speed "
+		      "run "
+		      "`dpdk-hugepages.py -p 2M --reserve 1G`");
+	snprintf(size, sizeof(size), "-m%u", needed);
+	*arg++ = "--no-huge";
+	*arg++ = "--no-shconf";
+	*arg++ = size;
+	return arg;
+}
+
+static char **
+add_pci_args(const struct options *options, char **arg)
+{
+	static char allow[sizeof("--allow=") + DEVICE_NAME_MAX + DEVICE_TEXT_MAX];
+	const struct device *device = &options->settings.device;
+
+	if (device->kind == DEVICE_PCI) {
+		snprintf(allow, sizeof(allow), "--allow=%s%s", device->name, device->args);
+		*arg++ = allow;
+	} else if (!user_gave(options, "-a") && !user_gave(options, "--allow")) {
+		*arg++ = "--no-pci";
+	}
+	return arg;
+}
+
+void
+eal_start(const struct options *options)
+{
+	struct fault fault;
+	size_t given = 0;
+
+	if (eal_check_cpus(options, &fault) < 0)
+		errx(EXIT_FAILURE, "%s", fault.text);
+	while (options->eal_args[given] != NULL)
+		given++;
+
+	char **argv = calloc(OWN_ARGS_MAX + given, sizeof(*argv)), **arg = argv;
+	char *lcores = lcores_arg(options);
+
+	if (argv == NULL)
+		err(EXIT_FAILURE, "cannot start DPDK");
+	*arg++ = "umsgd";
+	*arg++ = lcores;
+	*arg++ = "--file-prefix=umsg";
+	/* The driver says what went wrong in one line, which DPDK's own would bury. */
+	if (!user_gave(options, "--log-level")) {
+		*arg++ = "--log-level=*:critical";
+		*arg++ = "--log-level=pmd.net.umsg:notice";
+	}
+	arg = add_pci_args(options, add_memory_args(options, arg));
+	memcpy(arg, options->eal_args, given * sizeof(*arg));
+	rte_openlog_stream(stderr);
+	if (rte_eal_init(arg - argv + given, argv) < 0)
+		errx(EXIT_FAILURE, "cannot start DPDK: %s; add `-- --log-level=info` to see why",
+		     rte_strerror(rte_errno));
+	free(lcores);
+	free(argv);
+}

@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* umsgd: one net_umsg device, with a service lcore for each engine. */
+#include <err.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <rte_bus_vdev.h>
+#include <rte_ethdev.h>
+#include <rte_pmd_umsg.h>
+#include <rte_service.h>
+
+#include "check.h"
+#include "eal.h"
+
+#define VDEV_NAME "net_umsg0"
+
+/* systemd's readiness protocol: one datagram to $NOTIFY_SOCKET, where '@' means abstract. */
+static void
+notify(const char *state)
+{
+	const char *path = getenv("NOTIFY_SOCKET");
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+
+	if (path == NULL || strlen(path) >= sizeof(address.sun_path))
+		return;
+	memcpy(address.sun_path, path, strlen(path) + 1);
+	if (path[0] == '@')
+		address.sun_path[0] = '\0';
+
+	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	if (fd < 0 || sendto(fd, state, strlen(state), 0, (struct sockaddr *)&address,
+			     offsetof(struct sockaddr_un, sun_path) + strlen(path)) < 0)
+		warn("cannot notify %s", path);
+	if (fd >= 0)
+		close(fd);
+}
+
+/* Each endpoint takes three descriptors, and VFIO and AF_XDP lock the buffers. */
+static void
+raise_limit(int resource)
+{
+	struct rlimit limit;
+
+	if (getrlimit(resource, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(resource, &limit);
+	}
+}
+
+static int
+serve(const struct options *options, const sigset_t *stop_signals)
+{
+	unsigned int lcore;
+	uint16_t port;
+	int received;
+
+	RTE_LCORE_FOREACH_WORKER(lcore)
+		rte_service_lcore_add(lcore);
+	/* The driver has logged any failure. A first step announces the node on its wire. */
+	if (rte_vdev_init(VDEV_NAME, options->devargs) != 0 ||
+	    rte_eth_dev_get_port_by_name(VDEV_NAME, &port) < 0 || rte_pmd_umsg_step(port) < 0)
+		return EXIT_FAILURE;
+	for (lcore = 0; lcore < RTE_MAX_LCORE; lcore++) {
+		if (rte_lcore_has_role(lcore, ROLE_SERVICE))
+			rte_service_lcore_start(lcore);
+	}
+	puts("ready");
+	fflush(stdout);
+	notify("READY=1");
+	sigwait(stop_signals, &received);
+	notify("STOPPING=1");
+	return rte_eth_dev_close(port) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+int
+main(int argc, char **argv)
+{
+	static struct options options;
+	sigset_t stop_signals;
+
+	options_parse(&options, argc, argv);
+	raise_limit(RLIMIT_NOFILE);
+	raise_limit(RLIMIT_MEMLOCK);
+	if (options.check)
+		return check_machine(&options) ? EXIT_SUCCESS : EXIT_FAILURE;
+
+	/* Blocked before EAL starts its threads, so that they all inherit it. */
+	sigemptyset(&stop_signals);
+	sigaddset(&stop_signals, SIGTERM);
+	sigaddset(&stop_signals, SIGINT);
+	sigprocmask(SIG_BLOCK, &stop_signals, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	eal_start(&options);
+
+	int status = serve(&options, &stop_signals);
+
+	rte_eal_cleanup();
+	return status;
+}

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#ifndef UMSGD_OPTIONS_H
+#define UMSGD_OPTIONS_H
+
+#include "settings.h"
+
+#define EXIT_USAGE 2
+
+struct options {
+	char devargs[4 * DEVICE_TEXT_MAX];
+	struct settings settings;
+	bool check;
+	bool pinned; /* `cpus` has one for each engine */
+	unsigned int cpus[ENGINES_MAX];
+	char **eal_args; /* ends with NULL */
+};
+
+/* Exits after --help, --version or wrong usage. With --check, there may be no device. */
+void options_parse(struct options *options, int argc, char **argv);
+
+#endif

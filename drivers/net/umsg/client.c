@@ -1,0 +1,357 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "client.h"
+
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <linux/sockios.h>
+
+#include "capture.h"
+#include "request.h"
+#include "statistics.h"
+
+/* Beyond one for each endpoint. */
+#define SPARE_CONNECTIONS 64
+/* How long a request may wait for the engines to report, or to let go of something. */
+#define PARK_TIME (500 * MILLISECOND)
+
+struct client {
+	TAILQ_ENTRY(client) link, parked_link;
+	struct clients *clients;
+	int fd;
+	pid_t pid;
+	struct user *user;
+	enum client_state state;
+	struct attachment *attachment;
+	struct control_message request;
+	uint64_t parked_until; /* 0: not parked */
+};
+
+struct reply {
+	struct control_message message;
+	struct control_fds fds;
+	int spent; /* a descriptor to close once it is sent, or -1 */
+};
+
+static void
+unpark(struct client *client)
+{
+	if (client->parked_until != 0)
+		TAILQ_REMOVE(&client->clients->parked, client, parked_link);
+	client->parked_until = 0;
+}
+
+static void
+client_free(struct client *client)
+{
+	unpark(client);
+	TAILQ_REMOVE(&client->clients->all, client, link);
+	/* A child of this process may hold a copy, which would outlive a close. */
+	epoll_ctl(client->clients->epoll, EPOLL_CTL_DEL, client->fd, NULL);
+	close(client->fd);
+	registry_disconnect(client->user);
+	free(client);
+}
+
+static void
+drop(struct client *client)
+{
+	if (client->attachment != NULL)
+		attachment_detach(client->attachment);
+	if (client->state == CLIENT_CAPTURING)
+		capture_finish(client->clients->capture);
+	client_free(client);
+}
+
+static void
+turn_away(int fd, int status)
+{
+	control_send(fd, &(struct control_message){.status = status}, NULL);
+}
+
+/* A port is free once its holder has gone, even if that event is still to come. */
+static void
+drop_dead_holder(struct clients *clients, const struct channel_params *params)
+{
+	const struct attachment *holder = registry_holder(&clients->registry, params);
+
+	if (holder != NULL &&
+	    poll(&(struct pollfd){.fd = holder->client->fd, .events = POLLRDHUP}, 1, 0) > 0)
+		drop(holder->client);
+}
+
+static void
+hand_memory(const struct attachment *attachment, struct reply *reply)
+{
+	const struct memory *memory = &attachment->regions[attachment->newest_region].memory;
+
+	reply->message.region = attachment->newest_region;
+	reply->message.size = memory->size;
+	reply->message.hugepages = memory->hugepages;
+	reply->fds.fd[reply->fds.count++] = memory->fd;
+}
+
+static int
+attach(struct client *client, struct reply *reply)
+{
+	struct clients *clients = client->clients;
+
+	int error = attachment_create(&clients->registry, client->user, &client->request.params,
+				      &client->attachment, &reply->spent);
+
+	if (error < 0)
+		return error;
+	client->attachment->client = client;
+	client->attachment->pid = client->pid;
+	client->state = CLIENT_ATTACHING;
+	reply->message.params = client->attachment->params;
+	reply->message.ip = clients->node->settings.ip;
+	hand_memory(client->attachment, reply);
+	reply->fds.fd[reply->fds.count++] = client->attachment->doorbell;
+	reply->fds.fd[reply->fds.count++] = reply->spent;
+	return 0;
+}
+
+static int
+add_region(struct client *client, struct reply *reply)
+{
+	int error = attachment_add_region(client->attachment, client->request.size);
+
+	client->state = error == 0 ? CLIENT_REGISTERING : CLIENT_ATTACHED;
+	if (error == 0)
+		hand_memory(client->attachment, reply);
+	return error;
+}
+
+static int
+hand_stream(int fd, struct reply *reply)
+{
+	if (fd < 0)
+		return fd;
+	reply->spent = fd;
+	reply->fds.fd[reply->fds.count++] = fd;
+	return 0;
+}
+
+static int
+start_capture(struct client *client, struct reply *reply)
+{
+	struct clients *clients = client->clients;
+
+	/* It shows every endpoint's traffic. */
+	if (client->user->uid != 0 && client->user->uid != geteuid())
+		return -EPERM;
+
+	int error = hand_stream(capture_start(clients->capture, client->request.size), reply);
+
+	if (error == 0)
+		client->state = CLIENT_CAPTURING;
+	return error;
+}
+
+/* Returns 0 or a negative errno; -EINPROGRESS, only if `may_wait`, asks to be called again. */
+static int
+perform(struct client *client, struct reply *reply, bool may_wait)
+{
+	struct clients *clients = client->clients;
+	int error = 0;
+
+	switch (client->request.kind) {
+	case CONTROL_ATTACH:
+		error = attach(client, reply);
+		break;
+	case CONTROL_MAPPED:
+		client->state = CLIENT_ATTACHED;
+		return attachment_mapped(client->attachment);
+	case CONTROL_REGISTER:
+		error = add_region(client, reply);
+		break;
+	case CONTROL_UNREGISTER:
+		attachment_remove_region(client->attachment, client->request.region);
+		return 0;
+	case CONTROL_STAT:
+		if (clients->reporting != 0 && may_wait)
+			return -EINPROGRESS;
+		return hand_stream(statistics_file(&clients->registry, clients->reporting,
+						   &reply->message.size),
+				   reply);
+	case CONTROL_CAPTURE:
+		return start_capture(client, reply);
+	}
+	/* What the user has just given up may be about to make room. */
+	if ((error == -EDQUOT || error == -EMFILE || error == -ENOSPC) && may_wait &&
+	    client->user->releasing > 0)
+		return -EINPROGRESS;
+	return error;
+}
+
+static void
+answer(struct client *client, uint64_t now)
+{
+	struct reply reply = {.message.kind = client->request.kind, .spent = -1};
+	bool parked = client->parked_until != 0;
+
+	reply.message.status = perform(client, &reply, !parked || now < client->parked_until);
+	if (reply.message.status == -EINPROGRESS) {
+		if (!parked) {
+			client->parked_until = now + PARK_TIME;
+			TAILQ_INSERT_TAIL(&client->clients->parked, client, parked_link);
+		}
+		return;
+	}
+	unpark(client);
+
+	int error = control_send(client->fd, &reply.message, &reply.fds);
+
+	if (reply.spent >= 0)
+		close(reply.spent);
+	if (error < 0 || (reply.message.kind == CONTROL_MAPPED && reply.message.status < 0))
+		drop(client);
+}
+
+static void
+ask_for_reports(struct clients *clients)
+{
+	if (clients->reporting != 0)
+		return;
+	FOREACH_WORKER(worker, clients->node) {
+		clients->reporting |= 1u << worker->index;
+		worker_post(worker, &worker->report_mail);
+	}
+}
+
+/*
+ * Replies that are never read would pin memory and descriptors. The kernel counts one byte while
+ * it frees a reply that has been read.
+ */
+static bool
+out_of_turn(const struct client *client)
+{
+	int unread = 0;
+
+	return client->parked_until != 0 || ioctl(client->fd, SIOCOUTQ, &unread) < 0 || unread > 1;
+}
+
+void
+client_readable(struct client *client)
+{
+	const struct node *node = client->clients->node;
+	const struct request_context context = {
+		.state = client->state,
+		.ip = node->settings.ip,
+		.regions = client->attachment != NULL ? client->attachment->live_regions : 0,
+	};
+	int error = control_receive(client->fd, &client->request, NULL);
+
+	if (error == -EAGAIN)
+		return;
+	if (error == 0)
+		error = out_of_turn(client) ? -EBADMSG : request_check(&client->request, &context);
+	if (error < 0) {
+		turn_away(client->fd, error);
+		if (error != -EINVAL && error != -ENOMEM)
+			drop(client);
+		return;
+	}
+	if (client->request.kind == CONTROL_ATTACH)
+		drop_dead_holder(client->clients, &client->request.params);
+	if (client->request.kind == CONTROL_STAT)
+		ask_for_reports(client->clients);
+	answer(client, node_clock(node));
+}
+
+void
+client_add(struct clients *clients, int fd)
+{
+	struct client *client = calloc(1, sizeof(*client));
+	struct epoll_event event = {.events = EPOLLIN, .data.ptr = client};
+	struct ucred caller;
+	socklen_t len = sizeof(caller);
+
+	if (client != NULL && getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &caller, &len) == 0)
+		client->user = registry_connect(&clients->registry, caller.uid);
+	if (client == NULL || client->user == NULL) {
+		turn_away(fd, -ENOMEM);
+		close(fd);
+		free(client);
+		return;
+	}
+	client->clients = clients;
+	client->fd = fd;
+	client->pid = caller.pid;
+	TAILQ_INSERT_TAIL(&clients->all, client, link);
+	if (client->user->connections >
+		    clients->node->settings.user_endpoints + SPARE_CONNECTIONS ||
+	    epoll_ctl(clients->epoll, EPOLL_CTL_ADD, fd, &event) < 0) {
+		turn_away(fd, -EMFILE);
+		client_free(client);
+	}
+}
+
+static bool
+read_mail(struct clients *clients)
+{
+	if (mailbox_empty(&clients->node->done))
+		return false;
+	for (struct mail *mail = mailbox_take(&clients->node->done), *next; mail != NULL;
+	     mail = next) {
+		next = mail->next;
+		if (mail->kind == MAIL_REPORT)
+			clients->reporting &=
+				~(1u << container_of(mail, struct worker, report_mail)->index);
+		else
+			registry_retire(mail);
+	}
+	return true;
+}
+
+bool
+clients_tend(struct clients *clients, uint64_t now)
+{
+	bool news = read_mail(clients);
+
+	for (struct client *client = TAILQ_FIRST(&clients->parked), *next; client != NULL;
+	     client = next) {
+		next = TAILQ_NEXT(client, parked_link);
+		if (news || now >= client->parked_until)
+			answer(client, now);
+	}
+	return capture_drain(clients->capture) || !TAILQ_EMPTY(&clients->parked);
+}
+
+int
+clients_init(struct clients *clients, struct node *node)
+{
+	struct epoll_event event = {.events = EPOLLIN | EPOLLET};
+
+	clients->node = node;
+	TAILQ_INIT(&clients->all);
+	TAILQ_INIT(&clients->parked);
+	registry_init(&clients->registry, node);
+	clients->capture = capture_create(node);
+	clients->epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (clients->capture == NULL)
+		return -ENOMEM;
+	return epoll_ctl(clients->epoll, EPOLL_CTL_ADD, node->done_fd, &event) < 0 ? -EMFILE : 0;
+}
+
+void
+clients_hang_up(struct clients *clients)
+{
+	for (struct client *client = TAILQ_FIRST(&clients->all), *next; client != NULL;
+	     client = next) {
+		next = TAILQ_NEXT(client, link);
+		client_free(client);
+	}
+}
+
+void
+clients_free(struct clients *clients)
+{
+	registry_clear(&clients->registry);
+	capture_free(clients->capture);
+	close(clients->epoll);
+}

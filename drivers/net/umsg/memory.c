@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <linux/memfd.h>
+
+static int
+create(struct memory *memory, size_t size, unsigned int flags)
+{
+	int fd = memfd_create("umsg", MFD_CLOEXEC | MFD_ALLOW_SEALING | flags);
+	void *base = MAP_FAILED;
+
+	if (fd < 0)
+		return errno == EMFILE || errno == ENFILE ? -EMFILE : -ENOMEM;
+	if (ftruncate(fd, size) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) == 0)
+		base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (base == MAP_FAILED) {
+		close(fd);
+		return -ENOMEM;
+	}
+	*memory = (struct memory){base, size, fd, flags != 0};
+	return 0;
+}
+
+int
+memory_create(struct memory *memory, size_t size)
+{
+	/* Mapping hugepages reserves them, or fails. */
+	return create(memory, size, MFD_HUGETLB | MFD_HUGE_2MB) == 0 ? 0 : create(memory, size, 0);
+}
+
+int
+memory_seal(struct memory *memory)
+{
+	/* A hole punched in hugepages gives them back, and touching it may then raise SIGBUS. */
+	if (fcntl(memory->fd, F_ADD_SEALS, F_SEAL_FUTURE_WRITE | F_SEAL_SEAL) < 0)
+		return -EBADMSG;
+	if (memory->hugepages) {
+		/* Another mapping reserves again whatever was punched before the seal. */
+		void *again = mmap(NULL, memory->size, PROT_READ, MAP_SHARED, memory->fd, 0);
+
+		if (again == MAP_FAILED)
+			return -ENOMEM;
+		munmap(again, memory->size);
+	}
+	close(memory->fd);
+	memory->fd = -1;
+	return 0;
+}
+
+void
+memory_free(struct memory *memory)
+{
+	if (memory->base == NULL)
+		return;
+	munmap(memory->base, memory->size);
+	if (memory->fd >= 0)
+		close(memory->fd);
+	*memory = (struct memory){0};
+}

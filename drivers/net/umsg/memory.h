@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Memory shared with one client, made so that nothing the client does can fault the node. */
+#ifndef UMSG_DRIVER_MEMORY_H
+#define UMSG_DRIVER_MEMORY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* All zeros is no memory. */
+struct memory {
+	void *base;
+	size_t size;
+	int fd; /* -1 once sealed */
+	bool hugepages;
+};
+
+/* Zeroed, and on hugepages while there are some. Returns 0, -ENOMEM or -EMFILE. */
+int memory_create(struct memory *memory, size_t size);
+
+/* Call once the client has mapped it, and before touching it. Returns 0 or a negative errno. */
+int memory_seal(struct memory *memory);
+
+void memory_free(struct memory *memory);
+
+#endif

@@ -1,0 +1,360 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "relay.h"
+
+#include <semaphore.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include <linux/sockios.h>
+
+#include <rte_alarm.h>
+#include <rte_ethdev.h>
+#include <rte_interrupts.h>
+#include <rte_random.h>
+
+#include "rendezvous.h"
+
+/* From the memif protocol: every message has this size, and starts with its 16-bit type. */
+#define MEMIF_MESSAGE_SIZE 128
+#define MEMIF_CONNECT 6
+#define MEMIF_CONNECTED 7
+
+/*
+ * The client chooses the buffer size for both ends, and DPDK's memif corrupts its ring with a frame
+ * that spans buffers, so each holds the largest MTU. An odd count of cache lines spreads them.
+ */
+#define BUFFER_SIZE (145 * 64)
+#define RING_LOG2 10
+
+#define INNER_SUFFIX ".port"
+#define REDIAL_NS 20000000
+#define HANDSHAKE_WAIT_MS 1000
+
+struct relay {
+	struct lower_conf conf;
+	struct sockaddr_un outer_address, inner_address;
+	bool server;
+	bool established; /* the handshake is over, so any more from the peer is its end */
+	uint16_t port;
+	int listener; /* a server's for peers, or a client's for its own port */
+	int outer, inner;
+	int redial;
+	int epoll;
+	struct rte_intr_handle *handle;
+	sem_t stopped;
+};
+
+static void
+watch(struct relay *relay, int fd)
+{
+	struct epoll_event event = {.events = EPOLLIN, .data.fd = fd};
+
+	epoll_ctl(relay->epoll, EPOLL_CTL_ADD, fd, &event);
+}
+
+static void
+hang_up(struct relay *relay, int *fd)
+{
+	if (*fd >= 0) {
+		epoll_ctl(relay->epoll, EPOLL_CTL_DEL, *fd, NULL);
+		close(*fd);
+	}
+	*fd = -1;
+}
+
+static void
+redial_later(struct relay *relay)
+{
+	struct itimerspec once = {.it_value.tv_nsec = REDIAL_NS};
+
+	timerfd_settime(relay->redial, 0, &once, NULL);
+}
+
+/* A client's port connects as it starts. Its listener is abstract, so strangers can too. */
+static int
+accept_own_port(struct relay *relay)
+{
+	int fd;
+
+	while ((fd = accept4(relay->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0) {
+		struct ucred caller;
+		socklen_t len = sizeof(caller);
+
+		if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &caller, &len) == 0 &&
+		    caller.pid == getpid())
+			break;
+		close(fd);
+	}
+	return fd;
+}
+
+static void
+restart_port(struct relay *relay)
+{
+	if (relay->conf.pause != NULL)
+		relay->conf.pause(relay->conf.arg, true);
+	rte_eth_dev_stop(relay->port);
+	hang_up(relay, &relay->inner);
+	hang_up(relay, &relay->outer);
+	relay->established = false;
+	if (!relay->server) {
+		accept_own_port(relay); /* clears out strangers */
+		redial_later(relay);
+	}
+	rte_eth_dev_start(relay->port);
+	if (relay->conf.pause != NULL)
+		relay->conf.pause(relay->conf.arg, false);
+}
+
+static void
+join(struct relay *relay, int outer)
+{
+	relay->outer = outer;
+	relay->inner =
+		relay->server ? rendezvous_connect(&relay->inner_address) : accept_own_port(relay);
+	if (relay->inner < 0) {
+		restart_port(relay);
+		return;
+	}
+	watch(relay, relay->outer);
+	watch(relay, relay->inner);
+}
+
+/* Passes on one message and its descriptor. Returns its type, or -1 if either end is gone. */
+static int
+pass(int from, int to)
+{
+	uint16_t message[MEMIF_MESSAGE_SIZE / sizeof(uint16_t)];
+	alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+	struct iovec iov = {message, sizeof(message)};
+	struct msghdr header = {
+		.msg_iov = &iov,
+		.msg_iovlen = 1,
+		.msg_control = control,
+		.msg_controllen = CMSG_LEN(sizeof(int)),
+	};
+	ssize_t len = recvmsg(from, &header, MSG_CMSG_CLOEXEC);
+
+	if (len < 0)
+		return -1;
+
+	bool passed = len == sizeof(message) && sendmsg(to, &header, MSG_NOSIGNAL) == len;
+	const struct cmsghdr *rights = CMSG_FIRSTHDR(&header);
+
+	if (rights != NULL && rights->cmsg_type == SCM_RIGHTS)
+		close(*(const int *)CMSG_DATA(rights));
+	return passed ? message[0] : -1;
+}
+
+/*
+ * Whether the port has read all that it was sent. Until then EAL may hold an event for its socket,
+ * which after a restart would make it block on the new one.
+ */
+static bool
+port_caught_up(const struct relay *relay)
+{
+	int unread = 0;
+
+	return ioctl(relay->inner, SIOCOUTQ, &unread) < 0 || unread == 0;
+}
+
+static void
+from_peer(struct relay *relay)
+{
+	if (!port_caught_up(relay))
+		return;
+
+	int type = relay->established ? -1 : pass(relay->outer, relay->inner);
+
+	if (type < 0)
+		restart_port(relay);
+	else
+		relay->established = type == MEMIF_CONNECT || type == MEMIF_CONNECTED;
+}
+
+static void
+take_call(struct relay *relay)
+{
+	int fd = accept4(relay->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+	if (fd < 0)
+		return;
+	/* A wire has two ends. A successor that came too soon calls again. */
+	if (relay->outer >= 0)
+		close(fd);
+	else
+		join(relay, fd);
+}
+
+static void
+dial(struct relay *relay)
+{
+	int fd = rendezvous_connect(&relay->outer_address);
+
+	timerfd_settime(relay->redial, 0, &(struct itimerspec){0}, NULL);
+	if (fd < 0)
+		redial_later(relay);
+	else
+		join(relay, fd);
+}
+
+static void
+on_event(void *arg)
+{
+	struct relay *relay = arg;
+	struct epoll_event event;
+
+	if (epoll_wait(relay->epoll, &event, 1, 0) != 1)
+		return;
+	if (event.data.fd == relay->listener)
+		take_call(relay);
+	else if (event.data.fd == relay->redial)
+		dial(relay);
+	else if (event.data.fd == relay->outer)
+		from_peer(relay);
+	else if (pass(relay->inner, relay->outer) < 0 && port_caught_up(relay))
+		restart_port(relay);
+}
+
+static int
+name_addresses(struct relay *relay, const char *path, struct fault *fault)
+{
+	char *outer = relay->outer_address.sun_path;
+	char folder[PATH_MAX] = "";
+	size_t room = sizeof(relay->outer_address.sun_path) - strlen(INNER_SUFFIX);
+
+	relay->outer_address.sun_family = AF_UNIX;
+	relay->inner_address.sun_family = AF_UNIX;
+	if (path[0] != '/' && getcwd(folder, sizeof(folder)) == NULL)
+		return FAULT(fault, -ENOENT, "cannot find the current folder: %m");
+	if ((size_t)snprintf(outer, room, "%s%s%s", folder, path[0] == '/' ? "" : "/", path) >=
+	    room)
+		return FAULT(fault, -ENAMETOOLONG,
+			     "memif path '%.200s' is too long: in full it may have %zu bytes", path,
+			     room - 1);
+	if (strpbrk(outer, ",=[]") != NULL)
+		return FAULT(fault, -EINVAL, "memif path '%s' may not contain , = [ or ]", outer);
+	return 0;
+}
+
+/* Returns the name for the port's `socket` argument, or NULL. */
+static const char *
+prepare_inner(struct relay *relay)
+{
+	char *name = relay->inner_address.sun_path;
+
+	if (relay->server) {
+		stpcpy(stpcpy(name, relay->outer_address.sun_path), INNER_SUFFIX);
+		return rendezvous_clear(name) == 0 ? name : NULL;
+	}
+
+	int len = sprintf(name + 1, "umsg-%d-%" PRIx64, getpid(), rte_rand());
+
+	relay->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (relay->listener < 0 ||
+	    bind(relay->listener, (struct sockaddr *)&relay->inner_address,
+		 offsetof(struct sockaddr_un, sun_path) + 1 + len) < 0 ||
+	    listen(relay->listener, SOMAXCONN) < 0)
+		return NULL;
+	return name + 1;
+}
+
+int
+relay_create(struct relay **out, const struct lower_conf *conf, char *args, size_t size,
+	     struct fault *fault)
+{
+	struct relay *relay = calloc(1, sizeof(*relay));
+	bool server;
+
+	*out = relay;
+	if (relay == NULL)
+		return FAULT(fault, -ENOMEM, "out of memory");
+	relay->conf = *conf;
+	relay->port = RTE_MAX_ETHPORTS;
+	relay->listener = relay->outer = relay->inner = -1;
+	relay->epoll = epoll_create1(EPOLL_CLOEXEC);
+	relay->redial = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	if (relay->epoll < 0 || relay->redial < 0)
+		return FAULT(fault, -EMFILE, "cannot set up memif: %m");
+
+	int fd = name_addresses(relay, conf->device->args, fault);
+
+	if (fd < 0)
+		return fd;
+	fd = rendezvous(&relay->outer_address, RENDEZVOUS_NO_GROUP, &server);
+	if (fd < 0)
+		return FAULT(fault, fd,
+			     "cannot use %s for memif: %s; give a free path in a folder of yours",
+			     relay->outer_address.sun_path,
+			     fd == -ENOTSOCK ? "it is not a socket" : strerror(-fd));
+	relay->server = server;
+	*(server ? &relay->listener : &relay->outer) = fd;
+
+	const char *inner = prepare_inner(relay);
+
+	if (inner == NULL)
+		return FAULT(fault, -EIO, "cannot make a socket for the memif port at %s",
+			     relay->outer_address.sun_path);
+	snprintf(args, size, ",role=%s,socket=%s,socket-abstract=%s,bsize=%d,rsize=%d",
+		 server ? "server" : "client", inner, server ? "no" : "yes", BUFFER_SIZE,
+		 RING_LOG2);
+	return 0;
+}
+
+int
+relay_start(struct relay *relay, uint16_t port)
+{
+	struct rte_eth_link link = {0};
+
+	relay->port = port;
+	watch(relay, relay->server ? relay->listener : relay->redial);
+	if (!relay->server)
+		join(relay, relay->outer);
+	relay->handle = rte_intr_instance_alloc(RTE_INTR_INSTANCE_F_PRIVATE);
+	if (relay->handle == NULL || rte_intr_fd_set(relay->handle, relay->epoll) < 0 ||
+	    rte_intr_type_set(relay->handle, RTE_INTR_HANDLE_EXT) < 0 ||
+	    rte_intr_callback_register(relay->handle, on_event, relay) < 0)
+		return -ENOMEM;
+	/* The second to start returns with the link up, so that its first frames get through. */
+	for (int ms = 0; !relay->server && ms < HANDSHAKE_WAIT_MS; ms++) {
+		if (rte_eth_link_get_nowait(port, &link) < 0 || link.link_status)
+			break;
+		usleep(1000);
+	}
+	return 0;
+}
+
+static void
+stop_port(void *arg)
+{
+	struct relay *relay = arg;
+
+	rte_eth_dev_stop(relay->port);
+	sem_post(&relay->stopped);
+}
+
+void
+relay_free(struct relay *relay)
+{
+	if (relay == NULL)
+		return;
+	if (relay->server)
+		unlink(relay->outer_address.sun_path);
+	if (relay->handle != NULL) {
+		rte_intr_callback_unregister_sync(relay->handle, on_event, relay);
+		rte_intr_instance_free(relay->handle);
+	}
+	sem_init(&relay->stopped, 0, 0);
+	if (relay->port != RTE_MAX_ETHPORTS && rte_eal_alarm_set(1, stop_port, relay) == 0)
+		TEMP_FAILURE_RETRY(sem_wait(&relay->stopped));
+	sem_destroy(&relay->stopped);
+	hang_up(relay, &relay->inner);
+	hang_up(relay, &relay->outer);
+	hang_up(relay, &relay->listener);
+	hang_up(relay, &relay->redial);
+	hang_up(relay, &relay->epoll);
+	free(relay);
+}

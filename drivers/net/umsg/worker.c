@@ -1,0 +1,337 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "worker.h"
+
+#include <sched.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <rte_ethdev.h>
+
+#include "attachment.h"
+#include "capture.h"
+#include "face.h"
+#include "ring.h"
+
+#define HAND_OVER_SIZE 1024
+#define RECEIVE_INTERVAL (20 * MICROSECOND)
+
+static void
+wake_application(void *arg __rte_unused, void *owner)
+{
+	const struct attachment *attachment = owner;
+
+	/* A full socket is readable already. */
+	send(attachment->wakeup, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static void
+retired(void *arg, void *owner)
+{
+	const struct worker *worker = arg;
+	struct attachment *attachment = owner;
+
+	node_return(worker->node, &attachment->detach_mail);
+}
+
+static void
+region_retired(void *arg, void *owner, unsigned int region)
+{
+	const struct worker *worker = arg;
+	struct attachment *attachment = owner;
+
+	node_return(worker->node, &attachment->regions[region].mail);
+}
+
+static bool
+hand_over(void *arg, unsigned int engine, struct rte_mbuf *frame)
+{
+	struct worker *worker = arg;
+
+	worker->handed |= 1u << engine;
+	return rte_ring_sp_enqueue(worker->node->workers[engine].handed_by[worker->index], frame) ==
+	       0;
+}
+
+static bool
+unclaimed(void *arg, struct rte_mbuf *frame)
+{
+	const struct worker *worker = arg;
+
+	return face_offer(worker->node->face, worker->index, frame);
+}
+
+static void
+report_peers(struct worker *worker)
+{
+	for (unsigned int i = 0; i < ENGINE_PROTOS; i++) {
+		struct proto *proto = engine_proto(worker->engine, i);
+
+		if (proto != NULL && proto->ops->report != NULL)
+			worker->report_count[i] =
+				proto->ops->report(proto, worker->reports[i], REPORTS_MAX);
+	}
+	node_return(worker->node, &worker->report_mail);
+}
+
+static __rte_noinline void
+read_mail(struct worker *worker)
+{
+	/* A port's holder is stamped with the time, which is stale after a sleep. */
+	engine_netif(worker->engine)->now = worker->now;
+	for (struct mail *mail = mailbox_take(&worker->mailbox), *next; mail != NULL; mail = next) {
+		struct attachment *attachment = mail->attachment;
+
+		next = mail->next;
+		switch (mail->kind) {
+		case MAIL_ATTACH:
+			attachment->served = true;
+			engine_attach(worker->engine, attachment->endpoint);
+			break;
+		case MAIL_DETACH:
+			attachment->served = false;
+			engine_detach(worker->engine, attachment->endpoint);
+			break;
+		case MAIL_REMOVE_REGION:
+			engine_remove_region(worker->engine, attachment->endpoint, mail->region);
+			break;
+		case MAIL_REPORT:
+			report_peers(worker);
+			break;
+		}
+	}
+}
+
+static __rte_noinline bool
+take_handed_frames(struct worker *worker)
+{
+	bool took = false;
+
+	for (unsigned int i = 0; i < worker->node->settings.engines; i++) {
+		struct rte_mbuf *frames[LOWER_BURST];
+		unsigned int count = rte_ring_sc_dequeue_burst(worker->handed_by[i],
+							       (void **)frames, LOWER_BURST, NULL);
+
+		if (count == 0)
+			continue;
+		if (!mailbox_empty(&worker->mailbox))
+			read_mail(worker);
+		engine_take_over(worker->engine, worker->now, frames, count);
+		took = true;
+	}
+	return took;
+}
+
+static __rte_noinline void
+wake_handed(struct worker *worker)
+{
+	for (; worker->handed != 0; worker->handed &= worker->handed - 1)
+		worker_wake(&worker->node->workers[rte_bsf32(worker->handed)]);
+}
+
+static inline unsigned int
+receive_frames(struct worker *worker, struct rte_mbuf **frames)
+{
+	const struct node *node = worker->node;
+	unsigned int count = rte_eth_rx_burst(node->lower.port, worker->queue, frames, LOWER_BURST);
+
+	worker->received_at = worker->now;
+	worker->stats.rx_frames += count;
+	if (unlikely(capture_on(node)) && count > 0) {
+		capture_stage(worker, frames, count);
+		capture_commit(worker, count);
+	}
+	return count;
+}
+
+static inline bool
+transmit(struct worker *worker)
+{
+	struct frame_queue *wire = worker->wire;
+	bool capturing = capture_on(worker->node);
+
+	/* Losing a shared queue counts as work, so that nobody sleeps on it. */
+	if (unlikely(worker->tx_claimed != NULL) && !try_claim(worker->tx_claimed))
+		return true;
+	if (unlikely(capturing))
+		capture_stage(worker, wire->frames, wire->count);
+
+	unsigned int sent = rte_eth_tx_burst(worker->node->lower.port, worker->queue, wire->frames,
+					     wire->count);
+
+	if (unlikely(capturing))
+		capture_commit(worker, sent);
+	if (unlikely(worker->tx_claimed != NULL))
+		__atomic_store_n(worker->tx_claimed, false, __ATOMIC_RELEASE);
+	worker->stats.tx_frames += sent;
+	wire->count -= sent;
+	if (unlikely(wire->count > 0))
+		memmove(wire->frames, wire->frames + sent, wire->count * sizeof(wire->frames[0]));
+	return sent > 0;
+}
+
+bool
+worker_step(struct worker *worker, bool receive)
+{
+	struct rte_mbuf *frames[LOWER_BURST];
+	uint64_t now = node_clock(worker->node);
+	unsigned int count = 0;
+	bool worked = false;
+
+	/* Another core's counter may be a little behind. */
+	worker->now = RTE_MAX(now, worker->now);
+	worker->stats.steps++;
+	if (likely(worker->has_queue) &&
+	    (receive || worker->now - worker->received_at > RECEIVE_INTERVAL))
+		count = receive_frames(worker, frames);
+	/* After the burst, so that an attach that has returned is seen before any later frame. */
+	if (unlikely(!mailbox_empty(&worker->mailbox)))
+		read_mail(worker);
+	if (worker->handed_by[0] != NULL)
+		worked = take_handed_frames(worker);
+	if (worker->face != NULL)
+		worked |= face_before_step(worker->face);
+	worked |= engine_step(worker->engine, worker->now, frames, count);
+	if (worker->wire->count > 0)
+		worked |= transmit(worker);
+	if (worker->face != NULL)
+		face_after_step(worker->face);
+	if (worker->handed != 0)
+		wake_handed(worker);
+	return worked;
+}
+
+bool
+worker_try_step(struct worker *worker)
+{
+	if (!worker_claim(worker))
+		return false;
+
+	bool worked = worker_step(worker, true);
+
+	worker_release(worker);
+	return worked;
+}
+
+void
+worker_step_inline(void *worker, int receive)
+{
+	/* The holder may be the control thread, waiting for this very core. */
+	if (!worker_claim(worker)) {
+		sched_yield();
+		return;
+	}
+	worker_step(worker, receive);
+	worker_release(worker);
+}
+
+bool
+worker_has_input(const struct worker *worker)
+{
+	for (unsigned int i = 0; i < ENGINES_MAX && worker->handed_by[i] != NULL; i++) {
+		if (!rte_ring_empty(worker->handed_by[i]))
+			return true;
+	}
+	return !mailbox_empty(&worker->mailbox) ||
+	       (worker->face != NULL && face_has_input(worker->face));
+}
+
+void
+worker_wake(struct worker *worker)
+{
+	/* Pairs with the fence in sleep_once(): it sees the input, or this sees it asleep. */
+	rte_atomic_thread_fence(__ATOMIC_SEQ_CST);
+	if (__atomic_load_n(&worker->asleep, __ATOMIC_RELAXED) &&
+	    __atomic_exchange_n(&worker->asleep, false, __ATOMIC_RELAXED))
+		eventfd_write(worker->wake_fd, 1);
+}
+
+void
+worker_post(struct worker *worker, struct mail *mail)
+{
+	mailbox_post(&worker->mailbox, mail);
+	worker_wake(worker);
+}
+
+int
+worker_init(struct worker *worker, struct node *node)
+{
+	struct epoll_event event = {.events = EPOLLIN | EPOLLET};
+
+	memset(worker, 0, sizeof(*worker));
+	worker->node = node;
+	worker->index = worker - node->workers;
+	worker->lcore = -1;
+	worker->report_mail.kind = MAIL_REPORT;
+	worker->epoll = epoll_create1(EPOLL_CLOEXEC);
+	worker->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+	return epoll_ctl(worker->epoll, EPOLL_CTL_ADD, worker->wake_fd, &event) < 0 ? -EMFILE : 0;
+}
+
+static struct engine_conf
+engine_conf(struct worker *worker)
+{
+	const struct settings *settings = &worker->node->settings;
+	const struct lower *lower = &worker->node->lower;
+
+	return (struct engine_conf){
+		.netif.pool = lower->pools[worker->index],
+		.netif.mac = lower->mac,
+		.netif.ip = settings->ip,
+		.netif.gateway = settings->gateway,
+		.netif.prefix_len = settings->prefix_len,
+		.netif.mtu = lower->mtu,
+		.netif.vlan = settings->vlan,
+		.netif.index = worker->index,
+		.netif.engines = settings->engines,
+		.netif.tx_checksum = lower->tx_checksum,
+		.limits[ENGINE_NATIVE] = {settings->peers, settings->active_peers},
+		.limits[ENGINE_TCP] = {settings->tcp_connections, settings->tcp_active},
+		.hooks = {worker, wake_application, retired, region_retired, hand_over, unclaimed},
+	};
+}
+
+int
+worker_start(struct worker *worker)
+{
+	struct node *node = worker->node;
+	unsigned int engines = node->settings.engines;
+	struct engine_conf conf = engine_conf(worker);
+
+	worker->has_queue = worker->index < node->lower.queues;
+	worker->queue = worker->index % node->lower.queues;
+	if (engines > node->lower.queues)
+		worker->tx_claimed = &node->workers[worker->queue].queue_claimed;
+	for (unsigned int i = 0; engines > 1 && i < engines; i++) {
+		worker->handed_by[i] = ring_create(HAND_OVER_SIZE);
+		if (worker->handed_by[i] == NULL)
+			return -ENOMEM;
+	}
+	if (getrandom(conf.netif.seed, sizeof(conf.netif.seed), 0) < 0)
+		return -errno;
+	worker->now = node_clock(node);
+	worker->engine = engine_create(&conf, worker->now);
+	if (worker->engine == NULL)
+		return -ENOMEM;
+	worker->wire = &engine_netif(worker->engine)->wire;
+	return 0;
+}
+
+void
+worker_stop(struct worker *worker)
+{
+	if (worker->engine != NULL)
+		engine_destroy(worker->engine);
+	for (unsigned int i = 0; i < ENGINES_MAX; i++)
+		ring_free(worker->handed_by[i]);
+}
+
+void
+worker_free(struct worker *worker)
+{
+	free(worker->capture);
+	close(worker->epoll);
+	close(worker->wake_fd);
+}
