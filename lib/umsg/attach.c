@@ -179,7 +179,10 @@ rte_umsg_close(struct rte_umsg_ep *ep)
 		return 0;
 
 	uint64_t limit_ms = (uint64_t)ep->timeout_ms + CLOSE_MARGIN_MS;
-	int result = rte_umsg_flush(ep, limit_ms < INT_MAX ? (int)limit_ms : INT_MAX);
+	/* A half-written message can never be confirmed. The engine still sends those before it. */
+	int result = ep->tickets > 0
+			     ? -ECANCELED
+			     : rte_umsg_flush(ep, limit_ms < INT_MAX ? (int)limit_ms : INT_MAX);
 
 	ep_free(ep);
 	return result;

@@ -93,6 +93,8 @@ struct rte_umsg_ep {
 	bool pipelining;
 	bool wants_space;    /* a call ran out of send space, or of time to flush */
 	bool space_notice;   /* and it is now worth another try */
+	bool several_want;   /* so did a call of another kind, or for another peer */
+	uint64_t first_want; /* what that first call wanted; retrying it clears the notice */
 	bool failure_notice; /* the descriptor has yet to announce a failure */
 	bool self_signalled;
 
@@ -117,9 +119,14 @@ struct rte_umsg_ep {
 struct ep_wait {
 	int timeout_ms;
 	uint32_t wake_on;
+	uint64_t wants; /* a peer's address, or one of the values below; 0 for a read */
 	uint64_t started;
 	bool slept;
 };
+
+#define WANTS_FLUSH 1
+#define WANTS_BUFFER 2
+#define WANTS_TOKEN 3
 
 /* wait.c */
 
@@ -245,6 +252,22 @@ ep_peer_addr(const struct rte_umsg_ep *ep, uint32_t ip, uint16_t port, struct rt
 {
 	*addr = (struct rte_umsg_addr){.port = port, .family = 4, .transport = ep->local.transport};
 	memcpy(addr->ip, &ip, sizeof(ip));
+}
+
+/* Starts a call that may have to wait for completions. */
+static inline struct ep_wait
+ep_wait_for_space(struct rte_umsg_ep *ep, int timeout_ms, uint64_t wants)
+{
+	if (ep->first_want == wants)
+		ep->space_notice = false;
+	return (struct ep_wait){
+		.timeout_ms = timeout_ms, .wake_on = WAKE_ON_COMPLETION, .wants = wants};
+}
+
+static inline uint64_t
+wants_peer(const struct rte_umsg_addr *peer)
+{
+	return peer != NULL ? (uint64_t)peer->port << 32 | addr_ipv4(peer) : 0;
 }
 
 static inline bool

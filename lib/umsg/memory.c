@@ -40,13 +40,15 @@ ep_map(struct rte_umsg_ep *ep, unsigned int region, int fd, size_t size)
 int
 rte_umsg_alloc(struct rte_umsg_ep *ep, size_t len, void **buffer, int timeout_ms)
 {
-	struct ep_wait wait = {.timeout_ms = timeout_ms, .wake_on = WAKE_ON_COMPLETION};
 	int error = 0;
 
 	if (ep == NULL || buffer == NULL)
 		return -EINVAL;
 	if (len > (uint64_t)ep->heap.page_count * HEAP_PAGE)
 		return -EMSGSIZE;
+
+	struct ep_wait wait = ep_wait_for_space(ep, timeout_ms, WANTS_BUFFER);
+
 	while (error == 0) {
 		ep_reap(ep);
 
@@ -150,7 +152,6 @@ int
 rte_umsg_token_post(struct rte_umsg_ep *ep, void *buffer, size_t len, uint64_t cookie,
 		    struct rte_umsg_token *token)
 {
-	struct ep_wait wait = {.wake_on = WAKE_ON_COMPLETION};
 	uint64_t address;
 
 	if (ep == NULL || token == NULL || len > CHANNEL_MESSAGE_MAX)
@@ -159,6 +160,9 @@ rte_umsg_token_post(struct rte_umsg_ep *ep, void *buffer, size_t len, uint64_t c
 		return -EOPNOTSUPP;
 	if (!ep_locate(ep, buffer, len, &address))
 		return -EFAULT;
+
+	struct ep_wait wait = ep_wait_for_space(ep, 0, WANTS_TOKEN);
+
 	ep_reap(ep);
 
 	int error = ep->gone ? -EPIPE : 0;

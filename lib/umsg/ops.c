@@ -100,11 +100,13 @@ ep_take_ended(struct rte_umsg_ep *ep, struct rte_umsg_event *event)
 int
 rte_umsg_flush(struct rte_umsg_ep *ep, int timeout_ms)
 {
-	struct ep_wait wait = {.timeout_ms = timeout_ms, .wake_on = WAKE_ON_COMPLETION};
 	int result = 0;
 
 	if (ep == NULL)
 		return -EINVAL;
+
+	struct ep_wait wait = ep_wait_for_space(ep, timeout_ms, WANTS_FLUSH);
+
 	ep_reap(ep);
 	while (result == 0 && ep->unconfirmed > 0) {
 		result = ep_wait(ep, &wait);

@@ -139,7 +139,6 @@ int
 rte_umsg_send(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void *data, size_t len,
 	      int timeout_ms)
 {
-	struct ep_wait wait = {.timeout_ms = timeout_ms, .wake_on = WAKE_ON_COMPLETION};
 	int result;
 
 	if (ep == NULL || !ep_peer_valid(ep, to) || (data == NULL && len > 0))
@@ -148,6 +147,9 @@ rte_umsg_send(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void
 		return -EMSGSIZE;
 	if (ep->gone)
 		return -EPIPE;
+
+	struct ep_wait wait = ep_wait_for_space(ep, timeout_ms, wants_peer(to));
+
 	do {
 		result = try_send(ep, to, data, len);
 	} while (result == -EAGAIN && (result = ep_wait(ep, &wait)) == 0);
@@ -298,14 +300,18 @@ post_one(struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
 int
 rte_umsg_post(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned int count)
 {
-	struct ep_wait wait = {.wake_on = WAKE_ON_COMPLETION};
 	int posted = 0;
 	int error = 0;
 
-	if (ep == NULL || (ops == NULL && count > 0))
+	if (count == 0)
+		return 0;
+	if (ep == NULL || ops == NULL)
 		return -EINVAL;
 	if (ep->gone)
 		return -EPIPE;
+
+	struct ep_wait wait = ep_wait_for_space(ep, 0, wants_peer(ops->to));
+
 	do {
 		ep_reap(ep);
 		while ((unsigned int)posted < count && (error = post_one(ep, &ops[posted])) == 0)
@@ -320,7 +326,6 @@ rte_umsg_post(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned in
 int
 rte_umsg_begin(struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
 {
-	struct ep_wait wait = {.wake_on = WAKE_ON_COMPLETION};
 	int64_t len = ep != NULL && op != NULL ? check_op(ep, op) : -EINVAL;
 	struct ep_op *taken = NULL;
 	uint64_t address;
@@ -334,6 +339,8 @@ rte_umsg_begin(struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
 	/* The last place is kept for rte_umsg_send(). */
 	if (ep->tickets == CHANNEL_GROWING_MAX - 1)
 		return -ENOSPC;
+
+	struct ep_wait wait = ep_wait_for_space(ep, 0, wants_peer(op->to));
 
 	int error = ep->gone ? -EPIPE : 0;
 

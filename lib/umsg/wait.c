@@ -147,24 +147,30 @@ ep_wait(struct rte_umsg_ep *ep, struct ep_wait *wait)
 	return 0;
 }
 
+static bool
+has_something_to_show(const struct rte_umsg_ep *ep)
+{
+	return ep_inbox_peek(ep) != NULL || ep->ended_head != EP_NO_OP || ep->space_notice ||
+	       ep->failure_notice || ep->gone;
+}
+
 void
 ep_refresh_fd(struct rte_umsg_ep *ep)
 {
 	eventfd_t count;
 
-	if (ep->poll_fd < 0)
+	if (ep->poll_fd < 0 || (ep->self_signalled && has_something_to_show(ep)))
 		return;
 	drain_wakeups(ep);
 	ask_for_wakeup(ep,
 		       WAKE_ON_INBOX | WAKE_ON_EVENT | (ep->wants_space ? WAKE_ON_COMPLETION : 0));
 	ep_reap(ep);
 
-	bool readable = ep_inbox_peek(ep) != NULL || ep->ended_head != EP_NO_OP ||
-			ep->space_notice || ep->failure_notice || ep->gone;
+	bool readable = has_something_to_show(ep);
 
-	if (readable)
+	if (readable && !ep->self_signalled)
 		eventfd_write(ep->self_fd, 1);
-	else if (ep->self_signalled)
+	else if (!readable && ep->self_signalled)
 		eventfd_read(ep->self_fd, &count);
 	ep->self_signalled = readable;
 }
@@ -188,18 +194,34 @@ end_read(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result)
 	ep->failure_notice = false;
 }
 
+/* A call that gets through speaks only for itself: another may still be waiting for space. */
+static void
+end_write(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result)
+{
+	if (result == -EAGAIN) {
+		ep->several_want =
+			ep->wants_space && (ep->several_want || ep->first_want != wait->wants);
+		if (!ep->wants_space || ep->first_want == 0)
+			ep->first_want = wait->wants;
+		ep->wants_space = true;
+	} else if (ep->wants_space && ep->first_want == wait->wants) {
+		ep->first_want = 0;
+		ep->wants_space = ep->several_want;
+		ep->space_notice &= ep->several_want;
+	}
+	if (result == -EAGAIN || wait->slept || ep->self_signalled)
+		ep_refresh_fd(ep);
+}
+
 int
 ep_wait_end(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result)
 {
 	if (wait->started != 0 && !wait->slept && result >= 0)
 		ep->spin_ns = SPIN_MAX_NS;
-	if ((wait->wake_on & WAKE_ON_INBOX) != 0) {
+	if ((wait->wake_on & WAKE_ON_INBOX) != 0)
 		end_read(ep, wait, result);
-	} else if (result == -EAGAIN || wait->slept || ep->space_notice) {
-		ep->wants_space = result == -EAGAIN;
-		ep->space_notice = false;
-		ep_refresh_fd(ep);
-	}
+	else
+		end_write(ep, wait, result);
 	return ep->gone && result == -EAGAIN ? -EPIPE : result;
 }
 

@@ -10,8 +10,8 @@
 #include <rte_errno.h>
 #include <rte_ether.h>
 
-static void
-start_eal(void)
+void
+test_eal_start(void)
 {
 	static bool started;
 	char lcores[32];
@@ -37,7 +37,7 @@ test_pool_create(unsigned int count, unsigned int mtu)
 	unsigned int room = RTE_PKTMBUF_HEADROOM + RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN + mtu;
 	char name[RTE_MEMPOOL_NAMESIZE];
 
-	start_eal();
+	test_eal_start();
 	snprintf(name, sizeof(name), "test%u", serial++);
 
 	struct rte_mempool *pool = rte_pktmbuf_pool_create(name, count, 0, 0, room, SOCKET_ID_ANY);

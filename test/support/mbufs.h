@@ -4,10 +4,10 @@
 
 #include <rte_mbuf.h>
 
-/*
- * Makes a pool for frames of up to `mtu`, starting EAL on first use with no hugepages and no
- * devices. Exits on failure. The pool has no cache, so rte_mempool_in_use_count() finds leaks.
- */
+/* Starts EAL, once, with no hugepages and no devices. Exits on failure, like the next. */
+void test_eal_start(void);
+
+/* A pool for frames of up to `mtu`. It has no cache, so rte_mempool_in_use_count() finds leaks. */
 struct rte_mempool *test_pool_create(unsigned int count, unsigned int mtu);
 
 #endif

@@ -1,0 +1,128 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* When the descriptor is readable, and when it is quiet. */
+#include <poll.h>
+
+#include "fixture.h"
+
+static bool
+readable(const struct side *side, int timeout_ms)
+{
+	struct pollfd entry = {.fd = rte_umsg_fd(side->ep), .events = POLLIN};
+
+	return poll(&entry, 1, timeout_ms) == 1;
+}
+
+static void
+expect_nothing(const struct side *side)
+{
+	struct rte_umsg_msg msg;
+
+	ck_assert_int_eq(rte_umsg_recv(side->ep, &msg, 0), -EAGAIN);
+}
+
+START_TEST(readable_while_a_message_waits)
+{
+	bool asked_before = _i;
+
+	ck_assert(!asked_before || !readable(&bob, 0));
+	rte_umsg_send(alice.ep, &bob.addr, "one", 3, 0);
+	rte_umsg_send(alice.ep, &bob.addr, "two", 3, 0);
+	ck_assert_int_eq(rte_umsg_flush(alice.ep, PATIENCE_MS), 0);
+	ck_assert(readable(&bob, PATIENCE_MS));
+	expect_message(&bob, "one", 3);
+	ck_assert(readable(&bob, 0));
+	expect_message(&bob, "two", 3);
+	ck_assert(!readable(&bob, 0));
+}
+END_TEST
+
+START_TEST(a_blocking_call_does_not_swallow_the_wakeup)
+{
+	ck_assert(!readable(&alice, 0));
+	rte_umsg_send(alice.ep, &alice.addr, noise, 4 << 20, 0);
+	ck_assert_int_eq(rte_umsg_flush(alice.ep, PATIENCE_MS), 0);
+	ck_assert(readable(&alice, PATIENCE_MS));
+}
+END_TEST
+
+START_TEST(a_confirmation_alone_wakes_only_for_an_event)
+{
+	ck_assert(!readable(&alice, 0));
+	rte_umsg_send(alice.ep, &bob.addr, "one", 3, 0);
+	expect_message(&bob, "one", 3);
+	ck_assert(!readable(&alice, 50));
+	ck_assert_int_eq(post_to_bob((struct rte_umsg_op){0}, "two", 3), 1);
+	ck_assert(readable(&alice, PATIENCE_MS));
+	expect_event(&alice, RTE_UMSG_EV_SENT);
+}
+END_TEST
+
+START_TEST(a_failure_wakes_and_then_goes_quiet)
+{
+	struct rte_umsg_addr nobody;
+	bool flushes = _i;
+
+	rte_umsg_addr_parse("9", &nobody);
+	ck_assert(!readable(&alice, 0));
+	rte_umsg_send(alice.ep, &nobody, "one", 3, 0);
+	ck_assert(readable(&alice, PATIENCE_MS));
+	expect_nothing(&alice);
+	if (flushes)
+		ck_assert_int_eq(rte_umsg_flush(alice.ep, 0), -ECONNREFUSED);
+	else
+		expect_nothing(&alice);
+	ck_assert(!readable(&alice, 20));
+}
+END_TEST
+
+static void
+fill_the_way_to_bob(void)
+{
+	open_side(&alice, (struct rte_umsg_conf){.queue_depth = 64});
+	open_side(&bob, (struct rte_umsg_conf){.queue_depth = 64});
+	/* Bob's inbox takes 64, and one peer may have half of Alice's queue. */
+	for (int i = 0; i < 64 + 32; i++)
+		ck_assert_int_eq(rte_umsg_send(alice.ep, &bob.addr, "one", 3, PATIENCE_MS), 0);
+	ck_assert_int_eq(rte_umsg_send(alice.ep, &bob.addr, "one", 3, 0), -EAGAIN);
+	ck_assert(!readable(&alice, 0));
+}
+
+START_TEST(send_space_wakes_even_after_an_empty_read)
+{
+	fill_the_way_to_bob();
+	for (int i = 0; i < 65; i++)
+		expect_message(&bob, "one", 3);
+	ck_assert(readable(&alice, PATIENCE_MS));
+	expect_nothing(&alice);
+	ck_assert(readable(&alice, 0));
+	ck_assert_int_eq(rte_umsg_send(alice.ep, &bob.addr, "one", 3, 0), 0);
+	ck_assert(!readable(&alice, 0));
+}
+END_TEST
+
+START_TEST(sends_to_another_peer_do_not_cancel_the_wakeup)
+{
+	struct side carol = {0};
+
+	open_side(&carol, (struct rte_umsg_conf){0});
+	fill_the_way_to_bob();
+	for (int i = 0; i < 65; i++)
+		expect_message(&bob, "one", 3);
+	ck_assert(readable(&alice, PATIENCE_MS));
+	ck_assert_int_eq(rte_umsg_send(alice.ep, &carol.addr, "one", 3, 0), 0);
+	expect_nothing(&alice);
+	ck_assert(readable(&alice, 0));
+	rte_umsg_close(carol.ep);
+}
+END_TEST
+
+UNIT_TESTS("fd")
+{
+	tcase_add_checked_fixture(tcase, fixture_setup, fixture_teardown);
+	tcase_add_loop_test(tcase, readable_while_a_message_waits, 0, 2);
+	tcase_add_test(tcase, a_blocking_call_does_not_swallow_the_wakeup);
+	tcase_add_test(tcase, a_confirmation_alone_wakes_only_for_an_event);
+	tcase_add_loop_test(tcase, a_failure_wakes_and_then_goes_quiet, 0, 2);
+	tcase_add_test(tcase, send_space_wakes_even_after_an_empty_read);
+	tcase_add_test(tcase, sends_to_another_peer_do_not_cancel_the_wakeup);
+}
