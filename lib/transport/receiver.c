@@ -74,7 +74,8 @@ continue_message(struct native *native, struct flow *flow, struct wire_frame *in
 		rx->socket = NULL;
 	}
 	rx->filled += len;
-	wire_take(input, len);
+	input->bytes += len;
+	input->len -= len;
 	return FLOWING;
 }
 

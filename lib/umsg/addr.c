@@ -51,7 +51,7 @@ int
 rte_umsg_addr_parse(const char *text, struct rte_umsg_addr *addr)
 {
 	struct rte_umsg_addr parsed = {.family = 4, .transport = RTE_UMSG_NATIVE};
-	char copy[RTE_UMSG_ADDR_STRLEN];
+	char copy[RTE_UMSG_ADDR_STRLEN] = "";
 	const char *problem;
 
 	if (text == NULL || addr == NULL || copy_trimmed(text, copy, sizeof(copy)) < 0)

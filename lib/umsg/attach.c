@@ -143,7 +143,7 @@ rte_umsg_open(const char *node, const char *local, const struct rte_umsg_conf *c
 
 	if (error == 0)
 		error = choose_params(conf, &addr, &params);
-	if (error < 0)
+	if (error != 0)
 		return error;
 
 	struct rte_umsg_ep *opened = malloc(sizeof(*opened));

@@ -267,7 +267,7 @@ ep_wait_for_space(struct rte_umsg_ep *ep, int timeout_ms, uint64_t wants)
 static inline uint64_t
 wants_peer(const struct rte_umsg_addr *peer)
 {
-	return peer != NULL ? (uint64_t)peer->port << 32 | addr_ipv4(peer) : 0;
+	return (uint64_t)peer->port << 32 | addr_ipv4(peer);
 }
 
 static inline bool

@@ -305,7 +305,7 @@ rte_umsg_post(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned in
 
 	if (count == 0)
 		return 0;
-	if (ep == NULL || ops == NULL)
+	if (ep == NULL || ops == NULL || ops->to == NULL)
 		return -EINVAL;
 	if (ep->gone)
 		return -EPIPE;
