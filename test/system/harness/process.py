@@ -43,7 +43,7 @@ class Process:
         env = os.environ | {name: str(value) for name, value in (env or {}).items()}
         with open(self.stdout_path, "wb") as stdout, open(self.stderr_path, "wb") as stderr:
             options = dict(stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr) | options
-            self.popen = subprocess.Popen(prefix + self.argv, env=env, start_new_session=True,
+            self.popen = subprocess.Popen(prefix + self.argv, env=env, process_group=0,
                                           **options)
         self.pid = self.popen.pid
 
