@@ -243,6 +243,18 @@ check_release(struct fault *fault)
 		     RTE_VER_YEAR, RTE_VER_MONTH, rte_version());
 }
 
+/*
+ * A port is announced before it can be owned, and testpmd configures whatever it has been told of.
+ * For the application, the lower port ends here.
+ */
+static void
+withdraw(const struct lower *lower)
+{
+	if (lower->plugged != NULL)
+		rte_eth_dev_callback_process(&rte_eth_devices[lower->port], RTE_ETH_EVENT_DESTROY,
+					     NULL);
+}
+
 static int
 create_port(struct rte_vdev_device *vdev, struct fault *fault)
 {
@@ -271,6 +283,7 @@ create_port(struct rte_vdev_device *vdev, struct fault *fault)
 	dev->rx_pkt_burst = face_receive;
 	dev->tx_pkt_burst = face_transmit;
 	node_of(dev)->face->port = dev->data->port_id;
+	withdraw(&node_of(dev)->lower);
 	telemetry_register();
 	rte_eth_dev_probing_finish(dev);
 	return 0;

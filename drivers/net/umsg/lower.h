@@ -32,10 +32,10 @@ struct lower {
 	bool interrupts;
 	struct rte_ether_addr mac;
 	struct rte_mempool *pools[ENGINES_MAX];
+	struct rte_device *plugged; /* NULL if the port was already probed */
 	/* Private: */
 	char name[DEVICE_NAME_MAX];
 	uint64_t owner;
-	struct rte_device *plugged;
 	struct relay *relay;
 };
 
