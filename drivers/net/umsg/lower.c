@@ -19,19 +19,22 @@
 	 RTE_ETH_TX_OFFLOAD_TCP_CKSUM)
 #define SEE_LOG "EAL's --log-level=debug shows why"
 
+static bool
+find_port(struct lower *lower)
+{
+	return rte_eth_dev_get_port_by_name(lower->name, &lower->port) == 0;
+}
+
+/* A program that links this file beside the driver has a second counter. */
 static void
 name_vdev(struct lower *lower, const char *driver)
 {
 	static unsigned int named;
 
-	snprintf(lower->name, sizeof(lower->name), "%s_umsg%u", driver,
-		 __atomic_fetch_add(&named, 1, __ATOMIC_RELAXED));
-}
-
-static bool
-find_port(struct lower *lower)
-{
-	return rte_eth_dev_get_port_by_name(lower->name, &lower->port) == 0;
+	do
+		snprintf(lower->name, sizeof(lower->name), "%s_umsg%u", driver,
+			 __atomic_fetch_add(&named, 1, __ATOMIC_RELAXED));
+	while (find_port(lower));
 }
 
 static int

@@ -82,7 +82,10 @@ pool_create(const char *driver, unsigned int mtu, int socket)
 		/* With no DMA, mbufs may cross pages, which packs them closer on ordinary ones. */
 		flags = RTE_MEMPOOL_F_NO_IOVA_CONTIG;
 	}
-	snprintf(name, sizeof(name), "umsg%u", __atomic_fetch_add(&created, 1, __ATOMIC_RELAXED));
+	do
+		snprintf(name, sizeof(name), "umsg%u",
+			 __atomic_fetch_add(&created, 1, __ATOMIC_RELAXED));
+	while (rte_mempool_lookup(name) != NULL);
 
 	struct rte_mempool *pool =
 		rte_mempool_create_empty(name, POOL_SIZE, size, POOL_CACHE,
