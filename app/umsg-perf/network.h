@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * veth pairs, in two network namespaces that have no names and vanish with the process.
+ *
+ * An AF_XDP socket takes every frame of its interface, so contenders that run in turns cannot
+ * share one pair. Each gets a twin, made in the same way.
+ */
+#ifndef UMSG_PERF_NETWORK_H
+#define UMSG_PERF_NETWORK_H
+
+#include <net/if.h>
+#include <netinet/in.h>
+#include <sys/types.h>
+
+#include "perf.h"
+
+struct kernel_wire {
+	char interface[SIDES][IF_NAMESIZE];
+	char ip[SIDES][INET_ADDRSTRLEN];
+};
+
+/* Moves the process, which has one thread so far, to the client's namespace, if it may. */
+bool network_start(void);
+
+/* Makes a pair with both ends in the client's namespace, where DPDK runs. */
+void network_add_pair(unsigned int mtu, char interface[SIDES][IF_NAMESIZE]);
+
+/* The pair between the namespaces, with or without segmentation offload. */
+const struct kernel_wire *network_kernel_wire(unsigned int mtu, bool offload);
+
+/* A TCP socket in a side's namespace. */
+int network_socket(enum side side);
+
+/* Starts a program in a side's namespace and on its core, with its stdout on `output`. */
+pid_t network_spawn(enum side side, const char *const *argv, int output);
+
+/* Waits for a program, and exits unless it succeeded. */
+void network_reap(pid_t pid, const char *program);
+
+#endif

@@ -1,0 +1,321 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A round is a set of actors, each a step that never waits, dealt out to cores. So one loop serves
+ * every layout, whether an actor has a core to itself or shares it.
+ */
+#include <math.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include <rte_cycles.h>
+#include <rte_pause.h>
+
+#include "bench.h"
+#include "traffic.h"
+
+#define TRIPS_MAX (1 << 17)
+#define BURST_BYTES (256 * KIB)
+#define CHECK_SECONDS 0.004
+#define WARM_UP_SHARE 0.125
+#define ACTORS_MAX 6
+#define UNKNOWN UINT64_MAX
+
+struct actor {
+	alignas(APART) void (*step)(struct actor *actor);
+	unsigned int core;
+	struct round *round;
+	const struct kind *kind;
+	struct end *end;
+	const struct actor *client; /* whose last message ends this actor's work */
+	uint16_t port;
+	unsigned int trips;
+	uint64_t started, last_send, finished, posting; /* in cycles */
+	alignas(APART) _Atomic uint64_t total;          /* of a client's messages, once it stops */
+};
+
+struct round {
+	struct actor actors[ACTORS_MAX];
+	unsigned int count;
+	uint64_t cycles;
+	bool time_post;
+	int (*step_engine)(uint16_t port);
+	alignas(APART) atomic_uint absent; /* cores that have yet to start */
+	atomic_uint unsettled;
+};
+
+static uint64_t trip_cycles[TRIPS_MAX];
+
+double
+seconds_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
+}
+
+struct sample
+sample_empty(void)
+{
+	struct sample sample;
+
+	for (int i = 0; i < METRICS; i++)
+		sample.value[i] = NAN;
+	return sample;
+}
+
+static unsigned int
+send_some(struct actor *actor, unsigned int count)
+{
+	count = actor->kind->send(actor->end, count);
+	actor->end->sent += count;
+	return count;
+}
+
+static unsigned int
+receive_some(struct actor *actor)
+{
+	unsigned int count = actor->kind->receive(actor->end);
+
+	actor->end->received += count;
+	return count;
+}
+
+/* An inline engine runs only while its end is called, and the other end may still need it. */
+static void
+linger(struct actor *actor)
+{
+	receive_some(actor);
+}
+
+static void
+settle(struct actor *actor)
+{
+	receive_some(actor);
+	if (actor->kind->flush != NULL && !actor->kind->flush(actor->end))
+		return;
+	actor->step = linger;
+	actor->round->unsettled--;
+}
+
+static void
+finish(struct actor *actor)
+{
+	actor->finished = rte_rdtsc();
+	actor->total = actor->end->sent;
+	actor->step = settle;
+}
+
+/* A trip is timed from one send to the next, so the clock is read while the message travels. */
+static void
+ping(struct actor *actor)
+{
+	const struct round *round = actor->round;
+	uint64_t before, now;
+
+	if (actor->end->received < actor->end->sent && receive_some(actor) == 0)
+		return;
+	if (actor->trips == TRIPS_MAX ||
+	    (actor->trips > 0 && actor->last_send - actor->started >= round->cycles)) {
+		finish(actor);
+		return;
+	}
+	before = round->time_post ? rte_rdtsc_precise() : 0;
+	if (send_some(actor, 1) == 0)
+		return;
+	now = round->time_post ? rte_rdtsc_precise() : rte_rdtsc();
+	if (actor->end->sent > 1) {
+		trip_cycles[actor->trips++] = now - actor->last_send;
+		actor->posting += now - before;
+	}
+	actor->last_send = now;
+}
+
+static void
+pong(struct actor *actor)
+{
+	if (actor->end->sent < actor->end->received || receive_some(actor) > 0)
+		send_some(actor, 1);
+	else if (actor->end->sent == actor->client->total)
+		finish(actor);
+}
+
+static void
+pour(struct actor *actor)
+{
+	size_t size = actor->end->size;
+
+	if (send_some(actor, size <= BURST_BYTES / BURST ? BURST : 1 + BURST_BYTES / size) == 0)
+		return;
+	if (actor->client != NULL ? actor->client->total != UNKNOWN
+				  : rte_rdtsc() - actor->started >= actor->round->cycles)
+		finish(actor);
+}
+
+static void
+drain(struct actor *actor)
+{
+	if (receive_some(actor) == 0 && actor->end->received == actor->client->total)
+		finish(actor);
+}
+
+static void
+step_engine(struct actor *actor)
+{
+	actor->round->step_engine(actor->port);
+}
+
+static void
+run_core(void *arg, unsigned int core)
+{
+	struct round *round = arg;
+	struct actor *mine[ACTORS_MAX];
+	unsigned int count = 0;
+
+	for (unsigned int i = 0; i < round->count; i++)
+		if (round->actors[i].core == core)
+			mine[count++] = &round->actors[i];
+	round->absent--;
+	while (round->absent > 0)
+		rte_pause();
+	for (unsigned int i = 0; i < count; i++)
+		mine[i]->started = rte_rdtsc();
+	while (round->unsettled > 0)
+		for (unsigned int i = 0; i < count; i++)
+			mine[i]->step(mine[i]);
+}
+
+static struct actor *
+add_actor(struct round *round, void (*step)(struct actor *), unsigned int core)
+{
+	struct actor *actor = &round->actors[round->count++];
+
+	actor->step = step;
+	actor->core = core;
+	actor->round = round;
+	actor->total = UNKNOWN;
+	return actor;
+}
+
+/* Returns the client, which the server follows if it is in this process. */
+static struct actor *
+add_ends(struct round *round, const struct session *session, struct end *const *ends,
+	 enum shape shape, bool checking)
+{
+	static void (*const steps[][SIDES])(struct actor *) = {
+		[SHAPE_ROUND_TRIP] = {ping, pong},
+		[SHAPE_STREAM] = {pour, drain},
+	};
+	bool shared = session->step != NULL && session->figure->cores < CORES_MAX;
+	struct actor *client = &round->actors[round->count];
+
+	for (int side = 0; side < SIDES && ends[side] != NULL; side++) {
+		struct actor *actor = add_actor(round, steps[shape][side], shared ? 0 : side);
+		struct end *end = ends[side];
+
+		actor->kind = session->contender->kind;
+		actor->end = end;
+		actor->client = side == SERVER ? client : NULL;
+		round->unsettled++;
+		end->sent = end->received = 0;
+		end->side = side;
+		end->checking = checking;
+		/* The first byte tells a server on another host whether to answer. */
+		for (unsigned int slot = 0; slot < end->slots; slot++)
+			end->source[end_offset(end, slot)] = shape;
+	}
+	return client;
+}
+
+static int
+compare_cycles(const void *left, const void *right)
+{
+	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+
+	return (a > b) - (a < b);
+}
+
+static void
+sum_up_trips(const struct actor *client, double hz, struct sample *sample)
+{
+	size_t trips = client->trips;
+	double us = 1e6 / hz, sum = 0;
+
+	qsort(trip_cycles, trips, sizeof(trip_cycles[0]), compare_cycles);
+	for (size_t i = 0; i < trips; i++)
+		sum += (double)trip_cycles[i];
+	sample->value[METRIC_P50] = (double)trip_cycles[trips / 2] * us;
+	sample->value[METRIC_P99] = (double)trip_cycles[trips * 99 / 100] * us;
+	sample->value[METRIC_P999] = (double)trip_cycles[trips * 999 / 1000] * us;
+	sample->value[METRIC_MEAN] = sum / (double)trips * us;
+	sample->value[METRIC_ONE_WAY] = sample->value[METRIC_P50] / 2;
+	if (client->round->time_post)
+		sample->value[METRIC_POST] = (double)client->posting / (double)trips * us;
+}
+
+static double
+messages_a_second(const struct actor *client, uint64_t finished, double hz)
+{
+	return (double)client->total * hz / (double)(finished - client->started);
+}
+
+static struct sample
+play(const struct session *session, enum shape shape, double seconds, bool checking)
+{
+	double hz = bench_hz();
+	struct round round = {
+		.cycles = (uint64_t)(seconds * hz),
+		.time_post = session->contender->flags & TIME_POST,
+		.step_engine = session->step,
+	};
+	struct actor *client = add_ends(&round, session, session->ends, shape, checking);
+	bool local = session->ends[SERVER] != NULL;
+	unsigned int cores = session->step != NULL ? session->figure->cores : 1u + local;
+	struct sample sample = sample_empty();
+	struct actor *load = NULL;
+
+	if (session->load[CLIENT] != NULL) {
+		load = add_ends(&round, session, session->load, SHAPE_STREAM, checking);
+		load->client = client;
+	}
+	for (int side = 0; side < SIDES && session->step != NULL; side++)
+		add_actor(&round, step_engine, cores < CORES_MAX ? 1 : SIDES + side)->port =
+			session->engine_port[side];
+	round.absent = cores;
+	bench_run(cores, run_core, &round);
+
+	if (shape == SHAPE_ROUND_TRIP) {
+		sum_up_trips(client, hz, &sample);
+	} else {
+		/* Between hosts, a stream has arrived when it is confirmed: that is, now. */
+		double rate =
+			messages_a_second(client, local ? client[1].finished : rte_rdtsc(), hz);
+
+		sample.value[METRIC_RATE] = rate;
+		sample.value[METRIC_BANDWIDTH] = rate * (double)client->end->size * 8 / 1e9;
+	}
+	if (load != NULL)
+		sample.value[METRIC_LOAD] = messages_a_second(load, load[1].finished, hz) *
+					    (double)load->end->size * 8 / 1e9;
+	return sample;
+}
+
+void
+traffic_check(struct session *session)
+{
+	/* A server on another host compares nothing, so it is asked to send the bytes back. */
+	bool local = session->ends[SERVER] != NULL;
+
+	play(session, local ? session->figure->test->shape : SHAPE_ROUND_TRIP, CHECK_SECONDS, true);
+}
+
+struct sample
+traffic_round(struct session *session, double seconds)
+{
+	enum shape shape = session->figure->test->shape;
+
+	/* The last contender has had the caches. */
+	play(session, shape, seconds * WARM_UP_SHARE, false);
+	return play(session, shape, seconds, false);
+}

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The loops that every contender with ends goes through, and the messages that they carry. */
+#ifndef UMSG_PERF_TRAFFIC_H
+#define UMSG_PERF_TRAFFIC_H
+
+#include <stdalign.h>
+
+#include "perf.h"
+
+#define BURST 64
+/* Keeps apart what different cores write, also from the adjacent-line prefetcher. */
+#define APART 128
+
+/* The first member of each kind's own end. */
+struct end {
+	alignas(APART) size_t size;
+	unsigned int slots; /* a power of two: messages take turns in this many buffers */
+	enum side side;
+	bool checking;
+	uint8_t *source;
+	uint8_t *sink;           /* for kinds that copy out */
+	uint64_t sent, received; /* in this round */
+};
+
+/* Allocates `bytes` of zeros that start with an end. free() takes it back. */
+void *end_create(size_t bytes, size_t size, enum shape shape);
+
+/* Gives an end a source and a sink in ordinary private memory. */
+void end_map(struct end *end);
+void end_unmap(struct end *end);
+
+/* Makes end_span() bytes the end's source, and writes the messages there. */
+void end_fill(struct end *end, void *source);
+
+/* Exits unless this is message number `index` of the round. */
+void end_check(const struct end *end, uint64_t index, const void *data, size_t len);
+
+static inline size_t
+end_span(const struct end *end)
+{
+	return end->slots * end->size;
+}
+
+static inline size_t
+end_offset(const struct end *end, uint64_t index)
+{
+	return (index & (end->slots - 1)) * end->size;
+}
+
+/* An untimed round in which every byte is compared. */
+void traffic_check(struct session *session);
+
+struct sample traffic_round(struct session *session, double seconds);
+
+struct sample sample_empty(void);
+
+/* Seconds on the monotonic clock. */
+double seconds_now(void);
+
+#endif

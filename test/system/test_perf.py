@@ -1,0 +1,135 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""umsg-perf runs, and its output has the right shape. Nothing here depends on how fast it is."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from harness import program, require_root, wait_until
+
+QUICK = ("--duration", "0.001")
+
+
+def figures(lab, *args, **options):
+    process = lab.run(program("umsg-perf"), *args, *QUICK, "--json", **options)
+    document = json.loads(process.stdout)
+    assert document["version"] == 1
+    return document["figures"]
+
+
+def results(figure):
+    return {result["name"]: result for result in figure["results"]}
+
+
+def test_round_trip_in_both_layouts(lab):
+    inline, daemon = figures(lab, "RTT", "--wire", "memif")
+    for figure, layout in (inline, "inline"), (daemon, "daemon"):
+        assert figure.items() >= {"test": "rtt", "size": 32, "wire": "memif", "layout": layout,
+                                  "mtu": 1500, "metric": "p50_us", "rounds": 3}.items()
+        assert figure["page_size"] >= 4096 and figure["cores"] in (2, 4)
+        umsg, floor = figure["results"]
+        assert (umsg["name"], umsg["method"]) == ("umsg", "simple tier")
+        assert list(umsg["ratios"]) == [floor["name"]] == ["floor"]
+        for result in umsg, floor:
+            assert 0 < result["p50_us"] <= result["p99_us"] <= result["p999_us"]
+
+
+def test_bandwidth_and_its_plot(lab):
+    svg = lab.folder / "plot.svg"
+    found = figures(lab, "bandwidth", "--mtu", 9000, "--size", "20k,100", "--svg", svg)
+    assert [figure["size"] for figure in found] == [100, 20480]
+    for figure in found:
+        assert list(results(figure)) == ["umsg-in-place", "umsg-copy", "floor"]
+        for result in figure["results"]:
+            bits = result["messages_per_s"] * figure["size"] * 8
+            assert result["gbit_per_s"] == pytest.approx(bits / 1e9, rel=0.001)
+    assert {"umsg-copy", "floor", "100 B", "20 KiB"} <= set(ElementTree.parse(svg).getroot()
+                                                            .itertext())
+
+
+def test_peers_on_veth(lab):
+    require_root()
+    figure, = figures(lab, "rate", "--wire", "veth")
+    found = results(figure)
+    assert ("skipped" in found["ucx-tcp"]) == (shutil.which("ucx_perftest") is None)
+    ran = [name for name in found if "skipped" not in found[name]]
+    assert ran[:5] == ["umsg", "floor", "kernel", "kernel-nagle", "kernel-nagle-no-tso"]
+    assert list(found["umsg"]["ratios"]) == ran[1:]
+    assert all(found[name]["messages_per_s"] > 0 for name in ran)
+
+
+def test_veth_is_skipped_aloud_without_privilege(lab):
+    drop = ["setpriv", "--bounding-set=-sys_admin"] if os.geteuid() == 0 else []
+    process = lab.run(*drop, program("umsg-perf"), "rtt", "--wire", "veth", "--json")
+    assert "needs root" in process.stderr
+    figure, = json.loads(process.stdout)["figures"]
+    assert {result["skipped"] for result in figure["results"]} == {"needs root"}
+
+
+def test_model_labels_its_prediction(lab):
+    figure, = figures(lab, "model", "--size", "64k", "--link", 0.01, "--clock", 3)
+    model, measured, prediction = figure["results"]
+    assert list(model["ratios"]) == [measured["name"]]
+    assert model["engine_cycles"] > 0 and model["wire_cycles"] > 0
+    assert (prediction["method"], prediction["clock_ghz"]) == ("not measured", 3)
+    # The payload's time on the link, and a few percent for headers.
+    assert 1 < prediction["wire_cycles"] / 3e9 / (65536 * 8 / 0.01e9) < 1.1
+
+
+def test_client_and_server_on_running_nodes(lab):
+    a, b = lab.memif_nodes()
+    server = b.spawn("umsg-perf", "--server", "7000")
+    server.expect("serving on", "stderr")
+    trip, rate = figures(lab, "--client", "10.0.0.2:7000", "--node", a.name, "rtt", "rate")
+    assert trip["wire"] == "remote" and results(trip)["umsg"]["p50_us"] > 0
+    assert results(rate)["umsg"]["messages_per_s"] > 0
+    server.stop()
+    refused = a.spawn("umsg-perf", "--client", "10.0.0.2:7000", "rtt").wait(1)
+    assert "cannot reach the server" in refused.stderr
+
+
+def test_changed_data_is_noticed(lab):
+    a, b = lab.memif_nodes()
+    server = b.open("7000")
+    client = a.spawn("umsg-perf", "--client", "10.0.0.2:7000", "rtt")
+    assert server.recv().data == b""
+    message = server.recv()
+    server.send(message.sender, message.data[:-1] + bytes([message.data[-1] ^ 1]))
+    assert "arrived changed" in client.wait(1).stderr
+
+
+def test_a_signal_leaves_nothing_behind(lab):
+    process = lab.start(program("umsg-perf"), "rtt", "--duration", 600)
+    children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+    child = int(wait_until(children.read_text, "the process of the test"))
+    sockets = Path(f"/proc/{child}/net/unix")
+
+    def own_folder():
+        mine = {os.readlink(fd)[8:-1] for fd in Path(f"/proc/{child}/fd").iterdir() if fd.exists()}
+        found = re.findall(r"(\d+) (/tmp/umsg-perf-\w+)/", sockets.read_text())
+        return next((Path(folder) for inode, folder in found if inode in mine), None)
+
+    folder = wait_until(own_folder, "a socket")
+    process.stop(-15)
+    assert not folder.exists() and not Path(f"/proc/{child}").exists()
+
+
+@pytest.mark.parametrize("args, cause", [
+    ("speed", "no test is called 'speed'"),
+    ("--wire copper", "--wire is memif or veth"),
+    ("--size 0", "--size is from"),
+    ("--size 32,17m", "not '17m'"),
+    ("--mtu 65000", "--mtu is from"),
+    ("--duration nan", "--duration is a number"),
+    ("--client nowhere", "not an address"),
+    ("--client 10.0.0.2:7000 model", "does not run with --client"),
+    ("rtt --only nobody", "nothing to measure"),
+])
+def test_wrong_usage(lab, args, cause):
+    process = lab.run(program("umsg-perf"), *args.split(), status=2)
+    assert cause in process.stderr and process.stdout == ""
