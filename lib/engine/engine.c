@@ -5,6 +5,7 @@
 #include <rte_udp.h>
 
 #include "engine/endpoint.h"
+#include "tcp/tcp.h"
 #include "transport/native.h"
 
 /* Frames that the port has not taken by then are dropped, so that none lives for long. */
@@ -27,7 +28,7 @@ static const char *const counter_names[ENGINE_COUNTERS] = {
 
 static const struct proto_ops *const protocols[ENGINE_PROTOS] = {
 	[ENGINE_NATIVE] = &native_ops,
-	[ENGINE_TCP] = &udp_ops,
+	[ENGINE_TCP] = &tcp_ops,
 	[ENGINE_UDP] = &udp_ops,
 };
 

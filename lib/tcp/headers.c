@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "tcp/headers.h"
+
+#include "tcp/recovery.h"
+
+void
+tcp_header_apply(struct conn *conn)
+{
+	struct header *header = &conn->header;
+	struct segment segment = {
+		.seq = header->seq,
+		.ack = header->ack,
+		.window = header->window,
+		.len = conn->record->rcv_nxt - header->seq,
+		.flags = ACK,
+	};
+
+	header->waiting = false;
+	conn->record->touched = tcp_tick(conn->tcp);
+	conn->tcp->count.headers_processed++;
+	tcp_acknowledged(conn, &segment, header->arrived);
+}
+
+static void
+process(struct conn *conn, bool reply_expected)
+{
+	struct backlog *backlog = conn->backlog;
+
+	header_dequeue(conn);
+	header_absorb(conn);
+	if (backlog->ack_at == NEVER)
+		return;
+	if (reply_expected) {
+		backlog->ack_at = RTE_MIN(backlog->ack_at, conn->header.arrived + REPLY_WAIT);
+		backlog_arm(conn->tcp, backlog, backlog->ack_at);
+	} else {
+		conn_want_ack(conn);
+	}
+}
+
+void
+tcp_headers_process(struct conn_list *queue)
+{
+	struct conn *conn;
+
+	while ((conn = TAILQ_FIRST(queue)) != NULL)
+		process(conn, conn->replies && queue == &conn->tcp->headers);
+}
+
+void
+tcp_header_queue(struct conn *conn)
+{
+	struct tcp *tcp = conn->tcp;
+	struct backlog *backlog = conn->backlog;
+	uint8_t when = conn->holder->socket->headers;
+
+	tcp->count.headers_queued++;
+	backlog->ack_at = RTE_MIN(backlog->ack_at, conn_now(conn) + TCP_HEADER_DEADLINE);
+	if (when == HEADERS_AT_ONCE) {
+		process(conn, false);
+		return;
+	}
+	backlog_arm(tcp, backlog, backlog->ack_at);
+	if (conn->header.queue == NULL) {
+		conn->header.queue =
+			when == HEADERS_WHEN_IDLE ? &tcp->headers : &conn->holder->headers;
+		TAILQ_INSERT_TAIL(conn->header.queue, conn, header.link);
+	}
+	if (when == HEADERS_WHEN_IDLE) {
+		tcp->proto.due = 0;
+		/* A bulk transfer may leave no idle step, and its sender is clocked by ACKs. */
+		if (conn->record->rcv_nxt - conn->last_ack >= 2 * conn->mss)
+			conn_want_ack(conn);
+	}
+}

@@ -1,0 +1,247 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "tcp/input.h"
+
+#include <errno.h>
+
+#include "tcp/active.h"
+#include "tcp/close.h"
+#include "tcp/headers.h"
+#include "tcp/open.h"
+#include "tcp/output.h"
+#include "tcp/receive.h"
+#include "tcp/recovery.h"
+#include "tcp/table.h"
+
+/* The limit is for each connection: a shared one tells an outsider about the others. */
+#define CHALLENGE_INTERVAL (100 * MILLISECOND)
+/* No duplicate lives this long, and after it the peer's clock may have wrapped. */
+#define TIMESTAMP_LIFE (600 * SECOND)
+
+/* Answers a segment that is not accepted. Limiting bare ones ends a war of ACKs (RFC 5961, 7). */
+static void
+challenge(struct conn *conn, const struct segment *segment)
+{
+	if (segment->len == 0 && (segment->flags & (SYN | FIN)) == 0) {
+		if (conn_now(conn) < conn->challenge_after)
+			return;
+		conn->challenge_after = conn_now(conn) + CHALLENGE_INTERVAL;
+	}
+	if (conn->record->state == SYN_RECEIVED)
+		conn->backlog->syn_due = true;
+	conn_want_ack(conn);
+}
+
+/* RFC 5961, 3.2 */
+static void
+input_reset(struct conn *conn, const struct segment *segment)
+{
+	const struct record *record = conn->record;
+
+	if (segment->seq == record->rcv_nxt) {
+		tcp_end(conn, record->state == SYN_RECEIVED ? -ECONNREFUSED : -ECONNRESET);
+		return;
+	}
+	conn->tcp->count.drop_sequence++;
+	if (seq_within(segment->seq, record->rcv_nxt, record->rcv_edge))
+		challenge(conn, segment);
+}
+
+/* RFC 7323, 5.3 */
+static bool
+timestamp_old(const struct tcp *tcp, const struct record *record, const struct segment *segment)
+{
+	return record->timestamps && segment->timestamps &&
+	       seq_before(segment->ts_value, record->ts_recent) &&
+	       record_idle_at(tcp, record, TIMESTAMP_LIFE) > tcp->netif->now;
+}
+
+/*
+ * A segment may touch either end of the window. So the ACK in a probe, in a repeated FIN or in a
+ * segment sent to a closed window is still heard.
+ */
+static bool
+in_window(const struct record *record, const struct segment *segment)
+{
+	return seq_within(segment->seq, record->rcv_nxt, record->rcv_edge) ||
+	       seq_within(record->rcv_nxt - 1, segment->seq, segment_end(segment));
+}
+
+/* Checks a segment that has ACK and neither SYN nor RST, and answers it if it fails. */
+static bool
+acceptable(struct conn *conn, const struct segment *segment)
+{
+	struct tcp_counters *count = &conn->tcp->count;
+	const struct record *record = conn->record;
+	bool repeated =
+		segment->len > 0 && seq_within(segment->seq + segment->len,
+					       record->rcv_nxt - FLIGHT_MAX, record->rcv_nxt);
+
+	if (repeated) {
+		count->duplicates++;
+		conn->duplicate = (struct range){segment->seq, segment->seq + segment->len};
+	}
+	if (!in_window(record, segment)) {
+		count->drop_sequence += !repeated;
+	} else if (timestamp_old(conn->tcp, record, segment)) {
+		count->drop_timestamp++;
+	} else if (record->state == SYN_RECEIVED && segment->ack != conn->backlog->snd_nxt) {
+		count->drop_acknowledgement++;
+		tcp_refuse(conn->tcp, segment);
+		return false;
+	} else if (!seq_within(segment->ack, record->snd_una - FLIGHT_MAX,
+			       conn->backlog->snd_nxt)) {
+		count->drop_acknowledgement++; /* RFC 5961, 5.2 */
+	} else {
+		return true;
+	}
+	challenge(conn, segment);
+	return false;
+}
+
+static void
+input_data(struct conn *conn, const struct segment *segment)
+{
+	const struct record *record = conn->record;
+	uint32_t start = seq_max(segment->seq, record->rcv_nxt);
+	uint32_t end = segment->seq + segment->len;
+
+	if (!conn->holder->bound && seq_before(start, end)) {
+		/* Nobody will read this, so it must not be acknowledged. */
+		conn->backlog->lost_data = true;
+		conn->backlog->overrun = true;
+		conn_want_ack(conn);
+		return;
+	}
+	if ((segment->flags & FIN) != 0 && seq_within(end, record->rcv_nxt, record->rcv_edge)) {
+		conn->fin_seen = true;
+		conn->fin_seq = end;
+	}
+	end = seq_min(end, conn->fin_seen ? conn->fin_seq : record->rcv_edge);
+	if (seq_before(start, end)) {
+		const uint8_t *data = segment->data + (start - segment->seq);
+
+		if (start == record->rcv_nxt)
+			tcp_receive_in_order(conn, data, end - start);
+		else
+			tcp_receive_out_of_order(conn, start, data, end - start);
+	}
+	if (conn->fin_seen && record->rcv_nxt == conn->fin_seq && record_receiving(record))
+		tcp_fin_received(conn);
+}
+
+static void
+input_accepted(struct conn *conn, const struct segment *segment)
+{
+	struct record *record = conn->record;
+	bool in_order = segment->seq == record->rcv_nxt && conn->received.count == 0;
+	bool old = seq_before(segment->seq, record->rcv_nxt);
+
+	if (segment->timestamps && !seq_before(conn->last_ack, segment->seq))
+		record->ts_recent = segment->ts_value;
+	record->touched = tcp_tick(conn->tcp);
+	if (record->state == SYN_RECEIVED)
+		tcp_established(conn, segment);
+	tcp_acknowledged(conn, segment, conn_now(conn));
+	if (record_fin_in_flight(record) && conn_flight(conn) == 0)
+		tcp_fin_acknowledged(conn);
+	if (segment_end(segment) == segment->seq && !old)
+		return;
+	if (record_receiving(record))
+		input_data(conn, segment);
+	if (record->state == CLOSED)
+		return;
+	conn_want_ack(conn);
+	/* The sender learns of a loss from these ACKs, so each one goes (RFC 5681, 4.2). */
+	if (!in_order)
+		tcp_send_ack(conn);
+}
+
+void
+tcp_input(struct conn *conn, struct segment *segment)
+{
+	const struct record *record = conn->record;
+
+	header_absorb(conn);
+	if (record->state == SYN_SENT) {
+		tcp_syn_sent_input(conn, segment);
+		return;
+	}
+	if ((segment->flags & RST) != 0) {
+		input_reset(conn, segment);
+		return;
+	}
+	/* The second half of a simultaneous open. */
+	if (record->state == SYN_RECEIVED && segment->flags == (SYN | ACK) &&
+	    segment->seq + 1 == record->rcv_nxt) {
+		segment->flags = ACK;
+		segment->seq++;
+		segment->window >>= record->snd_scale;
+		conn_want_ack(conn);
+	}
+	if ((segment->flags & (SYN | ACK)) != ACK) {
+		conn->tcp->count.drop_unexpected++;
+		if ((segment->flags & SYN) != 0)
+			challenge(conn, segment); /* RFC 5961, 4.2 */
+	} else if (acceptable(conn, segment)) {
+		input_accepted(conn, segment);
+	}
+}
+
+/* Whether a SYN cannot be a duplicate from the connection that has ended (RFC 6191). */
+static bool
+starts_anew(const struct record *record, const struct segment *syn)
+{
+	if (record->timestamps && syn->timestamps && syn->ts_value != record->ts_recent)
+		return seq_before(record->ts_recent, syn->ts_value);
+	return !seq_before(syn->seq, record->rcv_nxt);
+}
+
+void
+tcp_time_wait_input(struct tcp *tcp, struct record *record, struct segment *segment)
+{
+	if ((segment->flags & RST) != 0) {
+		/* This is how a peer whose new SYN was not believed gets in. */
+		if (segment->seq == record->rcv_nxt)
+			tcp_time_wait_end(tcp, record);
+		else
+			tcp->count.drop_sequence++;
+		return;
+	}
+	if (segment->flags == SYN && starts_anew(record, segment)) {
+		tcp_listen_input(tcp, segment);
+		return;
+	}
+	if (segment_end(segment) == segment->seq)
+		return;
+	if ((segment->flags & FIN) != 0 && segment_end(segment) == record->rcv_nxt)
+		tcp_time_wait_restart(tcp, record);
+	tcp_reply(tcp, &(struct segment){
+			       .key = record->key,
+			       .seq = record->snd_una,
+			       .ack = record->rcv_nxt,
+			       .flags = ACK,
+			       .timestamps = record->timestamps,
+			       .ts_value = tcp_tick(tcp) + tcp_timestamp_offset(tcp, record->key),
+			       .ts_echo = record->ts_recent,
+		       });
+}
+
+/* RFC 5927: an error must quote data in flight, and cannot end a connection that has opened. */
+void
+tcp_icmp_input(struct tcp *tcp, const struct ipv4_packet *quoted)
+{
+	struct record *record = table_on_wire(tcp, key_of_sent(quoted));
+	uint32_t seq = load_be32(quoted->l4 + offsetof(struct rte_tcp_hdr, sent_seq));
+
+	if (record == NULL || record->backlog == NULL ||
+	    seq - record->snd_una >= record->backlog->snd_nxt - record->snd_una) {
+		tcp->count.drop_icmp++;
+		return;
+	}
+	if (quoted->error == -EMSGSIZE) {
+		if (record_synchronized(record))
+			tcp_too_big(tcp_activate(tcp, record), quoted->mtu);
+	} else if (!record_synchronized(record)) {
+		tcp_end(tcp_activate(tcp, record), quoted->error);
+	}
+}

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The protocol half's handling of a whole segment: RFC 9293, section 3.10.7. */
+#ifndef UMSG_TCP_INPUT_H
+#define UMSG_TCP_INPUT_H
+
+#include "tcp/state.h"
+
+void tcp_input(struct conn *conn, struct segment *segment);
+void tcp_time_wait_input(struct tcp *tcp, struct record *record, struct segment *segment);
+
+/* As proto_ops.icmp_error. */
+void tcp_icmp_input(struct tcp *tcp, const struct ipv4_packet *quoted);
+
+#endif

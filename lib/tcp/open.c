@@ -1,0 +1,231 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "tcp/open.h"
+
+#include <errno.h>
+
+#include "inet/siphash.h"
+#include "tcp/active.h"
+#include "tcp/close.h"
+#include "tcp/cookie.h"
+#include "tcp/input.h"
+#include "tcp/output.h"
+#include "tcp/receive.h"
+#include "tcp/recovery.h"
+#include "tcp/table.h"
+#include "tcp/timeouts.h"
+
+#define MSS_DEFAULT 536
+/* A peer cannot make us spend a frame on every few bytes. */
+#define MSS_MIN 64
+#define ISS_CLOCK_SHIFT 8
+/* After our RST has cleared the peer's old connection out of the way. */
+#define SYN_RETRY (5 * MILLISECOND)
+
+uint32_t
+tcp_timestamp_offset(const struct tcp *tcp, uint64_t key)
+{
+	/* No connection has this key, whose ports are 0. */
+	uint64_t host = key_of((struct peer){.ip = key_peer(key).ip}, 0);
+
+	return siphash(tcp->secret, &host, 1);
+}
+
+/* RFC 6528. It ends the key's TIME-WAIT, if there is one, and starts beyond its numbers. */
+static uint32_t
+choose_iss(struct tcp *tcp, uint64_t key)
+{
+	struct record *waiting = table_on_wire(tcp, key);
+	uint32_t iss = siphash(tcp->secret, &key, 1) + (tcp->netif->now >> ISS_CLOCK_SHIFT);
+
+	if (waiting != NULL) {
+		if (!seq_before(waiting->snd_una, iss))
+			iss = waiting->snd_una + 1 + (netif_random(tcp->netif) >> 40);
+		tcp_time_wait_end(tcp, waiting);
+	}
+	return iss;
+}
+
+static void
+send_syn(struct conn *conn, enum state state)
+{
+	conn->record->state = state;
+	conn->backlog->syn_due = true;
+	conn_want_output(conn);
+}
+
+/* Takes what a SYN says of its sender. */
+static void
+negotiate(struct conn *conn, const struct segment *syn)
+{
+	struct record *record = conn->record;
+
+	record->rcv_nxt = syn->seq + 1;
+	record->rcv_edge = record->rcv_nxt;
+	record->mss = syn->mss == 0 ? MSS_DEFAULT : RTE_MAX(syn->mss, MSS_MIN);
+	record->scaled = syn->scaled;
+	record->snd_scale = syn->scale;
+	record->sack = syn->sack_permitted;
+	record->timestamps = syn->timestamps;
+	record->ts_recent = syn->ts_value;
+	record->touched = tcp_tick(conn->tcp);
+	conn->last_ack = record->rcv_nxt;
+	tcp_set_mss(conn);
+	tcp_receive_renew_window(conn);
+}
+
+void
+tcp_connect_queued(struct conn *conn)
+{
+	struct record *record = conn->record;
+
+	for (struct record *older = table_older(conn->tcp, record); older != NULL;
+	     older = table_older(conn->tcp, older)) {
+		if (!record_ended(older))
+			return;
+	}
+	conn_set_iss(conn, choose_iss(conn->tcp, record->key));
+	record->scaled = true;
+	record->sack = true;
+	record->timestamps = true;
+	send_syn(conn, SYN_SENT);
+}
+
+struct conn *
+tcp_connect(struct tcp *tcp, struct socket *socket, uint64_t key)
+{
+	struct record *earlier = table_on_wire(tcp, key);
+
+	/* It may be waiting for the peer's FIN with no deadline, and now needs one. */
+	if (earlier != NULL && !record_ended(earlier))
+		tcp_wake(tcp, earlier);
+
+	struct conn *conn = tcp_activate(tcp, tcp_table_add(tcp, socket, key));
+
+	tcp_connect_queued(conn);
+	return conn;
+}
+
+struct conn *
+tcp_accept(struct tcp *tcp, struct socket *socket, const struct segment *syn, uint32_t iss)
+{
+	struct conn *conn = tcp_activate(tcp, tcp_table_add(tcp, socket, syn->key));
+
+	conn->record->passive = true;
+	tcp->half_open++;
+	conn_set_iss(conn, iss);
+	negotiate(conn, syn);
+	send_syn(conn, SYN_RECEIVED);
+	return conn;
+}
+
+void
+tcp_established(struct conn *conn, const struct segment *segment)
+{
+	struct record *record = conn->record;
+	struct backlog *backlog = conn->backlog;
+
+	conn->tcp->half_open -= record->passive;
+	conn->tcp->count.opened++;
+	record->state = ESTABLISHED;
+	record->snd_una = backlog->snd_nxt;
+	record->snd_wnd = segment->window >> ((segment->flags & SYN) != 0 ? record->snd_scale : 0);
+	conn->snd_wl1 = segment->seq;
+	conn->renew_window = UINT32_MAX;
+	backlog->syn_due = false;
+	tcp_measure(conn, conn_now(conn));
+	tcp_congestion_init(conn);
+	tcp_timeout_progress(conn);
+	tcp_sendq_acknowledge(&backlog->sendq, 0);
+	receive_event(conn, PEER_OPENED);
+	tcp_receive_drain(conn);
+	conn_want_output(conn);
+}
+
+void
+tcp_syn_sent_input(struct conn *conn, const struct segment *segment)
+{
+	struct backlog *backlog = conn->backlog;
+	bool acknowledges = (segment->flags & ACK) != 0;
+
+	if (acknowledges && segment->ack != backlog->snd_nxt) {
+		conn->tcp->count.drop_acknowledgement++;
+		tcp_refuse(conn->tcp, segment);
+		if (backlog->attempts < 2 && (segment->flags & RST) == 0)
+			tcp_timeout_hasten(conn, SYN_RETRY);
+	} else if ((segment->flags & RST) != 0 && acknowledges) {
+		tcp_end(conn, -ECONNREFUSED);
+	} else if ((segment->flags & (SYN | RST)) != SYN) {
+		conn->tcp->count.drop_unexpected++;
+	} else if (acknowledges) {
+		negotiate(conn, segment);
+		tcp_established(conn, segment);
+		conn_want_ack(conn);
+	} else {
+		negotiate(conn, segment);
+		send_syn(conn, SYN_RECEIVED);
+	}
+}
+
+static void
+refuse_for_room(struct tcp *tcp, const struct segment *segment)
+{
+	tcp->count.refused++;
+	tcp_refuse(tcp, segment);
+}
+
+static void
+listen_syn(struct tcp *tcp, struct socket *socket, const struct segment *syn)
+{
+	if (!tcp_table_has_room(tcp, socket)) {
+		refuse_for_room(tcp, syn);
+		return;
+	}
+
+	uint32_t iss = choose_iss(tcp, syn->key);
+
+	/* Half-open connections must not fill a small table either. */
+	if (tcp->half_open <= RTE_MIN(HALF_OPEN_MAX - 1u, tcp->records.capacity / 2) ||
+	    tcp->netif->conf.replay)
+		tcp_accept(tcp, socket, syn, iss);
+	else
+		tcp_cookie_send(tcp, syn);
+}
+
+static void
+listen_ack(struct tcp *tcp, struct socket *socket, struct segment *segment)
+{
+	struct segment syn;
+
+	if (!tcp_cookie_check(tcp, segment, &syn)) {
+		/* Data may have overtaken the segment that brings a cookie back. */
+		if (segment->len > 0 && tcp->netif->now < tcp->cookies_until)
+			tcp->count.drop_no_connection++;
+		else
+			tcp_refuse_stranger(tcp, segment);
+	} else if (!tcp_table_has_room(tcp, socket)) {
+		refuse_for_room(tcp, segment);
+	} else {
+		tcp->count.cookies_accepted++;
+		tcp_input(tcp_accept(tcp, socket, &syn, segment->ack - 1), segment);
+	}
+}
+
+void
+tcp_listen_input(struct tcp *tcp, struct segment *segment)
+{
+	struct socket *socket = tcp->proto.ports[key_port(segment->key)];
+	const struct record *newest = table_newest(tcp, segment->key);
+
+	if (newest != NULL && newest->state == QUEUED)
+		tcp->count.drop_unexpected++; /* our own SYN is about to leave */
+	else if (socket == NULL)
+		tcp_refuse_stranger(tcp, segment);
+	else if (segment->flags == SYN)
+		listen_syn(tcp, socket, segment);
+	else if ((segment->flags & (SYN | RST | ACK)) == ACK)
+		listen_ack(tcp, socket, segment);
+	else if ((segment->flags & ACK) != 0)
+		tcp_refuse_stranger(tcp, segment);
+	else
+		tcp->count.drop_no_connection++;
+}

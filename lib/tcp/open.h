@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Opening connections, from either side. */
+#ifndef UMSG_TCP_OPEN_H
+#define UMSG_TCP_OPEN_H
+
+#include "tcp/state.h"
+
+/* Half-open connections past this many are answered with SYN cookies. */
+#define HALF_OPEN_MAX 1024
+
+/* Starts an active open, or queues it behind an earlier connection. The table must have room. */
+struct conn *tcp_connect(struct tcp *tcp, struct socket *socket, uint64_t key);
+
+/* Starts a QUEUED connection if its turn has come. */
+void tcp_connect_queued(struct conn *conn);
+
+/* Makes the SYN_RECEIVED connection that answers `syn` from `iss`. The table must have room. */
+struct conn *tcp_accept(struct tcp *tcp, struct socket *socket, const struct segment *syn,
+			uint32_t iss);
+
+/* Takes a segment for a key that has no connection on the wire, or only a TIME-WAIT. */
+void tcp_listen_input(struct tcp *tcp, struct segment *segment);
+
+void tcp_syn_sent_input(struct conn *conn, const struct segment *segment);
+
+/* `segment` has acknowledged our SYN. */
+void tcp_established(struct conn *conn, const struct segment *segment);
+
+/* The same for every connection with one host, so that its TIME-WAITs see our clock go on. */
+uint32_t tcp_timestamp_offset(const struct tcp *tcp, uint64_t key);
+
+static inline void
+conn_set_iss(struct conn *conn, uint32_t iss)
+{
+	conn->record->snd_una = iss;
+	conn->backlog->snd_nxt = iss + 1;
+}
+
+#endif

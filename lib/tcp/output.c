@@ -1,0 +1,373 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "tcp/output.h"
+
+#include <errno.h>
+
+#include "tcp/close.h"
+#include "tcp/headers.h"
+#include "tcp/receive.h"
+#include "tcp/recovery.h"
+#include "tcp/timeouts.h"
+
+/* Frames that one connection sends before the next has its turn. */
+#define BURST 32
+
+enum outcome {
+	FINISHED,
+	MORE,
+	NO_FRAME,
+};
+
+void
+tcp_set_mss(struct conn *conn)
+{
+	uint32_t mtu = conn->route.mtu != 0 ? conn->route.mtu : conn->tcp->netif->conf.mtu;
+
+	conn->mss = RTE_MIN(conn->record->mss, mtu - HEADERS_LEN) -
+		    (conn->record->timestamps ? TIMESTAMPS_LEN : 0);
+}
+
+void
+tcp_reply(struct tcp *tcp, const struct segment *segment)
+{
+	struct route route = {0};
+
+	if (netif_route(tcp->netif, key_peer(segment->key).ip, &route) != 0)
+		return;
+
+	struct rte_mbuf *frame = ipv4_frame(tcp->netif, &route);
+
+	if (frame == NULL)
+		return;
+	tcp->count.segments_sent++;
+	tcp->count.resets_sent += (segment->flags & RST) != 0;
+	tcp_segment_send(tcp->netif, &route, frame, segment, 0);
+}
+
+/* RFC 9293, 3.10.7.1 */
+void
+tcp_refuse(struct tcp *tcp, const struct segment *segment)
+{
+	struct segment reset = {.key = segment->key, .flags = RST};
+
+	if ((segment->flags & RST) != 0)
+		return;
+	if ((segment->flags & ACK) != 0) {
+		reset.seq = segment->ack;
+	} else {
+		reset.ack = segment_end(segment);
+		reset.flags |= ACK;
+	}
+	tcp_reply(tcp, &reset);
+}
+
+static int
+find_route(struct conn *conn)
+{
+	if (likely(route_fresh(conn->tcp->netif, &conn->route)))
+		return 0;
+
+	int error = netif_route(conn->tcp->netif, key_peer(conn->record->key).ip, &conn->route);
+
+	if (error == 0)
+		tcp_set_mss(conn);
+	return error;
+}
+
+static struct rte_mbuf *
+new_frame(struct conn *conn)
+{
+	return ipv4_frame(conn->tcp->netif, &conn->route);
+}
+
+/* Adds what every segment of a connection carries, which settles the acknowledgement owed. */
+static void
+emit(struct conn *conn, struct rte_mbuf *frame, struct segment *segment, uint32_t sum)
+{
+	const struct record *record = conn->record;
+	bool scaled = record->scaled && (segment->flags & SYN) == 0;
+	uint32_t window = receive_window(conn) >> (scaled ? WINDOW_SCALE : 0);
+
+	segment->key = record->key;
+	segment->ack = record->rcv_nxt;
+	segment->window = RTE_MIN(window, (uint32_t)UINT16_MAX);
+	segment->timestamps = record->timestamps;
+	segment->ts_value = tcp_tick(conn->tcp) + conn->ts_offset;
+	segment->ts_echo = record->ts_recent;
+	conn->last_ack = record->rcv_nxt;
+	conn->backlog->ack_at = NEVER;
+	conn->tcp->count.segments_sent++;
+	tcp_segment_send(conn->tcp->netif, &conn->route, frame, segment, sum);
+}
+
+static enum outcome
+send_syn(struct conn *conn)
+{
+	const struct record *record = conn->record;
+	struct rte_mbuf *frame = new_frame(conn);
+	struct segment segment = {
+		.seq = record->snd_una,
+		.flags = record->state == SYN_SENT ? SYN : SYN | ACK,
+		.mss = conn->tcp->netif->conf.mtu - HEADERS_LEN,
+		.scaled = record->scaled,
+		.scale = WINDOW_SCALE,
+		.sack_permitted = record->sack,
+	};
+
+	if (frame == NULL)
+		return NO_FRAME;
+	conn->backlog->syn_due = false;
+	conn->cc.timed_at = conn->backlog->attempts == 0 ? conn_now(conn) : NEVER;
+	conn->cc.timed_seq = conn->backlog->snd_nxt;
+	emit(conn, frame, &segment, 0);
+	return FINISHED;
+}
+
+static bool
+has_sacks(const struct conn *conn)
+{
+	return conn->record->sack &&
+	       (conn->received.count > 0 || conn->duplicate.start != conn->duplicate.end);
+}
+
+/* A duplicate goes first, then the latest arrival, then the rest from the top (RFC 2018, 4). */
+static void
+add_sacks(struct conn *conn, struct segment *segment)
+{
+	unsigned int max = SACK_BLOCKS - conn->record->timestamps;
+	bool latest = conn->latest.start != conn->latest.end &&
+		      seq_before(conn->record->rcv_nxt, conn->latest.start);
+
+	if (conn->duplicate.start != conn->duplicate.end)
+		segment->sack[segment->sacks++] = conn->duplicate;
+	if (latest)
+		segment->sack[segment->sacks++] = conn->latest;
+	for (unsigned int i = conn->received.count; i-- > 0 && segment->sacks < max;) {
+		if (!latest || conn->received.at[i].start != conn->latest.start)
+			segment->sack[segment->sacks++] = conn->received.at[i];
+	}
+	conn->duplicate.end = conn->duplicate.start;
+	conn->latest.end = conn->latest.start;
+}
+
+/* A probe is an ACK from before the window, which the peer has to answer. */
+static enum outcome
+send_bare(struct conn *conn, bool probe)
+{
+	struct rte_mbuf *frame = new_frame(conn);
+	struct segment segment = {
+		.seq = probe ? conn->record->snd_una - 1 : conn->backlog->snd_nxt,
+		.flags = ACK,
+	};
+
+	if (frame == NULL)
+		return NO_FRAME;
+	if (unlikely(has_sacks(conn)))
+		add_sacks(conn, &segment);
+	if (probe) {
+		conn->probe_due = false;
+		conn->tcp->count.probes++;
+	} else {
+		conn->tcp->count.acks_sent++;
+	}
+	emit(conn, frame, &segment, 0);
+	return FINISHED;
+}
+
+void
+tcp_send_ack(struct conn *conn)
+{
+	if (find_route(conn) == 0)
+		send_bare(conn, false);
+}
+
+/* Sends the first segment of `range` again. */
+static bool
+resend(struct conn *conn, struct range range)
+{
+	const struct record *record = conn->record;
+	const struct sendq *sendq = &conn->backlog->sendq;
+	struct rte_mbuf *frame = new_frame(conn);
+
+	if (frame == NULL)
+		return false;
+
+	uint32_t data_end = conn->backlog->snd_nxt - record_fin_in_flight(record);
+	uint32_t len = RTE_MIN(seq_min(range.end, data_end) - range.start, conn->mss);
+	struct cursor cursor = tcp_sendq_seek(sendq, range.start - record->snd_una);
+	struct segment segment = {.seq = range.start, .flags = ACK | PSH};
+	uint32_t sum;
+
+	segment.len =
+		tcp_sendq_read(sendq, &cursor,
+			       segment_payload(frame, &conn->route, record->timestamps), len, &sum);
+	if (record_fin_in_flight(record) && range.start + len == data_end)
+		segment.flags |= FIN;
+	tcp_resent(conn, (struct range){range.start, segment_end(&segment)});
+	emit(conn, frame, &segment, sum);
+	return true;
+}
+
+static enum outcome
+send_repairs(struct conn *conn)
+{
+	struct congestion *cc = &conn->cc;
+
+	if (cc->forced.start != cc->forced.end) {
+		cc->forced.start = seq_max(cc->forced.start, conn->record->snd_una);
+		if (seq_before(cc->forced.start, cc->forced.end) && !resend(conn, cc->forced))
+			return NO_FRAME;
+		cc->forced.start = cc->forced.end;
+	}
+	for (unsigned int i = 0; cc->recovering && tcp_pipe(conn) < cc->window; i++) {
+		const struct record *record = conn->record;
+		uint32_t edge = record->snd_una + (record->snd_wnd << record->snd_scale);
+		struct range gap =
+			tcp_ranges_gap(&conn->sacked, (struct range){cc->resend, cc->lost});
+
+		if (gap.start == gap.end || !seq_before(gap.start, edge))
+			break;
+		if (i == BURST)
+			return MORE;
+		if (!resend(conn, (struct range){gap.start, seq_min(gap.end, edge)}))
+			return NO_FRAME;
+	}
+	return FINISHED;
+}
+
+/* How many new bytes the next segment may carry. */
+static uint32_t
+allowance(const struct conn *conn)
+{
+	const struct congestion *cc = &conn->cc;
+	const struct sendq *sendq = &conn->backlog->sendq;
+	uint32_t window =
+		RTE_MIN((uint32_t)conn->record->snd_wnd << conn->record->snd_scale, FLIGHT_MAX);
+	uint32_t flight = conn_flight(conn);
+
+	if (flight >= window ||
+	    (unlikely(cc->recovering || flight >= cc->window) && tcp_pipe(conn) >= cc->window))
+		return 0;
+
+	uint32_t usable = window - flight;
+
+	if (likely(usable >= conn->mss))
+		return conn->mss;
+	/* No silly windows: an ACK is on its way, and may make room for a full segment. */
+	return flight == 0 || tcp_sendq_bytes(sendq, sendq->unsent, usable) <= usable ? usable : 0;
+}
+
+static bool
+send_segment(struct conn *conn, uint32_t max)
+{
+	struct backlog *backlog = conn->backlog;
+	struct sendq *sendq = &backlog->sendq;
+	struct rte_mbuf *frame = new_frame(conn);
+	struct segment segment = {.seq = backlog->snd_nxt, .flags = ACK};
+	uint32_t sum;
+
+	if (unlikely(frame == NULL))
+		return false;
+	segment.len = tcp_sendq_read(sendq, &sendq->unsent,
+				     segment_payload(frame, &conn->route, conn->record->timestamps),
+				     max, &sum);
+	backlog->snd_nxt += segment.len;
+	if (!sendq_ready(sendq))
+		segment.flags |= PSH;
+	if (unlikely(conn_closing(conn)) && sendq->unsent.send == NULL) {
+		segment.flags |= FIN;
+		tcp_fin_sent(conn);
+	}
+	if (conn->cc.timed_at == NEVER) {
+		conn->cc.timed_at = conn_now(conn);
+		conn->cc.timed_seq = backlog->snd_nxt;
+	}
+	conn->replies |= conn_now(conn) - conn->header.arrived < REPLY_WAIT;
+	conn->tcp->count.bytes_sent += segment.len;
+	emit(conn, frame, &segment, sum);
+	return true;
+}
+
+static bool
+has_news(const struct conn *conn)
+{
+	const struct sendq *sendq = &conn->backlog->sendq;
+
+	return record_sending(conn->record) &&
+	       (sendq_ready(sendq) || (conn_closing(conn) && sendq->unsent.send == NULL));
+}
+
+static enum outcome
+send_news(struct conn *conn)
+{
+	for (unsigned int i = 0; has_news(conn); i++) {
+		uint32_t max = allowance(conn);
+
+		if (unlikely(max == 0 && conn->header.waiting)) {
+			tcp_header_apply(conn);
+			max = allowance(conn);
+		}
+		if (max == 0 && sendq_ready(&conn->backlog->sendq))
+			break;
+		if (i == BURST)
+			return MORE;
+		if (!send_segment(conn, max))
+			return NO_FRAME;
+	}
+	return FINISHED;
+}
+
+static enum outcome
+send_due(struct conn *conn)
+{
+	const struct congestion *cc = &conn->cc;
+	enum outcome outcome = FINISHED;
+
+	if (unlikely(!record_synchronized(conn->record)))
+		return conn->backlog->syn_due ? send_syn(conn) : FINISHED;
+	/* Segments with data have no room for SACK blocks. */
+	if (unlikely(has_sacks(conn)) && conn->backlog->ack_at == 0)
+		send_bare(conn, false);
+	if (likely(!conn_replayed(conn))) {
+		if (unlikely(cc->recovering || cc->forced.start != cc->forced.end))
+			outcome = send_repairs(conn);
+		if (outcome == FINISHED)
+			outcome = send_news(conn);
+	}
+	if (outcome == FINISHED && unlikely(conn->probe_due))
+		outcome = send_bare(conn, true);
+	if (outcome == FINISHED && conn->backlog->ack_at <= conn_now(conn))
+		outcome = send_bare(conn, false);
+	return outcome;
+}
+
+bool
+tcp_transmit(struct conn *conn)
+{
+	const struct record *record = conn->record;
+	enum outcome outcome = FINISHED;
+
+	if (unlikely(record->state < SYN_SENT)) {
+		conn_enlist(conn, NULL);
+		return true;
+	}
+
+	int error = find_route(conn);
+
+	if (unlikely(error == -EHOSTUNREACH) && !record_synchronized(record)) {
+		tcp_end(conn, error);
+		return true;
+	}
+	if (likely(error == 0))
+		outcome = send_due(conn);
+	else
+		conn->backlog->ack_at = NEVER; /* as good as lost */
+	conn_enlist(conn, NULL);
+	if (unlikely(error == -EAGAIN))
+		conn_enlist(conn, &conn->tcp->unrouted);
+	else if (outcome != FINISHED)
+		conn_want_output(conn);
+	if (conn_flight(conn) > 0 || has_news(conn))
+		timeout_start(conn);
+	return outcome != NO_FRAME;
+}

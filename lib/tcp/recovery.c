@@ -1,0 +1,389 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "tcp/recovery.h"
+
+#include "tcp/close.h"
+#include "tcp/output.h"
+#include "tcp/timeouts.h"
+
+#define INITIAL_SEGMENTS 10u /* RFC 6928 */
+#define INITIAL_BYTES 14600u
+#define DUPLICATE_THRESHOLD 3u
+#define REORDERING_MAX 5
+#define REORDER_WAIT_MIN (50 * MICROSECOND)
+/* Fits any path, with timestamps. */
+#define SHORT_SEGMENT (NETIF_MTU_MIN - HEADERS_LEN - TIMESTAMPS_LEN)
+
+void
+tcp_congestion_init(struct conn *conn)
+{
+	conn->cc = (struct congestion){
+		.window = RTE_MIN(INITIAL_SEGMENTS * conn->mss,
+				  RTE_MAX(2 * conn->mss, INITIAL_BYTES)),
+		.threshold = FLIGHT_MAX,
+		.rttvar = conn->record->srtt / 2,
+		.timed_at = NEVER,
+	};
+}
+
+void
+tcp_measure(struct conn *conn, uint64_t arrived)
+{
+	struct record *record = conn->record;
+	struct congestion *cc = &conn->cc;
+
+	if (cc->timed_at > arrived || seq_before(record->snd_una, cc->timed_seq))
+		return;
+
+	int64_t sample = RTE_MIN(arrived - cc->timed_at + 1, UINT32_MAX);
+	int64_t error = sample - record->srtt;
+
+	cc->timed_at = NEVER;
+	if (record->srtt == 0) {
+		record->srtt = sample;
+		cc->rttvar = sample / 2;
+	} else {
+		cc->rttvar += (llabs(error) - cc->rttvar) / 4;
+		record->srtt += error / 8;
+	}
+}
+
+static uint32_t
+unsacked(const struct conn *conn, uint32_t start, uint32_t end)
+{
+	return tcp_ranges_missing(&conn->sacked, (struct range){start, end});
+}
+
+uint32_t
+tcp_pipe(const struct conn *conn)
+{
+	const struct congestion *cc = &conn->cc;
+	uint32_t snd_una = conn->record->snd_una;
+	uint32_t snd_nxt = conn->backlog->snd_nxt;
+	uint32_t pipe = cc->recovering ? unsacked(conn, snd_una, cc->resend) +
+						 unsacked(conn, cc->lost, snd_nxt)
+				       : unsacked(conn, snd_una, snd_nxt);
+
+	/* Without SACK, each duplicate stands for a segment that has left the network. */
+	return pipe - RTE_MIN(pipe, cc->dupacks * conn->mss);
+}
+
+void
+tcp_resent(struct conn *conn, struct range range)
+{
+	struct congestion *cc = &conn->cc;
+
+	conn->tcp->count.repairs++;
+	cc->repairs++;
+	cc->timed_at = NEVER; /* Karn's rule */
+	cc->undo_bytes += range.end - range.start;
+	cc->resent_at_nxt = conn->backlog->snd_nxt;
+	if (cc->recovering) {
+		cc->resend = seq_max(cc->resend, range.end);
+		cc->lost = seq_max(cc->lost, cc->resend);
+	}
+}
+
+/* Takes everything before `lost` as lost, and has the first segment of it sent at once. */
+static void
+resend_until(struct conn *conn, uint32_t lost)
+{
+	struct congestion *cc = &conn->cc;
+	uint32_t snd_una = conn->record->snd_una;
+
+	if (!cc->recovering) {
+		cc->recovering = true;
+		cc->recover = conn->backlog->snd_nxt;
+		cc->lost = snd_una;
+	}
+	cc->lost = seq_max(cc->lost, seq_min(lost, conn->backlog->snd_nxt));
+	cc->resend = snd_una;
+	cc->resent_at_nxt = conn->backlog->snd_nxt;
+	cc->forced = tcp_ranges_gap(&conn->sacked, (struct range){snd_una, cc->lost});
+	conn_want_output(conn);
+}
+
+static void
+reduce_threshold(struct conn *conn)
+{
+	struct congestion *cc = &conn->cc;
+
+	if (cc->recovering)
+		return;
+	cc->undo_window = cc->window;
+	cc->undo_bytes = 0;
+	cc->threshold = RTE_MAX(RTE_MIN(conn_flight(conn), cc->window) / 2, 2 * conn->mss);
+	cc->credit = 0;
+}
+
+static uint32_t
+highest_gap_end(const struct conn *conn)
+{
+	const struct ranges *sacked = &conn->sacked;
+
+	return sacked->count > 0 ? sacked->at[sacked->count - 1].start
+				 : conn->record->snd_una + conn->mss;
+}
+
+void
+tcp_recover(struct conn *conn)
+{
+	conn->tcp->count.recoveries++;
+	reduce_threshold(conn);
+	conn->cc.window = conn->cc.threshold;
+	resend_until(conn, highest_gap_end(conn));
+	tcp_timeout_restart(conn);
+}
+
+void
+tcp_probe_loss(struct conn *conn)
+{
+	struct record *record = conn->record;
+	struct congestion *cc = &conn->cc;
+	uint32_t flight = conn_flight(conn);
+	uint32_t snd_nxt = conn->backlog->snd_nxt;
+
+	conn->tcp->count.probes++;
+	if (cc->recovering) {
+		resend_until(conn, record->snd_una + conn->mss);
+	} else if (record->sack && flight > conn->mss) {
+		cc->forced = (struct range){snd_nxt - conn->mss, snd_nxt};
+	} else {
+		cc->forced = (struct range){record->snd_una, snd_nxt};
+		cc->probed_alone = true;
+		record->slow_acks = !record->sack;
+	}
+}
+
+static uint32_t
+next_plateau(uint32_t mtu)
+{
+	return mtu > 1500 ? 1500 : mtu > 1280 ? 1280 : NETIF_MTU_MIN;
+}
+
+static uint32_t
+overhead(const struct conn *conn)
+{
+	return HEADERS_LEN + (conn->record->timestamps ? TIMESTAMPS_LEN : 0);
+}
+
+static void
+lower_mtu(struct conn *conn, uint16_t mtu)
+{
+	conn->tcp->count.mtu_reductions++;
+	netif_lower_mtu(conn->tcp->netif, key_peer(conn->record->key).ip, mtu);
+	conn->mss = mtu - overhead(conn);
+}
+
+/*
+ * A path may drop long frames and say nothing. So a timeout sends a short segment: if that gets
+ * through and full ones time out again, the MTU is at fault and not the link.
+ */
+static void
+test_for_black_hole(struct conn *conn)
+{
+	struct congestion *cc = &conn->cc;
+	uint32_t len = RTE_MIN(cc->forced.end - cc->forced.start, conn->mss);
+
+	if (len <= SHORT_SEGMENT)
+		return;
+	if (conn->record->black_hole) {
+		conn->record->black_hole = false;
+		lower_mtu(conn, next_plateau(len + overhead(conn)));
+	} else {
+		cc->forced.end = cc->forced.start + SHORT_SEGMENT;
+		cc->sent_short = true;
+	}
+}
+
+void
+tcp_collapse(struct conn *conn)
+{
+	struct congestion *cc = &conn->cc;
+
+	conn->tcp->count.timeouts++;
+	reduce_threshold(conn);
+	cc->window = conn->mss;
+	cc->dupacks = 0;
+	cc->recover = conn->backlog->snd_nxt;
+	conn->sacked.count = 0; /* the peer may have dropped what it reported (RFC 2018, 8) */
+	resend_until(conn, conn->backlog->snd_nxt);
+	test_for_black_hole(conn);
+}
+
+void
+tcp_too_big(struct conn *conn, uint16_t mtu)
+{
+	uint32_t longest = RTE_MIN(conn->mss, conn_flight(conn)) + overhead(conn);
+
+	/* Routers from before RFC 1191 give no figure. */
+	mtu = mtu == 0 ? next_plateau(longest) : RTE_MAX(mtu, NETIF_MTU_MIN);
+	if (mtu >= longest)
+		return;
+	lower_mtu(conn, mtu);
+	conn->cc.undo_window = 0;
+	resend_until(conn, conn->backlog->snd_nxt);
+}
+
+/* If the peer had all that was sent again, nothing was lost (RFC 3708). */
+static void
+note_duplicate(struct conn *conn, struct range range)
+{
+	struct congestion *cc = &conn->cc;
+
+	conn->record->slow_acks |= cc->probed_alone;
+	cc->probed_alone = false;
+	cc->undo_bytes -= RTE_MIN(cc->undo_bytes, range.end - range.start);
+	if (cc->undo_window == 0 || cc->undo_bytes > 0)
+		return;
+	conn->tcp->count.spurious_recoveries++;
+	cc->window = RTE_MAX(cc->window, cc->undo_window);
+	cc->threshold = RTE_MAX(cc->threshold, cc->undo_window);
+	cc->undo_window = 0;
+	cc->reordering = RTE_MIN(cc->reordering + 1, REORDERING_MAX);
+}
+
+/* Returns whether the blocks said anything new. */
+static bool
+note_sacks(struct conn *conn, const struct segment *segment)
+{
+	const struct range *sack = segment->sack;
+	uint32_t snd_una = conn->record->snd_una;
+	uint32_t snd_nxt = conn->backlog->snd_nxt;
+	bool news = false;
+
+	if (!seq_before(segment->ack, sack[0].end) ||
+	    (segment->sacks > 1 && seq_within(sack[0].start, sack[1].start, sack[1].end - 1)))
+		note_duplicate(conn, sack[0]);
+	for (unsigned int i = 0; i < segment->sacks; i++) {
+		if (sack[i].start == snd_una || sack[i].start == sack[i].end ||
+		    !seq_within(sack[i].start, snd_una, snd_nxt) ||
+		    !seq_within(sack[i].end, sack[i].start, snd_nxt))
+			continue;
+		news |= tcp_ranges_missing(&conn->sacked, sack[i]) > 0;
+		tcp_ranges_add(&conn->sacked, sack[i]);
+	}
+	return news;
+}
+
+static void
+find_losses(struct conn *conn, bool advanced)
+{
+	const struct record *record = conn->record;
+	const struct ranges *sacked = &conn->sacked;
+	struct congestion *cc = &conn->cc;
+	uint32_t snd_nxt = conn->backlog->snd_nxt;
+	uint32_t patience = (DUPLICATE_THRESHOLD << cc->reordering) * conn->mss;
+
+	if (!cc->recovering) {
+		if (conn_flight(conn) - tcp_pipe(conn) >= patience ||
+		    cc->dupacks >= DUPLICATE_THRESHOLD)
+			tcp_recover(conn);
+		else if (sacked->count > 0)
+			tcp_timeout_hasten(conn, RTE_MAX(record->srtt / 4, REORDER_WAIT_MIN)
+							 << cc->reordering);
+	} else if (sacked->count > 0) {
+		cc->lost = seq_max(cc->lost, highest_gap_end(conn));
+		/* What left after the last retransmission has arrived, so that was lost too. */
+		if (seq_before(cc->resent_at_nxt + conn->mss, sacked->at[sacked->count - 1].end) &&
+		    cc->resend != record->snd_una)
+			resend_until(conn, cc->lost);
+	} else if (advanced && !record->sack && cc->resend == record->snd_una) {
+		resend_until(conn, seq_min(record->snd_una + conn->mss, snd_nxt));
+	}
+}
+
+static void
+grow_window(struct conn *conn, uint32_t acked)
+{
+	struct congestion *cc = &conn->cc;
+
+	/* A window that was not being used has not been shown to be safe. */
+	if (conn_flight(conn) + acked < cc->window / 2)
+		return;
+	if (cc->window < cc->threshold) {
+		cc->window = RTE_MIN(cc->window + acked, cc->threshold);
+	} else if (!cc->recovering) {
+		cc->credit += acked;
+		if (cc->credit >= cc->window) {
+			cc->credit = 0;
+			cc->window = RTE_MIN(cc->window + conn->mss, FLIGHT_MAX);
+		}
+	}
+}
+
+static void
+advance(struct conn *conn, uint32_t ack, uint64_t arrived)
+{
+	struct record *record = conn->record;
+	struct congestion *cc = &conn->cc;
+	uint32_t acked = ack - record->snd_una;
+
+	record->snd_una = ack;
+	tcp_sendq_acknowledge(&conn->backlog->sendq, acked);
+	tcp_measure(conn, arrived);
+	grow_window(conn, acked);
+	cc->dupacks = 0;
+	if (unlikely(conn->sacked.count > 0))
+		tcp_ranges_trim(&conn->sacked, ack);
+	if (unlikely(cc->recovering)) {
+		record->black_hole |= cc->sent_short && conn_flight(conn) > 0;
+		cc->sent_short = false;
+		cc->resend = seq_max(cc->resend, ack);
+		cc->lost = seq_max(cc->lost, ack);
+		cc->recovering = seq_before(ack, cc->recover);
+	} else if (acked >= conn->mss) {
+		record->black_hole = false;
+	}
+}
+
+/* Returns whether the window changed. Equal ACKs may be out of order, so they only widen it. */
+static bool
+update_window(struct conn *conn, const struct segment *segment, bool advanced)
+{
+	struct record *record = conn->record;
+	uint16_t before = record->snd_wnd;
+
+	if (advanced || seq_before(conn->snd_wl1, segment->seq) ||
+	    (segment->seq == conn->snd_wl1 && (segment->window > before || segment->window == 0))) {
+		record->snd_wnd = segment->window;
+		conn->snd_wl1 = segment->seq;
+	}
+	return record->snd_wnd != before;
+}
+
+void
+tcp_acknowledged(struct conn *conn, const struct segment *segment, uint64_t arrived)
+{
+	struct record *record = conn->record;
+	struct congestion *cc = &conn->cc;
+
+	if (unlikely(seq_before(segment->ack, record->snd_una)))
+		return;
+
+	bool advanced = segment->ack != record->snd_una;
+	bool was_shut = record->snd_wnd == 0;
+	bool resized = update_window(conn, segment, advanced);
+	bool progress = advanced || (was_shut && resized);
+
+	if (advanced)
+		advance(conn, segment->ack, arrived);
+	if (unlikely(segment->sacks > 0) && record->sack)
+		progress |= note_sacks(conn, segment);
+	if (progress)
+		tcp_timeout_progress(conn);
+	else if (record->snd_wnd == 0 || conn_flight(conn) == 0)
+		tcp_timeout_answered(conn);
+
+	if (conn_flight(conn) > 0 && record->snd_wnd > 0) {
+		if (!record->sack && !advanced && !resized && segment_end(segment) == segment->seq)
+			cc->dupacks += cc->dupacks < UINT8_MAX;
+		/* What was in flight when the window shut has been dropped. */
+		if (unlikely(was_shut && !advanced))
+			resend_until(conn, conn->backlog->snd_nxt);
+		else if (unlikely(conn->sacked.count > 0 || cc->dupacks > 0 || cc->recovering))
+			find_losses(conn, advanced);
+	}
+	if (sendq_ready(&conn->backlog->sendq) || cc->recovering || conn_closing(conn) ||
+	    record->state != ESTABLISHED)
+		conn_want_output(conn);
+}

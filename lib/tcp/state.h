@@ -1,0 +1,330 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A connection has up to three parts, and each field lives in exactly one of them:
+ *
+ *   dormant   record                    all that is needed to carry on from silence
+ *   parked    record + backlog          and unfinished work: messages under way, a timer
+ *   active    record + backlog + conn   and what makes it fast: route, congestion, SACK
+ *
+ * A conn holds nothing that cannot be lost, so any one can be taken for another connection, and
+ * activation never fails. It follows that no conn pointer survives a call of tcp_activate().
+ *
+ *   segment -> splinter.c --data--> stream.c -> socket        send -> sendq.c -> output.c
+ *                 |  '--header--> headers.c -> recovery.c
+ *                 '--anything unusual--> input.c -> open.c, receive.c, recovery.c, close.c
+ *
+ * Names of sequence variables are those of RFC 9293.
+ */
+#ifndef UMSG_TCP_STATE_H
+#define UMSG_TCP_STATE_H
+
+#include <sys/queue.h>
+
+#include "inet/timers.h"
+#include "tcp/counters.h"
+#include "tcp/segment.h"
+#include "tcp/sendq.h"
+#include "tcp/slab.h"
+#include "tcp/tcp.h"
+
+#define WINDOW_MAX (1u << 20)
+#define WINDOW_SCALE 5
+/* Most bytes that are ever sent and unacknowledged. */
+#define FLIGHT_MAX (4u << 20)
+/* The unit of timestamps and of record.touched is 2^20 ns, about a millisecond. */
+#define TICK_SHIFT 20
+
+enum state {
+	CLOSED, /* off the wire; the socket may still be owed data and events */
+	QUEUED, /* to be opened when an earlier connection with the same key has ended */
+	SYN_SENT,
+	SYN_RECEIVED,
+	ESTABLISHED,
+	FIN_WAIT_1,
+	FIN_WAIT_2,
+	CLOSE_WAIT,
+	CLOSING,
+	LAST_ACK,
+	TIME_WAIT,
+};
+
+/* Records are named by their position, from 1. */
+struct record_list {
+	uint32_t first;
+	uint32_t last;
+};
+
+struct record {
+	uint64_t key;
+	struct backlog *backlog; /* NULL while dormant */
+	uint32_t chain;          /* next in the hash bucket, newest first */
+	uint32_t prev, next;     /* while dormant, in the holder's list or that of TIME-WAIT */
+	uint32_t snd_una;
+	uint32_t rcv_nxt;
+	uint32_t rcv_edge; /* where the receive window ends; it never moves back */
+	uint32_t ts_recent;
+	uint32_t touched; /* the tick of the last valid segment or late delivery */
+	uint32_t srtt;    /* ns; 0 until measured */
+	uint32_t owed;    /* messages (on stream://, bytes) delivered and not yet answered */
+	uint16_t holder;
+	uint16_t mss;     /* the peer's */
+	uint16_t snd_wnd; /* before scaling */
+	uint16_t state : 4;
+	uint16_t snd_scale : 4;
+	uint16_t scaled : 1;
+	uint16_t sack : 1;
+	uint16_t timestamps : 1;
+	uint16_t passive : 1;
+	uint16_t closing : 1;    /* send FIN after what is queued */
+	uint16_t follows : 1;    /* an earlier connection with this key may have more to deliver */
+	uint16_t slow_acks : 1;  /* the peer delays the acknowledgement of a lone segment */
+	uint16_t black_hole : 1; /* a short segment has got through where full ones did not */
+};
+
+_Static_assert(sizeof(struct record) == 64, "a dormant connection is one cache line");
+
+/* A message whose bytes are arriving in several segments. */
+struct assembly {
+	struct arrival arrival;
+	uint64_t progress_at;
+	uint32_t filled;
+	uint8_t prefix[PREFIX_LEN];
+	uint8_t prefix_len;
+	bool reserved;
+};
+
+struct backlog {
+	struct conn *conn; /* NULL while parked */
+	struct record *record;
+	struct holder *holder;
+	struct timer timer;
+	/* Sending: */
+	struct sendq sendq;
+	uint64_t retransmit_at;
+	uint64_t silent_since;
+	uint32_t snd_nxt;
+	uint8_t attempts;   /* expiries of retransmit_at since the last progress */
+	uint8_t unanswered; /* those that count towards giving up */
+	bool syn_due;
+	bool lost_data; /* bytes were thrown away, so end with RST and not FIN */
+	/* Receiving: */
+	uint64_t ack_at;
+	struct rte_mbuf *held, *held_last; /* see held.h */
+	uint8_t events;                    /* a bit for each peer_event that the socket is owed */
+	bool blocked;                      /* waiting for room in the socket */
+	bool overrun;                      /* bytes in the window were dropped; it reads as zero */
+	int status;                        /* of PEER_RESET */
+	uint64_t blocked_since;
+	struct assembly assembly;
+	TAILQ_ENTRY(backlog) busy_link, blocked_link, assembling_link;
+};
+
+TAILQ_HEAD(backlog_list, backlog);
+TAILQ_HEAD(conn_list, conn);
+
+/* What the splinter leaves for the protocol half. A later header covers all earlier ones. */
+struct header {
+	uint64_t arrived;
+	uint32_t seq;
+	uint32_t ack;
+	uint16_t window;
+	bool waiting;
+	struct conn_list *queue; /* NULL once its acknowledgement has been seen to */
+	TAILQ_ENTRY(conn) link;
+};
+
+struct congestion {
+	uint32_t window;
+	uint32_t threshold;
+	uint32_t credit; /* bytes acknowledged towards the next segment of window */
+	uint32_t rttvar;
+	uint64_t timed_at; /* when the segment that ends at timed_seq left; NEVER if none */
+	uint32_t timed_seq;
+	/* While recovering, what is before `lost` and not SACKed is sent again, from `resend`. */
+	uint32_t recover;
+	uint32_t lost;
+	uint32_t resend;
+	uint32_t resent_at_nxt; /* snd_nxt at the last retransmission */
+	uint32_t undo_window;   /* 0: the last recovery cannot be undone */
+	uint32_t undo_bytes;    /* retransmitted, and not reported as duplicates */
+	uint32_t repairs;
+	uint8_t dupacks;
+	uint8_t reordering; /* doublings of the patience with a gap */
+	bool recovering;
+	bool probed_alone;
+	bool sent_short;
+	struct range forced; /* to be sent again, whatever the windows say */
+};
+
+struct conn {
+	struct tcp *tcp;
+	struct record *record; /* NULL in a free slot */
+	struct backlog *backlog;
+	struct holder *holder;
+	uint64_t used_at;
+	struct header header;
+	struct conn_list *list; /* tcp.ready, tcp.unrouted or NULL */
+	TAILQ_ENTRY(conn) link;
+	uint32_t mss; /* data in a full segment */
+	uint32_t ts_offset;
+	uint32_t snd_wl1;
+	uint32_t last_ack;     /* rcv_nxt as last sent */
+	uint32_t renew_window; /* the window is worked out again when it falls to this */
+	uint32_t fin_seq;
+	bool fin_seen;
+	bool probe_due;
+	bool replies; /* the application has been answering before an ACK was needed */
+	uint64_t challenge_after;
+	struct range latest;    /* to be SACKed first */
+	struct range duplicate; /* to be reported (RFC 2883) */
+	struct congestion cc;
+	struct route route;
+	struct ranges sacked;
+	struct ranges received; /* out of order */
+};
+
+/* A socket's connections. It lasts as long as they do, which may be longer than the socket. */
+struct holder {
+	struct socket *socket; /* NULL after release */
+	bool bound;
+	uint32_t records;
+	uint32_t backlogs;
+	uint32_t held_mbufs;
+	uint64_t timeout;
+	uint64_t poll_at;
+	uint64_t poll_interval;
+	struct timer timer;
+	struct record_list dormant; /* longest first */
+	struct backlog_list busy, blocked, assembling;
+	struct conn_list headers; /* waiting for the application to ask */
+};
+
+struct tcp {
+	struct netif *netif;
+	struct tcp_counters count;
+	struct slab records, backlogs, conns, holders;
+	uint32_t *buckets;
+	uint32_t bucket_shift;
+	uint64_t hash_key[2];
+	uint64_t secret[2];
+	struct timers backlog_timers, holder_timers;
+	struct conn_list ready;    /* have something to send */
+	struct conn_list unrouted; /* would have, but for ARP */
+	struct conn_list headers;  /* waiting for an idle step */
+	struct record_list time_wait;
+	uint32_t half_open;
+	uint32_t eviction_hand;
+	uint64_t cookies_until;
+	struct proto proto;
+};
+
+static inline uint32_t
+tcp_tick(const struct tcp *tcp)
+{
+	return tcp->netif->now >> TICK_SHIFT;
+}
+
+/* When a record will have been untouched for `span`; now, if it has been. */
+static inline uint64_t
+record_idle_at(const struct tcp *tcp, const struct record *record, uint64_t span)
+{
+	uint32_t ticks = tcp_tick(tcp) - record->touched;
+	uint64_t idle = (uint64_t)(ticks > 0 ? ticks - 1 : 0) << TICK_SHIFT;
+
+	return tcp->netif->now + (idle < span ? span - idle : 0);
+}
+
+static inline bool
+record_synchronized(const struct record *record)
+{
+	return record->state >= ESTABLISHED;
+}
+
+/* Whether our FIN is sent and not acknowledged. */
+static inline bool
+record_fin_in_flight(const struct record *record)
+{
+	return record->state == FIN_WAIT_1 || record->state == CLOSING || record->state == LAST_ACK;
+}
+
+/* Whether the peer may still send data. */
+static inline bool
+record_receiving(const struct record *record)
+{
+	return record->state >= ESTABLISHED && record->state <= FIN_WAIT_2;
+}
+
+static inline bool
+record_sending(const struct record *record)
+{
+	return record->state == ESTABLISHED || record->state == CLOSE_WAIT;
+}
+
+static inline bool
+record_ended(const struct record *record)
+{
+	return record->state == CLOSED || record->state == TIME_WAIT;
+}
+
+static inline uint64_t
+conn_now(const struct conn *conn)
+{
+	return conn->tcp->netif->now;
+}
+
+static inline bool
+conn_replayed(const struct conn *conn)
+{
+	return conn->tcp->netif->conf.replay;
+}
+
+static inline uint32_t
+conn_flight(const struct conn *conn)
+{
+	return conn->backlog->snd_nxt - conn->record->snd_una;
+}
+
+/* Has the backlog's timer fire no later than `due`. */
+static inline void
+backlog_arm(struct tcp *tcp, struct backlog *backlog, uint64_t due)
+{
+	timer_arm(&tcp->backlog_timers, &backlog->timer, due);
+	tcp->proto.due = RTE_MIN(tcp->proto.due, due);
+}
+
+static inline void
+holder_arm(struct tcp *tcp, struct holder *holder, uint64_t due)
+{
+	timer_arm(&tcp->holder_timers, &holder->timer, due);
+	tcp->proto.due = RTE_MIN(tcp->proto.due, due);
+}
+
+/* Moves a conn to the end of `list`, or with NULL to none, unless it is there already. */
+static inline void
+conn_enlist(struct conn *conn, struct conn_list *list)
+{
+	if (conn->list == list)
+		return;
+	if (conn->list != NULL)
+		TAILQ_REMOVE(conn->list, conn, link);
+	if (list != NULL)
+		TAILQ_INSERT_TAIL(list, conn, link);
+	conn->list = list;
+}
+
+/* Has this step's output look at the connection. */
+static inline void
+conn_want_output(struct conn *conn)
+{
+	conn_enlist(conn, &conn->tcp->ready);
+	conn->tcp->proto.due = 0;
+}
+
+static inline void
+conn_want_ack(struct conn *conn)
+{
+	conn->backlog->ack_at = 0;
+	conn_want_output(conn);
+}
+
+#endif

@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "tcp/table.h"
+
+#include <errno.h>
+
+#define CONNECTIONS_MAX (1u << 30)
+#define HOLDERS_MAX (UINT16_MAX + 1u)
+#define TIME_WAIT_SPAN (60 * SECOND)
+#define EXPIRY_BURST 64
+
+int
+tcp_table_init(struct tcp *tcp, const struct proto_limits *limits)
+{
+	uint32_t records = limits->peers != 0 ? limits->peers : TCP_DEFAULT_CONNECTIONS;
+	uint32_t active = limits->active != 0 ? limits->active : TCP_DEFAULT_ACTIVE;
+
+	records = RTE_MIN(records, CONNECTIONS_MAX);
+
+	uint32_t holders = RTE_MIN(records, HOLDERS_MAX);
+	uint32_t bucket_bits = rte_log2_u32(records) + 1;
+
+	tcp->hash_key[0] = netif_random(tcp->netif) | 1;
+	tcp->hash_key[1] = netif_random(tcp->netif) | 1;
+	tcp->bucket_shift = 64 - bucket_bits;
+	tcp->buckets = calloc((size_t)1 << bucket_bits, sizeof(*tcp->buckets));
+	if (tcp->buckets == NULL || !slab_init(&tcp->records, records, sizeof(struct record)) ||
+	    !slab_init(&tcp->backlogs, records, sizeof(struct backlog)) ||
+	    !slab_init(&tcp->conns, RTE_MIN(active, records), sizeof(struct conn)) ||
+	    !slab_init(&tcp->holders, holders, sizeof(struct holder)) ||
+	    timers_init(&tcp->backlog_timers, records) != 0)
+		return -ENOMEM;
+	return timers_init(&tcp->holder_timers, holders);
+}
+
+void
+tcp_table_free(struct tcp *tcp)
+{
+	timers_free(&tcp->holder_timers);
+	timers_free(&tcp->backlog_timers);
+	free(tcp->holders.memory);
+	free(tcp->conns.memory);
+	free(tcp->backlogs.memory);
+	free(tcp->records.memory);
+	free(tcp->buckets);
+}
+
+static uint32_t
+position_of(const struct tcp *tcp, const struct record *record)
+{
+	return record - (const struct record *)tcp->records.objects + 1;
+}
+
+void
+tcp_list_append(struct tcp *tcp, struct record_list *list, struct record *record)
+{
+	uint32_t position = position_of(tcp, record);
+
+	record->prev = list->last;
+	record->next = 0;
+	*(list->last != 0 ? &record_at(tcp, list->last)->next : &list->first) = position;
+	list->last = position;
+	tcp->count.dormant++;
+}
+
+void
+tcp_list_remove(struct tcp *tcp, struct record_list *list, struct record *record)
+{
+	*(record->prev != 0 ? &record_at(tcp, record->prev)->next : &list->first) = record->next;
+	*(record->next != 0 ? &record_at(tcp, record->next)->prev : &list->last) = record->prev;
+	tcp->count.dormant--;
+}
+
+static struct holder *
+holder_of(struct tcp *tcp, struct socket *socket)
+{
+	if (socket->state != NULL)
+		return socket->state;
+
+	struct holder *holder = slab_take(&tcp->holders);
+
+	*holder = (struct holder){
+		.socket = socket,
+		.bound = tcp->proto.ports[socket->port] == socket,
+		.timeout = socket->timeout,
+		.poll_at = NEVER,
+	};
+	TAILQ_INIT(&holder->busy);
+	TAILQ_INIT(&holder->blocked);
+	TAILQ_INIT(&holder->assembling);
+	TAILQ_INIT(&holder->headers);
+	socket->state = holder;
+	return holder;
+}
+
+static void
+remove_record(struct tcp *tcp, struct record *record)
+{
+	uint32_t *link = table_bucket(tcp, record->key);
+
+	while (*link != position_of(tcp, record))
+		link = &record_at(tcp, *link)->chain;
+	*link = record->chain;
+	record->state = CLOSED;
+	slab_give(&tcp->records, record);
+	tcp->count.connections = tcp->proto.peers = tcp->records.count;
+}
+
+bool
+tcp_table_has_room(const struct tcp *tcp, const struct socket *socket)
+{
+	return (!slab_full(&tcp->records) || tcp->time_wait.first != 0) &&
+	       (socket->state != NULL || !slab_full(&tcp->holders));
+}
+
+struct record *
+tcp_table_add(struct tcp *tcp, struct socket *socket, uint64_t key)
+{
+	if (slab_full(&tcp->records))
+		tcp_time_wait_end(tcp, record_at(tcp, tcp->time_wait.first));
+
+	struct holder *holder = holder_of(tcp, socket);
+	struct record *record = slab_take(&tcp->records);
+	uint32_t *bucket = table_bucket(tcp, key);
+
+	*record = (struct record){
+		.key = key,
+		.chain = *bucket,
+		.touched = tcp_tick(tcp),
+		.holder = holder - (struct holder *)tcp->holders.objects,
+		.mss = UINT16_MAX,
+		.state = QUEUED,
+		.follows = table_search(tcp, *bucket, key) != NULL,
+	};
+	*bucket = position_of(tcp, record);
+	holder->records++;
+	tcp_list_append(tcp, &holder->dormant, record);
+	tcp->count.connections = tcp->proto.peers = tcp->records.count;
+	return record;
+}
+
+void
+tcp_table_retire(struct tcp *tcp, struct record *record)
+{
+	struct holder *holder = record_holder(tcp, record);
+
+	if (--holder->records == 0) {
+		if (holder->socket != NULL)
+			holder->socket->state = NULL;
+		timer_stop(&tcp->holder_timers, &holder->timer);
+		slab_give(&tcp->holders, holder);
+	}
+	if (record->state == TIME_WAIT) {
+		record->touched = tcp_tick(tcp);
+		tcp_list_append(tcp, &tcp->time_wait, record);
+	} else {
+		remove_record(tcp, record);
+	}
+}
+
+void
+tcp_time_wait_restart(struct tcp *tcp, struct record *record)
+{
+	if (record->backlog != NULL)
+		return;
+	record->touched = tcp_tick(tcp);
+	tcp_list_remove(tcp, &tcp->time_wait, record);
+	tcp_list_append(tcp, &tcp->time_wait, record);
+}
+
+void
+tcp_time_wait_end(struct tcp *tcp, struct record *record)
+{
+	if (record->backlog != NULL) {
+		record->state = CLOSED;
+		return;
+	}
+	tcp_list_remove(tcp, &tcp->time_wait, record);
+	remove_record(tcp, record);
+}
+
+uint64_t
+tcp_time_wait_expire(struct tcp *tcp)
+{
+	for (unsigned int i = 0; tcp->time_wait.first != 0; i++) {
+		struct record *oldest = record_at(tcp, tcp->time_wait.first);
+		uint64_t due = record_idle_at(tcp, oldest, TIME_WAIT_SPAN);
+
+		if (due > tcp->netif->now || i == EXPIRY_BURST)
+			return due;
+		tcp_time_wait_end(tcp, oldest);
+	}
+	return NEVER;
+}

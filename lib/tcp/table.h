@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The records and their index. Several can have one key: at most one that is on the wire, older
+ * ones that still owe their socket data, and newer ones that are QUEUED.
+ */
+#ifndef UMSG_TCP_TABLE_H
+#define UMSG_TCP_TABLE_H
+
+#include "tcp/state.h"
+
+static inline struct record *
+record_at(const struct tcp *tcp, uint32_t position)
+{
+	return position == 0 ? NULL : (struct record *)tcp->records.objects + (position - 1);
+}
+
+static inline struct holder *
+record_holder(const struct tcp *tcp, const struct record *record)
+{
+	return (struct holder *)tcp->holders.objects + record->holder;
+}
+
+/* The hash is keyed, so that peers cannot choose ports that share a bucket. */
+static inline uint32_t *
+table_bucket(const struct tcp *tcp, uint64_t key)
+{
+	uint64_t mixed = key * tcp->hash_key[0];
+
+	return &tcp->buckets[(mixed ^ mixed >> 32) * tcp->hash_key[1] >> tcp->bucket_shift];
+}
+
+static inline struct record *
+table_search(const struct tcp *tcp, uint32_t position, uint64_t key)
+{
+	struct record *record = record_at(tcp, position);
+
+	while (record != NULL && record->key != key)
+		record = record_at(tcp, record->chain);
+	return record;
+}
+
+static inline struct record *
+table_newest(const struct tcp *tcp, uint64_t key)
+{
+	return table_search(tcp, *table_bucket(tcp, key), key);
+}
+
+static inline struct record *
+table_older(const struct tcp *tcp, const struct record *record)
+{
+	return table_search(tcp, record->chain, record->key);
+}
+
+static inline struct record *
+table_on_wire(const struct tcp *tcp, uint64_t key)
+{
+	struct record *record = table_newest(tcp, key);
+
+	while (record != NULL && unlikely(record->state < SYN_SENT))
+		record = table_older(tcp, record);
+	return record;
+}
+
+/* Returns 0 or -ENOMEM. tcp_table_free() cleans up after either. */
+int tcp_table_init(struct tcp *tcp, const struct proto_limits *limits);
+void tcp_table_free(struct tcp *tcp);
+
+/* Whether tcp_table_add() would succeed. */
+bool tcp_table_has_room(const struct tcp *tcp, const struct socket *socket);
+
+/* Makes a dormant record, which the caller activates at once. There must be room. */
+struct record *tcp_table_add(struct tcp *tcp, struct socket *socket, uint64_t key);
+
+/* Takes a record with no backlog from its holder, and frees it or starts its TIME-WAIT. */
+void tcp_table_retire(struct tcp *tcp, struct record *record);
+
+void tcp_list_append(struct tcp *tcp, struct record_list *list, struct record *record);
+void tcp_list_remove(struct tcp *tcp, struct record_list *list, struct record *record);
+
+void tcp_time_wait_restart(struct tcp *tcp, struct record *record);
+void tcp_time_wait_end(struct tcp *tcp, struct record *record);
+
+/* Ends a bounded number of TIME-WAITs that are over, and returns when to call again. */
+uint64_t tcp_time_wait_expire(struct tcp *tcp);
+
+#endif
