@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Taking events from umsg and acting on them. */
+#include <string.h>
+
+#include "fabric/provider.h"
+
+#define BURST 32
+/* Enough bursts to empty the endpoint's queues of all that was in them at the start. */
+#define DRAIN_BURSTS (2 * QUEUE_DEPTH / BURST)
+/* Only senders that ignore THROTTLE get this far. Then umsg holds all senders back. */
+#define BUFFERED_CEILING (8 * BUFFERED_LIMIT)
+
+void
+endpoint_failed(struct endpoint *ep, int status)
+{
+	if (ep->error < 0)
+		return;
+	ep->error = status;
+	FI_WARN(&umsg_provider, FI_LOG_EP_DATA, "%s\n", rte_umsg_strerror(status));
+}
+
+static bool
+parse(const struct rte_umsg_msg *msg, struct wire *header)
+{
+	if (msg->len < WIRE_SHORT_SIZE)
+		return false;
+	*header = (struct wire){0};
+	memcpy(header, msg->data, WIRE_SHORT_SIZE);
+	if (header->version != WIRE_VERSION || header->tagged > 1 ||
+	    msg->len < wire_size(header->kind))
+		return false;
+	if (header->kind != WIRE_EAGER)
+		memcpy(header, msg->data, sizeof(*header));
+	if (header->kind == WIRE_EAGER || header->kind == WIRE_EAGER_WIDE)
+		header->len = msg->len - wire_size(header->kind);
+	return true;
+}
+
+static void
+answer_pull(struct endpoint *ep, struct peer *peer, struct wire header)
+{
+	struct op *op = send_find(ep, peer, header.id);
+	bool valid = op != NULL && header.token != 0 && header.len <= WIRE_PIECE_MAX &&
+		     header.len <= op->len && header.offset <= op->len - header.len;
+
+	header.kind = valid ? WIRE_PIECE : WIRE_SEND_GONE;
+	send_control(ep, peer, header);
+}
+
+static void
+on_control(struct endpoint *ep, struct peer *peer, const struct wire *header)
+{
+	uint64_t id = header->id;
+	struct op *op;
+
+	switch (header->kind) {
+	case WIRE_PULL:
+		answer_pull(ep, peer, *header);
+		break;
+	case WIRE_DONE:
+		op = send_find(ep, peer, id);
+		if (op != NULL)
+			send_finish(ep, op, 0);
+		break;
+	case WIRE_THROTTLE:
+	case WIRE_RESUME:
+		peer->throttles_us = header->kind == WIRE_THROTTLE;
+		break;
+	case WIRE_CHECK_SEND:
+		if (send_find(ep, peer, id) == NULL)
+			send_control(ep, peer, (struct wire){.kind = WIRE_SEND_GONE, .id = id});
+		break;
+	case WIRE_CHECK_RECEIVE:
+		if (pull_find(peer, id) == NULL && !match_holds(ep, peer, id))
+			send_control(ep, peer, (struct wire){.kind = WIRE_RECEIVE_GONE, .id = id});
+		break;
+	case WIRE_SEND_GONE:
+		op = pull_find(peer, id);
+		if (op != NULL) {
+			pull_fail(ep, op, -FI_ECONNRESET);
+			ep->next_probe_ms = 0; /* others may have gone with it */
+		}
+		break;
+	case WIRE_RECEIVE_GONE:
+		op = send_find(ep, peer, id);
+		if (op != NULL) {
+			send_finish(ep, op, -FI_ECONNRESET);
+			ep->next_probe_ms = 0;
+		}
+		break;
+	default: /* a PROBE, or a PIECE whose token was withdrawn */
+		break;
+	}
+}
+
+static void
+on_message(struct endpoint *ep, const struct rte_umsg_msg *msg)
+{
+	struct wire header;
+	struct peer *peer;
+
+	if (!parse(msg, &header)) {
+		FI_WARN(&umsg_provider, FI_LOG_EP_DATA,
+			"dropped a message that is not in version %d of the provider's protocol\n",
+			WIRE_VERSION);
+		return;
+	}
+	peer = peer_get(ep, &msg->from);
+	if (peer == NULL)
+		endpoint_failed(ep, -FI_ENOMEM);
+	else if (header.kind >= WIRE_EAGER && header.kind <= WIRE_ANNOUNCE)
+		match_arrival(ep, peer, &header, (char *)msg->data + wire_size(header.kind));
+	else
+		on_control(ep, peer, &header);
+}
+
+static void
+on_sent(struct endpoint *ep, const struct rte_umsg_event *event)
+{
+	struct peer *peer;
+
+	if (event->cookie > COOKIE_UNREPORTED) {
+		struct op *op = (struct op *)(uintptr_t)event->cookie;
+
+		peer = op->peer;
+		send_finish(ep, op, event->status);
+	} else {
+		peer = peer_get(ep, &event->msg.from);
+		if (event->cookie == COOKIE_PROBE)
+			peer->probes--;
+		else if (event->cookie == COOKIE_UNREPORTED)
+			peer->unreported = event->status;
+	}
+	if (event->status < 0)
+		peer_failed(ep, peer, event->status);
+}
+
+static bool
+take_events(struct endpoint *ep)
+{
+	struct rte_umsg_event events[BURST];
+	int count;
+
+	if (ep->error < 0 || ep->buffered > BUFFERED_CEILING)
+		return false;
+	count = rte_umsg_poll(ep->umsg, events, BURST, 0);
+	if (count < 0 && count != -EAGAIN)
+		endpoint_failed(ep, count);
+	for (int i = 0; i < count; i++) {
+		struct rte_umsg_event *event = &events[i];
+
+		if (event->type == RTE_UMSG_EV_MESSAGE) {
+			if (event->cookie != 0 && event->status == 0)
+				pull_token_ended(ep, event);
+			else
+				on_message(ep, &event->msg);
+			rte_umsg_release(ep->umsg, &event->msg);
+		} else if (event->type == RTE_UMSG_EV_SENT) {
+			on_sent(ep, event);
+		} else if (event->type == RTE_UMSG_EV_TOKEN_ENDED) {
+			pull_token_ended(ep, event);
+		}
+	}
+	return count > 0;
+}
+
+bool
+progress(struct endpoint *ep)
+{
+	bool busy = take_events(ep);
+	uint64_t now = coarse_ms();
+
+	ep->sends_since_progress = 0;
+	if (!STAILQ_EMPTY(&ep->backlog))
+		send_backlog(ep);
+	if (ep->pull_again)
+		pull_more(ep);
+	if (now >= ep->next_probe_ms) {
+		ep->next_probe_ms = now + PROBE_INTERVAL_MS;
+		peers_probe(ep);
+	}
+	if (!SLIST_EMPTY(&ep->failed) || ep->error < 0) {
+		/* What a peer sent before it closed can be queued behind the news that it has. */
+		for (int i = 0; i < DRAIN_BURSTS && take_events(ep); i++)
+			;
+		peers_sweep(ep);
+	}
+	return busy;
+}

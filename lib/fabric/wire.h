@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What two endpoints of the provider say to each other, one header to a umsg message.
+ *
+ *   sender                            receiver
+ *      | -- EAGER + bytes ---------------> |   a short message
+ *
+ *      | -- ANNOUNCE(id, len) -----------> |   a long one, which waits for its match
+ *      | <- PULL(id, offset, len, token) - |   several at a time
+ *      | -- PIECE, placed by the token --> |
+ *      | <- DONE(id) --------------------- |
+ */
+#ifndef UMSG_FABRIC_WIRE_H
+#define UMSG_FABRIC_WIRE_H
+
+#include <assert.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define WIRE_VERSION 1
+#define WIRE_EAGER_MAX ((size_t)32 << 10)
+#define WIRE_PIECE_MAX ((size_t)128 << 10)
+
+enum wire_kind {
+	WIRE_EAGER = 1,  /* the only kind with a short header */
+	WIRE_EAGER_WIDE, /* its completion data needs more than 32 bits */
+	WIRE_ANNOUNCE,
+	WIRE_PULL,
+	WIRE_PIECE,
+	WIRE_DONE,
+	/* The receiver holds too many unexpected messages: announce short ones too, until RESUME. */
+	WIRE_THROTTLE,
+	WIRE_RESUME,
+	/*
+	 * Probes, which fail if the peer is dead. A live peer may have restarted, or given up while
+	 * the link was down, so a CHECK also asks whether it still has its half of message `id`.
+	 */
+	WIRE_PROBE,
+	WIRE_CHECK_SEND,
+	WIRE_CHECK_RECEIVE,
+	WIRE_SEND_GONE,
+	WIRE_RECEIVE_GONE,
+};
+
+struct wire {
+	uint8_t version;
+	uint8_t kind;
+	uint8_t tagged;
+	uint8_t has_data;
+	uint32_t data_low;
+	union {
+		uint64_t tag;
+		uint64_t token; /* of a PULL */
+	};
+	/* A short header ends here, leaving 32 bytes of a ring slot for the message. */
+	uint32_t data_high;
+	uint32_t reserved;
+	uint64_t id; /* the sender's name for an announced message; never 0 */
+	uint64_t len;
+	uint64_t offset;
+};
+
+#define WIRE_SHORT_SIZE offsetof(struct wire, data_high)
+
+static_assert(sizeof(struct wire) == 48, "a header travels inside a ring slot");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "headers are little-endian");
+
+static inline size_t
+wire_size(uint8_t kind)
+{
+	return kind == WIRE_EAGER ? WIRE_SHORT_SIZE : sizeof(struct wire);
+}
+
+#endif
