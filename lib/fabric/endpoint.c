@@ -124,7 +124,7 @@ owes_peers(const struct endpoint *ep)
 	TAILQ_FOREACH(op, &ep->sends, link)
 		if (op->copy != NULL)
 			return true;
-	return !STAILQ_EMPTY(&ep->backlog);
+	return !LIST_EMPTY(&ep->backlogged);
 }
 
 static void
@@ -157,7 +157,7 @@ endpoint_close(struct fid *fid)
 	}
 	ep->error = -FI_ECANCELED;
 	peers_sweep(ep);
-	send_backlog(ep);
+	send_backlogs(ep);
 	domain_unlock(domain);
 
 	match_close(ep);
@@ -241,7 +241,6 @@ endpoint_init(struct endpoint *ep, const struct fi_info *info, void *context)
 	ep->tx.op_flags = info->tx_attr != NULL ? info->tx_attr->op_flags : 0;
 	ep->rx.op_flags = info->rx_attr != NULL ? info->rx_attr->op_flags : 0;
 	TAILQ_INIT(&ep->sends);
-	STAILQ_INIT(&ep->backlog);
 	for (int tagged = 0; tagged < 2; tagged++) {
 		TAILQ_INIT(&ep->queues[tagged].posted);
 		TAILQ_INIT(&ep->queues[tagged].unexpected);

@@ -25,6 +25,7 @@ peer_get(struct endpoint *ep, const struct rte_umsg_addr *addr)
 		return NULL;
 	peer->addr = *addr;
 	TAILQ_INIT(&peer->transfers);
+	STAILQ_INIT(&peer->backlog);
 	SLIST_INSERT_HEAD(&ep->peers[bucket], peer, bucket_link);
 	ep->peer_count++;
 	return peer;

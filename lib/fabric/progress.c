@@ -171,8 +171,8 @@ progress(struct endpoint *ep)
 	uint64_t now = coarse_ms();
 
 	ep->sends_since_progress = 0;
-	if (!STAILQ_EMPTY(&ep->backlog))
-		send_backlog(ep);
+	if (!LIST_EMPTY(&ep->backlogged))
+		send_backlogs(ep);
 	if (ep->pull_again)
 		pull_more(ep);
 	if (now >= ep->next_probe_ms) {

@@ -123,6 +123,8 @@ struct peer {
 	uint32_t probed_kinds;
 	fi_addr_t fi_addr;        /* where the address vector last had it */
 	struct op_list transfers; /* receives matched with its announcements */
+	STAILQ_HEAD(, deferred) backlog;
+	LIST_ENTRY(peer) backlogged_link;
 	SLIST_ENTRY(peer) bucket_link;
 	SLIST_ENTRY(peer) failed_link;
 	SLIST_ENTRY(peer) throttled_link;
@@ -155,10 +157,9 @@ struct piece {
 	struct rte_umsg_token token;
 };
 
-/* A header that waits for room in the send queue. */
+/* A header that waits for room in its peer's share of the send queue. */
 struct deferred {
 	STAILQ_ENTRY(deferred) link;
-	struct peer *peer;
 	struct wire header;
 };
 
@@ -184,11 +185,11 @@ struct endpoint {
 	struct op_list sends;
 	unsigned int sends_since_progress;
 	size_t copied; /* bytes of injected messages that wait to be pulled */
-	STAILQ_HEAD(, deferred) backlog;
+	LIST_HEAD(, peer) backlogged;
 
 	struct match_queue queues[2]; /* untagged, tagged */
 	struct unexpected_list claimed;
-	size_t buffered; /* bytes in unexpected messages and the backlog */
+	size_t buffered; /* bytes in unexpected messages and backlogs */
 	SLIST_HEAD(, peer) throttled;
 
 	TAILQ_HEAD(, peer) pulling; /* peers that have transfers */
@@ -269,7 +270,7 @@ struct op *send_find(struct endpoint *ep, const struct peer *peer, uint64_t id);
 void send_finish(struct endpoint *ep, struct op *op, int status);
 /* Sends a header now or later, in order. A PIECE takes its bytes along. */
 void send_control(struct endpoint *ep, struct peer *peer, struct wire header);
-void send_backlog(struct endpoint *ep);
+void send_backlogs(struct endpoint *ep);
 
 /* match.c */
 int match_receive(struct endpoint *ep, const struct fi_msg_tagged *msg, size_t len, uint64_t flags);

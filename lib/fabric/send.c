@@ -157,7 +157,7 @@ send_start(struct endpoint *ep, const struct fi_msg_tagged *msg, size_t len, uin
 		return status;
 	if (flags & FI_INJECT && len > WIRE_EAGER_MAX)
 		return -FI_EMSGSIZE;
-	if (++ep->sends_since_progress >= SENDS_PER_PROGRESS || !STAILQ_EMPTY(&ep->backlog))
+	if (++ep->sends_since_progress >= SENDS_PER_PROGRESS || !STAILQ_EMPTY(&peer->backlog))
 		progress(ep);
 	if (ep->error < 0)
 		return ep->error;
@@ -166,8 +166,8 @@ send_start(struct endpoint *ep, const struct fi_msg_tagged *msg, size_t len, uin
 		peer->unreported = 0;
 		return status;
 	}
-	/* New messages must not starve what peers are waiting for. */
-	status = STAILQ_EMPTY(&ep->backlog) ? send_to(ep, peer, msg, len, flags) : -FI_EAGAIN;
+	/* New messages must not starve what the peer is waiting for. */
+	status = STAILQ_EMPTY(&peer->backlog) ? send_to(ep, peer, msg, len, flags) : -FI_EAGAIN;
 	if (status == -FI_EAGAIN)
 		ep->sends_since_progress = SENDS_PER_PROGRESS;
 	return status;
@@ -215,28 +215,35 @@ send_control(struct endpoint *ep, struct peer *peer, struct wire header)
 	struct deferred *deferred;
 
 	header.version = WIRE_VERSION;
-	if (STAILQ_EMPTY(&ep->backlog) && try_control(ep, peer, &header))
+	if (STAILQ_EMPTY(&peer->backlog) && try_control(ep, peer, &header))
 		return;
 	deferred = malloc(sizeof(*deferred));
 	if (deferred == NULL) {
 		endpoint_failed(ep, -FI_ENOMEM);
 		return;
 	}
-	deferred->peer = peer;
 	deferred->header = header;
-	STAILQ_INSERT_TAIL(&ep->backlog, deferred, link);
+	if (STAILQ_EMPTY(&peer->backlog))
+		LIST_INSERT_HEAD(&ep->backlogged, peer, backlogged_link);
+	STAILQ_INSERT_TAIL(&peer->backlog, deferred, link);
 	ep->buffered += sizeof(*deferred);
 }
 
 void
-send_backlog(struct endpoint *ep)
+send_backlogs(struct endpoint *ep)
 {
-	struct deferred *first;
+	struct peer *peer, *next;
 
-	while ((first = STAILQ_FIRST(&ep->backlog)) != NULL &&
-	       try_control(ep, first->peer, &first->header)) {
-		STAILQ_REMOVE_HEAD(&ep->backlog, link);
-		ep->buffered -= sizeof(*first);
-		free(first);
+	LIST_FOREACH_SAFE(peer, &ep->backlogged, backlogged_link, next) {
+		struct deferred *first;
+
+		while ((first = STAILQ_FIRST(&peer->backlog)) != NULL &&
+		       try_control(ep, peer, &first->header)) {
+			STAILQ_REMOVE_HEAD(&peer->backlog, link);
+			ep->buffered -= sizeof(*first);
+			free(first);
+		}
+		if (first == NULL)
+			LIST_REMOVE(peer, backlogged_link);
 	}
 }
