@@ -2,3 +2,4 @@
 executable('hello', 'hello.c', dependencies: umsg_dep)
 executable('epoll_echo', 'epoll_echo.c', dependencies: umsg_dep)
 executable('inline_ping', 'inline_ping.c', dependencies: pmd_dep)
+subdir('netmem')

@@ -23,6 +23,7 @@ enum state {
 	IDLE,    /* `status` says how the last request ended */
 	ASKING,  /* `request` awaits its answer */
 	WRITING, /* `unconfirmed` copies are on their way */
+	FAILING, /* a read has failed, but the engine may write its buffer until its token ends */
 };
 
 struct slot {
@@ -31,7 +32,8 @@ struct slot {
 	struct header request;
 	unsigned int unconfirmed;
 	bool write_again;
-	char *buffer;
+	const char *source; /* of a write: the caller's bytes */
+	char *buffer;       /* of a read */
 };
 
 struct client {
@@ -55,9 +57,10 @@ now_ms(void)
 static void
 finish(struct client *c, struct slot *slot, int status)
 {
-	if (status < 0 && slot->request.kind == READ)
-		rte_umsg_token_cancel(c->ep, &slot->request.token);
-	slot->state = IDLE;
+	bool withdrawn = status < 0 && status != -EPIPE && slot->request.kind == READ &&
+			 rte_umsg_token_cancel(c->ep, &slot->request.token) == 0;
+
+	slot->state = withdrawn ? FAILING : IDLE;
 	slot->status = status;
 }
 
@@ -70,6 +73,7 @@ ask(struct client *c, struct slot *slot)
 
 	request->id = ++c->requests * SLOTS + (slot - c->slots);
 	slot->state = ASKING;
+	slot->status = 0;
 	if (request->kind == READ)
 		status = rte_umsg_token_post(c->ep, slot->buffer + request->offset, request->len,
 					     request->id, &request->token);
@@ -84,8 +88,7 @@ static void
 write_copies(struct client *c, struct slot *slot, const struct header *location)
 {
 	struct header write = *location;
-	struct iovec iov[] = {{&write, sizeof(write)},
-			      {slot->buffer + slot->request.offset, slot->request.len}};
+	struct iovec iov[] = {{&write, sizeof(write)}, {(char *)slot->source, slot->request.len}};
 	struct rte_umsg_op op = {
 		.to = &write.places[0].holder, .iov = iov, .iovcnt = 2, .cookie = write.id};
 
@@ -154,6 +157,10 @@ on_write_ended(struct client *c, const struct rte_umsg_event *event)
 static void
 on_event(struct client *c, struct rte_umsg_event *event)
 {
+	struct slot *failing = slot_awaiting(c, event->cookie, FAILING);
+
+	if (failing != NULL)
+		failing->state = IDLE;
 	if (event->type == RTE_UMSG_EV_MESSAGE) {
 		on_answer(c, event);
 		rte_umsg_release(c->ep, &event->msg);
@@ -217,12 +224,11 @@ start(struct client *c, struct header part, const char *bytes)
 
 	if (part.kind == READ && last->kind == READ && last->block == part.block &&
 	    last->offset <= part.offset && last->offset + last->len >= part.offset + part.len &&
-	    (slot->state != IDLE || slot->status == 0))
+	    slot->status == 0)
 		return;
 	await_slot(c, slot);
 	slot->request = part;
-	if (bytes != NULL)
-		memcpy(slot->buffer + part.offset, bytes, part.len);
+	slot->source = bytes;
 	ask(c, slot);
 }
 
@@ -269,7 +275,13 @@ client_read(struct client *c, char *bytes, size_t len, uint64_t position)
 int
 client_write(struct client *c, const char *bytes, size_t len, uint64_t position)
 {
-	return transfer(c, NULL, bytes, position, position + len, position + len);
+	int status = transfer(c, NULL, bytes, position, position + len, position + len);
+
+	/* The caller's bytes are about to go. */
+	for (struct slot *slot = c->slots; status < 0 && slot < c->slots + SLOTS; slot++)
+		if (slot->request.kind == LOCATE)
+			finish(c, slot, status);
+	return status;
 }
 
 int

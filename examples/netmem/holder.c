@@ -74,8 +74,8 @@ run_holder(struct rte_umsg_ep *ep, const struct rte_umsg_addr *directory, uint64
 	status = join(ep, directory, frames);
 	if (status < 0)
 		errx(EXIT_FAILURE, "cannot join the directory: %s",
-		     status == -EUSERS ? "it has all its holders, and takes no replacements" :
-					 rte_umsg_strerror(status));
+		     status == -EUSERS ? "it has all its holders, and takes no replacements"
+				       : rte_umsg_strerror(status));
 	puts("ready");
 	while ((status = rte_umsg_recv(ep, &msg, -1)) == 0) {
 		serve(ep, &msg, memory, frames);

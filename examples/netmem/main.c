@@ -46,7 +46,8 @@ parse_options(int argc, char **argv)
 		case 'n':
 			settings.holders = strtonum(optarg, 1, HOLDERS_MAX, &problem);
 			if (problem != NULL)
-				errx(EXIT_USAGE, "--holders is %s: give 1 to %d", problem, HOLDERS_MAX);
+				errx(EXIT_USAGE, "--holders is %s: give 1 to %d", problem,
+				     HOLDERS_MAX);
 			break;
 		case 'm':
 			settings.copies = COPIES_MAX;
@@ -74,7 +75,8 @@ main(int argc, char **argv)
 {
 	struct settings settings = parse_options(argc, argv);
 	const char *role = argc - optind == 2 ? argv[optind] : "";
-	bool directory = strcmp(role, "directory") == 0 && settings.holders > 0 && settings.size == 0;
+	bool directory =
+		strcmp(role, "directory") == 0 && settings.holders > 0 && settings.size == 0;
 	bool holder = strcmp(role, "holder") == 0 && settings.size > 0 && settings.holders == 0 &&
 		      settings.copies == 1;
 	struct rte_umsg_addr address;

@@ -44,8 +44,8 @@ attach(void)
 	if (status == 0)
 		return 0;
 	nbdkit_error("cannot open the disk: %s",
-		     status == -EAGAIN ? "some holders have yet to join the directory" :
-					 rte_umsg_strerror(status));
+		     status == -EAGAIN ? "some holders have yet to join the directory"
+				       : rte_umsg_strerror(status));
 	return -1;
 }
 

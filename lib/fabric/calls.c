@@ -33,8 +33,8 @@ start(struct endpoint *ep, const struct fi_msg_tagged *msg, uint64_t flags)
 		if (__builtin_add_overflow(len, msg->msg_iov[i].iov_len, &len) || len > SSIZE_MAX)
 			return -FI_EMSGSIZE;
 	domain_lock(ep->domain);
-	status = flags & FI_SEND ? send_start(ep, msg, len, flags) :
-				   match_receive(ep, msg, len, flags);
+	status = flags & FI_SEND ? send_start(ep, msg, len, flags)
+				 : match_receive(ep, msg, len, flags);
 	domain_unlock(ep->domain);
 	return status;
 }
@@ -71,8 +71,8 @@ receive_usual(struct fid_ep *fid, const struct iovec *iov, size_t count, fi_addr
 static struct fi_msg_tagged
 with_no_tag(const struct fi_msg *msg)
 {
-	return (struct fi_msg_tagged){
-		msg->msg_iov, NULL, msg->iov_count, msg->addr, 0, 0, msg->context, msg->data};
+	return (struct fi_msg_tagged){msg->msg_iov, NULL,     msg->iov_count, msg->addr, 0, 0,
+				      msg->context, msg->data};
 }
 
 /* Untagged */

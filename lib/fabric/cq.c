@@ -179,7 +179,8 @@ cq_sreadfrom(struct fid_cq *fid, void *buffer, size_t count, fi_addr_t *sources,
 	for (;;) {
 		ssize_t result = cq_readfrom(fid, buffer, count, sources);
 		uint64_t waited_ns = clock_ns(CLOCK_MONOTONIC) - start;
-		int64_t left_ms = timeout_ms < 0 ? INT64_MAX : timeout_ms - (int64_t)(waited_ns / 1000000);
+		int64_t left_ms =
+			timeout_ms < 0 ? INT64_MAX : timeout_ms - (int64_t)(waited_ns / 1000000);
 
 		if (result != -FI_EAGAIN || left_ms <= 0 || atomic_exchange(&cq->signalled, false))
 			return result;
@@ -187,7 +188,8 @@ cq_sreadfrom(struct fid_cq *fid, void *buffer, size_t count, fi_addr_t *sources,
 			continue;
 		domain_lock(cq->domain);
 		if (TAILQ_EMPTY(&cq->done))
-			sleep_until_news(cq, left_ms < PROBE_INTERVAL_MS ? left_ms : PROBE_INTERVAL_MS);
+			sleep_until_news(cq,
+					 left_ms < PROBE_INTERVAL_MS ? left_ms : PROBE_INTERVAL_MS);
 		domain_unlock(cq->domain);
 	}
 }

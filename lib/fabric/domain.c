@@ -18,9 +18,9 @@ unsupported(void)
 const char *
 error_text(int error, char *text, size_t size)
 {
-	const char *meaning =
-		error == FI_ETRUNC || error == FI_ENOMSG || error == FI_ECANCELED ?
-			fi_strerror(error) : rte_umsg_strerror(-error);
+	const char *meaning = error == FI_ETRUNC || error == FI_ENOMSG || error == FI_ECANCELED
+				      ? fi_strerror(error)
+				      : rte_umsg_strerror(-error);
 
 	if (text == NULL || size == 0)
 		return meaning;

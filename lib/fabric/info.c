@@ -226,8 +226,9 @@ getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
 	if (hints != NULL && hints->dest_addr != NULL)
 		memcpy(&destination, hints->dest_addr, sizeof(destination));
 	if (node != NULL || service != NULL)
-		status = address_resolve(node, service, flags,
-					 flags & FI_SOURCE || node == NULL ? &source : &destination);
+		status =
+			address_resolve(node, service, flags,
+					flags & FI_SOURCE || node == NULL ? &source : &destination);
 	if (status == 0)
 		status = locate_source(&source);
 	if (status < 0) {

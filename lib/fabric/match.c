@@ -13,7 +13,8 @@
 static bool
 matches(const struct op *op, const struct peer *peer, const struct wire *header)
 {
-	return ((op->tag ^ header->tag) & ~op->ignore) == 0 && (op->peer == NULL || op->peer == peer);
+	return ((op->tag ^ header->tag) & ~op->ignore) == 0 &&
+	       (op->peer == NULL || op->peer == peer);
 }
 
 static size_t
@@ -117,7 +118,8 @@ inspect(struct endpoint *ep, struct op *op, struct unexpected_list *list,
 	op->len = header->len;
 	if (flags & FI_DISCARD) {
 		if (header->kind == WIRE_ANNOUNCE)
-			send_control(ep, op->peer, (struct wire){.kind = WIRE_DONE, .id = header->id});
+			send_control(ep, op->peer,
+				     (struct wire){.kind = WIRE_DONE, .id = header->id});
 		forget(ep, list, message);
 	} else if (flags & FI_CLAIM) {
 		message->claimant = op->context;
@@ -152,8 +154,8 @@ match_receive(struct endpoint *ep, const struct fi_msg_tagged *msg, size_t len, 
 		return -FI_EAGAIN;
 	op->peer = from;
 	TAILQ_FOREACH(message, list, link)
-		if (claimed ? message->claimant == op->context :
-			      matches(op, message->peer, &message->header))
+		if (claimed ? message->claimant == op->context
+			    : matches(op, message->peer, &message->header))
 			break;
 
 	if (message != NULL && flags & (FI_PEEK | FI_DISCARD)) {
@@ -204,7 +206,8 @@ bool
 match_holds(struct endpoint *ep, const struct peer *peer, uint64_t id)
 {
 	return list_holds(&ep->queues[0].unexpected, peer, id) ||
-	       list_holds(&ep->queues[1].unexpected, peer, id) || list_holds(&ep->claimed, peer, id);
+	       list_holds(&ep->queues[1].unexpected, peer, id) ||
+	       list_holds(&ep->claimed, peer, id);
 }
 
 static void

@@ -7,11 +7,11 @@
 #ifndef UMSG_FABRIC_PROVIDER_H
 #define UMSG_FABRIC_PROVIDER_H
 
+#include <bsd/sys/queue.h>
 #include <errno.h>
 #include <netinet/in.h>
 #include <pthread.h>
 #include <stdbool.h>
-#include <bsd/sys/queue.h>
 #include <time.h>
 
 #include <rdma/fabric.h>
@@ -151,7 +151,7 @@ struct piece {
 	SLIST_ENTRY(piece) link;
 	char *buffer;
 	struct peer *peer;
-	struct op *op;     /* NULL once the receive has failed */
+	struct op *op; /* NULL once the receive has failed */
 	size_t offset;
 	size_t len;
 	struct rte_umsg_token token;

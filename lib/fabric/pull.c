@@ -50,13 +50,14 @@ pull_piece(struct endpoint *ep, struct op *op)
 	piece->op = op;
 	piece->offset = op->pulled;
 	op->pulled += piece->len;
-	send_control(ep, op->peer, (struct wire){
-		.kind = WIRE_PULL,
-		.token = piece->token.key,
-		.id = op->id,
-		.len = piece->len,
-		.offset = piece->offset,
-	});
+	send_control(ep, op->peer,
+		     (struct wire){
+			     .kind = WIRE_PULL,
+			     .token = piece->token.key,
+			     .id = op->id,
+			     .len = piece->len,
+			     .offset = piece->offset,
+		     });
 	return true;
 }
 

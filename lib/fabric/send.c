@@ -136,8 +136,8 @@ send_to(struct endpoint *ep, struct peer *peer, const struct fi_msg_tagged *msg,
 	if (op == NULL)
 		return -FI_EAGAIN;
 	op->peer = peer;
-	status = eager ? post_eager(ep, peer, &header, msg, done_at_once ? NULL : op) :
-			 announce(ep, op, &header, flags);
+	status = eager ? post_eager(ep, peer, &header, msg, done_at_once ? NULL : op)
+		       : announce(ep, op, &header, flags);
 	if (status < 0)
 		op_free(ep->domain, op);
 	else if (done_at_once)

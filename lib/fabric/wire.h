@@ -28,7 +28,8 @@ enum wire_kind {
 	WIRE_PULL,
 	WIRE_PIECE,
 	WIRE_DONE,
-	/* The receiver holds too many unexpected messages: announce short ones too, until RESUME. */
+	/* The receiver holds too many unexpected messages: announce short ones too, until RESUME.
+	 */
 	WIRE_THROTTLE,
 	WIRE_RESUME,
 	/*

@@ -6,3 +6,4 @@ foreach name : ['halfway', 'one_shot', 'outsider', 'soaker', 'traffic', 'vandal'
         include_directories: lib_include,
         dependencies: [bsd, threads, umsg_dep])
 endforeach
+subdir('fabric')

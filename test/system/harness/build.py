@@ -12,7 +12,8 @@ DRIVER = BUILD / "drivers/net/umsg/librte_net_umsg.so"
 
 def program(name):
     """The path of an app, an example or a test program."""
-    for folder in (f"app/{name}", "examples", "test/system"):
+    for folder in (f"app/{name}", "examples", f"examples/{name}", "test/system",
+                   "test/system/fabric"):
         if (BUILD / folder / name).is_file():
             return BUILD / folder / name
     raise FileNotFoundError(f"{name} is not built in {BUILD}: run devtools/build.sh --all")

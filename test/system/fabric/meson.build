@@ -1,0 +1,15 @@
+# SPDX-License-Identifier: BSD-3-Clause
+if libfabric.found()
+    executable('fabric_conformance',
+        'fixture.c', 'test_control.c', 'test_failure.c', 'test_matching.c', 'test_transfer.c',
+        dependencies: [libfabric, bsd, threads, unit_dep],
+        include_directories: test_include)
+    executable('fabric_overhead', 'overhead.c', dependencies: [libfabric, bsd, umsg_dep],
+        include_directories: test_include)
+endif
+
+mpi = dependency('ompi-c', include_type: 'system', required: false)
+if mpi.found()
+    executable('mpi_check', 'mpi_check.c', dependencies: [mpi, bsd],
+        include_directories: test_include)
+endif

@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Peers that close, or start again at the same address. */
+#include "fixture.h"
+
+/* More than can be under way at once, so the transfer is caught in the middle. */
+#define HUGE_LEN (8 << 20)
+
+static bool
+means_gone(int error)
+{
+	return error == FI_ECONNREFUSED || error == FI_ECONNRESET;
+}
+
+/* Returns the context of the operation that failed. */
+static uintptr_t
+expect_gone(struct fid_cq *cq)
+{
+	struct fi_cq_err_entry entry = next(cq).entry;
+
+	ck_assert_msg(means_gone(entry.err), "error %d", entry.err);
+	return (uintptr_t)entry.op_context;
+}
+
+static void
+lose_b(bool restart)
+{
+	if (restart)
+		reopen(b, 0);
+	else
+		close_endpoint(b);
+}
+
+START_TEST(sends_to_a_closed_peer_fail)
+{
+	close_endpoint(b);
+	OK(fi_send(a->ep, "x", 1, NULL, B, CONTEXT(1)));
+	ck_assert_uint_eq(expect_gone(a->tx), 1);
+	OK(fi_send(a->ep, pattern(LONG_LEN, 1), LONG_LEN, NULL, B, CONTEXT(2)));
+	ck_assert_uint_eq(expect_gone(a->tx), 2);
+	settle(A, C);
+}
+END_TEST
+
+START_TEST(the_next_send_reports_a_failed_inject)
+{
+	close_endpoint(b);
+	OK(fi_recv(a->ep, NULL, 0, NULL, B, CONTEXT(1)));
+	OK(fi_inject(a->ep, "x", 1, B));
+	expect_gone(a->rx);
+	ck_assert(means_gone(-(int)fi_inject(a->ep, "x", 1, B)));
+}
+END_TEST
+
+START_TEST(only_receives_directed_at_a_closed_peer_fail)
+{
+	OK(fi_recv(a->ep, NULL, 0, NULL, FI_ADDR_UNSPEC, CONTEXT(1)));
+	OK(fi_recv(a->ep, NULL, 0, NULL, C, CONTEXT(2)));
+	OK(fi_trecv(a->ep, NULL, 0, NULL, B, 1, 0, CONTEXT(3)));
+	OK(fi_trecv(a->ep, NULL, 0, NULL, B, 2, 0, CONTEXT(4)));
+	a->paused = true;
+	OK(fi_tinject(b->ep, NULL, 0, A, 1));
+	close_endpoint(b);
+	expect(a->rx, 3, 0);
+	ck_assert_uint_eq(expect_gone(a->rx), 4);
+	OK(fi_inject(c->ep, NULL, 0, A));
+	OK(fi_inject(c->ep, NULL, 0, A));
+	expect(a->rx, 1, 0);
+	expect(a->rx, 2, 0);
+}
+END_TEST
+
+START_TEST(long_sends_fail_when_their_receiver_goes)
+{
+	char *sent = pattern(HUGE_LEN, 1);
+
+	for (int i = 1; i <= 5; i++)
+		OK(fi_tsend(a->ep, sent, HUGE_LEN, NULL, B, i, CONTEXT(1)));
+	settle(A, B);
+	lose_b(_i);
+	for (int i = 1; i <= 5; i++)
+		ck_assert_uint_eq(expect_gone(a->tx), 1);
+	if (b->ep != NULL)
+		settle(A, B);
+}
+END_TEST
+
+/* Often enough that pieces which were never given back would run out. */
+START_TEST(long_receives_fail_when_their_sender_goes)
+{
+	char *sent = pattern(HUGE_LEN, 1), *got = pattern(HUGE_LEN, 2);
+
+	for (int round = 0; round < 40; round++) {
+		OK(fi_tsend(b->ep, sent, HUGE_LEN, NULL, A, 1, NULL));
+		settle(B, A);
+		lose_b(_i);
+		OK(fi_trecv(a->ep, got, HUGE_LEN, NULL, FI_ADDR_UNSPEC, 1, 0, CONTEXT(1)));
+		ck_assert_uint_eq(expect_gone(a->rx), 1);
+		reopen(b, 0);
+	}
+	OK(fi_tsend(c->ep, sent, HUGE_LEN, NULL, A, 1, NULL));
+	OK(fi_trecv(a->ep, got, HUGE_LEN, NULL, C, 1, 0, CONTEXT(2)));
+	expect(a->rx, 2, 0);
+	ck_assert(memcmp(got, sent, HUGE_LEN) == 0);
+}
+END_TEST
+
+/* The sender's node has confirmed the pulls, so only a probe can tell. */
+START_TEST(a_receive_fails_when_its_sender_goes_with_the_pulls_unanswered)
+{
+	OK(fi_tsend(b->ep, pattern(HUGE_LEN, 1), HUGE_LEN, NULL, A, 1, NULL));
+	settle(B, A);
+	b->paused = true;
+	OK(fi_trecv(a->ep, pattern(HUGE_LEN, 2), HUGE_LEN, NULL, FI_ADDR_UNSPEC, 1, 0, CONTEXT(1)));
+	OK(fi_send(a->ep, NULL, 0, NULL, B, CONTEXT(2)));
+	expect(a->tx, 2, 0);
+	lose_b(_i);
+	b->paused = false;
+	ck_assert_uint_eq(expect_gone(a->rx), 1);
+}
+END_TEST
+
+UNIT_TESTS("failure")
+{
+	tcase_add_checked_fixture(tcase, fixture_setup, fixture_teardown);
+	tcase_add_test(tcase, sends_to_a_closed_peer_fail);
+	tcase_add_test(tcase, the_next_send_reports_a_failed_inject);
+	tcase_add_test(tcase, only_receives_directed_at_a_closed_peer_fail);
+	tcase_add_loop_test(tcase, long_sends_fail_when_their_receiver_goes, 0, 2);
+	tcase_add_loop_test(tcase, long_receives_fail_when_their_sender_goes, 0, 2);
+	tcase_add_loop_test(tcase, a_receive_fails_when_its_sender_goes_with_the_pulls_unanswered,
+			    0, 2);
+}

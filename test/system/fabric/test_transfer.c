@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Bytes and completions: sizes, gather lists, truncation, inject and completion data. */
+#include <malloc.h>
+
+#include "fixture.h"
+
+static const size_t sizes[] = {0, 1, 32, 33, EAGER_MAX, EAGER_MAX + 1, PIECE, LONG_LEN, 40 << 20};
+static const size_t short_and_long[] = {100, LONG_LEN};
+
+START_TEST(every_size_arrives_expected_and_unexpected)
+{
+	size_t len = sizes[_i];
+	char *sent = pattern(len, 1), *first = pattern(len + 1, 2), *second = pattern(len, 3);
+	char guard = first[len];
+	struct fi_cq_err_entry entry;
+
+	OK(fi_recv(b->ep, first, len + 1, NULL, FI_ADDR_UNSPEC, CONTEXT(1)));
+	OK(fi_send(a->ep, sent, len, NULL, B, CONTEXT(2)));
+	entry = expect(b->rx, 1, 0);
+	ck_assert_uint_eq(entry.flags, FI_RECV | FI_MSG);
+	ck_assert_uint_eq(entry.len, len);
+	ck_assert(memcmp(first, sent, len) == 0 && first[len] == guard);
+	ck_assert_uint_eq(expect(a->tx, 2, 0).flags, FI_SEND | FI_MSG);
+
+	OK(fi_tsend(a->ep, sent, len, NULL, B, 7, CONTEXT(3)));
+	settle(A, B);
+	OK(fi_trecv(b->ep, second, len, NULL, A, 7, 0, CONTEXT(4)));
+	entry = expect(b->rx, 4, 0);
+	ck_assert_uint_eq(entry.flags, FI_RECV | FI_TAGGED);
+	ck_assert_uint_eq(entry.len, len);
+	ck_assert(memcmp(second, sent, len) == 0);
+	ck_assert_uint_eq(expect(a->tx, 3, 0).flags, FI_SEND | FI_TAGGED);
+}
+END_TEST
+
+START_TEST(an_endpoint_sends_to_itself)
+{
+	size_t len = short_and_long[_i];
+	char *sent = pattern(len, 1), *got = pattern(len, 2);
+
+	OK(fi_send(a->ep, sent, len, NULL, A, CONTEXT(1)));
+	OK(fi_recv(a->ep, got, len, NULL, A, CONTEXT(2)));
+	expect(a->rx, 2, 0);
+	expect(a->tx, 1, 0);
+	ck_assert(memcmp(got, sent, len) == 0);
+}
+END_TEST
+
+START_TEST(lists_are_gathered_and_scattered)
+{
+	size_t len = short_and_long[_i], half = len / 2;
+	char *sent = pattern(len, 1), *got = pattern(len, 2);
+	struct iovec from[5] = {
+		{sent + half, len - half}, {NULL, 0}, {sent, 3}, {sent + 3, half - 3}};
+	struct iovec into[] = {{got + half, 9}, {got + half + 9, len - half - 9}, {got, half}};
+
+	ck_assert_int_eq(fi_sendv(a->ep, from, NULL, 5, B, NULL), -FI_EINVAL);
+	OK(fi_recvv(b->ep, into, NULL, 3, A, CONTEXT(1)));
+	OK(fi_sendv(a->ep, from, NULL, 4, B, CONTEXT(2)));
+	ck_assert_uint_eq(expect(b->rx, 1, 0).len, len);
+	ck_assert(memcmp(got, sent, len) == 0);
+}
+END_TEST
+
+START_TEST(a_short_buffer_truncates)
+{
+	size_t len = short_and_long[_i % 2], room = _i < 2 ? len / 2 : 0;
+	char *sent = pattern(len, 1), *got = pattern(len, 2), *untouched = pattern(len, 2);
+	struct fi_cq_err_entry entry;
+
+	OK(fi_trecv(b->ep, got, room, NULL, A, 5, 0, CONTEXT(1)));
+	OK(fi_tsenddata(a->ep, sent, len, NULL, 77, B, 5, CONTEXT(2)));
+	entry = expect(b->rx, 1, FI_ETRUNC);
+	ck_assert(entry.len == room && entry.olen == len - room && entry.tag == 5 &&
+		  entry.data == 77);
+	ck_assert(memcmp(got, sent, room) == 0);
+	ck_assert(memcmp(got + room, untouched + room, len - room) == 0);
+	expect(a->tx, 2, 0);
+}
+END_TEST
+
+START_TEST(completion_data_has_64_bits)
+{
+	static const uint64_t values[] = {0, UINT32_MAX, UINT64_C(0x8877665544332211)};
+	size_t len = short_and_long[_i];
+	char *sent = pattern(len, 1), *got = pattern(len, 2);
+
+	for (size_t i = 0; i < count_of(values); i++) {
+		struct fi_cq_err_entry entry;
+
+		OK(fi_recv(b->ep, got, len, NULL, A, CONTEXT(1)));
+		OK(fi_senddata(a->ep, sent, len, NULL, values[i], B, CONTEXT(2)));
+		entry = expect(b->rx, 1, 0);
+		ck_assert(entry.flags & FI_REMOTE_CQ_DATA && entry.data == values[i]);
+		ck_assert(entry.len == len && memcmp(got, sent, len) == 0);
+	}
+}
+END_TEST
+
+START_TEST(inject_frees_the_buffer_and_completes_silently)
+{
+	size_t len = a->info->tx_attr->inject_size;
+	char *sent = pattern(len + 1, 1), *got = pattern(len, 2);
+
+	ck_assert_int_eq(fi_inject(a->ep, sent, len + 1, B), -FI_EMSGSIZE);
+	OK(fi_tinjectdata(a->ep, sent, len, 9, B, 1));
+	memset(sent, 0, len);
+	OK(fi_trecv(b->ep, got, len, NULL, A, 1, 0, CONTEXT(1)));
+	ck_assert_uint_eq(expect(b->rx, 1, 0).data, 9);
+	ck_assert(memcmp(got, pattern(len, 1), len) == 0);
+	OK(fi_send(a->ep, NULL, 0, NULL, B, CONTEXT(2)));
+	expect(a->tx, 2, 0);
+}
+END_TEST
+
+START_TEST(selective_completion_reports_what_is_asked_for_and_errors)
+{
+	char got[8];
+
+	reopen(b, FI_SELECTIVE_COMPLETION);
+	for (int tag = 1; tag <= 3; tag++)
+		OK(fi_tinject(a->ep, "8 bytes", 8, B, tag));
+	settle(A, B);
+	OK(receive_flagged(b, got, 8, 1, 1, 0));
+	OK(receive_flagged(b, got, 4, 2, 2, 0));
+	OK(receive_flagged(b, got, 8, 3, 3, FI_COMPLETION));
+	expect(b->rx, 2, FI_ETRUNC);
+	expect(b->rx, 3, 0);
+	OK(send_flagged(b, A, got, 8, 0, 4, 0));
+	OK(send_flagged(b, A, got, 8, 0, 5, FI_COMPLETION));
+	expect(b->tx, 5, 0);
+}
+END_TEST
+
+START_TEST(completion_levels_are_kept)
+{
+	char sent[] = "early", got[8];
+	struct fi_cq_tagged_entry entry;
+
+	OK(send_flagged(a, B, sent, 6, 1, 1, FI_DELIVERY_COMPLETE | FI_INJECT));
+	sent[0] = 'x';
+	OK(send_flagged(a, B, sent, 6, 2, 2, FI_INJECT_COMPLETE));
+	ck_assert(fi_cq_read(a->tx, &entry, 1) == 1 && entry.op_context == CONTEXT(2));
+	OK(send_flagged(a, B, sent, 6, 3, 3, FI_TRANSMIT_COMPLETE));
+	expect(a->tx, 3, 0);
+	OK(receive_flagged(b, got, 8, 1, 4, 0));
+	expect(a->tx, 1, 0);
+	ck_assert_str_eq(got, "early");
+}
+END_TEST
+
+static size_t
+heap_bytes(void)
+{
+	struct mallinfo2 info = mallinfo2();
+
+	return info.uordblks + info.hblkhd;
+}
+
+START_TEST(unexpected_long_messages_cost_no_memory_and_block_nothing)
+{
+	size_t len = 16 << 20, count = 1000;
+	char *sent = pattern(len, 1), *got = pattern(len, 2);
+	size_t before = heap_bytes();
+
+	for (size_t i = 1; i <= count; i++)
+		RETRY(fi_tsend(a->ep, sent, len, NULL, B, i, CONTEXT(i)));
+	settle(A, B);
+	ck_assert_uint_le(heap_bytes(), before + (1 << 20));
+	OK(fi_trecv(b->ep, got, len, NULL, A, count, 0, CONTEXT(1)));
+	expect(b->rx, 1, 0);
+	expect(a->tx, count, 0);
+	ck_assert(memcmp(got, sent, len) == 0);
+}
+END_TEST
+
+START_TEST(a_flood_of_unexpected_short_messages_stays_with_its_sender)
+{
+	size_t limit = b->info->rx_attr->total_buffered_recv, count = 3 * limit / EAGER_MAX;
+	char *sent = pattern(EAGER_MAX + count, 1), *got = pattern(EAGER_MAX, 2);
+	size_t before = heap_bytes();
+
+	for (size_t i = 0; i < count; i++)
+		RETRY(fi_tsend(a->ep, sent + i, EAGER_MAX, NULL, B, 1, CONTEXT(1)));
+	settle(A, B);
+	settle(C, B);
+	ck_assert_uint_le(heap_bytes(), before + limit + (16 << 20));
+	for (size_t i = 0; i < count; i++) {
+		OK(fi_trecv(b->ep, got, EAGER_MAX, NULL, A, 1, 0, CONTEXT(2)));
+		expect(b->rx, 2, 0);
+		ck_assert(memcmp(got, sent + i, EAGER_MAX) == 0);
+	}
+	for (size_t i = 0; i < count; i++)
+		expect(a->tx, 1, 0);
+	/* Short messages are eager again: this one completes with no receive. */
+	OK(fi_tsend(a->ep, sent, 1, NULL, B, 1, CONTEXT(3)));
+	expect(a->tx, 3, 0);
+}
+END_TEST
+
+START_TEST(a_paused_peer_holds_up_no_other)
+{
+	size_t len = 16 << 20;
+	char *sent = pattern(len, 1), *got = pattern(len, 2), *later = pattern(len, 3);
+
+	OK(fi_tsend(c->ep, sent, len, NULL, A, 1, CONTEXT(1)));
+	settle(C, A);
+	c->paused = true;
+	OK(fi_trecv(a->ep, later, len, NULL, C, 1, 0, CONTEXT(2)));
+	while (fi_inject(a->ep, sent, EAGER_MAX, C) == 0)
+		progress();
+
+	OK(fi_trecv(a->ep, got, len, NULL, B, 1, 0, CONTEXT(3)));
+	OK(fi_tsend(b->ep, sent, len, NULL, A, 1, CONTEXT(4)));
+	expect(a->rx, 3, 0);
+	settle(A, B);
+	c->paused = false;
+	expect(a->rx, 2, 0);
+	expect(c->tx, 1, 0);
+	ck_assert(memcmp(got, sent, len) == 0 && memcmp(later, sent, len) == 0);
+}
+END_TEST
+
+UNIT_TESTS("transfer")
+{
+	tcase_add_checked_fixture(tcase, fixture_setup, fixture_teardown);
+	tcase_add_loop_test(tcase, every_size_arrives_expected_and_unexpected, 0, count_of(sizes));
+	tcase_add_loop_test(tcase, an_endpoint_sends_to_itself, 0, 2);
+	tcase_add_loop_test(tcase, lists_are_gathered_and_scattered, 0, 2);
+	tcase_add_loop_test(tcase, a_short_buffer_truncates, 0, 4);
+	tcase_add_loop_test(tcase, completion_data_has_64_bits, 0, 2);
+	tcase_add_test(tcase, inject_frees_the_buffer_and_completes_silently);
+	tcase_add_test(tcase, selective_completion_reports_what_is_asked_for_and_errors);
+	tcase_add_test(tcase, completion_levels_are_kept);
+	tcase_add_test(tcase, unexpected_long_messages_cost_no_memory_and_block_nothing);
+	tcase_add_test(tcase, a_flood_of_unexpected_short_messages_stays_with_its_sender);
+	tcase_add_test(tcase, a_paused_peer_holds_up_no_other);
+}

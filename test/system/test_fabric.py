@@ -1,0 +1,119 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""The libfabric provider, under its own conformance program and under Debian's programs.
+
+    ranks 0 and 2 -- node a ==== node b -- ranks 1 and 3
+"""
+
+import os
+import re
+import signal
+
+import pytest
+
+from harness import program, wait_until
+from harness.mpi import OVER_UMSG, PROVIDER, mpirun, on
+
+# HPL's input: one problem of order N in blocks of 80, on a grid of 2 by 2 ranks.
+HPCC_INPUT = ["", "", "HPL.out", 8, 1, "{order}", 1, 80, 0, 1, 2, 2, 16.0, 1, 2, 1, 4, 1, 2, 1, 1,
+              1, 1, 1, 1, 2, 64, 0, 0, 1, 8, "", 0, 1200, 0, 40]
+
+
+def using(node):
+    return PROVIDER | {"UMSG_NODE": node.name}
+
+
+def native_bytes(node, direction):
+    return node.counter(f"native.bytes_{direction}")
+
+
+@pytest.mark.parametrize("case", ["control", "transfer", "matching", "failure"])
+def test_conformance(lab, case):
+    lab.memif_nodes()
+    run = lab.run(program("fabric_conformance"), env=PROVIDER | {"CK_RUN_CASE": case}, timeout=150)
+    assert re.search(r"^100%: Checks: [1-9]", run.stdout, re.MULTILINE)
+
+
+def test_fi_info_lists_the_provider_while_its_node_runs(lab):
+    a = lab.node("a", lab.memif(), "10.0.0.1/24")
+    listing = lab.run("fi_info", "-p", "umsg", "-v", env=using(a)).stdout
+    for fact in ("prov_name: umsg", "FI_EP_RDM", "FI_TAGGED", "fi_sockaddr_in://10.0.0.1:0"):
+        assert fact in listing
+    assert "FI_RMA" not in listing
+    a.stop()
+    absent = lab.run("fi_info", "-p", "umsg", env=using(a) | {"FI_LOG_LEVEL": "warn"}, status=None)
+    assert absent.status != 0 and "no such node; start umsgd" in absent.stderr
+
+
+@pytest.mark.parametrize("mode", ["msg", "tagged"])
+def test_fi_pingpong(lab, size, mode):
+    a, b = lab.memif_nodes()
+    host = lab.host()
+    command = ["fi_pingpong", "-p", "umsg", "-e", "rdm", "-m", mode, "-c", "-S", "all",
+               "-I", size(2, 100)]
+    server = host.start(*command, env=using(a))
+    wait_until(lambda: host.run("ss", "-Hltn").stdout, "fi_pingpong to listen")
+    client = host.run(*command, "127.0.0.1", env=using(b), timeout=600)
+    server.wait()
+    assert re.search(r"^0 .*^6m ", client.stdout, re.MULTILINE | re.DOTALL)
+    assert native_bytes(a, "delivered") > 6 << 20
+
+
+def test_mpi_features(lab):
+    a, b = lab.memif_nodes()
+    job = mpirun(lab, on(a, b, a, b), program("mpi_check"), "features").wait()
+    assert job.stdout.count("passed") == 4
+    assert min(native_bytes(node, "delivered") for node in (a, b)) > 16 << 20
+
+
+@pytest.mark.parametrize("loss", [0, 1])
+def test_hpcc(lab, size, loss):
+    a, b, link = lab.faulty_nodes(loss=loss)
+    lines = "".join(f"{value} .\n" for value in HPCC_INPUT)
+    (lab.folder / "hpccinf.txt").write_text(lines.format(order=size(200, 1000)))
+    mpirun(lab, on(a, b, a, b), "hpcc", cwd=lab.folder).wait(timeout=size(150, 1500))
+    report = (lab.folder / "hpccoutf.txt").read_text()
+    summary = dict(re.findall(r"^(\w+)=(.*)$", report, re.MULTILINE))
+    assert summary["Success"] == "1" and summary["CommWorldProcs"] == "4"
+    assert summary["MPIRandomAccess_Errors"] == summary["MPIRandomAccess_LCG_Errors"] == "0"
+    assert float(summary["MPIFFT_maxErr"]) < 1e-12
+    assert "PASSED" in report and "FAILED" not in report
+    assert set(re.findall(r"Node\(s\) with error (\d+)", report)) == {"0"}
+    frames = link.counters()
+    assert frames["passed"] > 50000 and (frames["loss"] > 0) == (loss > 0)
+    assert min(native_bytes(node, "delivered") for node in (a, b)) > 50 << 20
+
+
+def test_netpipe_integrity(lab, size):
+    a, b = lab.memif_nodes()
+    job = mpirun(lab, on(a, b), "NPopenmpi", "-i", *size(["-n", 5], []), "-u", 8 << 20,
+                 "-o", lab.folder / "np.out").wait(timeout=600)
+    output = job.stdout + job.stderr
+    assert output.count("Integrity check passed") >= 40 and "failed" not in output
+    assert native_bytes(b, "delivered") > 8 << 20
+
+
+def waiting_job(lab, *nodes):
+    """Left to itself, mpirun would end the job before the survivors could notice anything."""
+    job = mpirun(lab, on(*nodes), program("mpi_check"), "survive",
+                 options=[*OVER_UMSG, "--enable-recovery"])
+    for rank in range(len(nodes) - 1):
+        job.expect(f"^rank {rank} waits")
+    return job, int(job.expect(r"^victim (\d+)\n")[1])
+
+
+def test_a_killed_rank_fails_its_peers_operations(lab):
+    a, b = lab.memif_nodes()
+    job, victim = waiting_job(lab, a, b, a, b)
+    os.kill(victim, signal.SIGKILL)
+    for rank in range(3):
+        job.expect(f"^rank {rank}: 3 of 3 failed")
+    job.stop(status=None)
+
+
+def test_a_killed_node_fails_operations_on_it_and_towards_it(lab):
+    a, b = lab.memif_nodes()
+    job, _ = waiting_job(lab, a, b, b)
+    b.kill()
+    for rank in range(2):
+        job.expect(f"^rank {rank}: 3 of 3 failed")
+    job.stop(status=None)
