@@ -47,16 +47,16 @@ probe_a_synchronous_send(int len)
 	MPI_Issend(sent, len, MPI_BYTE, right, 2, WORLD, &request);
 	MPI_Probe(MPI_ANY_SOURCE, 2, WORLD, &status);
 	MPI_Get_count(&status, MPI_BYTE, &count);
-	CHECK(status.MPI_SOURCE == left && count == len);
-	MPI_Recv(got, len, MPI_BYTE, MPI_ANY_SOURCE, 2, WORLD, &status);
-	check_bytes(left, len);
+	MPI_Recv(got, len, MPI_BYTE, MPI_ANY_SOURCE, 2, WORLD, MPI_STATUS_IGNORE);
 	MPI_Wait(&request, MPI_STATUS_IGNORE);
+	CHECK(status.MPI_SOURCE == left && count == len);
+	check_bytes(left, len);
 
 	MPI_Isend(sent, len, MPI_BYTE, right, 3, WORLD, &request);
 	MPI_Mprobe(left, 3, WORLD, &message, &status);
 	MPI_Mrecv(got, len, MPI_BYTE, &message, &status);
-	check_bytes(left, len);
 	MPI_Wait(&request, MPI_STATUS_IGNORE);
+	check_bytes(left, len);
 }
 
 static void
@@ -75,8 +75,8 @@ cancel_and_truncate(void)
 	MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
 	MPI_Isend(sent, LONG_LEN, MPI_BYTE, right, 5, WORLD, &request);
 	error = MPI_Recv(got, 100, MPI_BYTE, left, 5, WORLD, &status);
-	CHECK(error == MPI_ERR_TRUNCATE);
 	MPI_Wait(&request, MPI_STATUS_IGNORE);
+	CHECK(error == MPI_ERR_TRUNCATE);
 	MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
 }
 
