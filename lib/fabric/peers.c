@@ -18,8 +18,8 @@ peer_get(struct endpoint *ep, const struct rte_umsg_addr *addr)
 	bucket = (((uint64_t)ip << 16 | addr->port) * UINT64_C(0x9e3779b97f4a7c15)) >>
 		 (64 - PEER_BUCKETS_LOG2);
 	SLIST_FOREACH(peer, &ep->peers[bucket], bucket_link)
-	if (memcmp(&peer->addr, addr, sizeof(*addr)) == 0)
-		return peer;
+		if (memcmp(&peer->addr, addr, sizeof(*addr)) == 0)
+			return peer;
 	peer = ep->peer_count < PEERS_MAX ? calloc(1, sizeof(*peer)) : NULL;
 	if (peer == NULL)
 		return NULL;
@@ -49,7 +49,7 @@ peers_close(struct endpoint *ep)
 
 	for (size_t i = 0; i < 1u << PEER_BUCKETS_LOG2; i++)
 		SLIST_FOREACH_SAFE(peer, &ep->peers[i], bucket_link, next)
-	free(peer);
+			free(peer);
 }
 
 /* Sends at most one probe of a kind in a round, and none while earlier ones are unconfirmed. */
@@ -140,7 +140,9 @@ peers_sweep(struct endpoint *ep)
 	sweep_posted(ep, &ep->queues[1].posted);
 
 	/* A peer may come back at the same address, so later operations start afresh. */
-	SLIST_FOREACH(peer, &ep->failed, failed_link)
-	peer->failure = 0;
+	SLIST_FOREACH(peer, &ep->failed, failed_link) {
+		peer->failure = 0;
+		peer->epoch++;
+	}
 	SLIST_INIT(&ep->failed);
 }

@@ -117,21 +117,24 @@ on_message(struct endpoint *ep, const struct rte_umsg_msg *msg)
 static void
 on_sent(struct endpoint *ep, const struct rte_umsg_event *event)
 {
+	enum cookie_kind kind = event->cookie % COOKIE_KINDS;
+	uint32_t epoch = event->cookie / COOKIE_KINDS;
 	struct peer *peer;
 
-	if (event->cookie > COOKIE_UNREPORTED) {
+	if (kind == COOKIE_OP) {
 		struct op *op = (struct op *)(uintptr_t)event->cookie;
 
 		peer = op->peer;
+		epoch = op->epoch;
 		send_finish(ep, op, event->status);
 	} else {
 		peer = peer_get(ep, &event->msg.from);
-		if (event->cookie == COOKIE_PROBE)
+		if (kind == COOKIE_PROBE)
 			peer->probes--;
-		else if (event->cookie == COOKIE_UNREPORTED)
+		else if (kind == COOKIE_UNREPORTED)
 			peer->unreported = event->status;
 	}
-	if (event->status < 0)
+	if (event->status < 0 && epoch == peer->epoch)
 		peer_failed(ep, peer, event->status);
 }
 

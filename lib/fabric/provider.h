@@ -54,6 +54,7 @@ struct op {
 	size_t overflow; /* bytes that did not fit */
 	fi_addr_t source;
 	int error;
+	uint32_t epoch; /* its peer's, when it was sent */
 	unsigned int iov_count;
 	struct iovec iov[IOV_LIMIT];
 	/* Announced messages only. */
@@ -117,6 +118,7 @@ struct peer {
 	int failure;       /* about to be given to all that waits on this peer */
 	bool throttles_us; /* it sent THROTTLE */
 	bool throttled;    /* we did */
+	uint32_t epoch;    /* failures so far: a late one must not hit operations begun since */
 	uint8_t pieces;
 	uint8_t probes;       /* unconfirmed */
 	uint32_t probe_round; /* the round to which probed_kinds belongs */
@@ -205,11 +207,13 @@ struct endpoint {
 	SLIST_HEAD(, peer) peers[1u << PEER_BUCKETS_LOG2];
 };
 
-/* The cookie of a umsg message is one of these, or else its struct op. */
-enum cookie {
+/* The cookie of a umsg message is its struct op, or its peer's epoch above another of these. */
+enum cookie_kind {
+	COOKIE_OP,
 	COOKIE_CONTROL,
 	COOKIE_PROBE,
 	COOKIE_UNREPORTED,
+	COOKIE_KINDS,
 };
 
 /* info.c */

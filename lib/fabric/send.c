@@ -8,6 +8,12 @@
 /* A program that only sends must still hear of THROTTLE. */
 #define SENDS_PER_PROGRESS 256
 
+static uint64_t
+cookie(const struct peer *peer, enum cookie_kind kind)
+{
+	return (uint64_t)peer->epoch * COOKIE_KINDS + kind;
+}
+
 static int
 post(struct endpoint *ep, struct rte_umsg_op *message)
 {
@@ -29,7 +35,7 @@ post_eager(struct endpoint *ep, struct peer *peer, struct wire *header,
 		.iov = iov,
 		.iovcnt = 1 + msg->iov_count,
 		.flags = op != NULL ? 0 : RTE_UMSG_OP_QUIET,
-		.cookie = op != NULL ? (uintptr_t)op : COOKIE_UNREPORTED,
+		.cookie = op != NULL ? (uintptr_t)op : cookie(peer, COOKIE_UNREPORTED),
 	};
 
 	header->kind = header->data_high != 0 ? WIRE_EAGER_WIDE : WIRE_EAGER;
@@ -48,7 +54,7 @@ post_control(struct endpoint *ep, struct peer *peer, struct wire *header)
 		.iov = iov,
 		.iovcnt = 1,
 		.flags = RTE_UMSG_OP_QUIET,
-		.cookie = COOKIE_CONTROL,
+		.cookie = cookie(peer, COOKIE_CONTROL),
 	};
 
 	if (header->kind == WIRE_PIECE) {
@@ -62,7 +68,7 @@ post_control(struct endpoint *ep, struct peer *peer, struct wire *header)
 		message.placed = header->len;
 	} else if (header->kind >= WIRE_PROBE && header->kind <= WIRE_CHECK_RECEIVE) {
 		message.flags = 0;
-		message.cookie = COOKIE_PROBE;
+		message.cookie = cookie(peer, COOKIE_PROBE);
 	}
 	return post(ep, &message);
 }
@@ -136,6 +142,7 @@ send_to(struct endpoint *ep, struct peer *peer, const struct fi_msg_tagged *msg,
 	if (op == NULL)
 		return -FI_EAGAIN;
 	op->peer = peer;
+	op->epoch = peer->epoch;
 	status = eager ? post_eager(ep, peer, &header, msg, done_at_once ? NULL : op)
 		       : announce(ep, op, &header, flags);
 	if (status < 0)

@@ -106,14 +106,14 @@ def test_a_killed_rank_fails_its_peers_operations(lab):
     job, victim = waiting_job(lab, a, b, a, b)
     os.kill(victim, signal.SIGKILL)
     for rank in range(3):
-        job.expect(f"^rank {rank}: 3 of 3 failed")
+        job.expect(f"^rank {rank}: 3 failed")
     job.stop(status=None)
 
 
-def test_a_killed_node_fails_operations_on_it_and_towards_it(lab):
+def test_a_killed_node_fails_operations_on_it_and_towards_it(lab, size):
     a, b = lab.memif_nodes()
     job, _ = waiting_job(lab, a, b, b)
     b.kill()
     for rank in range(2):
-        job.expect(f"^rank {rank}: 3 of 3 failed")
+        job.expect(f"^rank {rank}: {size(2, 3)} failed")
     job.stop(status=None)

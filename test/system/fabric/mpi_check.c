@@ -101,7 +101,7 @@ check_features(void)
 static void
 survive(void)
 {
-	int victim = ranks - 1, errors[3];
+	int victim = ranks - 1, failed = 0;
 	MPI_Request receive, send;
 
 	MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
@@ -113,12 +113,11 @@ survive(void)
 	MPI_Irecv(got, LONG_LEN, MPI_BYTE, victim, 1, WORLD, &receive);
 	MPI_Isend(sent, LONG_LEN, MPI_BYTE, victim, 1, WORLD, &send);
 	printf("rank %d waits\n", rank);
-	errors[0] = MPI_Wait(&receive, MPI_STATUS_IGNORE);
-	errors[1] = MPI_Wait(&send, MPI_STATUS_IGNORE);
-	errors[2] = MPI_Send(sent, LONG_LEN, MPI_BYTE, victim, 1, WORLD);
-	printf("rank %d: %d of 3 failed\n", rank,
-	       (errors[0] != MPI_SUCCESS) + (errors[1] != MPI_SUCCESS) +
-		       (errors[2] != MPI_SUCCESS));
+	failed += MPI_Wait(&receive, MPI_STATUS_IGNORE) != MPI_SUCCESS;
+	failed += MPI_Wait(&send, MPI_STATUS_IGNORE) != MPI_SUCCESS;
+	printf("rank %d: %d failed\n", rank, failed);
+	failed += MPI_Send(sent, LONG_LEN, MPI_BYTE, victim, 1, WORLD) != MPI_SUCCESS;
+	printf("rank %d: %d failed\n", rank, failed);
 	/* MPI_Finalize() would wait for the dead rank. */
 	pause();
 }
