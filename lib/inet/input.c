@@ -221,9 +221,8 @@ local_port(const struct rte_mbuf *frame, unsigned int offset, const struct rte_i
 	unsigned int l4 = offset + rte_ipv4_hdr_len(ip);
 	int dst_port = read_16(frame, l4 + offsetof(struct rte_udp_hdr, dst_port));
 
-	if (ip->next_proto_id == IPPROTO_UDP && dst_port == NATIVE_UDP_PORT)
-		return read_16(frame,
-			       l4 + (quoted ? NATIVE_SRC_PORT_OFFSET : NATIVE_DST_PORT_OFFSET));
+	if (ip->next_proto_id == IPPROTO_UDP && dst_port == NATIVE_UDP_PORT && !quoted)
+		return read_16(frame, l4 + NATIVE_DST_PORT_OFFSET);
 	if (ip->next_proto_id == IPPROTO_UDP || ip->next_proto_id == IPPROTO_TCP)
 		return quoted ? read_16(frame, l4) : dst_port;
 	return -1;

@@ -8,8 +8,7 @@
 
 /* The UDP port of the native protocol, whose own ports are inside its header. */
 #define NATIVE_UDP_PORT 21837
-/* Where that header's big-endian ports stand, from the start of the UDP header. */
-#define NATIVE_SRC_PORT_OFFSET 0
+/* Where that header's destination port stands, from the start of the UDP header. */
 #define NATIVE_DST_PORT_OFFSET 10
 
 /* Most mbufs that one protocol holds, for whoever sizes the pool. */
