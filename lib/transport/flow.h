@@ -40,6 +40,7 @@
 	X(repairs)                                                                                 \
 	X(needless_repairs)                                                                        \
 	X(out_of_order)                                                                            \
+	X(gaps_repaired)                                                                           \
 	X(stalls)                                                                                  \
 	X(challenges)                                                                              \
 	X(resets)                                                                                  \

@@ -327,6 +327,7 @@ take_slowly(struct native *native, struct flow *flow, const struct wire_frame *f
 	else if (frame->len > 0 && seq + frame->len > delivered && state != BROKEN &&
 		 held_add(native, &flow->rx, mbuf, frame->bytes, seq, frame->len))
 		native->count.out_of_order += state == FLOWING && !flow->rx.blocked;
+	native->count.gaps_repaired += delivered > before && state == FLOWING;
 	if (state == FLOWING)
 		state = consume_held(native, flow);
 	settle(native, flow, state, flow->pair->delivered != before);
