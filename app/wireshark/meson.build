@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: BSD-3-Clause
+install_data('umsg.lua', install_dir: get_option('libdir') / 'wireshark/plugins')

@@ -1,0 +1,272 @@
+-- SPDX-License-Identifier: BSD-3-Clause
+-- Wireshark dissector for umsg's native protocol. The layouts are in lib/transport/wire.h.
+
+local UDP_PORT = 21837
+local VERSION = 1
+local TOKEN_BIT = 0x80000000
+local REASONS = {"CHALLENGE", "RESET", "REFUSED", "TOO_LONG", "ABORT"}
+local FLAGS = {"ack", "data", "open", "notice", "boundary", "more", "urgent"} -- from bit 0
+
+local umsg = Proto("umsg", "umsg native protocol")
+local fields = {}
+
+local function field(kind, name, label, ...)
+    fields[name] = ProtoField[kind]("umsg." .. name, label, ...)
+end
+
+-- Declares the fields of a part, each as {name, bytes, label, base, value names}.
+local function layout(name, label, members)
+    local part = {name = name, members = members, size = 0}
+    field("none", name, label)
+    for _, member in ipairs(members) do
+        field("uint" .. 8 * member[2], name .. "." .. member[1], member[3], member[4] or base.DEC,
+              member[5])
+        part.size = part.size + member[2]
+    end
+    return part
+end
+
+field("uint8", "version", "Version")
+field("uint8", "flags", "Flags", base.HEX)
+for bit, name in ipairs(FLAGS) do
+    field("bool", "flags." .. name, name:upper(), 8, nil, 2 ^ (bit - 1))
+end
+field("uint16", "srcport", "Source port")
+field("uint16", "dstport", "Destination port")
+field("uint16", "port", "Source or destination port")
+field("uint32", "len", "Stream bytes")
+field("none", "record", "Record")
+field("uint32", "record.len", "Message length", base.DEC, nil, TOKEN_BIT - 1)
+field("uint32", "record.placed", "Placed length")
+field("uint64", "record.token", "Token", base.HEX)
+field("bytes", "record.bytes", "Bytes in this frame")
+field("bytes", "continuation", "Bytes of an earlier record")
+
+local ACK = layout("ack", "Acknowledgement", {
+    {"stream", 8, "Stream", base.HEX},
+    {"delivered", 8, "Delivered"},
+    {"echo", 4, "Echoed stamp"},
+    {"delay", 2, "Delay (units of 1,024 ns)"},
+    {"grant", 2, "Grant (units of 256 B)"},
+    {"marks", 1, "ECN marks"},
+    {"ranges", 1, "Ranges"},
+})
+local RANGE = layout("range", "Range held, from the delivered byte", {
+    {"start", 4, "Start"},
+    {"end", 4, "End"},
+})
+local DATA = layout("data", "Data", {
+    {"stream", 8, "Stream", base.HEX},
+    {"seq", 8, "Offset"},
+    {"stamp", 4, "Stamp (units of 64 ns)"},
+})
+local OPEN = layout("open", "Opening", {
+    {"cookie", 8, "Cookie", base.HEX},
+    {"age", 4, "Age (us)"},
+})
+local NOTICE = layout("notice", "Notice", {
+    {"stream", 8, "Stream", base.HEX},
+    {"delivered", 8, "Delivered"},
+    {"cookie", 8, "Cookie", base.HEX},
+    {"echo", 4, "Echoed stamp"},
+    {"memory", 4, "Memory (us)"},
+    {"endpoint_age", 4, "Endpoint's age (us)"},
+    {"reason", 1, "Reason", base.DEC, REASONS},
+    {"reserved", 1, "Reserved"},
+})
+umsg.fields = fields
+
+local experts = {
+    short = ProtoExpert.new("umsg.short", "The frame ends inside a header",
+                            expert.group.MALFORMED, expert.severity.ERROR),
+    version = ProtoExpert.new("umsg.unknown_version", "Unknown version",
+                              expert.group.PROTOCOL, expert.severity.WARN),
+    repair = ProtoExpert.new("umsg.repair", "A repair, or a frame that was overtaken",
+                             expert.group.SEQUENCE, expert.severity.NOTE),
+}
+umsg.experts = experts
+
+-- What the first pass over the capture has learnt, by stream id and by frame number.
+local streams, frames
+
+function umsg.init()
+    streams, frames = {}, {}
+end
+
+-- Returns the next `size` bytes, or nil from the first time that there are too few.
+local function take(frame, size)
+    if frame.short or frame.at + size > frame.tvb:len() then
+        frame.short = true
+        return nil
+    end
+    frame.at = frame.at + size
+    return frame.tvb(frame.at - size, size)
+end
+
+-- Adds a part to the tree, and returns its members' bytes by name.
+local function take_part(frame, part)
+    local bytes = take(frame, part.size)
+    if not bytes then
+        return nil
+    end
+    local tree, values, at = frame.tree:add(fields[part.name], bytes), {}, 0
+    for _, member in ipairs(part.members) do
+        values[member[1]] = bytes(at, member[2])
+        tree:add(fields[part.name .. "." .. member[1]], values[member[1]])
+        at = at + member[2]
+    end
+    return values
+end
+
+local function say(frame, format, ...)
+    frame.pinfo.cols.info:append(" " .. format:format(...))
+end
+
+local function take_ack(frame)
+    local ack = take_part(frame, ACK)
+    if not ack then
+        return
+    end
+    say(frame, "Delivered=%s Grant=%d", tostring(ack.delivered:uint64()), 256 * ack.grant:uint())
+    for _ = 1, ack.ranges:uint() do
+        take_part(frame, RANGE)
+    end
+end
+
+-- Returns where the record ends in the frame, or would if the frame were long enough.
+local function take_record(frame)
+    local start, word = frame.at, take(frame, 4)
+    local token = word and word:uint() >= TOKEN_BIT and take(frame, 12)
+    if frame.short then
+        return nil
+    end
+    local size = word:uint() % TOKEN_BIT + (token and token(0, 4):uint() or 0)
+    local finish = frame.at + size
+    local here = math.min(size, frame.tvb:len() - frame.at)
+    local tree = frame.tree:add(fields.record, frame.tvb(start, frame.at - start + here))
+    tree:add(fields["record.len"], word)
+    if token then
+        tree:add(fields["record.placed"], token(0, 4))
+        tree:add(fields["record.token"], token(4, 8))
+    end
+    if here > 0 then
+        tree:add(fields["record.bytes"], take(frame, here))
+    end
+    return finish
+end
+
+-- Works out, once, whether a frame goes back in its stream, and where its first record starts.
+local function analyse(frame, stream, seq, len)
+    if frame.pinfo.in_error_pkt then
+        return {skip = len}
+    end
+    if not frames[frame.pinfo.number] then
+        frames[frame.pinfo.number] = {
+            repair = seq < stream.highest,
+            skip = stream.next_record >= seq and stream.next_record - seq or len,
+        }
+        stream.highest = math.max(stream.highest, seq + len)
+    end
+    return frames[frame.pinfo.number]
+end
+
+local function take_stream_bytes(frame, data, boundary)
+    local id, seq = tostring(data.stream:uint64()), data.seq:uint64():tonumber()
+    local start, len = frame.at, frame.tvb:reported_len() - frame.at
+    frame.tree:add(fields.len, len):set_generated()
+    say(frame, "Seq=%s Len=%d", tostring(data.seq:uint64()), len)
+    if len == 0 then
+        return say(frame, "[probe]")
+    end
+
+    streams[id] = streams[id] or {highest = 0, next_record = 0}
+    local stream = streams[id]
+    local analysis = analyse(frame, stream, seq, len)
+    local skip = boundary and 0 or math.min(analysis.skip, frame.tvb:len() - start)
+    if analysis.repair then
+        frame.tree:add_proto_expert_info(experts.repair)
+        say(frame, "[repair]")
+    end
+    if skip > 0 then
+        frame.tree:add(fields.continuation, take(frame, skip))
+    end
+    while frame.at < frame.tvb:len() and not frame.short do
+        stream.next_record = math.max(stream.next_record, seq + (take_record(frame) or 0) - start)
+    end
+end
+
+-- Returns the flags by name, or nil if the rest cannot be read.
+local function take_common(frame)
+    local common, tree, flags, names = take(frame, 4), frame.tree, {}, {}
+    if not common then
+        return nil
+    end
+    tree:add(fields.version, common(0, 1))
+    if common(0, 1):uint() ~= VERSION then
+        tree:add_proto_expert_info(experts.version)
+        return nil
+    end
+    local flag_tree = tree:add(fields.flags, common(1, 1))
+    for bit, name in ipairs(FLAGS) do
+        flag_tree:add(fields["flags." .. name], common(1, 1))
+        flags[name] = common(1, 1):bitfield(8 - bit) == 1
+        names[#names + 1] = flags[name] and name:upper() or nil
+    end
+    tree:add(fields.srcport, frame.pinfo.src_port):set_generated()
+    tree:add(fields.dstport, common(2, 2))
+    tree:add(fields.port, frame.pinfo.src_port):set_hidden()
+    tree:add(fields.port, common(2, 2)):set_hidden()
+    frame.pinfo.cols.info = ("%d > %d [%s]"):format(frame.pinfo.src_port, common(2, 2):uint(),
+                                                    table.concat(names, ", "))
+    return flags
+end
+
+local function take_parts(frame, flags)
+    if flags.notice then
+        local notice = take_part(frame, NOTICE)
+        return notice and say(frame, "%s", REASONS[notice.reason:uint()] or "unknown reason")
+    end
+    if flags.ack then
+        take_ack(frame)
+    end
+    local data = flags.data and take_part(frame, DATA)
+    if flags.open then
+        take_part(frame, OPEN)
+    end
+    if data and not frame.short then
+        take_stream_bytes(frame, data, flags.boundary)
+    end
+end
+
+function umsg.dissector(tvb, pinfo, root)
+    if pinfo.dst_port ~= UDP_PORT then
+        return 0
+    end
+    local frame = {tvb = tvb, pinfo = pinfo, tree = root:add(umsg, tvb()), at = 0}
+    pinfo.cols.protocol = "UMSG"
+    local flags = take_common(frame)
+    if flags then
+        take_parts(frame, flags)
+    end
+    -- A snap length or an ICMP quote may cut a good frame.
+    if frame.short and tvb:len() == tvb:reported_len() and not pinfo.in_error_pkt then
+        frame.tree:add_proto_expert_info(experts.short)
+    end
+    return tvb:len()
+end
+
+DissectorTable.get("udp.port"):add(UDP_PORT, umsg)
+
+-- Wireshark tries the lower UDP port first, and an endpoint's may be known for something else.
+-- Such a frame is dissected again, and the rest of its conversation is claimed.
+local reclaim = Proto("umsg_reclaim", "umsg frames from other protocols' ports")
+local udp_payload, dissected = Field.new("udp.payload"), Field.new("umsg.version")
+
+function reclaim.dissector(_, pinfo, root)
+    if pinfo.dst_port == UDP_PORT and not dissected() and udp_payload() then
+        pinfo.conversation = umsg
+        umsg.dissector:call(udp_payload().range:tvb(), pinfo, root)
+    end
+end
+
+register_postdissector(reclaim)

@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""The Wireshark dissector, through tshark."""
+
+import random
+import struct
+
+import pytest
+
+from packets import (NATIVE_PORT, ethernet, ipv4, native, native_data, record, tshark, udp,
+                     write_pcap)
+
+# Wireshark knows UDP port 4000 as another protocol's.
+HERE, THERE = "10.0.0.2:7000", "10.0.0.1:4000"
+
+
+def dissect(lab, packets, *fields, options=()):
+    path = write_pcap(lab.folder / "in.pcap", map(ethernet, packets))
+    return tshark(lab, path, "frame", *fields, options=options)
+
+
+def test_every_field_is_decoded(lab):
+    ack = {"ack.stream": "0x0000000000000001", "ack.delivered": str(2**63), "ack.echo": "3",
+           "ack.delay": "4", "ack.grant": "5", "ack.marks": "6", "ack.ranges": "2",
+           "range.start": "7,9", "range.end": "8,10", "data.stream": "0x000000000000000b",
+           "data.seq": "12", "data.stamp": "13", "open.cookie": "0x000000000000000e",
+           "open.age": "15", "record.len": "0,2", "record.placed": "1",
+           "record.token": "0x0000000000000010", "record.bytes": "616263", "len": "23",
+           "srcport": "4000", "dstport": "7000", "flags": "0x57"}
+    notice = {"notice.stream": "0x0000000000000001", "notice.delivered": "2",
+              "notice.cookie": "0x0000000000000003", "notice.echo": "4", "notice.memory": "5",
+              "notice.endpoint_age": "6", "notice.reason": "3"}
+    parts = struct.pack("!QQIHHBB IIII QQI QI", 1, 2**63, 3, 4, 5, 6, 2, *range(7, 16))
+    records = record(b"") + struct.pack("!IIQ", 2**31 + 2, 1, 16) + b"abc"
+    packets = [native(THERE, HERE, 0x57, parts + records),
+               native(THERE, HERE, 0x08, struct.pack("!QQQIIIBB", *range(1, 7), 3, 0))]
+    names = [f"umsg.{name}" for name in ack | notice]
+    first, second = dissect(lab, packets, *names, "_ws.col.Info")
+    assert dict(zip(ack, first)) == ack
+    assert dict(zip(notice, second[len(ack):])) == notice
+    assert second[-1] == "4000 > 7000 [NOTICE] REFUSED"
+
+
+@pytest.mark.parametrize("options", [(), ("-2",)], ids=["one pass", "two passes"])
+def test_records_are_followed_across_frames(lab, options):
+    stream = record(bytes(150)) + record(b"next")
+    packets = [native_data(THERE, HERE, start, stream[start:end], start == 0)
+               for start, end in ((0, 50), (100, None), (50, 100))]
+    assert dissect(lab, packets, "umsg.record.len", "_ws.col.Info", options=options) == [
+        ["150", "4000 > 7000 [DATA, OPEN, BOUNDARY] Seq=0 Len=50"],
+        ["4", "4000 > 7000 [DATA] Seq=100 Len=62"],
+        ["", "4000 > 7000 [DATA] Seq=50 Len=50 [repair]"]]
+
+
+def test_bad_frames_are_marked_and_raise_no_error(lab, seed):
+    chance = random.Random(seed)
+    good = native_data(THERE, HERE, 0, record(b"hello"))
+    packets = [native(THERE, HERE, 0x02, bytes(19)), native(THERE, HERE, 0, b"", version=2),
+               ipv4(HERE, THERE, 1, b"\3\3" + bytes(6) + good[:40]), good,
+               udp(f"10.0.0.1:{NATIVE_PORT}", "10.0.0.2:50000", b"\1\0\0\0")]
+    packets += [native(THERE, HERE, chance.randrange(256),
+                       bytes(chance.choice((0, 0, 1, 255)) for _ in range(chance.randrange(120))))
+                for _ in range(2000)]
+    rows = dissect(lab, packets, "umsg.version", "umsg.short", "umsg.unknown_version",
+                   "_ws.lua.error")
+    assert [row[:3] for row in rows[:5]] == [["1", "1", ""], ["2", "", "1"], ["1", "", ""],
+                                             ["1", "", ""], ["", "", ""]]
+    assert len(rows) == len(packets) and not any(row[3] for row in rows)
+
+
+def test_live_traffic_is_decoded(lab):
+    path = lab.folder / "run.pcap"
+    a, b, link = lab.faulty_nodes(pcap=path)
+    sender, receiver = a.open("7001"), b.open("7000")
+    sizes = [0, 1, 1400, 50000, 7, 3000]
+    for size in sizes:
+        sender.send(receiver.address, bytes(size))
+    assert sender.flush() is None
+    link.counters()
+    rows = tshark(lab, path, f"udp.dstport == {NATIVE_PORT}", "umsg.dstport", "umsg.record.len",
+                  "umsg.ack.delivered", "umsg.short", "_ws.lua.error")
+    assert {row[0] for row in rows} == {"7000", "7001"}
+    assert {int(size) for row in rows if row[1] for size in row[1].split(",")} == set(sizes)
+    assert max(int(row[2] or 0) for row in rows) == sum(sizes) + 4 * len(sizes)
+    assert not any(row[3] or row[4] for row in rows)
