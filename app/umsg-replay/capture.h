@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Reads a capture of any supported link type as untagged Ethernet frames. */
+#ifndef UMSG_REPLAY_CAPTURE_H
+#define UMSG_REPLAY_CAPTURE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <net/ethernet.h>
+#include <netinet/in.h>
+#include <netinet/ip.h>
+
+#define TAG_LEN 4
+
+/* VLAN tags as they stand in a frame, each with its type first. */
+struct tags {
+	unsigned int len;
+	uint8_t bytes[4 * TAG_LEN];
+};
+
+struct record {
+	uint64_t number; /* from 1 */
+	uint64_t time;   /* nanoseconds since 1970; never less than the one before */
+	struct tags tags;
+	in_addr_t src;
+	in_addr_t dst;
+	bool cut;         /* by the snap length; zeros stand for the rest */
+	unsigned int len; /* from `ether` on */
+	uint16_t padding; /* aligns `ip` */
+	struct ether_header ether;
+	union {
+		struct iphdr ip;
+		uint8_t payload[IP_MAXPACKET];
+	};
+};
+
+struct capture {
+	struct pcap *pcap;
+	const char *name;
+	const struct link_type *link;
+	uint64_t start;  /* the time of the first record */
+	uint64_t cut;    /* records */
+	uint64_t others; /* records that are neither IPv4 nor ARP */
+	bool damaged;    /* reading ended in an error */
+	struct record record;
+};
+
+/* "-" is stdin. Exits with a message on failure. */
+void capture_open(struct capture *capture, const char *path);
+
+/* Returns the next IPv4 or ARP record, valid until the next call, or NULL. */
+const struct record *capture_next(struct capture *capture);
+
+/* Warns of what was wrong with the file. Returns whether it was read to its end. */
+bool capture_close(struct capture *capture);
+
+static inline bool
+record_is_ip(const struct record *record)
+{
+	return record->ether.ether_type == htons(ETHERTYPE_IP);
+}
+
+#endif

@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The list of a capture's hosts, in the order of their addresses. */
+#include <err.h>
+#include <inttypes.h>
+#include <search.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <arpa/inet.h>
+
+#include "replay.h"
+
+#define HOSTS_MAX (1 << 18)
+
+struct host {
+	struct in_addr ip;
+	uint64_t sent;
+	uint64_t received;
+};
+
+static struct host hosts[HOSTS_MAX];
+static unsigned int host_count;
+static void *tree;
+static bool overflowed;
+
+static int
+compare(const void *left, const void *right)
+{
+	uint32_t a = ntohl(((const struct host *)left)->ip.s_addr);
+	uint32_t b = ntohl(((const struct host *)right)->ip.s_addr);
+
+	return (a > b) - (a < b);
+}
+
+static struct host *
+find_host(in_addr_t ip)
+{
+	static struct host unlisted;
+	struct host key = {.ip = {ip}};
+	struct host **found = tfind(&key, &tree, compare);
+
+	if (found != NULL)
+		return *found;
+	overflowed |= ip != 0 && host_count == HOSTS_MAX;
+	if (ip == 0 || overflowed)
+		return &unlisted;
+	hosts[host_count] = key;
+	if (tsearch(&hosts[host_count], &tree, compare) == NULL)
+		err(EXIT_FAILURE, "cannot list the hosts");
+	return &hosts[host_count++];
+}
+
+static void
+print_host(const void *node, VISIT visit, int depth)
+{
+	const struct host *host = *(struct host *const *)node;
+
+	(void)depth;
+	if (visit == postorder || visit == leaf)
+		printf(options.json ? "{\"host\":\"%s\",\"sent\":%" PRIu64 ",\"received\":%" PRIu64
+				      "}\n"
+				    : "%-15s %10" PRIu64 " %10" PRIu64 "\n",
+		       inet_ntoa(host->ip), host->sent, host->received);
+}
+
+void
+list_hosts(struct capture *capture)
+{
+	const struct record *record;
+
+	while ((record = capture_next(capture)) != NULL) {
+		find_host(record->src)->sent++;
+		find_host(record->dst)->received++;
+	}
+	if (host_count == 0)
+		return;
+	if (!options.json)
+		printf("%-15s %10s %10s\n", "host", "sent", "received");
+	twalk(tree, print_host);
+	fflush(stdout);
+	if (overflowed)
+		warnx("only the first %d hosts are listed", HOSTS_MAX);
+	warnx("choose the host to play with --ip");
+}

@@ -1,0 +1,327 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Steps an engine through one host's frames, on the capture's clock. */
+#include <err.h>
+#include <sched.h>
+#include <stdlib.h>
+
+#include <arpa/inet.h>
+
+#include <rte_eal.h>
+#include <rte_errno.h>
+#include <rte_tcp.h>
+#include <rte_udp.h>
+
+#include "account.h"
+#include "replay.h"
+#include "sink.h"
+#include "transport/wire.h"
+
+#define MTU 1500 /* of the answers */
+#define MBUFS (ENGINE_HELD_MAX + 64)
+/* How long timers run on after the last frame: enough for fragments to expire. */
+#define AFTERMATH (6 * SECOND)
+
+struct player {
+	struct engine *engine;
+	struct netif *netif;
+	uint64_t start;
+	uint64_t now;
+	struct tags tags; /* of the host's latest frame, for the answers */
+	uint64_t frames_in;
+	uint64_t frames_out;
+	uint64_t refusals; /* by the captured host */
+	bool host_seen;
+};
+
+static struct rte_mempool *
+create_pool(void)
+{
+	char lcores[32];
+	char *argv[] = {"umsg-replay",    "--no-huge", "--no-pci", "--no-shconf",
+			"--no-telemetry", "-m",        "48",       "--log-level=error",
+			"--lcores",       lcores};
+	struct rte_mempool *pool = NULL;
+	cpu_set_t allowed;
+
+	sched_getaffinity(0, sizeof(allowed), &allowed);
+	snprintf(lcores, sizeof(lcores), "0@%d", sched_getcpu());
+	rte_openlog_stream(stderr);
+	if (rte_eal_init(RTE_DIM(argv), argv) >= 0)
+		pool = rte_pktmbuf_pool_create("replay", MBUFS, 0, 0,
+					       RTE_PKTMBUF_HEADROOM + RTE_ETHER_HDR_LEN +
+						       RTE_VLAN_HLEN + MTU,
+					       SOCKET_ID_ANY);
+	if (pool == NULL)
+		errx(EXIT_FAILURE, "cannot start DPDK: %s", rte_strerror(rte_errno));
+	/* EAL pinned this thread, which a tool has no need of. */
+	sched_setaffinity(0, sizeof(allowed), &allowed);
+	return pool;
+}
+
+static void
+start(struct player *player, uint64_t time)
+{
+	/* The seed is fixed, so that every run gives the same answers. */
+	struct engine_conf conf = {.netif = {
+					   .pool = create_pool(),
+					   .mac = {{0x02, 0, 0, 0, 0, 0x01}},
+					   .ip = options.ip,
+					   .prefix_len = 32,
+					   .mtu = MTU,
+					   .skip_checksums = options.no_checksum,
+					   .replay = true,
+				   }};
+
+	*player = (struct player){.engine = engine_create(&conf, time), .start = time, .now = time};
+	if (player->engine == NULL)
+		errx(EXIT_FAILURE, "cannot make an engine: out of memory");
+	player->netif = engine_netif(player->engine);
+}
+
+static bool
+step(struct player *player, struct rte_mbuf *frame)
+{
+	struct frame_queue *wire = &player->netif->wire;
+	bool worked = engine_step(player->engine, player->now, &frame, frame != NULL);
+
+	for (unsigned int i = 0; i < wire->count; i++)
+		answers_add(player->now, &player->tags,
+			    rte_pktmbuf_mtod(wire->frames[i], uint8_t *),
+			    wire->frames[i]->data_len);
+	rte_pktmbuf_free_bulk(wire->frames, wire->count);
+	player->frames_out += wire->count;
+	wire->count = 0;
+	account_counters(player->engine);
+	return worked;
+}
+
+/* Runs the timers that are due up to `time`. */
+static void
+advance(struct player *player, uint64_t time)
+{
+	uint64_t pause = 0;
+
+	for (;;) {
+		uint64_t due = RTE_MAX(engine_deadline(player->engine), player->now + pause);
+
+		if (due > time)
+			break;
+		player->now = due;
+		account_at(due - player->start, 0);
+		step(player, NULL);
+		/* An engine that wants every step must still get across a gap of years. */
+		pause = engine_deadline(player->engine) > due ? 0 : 2 * pause + 1;
+	}
+	player->now = time;
+}
+
+/* Captured frames live on the heap, since protocols hold only flat ones and GRO makes long ones. */
+struct buffer {
+	struct rte_mbuf_ext_shared_info shared;
+	uint8_t bytes[];
+};
+
+static void
+free_buffer(void *bytes __rte_unused, void *buffer)
+{
+	free(buffer);
+}
+
+static struct rte_mbuf *
+to_segment(struct rte_mempool *pool, const uint8_t *bytes, uint16_t len)
+{
+	struct rte_mbuf *segment = rte_pktmbuf_alloc(pool);
+	struct buffer *buffer = malloc(sizeof(*buffer) + len);
+
+	if (segment == NULL || buffer == NULL)
+		errx(EXIT_FAILURE, "cannot hold a frame: out of memory");
+	buffer->shared = (struct rte_mbuf_ext_shared_info){free_buffer, buffer, 1};
+	rte_pktmbuf_attach_extbuf(segment, buffer->bytes, RTE_BAD_IOVA, len, &buffer->shared);
+	memcpy(rte_pktmbuf_append(segment, len), bytes, len);
+	return segment;
+}
+
+static struct rte_mbuf *
+to_mbuf(struct rte_mempool *pool, const struct record *record)
+{
+	const uint8_t *bytes = (const uint8_t *)record + offsetof(struct record, ether);
+	uint16_t len = RTE_MIN(record->len, (unsigned int)UINT16_MAX);
+	struct rte_mbuf *frame = to_segment(pool, bytes, len);
+
+	if (record->len > len)
+		rte_pktmbuf_chain(frame, to_segment(pool, bytes + len, record->len - len));
+	return frame;
+}
+
+/* The ports of a packet, in host order, and the protocol whose they are. */
+struct ports {
+	enum engine_proto proto;
+	uint16_t src;
+	uint16_t dst;
+};
+
+static uint16_t
+read_port(const uint8_t *bytes)
+{
+	return bytes[0] << 8 | bytes[1];
+}
+
+/* Returns false unless the record has a whole UDP or TCP header. */
+static bool
+find_packet(const struct record *record, struct ipv4_packet *packet, struct ports *ports)
+{
+	unsigned int header_len = record->ip.ihl * RTE_IPV4_IHL_MULTIPLIER;
+	unsigned int len = RTE_MIN(record->len - ETHER_HDR_LEN, ntohs(record->ip.tot_len));
+	bool tcp = record->ip.protocol == IPPROTO_TCP;
+	const uint8_t *l4 = record->payload + header_len;
+
+	if (!record_is_ip(record) || (!tcp && record->ip.protocol != IPPROTO_UDP) ||
+	    (ntohs(record->ip.frag_off) & IP_OFFMASK) != 0 ||
+	    len < header_len + (tcp ? sizeof(struct rte_tcp_hdr) : sizeof(struct rte_udp_hdr)))
+		return false;
+	*packet = (struct ipv4_packet){
+		.l4 = l4,
+		.l4_len = len - header_len,
+		.src = record->src,
+		.dst = record->dst,
+		.protocol = record->ip.protocol,
+		.verified = true,
+	};
+	*ports = (struct ports){tcp ? ENGINE_TCP : ENGINE_UDP, read_port(l4), read_port(l4 + 2)};
+	if (!tcp && ports->dst == NATIVE_UDP_PORT &&
+	    packet->l4_len >= NATIVE_DST_PORT_OFFSET + sizeof(ports->dst))
+		*ports = (struct ports){ENGINE_NATIVE, ports->src,
+					read_port(l4 + NATIVE_DST_PORT_OFFSET)};
+	return true;
+}
+
+static void
+adopt_mac(struct player *player, const uint8_t *bytes)
+{
+	const struct rte_ether_addr *mac = (const struct rte_ether_addr *)bytes;
+
+	if (rte_is_valid_assigned_ether_addr(mac) &&
+	    !rte_is_same_ether_addr(mac, &player->netif->conf.mac))
+		netif_set_mac(player->netif, mac);
+}
+
+static bool
+is_refusal(const struct ipv4_packet *packet)
+{
+	struct wire_frame frame;
+
+	return wire_parse(&frame, packet->l4, packet->l4_len) && frame.notice != NULL &&
+	       (frame.notice->reason == WIRE_REFUSED || frame.notice->reason == WIRE_TOO_LONG ||
+		frame.notice->reason == WIRE_RESET);
+}
+
+static void
+play_sent(struct player *player, const struct record *record)
+{
+	struct ipv4_packet packet;
+	struct ports ports;
+
+	adopt_mac(player, record->ether.ether_shost);
+	if (!find_packet(record, &packet, &ports))
+		return;
+	if (ports.proto == ENGINE_NATIVE && is_refusal(&packet)) {
+		player->refusals++;
+		account_note("the captured host refused or reset a native stream");
+	}
+
+	struct proto *proto = engine_proto(player->engine, ports.proto);
+
+	if (proto->ops->observe == NULL)
+		return;
+	sink_bind(player->engine, ports.proto, ports.src);
+	step(player, NULL); /* hands the engine the time */
+	proto->ops->observe(proto, &packet);
+	step(player, NULL);
+}
+
+static void
+note_segment(const struct ipv4_packet *packet, const struct ports *ports)
+{
+	const struct rte_tcp_hdr *tcp = (const struct rte_tcp_hdr *)packet->l4;
+	uint32_t header_len = (tcp->data_off >> 4) * sizeof(uint32_t);
+	bool syn = (tcp->tcp_flags & RTE_TCP_SYN_FLAG) != 0;
+
+	if (header_len < packet->l4_len && (tcp->tcp_flags & RTE_TCP_RST_FLAG) == 0)
+		sink_saw_segment((struct peer){packet->src, ports->src}, ports->dst,
+				 ntohl(tcp->sent_seq) + syn, packet->l4_len - header_len);
+}
+
+static void
+play_received(struct player *player, const struct record *record)
+{
+	struct ipv4_packet packet;
+	struct ports ports;
+	bool found = find_packet(record, &packet, &ports);
+
+	player->frames_in++;
+	adopt_mac(player, record->ether.ether_dhost);
+	if (found)
+		sink_bind(player->engine, ports.proto, ports.dst);
+	if (record->cut)
+		account_note("skipped: cut short by the snap length");
+	else
+		step(player, to_mbuf(player->netif->conf.pool, record));
+	if (found && ports.proto == ENGINE_TCP)
+		note_segment(&packet, &ports);
+}
+
+static void
+play_record(struct player *player, const struct record *record)
+{
+	bool sent = record->src == options.ip;
+	/* On loopback a packet is both, but ARP for one's own address is an announcement. */
+	bool received = record->dst == options.ip && (!sent || record_is_ip(record));
+
+	if (!sent && !received)
+		return;
+	advance(player, record->time);
+	account_at(player->now - player->start, record->number);
+	player->host_seen = true;
+	player->tags = record->tags;
+	if (sent)
+		play_sent(player, record);
+	if (received)
+		play_received(player, record);
+}
+
+/* Once fragments have expired, the only frames that an engine holds are those behind a gap. */
+static void
+warn_of_gaps(const struct player *player)
+{
+	unsigned int held = rte_mempool_in_use_count(player->netif->conf.pool);
+
+	fflush(stdout);
+	if (held != 0)
+		warnx("frames not delivered, behind a gap that the capture never fills: %u", held);
+}
+
+void
+play(struct capture *capture)
+{
+	const struct record *record = capture_next(capture);
+	struct player player;
+
+	if (options.write != NULL)
+		answers_open(options.write);
+	start(&player, capture->start);
+	for (; record != NULL; record = capture_next(capture))
+		play_record(&player, record);
+	advance(&player, player.now + AFTERMATH);
+	account_at(player.now - player.start, 0);
+	warn_of_gaps(&player);
+	sink_close(player.engine);
+	account_summary(player.engine, player.frames_in, player.frames_out);
+	engine_destroy(player.engine);
+	answers_close();
+	if (player.refusals != 0)
+		warnx("the captured host refused or reset native streams, so its applications may "
+		      "have received less than is shown");
+	if (!player.host_seen && capture->record.number != capture->others)
+		warnx("%s is not in the capture; leave out --ip to list its hosts",
+		      inet_ntoa((struct in_addr){options.ip}));
+}

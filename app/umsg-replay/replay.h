@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* How the parts of umsg-replay meet. All of them exit with a message when they fail. */
+#ifndef UMSG_REPLAY_REPLAY_H
+#define UMSG_REPLAY_REPLAY_H
+
+#include "capture.h"
+
+struct options {
+	const char *file;
+	const char *write;
+	in_addr_t ip; /* 0: list the hosts */
+	bool json;
+	bool no_checksum;
+};
+
+extern struct options options;
+
+/* hosts.c and player.c: the two things that the program does. */
+void list_hosts(struct capture *capture);
+void play(struct capture *capture);
+
+/* answers.c: the file of --write. */
+void answers_open(const char *path);
+void answers_add(uint64_t time, const struct tags *tags, const uint8_t *frame, unsigned int len);
+void answers_close(void);
+
+#endif

@@ -1,0 +1,232 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "sink.h"
+
+#include <err.h>
+#include <search.h>
+#include <stdlib.h>
+#include <sys/queue.h>
+
+#include <zlib.h>
+
+#include "account.h"
+
+/* The host's own timeout is not in the capture, so outwait any likely one. */
+#define TIMEOUT (600 * SECOND)
+/* For messages that are arriving. Only the bytes that come are ever touched. */
+#define MEMORY_MAX (UINT64_C(4) * CHANNEL_MESSAGE_MAX)
+
+struct sink {
+	struct socket socket;
+	enum engine_proto proto;
+};
+
+/* There is at most one for each connection that the engine remembers. */
+struct stream {
+	struct delivery delivery; /* first, since it is the key */
+	TAILQ_ENTRY(stream) link;
+	uint32_t first_seq;
+	uint64_t extent; /* how far its segments reach; 0 until the first is noted */
+};
+
+static struct sink sinks[ENGINE_PROTOS][UINT16_MAX + 1];
+static TAILQ_HEAD(, stream) streams = TAILQ_HEAD_INITIALIZER(streams);
+static void *stream_tree;
+static uint64_t reserved;
+
+static struct delivery
+new_delivery(const struct socket *socket, struct peer from)
+{
+	return (struct delivery){
+		.proto = ((const struct sink *)socket)->proto, .from = from, .port = socket->port};
+}
+
+static uint64_t
+stream_key(const struct delivery *delivery)
+{
+	return (uint64_t)delivery->from.ip << 32 | (uint32_t)delivery->from.port << 16 |
+	       delivery->port;
+}
+
+static int
+compare(const void *a, const void *b)
+{
+	return (stream_key(a) > stream_key(b)) - (stream_key(a) < stream_key(b));
+}
+
+static struct stream *
+find_stream(const struct delivery *key)
+{
+	struct stream **found = tfind(key, &stream_tree, compare);
+
+	return found == NULL ? NULL : *found;
+}
+
+static struct stream *
+start_stream(const struct delivery *key)
+{
+	struct stream *stream = malloc(sizeof(*stream));
+
+	if (stream != NULL)
+		*stream = (struct stream){.delivery = *key};
+	if (stream == NULL || tsearch(stream, &stream_tree, compare) == NULL)
+		err(EXIT_FAILURE, "cannot follow a stream");
+	TAILQ_INSERT_TAIL(&streams, stream, link);
+	return stream;
+}
+
+static void
+end_stream(struct stream *stream)
+{
+	account_delivery(&stream->delivery);
+	if (stream->extent > stream->delivery.len)
+		account_shortfall(&stream->delivery,
+				  "the stream goes on, but its next segment is missing or damaged");
+	tdelete(stream, &stream_tree, compare);
+	TAILQ_REMOVE(&streams, stream, link);
+	free(stream);
+}
+
+static bool
+deliver(struct socket *socket, struct peer from, const uint8_t *data, uint32_t len)
+{
+	struct delivery delivery = new_delivery(socket, from);
+
+	if (!socket->unframed) {
+		delivery.len = len;
+		delivery.crc = crc32(0, data, len);
+		account_delivery(&delivery);
+	} else if (len != 0) {
+		struct stream *stream = find_stream(&delivery);
+
+		if (stream == NULL)
+			stream = start_stream(&delivery);
+		stream->delivery.len += len;
+		stream->delivery.crc = crc32(stream->delivery.crc, data, len);
+	}
+	return true;
+}
+
+static uint64_t
+room(struct socket *socket __rte_unused)
+{
+	return MEMORY_MAX - reserved;
+}
+
+/* A token's buffer is not in the capture, so the bytes placed in it are left out. */
+static bool
+reserve(struct socket *socket, struct arrival *arrival)
+{
+	if (arrival->len > room(socket))
+		return false;
+	arrival->data = malloc((size_t)arrival->len + 1);
+	if (arrival->data == NULL)
+		err(EXIT_FAILURE, "cannot hold a message of %u B", arrival->len);
+	arrival->place = NULL;
+	arrival->handle = arrival->len;
+	reserved += arrival->handle;
+	return true;
+}
+
+static void
+unreserve(struct arrival *arrival)
+{
+	reserved -= arrival->handle;
+	free(arrival->data);
+}
+
+static bool
+commit(struct socket *socket, struct arrival *arrival)
+{
+	deliver(socket, arrival->from, arrival->data, arrival->len);
+	unreserve(arrival);
+	return true;
+}
+
+static void
+abandon(struct socket *socket, struct arrival *arrival)
+{
+	struct delivery delivery = new_delivery(socket, arrival->from);
+
+	delivery.len = arrival->len;
+	if (!socket->unframed)
+		account_shortfall(&delivery, "not delivered, since the capture lacks part of it");
+	unreserve(arrival);
+}
+
+/* An opening ends a stream too: it is the ports being used again. */
+static bool
+event(struct socket *socket, struct peer peer, enum peer_event kind __rte_unused,
+      int status __rte_unused)
+{
+	struct delivery key = new_delivery(socket, peer);
+	struct stream *stream = find_stream(&key);
+
+	if (stream != NULL)
+		end_stream(stream);
+	return true;
+}
+
+static const struct socket_ops sink_ops = {
+	.deliver = deliver,
+	.reserve = reserve,
+	.commit = commit,
+	.abandon = abandon,
+	.room = room,
+	.event = event,
+};
+
+void
+sink_bind(struct engine *engine, enum engine_proto proto, uint16_t port)
+{
+	struct sink *sink = &sinks[proto][port];
+
+	if (sink->socket.ops != NULL)
+		return;
+	sink->proto = proto;
+	sink->socket = (struct socket){
+		.ops = &sink_ops,
+		.timeout = TIMEOUT,
+		.max_message = CHANNEL_MESSAGE_MAX,
+		.port = port,
+		.headers = HEADERS_AT_ONCE,
+		.unframed = proto == ENGINE_TCP,
+		.peer_events = proto == ENGINE_TCP,
+	};
+	proto_bind(engine_proto(engine, proto), &sink->socket);
+}
+
+void
+sink_saw_segment(struct peer from, uint16_t port, uint32_t seq, uint32_t len)
+{
+	struct stream *stream = find_stream(&(struct delivery){.from = from, .port = port});
+
+	if (stream == NULL || len == 0)
+		return;
+	if (stream->extent == 0)
+		stream->first_seq = seq;
+
+	int32_t ahead = (int32_t)(seq + len - stream->first_seq - stream->delivery.len);
+
+	stream->extent = RTE_MAX(stream->extent, stream->delivery.len + RTE_MAX(ahead, 0));
+}
+
+void
+sink_close(struct engine *engine)
+{
+	for (unsigned int index = 0; index < ENGINE_PROTOS; index++) {
+		struct proto *proto = engine_proto(engine, index);
+
+		for (unsigned int port = 0; port <= UINT16_MAX; port++) {
+			struct socket *socket = proto->ports[port];
+
+			if (socket == NULL)
+				continue;
+			proto_unbind(proto, socket);
+			proto->ops->release(proto, socket);
+		}
+	}
+	for (struct stream *stream = TAILQ_FIRST(&streams), *next; stream != NULL; stream = next) {
+		next = TAILQ_NEXT(stream, link);
+		end_stream(stream);
+	}
+}
