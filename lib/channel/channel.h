@@ -203,6 +203,24 @@ channel_command_lap(const struct channel *channel, uint32_t position)
 	return channel_lap(position, channel->depth_log2 + 1);
 }
 
+static inline bool
+channel_command_written(const struct channel *channel, uint32_t position)
+{
+	/* Pairs with the releases in ep_publish() and post_followers(). */
+	return __atomic_load_n(&channel_command(channel, position)->lap, __ATOMIC_ACQUIRE) ==
+	       channel_command_lap(channel, position);
+}
+
+/* Gives the completion at a position, if the engine has written it. */
+static inline bool
+channel_completion(const struct channel *channel, uint32_t position, uint32_t *word)
+{
+	/* Pairs with the release in endpoint_complete(). */
+	*word = __atomic_load_n(&channel->completions[position & (channel->depth - 1)],
+				__ATOMIC_ACQUIRE);
+	return *word >> COMPLETION_LAP_SHIFT == channel_lap(position, channel->depth_log2);
+}
+
 static inline void
 channel_fence(void)
 {

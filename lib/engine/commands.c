@@ -101,6 +101,24 @@ free_op(const struct endpoint *endpoint, const struct command *command)
 	return &endpoint->ops[command->op];
 }
 
+static inline uint8_t
+wake_on_for(uint8_t flags)
+{
+	return WAKE_ON_COMPLETION | ((flags & COMMAND_F_EVENT) != 0 ? WAKE_ON_EVENT : 0);
+}
+
+static inline void
+prepare_send(struct send *send, struct socket *socket, struct peer to, uint32_t len)
+{
+	send->socket = socket;
+	send->to = to;
+	send->len = len;
+	send->ready = len;
+	send->pieces = 0;
+	send->placed = 0;
+	send->token = 0;
+}
+
 static inline enum outcome
 start_send(struct endpoint *endpoint, const struct command *command)
 {
@@ -112,13 +130,7 @@ start_send(struct endpoint *endpoint, const struct command *command)
 
 	struct send *send = &op->send;
 
-	send->socket = &endpoint->socket;
-	send->to = peer_of(endpoint, command);
-	send->len = command->len;
-	send->ready = command->len;
-	send->pieces = 0;
-	send->placed = 0;
-	send->token = 0;
+	prepare_send(send, &endpoint->socket, peer_of(endpoint, command), command->len);
 	if (command->kind == COMMAND_SEND_INLINE && command->len <= CHANNEL_INLINE_MAX)
 		memcpy(send->data, command->data, sizeof(send->data));
 	else if (!take_body(endpoint, command, send))
@@ -127,8 +139,7 @@ start_send(struct endpoint *endpoint, const struct command *command)
 	if (unlikely(send->ready < send->len && endpoint->growing_count == CHANNEL_GROWING_MAX))
 		return LATER;
 	op->state = OP_SEND;
-	op->wake_on =
-		WAKE_ON_COMPLETION | ((command->flags & COMMAND_F_EVENT) != 0 ? WAKE_ON_EVENT : 0);
+	op->wake_on = wake_on_for(command->flags);
 	endpoint->stats.unconfirmed++;
 	if (unlikely(!endpoint->proto->ops->send(endpoint->proto, send))) {
 		op->state = OP_FREE;
@@ -241,6 +252,48 @@ follow_growing(struct endpoint *endpoint)
 	return grew;
 }
 
+/*
+ * Takes up to `max` short messages that follow a send to the same peer, and queues them in one
+ * call. It stops at anything else, valid or not, which is then left to carry_out().
+ */
+static unsigned int
+take_followers(struct endpoint *endpoint, const struct command *leader, unsigned int max)
+{
+	const struct channel channel = endpoint->channel;
+	const uint32_t max_len =
+		RTE_MIN(endpoint->socket.max_message, (uint32_t)CHANNEL_INLINE_MAX);
+	const uint32_t start = endpoint->commands_read;
+	struct op *const ops = endpoint->ops;
+	struct send *const first = &ops[leader->op].send;
+	const struct peer to = first->to;
+	struct send *chain = NULL, **link = &chain;
+	uint32_t position = start;
+
+	for (; position - start < max && channel_command_written(&channel, position); position++) {
+		const volatile struct command *shared = channel_command(&channel, position);
+		uint16_t index = shared->op;
+		uint32_t len = shared->len;
+		struct op *op = &ops[index & (channel.depth - 1)];
+
+		if (shared->kind != COMMAND_SEND_INLINE || shared->ip != leader->ip ||
+		    shared->port != leader->port || len > max_len || index >= channel.depth ||
+		    op->state != OP_FREE)
+			break;
+		op->state = OP_SEND;
+		op->wake_on = wake_on_for(shared->flags);
+		prepare_send(&op->send, &endpoint->socket, to, len);
+		memcpy(op->send.data, (const void *)shared->data, sizeof(op->send.data));
+		*link = &op->send;
+		link = &op->send.next;
+	}
+	*link = NULL;
+	endpoint->commands_read = position;
+	endpoint->stats.unconfirmed += position - start;
+	if (chain != NULL)
+		endpoint->proto->ops->follow(endpoint->proto, first, chain);
+	return position - start;
+}
+
 bool
 endpoint_poll(struct endpoint *endpoint)
 {
@@ -263,6 +316,9 @@ endpoint_poll(struct endpoint *endpoint)
 		}
 		endpoint->commands_read++;
 		count++;
+		if (command.kind == COMMAND_SEND_INLINE && endpoint->proto->ops->follow != NULL &&
+		    endpoint_command_waiting(endpoint))
+			count += take_followers(endpoint, &command, COMMAND_BURST - count);
 	}
 	if (count == 0)
 		return grew;
@@ -307,7 +363,7 @@ endpoint_complete(struct send *send, int status)
 		}
 	}
 	op->state = OP_FREE;
-	/* Pairs with the acquire in ep_completion_peek(). */
+	/* Pairs with the acquire in channel_completion(). */
 	__atomic_store_n(&channel->completions[position & (channel->depth - 1)], word,
 			 __ATOMIC_RELEASE);
 	endpoint_add_news(endpoint, status == 0 ? op->wake_on : op->wake_on | WAKE_ON_EVENT);

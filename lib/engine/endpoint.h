@@ -144,11 +144,7 @@ endpoint_break(struct endpoint *endpoint)
 static inline bool
 endpoint_command_waiting(const struct endpoint *endpoint)
 {
-	const struct command *next = channel_command(&endpoint->channel, endpoint->commands_read);
-
-	/* Pairs with the release in ep_publish(). */
-	return __atomic_load_n(&next->lap, __ATOMIC_ACQUIRE) ==
-	       channel_command_lap(&endpoint->channel, endpoint->commands_read);
+	return channel_command_written(&endpoint->channel, endpoint->commands_read);
 }
 
 #endif

@@ -66,6 +66,11 @@ struct proto_ops {
 	void (*release)(struct proto *proto, struct socket *socket);
 	/* Returns false when a table is full: offer it again later. It may complete at once. */
 	bool (*send)(struct proto *proto, struct send *send);
+	/*
+	 * Optional, where send() never completes at once. Queues a list of sends that have no token
+	 * right behind `leader`, which send() has just taken, and which has their socket and peer.
+	 */
+	void (*follow)(struct proto *proto, struct send *leader, struct send *list);
 	/* A send's `ready` has risen. */
 	void (*grown)(struct proto *proto, struct send *send);
 	/* Optional. Returns false when a table is full. */

@@ -156,6 +156,26 @@ append_body(struct builder *frame, const struct send *send, uint32_t offset, uin
 	frame->summed = frame->at;
 }
 
+/* Adds whole short messages while there is room to copy each at a fixed length. */
+static inline struct send *
+append_short_run(struct builder *frame, struct send *send, const uint8_t *end, uint64_t now)
+{
+	uint8_t *at = frame->at;
+
+	for (; send != NULL && send->pieces == 0 && send->token == 0 &&
+	       at + sizeof(struct wire_record) + sizeof(send->data) <= end;
+	     send = send->next) {
+		uint32_t len = send->len;
+
+		send->stamp = RTE_MIN(send->stamp, now);
+		((struct wire_record *)at)->len = rte_cpu_to_be_32(len);
+		memcpy(at + sizeof(struct wire_record), send->data, sizeof(send->data));
+		at += sizeof(struct wire_record) + len;
+	}
+	frame->at = at;
+	return send;
+}
+
 /*
  * Adds up to `room` bytes of the stream, from `seq`, which lies in *cursor, and moves the cursor.
  * Returns how many.
@@ -169,7 +189,7 @@ append_stream(struct builder *frame, struct send **cursor, uint64_t seq, uint32_
 	const uint8_t *end = start + room;
 	uint32_t offset = seq - send->seq;
 
-	while (send != NULL) {
+	while (offset != 0 || (send = append_short_run(frame, send, end, now)) != NULL) {
 		uint32_t header = record_header_len(send);
 		uint32_t left = end - frame->at;
 
@@ -187,12 +207,8 @@ append_stream(struct builder *frame, struct send **cursor, uint64_t seq, uint32_
 
 		uint32_t len = RTE_MIN(send->ready - offset, left);
 
-		if (send->pieces == 0 && offset == 0 && left >= sizeof(send->data)) {
-			memcpy(frame->at, send->data, sizeof(send->data));
-			frame->at += len;
-		} else if (len > 0) {
+		if (len > 0)
 			append_body(frame, send, offset, len);
-		}
 		if (offset + len < send->len)
 			break;
 		send = send->next;

@@ -200,6 +200,7 @@ void flow_run_timers(struct native *native, struct flow *flow);
 
 /* sender.c: the queue of messages, and how they end. */
 void sender_enqueue(struct native *native, struct flow *flow, struct send *send);
+void sender_append(struct flow *flow, struct send *list);
 void sender_confirm(struct native *native, struct flow *flow, uint64_t delivered);
 void sender_rewind(struct native *native, struct flow *flow);
 void sender_restart(struct native *native, struct flow *flow);

@@ -130,6 +130,12 @@ native_send(struct proto *proto, struct send *send)
 }
 
 static void
+native_follow(struct proto *proto __rte_unused, struct send *leader, struct send *list)
+{
+	sender_append(leader->owner, list);
+}
+
+static void
 native_grown(struct proto *proto, struct send *send)
 {
 	flow_ready(native_of(proto), send->owner);
@@ -343,6 +349,7 @@ const struct proto_ops native_ops = {
 	.unbound = native_unbound,
 	.release = native_release,
 	.send = native_send,
+	.follow = native_follow,
 	.grown = native_grown,
 	.input = native_input,
 	.icmp_error = native_icmp_error,

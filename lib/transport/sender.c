@@ -61,6 +61,25 @@ sender_enqueue(struct native *native, struct flow *flow, struct send *send)
 	flow_ready(native, flow);
 }
 
+/* The send before these has just been queued, so the flow is ready and the cursor before them. */
+void
+sender_append(struct flow *flow, struct send *list)
+{
+	struct send *tail = flow->tx.tail;
+	uint64_t end = flow->tx.end;
+
+	tail->next = list;
+	for (struct send *send = list; send != NULL; send = send->next) {
+		send->seq = end;
+		send->stamp = UNSENT;
+		send->owner = flow;
+		end += sizeof(struct wire_record) + send->len;
+		tail = send;
+	}
+	flow->tx.tail = tail;
+	flow->tx.end = end;
+}
+
 static void
 drop_first_segment(struct native *native, struct sender *tx)
 {

@@ -39,6 +39,7 @@ struct ep_op {
 	uint16_t next;
 	uint8_t state;
 	uint8_t error;
+	uint8_t share;
 };
 
 /* What the peers that hash here hold, so that a stopped one cannot take everything. */
@@ -144,8 +145,7 @@ void ep_refresh_fd(struct rte_umsg_ep *ep);
 /* ops.c */
 
 void ep_ops_init(struct rte_umsg_ep *ep);
-/* Reads the completions. */
-void ep_reap(struct rte_umsg_ep *ep);
+void ep_read_completions(struct rte_umsg_ep *ep);
 /* Takes the oldest event that a completion left. */
 bool ep_take_ended(struct rte_umsg_ep *ep, struct rte_umsg_event *event);
 
@@ -182,10 +182,10 @@ ep_end_ticket(struct rte_umsg_ep *ep, struct ep_op *op)
 	ep->tickets--;
 }
 
-static inline struct ep_share *
-ep_share(struct rte_umsg_ep *ep, uint32_t ip, uint16_t port)
+static inline uint8_t
+share_index(uint32_t ip, uint16_t port)
 {
-	return &ep->shares[((ip ^ port) * 0x9e3779b1u >> 24) % EP_SHARES];
+	return ((ip ^ port) * 0x9e3779b1u >> 24) % EP_SHARES;
 }
 
 /* The next command slot. An operation always finds it free; see ep_command_room() for others. */
@@ -209,7 +209,7 @@ ep_publish(struct rte_umsg_ep *ep, struct command *command)
 {
 	uint8_t lap = channel_command_lap(&ep->channel, ep->commands_written++);
 
-	/* Pairs with the acquire in endpoint_command_waiting(). */
+	/* Pairs with the acquire in channel_command_written(). */
 	__atomic_store_n(&command->lap, lap, __ATOMIC_RELEASE);
 }
 
@@ -225,17 +225,19 @@ ep_inbox_peek(const struct rte_umsg_ep *ep)
 	return lap == channel_lap(ep->inbox_read, channel->depth_log2) ? slot : NULL;
 }
 
-/* Gives the next completion, if the engine has written it. */
 static inline bool
-ep_completion_peek(const struct rte_umsg_ep *ep, uint32_t *word)
+ep_has_completions(const struct rte_umsg_ep *ep)
 {
-	const struct channel *channel = &ep->channel;
-	uint32_t position = ep->completions_read;
+	uint32_t word;
 
-	/* Pairs with the release in endpoint_complete(). */
-	*word = __atomic_load_n(&channel->completions[position & (channel->depth - 1)],
-				__ATOMIC_ACQUIRE);
-	return *word >> COMPLETION_LAP_SHIFT == channel_lap(position, channel->depth_log2);
+	return channel_completion(&ep->channel, ep->completions_read, &word);
+}
+
+static inline void
+ep_reap(struct rte_umsg_ep *ep)
+{
+	if (ep_has_completions(ep))
+		ep_read_completions(ep);
 }
 
 static inline uint32_t

@@ -39,19 +39,24 @@ note_failure(struct rte_umsg_ep *ep, const struct ep_op *op, int error)
 }
 
 static void
-end_send(struct rte_umsg_ep *ep, struct ep_op *op, uint8_t error)
+free_holdings(struct rte_umsg_ep *ep, struct ep_op *op)
 {
-	struct ep_share *share = ep_share(ep, op->ip, op->port);
-
-	share->ops--;
-	share->bytes -= op->copied;
-	ep->unconfirmed--;
+	ep->shares[op->share].bytes -= op->copied;
 	for (unsigned int i = 0; i < 2; i++) {
 		if (op->buffers[i] != HEAP_NONE)
 			heap_free(&ep->heap, op->buffers[i]);
 	}
 	if (op->growing_len != 0)
 		ep_end_ticket(ep, op);
+}
+
+static inline void
+end_send(struct rte_umsg_ep *ep, struct ep_op *op, uint8_t error)
+{
+	ep->shares[op->share].ops--;
+	ep->unconfirmed--;
+	if ((op->buffers[0] & op->buffers[1]) != HEAP_NONE || op->growing_len != 0)
+		free_holdings(ep, op);
 	if (error != 0)
 		note_failure(ep, op, -error);
 	if (op->state == EP_OP_POSTED || (op->state == EP_OP_QUIET && error != 0))
@@ -61,21 +66,23 @@ end_send(struct rte_umsg_ep *ep, struct ep_op *op, uint8_t error)
 }
 
 void
-ep_reap(struct rte_umsg_ep *ep)
+ep_read_completions(struct rte_umsg_ep *ep)
 {
-	uint32_t word;
+	const struct channel channel = ep->channel;
+	struct ep_op *const ops = ep->ops;
+	uint32_t position = ep->completions_read;
 
-	while (ep_completion_peek(ep, &word)) {
-		struct ep_op *op = &ep->ops[word & (ep->channel.depth - 1)];
+	for (uint32_t word; channel_completion(&channel, position, &word); position++) {
+		struct ep_op *op = &ops[word & (channel.depth - 1)];
 		uint8_t error = word >> COMPLETION_ERROR_SHIFT;
 
-		ep->completions_read++;
 		if (op->state == EP_OP_TOKEN)
 			queue_event(ep, op, EP_OP_TOKEN_ENDED, error);
 		else
 			end_send(ep, op, error);
-		ep->space_notice = ep->wants_space;
 	}
+	ep->completions_read = position;
+	ep->space_notice = ep->wants_space;
 }
 
 bool

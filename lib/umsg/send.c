@@ -24,7 +24,7 @@ static inline struct ep_op *
 admit(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, size_t len, size_t copied)
 {
 	uint32_t ip = addr_ipv4(to);
-	struct ep_share *share = ep_share(ep, ip, to->port);
+	struct ep_share *share = &ep->shares[share_index(ip, to->port)];
 	struct command *command = ep_command(ep);
 	uint64_t buffer = HEAP_NONE;
 
@@ -52,6 +52,7 @@ admit(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, size_t len, size_t
 			     .ip = ip,
 			     .port = to->port,
 			     .copied = copied,
+			     .share = share - ep->shares,
 			     .state = EP_OP_SIMPLE};
 	return op;
 }
@@ -297,6 +298,69 @@ post_one(struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
 	return 0;
 }
 
+static inline bool
+is_plain_and_short(const struct rte_umsg_op *op, size_t max_len)
+{
+	return ((op->iovcnt ^ 1) | (op->flags & ~RTE_UMSG_OP_QUIET) | op->token.key | op->placed |
+		op->reserved[0] | op->reserved[1]) == 0 &&
+	       op->iov != NULL && op->iov->iov_len <= max_len && op->iov->iov_base != NULL;
+}
+
+/*
+ * Posts the leading messages that are short and go where the one before them went. This is what
+ * post_one() does, with all that a burst has in common worked out once.
+ */
+static unsigned int
+post_followers(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned int count,
+	       const struct rte_umsg_addr *to)
+{
+	const struct channel channel = ep->channel;
+	const uint32_t ip = addr_ipv4(to);
+	const uint16_t port = to->port;
+	const uint8_t share = share_index(ip, port);
+	const size_t max_len =
+		ep->max_message < CHANNEL_INLINE_MAX ? ep->max_message : CHANNEL_INLINE_MAX;
+	const int room = ((int)ep->free_ops - (int)ep->shares[share].ops + 1) / 2;
+	struct ep_op *const records = ep->ops;
+	uint32_t position = ep->commands_written;
+	uint16_t index = ep->free_head;
+
+	if ((int64_t)count > room)
+		count = room > 0 ? room : 0;
+	for (const struct rte_umsg_op *op = ops;
+	     op < ops + count && op->to == to && is_plain_and_short(op, max_len); op++) {
+		struct command *command = channel_command(&channel, position);
+		const struct iovec piece = *op->iov;
+		bool quiet = op->flags != 0;
+		uint16_t next = records[index].next;
+
+		records[index] = (struct ep_op){.cookie = op->cookie,
+						.buffers = {HEAP_NONE, HEAP_NONE},
+						.ip = ip,
+						.port = port,
+						.state = quiet ? EP_OP_QUIET : EP_OP_POSTED,
+						.share = share};
+		command->flags = quiet ? 0 : COMMAND_F_EVENT;
+		command->kind = COMMAND_SEND_INLINE;
+		command->op = index;
+		command->port = port;
+		command->ip = ip;
+		command->len = piece.iov_len;
+		copy_short(command->data, piece.iov_base, piece.iov_len);
+		/* Pairs with the acquire in channel_command_written(). */
+		__atomic_store_n(&command->lap, channel_command_lap(&channel, position++),
+				 __ATOMIC_RELEASE);
+		index = next;
+	}
+	count = position - ep->commands_written;
+	ep->commands_written = position;
+	ep->free_head = index;
+	ep->free_ops -= count;
+	ep->unconfirmed += count;
+	ep->shares[share].ops += count;
+	return count;
+}
+
 int
 rte_umsg_post(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned int count)
 {
@@ -314,8 +378,12 @@ rte_umsg_post(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned in
 
 	do {
 		ep_reap(ep);
-		while ((unsigned int)posted < count && (error = post_one(ep, &ops[posted])) == 0)
-			posted++;
+		while ((unsigned int)posted < count && (error = post_one(ep, &ops[posted])) == 0) {
+			const struct rte_umsg_addr *to = ops[posted++].to;
+
+			if ((unsigned int)posted < count && ops[posted].to == to)
+				posted += post_followers(ep, &ops[posted], count - posted, to);
+		}
 	} while (posted == 0 && error == -EAGAIN && (error = ep_wait(ep, &wait)) == 0);
 	if (posted > 0)
 		ep_kick(ep);

@@ -85,13 +85,11 @@ ask_for_wakeup(struct rte_umsg_ep *ep, uint32_t wake_on)
 	channel_fence();
 }
 
-static bool
+static inline bool
 has_news(const struct rte_umsg_ep *ep, uint32_t wake_on)
 {
-	uint32_t word;
-
 	return ((wake_on & WAKE_ON_INBOX) != 0 && ep_inbox_peek(ep) != NULL) ||
-	       ep_completion_peek(ep, &word);
+	       ep_has_completions(ep);
 }
 
 static void
@@ -182,9 +180,8 @@ ep_refresh_fd(struct rte_umsg_ep *ep)
 static void
 end_read(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result)
 {
-	bool more = ep_inbox_peek(ep) != NULL || ep->ended_head != EP_NO_OP;
-
-	if (result < 0 || wait->slept || !more)
+	if (ep->poll_fd >= 0 && (result < 0 || wait->slept ||
+				 (ep_inbox_peek(ep) == NULL && ep->ended_head == EP_NO_OP)))
 		ep_refresh_fd(ep);
 	if (result != -EAGAIN)
 		return;
