@@ -2,8 +2,10 @@
 /* Opening and closing an endpoint, and asking a node about itself. */
 #include <assert.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "channel/control.h"
@@ -172,6 +174,14 @@ rte_umsg_open(const char *node, const char *local, const struct rte_umsg_conf *c
 	return error;
 }
 
+/* The node hangs up once it has told the engine, and from then on the port refuses messages. */
+static void
+detach(const struct rte_umsg_ep *ep)
+{
+	shutdown(ep->control_fd, SHUT_WR);
+	poll(&(struct pollfd){.fd = ep->control_fd, .events = POLLRDHUP}, 1, CLOSE_MARGIN_MS);
+}
+
 int
 rte_umsg_close(struct rte_umsg_ep *ep)
 {
@@ -184,6 +194,7 @@ rte_umsg_close(struct rte_umsg_ep *ep)
 			     ? -ECANCELED
 			     : rte_umsg_flush(ep, limit_ms < INT_MAX ? (int)limit_ms : INT_MAX);
 
+	detach(ep);
 	ep_free(ep);
 	return result;
 }
