@@ -11,7 +11,7 @@ add_project_arguments('-D_GNU_SOURCE', '-DUMSG_VERSION="@0@"'.format(meson.proje
 # DPDK's -march tunes for an old CPU, which splits every 32-byte load and store in two. Its
 # per-lcore variables exist from the start, so reaching one needs no call.
 add_project_arguments(
-    cc.get_supported_arguments('-mtune=generic', '-ftls-model=initial-exec', '-fno-plt'),
+    cc.get_supported_arguments('-mtune=generic', '-mprfchw', '-ftls-model=initial-exec', '-fno-plt'),
     language: 'c')
 
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')

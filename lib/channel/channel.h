@@ -28,6 +28,8 @@
 #define CHANNEL_VERSION 1
 
 #define CHANNEL_LINE 64
+/* A writer fetches the slot so far ahead: the rings outgrow the cache, and nobody polls there. */
+#define CHANNEL_PREFETCH 16
 #define CHANNEL_INLINE_MAX 48
 #define CHANNEL_PIECES 4
 #define CHANNEL_GROWING_MAX 64 /* sends that are being written at once */
@@ -201,6 +203,12 @@ static inline uint8_t
 channel_command_lap(const struct channel *channel, uint32_t position)
 {
 	return channel_lap(position, channel->depth_log2 + 1);
+}
+
+static inline struct inbox_slot *
+channel_inbox_slot(const struct channel *channel, uint32_t position)
+{
+	return &channel->inbox[position & (channel->depth - 1)];
 }
 
 static inline bool

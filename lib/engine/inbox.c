@@ -16,7 +16,7 @@ endpoint_of(struct socket *socket)
 static uint32_t
 unread_slots(struct endpoint *endpoint)
 {
-	/* Pairs with the release in read_inbox(). */
+	/* Pairs with the release in leave_slot(). */
 	uint32_t read = __atomic_load_n(&endpoint->channel.header->inbox_read, __ATOMIC_ACQUIRE);
 
 	if (read - endpoint->inbox_read <= endpoint->inbox_written - endpoint->inbox_read)
@@ -40,9 +40,9 @@ has_slots(struct endpoint *endpoint, uint32_t count)
 static inline struct inbox_slot *
 start_slot(struct endpoint *endpoint, enum inbox_kind kind, struct peer from, uint32_t len)
 {
-	const struct channel *channel = &endpoint->channel;
-	struct inbox_slot *slot = &channel->inbox[endpoint->inbox_written & (channel->depth - 1)];
+	struct inbox_slot *slot = channel_inbox_slot(&endpoint->channel, endpoint->inbox_written);
 
+	__builtin_prefetch(slot + CHANNEL_PREFETCH, 1);
 	slot->kind = kind;
 	slot->error = 0;
 	slot->port = from.port;

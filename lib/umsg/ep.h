@@ -146,8 +146,8 @@ void ep_refresh_fd(struct rte_umsg_ep *ep);
 
 void ep_ops_init(struct rte_umsg_ep *ep);
 void ep_read_completions(struct rte_umsg_ep *ep);
-/* Takes the oldest event that a completion left. */
-bool ep_take_ended(struct rte_umsg_ep *ep, struct rte_umsg_event *event);
+/* Takes the oldest event that a completion left. There must be one. */
+void ep_take_ended(struct rte_umsg_ep *ep, struct rte_umsg_event *event);
 
 /* memory.c */
 
@@ -211,6 +211,7 @@ ep_publish(struct rte_umsg_ep *ep, struct command *command)
 
 	/* Pairs with the acquire in channel_command_written(). */
 	__atomic_store_n(&command->lap, lap, __ATOMIC_RELEASE);
+	__builtin_prefetch(command + CHANNEL_PREFETCH, 1);
 }
 
 /* The next inbox slot, if the engine has filled it. */
@@ -218,7 +219,7 @@ static inline const struct inbox_slot *
 ep_inbox_peek(const struct rte_umsg_ep *ep)
 {
 	const struct channel *channel = &ep->channel;
-	const struct inbox_slot *slot = &channel->inbox[ep->inbox_read & (channel->depth - 1)];
+	const struct inbox_slot *slot = channel_inbox_slot(channel, ep->inbox_read);
 	/* Pairs with the release in publish_slot(). */
 	uint16_t lap = __atomic_load_n(&slot->lap, __ATOMIC_ACQUIRE);
 

@@ -85,12 +85,9 @@ ep_read_completions(struct rte_umsg_ep *ep)
 	ep->space_notice = ep->wants_space;
 }
 
-bool
+void
 ep_take_ended(struct rte_umsg_ep *ep, struct rte_umsg_event *event)
 {
-	if (ep->ended_head == EP_NO_OP)
-		return false;
-
 	struct ep_op *op = &ep->ops[ep->ended_head];
 
 	*event = (struct rte_umsg_event){
@@ -101,7 +98,6 @@ ep_take_ended(struct rte_umsg_ep *ep, struct rte_umsg_event *event)
 	ep_peer_addr(ep, op->ip, op->port, &event->msg.from);
 	ep->ended_head = op->next;
 	ep_op_free(ep, op);
-	return true;
 }
 
 int

@@ -39,8 +39,10 @@ read_long_slot(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte
 		[INBOX_PEER_RESET] = RTE_UMSG_EV_PEER_RESET,
 	};
 
-	event->type = types[slot->kind % sizeof(types)];
-	event->status = -slot->error;
+	*event = (struct rte_umsg_event){.type = types[slot->kind % sizeof(types)],
+					 .status = -slot->error,
+					 .msg.len = slot->len};
+	ep_peer_addr(ep, slot->ip, slot->port, &event->msg.from);
 	if (slot->kind < INBOX_PEER_OPENED)
 		lend_buffer(ep, slot, event);
 	if (slot->kind == INBOX_PLACED) {
@@ -51,57 +53,72 @@ read_long_slot(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte
 	}
 }
 
-/* Returns 0, -EAGAIN or -ENOBUFS. */
-static inline int
-read_inbox(struct rte_umsg_ep *ep, struct rte_umsg_event *event)
+/* Moves a message out of its slot. Returns false if there is no cell for it. */
+static inline bool
+read_short_slot(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte_umsg_msg *msg)
 {
-	const struct inbox_slot *slot = ep_inbox_peek(ep);
+	union ep_cell *cell = take_cell(ep);
 
-	if (slot == NULL)
-		return -EAGAIN;
-	*event = (struct rte_umsg_event){.type = RTE_UMSG_EV_MESSAGE, .msg.len = slot->len};
-	ep_peer_addr(ep, slot->ip, slot->port, &event->msg.from);
-	if (slot->kind == INBOX_INLINE) {
-		union ep_cell *cell = take_cell(ep);
+	if (cell == NULL)
+		return false;
+	memcpy(cell->data, slot->data, sizeof(cell->data));
+	ep_peer_addr(ep, slot->ip, slot->port, &msg->from);
+	msg->reserved = cell - ep->cells;
+	msg->data = cell->data;
+	msg->len = slot->len;
+	return true;
+}
 
-		if (cell == NULL)
-			return -ENOBUFS;
-		memcpy(cell->data, slot->data, sizeof(cell->data));
-		event->msg.data = cell->data;
-		event->msg.reserved = cell - ep->cells;
-	} else {
-		read_long_slot(ep, slot, event);
-	}
+static inline void
+leave_slot(struct rte_umsg_ep *ep, const struct inbox_slot *slot)
+{
 	/* The peer is back, so a reply to it should go out. Flush still reports the failure. */
 	if (ep->gap.error != 0 && ep->gap.ip == slot->ip && ep->gap.port == slot->port)
 		ep->gap.error = 0;
 	/* Pairs with the acquire in unread_slots(). */
 	__atomic_store_n(&ep->channel.header->inbox_read, ++ep->inbox_read, __ATOMIC_RELEASE);
-	return 0;
 }
 
+/* Returns how many, -EAGAIN or -ENOBUFS. */
 static inline int
 take_events(struct rte_umsg_ep *ep, struct rte_umsg_event *events, unsigned int max)
 {
-	unsigned int count = 0;
-	int error = 0;
+	struct rte_umsg_event *event = events;
+	const struct inbox_slot *slot;
 
 	ep_reap(ep);
-	while (count < max && ep->ended_head != EP_NO_OP && ep_take_ended(ep, &events[count]))
-		count++;
-	while (count < max && (error = read_inbox(ep, &events[count])) == 0)
-		count++;
-	return count > 0 ? (int)count : error;
+	while (event < events + max && ep->ended_head != EP_NO_OP)
+		ep_take_ended(ep, event++);
+	for (; event < events + max && (slot = ep_inbox_peek(ep)) != NULL; event++) {
+		event->type = RTE_UMSG_EV_MESSAGE;
+		event->status = 0;
+		event->cookie = 0;
+		event->placed = 0;
+		if (slot->kind != INBOX_INLINE)
+			read_long_slot(ep, slot, event);
+		else if (!read_short_slot(ep, slot, &event->msg))
+			return event > events ? (int)(event - events) : -ENOBUFS;
+		leave_slot(ep, slot);
+	}
+	return event > events ? (int)(event - events) : -EAGAIN;
 }
 
 /* Returns 0, -EAGAIN or -ENOBUFS. */
 static inline int
 take_message(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
 {
+	const struct inbox_slot *slot;
 	struct rte_umsg_event event;
-	int error;
 
-	while ((error = read_inbox(ep, &event)) == 0) {
+	while ((slot = ep_inbox_peek(ep)) != NULL) {
+		if (slot->kind == INBOX_INLINE) {
+			if (!read_short_slot(ep, slot, msg))
+				return -ENOBUFS;
+			leave_slot(ep, slot);
+			return 0;
+		}
+		read_long_slot(ep, slot, &event);
+		leave_slot(ep, slot);
 		if (event.type == RTE_UMSG_EV_MESSAGE) {
 			*msg = event.msg;
 			return 0;
@@ -110,9 +127,9 @@ take_message(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
 			rte_umsg_release(ep, &event.msg);
 	}
 	ep_reap(ep);
-	while (ep_take_ended(ep, &event))
-		;
-	return error;
+	while (ep->ended_head != EP_NO_OP)
+		ep_take_ended(ep, &event);
+	return -EAGAIN;
 }
 
 int

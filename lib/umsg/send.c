@@ -350,6 +350,7 @@ post_followers(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned i
 		/* Pairs with the acquire in channel_command_written(). */
 		__atomic_store_n(&command->lap, channel_command_lap(&channel, position++),
 				 __ATOMIC_RELEASE);
+		__builtin_prefetch(command + CHANNEL_PREFETCH, 1);
 		index = next;
 	}
 	count = position - ep->commands_written;
