@@ -211,7 +211,7 @@ tcp_time_wait_input(struct tcp *tcp, struct record *record, struct segment *segm
 		tcp_listen_input(tcp, segment);
 		return;
 	}
-	if (segment_end(segment) == segment->seq)
+	if (segment_end(segment) == segment->seq || (segment->flags & (SYN | ACK)) == 0)
 		return;
 	if ((segment->flags & FIN) != 0 && segment_end(segment) == record->rcv_nxt)
 		tcp_time_wait_restart(tcp, record);

@@ -191,6 +191,7 @@ test_for_black_hole(struct conn *conn)
 		lower_mtu(conn, next_plateau(len + overhead(conn)));
 	} else {
 		cc->forced.end = cc->forced.start + SHORT_SEGMENT;
+		cc->window = SHORT_SEGMENT;
 		cc->sent_short = true;
 	}
 }
@@ -336,7 +337,8 @@ advance(struct conn *conn, uint32_t ack, uint64_t arrived)
 	}
 }
 
-/* Returns whether the window changed. Equal ACKs may be out of order, so they only widen it. */
+/* Returns whether the window changed. Equal bare ACKs may be out of order, so they only widen it.
+ */
 static bool
 update_window(struct conn *conn, const struct segment *segment, bool advanced)
 {
@@ -344,7 +346,8 @@ update_window(struct conn *conn, const struct segment *segment, bool advanced)
 	uint16_t before = record->snd_wnd;
 
 	if (advanced || seq_before(conn->snd_wl1, segment->seq) ||
-	    (segment->seq == conn->snd_wl1 && (segment->window > before || segment->window == 0))) {
+	    (segment->seq == conn->snd_wl1 &&
+	     (segment->len > 0 || segment->window > before || segment->window == 0))) {
 		record->snd_wnd = segment->window;
 		conn->snd_wl1 = segment->seq;
 	}

@@ -290,8 +290,8 @@ run_timers(struct tcp *tcp)
 	uint64_t now = tcp->netif->now;
 
 	for (unsigned int i = 0; i < STEP_BURST && timers_next(&tcp->holder_timers) <= now; i++) {
-		struct holder *holder =
-			container_of(timers_expire(&tcp->holder_timers, now), struct holder, timer);
+		struct timer *timer = timers_expire(&tcp->holder_timers, now);
+		struct holder *holder = container_of(timer, struct holder, timer);
 
 		if (holder->poll_at <= now)
 			tcp_receive_poll(tcp, holder);
@@ -299,9 +299,11 @@ run_timers(struct tcp *tcp)
 			holder_arm(tcp, holder, holder->poll_at);
 		tcp_wake_dormant(tcp, holder);
 	}
-	for (unsigned int i = 0; i < STEP_BURST && timers_next(&tcp->backlog_timers) <= now; i++)
-		expire(tcp, container_of(timers_expire(&tcp->backlog_timers, now), struct backlog,
-					 timer));
+	for (unsigned int i = 0; i < STEP_BURST && timers_next(&tcp->backlog_timers) <= now; i++) {
+		struct timer *timer = timers_expire(&tcp->backlog_timers, now);
+
+		expire(tcp, container_of(timer, struct backlog, timer));
+	}
 }
 
 static void
