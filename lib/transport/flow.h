@@ -122,8 +122,8 @@ struct sender {
 	uint64_t repairs;
 	rte_be64_t cookie;
 	uint8_t backoff;
-	uint8_t unanswered;  /* probes */
-	uint8_t long_losses; /* of frames that a smaller MTU would split, since one arrived */
+	uint8_t unanswered;   /* probes */
+	uint8_t first_losses; /* of the oldest segment */
 	bool open;
 	bool has_echo;
 	bool probe;

@@ -9,7 +9,7 @@
 #define PROBE_MAX (250 * MILLISECOND)
 #define PROBES_PER_TIMEOUT 16
 #define REORDER_WINDOW_MAX (10 * MILLISECOND)
-#define LOSSES_BEFORE_SMALLER_MTU 4
+#define LOSSES_BEFORE_SMALLER_MTU 6
 
 uint64_t
 repair_probe_timeout(const struct sender *tx)
@@ -24,24 +24,19 @@ repair_probe_timeout(const struct sender *tx)
 		       RTE_MIN(PROBE_MAX, tx->head->socket->timeout / PROBES_PER_TIMEOUT + 1));
 }
 
+/* The largest common MTU that the segment's frame is over, or 0. */
 static uint16_t
-smaller_mtu(const struct flow *flow)
+smaller_mtu(const struct flow *flow, const struct segment *segment)
 {
-	uint16_t mtu = flow_mtu(flow);
-
-	if (mtu > RTE_ETHER_MTU)
-		return RTE_ETHER_MTU;
-	return mtu > 1280 ? 1280 : NETIF_MTU_MIN;
-}
-
-/* Whether the frame may have been too long for a path with the next smaller MTU. */
-static bool
-is_long(const struct flow *flow, const struct segment *segment)
-{
+	static const uint16_t common[] = {RTE_ETHER_MTU, 1280, NETIF_MTU_MIN};
 	const uint32_t headers = sizeof(struct rte_ipv4_hdr) + sizeof(struct wire_common) +
 				 sizeof(struct wire_data) + sizeof(struct wire_open);
 
-	return segment->len + headers > smaller_mtu(flow);
+	for (unsigned int i = 0; i < RTE_DIM(common); i++) {
+		if (common[i] < flow_mtu(flow) && common[i] < segment->len + headers)
+			return common[i];
+	}
+	return 0;
 }
 
 static void
@@ -52,12 +47,12 @@ declare_lost(struct native *native, struct flow *flow, struct segment *segment)
 	segment_set_state(tx, segment, SEGMENT_LOST);
 	tx->congestion.round.lost += segment->len;
 	tx->backoff = 0;
-	/* Short frames pass and long ones keep vanishing: some hop drops them without a word. */
-	if (segment == tx->first && flow_mtu(flow) > NETIF_MTU_MIN && is_long(flow, segment) &&
-	    ++tx->long_losses == LOSSES_BEFORE_SMALLER_MTU) {
-		flow->pair->mtu_limit = smaller_mtu(flow);
+	/* Probes pass and one frame keeps vanishing: some hop drops it without a word. */
+	if (segment == tx->first && smaller_mtu(flow, segment) != 0 &&
+	    ++tx->first_losses == LOSSES_BEFORE_SMALLER_MTU) {
+		flow->pair->mtu_limit = smaller_mtu(flow, segment);
 		tx->limit_lowered_at = native->netif->now;
-		tx->long_losses = 0;
+		tx->first_losses = 0;
 		native->count.mtu_lowered++;
 	}
 }
@@ -115,8 +110,6 @@ note_arrival(struct native *native, struct flow *flow, const struct segment *seg
 	struct sender *tx = &flow->tx;
 
 	tx->congestion.round.arrived += segment->len;
-	if (unlikely(tx->long_losses > 0) && is_long(flow, segment))
-		tx->long_losses = 0;
 	if (unlikely(segment->state == SEGMENT_LOST ||
 		     (segment->repaired && wire_elapsed(segment->stamp, tx->echo) < 0)))
 		note_reordering(native, tx, segment);
@@ -193,6 +186,7 @@ repair_take_ack(struct native *native, struct flow *flow, const struct wire_fram
 		}
 		sender_confirm(native, flow, delivered);
 		tx->backoff = 0;
+		tx->first_losses = 0;
 	}
 	if (unlikely(ack->ranges > 0 || tx->held > 0))
 		take_ranges(native, flow, frame);
