@@ -2,8 +2,6 @@
 /* Building frames: acknowledgements, new bytes, repairs, probes and notices. */
 #include "transport/flow.h"
 
-/* With a small window frames are cut, so that many senders on a jumbo MTU queue no more. */
-#define FRAME_BYTES_MIN 1456u
 #define GRANT_MIN 2048u
 /* A message up to this long waits for the next frame rather than be split. */
 #define UNSPLIT_MAX 256u
@@ -236,7 +234,7 @@ has_ready_bytes(const struct sender *tx)
 static inline bool
 may_send(struct sender *tx)
 {
-	if (tx->flying < tx->congestion.window)
+	if (tx->flying < tx->congestion.allowance)
 		return tx->next < tx->limit;
 	tx->congestion.round.limited = true;
 	return false;
@@ -262,7 +260,7 @@ emit_new(struct native *native, struct flow *flow)
 	flags |= append_data_header(native, flow, &frame, tx->next);
 
 	struct segment *segment = pool_take(&native->segments);
-	uint32_t room = RTE_MAX(RTE_MIN(tx->congestion.window, tx->grant) / 4, FRAME_BYTES_MIN);
+	uint32_t room = congestion_frame_bytes(&tx->congestion, tx->grant);
 
 	*segment = (struct segment){.send = tx->cursor, .seq = tx->next, .stamp = wire_stamp(now)};
 	segment->len = append_stream(&frame, &tx->cursor, tx->next,

@@ -81,7 +81,8 @@ run_receiver(struct native *native, struct flow *flow)
 	}
 	if (rx->blocked)
 		receiver_retry(native, flow);
-	if (socket != NULL && (rx->blocked || rx->socket != NULL || rx->first != NULL)) {
+	if (socket != NULL &&
+	    (rx->blocked || rx->socket != NULL || rx->first != NULL || rx->line.socket != NULL)) {
 		due = rx->heard_at + socket->timeout;
 		if (now >= due) {
 			receiver_end(native, flow);
@@ -89,7 +90,8 @@ run_receiver(struct native *native, struct flow *flow)
 		}
 	}
 	if (rx->blocked) {
-		uint64_t gap = RTE_MAX((now - rx->blocked_since) / 8, ROOM_CHECK_MIN);
+		uint64_t since = RTE_MAX(rx->blocked_since, rx->line.first_since);
+		uint64_t gap = RTE_MAX((now - since) / 8, ROOM_CHECK_MIN);
 
 		due = RTE_MIN(due, now + RTE_MIN(gap, ROOM_CHECK_MAX));
 	}

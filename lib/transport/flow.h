@@ -20,9 +20,6 @@
 #define FRAME_LIFETIME (2 * SECOND)
 /* How long an acknowledgement may wait for a reply to ride on. */
 #define ACK_DELAY (15 * MICROSECOND)
-/* What a sender may send unasked, and what a receiver grants to all its senders together. */
-#define GRANT_INITIAL (16u << 10)
-#define GRANT_BUDGET (1u << 20)
 
 /* A send's `stamp` is when it was first put in a frame, and this until then. */
 #define UNSENT NEVER
@@ -130,6 +127,13 @@ struct sender {
 	struct congestion congestion;
 };
 
+/* A place among the flows that wait for one socket's memory. */
+struct line {
+	struct socket *socket; /* NULL while it is not waiting */
+	struct flow *next, *previous;
+	uint64_t first_since;
+};
+
 struct receiver {
 	struct socket *socket; /* while a message is arriving */
 	struct arrival arrival;
@@ -150,6 +154,7 @@ struct receiver {
 	bool stalled; /* and its frames have been dropped */
 	bool bulk;    /* shares the grant budget */
 	bool replies; /* the application answers soon enough to carry acknowledgements */
+	struct line line;
 };
 
 struct flow {
@@ -232,6 +237,11 @@ bool held_add(struct native *native, struct receiver *rx, struct rte_mbuf *mbuf,
 	      const uint8_t *bytes, uint64_t seq, uint32_t len);
 void held_drop_first(struct native *native, struct receiver *rx);
 unsigned int held_ranges(const struct receiver *rx, uint64_t delivered, struct wire_range *ranges);
+
+/* line.c: taking turns for rx.needs bytes of a socket's memory. */
+bool line_allows(const struct native *native, const struct flow *flow);
+void line_join(struct native *native, struct flow *flow);
+void line_leave(struct native *native, struct flow *flow);
 
 /* admission.c: streams beginning and ending. */
 struct pair *admit_stream(struct native *native, struct pair *pair, uint64_t key,

@@ -103,8 +103,12 @@ begin_long_message(struct native *native, struct flow *flow, struct socket *sock
 		return BROKEN;
 	}
 	rx->needs = RTE_MAX(rx->arrival.len, 1u);
-	if (!socket->ops->reserve(socket, &rx->arrival))
+	if (!line_allows(native, flow) || !socket->ops->reserve(socket, &rx->arrival)) {
+		if (rx->needs > GRANT_INITIAL)
+			line_join(native, flow);
 		return BLOCKED;
+	}
+	line_leave(native, flow);
 	rx->socket = socket;
 	rx->filled = 0;
 	/* A record with no bytes ends with its header. The socket had a slot a moment ago. */
@@ -208,6 +212,7 @@ receiver_end(struct native *native, struct flow *flow)
 	if (rx->socket != NULL)
 		rx->socket->ops->abandon(rx->socket, &rx->arrival);
 	drop_held(native, rx);
+	line_leave(native, flow);
 	receiver_set_bulk(native, rx, false);
 	*rx = (struct receiver){.ack_due = NEVER};
 	flow->pair->rx_generation = 0;
@@ -258,7 +263,7 @@ receiver_retry(struct native *native, struct flow *flow)
 	uint64_t before = flow->pair->delivered;
 
 	if (rx->stalled) {
-		if (socket->ops->room(socket) >= rx->needs) {
+		if (line_allows(native, flow) && socket->ops->room(socket) >= rx->needs) {
 			rx->stalled = false;
 			rx->blocked = false;
 			acknowledge_now(native, flow);

@@ -176,7 +176,9 @@ repair_take_ack(struct native *native, struct flow *flow, const struct wire_fram
 	tx->open = false;
 	tx->cookie = 0;
 	tx->reported = UINT64_MAX;
-	tx->congestion.round.marked += ack->marks * flow_mtu(flow);
+	tx->congestion.round.marked +=
+		ack->marks * RTE_MIN((uint32_t)flow_mtu(flow),
+				     congestion_frame_bytes(&tx->congestion, tx->grant));
 	if (progress) {
 		for (const struct segment *segment = tx->first;
 		     segment != NULL && segment->seq + segment->len <= delivered;
