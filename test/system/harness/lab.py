@@ -45,6 +45,7 @@ class Lab:
 
     def __enter__(self):
         self.processes, self.nodes = [], []
+        self.hugepages = 0
         self.numbers = itertools.count()
         self.cleanup = contextlib.ExitStack()
         # Short, because socket paths are limited, and open to the other users that tests run as.
@@ -96,10 +97,11 @@ class Lab:
         return f"memif:{self.folder}/memif{next(self.numbers)}"
 
     def reserve_hugepages(self, count):
-        """Add 2 MB pages to the machine's until the test ends."""
+        """Add 2 MB pages to the machine's until the test ends. Later nodes run on them."""
         require_root()
         added = add_hugepages(count)
         self.cleanup.callback(add_hugepages, -added)
+        self.hugepages += added
         assert added == count, f"the kernel gave {added} of {count} hugepages"
 
     @functools.cached_property

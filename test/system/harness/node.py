@@ -15,6 +15,9 @@ class Node:
         self.lab, self.name, self.ip = lab, name, address.split("/")[0]
         self.host = options.get("host")
         self.argv = [program("umsgd"), "--name", name, "--dev", dev, "--ip", address, *args]
+        # Pages that this lab did not reserve can be taken away while the daemon starts.
+        if not lab.hugepages:
+            self.argv += ["--no-huge"] if "--" in args else ["--", "--no-huge"]
         self.options = options
         self.start()
 

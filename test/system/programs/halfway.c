@@ -38,6 +38,7 @@ main(int argc, char **argv)
 	memset((char *)piece.iov_base + half, 'b', size - half);
 	MUST(rte_umsg_advance(ep, ticket, size));
 	MUST(rte_umsg_send(ep, &to, "after", strlen("after"), -1));
+	MUST(rte_umsg_flush(ep, -1));
 	MUST(rte_umsg_close(ep));
 	return 0;
 }
