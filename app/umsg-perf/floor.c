@@ -15,6 +15,7 @@
 #define ETHER_TYPE_EXPERIMENTAL 0x88b5
 /* Frames that fit in an AF_XDP receive ring, which drops what it has no room for. */
 #define XDP_WINDOW 1024
+#define INLINE_COPY_MAX 128
 
 struct port {
 	alignas(APART) struct lower lower;
@@ -85,6 +86,16 @@ floor_close(struct end **ends)
 	}
 }
 
+/* Whichever is faster: DPDK's is inline, and libc's has the widest vectors of this machine. */
+static inline void
+copy(void *to, const void *from, size_t len)
+{
+	if (len <= INLINE_COPY_MAX)
+		rte_memcpy(to, from, len);
+	else
+		memcpy(to, from, len);
+}
+
 static void
 transmit(const struct floor_end *self, struct rte_mbuf **frames, unsigned int count)
 {
@@ -119,7 +130,7 @@ floor_send(struct end *end, unsigned int count)
 			size_t len = RTE_MIN(size - offset, mtu);
 
 			*header = port->header;
-			rte_memcpy(header + 1, end->source + end_offset(end, index) + offset, len);
+			copy(header + 1, end->source + end_offset(end, index) + offset, len);
 			frames[i]->pkt_len = frames[i]->data_len = sizeof(*header) + len;
 			offset += len;
 			if (offset == size) {
@@ -149,9 +160,8 @@ floor_receive(struct end *end)
 		size_t len = RTE_MIN(frames[i]->data_len - sizeof(struct rte_ether_hdr),
 				     end->size - self->read);
 
-		rte_memcpy(message + self->read,
-			   rte_pktmbuf_mtod_offset(frames[i], void *, sizeof(struct rte_ether_hdr)),
-			   len);
+		copy(message + self->read,
+		     rte_pktmbuf_mtod_offset(frames[i], void *, sizeof(struct rte_ether_hdr)), len);
 		self->read += len;
 		if (self->read < end->size)
 			continue;
