@@ -11,60 +11,36 @@
 #include "stages.h"
 #include "traffic.h"
 
-#define PROBES 4
-#define PROBE_SECONDS 0.002
+#define PROBES 5
+#define PROBE_SECONDS 0.008
 /* IPv4, UDP and umsg's own, inside the MTU; then Ethernet's header, CRC, preamble and gap. */
 #define HEADER_BYTES 52
 #define FRAMING_BYTES 38
 
-static const size_t probe_sizes[PROBES] = {128, 2 * KIB, 16 * KIB, 256 * KIB};
+static const size_t probe_sizes[PROBES] = {64, KIB, 16 * KIB, 128 * KIB, 2 * MIB};
 
-static struct line {
-	double fixed, per_byte;
-} lines[STAGES];
-
-/* Least squares, weighted so that an error counts by its share of the message's whole time. */
-static struct line
-fit(double cycles[PROBES][STAGES], int stage)
-{
-	double w = 0, wx = 0, wy = 0, wxx = 0, wxy = 0, slope;
-
-	for (int probe = 0; probe < PROBES; probe++) {
-		double x = (double)probe_sizes[probe], y = cycles[probe][stage], total = 1, weight;
-
-		for (int each = 0; each < STAGES; each++)
-			total += cycles[probe][each];
-		weight = 1 / (total * total);
-		w += weight;
-		wx += weight * x;
-		wy += weight * y;
-		wxx += weight * x * x;
-		wxy += weight * x * y;
-	}
-	slope = fmax((w * wxy - wx * wy) / (w * wxx - wx * wx), 0);
-	return (struct line){.fixed = (wy - slope * wx) / w, .per_byte = slope};
-}
-
+/* A byte costs more as a message outgrows each cache, so the line is drawn between two probes. */
 static void
-calibrate(struct figure *figure)
+evaluate(struct figure *figure, double cycles[STAGES])
 {
 	static struct session probes[PROBES];
-	double cycles[PROBES][STAGES];
+	double measured[2][STAGES], share;
+	unsigned int low = 0;
 
-	for (int probe = 0; probe < PROBES; probe++) {
-		if (probes[probe].figure == NULL)
-			stages_open(&probes[probe], figure, probe_sizes[probe]);
-		stages_measure(&probes[probe], PROBE_SECONDS, cycles[probe]);
+	if (figure->setup.layout != LAYOUT_DAEMON)
+		errx(1, "the model describes the daemon layout only");
+	while (low + 2 < PROBES && probe_sizes[low + 1] < figure->size)
+		low++;
+	for (unsigned int i = 0; i < 2; i++) {
+		if (probes[low + i].figure == NULL)
+			stages_open(&probes[low + i], figure, probe_sizes[low + i]);
+		stages_measure(&probes[low + i], PROBE_SECONDS, measured[i]);
 	}
+	share = ((double)figure->size - (double)probe_sizes[low]) /
+		(double)(probe_sizes[low + 1] - probe_sizes[low]);
 	for (int stage = 0; stage < STAGES; stage++)
-		lines[stage] = fit(cycles, stage);
-}
-
-static void
-evaluate(size_t size, double cycles[STAGES])
-{
-	for (int stage = 0; stage < STAGES; stage++)
-		cycles[stage] = fmax(lines[stage].fixed + lines[stage].per_byte * (double)size, 0);
+		cycles[stage] = fmax(
+			measured[0][stage] + share * (measured[1][stage] - measured[0][stage]), 0);
 }
 
 static double
@@ -94,10 +70,7 @@ model_run(const struct session *session)
 {
 	double cycles[STAGES], host, card;
 
-	if (session->figure->setup.layout != LAYOUT_DAEMON)
-		errx(1, "the model describes the daemon layout only");
-	calibrate(session->figure);
-	evaluate(session->figure->size, cycles);
+	evaluate(session->figure, cycles);
 	host = both(cycles, STAGE_APPLICATION);
 	card = both(cycles, STAGE_ENGINE) + both(cycles, STAGE_PORT);
 	return describe(cycles, both(cycles, STAGE_PORT), host + cycles[STAGE_RINGS] + card,
@@ -115,8 +88,7 @@ prediction_run(const struct session *session)
 	double hz = options.clock_ghz * 1e9, cycles[STAGES], link, slowest, path, gap;
 	double frames = ceil((double)figure->size / (figure->setup.mtu - HEADER_BYTES));
 
-	calibrate(session->figure);
-	evaluate(figure->size, cycles);
+	evaluate(session->figure, cycles);
 	link = ((double)figure->size + frames * (HEADER_BYTES + FRAMING_BYTES)) * 8 /
 	       (options.link_gbps * 1e9) * hz;
 	slowest = fmax(link, fmax(cycles[STAGE_ENGINE + CLIENT], cycles[STAGE_ENGINE + SERVER]));

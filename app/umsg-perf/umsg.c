@@ -2,6 +2,7 @@
 /* umsg, through its public API only. */
 #include <err.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -26,6 +27,7 @@ struct umsg_end {
 	struct rte_umsg_ep *ep; /* the one that sent last */
 	struct rte_umsg_addr to;
 	unsigned int unconfirmed; /* of the messages that were sent in place */
+	uint64_t turns;           /* messages of the simple tier, in all rounds */
 	unsigned int ep_count;
 	struct rte_umsg_ep *eps[CONNECTIONS];
 	struct rte_umsg_op ops[BURST];
@@ -96,21 +98,42 @@ attach(struct umsg_end *self, const char *node, const struct rte_umsg_conf *conf
 	}
 }
 
-static void
-note_page_size(struct figure *figure, const char *node)
+static json_t *
+read_stat(const char *node)
 {
+	json_t *stat;
 	char *text;
-	json_t *stat, *endpoint;
 
 	must(rte_umsg_stat(node, &text), "read the node's statistics");
 	stat = json_loads(text, 0, NULL);
-	endpoint = json_array_get(json_object_get(stat, "endpoints"), 0);
+	free(text);
+	return stat;
+}
+
+static void
+note_page_size(struct figure *figure, const char *node)
+{
+	json_t *stat = read_stat(node);
+	json_t *endpoint = json_array_get(json_object_get(stat, "endpoints"), 0);
+
 	if (!json_is_true(json_object_get(endpoint, "hugepages")))
 		figure->channel_page_size = getpagesize();
 	else if (figure->channel_page_size == 0)
 		figure->channel_page_size = HUGEPAGE_SIZE;
 	json_decref(stat);
-	free(text);
+}
+
+/* Otherwise the figure would claim that waking a connection costs nothing. */
+static void
+require_activations(const char *node, uint64_t trips)
+{
+	json_t *stat = read_stat(node);
+	json_int_t count = 0;
+
+	json_unpack(stat, "{s{s{sI}}}", "counters", "tcp", "activations", &count);
+	if ((uint64_t)count < trips)
+		errx(1, "%" PRIu64 " round trips woke only %lld connections", trips, count);
+	json_decref(stat);
 }
 
 /* They stay until the process ends. */
@@ -198,6 +221,10 @@ umsg_open(struct session *session, size_t size, enum shape shape, struct end **e
 static void
 umsg_close(struct end **ends)
 {
+	const struct umsg_end *client = (struct umsg_end *)ends[CLIENT];
+
+	for (int side = 0; side < SIDES && (client->flags & FEW_ACTIVE); side++)
+		require_activations(nodes_for(FEW_ACTIVE)->name[side], client->turns);
 	for (int side = 0; side < SIDES && ends[side] != NULL; side++) {
 		struct umsg_end *self = (struct umsg_end *)ends[side];
 
@@ -264,10 +291,11 @@ umsg_send(struct end *end, unsigned int count)
 	if (self->flags & USE_BURSTS)
 		return post_burst(self, count);
 	if (self->ep_count > 1)
-		self->ep = self->eps[end->sent % CONNECTIONS];
+		self->ep = self->eps[self->turns % CONNECTIONS];
 	result = rte_umsg_send(self->ep, &self->to, end->source + end_offset(end, end->sent),
 			       end->size, 0);
 	must(result, "send");
+	self->turns += result == 0;
 	return result == 0;
 }
 
