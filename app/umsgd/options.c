@@ -23,6 +23,7 @@ static const char usage[] =
 	"  --vlan N             tag and expect frames of this VLAN\n"
 	"  --lcores LIST        one engine pinned to each CPU, as in 2,4-6 (one, unpinned)\n"
 	"  --poll               keep polling when idle\n"
+	"  --pinned-memory MIB  memory that the port may send from in place; 0: none (4096)\n"
 	"  --user-memory MIB    shared memory that one user may hold (262144)\n"
 	"  --user-endpoints N   endpoints that one user may hold (2048)\n"
 	"  --peers N            native peers that an engine remembers\n"
@@ -50,6 +51,7 @@ static const struct option long_options[] = {
 	{"mtu", required_argument, NULL, SETTING},
 	{"vlan", required_argument, NULL, SETTING},
 	{"poll", no_argument, NULL, SETTING},
+	{"pinned-memory", required_argument, NULL, SETTING},
 	{"user-memory", required_argument, NULL, SETTING},
 	{"user-endpoints", required_argument, NULL, SETTING},
 	{"peers", required_argument, NULL, SETTING},

@@ -157,6 +157,7 @@ struct channel_header {
 	alignas(CHANNEL_LINE) uint32_t app_asleep;
 	alignas(CHANNEL_LINE) uint32_t inbox_read;
 	alignas(CHANNEL_LINE) uint32_t releases_written;
+	alignas(CHANNEL_LINE) uint64_t copied_bytes; /* into the send heap, for statistics */
 	/* Written by the engine. */
 	alignas(CHANNEL_LINE) uint32_t engine_asleep;
 	uint32_t expelled; /* the application broke this format, and is no longer served */

@@ -61,14 +61,42 @@ struct endpoint_stats
 endpoint_stats(const struct endpoint *endpoint)
 {
 	/* The engine is not held up for a snapshot, so the figures may be a step apart. */
-	return *(const volatile struct endpoint_stats *)&endpoint->stats;
+	struct endpoint_stats stats = *(const volatile struct endpoint_stats *)&endpoint->stats;
+
+	stats.library_copied_bytes =
+		__atomic_load_n(&endpoint->channel.header->copied_bytes, __ATOMIC_RELAXED) &
+		INT64_MAX;
+	stats.engine_copied_bytes = endpoint->socket.copied_bytes;
+	stats.zero_copy_bytes = endpoint->socket.attached_bytes;
+	return stats;
+}
+
+static bool
+holds(const struct region *region, const uint8_t *bytes)
+{
+	const uint8_t *base = __atomic_load_n(&region->base, __ATOMIC_ACQUIRE);
+
+	return base != NULL && (uintptr_t)bytes - (uintptr_t)base < region->size;
+}
+
+struct rte_mbuf_ext_shared_info *
+endpoint_pin(struct socket *socket, const uint8_t *bytes)
+{
+	struct endpoint *endpoint = container_of(socket, struct endpoint, socket);
+	const struct engine_hooks *hooks = endpoint->roster->hooks;
+
+	for (unsigned int i = 0; i < CHANNEL_REGIONS; i++) {
+		if (holds(&endpoint->regions[i], bytes))
+			return hooks->pin(hooks->arg, endpoint->owner, i);
+	}
+	return NULL;
 }
 
 static bool
 uses_region(const struct op *op, const struct region *region)
 {
 	for (unsigned int i = 0; op->state != OP_FREE && i < op->send.pieces; i++) {
-		if ((uintptr_t)op->send.piece.base[i] - (uintptr_t)region->base < region->size)
+		if (holds(region, op->send.piece.base[i]))
 			return true;
 	}
 	return false;

@@ -109,6 +109,7 @@ bool roster_prepare_sleep(struct roster *roster);
 
 /* endpoint.c */
 
+struct rte_mbuf_ext_shared_info *endpoint_pin(struct socket *socket, const uint8_t *bytes);
 void endpoint_remove_region(struct endpoint *endpoint, unsigned int index);
 
 /* commands.c */

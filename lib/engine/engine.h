@@ -35,6 +35,8 @@ struct engine_hooks {
 	bool (*hand_over)(void *arg, unsigned int engine, struct rte_mbuf *frame);
 	/* Optional. Takes a frame that nobody claims, or returns false to have it refused. */
 	bool (*unclaimed)(void *arg, struct rte_mbuf *frame);
+	/* Needed with netif.attach_min. As socket_ops.pin, for one of an endpoint's regions. */
+	struct rte_mbuf_ext_shared_info *(*pin)(void *arg, void *owner, unsigned int region);
 };
 
 struct engine_conf {
@@ -88,6 +90,9 @@ struct endpoint_stats {
 	uint64_t received, received_bytes;
 	uint64_t unconfirmed;
 	uint64_t wakeups;
+	/* Of outgoing messages too long for a command. What comes in is copied once, by the engine.
+	 */
+	uint64_t library_copied_bytes, engine_copied_bytes, zero_copy_bytes;
 	bool expelled;
 };
 

@@ -271,4 +271,5 @@ const struct socket_ops endpoint_socket_ops = {
 	.room = room,
 	.event = event,
 	.complete = endpoint_complete,
+	.pin = endpoint_pin,
 };

@@ -10,6 +10,7 @@
 
 #include "inet/checksum.h"
 #include "inet/netif.h"
+#include "inet/socket.h"
 
 #define IPV4_ECN_CAPABLE 0x02
 #define IPV4_TTL 64
@@ -39,6 +40,21 @@ static inline uint8_t *
 ipv4_payload(struct rte_mbuf *frame, const struct route *route)
 {
 	return rte_pktmbuf_mtod_offset(frame, uint8_t *, route->header_len);
+}
+
+bool send_attach_piece(struct netif *netif, const struct route *route, struct rte_mbuf *frame,
+		       const struct send *send, uint32_t offset, uint32_t len, uint32_t *sum);
+
+/*
+ * Ends a frame with ready bytes of a message, left where they are, and gives their partial
+ * checksum. Returns false if they must be copied instead.
+ */
+static inline bool
+send_attach(struct netif *netif, const struct route *route, struct rte_mbuf *frame,
+	    const struct send *send, uint32_t offset, uint32_t len, uint32_t *sum)
+{
+	return netif->conf.attach_min != 0 && len >= netif->conf.attach_min && !route->local &&
+	       send_attach_piece(netif, route, frame, send, offset, len, sum);
 }
 
 /*
@@ -82,8 +98,8 @@ ipv4_output(struct netif *netif, const struct route *route, struct rte_mbuf *fra
 	memcpy(l4 + (udp ? offsetof(struct rte_udp_hdr, dgram_cksum)
 			 : offsetof(struct rte_tcp_hdr, cksum)),
 	       &checksum, sizeof(checksum));
-	frame->data_len = route->header_len + l4_len;
-	frame->pkt_len = frame->data_len;
+	frame->pkt_len = route->header_len + l4_len;
+	frame->data_len = frame->pkt_len - (frame->next != NULL ? frame->next->data_len : 0);
 	queue->frames[queue->count++] = frame;
 }
 

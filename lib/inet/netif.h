@@ -31,10 +31,12 @@ struct netif_conf {
 	rte_be32_t gateway; /* 0: none */
 	uint8_t prefix_len;
 	uint16_t mtu;
-	uint16_t vlan;       /* 0: untagged */
-	uint16_t index;      /* of this engine; engine 0 answers ARP */
-	uint16_t engines;    /* on this node; 0 means 1 */
-	bool tx_checksum;    /* the port finishes IPv4, UDP and TCP checksums */
+	uint16_t vlan;    /* 0: untagged */
+	uint16_t index;   /* of this engine; engine 0 answers ARP */
+	uint16_t engines; /* on this node; 0 means 1 */
+	uint16_t
+		attach_min; /* bytes from which the port is better given external mbufs; 0: never */
+	bool tx_checksum;   /* the port finishes IPv4, UDP and TCP checksums */
 	bool skip_checksums; /* take every received checksum as good */
 	bool replay;         /* frames come from a capture, whose peers cannot answer us */
 };

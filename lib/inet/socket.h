@@ -78,6 +78,8 @@ struct socket_ops {
 	bool (*event)(struct socket *socket, struct peer peer, enum peer_event event, int status);
 	/* A send is confirmed (0) or has failed (a negative errno). */
 	void (*complete)(struct send *send, int status);
+	/* Optional. If the port can read a send's `bytes`, returns a reference for one mbuf. */
+	struct rte_mbuf_ext_shared_info *(*pin)(struct socket *socket, const uint8_t *bytes);
 };
 
 enum socket_headers {
@@ -96,6 +98,7 @@ struct socket {
 	bool unframed;   /* stream:// */
 	bool partial;
 	bool peer_events;
+	uint64_t copied_bytes, attached_bytes; /* by send_copy() and send_attach() */
 	/* Set by proto_bind(): */
 	uint32_t generation; /* tells this holder of the port from earlier ones; never 0 */
 	uint64_t bound_at;

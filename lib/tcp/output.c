@@ -268,9 +268,12 @@ send_segment(struct conn *conn, uint32_t max)
 
 	if (unlikely(frame == NULL))
 		return false;
-	segment.len = tcp_sendq_read(sendq, &sendq->unsent,
-				     segment_payload(frame, &conn->route, conn->record->timestamps),
-				     max, &sum);
+	if (tcp_sendq_attach(sendq, conn->tcp->proto.netif, &conn->route, frame, max, &sum))
+		segment.len = max;
+	else
+		segment.len = tcp_sendq_read(
+			sendq, &sendq->unsent,
+			segment_payload(frame, &conn->route, conn->record->timestamps), max, &sum);
 	backlog->snd_nxt += segment.len;
 	if (!sendq_ready(sendq))
 		segment.flags |= PSH;

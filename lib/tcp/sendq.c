@@ -5,7 +5,7 @@
 
 #include <rte_common.h>
 
-#include "inet/checksum.h"
+#include "inet/ipv4.h"
 
 static uint32_t
 wire_len(const struct sendq *queue, const struct send *send)
@@ -87,6 +87,20 @@ tcp_sendq_read(const struct sendq *queue, struct cursor *cursor, uint8_t *to, ui
 	}
 	*sum = checksum_fold(*sum);
 	return done;
+}
+
+bool
+tcp_sendq_attach(struct sendq *queue, struct netif *netif, const struct route *route,
+		 struct rte_mbuf *frame, uint32_t len, uint32_t *sum)
+{
+	const struct send *send = queue->unsent.send;
+	uint32_t offset = queue->unsent.offset - queue->prefix_len;
+
+	if (send == NULL || queue->unsent.offset < queue->prefix_len ||
+	    offset + len > send->ready || !send_attach(netif, route, frame, send, offset, len, sum))
+		return false;
+	advance(queue, &queue->unsent, len);
+	return true;
 }
 
 uint64_t

@@ -5,6 +5,7 @@
 
 #include <stddef.h>
 
+#include "inet/netif.h"
 #include "inet/socket.h"
 
 #define PREFIX_LEN 4u
@@ -44,6 +45,10 @@ struct cursor tcp_sendq_seek(const struct sendq *queue, uint32_t distance);
 /* Copies up to `max` ready bytes and moves the cursor. Returns how many, and their checksum. */
 uint32_t tcp_sendq_read(const struct sendq *queue, struct cursor *cursor, uint8_t *to, uint32_t max,
 			uint32_t *sum);
+
+/* Makes the next `len` unsent bytes a frame's whole payload without copying them, if it can. */
+bool tcp_sendq_attach(struct sendq *queue, struct netif *netif, const struct route *route,
+		      struct rte_mbuf *frame, uint32_t len, uint32_t *sum);
 
 /* The bytes from `cursor` to the end of the queue, counted only until they exceed `enough`. */
 uint64_t tcp_sendq_bytes(const struct sendq *queue, struct cursor cursor, uint64_t enough);

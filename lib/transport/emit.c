@@ -7,6 +7,8 @@
 #define UNSPLIT_MAX 256u
 
 struct builder {
+	struct netif *netif;
+	const struct route *route;
 	struct rte_mbuf *mbuf;
 	struct wire_common *common;
 	uint8_t *at;
@@ -25,6 +27,8 @@ begin_frame(struct native *native, struct builder *frame, const struct route *ro
 	frame->common = (struct wire_common *)frame->summed;
 	frame->at = frame->summed + sizeof(*frame->common);
 	frame->sum = 0;
+	frame->netif = native->netif;
+	frame->route = route;
 	*frame->common = (struct wire_common){
 		.udp = {.src_port = rte_cpu_to_be_16(port), .dst_port = RTE_BE16(NATIVE_UDP_PORT)},
 		.version = WIRE_VERSION,
@@ -145,11 +149,17 @@ append_record_header(struct builder *frame, const struct send *send)
 		};
 }
 
+/* Only the `last` bytes of a frame can be left in place; `at` then counts past its first mbuf. */
 static inline void
-append_body(struct builder *frame, const struct send *send, uint32_t offset, uint32_t len)
+append_body(struct builder *frame, const struct send *send, uint32_t offset, uint32_t len,
+	    bool last)
 {
+	uint32_t sum;
+
 	sum_so_far(frame);
-	frame->sum += checksum_at(send_copy(send, offset, frame->at, len), frame_len(frame));
+	if (!last || !send_attach(frame->netif, frame->route, frame->mbuf, send, offset, len, &sum))
+		sum = send_copy(send, offset, frame->at, len);
+	frame->sum += checksum_at(sum, frame_len(frame));
 	frame->at += len;
 	frame->summed = frame->at;
 }
@@ -206,7 +216,8 @@ append_stream(struct builder *frame, struct send **cursor, uint64_t seq, uint32_
 		uint32_t len = RTE_MIN(send->ready - offset, left);
 
 		if (len > 0)
-			append_body(frame, send, offset, len);
+			append_body(frame, send, offset, len,
+				    len == left || offset + len < send->len || send->next == NULL);
 		if (offset + len < send->len)
 			break;
 		send = send->next;

@@ -36,6 +36,10 @@ admit(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, size_t len, size_t
 		buffer = heap_alloc(&ep->heap, copied);
 		if (buffer == HEAP_NONE)
 			return NULL;
+
+		uint64_t *total = &ep->channel.header->copied_bytes;
+
+		__atomic_store_n(total, *total + copied, __ATOMIC_RELAXED);
 	}
 	share->ops++;
 	share->bytes += copied;

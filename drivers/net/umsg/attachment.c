@@ -137,6 +137,7 @@ free_region(struct attachment *attachment, unsigned int index)
 
 	attachment->user->memory -= memory->size;
 	attachment->user->regions -= index != 0 && memory->base != NULL;
+	pins_forget(attachment, index);
 	memory_free(memory);
 }
 

@@ -21,6 +21,7 @@ struct user {
 struct region {
 	struct memory memory;
 	struct mail mail;
+	struct pin_handle pin;
 };
 
 struct attachment {

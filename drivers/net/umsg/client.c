@@ -302,6 +302,8 @@ read_mail(struct clients *clients)
 		if (mail->kind == MAIL_REPORT)
 			clients->reporting &=
 				~(1u << container_of(mail, struct worker, report_mail)->index);
+		else if (mail->kind == MAIL_PIN)
+			pins_map(mail);
 		else
 			registry_retire(mail);
 	}
@@ -313,6 +315,7 @@ clients_tend(struct clients *clients, uint64_t now)
 {
 	bool news = read_mail(clients);
 
+	pins_reap(clients->node);
 	for (struct client *client = TAILQ_FIRST(&clients->parked), *next; client != NULL;
 	     client = next) {
 		next = TAILQ_NEXT(client, parked_link);

@@ -17,6 +17,8 @@
 #define TX_CHECKSUMS                                                                               \
 	(RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_UDP_CKSUM |                            \
 	 RTE_ETH_TX_OFFLOAD_TCP_CKSUM)
+#define ATTACH_MIN_DMA 1024
+#define ATTACH_MIN_MEMIF 4096 /* it copies anyway, so a second mbuf must pay for itself */
 #define SEE_LOG "EAL's --log-level=debug shows why"
 
 static bool
@@ -134,7 +136,8 @@ port_conf(const struct lower *lower, const struct rte_eth_dev_info *info)
 		/* memif reports 1,518 B, and carries whatever its buffers hold. */
 		.rxmode.mtu = lower->relay != NULL ? RTE_ETHER_MTU : lower->mtu,
 		.rxmode.offloads = info->rx_offload_capa & RTE_ETH_RX_OFFLOAD_CHECKSUM,
-		.txmode.offloads = lower->tx_checksum ? TX_CHECKSUMS : 0,
+		.txmode.offloads = (lower->tx_checksum ? TX_CHECKSUMS : 0) |
+				   (lower->attach_min != 0 ? RTE_ETH_TX_OFFLOAD_MULTI_SEGS : 0),
 		.intr_conf.rxq = lower->interrupts,
 	};
 	uint64_t hashes =
@@ -186,6 +189,21 @@ explain_start(const struct lower_conf *conf, const struct rte_eth_dev_info *info
 		     name, XDP_MTU_MAX);
 }
 
+/* A NIC reads an application's memory at its virtual address, which takes an IOMMU. */
+static void
+choose_zero_copy(struct lower *lower, const struct rte_eth_dev_info *info)
+{
+	if ((info->tx_offload_capa & RTE_ETH_TX_OFFLOAD_MULTI_SEGS) == 0)
+		return;
+	if (lower->relay != NULL) {
+		lower->attach_min = ATTACH_MIN_MEMIF;
+	} else if (rte_dev_bus(info->device) == rte_bus_find_by_name("pci") &&
+		   rte_eal_iova_mode() == RTE_IOVA_VA) {
+		lower->attach_min = ATTACH_MIN_DMA;
+		lower->dma_device = info->device;
+	}
+}
+
 static int
 set_up(struct lower *lower, const struct lower_conf *conf, struct fault *fault)
 {
@@ -205,6 +223,7 @@ set_up(struct lower *lower, const struct lower_conf *conf, struct fault *fault)
 	lower->queues = lower->relay != NULL ? 1 : RTE_MIN(info.max_rx_queues, info.max_tx_queues);
 	lower->queues = RTE_MIN((unsigned int)lower->queues, conf->engines);
 	lower->tx_checksum = (info.tx_offload_capa & TX_CHECKSUMS) == TX_CHECKSUMS;
+	choose_zero_copy(lower, &info);
 	lower->interrupts = conf->interrupts && conf->device->kind == DEVICE_PCI;
 	for (unsigned int i = 0; i < conf->engines; i++) {
 		lower->pools[i] = pool_create(info.driver_name, lower->mtu,

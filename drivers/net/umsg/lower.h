@@ -28,6 +28,8 @@ struct lower {
 	uint16_t port;
 	uint16_t queues;
 	uint16_t mtu;
+	uint16_t attach_min; /* bytes from which an external mbuf beats a copy; 0: never */
+	struct rte_device *dma_device; /* NULL if the port reads memory with the CPU */
 	bool tx_checksum;
 	bool interrupts;
 	struct rte_ether_addr mac;

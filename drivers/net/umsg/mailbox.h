@@ -15,6 +15,7 @@ enum mail_kind {
 	MAIL_DETACH,
 	MAIL_REMOVE_REGION,
 	MAIL_REPORT,
+	MAIL_PIN, /* starts from an engine */
 };
 
 struct mail {

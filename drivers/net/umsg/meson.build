@@ -30,7 +30,7 @@ lower_dep = declare_dependency(
 
 pmd = shared_library('rte_net_umsg',
     'attachment.c', 'capture.c', 'client.c', 'control_thread.c', 'ethdev.c', 'face.c', 'link.c',
-    'memory.c', 'node.c', 'service.c', 'statistics.c', 'telemetry.c', 'worker.c', 'xstats.c',
+    'memory.c', 'node.c', 'pins.c', 'service.c', 'statistics.c', 'telemetry.c', 'worker.c', 'xstats.c',
     c_args: sdk_args,
     dependencies: [bus_vdev, engine_dep, jansson, lower_dep,
         umsg_dep.partial_dependency(includes: true)],

@@ -194,6 +194,10 @@ node_destroy(struct node *node, bool walking)
 	FOREACH_WORKER(worker, node)
 		worker_stop(worker);
 	control_free(node->control);
+	/* A NIC keeps the mbufs that it has sent until it stops. */
+	if (node->pins.count > 0)
+		rte_eth_dev_stop(node->lower.port);
+	pins_reap(node);
 	lower_close(&node->lower, walking);
 	FOREACH_WORKER(worker, node)
 		worker_free(worker);

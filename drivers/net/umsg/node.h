@@ -14,6 +14,7 @@ struct rte_eth_link;
 
 #include "lower.h"
 #include "mailbox.h"
+#include "pins.h"
 
 struct node {
 	/* Read at each step: */
@@ -31,6 +32,7 @@ struct node {
 	struct mailbox done; /* for the control thread */
 	int done_fd;
 	struct control *control;
+	struct pins pins;
 };
 
 /* Returns 0 or a negative errno. The node serves applications from then on. */

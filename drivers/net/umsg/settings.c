@@ -115,6 +115,7 @@ static const struct key keys[] = {
 	KEY(poll, parse_number, 0, 1),
 	KEY(user_memory, parse_number, 2, TABLE_MAX),
 	KEY(user_endpoints, parse_number, 1, UINT16_MAX),
+	KEY(pinned_memory, parse_number, 0, TABLE_MAX),
 	KEY(peers, parse_number, 1, TABLE_MAX),
 	KEY(active_peers, parse_number, 1, TABLE_MAX),
 	KEY(tcp_connections, parse_number, 1, TABLE_MAX),
@@ -207,6 +208,7 @@ settings_parse(struct settings *settings, const char *devargs, struct fault *fau
 		.engines = 1,
 		.user_memory = 256 * 1024,
 		.user_endpoints = 2048,
+		.pinned_memory = 4096,
 	};
 	while (*devargs != '\0') {
 		char pair[DEVICE_TEXT_MAX];

@@ -23,6 +23,7 @@ struct settings {
 	uint32_t poll;
 	uint32_t user_memory; /* MiB */
 	uint32_t user_endpoints;
+	uint32_t pinned_memory; /* MiB */
 	/* For each engine; 0 takes the protocol's default. */
 	uint32_t peers;
 	uint32_t active_peers;

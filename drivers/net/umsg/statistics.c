@@ -146,6 +146,9 @@ describe_endpoint(const struct attachment *attachment)
 	add(object, "received_bytes", stats.received_bytes);
 	add(object, "unconfirmed", stats.unconfirmed);
 	add(object, "wakeups", stats.wakeups);
+	add(object, "library_copied_bytes", stats.library_copied_bytes);
+	add(object, "engine_copied_bytes", stats.engine_copied_bytes);
+	add(object, "zero_copy_bytes", stats.zero_copy_bytes);
 	return object;
 }
 
@@ -167,12 +170,26 @@ describe_node(struct node *node)
 		"counters", "drops", "endpoints", "peers", "endpoints_closing", 0);
 }
 
+static json_t *
+describe_pins(const struct pins *pins)
+{
+	json_t *object = json_object();
+
+	add(object, "regions", pins->count);
+	add(object, "bytes", pins->bytes);
+	add(object, "maps", pins->maps);
+	add(object, "evictions", pins->evictions);
+	add(object, "failures", pins->failures);
+	return object;
+}
+
 static char *
 describe(const struct registry *registry, uint32_t reporting)
 {
 	json_t *root = describe_node(registry->node);
 	const struct attachment *attachment;
 
+	json_object_set_new(root, "pinned", describe_pins(&registry->node->pins));
 	FOREACH_WORKER(worker, registry->node) {
 		add_engine(root, worker);
 		for (unsigned int i = 0; i < ENGINE_PROTOS && !(reporting & 1u << worker->index);

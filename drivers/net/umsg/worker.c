@@ -45,6 +45,12 @@ region_retired(void *arg, void *owner, unsigned int region)
 	node_return(worker->node, &attachment->regions[region].mail);
 }
 
+static struct rte_mbuf_ext_shared_info *
+pin(void *arg, void *owner, unsigned int region)
+{
+	return pin_take(arg, owner, region);
+}
+
 static bool
 hand_over(void *arg, unsigned int engine, struct rte_mbuf *frame)
 {
@@ -99,6 +105,8 @@ read_mail(struct worker *worker)
 			break;
 		case MAIL_REPORT:
 			report_peers(worker);
+			break;
+		case MAIL_PIN:
 			break;
 		}
 	}
@@ -287,9 +295,11 @@ engine_conf(struct worker *worker)
 		.netif.index = worker->index,
 		.netif.engines = settings->engines,
 		.netif.tx_checksum = lower->tx_checksum,
+		.netif.attach_min = settings->pinned_memory != 0 ? lower->attach_min : 0,
 		.limits[ENGINE_NATIVE] = {settings->peers, settings->active_peers},
 		.limits[ENGINE_TCP] = {settings->tcp_connections, settings->tcp_active},
-		.hooks = {worker, wake_application, retired, region_retired, hand_over, unclaimed},
+		.hooks = {worker, wake_application, retired, region_retired, hand_over, unclaimed,
+			  pin},
 	};
 }
 

@@ -43,7 +43,8 @@ START_TEST(checksums_match_a_plain_sum)
 START_TEST(send_copy_reads_any_range_of_any_pieces)
 {
 	for (int round = 0; round < 2000; round++) {
-		struct send send = {.pieces = below(SEND_PIECES + 1)};
+		struct socket socket = {0};
+		struct send send = {.socket = &socket, .pieces = below(SEND_PIECES + 1)};
 		uint8_t whole[SEND_PIECES * 100], got[sizeof(whole)];
 
 		for (unsigned int i = 0; i < send.pieces; i++) {

@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "pins.h"
+
+#include <unistd.h>
+
+#include <rte_dev.h>
+#include <rte_memory.h>
+
+#include "attachment.h"
+
+/* Each takes one of EAL's 128 memory segment lists. */
+#define PINS_MAX 32
+/* A cache full of busy regions makes the others copy, instead of mapping by turns. */
+#define EVICT_AFTER (100 * MILLISECOND)
+#define ASK_AGAIN_AFTER (100 * MILLISECOND)
+#define REFERENCES_MAX (UINT16_MAX / 2)
+
+struct pin {
+	struct rte_mbuf_ext_shared_info shared; /* holds a function pointer, so it is not shared */
+	uint64_t used_at;
+	struct memory memory;
+	bool orphan; /* its region is gone, and it owns `memory` */
+	LIST_ENTRY(pin) link;
+};
+
+static bool
+take_reference(struct pin *pin)
+{
+	uint16_t count = __atomic_load_n(&pin->shared.refcnt, __ATOMIC_RELAXED);
+
+	/* Pairs with the release in map_region(). */
+	while (count != 0 && count < REFERENCES_MAX) {
+		if (__atomic_compare_exchange_n(&pin->shared.refcnt, &count, count + 1, true,
+						__ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+			return true;
+	}
+	return false;
+}
+
+struct rte_mbuf_ext_shared_info *
+pin_take(struct worker *worker, struct attachment *attachment, unsigned int region)
+{
+	struct pin_handle *handle = &attachment->regions[region].pin;
+	struct pin *pin = __atomic_load_n(&handle->pin, __ATOMIC_ACQUIRE);
+
+	if (likely(pin != NULL && take_reference(pin))) {
+		__atomic_store_n(&pin->used_at, worker->now, __ATOMIC_RELAXED);
+		return &pin->shared;
+	}
+	if (worker->now - handle->asked_at >= ASK_AGAIN_AFTER &&
+	    !__atomic_exchange_n(&handle->asking, true, __ATOMIC_ACQUIRE)) {
+		handle->asked_at = worker->now;
+		handle->mail =
+			(struct mail){.kind = MAIL_PIN, .region = region, .attachment = attachment};
+		node_return(worker->node, &handle->mail);
+	}
+	return NULL;
+}
+
+/* A port that copies in software has no `dma_device`, and needs no mapping. */
+static bool
+map_for_dma(struct rte_device *device, const struct memory *memory)
+{
+	size_t page = memory->hugepages ? CHANNEL_SIZE_UNIT : (size_t)getpagesize();
+
+	if (device == NULL)
+		return true;
+	if (rte_extmem_register(memory->base, memory->size, NULL, 0, page) < 0)
+		return false;
+	if (rte_dev_dma_map(device, memory->base, (uintptr_t)memory->base, memory->size) == 0)
+		return true;
+	rte_extmem_unregister(memory->base, memory->size);
+	return false;
+}
+
+static void
+unmap(struct pins *pins, struct rte_device *device, struct pin *pin)
+{
+	struct memory *memory = &pin->memory;
+
+	if (device != NULL) {
+		rte_dev_dma_unmap(device, memory->base, (uintptr_t)memory->base, memory->size);
+		rte_extmem_unregister(memory->base, memory->size);
+	}
+	LIST_REMOVE(pin, link);
+	pins->count--;
+	pins->bytes -= memory->size;
+	if (pin->orphan) {
+		memory_free(memory);
+		free(pin);
+	}
+}
+
+/* Returns whether the pin was idle, and now takes no more references. */
+static bool
+withdraw(struct pin *pin)
+{
+	uint16_t idle = 1;
+
+	return __atomic_compare_exchange_n(&pin->shared.refcnt, &idle, 0, false, __ATOMIC_ACQUIRE,
+					   __ATOMIC_RELAXED);
+}
+
+static bool
+evict_oldest(struct pins *pins, const struct node *node)
+{
+	uint64_t oldest_use = node_clock(node) - EVICT_AFTER;
+	struct pin *pin, *oldest = NULL;
+
+	LIST_FOREACH(pin, &pins->mapped, link) {
+		uint64_t used_at = __atomic_load_n(&pin->used_at, __ATOMIC_RELAXED);
+
+		if (used_at < oldest_use && rte_mbuf_ext_refcnt_read(&pin->shared) == 1) {
+			oldest = pin;
+			oldest_use = used_at;
+		}
+	}
+	if (oldest == NULL || !withdraw(oldest))
+		return false;
+	unmap(pins, node->lower.dma_device, oldest);
+	pins->evictions++;
+	return true;
+}
+
+static bool
+make_room(struct pins *pins, const struct node *node, size_t size)
+{
+	uint64_t limit = (uint64_t)node->settings.pinned_memory << 20;
+
+	while (pins->count == PINS_MAX || pins->bytes + size > limit) {
+		if (size > limit || !evict_oldest(pins, node))
+			return false;
+	}
+	return true;
+}
+
+static bool
+map_region(struct pins *pins, const struct node *node, struct region *region)
+{
+	struct pin *pin = region->pin.pin != NULL ? region->pin.pin : calloc(1, sizeof(*pin));
+
+	__atomic_store_n(&region->pin.pin, pin, __ATOMIC_RELEASE);
+	if (pin != NULL && rte_mbuf_ext_refcnt_read(&pin->shared) != 0)
+		return true;
+	if (pin == NULL || !make_room(pins, node, region->memory.size) ||
+	    !map_for_dma(node->lower.dma_device, &region->memory))
+		return false;
+	pin->memory = region->memory;
+	pin->used_at = node_clock(node);
+	LIST_INSERT_HEAD(&pins->mapped, pin, link);
+	pins->count++;
+	pins->bytes += pin->memory.size;
+	pins->maps++;
+	/* Pairs with the acquire in take_reference(). */
+	__atomic_store_n(&pin->shared.refcnt, 1, __ATOMIC_RELEASE);
+	return true;
+}
+
+void
+pins_map(const struct mail *mail)
+{
+	struct node *node = mail->attachment->registry->node;
+	struct region *region = &mail->attachment->regions[mail->region];
+
+	node->pins.failures += !map_region(&node->pins, node, region);
+	__atomic_store_n(&region->pin.asking, false, __ATOMIC_RELEASE);
+}
+
+void
+pins_forget(struct attachment *attachment, unsigned int index)
+{
+	struct region *region = &attachment->regions[index];
+	struct pin *pin = region->pin.pin;
+
+	region->pin = (struct pin_handle){0};
+	if (pin == NULL || rte_mbuf_ext_refcnt_read(&pin->shared) == 0) {
+		free(pin);
+		return;
+	}
+	pin->orphan = true;
+	region->memory = (struct memory){0};
+	pins_reap(attachment->registry->node);
+}
+
+void
+pins_reap(struct node *node)
+{
+	for (struct pin *pin = LIST_FIRST(&node->pins.mapped), *next; pin != NULL; pin = next) {
+		next = LIST_NEXT(pin, link);
+		if (pin->orphan && withdraw(pin))
+			unmap(&node->pins, node->lower.dma_device, pin);
+	}
+}
