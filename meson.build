@@ -25,6 +25,8 @@ subdir('lib')
 subdir('drivers/net/umsg')
 subdir('app')
 subdir('examples')
+subdir('man')
+subdir('service')
 if check.found()
     subdir('test')
 endif
