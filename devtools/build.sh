@@ -5,13 +5,14 @@ cd "$(dirname "$0")/.."
 
 usage() {
 	cat <<'END'
-usage: devtools/build.sh [--all] [TARGET...]
+usage: devtools/build.sh [--all] [--prepare] [TARGET...]
 
 Install the Debian packages that are missing, and build into build/.
 The programs are linked into build/bin/. Only installing packages needs root.
 
-  --all   also install what lint, the tests and the optional parts need
-  TARGET  build only these meson targets
+  --all      also install what lint, the tests and the optional parts need
+  --prepare  install packages and fetch DPDK's driver headers, but build nothing
+  TARGET     build only these meson targets
 END
 }
 
@@ -90,26 +91,29 @@ link_programs() {
 }
 
 lists=(devtools/packages-build.txt)
-case ${1-} in
---all)
-	lists+=(devtools/packages-test.txt)
+prepare=false
+while [[ ${1-} == -* ]]; do
+	case $1 in
+	--all) lists+=(devtools/packages-test.txt) ;;
+	--prepare) prepare=true ;;
+	-h | --help)
+		usage
+		exit
+		;;
+	*)
+		usage >&2
+		exit 2
+		;;
+	esac
 	shift
-	;;
--h | --help)
-	usage
-	exit
-	;;
--*)
-	usage >&2
-	exit 2
-	;;
-esac
+done
 
 install_packages "${lists[@]}"
 if [ -z "${DPDK_SOURCE-}" ]; then
 	DPDK_SOURCE=$PWD/build/dpdk-source
 	unpack_dpdk_headers "$DPDK_SOURCE"
 fi
+! $prepare || exit 0
 configure "$DPDK_SOURCE"
 meson compile -C build "$@" >&2
 link_programs

@@ -1,0 +1,80 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""The records in test/compat: how they are made, and how a build is compared with them."""
+
+import json
+import random
+import re
+import sys
+import zlib
+
+from harness import SOURCE, Lab
+from harness.build import LIBRARY
+
+RECORDS = SOURCE / "test/compat"
+HEADER = SOURCE / "lib/umsg/rte_umsg.h"
+ABI = RECORDS / "librte_umsg.abi"
+CONSTANTS = RECORDS / "constants.txt"
+WIRE_VERSION = re.search(r"define WIRE_VERSION (\d+)",
+                         (SOURCE / "lib/transport/wire.h").read_text())[1]
+CAPTURE = RECORDS / f"wire-v{WIRE_VERSION}.pcap"
+# What the programs in the capture sent, in the form that umsg-replay prints.
+MESSAGES = CAPTURE.with_suffix(".jsonl")
+
+
+def describe_abi(lab, library, header):
+    return lab.run("abidw", "--header-file", header.name, "--drop-private-types",
+                   "--exported-interfaces-only", "--drop-undefined-syms", "--no-architecture",
+                   "--no-corpus-path", "--no-comp-dir-path", "--no-elf-needed", "--no-show-locs",
+                   "--short-locs", "--type-id-style", "hash", library, cwd=header.parent).stdout
+
+
+def list_constants(lab, header):
+    """Flags and enumerators, which programs compile in and abidiff does not see."""
+    names = re.findall(r"^(?:\t|#define )(RTE_UMSG_\w+)[ ,]", header.read_text(), re.MULTILINE)
+    prints = "".join(f'printf("{name} %lld\\n", (long long){name});' for name in sorted(names))
+    source = lab.folder / "constants.c"
+    source.write_text(f"#include <stdio.h>\nint main(void) {{ {prints} }}\n")
+    lab.run("cc", "-include", header, source, "-o", source.with_suffix(""))
+    return lab.run(source.with_suffix("")).stdout
+
+
+def abi_breaks(lab, library, header):
+    """Describe what would break a program that was built against the recorded library."""
+    current = lab.folder / "current.abi"
+    current.write_text(describe_abi(lab, library, header))
+    assert "<function-decl" in current.read_text(), f"{library} has no debugging information"
+    diff = lab.run("abidiff", "--no-default-suppression", "--no-added-syms", ABI, current,
+                   status=None)
+    constants = list_constants(lab, header).splitlines()
+    breaks = [f"no longer true: {line}" for line in CONSTANTS.read_text().splitlines()
+              if line not in constants]
+    return "\n".join(breaks + ([diff.stdout + diff.stderr] if diff.status != 0 else []))
+
+
+def record_abi(lab):
+    ABI.write_text(describe_abi(lab, LIBRARY, HEADER))
+    CONSTANTS.write_text(list_constants(lab, HEADER))
+
+
+def record_wire(lab):
+    """Empty, packed and long messages both ways, over a faulty link."""
+    a, b, link = lab.faulty_nodes(loss=10, duplicate=5, reorder=10, pcap=lab.folder / "wire.pcap")
+    ends = a.open("7001"), b.open("7002")
+    generator = random.Random(1)
+    sent = []
+    for burst in ([5], [0, 1, 48, 49], [20] * 12, [1400, 1500, 3], [24_000, 7]):
+        for sender, receiver in (ends, ends[::-1]):
+            for data in map(generator.randbytes, burst):
+                sender.send(receiver.address, data)
+                sent.append(dict(proto="umsg", src=sender.address, dst=receiver.address,
+                                 len=len(data), crc32=f"{zlib.crc32(data):08x}"))
+        assert [end.flush() for end in ends] == [None, None]
+    assert link.counters()["loss"] > 0 and a.counter("native.repairs") > 0
+    CAPTURE.write_bytes((lab.folder / "wire.pcap").read_bytes())
+    MESSAGES.write_text("".join(json.dumps(message) + "\n" for message in sent))
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        with Lab() as opened:
+            {"abi": record_abi, "wire": record_wire}[name](opened)
