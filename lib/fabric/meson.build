@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-libfabric = dependency('libfabric', version: '>= 1.11', include_type: 'system',
+libfabric = dependency('libfabric', version: ['>= 1.11', '< 2'], include_type: 'system',
     required: get_option('fabric'))
 if libfabric.found()
     shared_module('umsg-fi',
