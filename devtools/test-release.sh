@@ -75,7 +75,8 @@ prepare_tarball() {
 
 inside_tarball() {
 	tar -xf /checkout/build/meson-dist/umsg-*.tar.gz
-	umsg-*/devtools/demo.sh
+	cd umsg-*/
+	devtools/demo.sh
 }
 
 if [ "${1-}" = --inside ]; then
