@@ -1,0 +1,140 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""umsgd on NICs taken through VFIO, in an emulated machine with an IOMMU.
+
+    guest: umsgd -- virtio 05.0 -- tap0 -- AF_XDP -- umsgd :host
+           umsgd -- e1000e 06.0 -- tap1 -- AF_XDP -- umsgd
+                    two more e1000e behind a bridge, in one IOMMU group, for umsgd --check
+"""
+
+import itertools
+import json
+import subprocess
+
+import pytest
+
+from harness import BUILD, SOURCE, Lab, program, wait_until
+
+GUEST = BUILD / "guest"
+VIRTIO, E1000E = "0000:00:05.0", "0000:00:06.0"
+BRIDGED, SIBLING = "0000:01:01.0", "0000:01:02.0"
+# Enough frames to go twice round the NIC's rings.
+MESSAGES, MESSAGE_MAX = 300, 20000
+PATIENCE = 240  # seconds: the guest's CPU is emulated
+
+MACHINE = """
+qemu-system-x86_64 -accel tcg -M q35,kernel-irqchip=split -cpu max -smp 2 -m 768 -nographic
+-no-reboot -nodefaults -serial stdio
+-device intel-iommu,intremap=on,caching-mode=on,device-iotlb=on,aw-bits=48
+-netdev tap,id=n0,ifname=tap0,script=no,downscript=no,vnet_hdr=off
+-netdev tap,id=n1,ifname=tap1,script=no,downscript=no,vnet_hdr=off
+-device virtio-net-pci,disable-legacy=on,iommu_platform=on,ats=on,netdev=n0,addr=05.0,romfile=
+-device e1000e,netdev=n1,addr=06.0,romfile=
+-device pci-bridge,id=bridge,chassis_nr=1,shpc=off,addr=07.0
+-device e1000e,bus=bridge,addr=01.0,romfile= -device e1000e,bus=bridge,addr=02.0,romfile=
+""".split()
+
+
+class Guest:
+    """A shell on the guest's serial port."""
+
+    def __init__(self, lab, iommu):
+        self.lab, self.host, self.marks = lab, lab.host(), itertools.count()
+        self.process = self.host.start(
+            *MACHINE, "-kernel", GUEST / "vmlinuz", "-initrd", GUEST / "initrd", "-append",
+            f"console=ttyS0 intel_iommu={iommu} loglevel=1 panic=-1", stdin=subprocess.PIPE)
+        self.process.expect("booted", timeout=PATIENCE)
+
+    def run(self, command, status=0):
+        """Return what a command wrote to stdout and stderr."""
+        mark = next(self.marks)
+        self.process.tell(f'echo "<{mark}>"; {{ {command}; }} 2>&1; echo "</{mark} $?>"')
+        output, ended = self.process.expect(rf"(?s)<{mark}>\n(.*)</{mark} (\d+)>",
+                                            timeout=PATIENCE).groups()
+        assert int(ended) == status, f"{command}: {output}"
+        return output
+
+    def bind_to_vfio(self, address):
+        device = f"/sys/bus/pci/devices/{address}"
+        self.run(f"[ ! -e {device}/driver ] || echo {address} >{device}/driver/unbind")
+        self.run(f"echo vfio-pci >{device}/driver_override")
+        self.run(f"echo {address} >/sys/bus/pci/drivers_probe")
+
+    def reserve_hugepages(self, count):
+        self.run(f"echo {count} >/proc/sys/vm/nr_hugepages")
+
+
+@pytest.fixture(scope="module")
+def image():
+    subprocess.run([SOURCE / "test/vfio/make-guest.sh", GUEST,
+                    *map(program, ("umsgd", "umsg", "traffic"))], check=True)
+
+
+@pytest.fixture(scope="module")
+def guest(image):
+    with Lab() as lab:
+        yield Guest(lab, iommu="on")
+
+
+def test_check_leads_from_a_kernel_driver_to_a_clean_bill(guest):
+    check = f"umsgd --check --dev {BRIDGED}"
+    guest.reserve_hugepages(0)
+    name = guest.run(f"ls /sys/bus/pci/devices/{BRIDGED}/net").strip()
+    guest.run(f"ip link set {name} up && ip route add default dev {name}")
+
+    report = guest.run(check, status=1)
+    cure = f"dpdk-devbind.py --bind=vfio-pci {BRIDGED}"
+    assert 0 < report.index(f"{name} carries the default route") < report.index(cure)
+    assert f"shares its IOMMU group with {SIBLING}" in report
+    assert "dpdk-hugepages.py" in report
+    assert "default" in guest.run("ip route"), "the check changes nothing"
+    refusal = guest.run(f"umsgd --dev {BRIDGED} --ip 10.0.0.1/24 -- --no-huge", status=1)
+    assert refusal.count("\n") == 1 and "bound to e1000e" in refusal and cure in refusal
+
+    for address in (BRIDGED, SIBLING):
+        guest.bind_to_vfio(address)
+    guest.reserve_hugepages(100)
+    assert guest.run(check) == "problems: 0, warnings: 0\n"
+
+    report = guest.run(f"su nobody -c '{check} --lcores 2'", status=1)
+    for words in ("locked-memory limit", "may not open /dev/vfio/", "CPU 2 in --lcores"):
+        assert words in report
+
+
+@pytest.mark.parametrize("address, tap, hugepages", [(VIRTIO, "tap0", 0), (E1000E, "tap1", 100)],
+                         ids=["virtio", "e1000e"])
+def test_a_nic_on_vfio_exchanges_messages_with_the_host(guest, address, tap, hugepages):
+    guest.reserve_hugepages(hugepages)
+    guest.bind_to_vfio(address)
+    guest.host.ip(f"link set {tap} up")
+    node = guest.lab.node(tap, tap, "10.0.0.2/24", host=guest.host)
+    guest.run(f"umsgd --dev {address} --ip 10.0.0.1/24 >/tmp/log 2>&1 & daemon=$!")
+    guest.run("until grep -q ready /tmp/log || ! kill -0 $daemon; do sleep 0.1; done; "
+              "cat /tmp/log; kill -0 $daemon")
+
+    def stat():
+        return json.loads(guest.run("umsg stat --json"))
+
+    wait_until(lambda: stat()["link_up"], "the guest's link", PATIENCE)
+    flags = dict(max=MESSAGE_MAX, uniform=True, timeout_ms=PATIENCE * 1000)
+    words = f"--max={MESSAGE_MAX} --uniform --timeout-ms={PATIENCE * 1000}"
+    receiver = node.traffic(7000, receive=MESSAGES, **flags)
+    guest.run(f"traffic --local=0 --to=10.0.0.2:7000 --send={MESSAGES} {words}")
+    receiver.wait()
+
+    guest.run(f"traffic --local=7000 --receive={MESSAGES} {words} >/tmp/received & receiver=$!")
+    guest.run("until grep -q ready /tmp/received; do sleep 0.1; done")
+    node.traffic(to="10.0.0.1:7000", send=MESSAGES, **flags).wait(timeout=PATIENCE)
+    guest.run("wait $receiver")
+
+    final = stat()
+    assert final["hugepages"] == (hugepages > 0)
+    assert final["port"]["tx_checksum"] == (address == E1000E)
+    assert final["counters"]["native"]["messages_delivered"] == MESSAGES
+    guest.run("kill $daemon; wait $daemon")
+    node.stop()
+
+
+def test_check_finds_that_the_iommu_is_off(image):
+    with Lab() as lab:
+        report = Guest(lab, iommu="off").run(f"umsgd --check --dev {VIRTIO}", status=1)
+    assert "behind no IOMMU" in report and "intel_iommu=on" in report
