@@ -12,6 +12,10 @@
  * Each side works out the layout from the parameters and keeps its positions privately. An entry
  * carries the lap of the ring in which it was written, stored last, so a reader polls the entry
  * itself and a short message costs one cache line.
+ *
+ * A reader that follows hard on a writer takes each line away while it is being written. So in a
+ * burst the first slot is published at once and the second last, with the number that follow it,
+ * which the reader then fetches all together.
  */
 #ifndef UMSG_CHANNEL_CHANNEL_H
 #define UMSG_CHANNEL_CHANNEL_H
@@ -71,11 +75,11 @@ struct channel_params {
 };
 
 enum command_kind {
-	COMMAND_SEND_INLINE = 1,
-	COMMAND_SEND,         /* `count` pieces */
-	COMMAND_SEND_GROWING, /* one piece, of which ready[op] bytes are written */
-	COMMAND_SEND_TOKEN,   /* as SEND, with the token in place of the last piece */
-	COMMAND_TOKEN_POST,   /* one piece, and the token */
+	COMMAND_SEND_INLINE = 1, /* `count` slots after this one were written before it */
+	COMMAND_SEND,            /* `count` pieces */
+	COMMAND_SEND_GROWING,    /* one piece, of which ready[op] bytes are written */
+	COMMAND_SEND_TOKEN,      /* as SEND, with the token in place of the last piece */
+	COMMAND_TOKEN_POST,      /* one piece, and the token */
 	COMMAND_TOKEN_CANCEL,
 	COMMAND_PEER, /* `count` is the action */
 	COMMAND_PROCESS_HEADERS,
@@ -115,7 +119,8 @@ enum inbox_kind {
 };
 
 struct inbox_slot {
-	alignas(CHANNEL_LINE) uint16_t lap;
+	alignas(CHANNEL_LINE) uint8_t lap;
+	uint8_t ahead; /* slots after this one that were written before it */
 	uint8_t kind;
 	uint8_t error; /* a positive errno */
 	uint16_t op;
@@ -215,7 +220,7 @@ channel_inbox_slot(const struct channel *channel, uint32_t position)
 static inline bool
 channel_command_written(const struct channel *channel, uint32_t position)
 {
-	/* Pairs with the releases in ep_publish() and post_followers(). */
+	/* Pairs with the release in ep_publish(). */
 	return __atomic_load_n(&channel_command(channel, position)->lap, __ATOMIC_ACQUIRE) ==
 	       channel_command_lap(channel, position);
 }
@@ -224,10 +229,17 @@ channel_command_written(const struct channel *channel, uint32_t position)
 static inline bool
 channel_completion(const struct channel *channel, uint32_t position, uint32_t *word)
 {
-	/* Pairs with the release in endpoint_complete(). */
+	/* Pairs with the release in endpoint_publish_completions(). */
 	*word = __atomic_load_n(&channel->completions[position & (channel->depth - 1)],
 				__ATOMIC_ACQUIRE);
 	return *word >> COMPLETION_LAP_SHIFT == channel_lap(position, channel->depth_log2);
+}
+
+static inline void
+channel_fetch_ahead(const void *slot, unsigned int count)
+{
+	for (unsigned int i = 1; i <= count; i++)
+		__builtin_prefetch((const uint8_t *)slot + i * CHANNEL_LINE);
 }
 
 static inline void

@@ -279,6 +279,7 @@ take_followers(struct endpoint *endpoint, const struct command *leader, unsigned
 		    shared->port != leader->port || len > max_len || index >= channel.depth ||
 		    op->state != OP_FREE)
 			break;
+		channel_fetch_ahead((const void *)shared, shared->count);
 		op->state = OP_SEND;
 		op->wake_on = wake_on_for(shared->flags);
 		prepare_send(&op->send, &endpoint->socket, to, len);
@@ -314,6 +315,9 @@ endpoint_poll(struct endpoint *endpoint)
 				endpoint_break(endpoint);
 			break;
 		}
+		if (command.kind == COMMAND_SEND_INLINE)
+			channel_fetch_ahead(channel_command(channel, endpoint->commands_read),
+					    command.count);
 		endpoint->commands_read++;
 		count++;
 		if (command.kind == COMMAND_SEND_INLINE && endpoint->proto->ops->follow != NULL &&
@@ -342,29 +346,44 @@ endpoint_has_work(const struct endpoint *endpoint)
 }
 
 void
+endpoint_publish_completions(struct endpoint *endpoint)
+{
+	const struct channel channel = endpoint->channel;
+	const uint32_t count = endpoint->completed_count;
+	const uint32_t start = endpoint->completions_written;
+
+	for (uint32_t i = 0; i < count; i++) {
+		uint32_t lap = channel_lap(start + i, channel.depth_log2);
+
+		/* Pairs with the acquire in channel_completion(). */
+		__atomic_store_n(&channel.completions[(start + i) & (channel.depth - 1)],
+				 lap << COMPLETION_LAP_SHIFT | endpoint->completed[i],
+				 __ATOMIC_RELEASE);
+	}
+	endpoint->completions_written = start + count;
+	endpoint->completed_count = 0;
+}
+
+void
 endpoint_complete(struct send *send, int status)
 {
 	struct endpoint *endpoint = container_of(send->socket, struct endpoint, socket);
 	struct op *op = container_of(send, struct op, send);
-	const struct channel *channel = &endpoint->channel;
-	uint32_t position = endpoint->completions_written++;
-	uint32_t word = (uint32_t)channel_lap(position, channel->depth_log2)
-				<< COMPLETION_LAP_SHIFT |
-			(uint32_t)(uint8_t)-status << COMPLETION_ERROR_SHIFT |
-			(uint32_t)(op - endpoint->ops);
+	uint32_t word = op - endpoint->ops;
+	uint8_t news = op->wake_on;
 
-	if (op->state == OP_SEND) {
-		endpoint->stats.unconfirmed--;
-		if (likely(status == 0)) {
-			endpoint->stats.sent++;
-			endpoint->stats.sent_bytes += send->len;
-		} else {
-			endpoint->stats.failed++;
-		}
+	if (likely(status == 0)) {
+		endpoint->stats.sent++;
+		endpoint->stats.sent_bytes += send->len;
+	} else {
+		endpoint->stats.failed += op->state == OP_SEND;
+		word |= (uint32_t)(uint8_t)-status << COMPLETION_ERROR_SHIFT;
+		news |= WAKE_ON_EVENT;
 	}
+	endpoint->stats.unconfirmed -= op->state == OP_SEND;
 	op->state = OP_FREE;
-	/* Pairs with the acquire in channel_completion(). */
-	__atomic_store_n(&channel->completions[position & (channel->depth - 1)], word,
-			 __ATOMIC_RELEASE);
-	endpoint_add_news(endpoint, status == 0 ? op->wake_on : op->wake_on | WAKE_ON_EVENT);
+	endpoint_add_news(endpoint, news);
+	endpoint->completed[endpoint->completed_count++] = word;
+	if (unlikely(endpoint->completed_count == RTE_DIM(endpoint->completed)))
+		endpoint_publish_completions(endpoint);
 }

@@ -51,6 +51,9 @@ struct endpoint {
 	struct op *ops;
 
 	uint32_t completions_written;
+	uint32_t completed_count;
+	struct inbox_slot *withheld; /* until the end of the step; channel.h says why */
+	uint32_t withheld_at;
 	uint32_t inbox_written;
 	uint32_t inbox_read;     /* as last seen */
 	uint32_t inbox_promised; /* slots kept for the ends of partly shown messages */
@@ -73,6 +76,7 @@ struct endpoint {
 	LIST_ENTRY(endpoint) unarmed_link;
 
 	uint16_t growing[CHANNEL_GROWING_MAX]; /* operations that are still being written */
+	uint32_t completed[64];                /* written out together, since many share a line */
 	void *owner;
 	struct endpoint_stats stats;
 	struct region regions[CHANNEL_REGIONS];
@@ -119,10 +123,12 @@ bool endpoint_poll(struct endpoint *endpoint);
 /* Whether the application has written something that endpoint_poll() has not seen. */
 bool endpoint_has_work(const struct endpoint *endpoint);
 void endpoint_complete(struct send *send, int status);
+void endpoint_publish_completions(struct endpoint *endpoint);
 
 /* inbox.c */
 
 extern const struct socket_ops endpoint_socket_ops;
+void endpoint_publish_withheld(struct endpoint *endpoint);
 
 static inline void
 endpoint_add_news(struct endpoint *endpoint, uint8_t news)

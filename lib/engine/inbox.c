@@ -6,6 +6,7 @@
 
 /* A partly arrived message is shown again once it has grown by this much. */
 #define PARTIAL_STEP 4096
+#define FETCH_AHEAD_MAX 128u
 
 static inline struct endpoint *
 endpoint_of(struct socket *socket)
@@ -43,6 +44,7 @@ start_slot(struct endpoint *endpoint, enum inbox_kind kind, struct peer from, ui
 	struct inbox_slot *slot = channel_inbox_slot(&endpoint->channel, endpoint->inbox_written);
 
 	__builtin_prefetch(slot + CHANNEL_PREFETCH, 1);
+	slot->ahead = 0;
 	slot->kind = kind;
 	slot->error = 0;
 	slot->port = from.port;
@@ -52,13 +54,36 @@ start_slot(struct endpoint *endpoint, enum inbox_kind kind, struct peer from, ui
 }
 
 static inline void
+store_lap(const struct endpoint *endpoint, struct inbox_slot *slot, uint32_t position)
+{
+	/* Pairs with the acquire in ep_inbox_peek(). */
+	__atomic_store_n(&slot->lap, channel_lap(position, endpoint->channel.depth_log2),
+			 __ATOMIC_RELEASE);
+}
+
+static inline void
 publish_slot(struct endpoint *endpoint, struct inbox_slot *slot)
 {
-	uint16_t lap = channel_lap(endpoint->inbox_written++, endpoint->channel.depth_log2);
+	uint32_t position = endpoint->inbox_written++;
 
-	/* Pairs with the acquire in ep_inbox_peek(). */
-	__atomic_store_n(&slot->lap, lap, __ATOMIC_RELEASE);
-	endpoint_add_news(endpoint, WAKE_ON_INBOX);
+	if (endpoint->withheld != NULL) {
+		store_lap(endpoint, slot, position);
+	} else if ((endpoint->news & WAKE_ON_INBOX) == 0) {
+		store_lap(endpoint, slot, position);
+		endpoint_add_news(endpoint, WAKE_ON_INBOX);
+	} else {
+		endpoint->withheld = slot;
+		endpoint->withheld_at = position;
+	}
+}
+
+void
+endpoint_publish_withheld(struct endpoint *endpoint)
+{
+	endpoint->withheld->ahead =
+		RTE_MIN(endpoint->inbox_written - endpoint->withheld_at - 1, FETCH_AHEAD_MAX);
+	store_lap(endpoint, endpoint->withheld, endpoint->withheld_at);
+	endpoint->withheld = NULL;
 }
 
 static struct inbox_slot *

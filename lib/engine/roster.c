@@ -250,6 +250,10 @@ roster_tell(struct roster *roster)
 
 		roster->with_news = endpoint->next_with_news;
 		endpoint->news = 0;
+		if (endpoint->completed_count > 0)
+			endpoint_publish_completions(endpoint);
+		if (endpoint->withheld != NULL)
+			endpoint_publish_withheld(endpoint);
 		tell(endpoint, news);
 	}
 	return any;

@@ -36,6 +36,7 @@ struct netif_conf {
 	uint16_t engines; /* on this node; 0 means 1 */
 	uint16_t
 		attach_min; /* bytes from which the port is better given external mbufs; 0: never */
+	bool back_to_back;  /* the wire is memory shared with one other host: it has no switch */
 	bool tx_checksum;   /* the port finishes IPv4, UDP and TCP checksums */
 	bool skip_checksums; /* take every received checksum as good */
 	bool replay;         /* frames come from a capture, whose peers cannot answer us */

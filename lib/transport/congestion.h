@@ -23,6 +23,7 @@ struct congestion {
 	uint32_t min_rtt;
 	uint32_t rounds;
 	bool slow_start;
+	bool unswitched; /* so delay is the two hosts' own work */
 	/* The window changes once a round trip, by what happened in that round. */
 	struct {
 		bool limited;   /* the window held something back */

@@ -2,6 +2,7 @@
 /* Building frames: acknowledgements, new bytes, repairs, probes and notices. */
 #include "transport/flow.h"
 
+#define BURSTS_A_WINDOW 4
 #define GRANT_MIN 2048u
 /* A message up to this long waits for the next frame rather than be split. */
 #define UNSPLIT_MAX 256u
@@ -351,8 +352,10 @@ find_route(struct native *native, struct flow *flow)
 	struct route route;
 	int error = netif_route(native->netif, flow->peer.ip, &route);
 
-	if (error == 0)
+	if (error == 0) {
 		flow->route = route;
+		flow->tx.congestion.unswitched = route.local || native->netif->conf.back_to_back;
+	}
 	if (flow->route.mtu != 0)
 		return true;
 	if (error == -EAGAIN) {
@@ -388,6 +391,8 @@ unsigned int
 emit_frames(struct native *native, struct flow *flow, unsigned int budget)
 {
 	struct sender *tx = &flow->tx;
+	/* Part of the window at a time, so that the receiver works while the rest is built. */
+	uint64_t burst_end = tx->next + tx->congestion.window / BURSTS_A_WINDOW;
 	unsigned int left = budget;
 
 	if (unlikely(!route_fresh(native->netif, &flow->route)) && !find_route(native, flow))
@@ -396,7 +401,7 @@ emit_frames(struct native *native, struct flow *flow, unsigned int budget)
 	bool finished = likely(tx->lost == 0) || emit_repairs(native, flow, &left);
 
 	while (finished && has_ready_bytes(tx) && may_send(tx)) {
-		finished = left > 0 && emit_new(native, flow);
+		finished = left > 0 && tx->next < burst_end && emit_new(native, flow);
 		left -= finished;
 	}
 	tx->probe &= tx->head != NULL;

@@ -220,8 +220,8 @@ ep_inbox_peek(const struct rte_umsg_ep *ep)
 {
 	const struct channel *channel = &ep->channel;
 	const struct inbox_slot *slot = channel_inbox_slot(channel, ep->inbox_read);
-	/* Pairs with the release in publish_slot(). */
-	uint16_t lap = __atomic_load_n(&slot->lap, __ATOMIC_ACQUIRE);
+	/* Pairs with the release in store_lap(). */
+	uint8_t lap = __atomic_load_n(&slot->lap, __ATOMIC_ACQUIRE);
 
 	return lap == channel_lap(ep->inbox_read, channel->depth_log2) ? slot : NULL;
 }

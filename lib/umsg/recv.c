@@ -72,6 +72,7 @@ read_short_slot(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rt
 static inline void
 leave_slot(struct rte_umsg_ep *ep, const struct inbox_slot *slot)
 {
+	channel_fetch_ahead(slot, slot->ahead);
 	/* The peer is back, so a reply to it should go out. Flush still reports the failure. */
 	if (ep->gap.error != 0 && ep->gap.ip == slot->ip && ep->gap.port == slot->port)
 		ep->gap.error = 0;

@@ -45,6 +45,7 @@ admit(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, size_t len, size_t
 	share->bytes += copied;
 	ep->unconfirmed++;
 	command->flags = 0;
+	command->count = 0;
 	command->op = ep->free_head;
 	command->port = to->port;
 	command->ip = ip;
@@ -346,18 +347,25 @@ post_followers(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned i
 						.share = share};
 		command->flags = quiet ? 0 : COMMAND_F_EVENT;
 		command->kind = COMMAND_SEND_INLINE;
+		command->count = 0;
 		command->op = index;
 		command->port = port;
 		command->ip = ip;
 		command->len = piece.iov_len;
 		copy_short(command->data, piece.iov_base, piece.iov_len);
-		/* Pairs with the acquire in channel_command_written(). */
-		__atomic_store_n(&command->lap, channel_command_lap(&channel, position++),
-				 __ATOMIC_RELEASE);
+		/* The release of the first one covers the others. */
+		if (op != ops)
+			__atomic_store_n(&command->lap, channel_command_lap(&channel, position),
+					 __ATOMIC_RELAXED);
+		position++;
 		__builtin_prefetch(command + CHANNEL_PREFETCH, 1);
 		index = next;
 	}
 	count = position - ep->commands_written;
+	if (count == 0)
+		return 0;
+	ep_command(ep)->count = count - 1 < UINT8_MAX ? count - 1 : UINT8_MAX;
+	ep_publish(ep, ep_command(ep));
 	ep->commands_written = position;
 	ep->free_head = index;
 	ep->free_ops -= count;

@@ -15,6 +15,9 @@
 #include "face.h"
 #include "ring.h"
 
+#define SHORT_FRAME 512
+#define FULL_FRAME_BURST 32
+#define JUMBO_BURST 8 /* vector drivers take no fewer */
 #define HAND_OVER_SIZE 1024
 #define RECEIVE_INTERVAL (20 * MICROSECOND)
 
@@ -139,12 +142,27 @@ wake_handed(struct worker *worker)
 		worker_wake(&worker->node->workers[rte_bsf32(worker->handed)]);
 }
 
+/*
+ * Nothing in a burst is acknowledged until all of it has been taken in. A burst that held a
+ * sender's whole window would have the two ends work by turns.
+ */
+static inline uint16_t
+burst_for(const struct rte_mbuf *last)
+{
+	if (last->pkt_len <= SHORT_FRAME)
+		return LOWER_BURST;
+	return last->pkt_len <= RTE_ETHER_MAX_VLAN_FRAME_LEN ? FULL_FRAME_BURST : JUMBO_BURST;
+}
+
 static inline unsigned int
 receive_frames(struct worker *worker, struct rte_mbuf **frames)
 {
 	const struct node *node = worker->node;
-	unsigned int count = rte_eth_rx_burst(node->lower.port, worker->queue, frames, LOWER_BURST);
+	unsigned int count =
+		rte_eth_rx_burst(node->lower.port, worker->queue, frames, worker->burst);
 
+	if (count > 0)
+		worker->burst = burst_for(frames[count - 1]);
 	worker->received_at = worker->now;
 	worker->stats.rx_frames += count;
 	if (unlikely(capture_on(node)) && count > 0) {
@@ -272,6 +290,7 @@ worker_init(struct worker *worker, struct node *node)
 	worker->node = node;
 	worker->index = worker - node->workers;
 	worker->lcore = -1;
+	worker->burst = LOWER_BURST;
 	worker->report_mail.kind = MAIL_REPORT;
 	worker->epoll = epoll_create1(EPOLL_CLOEXEC);
 	worker->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
@@ -296,6 +315,7 @@ engine_conf(struct worker *worker)
 		.netif.engines = settings->engines,
 		.netif.tx_checksum = lower->tx_checksum,
 		.netif.attach_min = settings->pinned_memory != 0 ? lower->attach_min : 0,
+		.netif.back_to_back = lower->relay != NULL,
 		.limits[ENGINE_NATIVE] = {settings->peers, settings->active_peers},
 		.limits[ENGINE_TCP] = {settings->tcp_connections, settings->tcp_active},
 		.hooks = {worker, wake_application, retired, region_retired, hand_over, unclaimed,

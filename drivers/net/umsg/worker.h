@@ -28,6 +28,7 @@ struct worker {
 	bool has_queue; /* else it sends on another's, and is handed all that it receives */
 	uint16_t queue;
 	uint16_t index;
+	uint16_t burst;  /* frames to ask for next */
 	uint32_t handed; /* engines given frames in this step, a bit each */
 	struct node *node;
 	struct engine *engine;
