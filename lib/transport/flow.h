@@ -174,7 +174,13 @@ TAILQ_HEAD(flow_list, flow);
 
 struct native {
 	struct netif *netif;
-	struct pair *recent;       /* the last one looked up */
+	struct pair *recent; /* the last one looked up */
+	/* An acknowledgement that rode on a message, put off until that has been answered. */
+	struct {
+		struct flow *flow;
+		uint64_t arrived;
+		struct wire_ack ack;
+	} postponed;
 	struct flow_list ready;    /* with something to send */
 	struct flow_list unrouted; /* waiting for ARP */
 	struct flow_list active;
@@ -220,7 +226,8 @@ void emit_notice(struct native *native, uint16_t port, struct peer to,
 		 const struct wire_notice *notice);
 
 /* repair.c: acknowledgements coming in, and loss. */
-void repair_take_ack(struct native *native, struct flow *flow, const struct wire_frame *frame);
+void repair_take_ack(struct native *native, struct flow *flow, const struct wire_ack *ack,
+		     uint64_t arrived);
 void repair_find_losses(struct native *native, struct flow *flow);
 uint64_t repair_probe_timeout(const struct sender *tx);
 

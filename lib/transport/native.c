@@ -12,6 +12,7 @@
 /* Frames in one step, and for one flow in one turn: short messages never wait behind more. */
 #define STEP_BURST 32u
 #define FLOW_BURST 8u
+#define POSTPONE_MAX (2 * MICROSECOND)
 #define FULL_PORT_RETRY (10 * MICROSECOND)
 
 static_assert(offsetof(struct wire_common, port) == NATIVE_DST_PORT_OFFSET, "steering reads it");
@@ -72,6 +73,33 @@ native_create(struct netif *netif, const struct proto_limits *limits)
 }
 
 static void
+take_postponed(struct native *native)
+{
+	struct flow *flow = native->postponed.flow;
+
+	native->postponed.flow = NULL;
+	if (flow != NULL && native->postponed.ack.stream == flow->pair->tx_stream)
+		repair_take_ack(native, flow, &native->postponed.ack, native->postponed.arrived);
+}
+
+/* With a message to answer and nothing waiting for the window, the bookkeeping can come later. */
+static inline void
+take_ack(struct native *native, struct flow *flow, const struct wire_frame *frame)
+{
+	uint64_t now = native->netif->now;
+
+	flow->pair->used_at = now;
+	if (frame->len == 0 || frame->ack->ranges > 0 || flow->tx.cursor != NULL || flow->rx.bulk) {
+		repair_take_ack(native, flow, frame->ack, now);
+		return;
+	}
+	native->postponed.flow = flow;
+	native->postponed.arrived = now;
+	native->postponed.ack = *frame->ack;
+	native->proto.due = RTE_MIN(native->proto.due, now + 1);
+}
+
+static void
 native_unbound(struct proto *proto, struct socket *socket)
 {
 	struct native *native = native_of(proto);
@@ -98,6 +126,7 @@ native_release(struct proto *proto, struct socket *socket)
 	struct native *native = native_of(proto);
 	struct flow *flow;
 
+	take_postponed(native);
 	TAILQ_FOREACH(flow, &native->active, active_link) {
 		if (flow->port == socket->port)
 			sender_release(native, flow, socket);
@@ -180,6 +209,8 @@ native_input(struct proto *proto, const struct ipv4_packet *packet)
 	bool whole = wire_parse(&frame, packet->l4, packet->l4_len);
 
 	native->count.frames_received++;
+	if (unlikely(native->postponed.flow != NULL))
+		take_postponed(native);
 	if (unlikely(!whole || frame.common->version != WIRE_VERSION ||
 		     frame.common->udp.src_port == 0 || frame.common->udp.dgram_cksum == 0 ||
 		     packet->dst != native->netif->conf.ip)) {
@@ -209,10 +240,8 @@ native_input(struct proto *proto, const struct ipv4_packet *packet)
 	if (frame.data != NULL)
 		take_data(native, pair, key, &frame, packet, target != NULL);
 	if (frame.ack != NULL && flow != NULL && frame.ack->stream == pair->tx_stream &&
-	    pair->tx_stream != 0) {
-		pair->used_at = native->netif->now;
-		repair_take_ack(native, flow, &frame);
-	}
+	    pair->tx_stream != 0)
+		take_ack(native, flow, &frame);
 	if (unlikely(frame.notice != NULL))
 		admission_take_notice(native, pair, frame.notice);
 	return true;
@@ -261,7 +290,7 @@ native_routes_changed(struct proto *proto)
 }
 
 static void
-native_output(struct proto *proto, bool idle __rte_unused)
+native_output(struct proto *proto, bool idle)
 {
 	struct native *native = native_of(proto);
 	uint64_t now = native->netif->now;
@@ -269,6 +298,10 @@ native_output(struct proto *proto, bool idle __rte_unused)
 	unsigned int fruitless = 0;
 	struct flow *flow;
 
+	if (native->postponed.flow != NULL &&
+	    (idle || now - native->postponed.arrived >= POSTPONE_MAX ||
+	     timers_next(&native->timers) <= now))
+		take_postponed(native);
 	for (unsigned int i = 0; i < STEP_BURST && timers_next(&native->timers) <= now; i++) {
 		/* container_of() evaluates its argument twice. */
 		struct timer *timer = timers_expire(&native->timers, now);
@@ -289,6 +322,8 @@ native_output(struct proto *proto, bool idle __rte_unused)
 		fruitless += sent == 0 && flow->queue == &native->ready;
 	}
 	proto->due = RTE_MIN(timers_next(&native->timers), native->sweep_due);
+	if (native->postponed.flow != NULL)
+		proto->due = RTE_MIN(proto->due, now + 1);
 	if (!TAILQ_EMPTY(&native->ready))
 		proto->due = RTE_MIN(proto->due, budget < STEP_BURST ? now : now + FULL_PORT_RETRY);
 }

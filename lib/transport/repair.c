@@ -116,14 +116,14 @@ note_arrival(struct native *native, struct flow *flow, const struct segment *seg
 }
 
 static void
-take_ranges(struct native *native, struct flow *flow, const struct wire_frame *frame)
+take_ranges(struct native *native, struct flow *flow, const struct wire_ack *ack)
 {
-	const struct wire_range *range = frame->ranges;
-	const struct wire_range *end = range + frame->ack->ranges;
+	const struct wire_range *range = (const struct wire_range *)(ack + 1);
+	const struct wire_range *end = range + ack->ranges;
 	struct sender *tx = &flow->tx;
 	uint64_t base = flow->pair->confirmed;
 
-	if (frame->ack->ranges >= WIRE_RANGES_MAX)
+	if (ack->ranges >= WIRE_RANGES_MAX)
 		tx->reported = base + rte_be_to_cpu_32(end[-1].end);
 	for (struct segment *segment = tx->first; segment != NULL && segment->seq < tx->reported;
 	     segment = segment->next) {
@@ -158,9 +158,9 @@ take_echo(struct sender *tx, const struct wire_ack *ack, uint32_t now_stamp)
 }
 
 void
-repair_take_ack(struct native *native, struct flow *flow, const struct wire_frame *frame)
+repair_take_ack(struct native *native, struct flow *flow, const struct wire_ack *ack,
+		uint64_t arrived)
 {
-	const struct wire_ack *ack = frame->ack;
 	struct sender *tx = &flow->tx;
 	uint64_t delivered = rte_be_to_cpu_64(ack->delivered);
 	uint64_t now = native->netif->now;
@@ -172,7 +172,7 @@ repair_take_ack(struct native *native, struct flow *flow, const struct wire_fram
 		native->count.drop_stale++;
 		return;
 	}
-	take_echo(tx, ack, wire_stamp(now));
+	take_echo(tx, ack, wire_stamp(arrived));
 	tx->open = false;
 	tx->cookie = 0;
 	tx->reported = UINT64_MAX;
@@ -191,7 +191,7 @@ repair_take_ack(struct native *native, struct flow *flow, const struct wire_fram
 		tx->first_losses = 0;
 	}
 	if (unlikely(ack->ranges > 0 || tx->held > 0))
-		take_ranges(native, flow, frame);
+		take_ranges(native, flow, ack);
 	tx->grant = rte_be_to_cpu_16(ack->grant) * WIRE_GRANT_UNIT;
 	tx->limit = flow->pair->confirmed + tx->grant;
 	if (unlikely(tx->grant == 0))

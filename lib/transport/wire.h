@@ -95,8 +95,7 @@ struct wire_token_record {
 /* A received frame. Parts that it lacks are NULL. */
 struct wire_frame {
 	const struct wire_common *common;
-	const struct wire_ack *ack;
-	const struct wire_range *ranges;
+	const struct wire_ack *ack; /* its ranges follow it */
 	const struct wire_data *data;
 	const struct wire_open *open;
 	const struct wire_notice *notice;
@@ -137,7 +136,7 @@ wire_parse(struct wire_frame *frame, const uint8_t *udp, uint32_t len)
 	if ((flags & WIRE_F_ACK) != 0)
 		frame->ack = wire_take(frame, sizeof(*frame->ack));
 	if (frame->ack != NULL)
-		frame->ranges = wire_take(frame, frame->ack->ranges * sizeof(*frame->ranges));
+		wire_take(frame, frame->ack->ranges * sizeof(struct wire_range));
 	if ((flags & WIRE_F_DATA) != 0)
 		frame->data = wire_take(frame, sizeof(*frame->data));
 	if ((flags & WIRE_F_OPEN) != 0)
