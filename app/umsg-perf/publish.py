@@ -104,19 +104,22 @@ def grid_table(figures: list[Json]) -> str:
 
 
 def target_rows(figures: list[Json]) -> Iterator[list[str]]:
-    firsts = {(f["test"], f["size"], setup_text(f)): f["results"][0] for f in figures}
+    found = {(figure["test"], figure["size"], setup_text(figure)): figure for figure in figures}
     for test, size, setup, baseline, low, high in TARGETS:
-        first = firsts.get((test, size, setup), {})
+        figure = found.get((test, size, setup), {"results": [{}]})
+        first = figure["results"][0]
         ratio = first.get("ratios", {}).get(baseline)
         if baseline == "p99 / p50" and "p50_us" in first:
             ratio = first["p99_us"] / first["p50_us"]
         goal = f"{low}x to {high}x" if low and high else f"≥ {low}x" if low else f"≤ {high}x"
         row = [f"`{test}`, {size_text(size)}", setup, baseline, goal]
         if ratio is None:
-            yield [*row, "not run", ""]
+            yield [*row, "not run", "", ""]
         else:
             met = (low or 0) <= ratio <= (high or ratio)
-            yield [*row, f"{number(ratio)}x", "yes" if met else "**no**"]
+            key = "post_us" if "post_us" in first else figure["metric"]
+            yield [*row, f"{number(ratio)}x", "yes" if met else "**no**",
+                   f"{cell(first, key)} {HEADINGS[key].split(' ', key.endswith('_us'))[-1]}"]
 
 
 def machine(document: Json, figures: list[Json]) -> str:
@@ -147,7 +150,7 @@ def main() -> None:
         if kind == "machine":
             text = machine(documents[0], figures)
         elif kind == "targets":
-            text = table(["test", "set-up", "against", "target", "measured", "met"],
+            text = table(["test", "set-up", "against", "target", "measured", "met", "umsg"],
                          target_rows(figures))
         elif not chosen:
             sys.exit(f"publish.py: these runs lack the test {words[0]}")

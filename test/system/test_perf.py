@@ -81,15 +81,23 @@ def test_model_labels_its_prediction(lab):
     assert 1 < prediction["wire_cycles"] / 3e9 / (65536 * 8 / 0.01e9) < 1.1
 
 
-def test_client_and_server_on_running_nodes(lab):
+def test_dormant_connections_are_woken(lab):
+    """The program itself fails unless the nodes counted a wake-up for each round trip."""
+    figure, = figures(lab, "dormant")
+    assert list(results(figure)["umsg-tcp-dormant"]["ratios"]) == ["umsg-tcp-active"]
+
+
+@pytest.mark.parametrize("transport", ["umsg", "tcp"])
+def test_client_and_server_on_running_nodes(lab, transport):
+    address = f"{transport}://10.0.0.2:7000"
     a, b = lab.memif_nodes()
-    server = b.spawn("umsg-perf", "--server", "7000")
+    server = b.spawn("umsg-perf", "--server", address)
     server.expect("serving on", "stderr")
-    trip, rate = figures(lab, "--client", "10.0.0.2:7000", "--node", a.name, "rtt", "rate")
+    trip, rate = figures(lab, "--client", address, "--node", a.name, "rtt", "rate")
     assert trip["wire"] == "remote" and results(trip)["umsg"]["p50_us"] > 0
     assert results(rate)["umsg"]["messages_per_s"] > 0
     server.stop()
-    refused = a.spawn("umsg-perf", "--client", "10.0.0.2:7000", "rtt").wait(1)
+    refused = a.spawn("umsg-perf", "--client", address, "rtt").wait(1)
     assert "cannot reach the server" in refused.stderr
 
 
