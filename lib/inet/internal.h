@@ -25,6 +25,7 @@
 	X(icmp_errors_received)                                                                    \
 	X(icmp_errors_withheld)                                                                    \
 	X(path_mtus_lowered)                                                                       \
+	X(frames_attached)                                                                         \
 	X(packets_fragmented)                                                                      \
 	X(fragments_sent)                                                                          \
 	X(fragments_received)                                                                      \

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "inet/socket.h"
 
+#include "inet/internal.h"
 #include "inet/ipv4.h"
 
 uint32_t
@@ -61,6 +62,7 @@ send_attach_piece(struct netif *netif, const struct route *route, struct rte_mbu
 	frame->next = tail;
 	frame->nb_segs = 2;
 	socket->attached_bytes += len;
+	netif->tables->count.frames_attached++;
 	*sum = route->offload ? 0 : checksum_add(bytes, len);
 	return true;
 }

@@ -130,6 +130,9 @@ def test_a_nic_on_vfio_exchanges_messages_with_the_host(guest, address, tap, hug
     assert final["hugepages"] == (hugepages > 0)
     assert final["port"]["tx_checksum"] == (address == E1000E)
     assert final["counters"]["native"]["messages_delivered"] == MESSAGES
+    # The sender's channel was mapped for DMA, read by the NIC, and is unmapped when that is done.
+    assert final["pinned"]["maps"] >= 1 and final["pinned"]["failures"] == 0
+    assert final["counters"]["inet"]["frames_attached"] > 0
     guest.run("kill $daemon; wait $daemon")
     node.stop()
 
