@@ -42,7 +42,8 @@ heap_size_valid(uint64_t size, uint32_t max_message)
 bool
 channel_params_valid(const struct channel_params *params)
 {
-	const uint16_t flags = CHANNEL_F_PEER_EVENTS | CHANNEL_F_PARTIAL | CHANNEL_F_INLINE;
+	const uint16_t flags = CHANNEL_F_PEER_EVENTS | CHANNEL_F_PARTIAL |
+			       CHANNEL_F_RESET_UNCLOSED | CHANNEL_F_INLINE;
 
 	return params->depth >= CHANNEL_DEPTH_MIN && params->depth <= CHANNEL_DEPTH_MAX &&
 	       (params->depth & (params->depth - 1)) == 0 && params->max_message > 0 &&

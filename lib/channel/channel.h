@@ -55,6 +55,7 @@ enum channel_transport {
 };
 #define CHANNEL_F_PEER_EVENTS (1u << 0)
 #define CHANNEL_F_PARTIAL (1u << 1)
+#define CHANNEL_F_RESET_UNCLOSED (1u << 3)
 #define CHANNEL_HEADERS_MAX 2
 
 /* The engine runs in the application's thread, so nobody sleeps and no fence is needed. */

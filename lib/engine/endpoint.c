@@ -28,6 +28,7 @@ endpoint_create(const struct channel_params *params, void *memory, void *owner)
 		.port = params->port,
 		.headers = params->headers,
 		.unframed = params->transport == CHANNEL_STREAM,
+		.reset_unclosed = (params->flags & CHANNEL_F_RESET_UNCLOSED) != 0,
 		.partial = (params->flags & CHANNEL_F_PARTIAL) != 0,
 		.peer_events = (params->flags & CHANNEL_F_PEER_EVENTS) != 0,
 	};

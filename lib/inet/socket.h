@@ -98,6 +98,7 @@ struct socket {
 	bool unframed;   /* stream:// */
 	bool partial;
 	bool peer_events;
+	bool reset_unclosed; /* unbinding resets the connections that it has not closed */
 	uint64_t copied_bytes, attached_bytes; /* by send_copy() and send_attach() */
 	/* Set by proto_bind(): */
 	uint32_t generation; /* tells this holder of the port from earlier ones; never 0 */

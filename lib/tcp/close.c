@@ -151,7 +151,7 @@ tcp_close_if_due(struct conn *conn)
 	if (record_ended(record))
 		return;
 	if (!conn->holder->bound && sendq_empty(&backlog->sendq) &&
-	    (backlog->lost_data || !record_synchronized(record))) {
+	    (backlog->lost_data || !record_synchronized(record) || !conn_closing(conn))) {
 		tcp_reset(conn, 0);
 	} else if (tcp_close_due(conn) <= conn_now(conn)) {
 		if (record->state == CLOSE_WAIT)
@@ -167,6 +167,7 @@ tcp_holder_unbind(struct tcp *tcp, struct holder *holder)
 	struct backlog *backlog;
 
 	holder->bound = false;
+	holder->reset_unclosed = holder->socket->reset_unclosed;
 	TAILQ_FOREACH(backlog, &holder->busy, busy_link) {
 		backlog->lost_data |= backlog->held != NULL || backlog->assembly.prefix_len > 0;
 		tcp_receive_discard(tcp, backlog);

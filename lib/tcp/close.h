@@ -29,7 +29,7 @@ void tcp_holder_release(struct tcp *tcp, struct holder *holder);
 static inline bool
 conn_closing(const struct conn *conn)
 {
-	return conn->record->closing || !conn->holder->bound;
+	return conn->record->closing || (!conn->holder->bound && !conn->holder->reset_unclosed);
 }
 
 #endif

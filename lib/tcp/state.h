@@ -187,6 +187,7 @@ struct conn {
 struct holder {
 	struct socket *socket; /* NULL after release */
 	bool bound;
+	bool reset_unclosed;
 	uint32_t records;
 	uint32_t backlogs;
 	uint32_t held_mbufs;

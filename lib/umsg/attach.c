@@ -36,8 +36,8 @@ static bool
 conf_understood(const struct rte_umsg_conf *conf)
 {
 	static const struct rte_umsg_conf zeros;
-	const uint32_t flags =
-		RTE_UMSG_F_PEER_EVENTS | RTE_UMSG_F_PARTIAL | RTE_UMSG_F_NO_PIPELINING;
+	const uint32_t flags = RTE_UMSG_F_PEER_EVENTS | RTE_UMSG_F_PARTIAL |
+			       RTE_UMSG_F_NO_PIPELINING | RTE_UMSG_F_RESET_UNCLOSED;
 
 	return (conf->flags & ~flags) == 0 && conf->headers <= CHANNEL_HEADERS_MAX &&
 	       conf->queue_depth <= CHANNEL_DEPTH_MAX &&
@@ -72,6 +72,8 @@ choose_params(const struct rte_umsg_conf *conf, const struct rte_umsg_addr *loca
 		params->flags |= CHANNEL_F_PEER_EVENTS;
 	if ((conf->flags & RTE_UMSG_F_PARTIAL) != 0)
 		params->flags |= CHANNEL_F_PARTIAL;
+	if ((conf->flags & RTE_UMSG_F_RESET_UNCLOSED) != 0)
+		params->flags |= CHANNEL_F_RESET_UNCLOSED;
 	if (conf->step != NULL)
 		params->flags |= CHANNEL_F_INLINE;
 	return channel_params_valid(params) ? 0 : -EINVAL;

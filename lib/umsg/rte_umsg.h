@@ -61,6 +61,11 @@ int rte_umsg_addr_format(const struct rte_umsg_addr *addr, char *text, size_t si
 #define RTE_UMSG_F_PARTIAL (1u << 1)
 /** rte_umsg_send() copies a whole message before the engine sees any of it. */
 #define RTE_UMSG_F_NO_PIPELINING (1u << 2)
+/**
+ * When the endpoint closes or its process dies, TCP connections that rte_umsg_peer() has not
+ * closed are reset, so that the peer cannot take a crash for the end of the data.
+ */
+#define RTE_UMSG_F_RESET_UNCLOSED (1u << 3)
 
 /** When the headers of received TCP segments are processed. A deadline bounds every wait. */
 enum rte_umsg_headers {
