@@ -126,7 +126,7 @@ run(int argc, char **argv)
 {
 	const struct rte_umsg_addr local = parse_local(operands(argc, argv, 1, 1)[0]);
 	const struct rte_umsg_conf conf = {
-		.flags = RTE_UMSG_F_PEER_EVENTS,
+		.flags = RTE_UMSG_F_PEER_EVENTS | RTE_UMSG_F_RESET_UNCLOSED,
 		.keepalive_ms = QUIET_SECONDS * MS_PER_SECOND,
 	};
 	struct receiver receiver = {.ep = open_server(&local, &conf)};

@@ -114,6 +114,10 @@ end_transfer(struct sender *sender)
 static int
 run(int argc, char **argv)
 {
+	static const struct rte_umsg_conf conf = {
+		.flags = RTE_UMSG_F_PEER_EVENTS | RTE_UMSG_F_RESET_UNCLOSED,
+		.max_message = CHUNK,
+	};
 	static char chunk[CHUNK];
 	char **words = operands(argc, argv, 1, 2);
 	struct sender sender = {.to = parse_remote(words[0])};
@@ -129,8 +133,7 @@ run(int argc, char **argv)
 		err(EXIT_FAILURE, "%s", name);
 	if (S_ISDIR(file.st_mode))
 		errx(EXIT_FAILURE, "%s: %s", name, strerror(EISDIR));
-	sender.ep = open_client(&sender.to, &(struct rte_umsg_conf){.flags = RTE_UMSG_F_PEER_EVENTS,
-								    .max_message = CHUNK});
+	sender.ep = open_client(&sender.to, &conf);
 	change_connection(&sender, RTE_UMSG_PEER_OPEN);
 
 	progress_start(&progress, S_ISREG(file.st_mode) ? file.st_size : 0);
@@ -138,7 +141,6 @@ run(int argc, char **argv)
 		send_chunk(&sender, chunk, len);
 		progress_add(&progress, len);
 	}
-	/* Leaving without a close resets a TCP connection, so the receiver sees the failure. */
 	if (len < 0)
 		err(EXIT_FAILURE, "%s", name);
 	end_transfer(&sender);

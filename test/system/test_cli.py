@@ -78,16 +78,18 @@ def test_quiet_pipes_are_forwarded_as_data_comes(lab, size):
 
 
 @pytest.mark.parametrize("transport", RELIABLE)
-def test_recv_fails_when_the_sender_dies(lab, transport):
+@pytest.mark.parametrize("quiet_seconds", [0, 0.5])
+def test_recv_fails_when_the_sender_dies(lab, transport, quiet_seconds):
     sender, receiver = start_pipe(*lab.memif_nodes(), transport)
+    time.sleep(quiet_seconds)  # long enough for the nodes to put the peer to rest
     sender.kill()
     assert "cut off after 6 bytes" in receiver.wait(1).stderr
 
 
-def test_recv_fails_when_the_senders_node_dies(lab):
+def test_recv_fails_when_the_senders_node_dies(lab, size):
     a, b = lab.memif_nodes()
     receivers = []
-    for port, transport in enumerate(TRANSPORTS, 7000):
+    for port, transport in enumerate(size(RELIABLE, TRANSPORTS), 7000):
         receivers.append(b.umsg("recv", f"{transport}://:{port}"))
         b.wait_for_port(port)
         sender = a.umsg("send", f"{transport}://10.0.0.2:{port}", stdin=subprocess.PIPE)
