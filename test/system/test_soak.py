@@ -6,6 +6,7 @@ import random
 import signal
 import time
 from collections import Counter, defaultdict
+from statistics import mean
 
 from harness import wait_until
 
@@ -119,6 +120,8 @@ def test_soak(lab, size, seed):
     print(f"\n{len(lives) - APPLICATIONS} kills, {rounds} cuts, messages: {dict(fates)}")
     for node, series in zip(nodes, zip(*memory)):
         print(f"private memory of {node.name}, MiB:", *(f"{n / MIB:.1f}" for n in series))
-        assert series[-1] - series[(rounds - 1) // 2] < size(16, 2) * MIB
+        # Endpoints that linger after a kill make single readings wobble.
+        late, early = series[rounds * 3 // 4:], series[rounds // 4:rounds // 2]
+        assert mean(late) - mean(early) < size(16, 2) * MIB
     assert fates["received"] > sum(fates.values()) / 2
     assert fates["ETIMEDOUT"] > 0 and fates["ECONNREFUSED"] > 0
