@@ -50,7 +50,9 @@ wait_for_events(struct worker *worker, uint64_t timeout)
 	for (int i = epoll_wait(worker->epoll, events, EVENTS_MAX, 0); i-- > 0;) {
 		const struct attachment *attachment = events[i].data.ptr;
 
-		if (attachment != NULL && attachment->served)
+		if (events[i].data.ptr == worker)
+			worker->interrupted = true;
+		else if (attachment != NULL && attachment->served)
 			engine_doorbell(worker->engine, attachment->endpoint);
 	}
 }
@@ -78,6 +80,7 @@ static void
 doze(struct worker *worker, uint64_t timeout)
 {
 	uint16_t port = worker->node->lower.port;
+	uint64_t longest = worker->interrupted ? SLEEP_MAX_WITH_INTERRUPTS : SLEEP_MAX;
 
 	if (!has_interrupts(worker) || rte_eth_dev_rx_intr_enable(port, worker->queue) < 0) {
 		sleep_once(worker, RTE_MIN(timeout, SLEEP_MAX));
@@ -87,7 +90,7 @@ doze(struct worker *worker, uint64_t timeout)
 	if (worker_step(worker, true))
 		worker->worked_at = worker->now;
 	else
-		sleep_once(worker, RTE_MIN(timeout, SLEEP_MAX_WITH_INTERRUPTS));
+		sleep_once(worker, RTE_MIN(timeout, longest));
 	rte_eth_dev_rx_intr_disable(port, worker->queue);
 }
 
@@ -154,7 +157,7 @@ start(struct worker *worker, const uint32_t *lcores, unsigned int lcore_count)
 		.capabilities = RTE_SERVICE_CAP_MT_SAFE,
 		.socket_id = SOCKET_ID_ANY,
 	};
-	struct epoll_event event = {.events = EPOLLIN | EPOLLET};
+	struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.ptr = worker};
 
 	if (has_interrupts(worker))
 		epoll_ctl(worker->epoll, EPOLL_CTL_ADD,

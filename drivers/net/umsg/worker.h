@@ -45,6 +45,7 @@ struct worker {
 	uint64_t worked_at;
 	uint64_t crowded_until;
 	uint64_t hogged_until;
+	bool interrupted; /* ever: some ports accept interrupts and raise none */
 	uint32_t service;
 	int lcore; /* -1: no service */
 	int epoll;
