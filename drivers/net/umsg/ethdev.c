@@ -358,8 +358,9 @@ rte_pmd_umsg_step(uint16_t port_id)
 static struct rte_vdev_driver driver = {.probe = probe, .remove = remove_device};
 
 RTE_PMD_REGISTER_VDEV(net_umsg, driver);
-RTE_PMD_REGISTER_PARAM_STRING(net_umsg,
-			      "dev=<device> ip=<address>/<length> name=<node> group=<group> "
-			      "gateway=<address> peer=<address> mtu=<int> vlan=<int> engines=<int> "
-			      "poll=<0|1> user_memory=<MiB> user_endpoints=<int> peers=<int> "
-			      "active_peers=<int> tcp_connections=<int> tcp_active=<int>");
+RTE_PMD_REGISTER_PARAM_STRING(
+	net_umsg,
+	"dev=<device> ip=<address>/<length> name=<node> group=<group> "
+	"gateway=<address> peer=<address> mtu=<int> vlan=<int> engines=<int> "
+	"poll=<0|1> pinned_memory=<MiB> user_memory=<MiB> user_endpoints=<int> peers=<int> "
+	"active_peers=<int> tcp_connections=<int> tcp_active=<int>");
