@@ -207,3 +207,9 @@ def test_check_warns_of_the_default_route(lab):
     assert "eth0 carries the default route" in host.run(*check, "eth0").stdout
     assert "default route" not in host.run(*check, "eth1").stdout
     assert "problem: no such interface" in host.run(*check, "eth2", status=1).stdout
+
+
+def test_a_second_copy_of_the_driver_is_harmless(lab):
+    a, b = lab.memif_nodes("--", "-d", lab.driver)
+    exchange(a, b, count=10)
+    a.stop()
