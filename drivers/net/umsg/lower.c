@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <rte_bus.h>
+#include <rte_bus_vdev.h>
+#include <rte_devargs.h>
 #include <rte_ethdev.h>
 
 #include "pool.h"
@@ -39,6 +41,21 @@ name_vdev(struct lower *lower, const char *driver)
 	while (find_port(lower));
 }
 
+/* rte_dev_probe() of DPDK 24.11 takes 127 bytes, which a vdev that names a path soon passes. */
+static int
+probe(const char *devargs)
+{
+	struct rte_devargs parsed = {0};
+	int error = rte_devargs_parse(&parsed, devargs);
+
+	if (error == 0)
+		error = parsed.bus == rte_bus_find_by_name("vdev")
+				? rte_vdev_init(parsed.name, parsed.args)
+				: rte_dev_probe(devargs);
+	rte_devargs_reset(&parsed);
+	return error;
+}
+
 static int
 plug(struct lower *lower, const char *args, struct fault *fault)
 {
@@ -46,7 +63,7 @@ plug(struct lower *lower, const char *args, struct fault *fault)
 	struct rte_eth_dev_info info;
 
 	snprintf(devargs, sizeof(devargs), "%s%s", lower->name, args);
-	if (rte_dev_probe(devargs) < 0 || !find_port(lower) ||
+	if (probe(devargs) != 0 || !find_port(lower) ||
 	    rte_eth_dev_info_get(lower->port, &info) < 0)
 		return FAULT(fault, -ENODEV,
 			     "DPDK made no port of '%.300s': check the arguments, and that its "

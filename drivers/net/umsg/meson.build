@@ -26,13 +26,13 @@ settings_dep = declare_dependency(
 lower_dep = declare_dependency(
     link_with: static_library('umsg_lower', 'lower.c', 'pool.c', 'relay.c', 'rendezvous.c',
         dependencies: [settings_dep, threads], gnu_symbol_visibility: 'hidden'),
-    dependencies: [settings_dep, threads])
+    dependencies: [bus_vdev, settings_dep, threads])
 
 pmd = shared_library('rte_net_umsg',
     'attachment.c', 'capture.c', 'client.c', 'control_thread.c', 'ethdev.c', 'face.c', 'link.c',
     'memory.c', 'node.c', 'pins.c', 'service.c', 'statistics.c', 'telemetry.c', 'worker.c', 'xstats.c',
     c_args: sdk_args,
-    dependencies: [bus_vdev, engine_dep, jansson, lower_dep,
+    dependencies: [engine_dep, jansson, lower_dep,
         umsg_dep.partial_dependency(includes: true)],
     gnu_symbol_visibility: 'hidden',
     link_args: '-Wl,--exclude-libs,ALL',
