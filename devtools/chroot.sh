@@ -51,6 +51,7 @@ enter() {
 	mount -t proc proc "$root/proc"
 	mount -t sysfs -o ro sysfs "$root/sys"
 	mount -t devpts -o newinstance,ptmxmode=666 devpts "$root/dev/pts"
+	mount -t tmpfs tmpfs "$root/dev/shm"
 	cp /etc/resolv.conf /etc/hosts "$root/etc/"
 	env -i HOME=/root PATH=/usr/sbin:/usr/bin LANG=C.UTF-8 DEBIAN_FRONTEND=noninteractive \
 		${http_proxy:+"http_proxy=$http_proxy"} chroot "$root" "${@:3}"

@@ -18,7 +18,7 @@ find build-coverage -name '*.gcda' -delete
 export GCOV_ERROR_FILE=/dev/null
 status=0
 meson test -C build-coverage --print-errorlogs --timeout-multiplier 5 || status=1
-UMSG_BUILD=build-coverage /usr/bin/python3 -m pytest -q test/system || status=1
+UMSG_BUILD=build-coverage UMSG_COVERAGE=1 /usr/bin/python3 -m pytest -q test/system || status=1
 
 mkdir -p build-coverage/report
 gcovr build-coverage --filter lib/ --filter drivers/ --fail-under-line 90 --txt \

@@ -7,6 +7,7 @@ import functools
 import itertools
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -65,9 +66,19 @@ class Lab:
         with self.cleanup:
             crashes = [f"{node.process}: {node.process.tail()}" for node in self.nodes
                        if node.process.status and not node.killed]
+            if "UMSG_COVERAGE" in os.environ:
+                self.stop_nodes()
             for process in reversed(self.processes):
                 process.kill()
         assert not crashes, "\n".join(crashes)
+
+    def stop_nodes(self):
+        """Let the daemons exit, which is when they save their coverage counts."""
+        for node in self.nodes:
+            node.process.signal(signal.SIGTERM)
+            node.process.signal(signal.SIGCONT)
+        for node in self.nodes:
+            node.process.wait(None)
 
     def temporary_folder(self, parent):
         folder = tempfile.TemporaryDirectory(prefix="umsg-test-", dir=parent)
