@@ -29,9 +29,8 @@ send_copy(const struct send *send, uint32_t offset, uint8_t *to, uint32_t len)
 	return checksum_fold(sum);
 }
 
-/* Returns NULL unless the bytes lie in one piece. */
-static const uint8_t *
-find_bytes(const struct send *send, uint32_t offset, uint32_t len)
+const uint8_t *
+send_bytes(const struct send *send, uint32_t offset, uint32_t len)
 {
 	for (unsigned int i = 0; i < send->pieces; i++) {
 		if (offset < send->piece.len[i])
@@ -47,7 +46,7 @@ send_attach_piece(struct netif *netif, const struct route *route, struct rte_mbu
 		  const struct send *send, uint32_t offset, uint32_t len, uint32_t *sum)
 {
 	struct socket *socket = send->socket;
-	const uint8_t *bytes = socket->ops->pin != NULL ? find_bytes(send, offset, len) : NULL;
+	const uint8_t *bytes = socket->ops->pin != NULL ? send_bytes(send, offset, len) : NULL;
 	struct rte_mbuf *tail = bytes != NULL ? rte_pktmbuf_alloc(netif->conf.pool) : NULL;
 	struct rte_mbuf_ext_shared_info *pinned =
 		tail != NULL ? socket->ops->pin(socket, bytes) : NULL;

@@ -109,4 +109,7 @@ struct socket {
 /* Copies ready bytes of a message and returns their partial checksum. */
 uint32_t send_copy(const struct send *send, uint32_t offset, uint8_t *to, uint32_t len);
 
+/* Where bytes of a message are, or NULL unless they lie in one piece. */
+const uint8_t *send_bytes(const struct send *send, uint32_t offset, uint32_t len);
+
 #endif

@@ -277,14 +277,7 @@ emit_new(struct native *native, struct flow *flow)
 	*segment = (struct segment){.send = tx->cursor, .seq = tx->next, .stamp = wire_stamp(now)};
 	segment->len = append_stream(&frame, &tx->cursor, tx->next,
 				     RTE_MIN(room, frame_room(flow, &frame)), now);
-	if (tx->first == NULL)
-		tx->first = segment;
-	else
-		tx->last->next = segment;
-	tx->last = segment;
-	tx->flying += segment->len;
-	tx->next += segment->len;
-	tx->highest = RTE_MAX(tx->highest, tx->next);
+	sender_add_segment(tx, segment);
 	if (tx->cursor != NULL)
 		flags |= may_send(tx) ? WIRE_F_MORE : WIRE_F_MORE | WIRE_F_URGENT;
 	end_frame(native, &frame, &flow->route, flags);
@@ -403,6 +396,8 @@ emit_frames(struct native *native, struct flow *flow, unsigned int budget)
 	while (finished && has_ready_bytes(tx) && may_send(tx)) {
 		finished = left > 0 && tx->next < burst_end && emit_new(native, flow);
 		left -= finished;
+		if (finished && tx->cursor != NULL)
+			left -= bulk_repeat(native, flow, left, burst_end);
 	}
 	tx->probe &= tx->head != NULL;
 	if (flow->rx.ack_now || tx->probe) {

@@ -225,6 +225,10 @@ unsigned int emit_frames(struct native *native, struct flow *flow, unsigned int 
 void emit_notice(struct native *native, uint16_t port, struct peer to,
 		 const struct wire_notice *notice);
 
+/* bulk.c: the frames in the middle of a long message. */
+unsigned int bulk_repeat(struct native *native, struct flow *flow, unsigned int max,
+			 uint64_t burst_end);
+
 /* repair.c: acknowledgements coming in, and loss. */
 void repair_take_ack(struct native *native, struct flow *flow, const struct wire_ack *ack,
 		     uint64_t arrived);
@@ -333,6 +337,20 @@ static inline uint64_t
 record_end(const struct send *send)
 {
 	return send->seq + record_header_len(send) + send->len;
+}
+
+/* The segment's bytes, from `next`, have just been sent. */
+static inline void
+sender_add_segment(struct sender *tx, struct segment *segment)
+{
+	if (tx->first == NULL)
+		tx->first = segment;
+	else
+		tx->last->next = segment;
+	tx->last = segment;
+	tx->flying += segment->len;
+	tx->next += segment->len;
+	tx->highest = RTE_MAX(tx->highest, tx->next);
 }
 
 static inline void
