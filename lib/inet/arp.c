@@ -197,7 +197,7 @@ give_up(struct netif *netif, struct neighbour *neighbour)
 }
 
 void
-netif_announce(struct netif *netif)
+arp_announce(struct netif *netif)
 {
 	if (netif->conf.index != 0 || netif->conf.replay)
 		return;

@@ -170,6 +170,9 @@ enum netif_verdict arp_input(struct netif *netif, struct rte_mbuf *frame, unsign
 int arp_resolve(struct netif *netif, rte_be32_t ip, struct rte_ether_addr *mac, uint64_t *expires);
 void arp_doubt(struct netif *netif, rte_be32_t ip);
 
+/* Has the node's MAC broadcast at the next tick. */
+void arp_announce(struct netif *netif);
+
 /* An IP packet came from `ip`, through `mac`. */
 void arp_heard(struct netif *netif, rte_be32_t ip, const struct rte_ether_addr *mac);
 

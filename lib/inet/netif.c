@@ -30,7 +30,7 @@ netif_init(struct netif *netif, const struct netif_conf *conf, uint64_t now)
 		netif_free(netif);
 		return -ENOMEM;
 	}
-	netif_announce(netif);
+	arp_announce(netif);
 	return 0;
 }
 
@@ -59,7 +59,7 @@ netif_set_mac(struct netif *netif, const struct rte_ether_addr *mac)
 {
 	netif->conf.mac = *mac;
 	netif_routes_changed(netif);
-	netif_announce(netif);
+	arp_announce(netif);
 }
 
 void

@@ -106,9 +106,6 @@ int netif_init(struct netif *netif, const struct netif_conf *conf, uint64_t now)
 void netif_free(struct netif *netif);
 void netif_set_mac(struct netif *netif, const struct rte_ether_addr *mac);
 
-/* Has the node's MAC broadcast at the next tick, as is done at the start and for a new MAC. */
-void netif_announce(struct netif *netif);
-
 /* Runs the timers of ARP and reassembly. */
 void netif_tick(struct netif *netif);
 
