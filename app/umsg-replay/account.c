@@ -24,6 +24,7 @@ static const struct {
 	{"echoes_answered", "answered a ping"},
 	{"packets_reassembled", "reassembled a packet from its fragments"},
 	{"out_of_order", "held data that came after a gap"},
+	{"duplicates", "received data again"},
 	{"gaps_repaired", "repaired a gap"},
 	{"icmp_errors_received", "received an ICMP error"},
 };

@@ -17,6 +17,8 @@
 #include "transport/wire.h"
 
 #define MTU 1500 /* of the answers */
+/* Lets TCP hold 6 MiB behind a gap, which is Linux's widest window by default. */
+#define MBUF_ROOM 3072
 #define MBUFS (ENGINE_HELD_MAX + 64)
 /* How long timers run on after the last frame: enough for fragments to expire. */
 #define AFTERMATH (6 * SECOND)
@@ -38,7 +40,7 @@ create_pool(void)
 {
 	char lcores[32];
 	char *argv[] = {"umsg-replay",    "--no-huge", "--no-pci", "--no-shconf",
-			"--no-telemetry", "-m",        "48",       "--log-level=error",
+			"--no-telemetry", "-m",        "64",       "--log-level=error",
 			"--lcores",       lcores};
 	struct rte_mempool *pool = NULL;
 	cpu_set_t allowed;
@@ -48,9 +50,7 @@ create_pool(void)
 	rte_openlog_stream(stderr);
 	if (rte_eal_init(RTE_DIM(argv), argv) >= 0)
 		pool = rte_pktmbuf_pool_create("replay", MBUFS, 0, 0,
-					       RTE_PKTMBUF_HEADROOM + RTE_ETHER_HDR_LEN +
-						       RTE_VLAN_HLEN + MTU,
-					       SOCKET_ID_ANY);
+					       RTE_PKTMBUF_HEADROOM + MBUF_ROOM, SOCKET_ID_ANY);
 	if (pool == NULL)
 		errx(EXIT_FAILURE, "cannot start DPDK: %s", rte_strerror(rte_errno));
 	/* EAL pinned this thread, which a tool has no need of. */

@@ -30,6 +30,7 @@
 	X(timeouts)                                                                                \
 	X(probes)                                                                                  \
 	X(out_of_order)                                                                            \
+	X(gaps_repaired)                                                                           \
 	X(duplicates)                                                                              \
 	X(resets_sent)                                                                             \
 	X(cookies_sent)                                                                            \

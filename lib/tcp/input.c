@@ -46,11 +46,11 @@ input_reset(struct conn *conn, const struct segment *segment)
 		challenge(conn, segment);
 }
 
-/* RFC 7323, 5.3 */
+/* RFC 7323, 5.3. A captured host may have taken such a segment, so that no repair follows. */
 static bool
 timestamp_old(const struct tcp *tcp, const struct record *record, const struct segment *segment)
 {
-	return record->timestamps && segment->timestamps &&
+	return record->timestamps && segment->timestamps && !tcp->netif->conf.replay &&
 	       seq_before(segment->ts_value, record->ts_recent) &&
 	       record_idle_at(tcp, record, TIMESTAMP_LIFE) > tcp->netif->now;
 }

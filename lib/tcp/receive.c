@@ -205,6 +205,7 @@ tcp_receive_in_order(struct conn *conn, const uint8_t *data, uint32_t len)
 	struct record *record = conn->record;
 	uint32_t taken = 0;
 
+	conn->tcp->count.gaps_repaired += conn->received.count > 0;
 	if (!backlog->blocked) {
 		uint32_t gap =
 			backlog->held != NULL ? held_start(backlog->held) - record->rcv_nxt : len;

@@ -43,9 +43,10 @@ def udp(src, dst, data):
     return transport(src, dst, socket.IPPROTO_UDP, struct.pack("!H", 8 + len(data)), data)
 
 
-def tcp(src, dst, seq, ack, flags, data=b""):
-    fields = struct.pack("!IIBBH", seq % 2**32, ack % 2**32, 0x50, flags, 0xffff)
-    return transport(src, dst, socket.IPPROTO_TCP, fields, bytes(2) + data)
+def tcp(src, dst, seq, ack, flags, data=b"", stamp=None):
+    options = struct.pack("!4BII", 1, 1, 8, 10, stamp, 0) if stamp else b""
+    fields = struct.pack("!IIBBH", seq % 2**32, ack % 2**32, 4 * (20 + len(options)), flags, 0xffff)
+    return transport(src, dst, socket.IPPROTO_TCP, fields, bytes(2) + options + data)
 
 
 def native(src, dst, flags, body, version=1):

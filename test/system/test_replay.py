@@ -5,15 +5,19 @@ import gzip
 import json
 import os
 import random
+import socket
 import struct
 import zlib
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
-from harness import program
-from packets import (MACS, checksum, ethernet, fragments, ip_of, ipv4, native, native_data, record,
-                     tshark, udp, write_pcap)
+from harness import LIMIT, SOURCE, Link, program
+from packets import (ACK, FIN, MACS, RST, SYN, checksum, ethernet, fragments, ip_of, ipv4, native,
+                     native_data, record, tcp, tshark, udp, write_pcap)
 
+PUBLIC = Path(os.environ.get("UMSG_CAPTURES", SOURCE / "../shared/captures"))
 HOST, HERE, THERE = "10.0.0.2", "10.0.0.2:7000", "10.0.0.1:5000"
 DATA = random.Random(1).randbytes(65507)
 
@@ -115,6 +119,42 @@ def test_what_a_capture_lacks_is_said(lab):
         assert records == [delivery("umsg", b"one")] and cause in said
 
 
+def connection(data, first=2**32 - 5000, size=1000, peer=THERE):
+    """The packets of a handshake, and the segments that bring `data` to the host."""
+    handshake = [tcp(peer, HERE, first - 1, 0, SYN), tcp(HERE, peer, 99, first, SYN | ACK),
+                 tcp(peer, HERE, first, 100, ACK)]
+    return handshake, [tcp(peer, HERE, first + at, 100, ACK | (FIN * (at + size >= len(data))),
+                           data[at:at + size]) for at in range(0, len(data), size)]
+
+
+@pytest.mark.parametrize("length", [1000, 65495])
+def test_tcp_streams_are_put_in_order(lab, seed, length):
+    data = DATA * 30
+    handshake, segments = connection(data, size=length)
+    segments += segments[::5]
+    random.Random(seed).shuffle(segments)
+    assert play(lab, capture(lab, handshake + segments)) == ([delivery("tcp", data)], "")
+
+
+def test_tcp_streams_that_start_late_end_early_or_share_ports(lab):
+    late = connection(DATA[:5000])[1][2:]
+    again = sum(connection(DATA[:3000], first=77), [])[:-1] + [tcp(THERE, HERE, 2077, 0, RST)]
+    handshake, holed = connection(DATA[:4000], first=10**6)
+    packets = [*late, tcp(HERE, THERE, 100, 1, FIN | ACK), tcp(THERE, HERE, 1, 101, ACK), *again,
+               *handshake, holed[0], *holed[2:]]
+    records, said = play(lab, capture(lab, packets))
+    streams = DATA[2000:5000], DATA[:2000], DATA[:1000]
+    assert records == [delivery("tcp", data) for data in streams]
+    assert said.count("missing") == 1 and "1000 B: the stream goes on" in said
+
+
+def test_tcp_data_overtaken_by_a_later_timestamp_is_kept(lab):
+    """Linux bears one tick of that, so no retransmission follows."""
+    packets = [tcp(THERE, HERE, 0, 0, SYN, stamp=10), tcp(HERE, THERE, 99, 1, SYN | ACK, stamp=1),
+               tcp(THERE, HERE, 1, 100, ACK, b"one", 12), tcp(THERE, HERE, 4, 100, ACK, b"two", 11)]
+    assert play(lab, capture(lab, packets)) == ([delivery("tcp", b"onetwo")], "")
+
+
 def test_the_clock_is_the_captures(lab):
     early, late = (fragments(udp(THERE, HERE, DATA[:size]), 8, size) for size in (1, 2))
     year = 365 * 86400 * 10**6
@@ -193,7 +233,8 @@ def test_memory_does_not_grow_with_the_file(lab):
 
 def test_mangled_captures_end_in_an_orderly_way(lab, seed):
     chance = random.Random(seed)
-    sound = [*fragments(udp(THERE, HERE, DATA[:99]), 48), udp(HERE, THERE, b"out"),
+    sound = [*sum(connection(DATA[:90], size=30), []),
+             *fragments(udp(THERE, HERE, DATA[:99]), 48), udp(HERE, THERE, b"out"),
              native_data(THERE, HERE, 0, record(b"one")), native_data(THERE, HERE, 7, DATA[:40])]
     frames = [bytearray(ethernet(chance.choice(sound))) for _ in range(20000)]
     for frame in frames:
@@ -221,3 +262,51 @@ def test_a_lossy_native_run_replays_to_the_messages_delivered(lab, seed):
     assert link.counters()["loss"] > 100 and a.counter("native.repairs") > 0
     for ip in ends:
         assert play(lab, path, ip=ip)[0] == delivered[ip]
+
+
+def test_a_lossy_run_of_linux_tcp_replays_to_the_bytes_delivered(lab, seed):
+    path, hosts = lab.folder / "run.pcap", (lab.host(), lab.host())
+    link = Link(*hosts, pcap=path, seed=seed, loss=2, duplicate=2, reorder=3)
+    for number, host in enumerate(hosts, 1):
+        host.ip(f"addr add 10.0.0.{number}/24 dev eth0")
+    client, listener = (host.socket() for host in hosts)
+    listener.bind((HOST, 7000))
+    listener.listen()
+    client.bind(("", 5000))
+    client.connect((HOST, 7000))
+    with listener.accept()[0] as server, ThreadPoolExecutor() as threads:
+        for source, sink in ((client, server), (server, client)):
+            sink.settimeout(LIMIT)
+            received = threads.submit(sink.makefile("rb").read)
+            source.sendall(DATA * 8)
+            source.shutdown(socket.SHUT_WR)
+            assert received.result() == DATA * 8
+    assert link.counters()["loss"] > 0
+    assert play(lab, path) == ([delivery("tcp", DATA * 8)], "")
+    assert play(lab, path, ip="10.0.0.1") == ([delivery("tcp", DATA * 8, HERE, THERE)], "")
+    assert "repaired a gap" in replay(lab, path, "--ip", HOST).stdout
+
+
+# The exit status for a public file, and what must be said about it.
+PUBLIC_MESSAGES = {
+    "pcpp-microsecs_big_endian.pcap": (1, "netlink"),
+    "pcpp-many_interfaces-1.pcapng": (1, "different from the type of the first interface"),
+    "tcpdump-empty.pcapng": (0, "no packets"),
+    "tcpdump-print-flags.pcap": (0, "--no-checksum"),
+    "zeek-retransmit-fast009.pcap": (0, "cut short by the snap length"),
+}
+
+
+@pytest.mark.skipif(not PUBLIC.is_dir(), reason="no public captures: set UMSG_CAPTURES")
+def test_public_captures_agree_with_tshark(lab):
+    expected = json.loads((PUBLIC / "expected.json").read_text())
+    paths = sorted(PUBLIC.glob("*.pcap*"))
+    assert set(expected) | set(PUBLIC_MESSAGES) <= {path.name for path in paths}
+    for path in paths:
+        status, message = PUBLIC_MESSAGES.get(path.name, (0, None))
+        hosts = [host["host"] for host in lines(replay(lab, path, "--json", status=status))]
+        if message:
+            assert message in play(lab, path, ip=(hosts + [HOST])[0], status=status)[1]
+        if status == 0:
+            found = {ip: play(lab, path, "--no-checksum", ip=ip)[0] for ip in hosts}
+            assert {ip: found[ip] for ip in hosts if found[ip]} == expected[path.name], path.name
