@@ -8,7 +8,7 @@ cd "$(dirname "$0")/.." || exit 1
 reports=build/reports
 stages=()
 
-# Run a stage, which may leave a JUnit report in $reports/NAME.xml, and note how it ended.
+# Run a stage, which may leave a report in $reports for tally.py, and note how it ended.
 stage() {
 	local name=$1 start=$SECONDS status=0
 
@@ -22,9 +22,9 @@ stage() {
 meson_test() {
 	local name=$1 folder=$2 status=0
 
-	rm -f "$folder/meson-logs/testlog.junit.xml"
+	rm -f "$folder/meson-logs/testlog.json"
 	meson test -C "$folder" --print-errorlogs "${@:3}" || status=$?
-	cp "$folder/meson-logs/testlog.junit.xml" "$reports/$name.xml"
+	cp "$folder/meson-logs/testlog.json" "$reports/$name.json"
 	return $status
 }
 
