@@ -306,8 +306,12 @@ traffic_check(struct session *session)
 {
 	/* A server on another host compares nothing, so it is asked to send the bytes back. */
 	bool local = session->ends[SERVER] != NULL;
+	/* Every connection must be open before the timing starts, however slow the machine. */
+	uint64_t least = session->contender->flags & MANY_CONNECTIONS ? CONNECTIONS : 1;
 
-	play(session, local ? session->figure->test->shape : SHAPE_ROUND_TRIP, CHECK_SECONDS, true);
+	for (uint64_t sent = 0; sent < least; sent += session->ends[CLIENT]->sent)
+		play(session, local ? session->figure->test->shape : SHAPE_ROUND_TRIP,
+		     CHECK_SECONDS, true);
 }
 
 struct sample

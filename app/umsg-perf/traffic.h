@@ -8,6 +8,8 @@
 #include "perf.h"
 
 #define BURST 64
+/* Taken in turns, so with a smaller active set each message finds its connection dormant. */
+#define CONNECTIONS 64
 /* Keeps apart what different cores write, also from the adjacent-line prefetcher. */
 #define APART 128
 

@@ -14,8 +14,6 @@
 #include "traffic.h"
 
 #define IDLE_COUNT 1000
-/* Taken in turns, so with a smaller active set each message finds its connection dormant. */
-#define CONNECTIONS 64
 #define FEW_ACTIVE_DEVARGS ",tcp_active=16"
 #define IDLE_DEVARGS ",user_endpoints=2048"
 #define MAX_MESSAGE_MIN (4 * KIB)
