@@ -91,6 +91,7 @@ struct roster {
 	struct endpoint_list lists[ENDPOINT_STATES];
 	LIST_HEAD(, endpoint) unarmed;
 	struct endpoint *with_news;
+	unsigned int parked;
 	uint64_t next_parked_poll;
 	uint64_t next_linger_check;
 	uint64_t *expulsions;

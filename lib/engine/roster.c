@@ -5,8 +5,11 @@
 #include "engine/endpoint.h"
 
 #define PARK_AFTER (500 * MICROSECOND)
-#define PARKED_POLL_GAP                                                                            \
-	250 /* ns: 1,000 idle endpoints are all seen in a quarter of a millisecond */
+/* Looking at one of many idle endpoints misses the cache, so it is done less while others are busy.
+ */
+#define PARKED_POLL_GAP (MICROSECOND / 4)
+#define PARKED_POLL_GAP_BUSY (2 * MICROSECOND)
+#define FEW_PARKED 32
 #define LINGER_CHECK_GAP (10 * MILLISECOND)
 /* How long to go on for the messages ahead of one whose writer died halfway through it. */
 #define LINGER_UNFINISHED (200 * MILLISECOND)
@@ -34,6 +37,8 @@ move_to(struct endpoint *endpoint, enum endpoint_state state)
 {
 	TAILQ_REMOVE(&endpoint->roster->lists[endpoint->state], endpoint, link);
 	TAILQ_INSERT_TAIL(&endpoint->roster->lists[state], endpoint, link);
+	endpoint->roster->parked +=
+		(state == ENDPOINT_PARKED) - (endpoint->state == ENDPOINT_PARKED);
 	endpoint->state = state;
 }
 
@@ -165,8 +170,10 @@ static void
 poll_parked(struct roster *roster, struct endpoint *endpoint)
 {
 	const struct endpoint *next = TAILQ_NEXT(endpoint, link);
+	bool costly = roster->parked > FEW_PARKED && !TAILQ_EMPTY(&roster->lists[ENDPOINT_HOT]);
 
-	roster->next_parked_poll = roster->netif->now + PARKED_POLL_GAP;
+	roster->next_parked_poll =
+		roster->netif->now + (costly ? PARKED_POLL_GAP_BUSY : PARKED_POLL_GAP);
 	if (next != NULL) {
 		rte_prefetch0(channel_command(&next->channel, next->commands_read));
 		rte_prefetch0(TAILQ_NEXT(next, link));

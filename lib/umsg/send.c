@@ -87,6 +87,14 @@ set_ready(struct rte_umsg_ep *ep, const struct ep_op *op, uint32_t ready)
 	__atomic_store_n(&ep->channel.ready[op - ep->ops], ready, __ATOMIC_RELEASE);
 }
 
+/* Behind a backlog to the same peer, the whole message is copied before its turn comes. */
+static bool
+worth_pipelining(const struct rte_umsg_ep *ep, const struct ep_op *op)
+{
+	return op->copied >= PIPELINE_MIN && ep->pipelining &&
+	       ep->shares[op->share].bytes <= 2 * (uint64_t)op->copied;
+}
+
 /* The engine sends each part while the next is being copied. */
 static void
 copy_pipelined(struct rte_umsg_ep *ep, const struct ep_op *op, const uint8_t *data, size_t len)
@@ -131,7 +139,7 @@ try_send(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void *dat
 		command->kind = COMMAND_SEND_INLINE;
 		copy_short(command->data, data, len);
 		ep_publish(ep, command);
-	} else if (len >= PIPELINE_MIN && ep->pipelining) {
+	} else if (worth_pipelining(ep, op)) {
 		copy_pipelined(ep, op, data, len);
 	} else {
 		memcpy(ep->channel.send_heap + op->buffers[0], data, len);
