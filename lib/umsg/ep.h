@@ -13,6 +13,11 @@
 #define EP_SHARES 256
 #define EP_CELLS 65536u
 
+/* The bits below these stand for the entries of ep->wants. */
+#define EP_WANTS 14
+#define NOTICE_OTHER_WANTS (1u << EP_WANTS)
+#define NOTICE_FAILURE (2u << EP_WANTS)
+
 enum ep_op_state {
 	EP_OP_FREE,
 	EP_OP_SIMPLE, /* a send that makes no event */
@@ -92,11 +97,10 @@ struct rte_umsg_ep {
 	} gap; /* a failure that the next simple send to that peer reports */
 	bool gone;
 	bool pipelining;
-	bool wants_space;    /* a call ran out of send space, or of time to flush */
-	bool space_notice;   /* and it is now worth another try */
-	bool several_want;   /* so did a call of another kind, or for another peer */
-	uint64_t first_want; /* what that first call wanted; retrying it clears the notice */
-	bool failure_notice; /* the descriptor has yet to announce a failure */
+	/* Sets of NOTICE_ bits. */
+	uint16_t wanting;     /* calls that ran out of send space, or of time to flush */
+	uint16_t notices;     /* what the descriptor announces: a failure, or a call to try again */
+	uint16_t old_notices; /* those that have outlived an empty read */
 	bool self_signalled;
 
 	int control_fd;
@@ -110,7 +114,8 @@ struct rte_umsg_ep {
 	uint32_t sleeps;
 	uint64_t next_health_check;
 
-	uint64_t token_keys[32]; /* random, fetched in bulk */
+	uint64_t wants[EP_WANTS]; /* as ep_wait.wants */
+	uint64_t token_keys[32];  /* random, fetched in bulk */
 	unsigned int token_keys_left;
 	struct ep_region regions[CHANNEL_REGIONS];
 	struct ep_share shares[EP_SHARES];
@@ -133,7 +138,7 @@ struct ep_wait {
 
 /* Lets things happen after a fruitless try. Returns 0 to try again, -EAGAIN or -EPIPE. */
 int ep_wait(struct rte_umsg_ep *ep, struct ep_wait *wait);
-/* Ends a call that may have waited, and returns its result. */
+/* Ends a call that may have waited, and returns its result. No reaping may follow its last try. */
 int ep_wait_end(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result);
 /* Notices a dead node now and then, with no system call in between. Returns 0 or -EPIPE. */
 int ep_check_health(struct rte_umsg_ep *ep);
@@ -259,10 +264,8 @@ ep_peer_addr(const struct rte_umsg_ep *ep, uint32_t ip, uint16_t port, struct rt
 
 /* Starts a call that may have to wait for completions. */
 static inline struct ep_wait
-ep_wait_for_space(struct rte_umsg_ep *ep, int timeout_ms, uint64_t wants)
+ep_wait_for_space(int timeout_ms, uint64_t wants)
 {
-	if (ep->first_want == wants)
-		ep->space_notice = false;
 	return (struct ep_wait){
 		.timeout_ms = timeout_ms, .wake_on = WAKE_ON_COMPLETION, .wants = wants};
 }

@@ -47,7 +47,7 @@ rte_umsg_alloc(struct rte_umsg_ep *ep, size_t len, void **buffer, int timeout_ms
 	if (len > (uint64_t)ep->heap.page_count * HEAP_PAGE)
 		return -EMSGSIZE;
 
-	struct ep_wait wait = ep_wait_for_space(ep, timeout_ms, WANTS_BUFFER);
+	struct ep_wait wait = ep_wait_for_space(timeout_ms, WANTS_BUFFER);
 
 	while (error == 0) {
 		ep_reap(ep);
@@ -161,7 +161,7 @@ rte_umsg_token_post(struct rte_umsg_ep *ep, void *buffer, size_t len, uint64_t c
 	if (!ep_locate(ep, buffer, len, &address))
 		return -EFAULT;
 
-	struct ep_wait wait = ep_wait_for_space(ep, 0, WANTS_TOKEN);
+	struct ep_wait wait = ep_wait_for_space(0, WANTS_TOKEN);
 
 	ep_reap(ep);
 
@@ -169,7 +169,8 @@ rte_umsg_token_post(struct rte_umsg_ep *ep, void *buffer, size_t len, uint64_t c
 
 	while (error == 0 && ep->free_ops == 0) {
 		error = ep_wait(ep, &wait);
-		ep_reap(ep);
+		if (error == 0)
+			ep_reap(ep);
 	}
 	if (error == 0)
 		error = make_key(ep, &token->key);

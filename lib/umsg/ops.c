@@ -32,7 +32,7 @@ note_failure(struct rte_umsg_ep *ep, const struct ep_op *op, int error)
 		ep->failure = error;
 	if (op->state != EP_OP_SIMPLE)
 		return;
-	ep->failure_notice = true;
+	ep->notices |= NOTICE_FAILURE;
 	ep->gap.error = error;
 	ep->gap.ip = op->ip;
 	ep->gap.port = op->port;
@@ -82,7 +82,7 @@ ep_read_completions(struct rte_umsg_ep *ep)
 			end_send(ep, op, error);
 	}
 	ep->completions_read = position;
-	ep->space_notice = ep->wants_space;
+	ep->notices |= ep->wanting;
 }
 
 void
@@ -108,7 +108,7 @@ rte_umsg_flush(struct rte_umsg_ep *ep, int timeout_ms)
 	if (ep == NULL)
 		return -EINVAL;
 
-	struct ep_wait wait = ep_wait_for_space(ep, timeout_ms, WANTS_FLUSH);
+	struct ep_wait wait = ep_wait_for_space(timeout_ms, WANTS_FLUSH);
 
 	ep_reap(ep);
 	while (result == 0 && ep->unconfirmed > 0) {
@@ -121,7 +121,8 @@ rte_umsg_flush(struct rte_umsg_ep *ep, int timeout_ms)
 		result = ep->failure;
 		ep->failure = 0;
 		ep->gap.error = 0;
-		ep->failure_notice = false;
+		ep->notices &= ~NOTICE_FAILURE;
+		ep->old_notices &= ~NOTICE_FAILURE;
 		ep_refresh_fd(ep);
 	}
 	return ep_wait_end(ep, &wait, result);

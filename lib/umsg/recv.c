@@ -159,7 +159,7 @@ rte_umsg_poll(struct rte_umsg_ep *ep, struct rte_umsg_event *events, unsigned in
 		return -EINVAL;
 	do {
 		result = take_events(ep, events, max);
-		if (ep->space_notice)
+		if ((ep->notices & ep->wanting) != 0)
 			wait.timeout_ms = 0;
 	} while (result == -EAGAIN && (result = ep_wait(ep, &wait)) == 0);
 	return ep_wait_end(ep, &wait, result);

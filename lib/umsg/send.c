@@ -162,7 +162,7 @@ rte_umsg_send(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void
 	if (ep->gone)
 		return -EPIPE;
 
-	struct ep_wait wait = ep_wait_for_space(ep, timeout_ms, wants_peer(to));
+	struct ep_wait wait = ep_wait_for_space(timeout_ms, wants_peer(to));
 
 	do {
 		result = try_send(ep, to, data, len);
@@ -395,7 +395,7 @@ rte_umsg_post(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned in
 	if (ep->gone)
 		return -EPIPE;
 
-	struct ep_wait wait = ep_wait_for_space(ep, 0, wants_peer(ops->to));
+	struct ep_wait wait = ep_wait_for_space(0, wants_peer(ops->to));
 
 	do {
 		ep_reap(ep);
@@ -408,6 +408,8 @@ rte_umsg_post(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned in
 	} while (posted == 0 && error == -EAGAIN && (error = ep_wait(ep, &wait)) == 0);
 	if (posted > 0)
 		ep_kick(ep);
+	if (error == -EAGAIN)
+		wait.wants = wants_peer(ops[posted].to);
 	ep_wait_end(ep, &wait, error);
 	return posted > 0 ? posted : error;
 }
@@ -429,7 +431,7 @@ rte_umsg_begin(struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
 	if (ep->tickets == CHANNEL_GROWING_MAX - 1)
 		return -ENOSPC;
 
-	struct ep_wait wait = ep_wait_for_space(ep, 0, wants_peer(op->to));
+	struct ep_wait wait = ep_wait_for_space(0, wants_peer(op->to));
 
 	int error = ep->gone ? -EPIPE : 0;
 

@@ -148,8 +148,8 @@ ep_wait(struct rte_umsg_ep *ep, struct ep_wait *wait)
 static bool
 has_something_to_show(const struct rte_umsg_ep *ep)
 {
-	return ep_inbox_peek(ep) != NULL || ep->ended_head != EP_NO_OP || ep->space_notice ||
-	       ep->failure_notice || ep->gone;
+	return ep_inbox_peek(ep) != NULL || ep->ended_head != EP_NO_OP ||
+	       (ep->notices | ep->old_notices) != 0 || ep->gone;
 }
 
 void
@@ -161,7 +161,7 @@ ep_refresh_fd(struct rte_umsg_ep *ep)
 		return;
 	drain_wakeups(ep);
 	ask_for_wakeup(ep,
-		       WAKE_ON_INBOX | WAKE_ON_EVENT | (ep->wants_space ? WAKE_ON_COMPLETION : 0));
+		       WAKE_ON_INBOX | WAKE_ON_EVENT | (ep->wanting != 0 ? WAKE_ON_COMPLETION : 0));
 	ep_reap(ep);
 
 	bool readable = has_something_to_show(ep);
@@ -180,33 +180,57 @@ ep_refresh_fd(struct rte_umsg_ep *ep)
 static void
 end_read(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result)
 {
-	if (ep->poll_fd >= 0 && (result < 0 || wait->slept ||
-				 (ep_inbox_peek(ep) == NULL && ep->ended_head == EP_NO_OP)))
+	if (result == -EAGAIN) {
+		ep->old_notices = 0;
 		ep_refresh_fd(ep);
-	if (result != -EAGAIN)
-		return;
-	if (ep->space_notice)
-		ep->wants_space = false;
-	ep->space_notice = false;
-	ep->failure_notice = false;
+		ep->old_notices = ep->notices;
+		ep->wanting &= ~ep->notices;
+		ep->notices = 0;
+	} else if (ep->poll_fd >= 0 &&
+		   (result < 0 || wait->slept ||
+		    (ep_inbox_peek(ep) == NULL && ep->ended_head == EP_NO_OP))) {
+		ep_refresh_fd(ep);
+	}
 }
 
-/* A call that gets through speaks only for itself: another may still be waiting for space. */
+/* The bit that stands for a call, or 0. */
+static uint16_t
+find_want(const struct rte_umsg_ep *ep, uint64_t wants)
+{
+	uint16_t used = (ep->wanting | ep->old_notices) & (NOTICE_OTHER_WANTS - 1);
+
+	for (; used != 0; used &= used - 1) {
+		if (ep->wants[__builtin_ctz(used)] == wants)
+			return used & -used;
+	}
+	return 0;
+}
+
+static uint16_t
+add_want(struct rte_umsg_ep *ep, uint64_t wants)
+{
+	unsigned int index = __builtin_ctz(~(ep->wanting | ep->old_notices));
+
+	if (index >= EP_WANTS)
+		return NOTICE_OTHER_WANTS;
+	ep->wants[index] = wants;
+	return 1u << index;
+}
+
+/* A call answers only its own notice: another may still be waiting for space. */
 static void
 end_write(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result)
 {
-	if (result == -EAGAIN) {
-		ep->several_want =
-			ep->wants_space && (ep->several_want || ep->first_want != wait->wants);
-		if (!ep->wants_space || ep->first_want == 0)
-			ep->first_want = wait->wants;
-		ep->wants_space = true;
-	} else if (ep->wants_space && ep->first_want == wait->wants) {
-		ep->first_want = 0;
-		ep->wants_space = ep->several_want;
-		ep->space_notice &= ep->several_want;
+	uint16_t own = find_want(ep, wait->wants);
+
+	if (own != 0) {
+		ep->wanting &= ~own;
+		ep->notices &= ~own;
+		ep->old_notices &= ~own;
 	}
-	if (result == -EAGAIN || wait->slept || ep->self_signalled)
+	if (result == -EAGAIN)
+		ep->wanting |= add_want(ep, wait->wants);
+	if (result == -EAGAIN || own != 0 || wait->slept || ep->self_signalled)
 		ep_refresh_fd(ep);
 }
 

@@ -116,6 +116,48 @@ START_TEST(sends_to_another_peer_do_not_cancel_the_wakeup)
 }
 END_TEST
 
+START_TEST(a_send_after_an_empty_read_does_not_cancel_the_wakeup)
+{
+	struct side carol = {0};
+
+	open_side(&carol, (struct rte_umsg_conf){0});
+	fill_the_way_to_bob();
+	for (int i = 0; i < 64 + 32; i++)
+		expect_message(&bob, "one", 3);
+	ck_assert_int_eq(rte_umsg_flush(alice.ep, PATIENCE_MS), 0);
+	expect_nothing(&alice);
+	ck_assert_int_eq(rte_umsg_send(alice.ep, &carol.addr, "one", 3, 0), 0);
+	rte_umsg_close(carol.ep);
+	ck_assert(readable(&alice, 0));
+}
+END_TEST
+
+/* _i says whether the flush or the send is retried first. Alice never reads. */
+START_TEST(each_call_that_was_pushed_back_keeps_its_own_wakeup)
+{
+	void *buffer;
+
+	fill_the_way_to_bob();
+	ck_assert_int_eq(rte_umsg_flush(alice.ep, 0), -EAGAIN);
+	for (int i = 0; i < 64 + 32; i++)
+		expect_message(&bob, "one", 3);
+	ck_assert(readable(&alice, PATIENCE_MS));
+	/* Any other call may be the one that takes the completions in. */
+	ck_assert_int_eq(rte_umsg_alloc(alice.ep, 1, &buffer, 0), 0);
+	for (int turn = 0; turn < 2; turn++) {
+		ck_assert(readable(&alice, 0));
+		if (turn == _i)
+			ck_assert_int_eq(rte_umsg_flush(alice.ep, PATIENCE_MS), 0);
+		else
+			ck_assert_int_eq(rte_umsg_send(alice.ep, &bob.addr, "1", 1, PATIENCE_MS),
+					 0);
+	}
+	expect_message(&bob, "1", 1);
+	ck_assert_int_eq(rte_umsg_flush(alice.ep, PATIENCE_MS), 0);
+	ck_assert(!readable(&alice, 0));
+}
+END_TEST
+
 UNIT_TESTS("fd")
 {
 	tcase_add_checked_fixture(tcase, fixture_setup, fixture_teardown);
@@ -125,4 +167,6 @@ UNIT_TESTS("fd")
 	tcase_add_loop_test(tcase, a_failure_wakes_and_then_goes_quiet, 0, 2);
 	tcase_add_test(tcase, send_space_wakes_even_after_an_empty_read);
 	tcase_add_test(tcase, sends_to_another_peer_do_not_cancel_the_wakeup);
+	tcase_add_test(tcase, a_send_after_an_empty_read_does_not_cancel_the_wakeup);
+	tcase_add_loop_test(tcase, each_call_that_was_pushed_back_keeps_its_own_wakeup, 0, 2);
 }
