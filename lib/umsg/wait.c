@@ -152,12 +152,16 @@ has_something_to_show(const struct rte_umsg_ep *ep)
 	       (ep->notices | ep->old_notices) != 0 || ep->gone;
 }
 
-void
-ep_refresh_fd(struct rte_umsg_ep *ep)
+/*
+ * After -EAGAIN an application may wait for an edge. So the engine is asked for the next one even
+ * if the descriptor is readable, and what came before the asking gets an edge from here.
+ */
+static void
+rearm_fd(struct rte_umsg_ep *ep, bool reading)
 {
 	eventfd_t count;
 
-	if (ep->poll_fd < 0 || (ep->self_signalled && has_something_to_show(ep)))
+	if (ep->poll_fd < 0)
 		return;
 	drain_wakeups(ep);
 	ask_for_wakeup(ep,
@@ -166,11 +170,18 @@ ep_refresh_fd(struct rte_umsg_ep *ep)
 
 	bool readable = has_something_to_show(ep);
 
-	if (readable && !ep->self_signalled)
+	if (readable && (!ep->self_signalled || reading || ep->notices != 0))
 		eventfd_write(ep->self_fd, 1);
 	else if (!readable && ep->self_signalled)
 		eventfd_read(ep->self_fd, &count);
 	ep->self_signalled = readable;
+}
+
+void
+ep_refresh_fd(struct rte_umsg_ep *ep)
+{
+	if (!ep->self_signalled || !has_something_to_show(ep))
+		rearm_fd(ep, false);
 }
 
 /*
@@ -182,7 +193,7 @@ end_read(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result)
 {
 	if (result == -EAGAIN) {
 		ep->old_notices = 0;
-		ep_refresh_fd(ep);
+		rearm_fd(ep, true);
 		ep->old_notices = ep->notices;
 		ep->wanting &= ~ep->notices;
 		ep->notices = 0;
@@ -228,10 +239,12 @@ end_write(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result)
 		ep->notices &= ~own;
 		ep->old_notices &= ~own;
 	}
-	if (result == -EAGAIN)
+	if (result == -EAGAIN) {
 		ep->wanting |= add_want(ep, wait->wants);
-	if (result == -EAGAIN || own != 0 || wait->slept || ep->self_signalled)
+		rearm_fd(ep, false);
+	} else if (own != 0 || wait->slept || ep->self_signalled) {
 		ep_refresh_fd(ep);
+	}
 }
 
 int

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* When the descriptor is readable, and when it is quiet. */
 #include <poll.h>
+#include <sys/epoll.h>
+#include <unistd.h>
 
 #include "fixture.h"
 
@@ -158,6 +160,65 @@ START_TEST(each_call_that_was_pushed_back_keeps_its_own_wakeup)
 }
 END_TEST
 
+static int
+watch_edges(const struct side *side)
+{
+	struct epoll_event event = {.events = EPOLLIN | EPOLLET};
+	int epoll = epoll_create1(EPOLL_CLOEXEC);
+
+	ck_assert_int_eq(epoll_ctl(epoll, EPOLL_CTL_ADD, rte_umsg_fd(side->ep), &event), 0);
+	return epoll;
+}
+
+static bool
+edge(int epoll, int timeout_ms)
+{
+	return epoll_wait(epoll, &(struct epoll_event){0}, 1, timeout_ms) == 1;
+}
+
+START_TEST(a_message_after_a_failure_makes_an_edge)
+{
+	struct rte_umsg_addr nobody;
+	int epoll = watch_edges(&alice);
+
+	rte_umsg_addr_parse("9", &nobody);
+	rte_umsg_send(alice.ep, &nobody, "one", 3, 0);
+	for (int i = 0; i < 2; i++) {
+		ck_assert(edge(epoll, PATIENCE_MS));
+		rte_umsg_send(bob.ep, &alice.addr, "one", 3, 0);
+		ck_assert_int_eq(rte_umsg_flush(bob.ep, PATIENCE_MS), 0);
+		edge(epoll, 0);
+		expect_message(&alice, "one", 3);
+	}
+	do {
+		expect_nothing(&alice);
+	} while (edge(epoll, 20));
+	rte_umsg_send(bob.ep, &alice.addr, "two", 3, 0);
+	ck_assert(edge(epoll, PATIENCE_MS));
+	close(epoll);
+}
+END_TEST
+
+START_TEST(send_space_makes_an_edge_while_a_message_is_unread)
+{
+	fill_the_way_to_bob();
+
+	int epoll = watch_edges(&alice);
+
+	for (int i = 0; i < 2; i++) {
+		rte_umsg_send(bob.ep, &alice.addr, "one", 3, 0);
+		ck_assert_int_eq(rte_umsg_flush(bob.ep, PATIENCE_MS), 0);
+		do {
+			ck_assert_int_eq(rte_umsg_send(alice.ep, &bob.addr, "one", 3, 0), -EAGAIN);
+		} while (edge(epoll, 20));
+	}
+	for (int i = 0; i < 65; i++)
+		expect_message(&bob, "one", 3);
+	ck_assert(edge(epoll, PATIENCE_MS));
+	close(epoll);
+}
+END_TEST
+
 UNIT_TESTS("fd")
 {
 	tcase_add_checked_fixture(tcase, fixture_setup, fixture_teardown);
@@ -169,4 +230,6 @@ UNIT_TESTS("fd")
 	tcase_add_test(tcase, sends_to_another_peer_do_not_cancel_the_wakeup);
 	tcase_add_test(tcase, a_send_after_an_empty_read_does_not_cancel_the_wakeup);
 	tcase_add_loop_test(tcase, each_call_that_was_pushed_back_keeps_its_own_wakeup, 0, 2);
+	tcase_add_test(tcase, a_message_after_a_failure_makes_an_edge);
+	tcase_add_test(tcase, send_space_makes_an_edge_while_a_message_is_unread);
 }
