@@ -11,8 +11,6 @@
 #define PARKED_POLL_GAP_BUSY (2 * MICROSECOND)
 #define FEW_PARKED 32
 #define LINGER_CHECK_GAP (10 * MILLISECOND)
-/* How long to go on for the messages ahead of one whose writer died halfway through it. */
-#define LINGER_UNFINISHED (200 * MILLISECOND)
 
 void
 roster_init(struct roster *roster, struct netif *netif, const struct engine_hooks *hooks,
@@ -126,13 +124,11 @@ drain_commands(struct endpoint *endpoint)
 static void
 check_lingering(struct endpoint *endpoint)
 {
-	uint64_t patience = endpoint->socket.timeout;
-
 	if (!endpoint->released)
 		drain_commands(endpoint);
-	if (endpoint->growing_count > 0)
-		patience = RTE_MIN(patience, LINGER_UNFINISHED);
-	if (endpoint->broken || endpoint->roster->netif->now - endpoint->busy_at >= patience ||
+	/* A message that was left half written is not waited for. */
+	if (endpoint->broken ||
+	    endpoint->roster->netif->now - endpoint->busy_at >= endpoint->socket.timeout ||
 	    (endpoint->stats.unconfirmed <= endpoint->growing_count &&
 	     !endpoint_command_waiting(endpoint)))
 		release(endpoint);

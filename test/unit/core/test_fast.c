@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The fast tier: bursts, gather lists, registered memory and pipelining. */
+#include <unistd.h>
+
 #include "fixture.h"
 
 #define MEGABYTE (1u << 20)
@@ -158,6 +160,25 @@ START_TEST(a_message_whose_writer_leaves_is_abandoned)
 }
 END_TEST
 
+START_TEST(messages_ahead_of_an_abandoned_one_wait_for_a_slow_reader)
+{
+	open_side(&alice, (struct rte_umsg_conf){.timeout_ms = 60000});
+	open_side(&bob, (struct rte_umsg_conf){.queue_depth = 64});
+
+	struct iovec piece = {shared_noise(0, MEGABYTE), MEGABYTE};
+	struct rte_umsg_op op = {.to = &bob.addr, .iov = &piece, .iovcnt = 1};
+
+	for (size_t i = 0; i < 100; i++)
+		ck_assert_int_eq(rte_umsg_send(alice.ep, &bob.addr, noise + i, 8, 0), 0);
+	ck_assert_int_ge(rte_umsg_begin(alice.ep, &op), 0);
+	ck_assert_int_eq(rte_umsg_close(alice.ep), -ECANCELED);
+	alice.ep = NULL;
+	usleep(500000);
+	for (size_t i = 0; i < 100; i++)
+		expect_message(&bob, noise + i, 8);
+}
+END_TEST
+
 UNIT_TESTS("fast")
 {
 	tcase_add_checked_fixture(tcase, fixture_setup, fixture_teardown);
@@ -167,4 +188,5 @@ UNIT_TESTS("fast")
 	tcase_add_test(tcase, registered_memory_stays_while_a_message_uses_it);
 	tcase_add_test(tcase, a_message_is_read_while_it_is_written);
 	tcase_add_test(tcase, a_message_whose_writer_leaves_is_abandoned);
+	tcase_add_test(tcase, messages_ahead_of_an_abandoned_one_wait_for_a_slow_reader);
 }
