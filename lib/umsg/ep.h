@@ -47,10 +47,12 @@ struct ep_op {
 	uint8_t share;
 };
 
-/* What the peers that hash here hold, so that a stopped one cannot take everything. */
+/* What a peer holds, so that a stopped one cannot take everything. */
 struct ep_share {
 	uint64_t bytes;
-	uint32_t ops;
+	uint32_t ip;
+	uint16_t port;
+	uint16_t ops;
 };
 
 /* Holds a message that came inside its inbox slot, so that the ring can move on. */
@@ -154,6 +156,11 @@ void ep_read_completions(struct rte_umsg_ep *ep);
 /* Takes the oldest event that a completion left. There must be one. */
 void ep_take_ended(struct rte_umsg_ep *ep, struct rte_umsg_event *event);
 
+/* share.c */
+
+/* Finds a peer's entry, or gives it one. */
+struct ep_share *ep_share_search(struct rte_umsg_ep *ep, uint32_t ip, uint16_t port);
+
 /* memory.c */
 
 /* Gives the channel's address for bytes in shared memory, or returns false. */
@@ -191,6 +198,14 @@ static inline uint8_t
 share_index(uint32_t ip, uint16_t port)
 {
 	return ((ip ^ port) * 0x9e3779b1u >> 24) % EP_SHARES;
+}
+
+static inline struct ep_share *
+ep_share_of(struct rte_umsg_ep *ep, uint32_t ip, uint16_t port)
+{
+	struct ep_share *share = &ep->shares[share_index(ip, port)];
+
+	return share->ip == ip && share->port == port ? share : ep_share_search(ep, ip, port);
 }
 
 /* The next command slot. An operation always finds it free; see ep_command_room() for others. */

@@ -24,7 +24,7 @@ static inline struct ep_op *
 admit(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, size_t len, size_t copied)
 {
 	uint32_t ip = addr_ipv4(to);
-	struct ep_share *share = &ep->shares[share_index(ip, to->port)];
+	struct ep_share *share = ep_share_of(ep, ip, to->port);
 	struct command *command = ep_command(ep);
 	uint64_t buffer = HEAP_NONE;
 
@@ -330,7 +330,7 @@ post_followers(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned i
 	const struct channel channel = ep->channel;
 	const uint32_t ip = addr_ipv4(to);
 	const uint16_t port = to->port;
-	const uint8_t share = share_index(ip, port);
+	const uint8_t share = ep_share_of(ep, ip, port) - ep->shares;
 	const size_t max_len =
 		ep->max_message < CHANNEL_INLINE_MAX ? ep->max_message : CHANNEL_INLINE_MAX;
 	const int room = ((int)ep->free_ops - (int)ep->shares[share].ops + 1) / 2;

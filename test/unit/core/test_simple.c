@@ -120,6 +120,20 @@ START_TEST(a_stopped_peer_leaves_room_for_others)
 }
 END_TEST
 
+/* Enough peers that some are sure to hash as Bob does. */
+START_TEST(a_stopped_peer_holds_up_no_other_peer)
+{
+	struct rte_umsg_addr other = bob.addr;
+
+	open_side(&alice, (struct rte_umsg_conf){.queue_depth = 64});
+	open_side(&bob, (struct rte_umsg_conf){.queue_depth = 64});
+	for (int i = 0; i < 64 + 32; i++)
+		ck_assert_int_eq(rte_umsg_send(alice.ep, &bob.addr, "one", 3, PATIENCE_MS), 0);
+	for (other.port = 1; other.port < 1000; other.port++)
+		ck_assert_int_eq(rte_umsg_send(alice.ep, &other, "one", 3, PATIENCE_MS), 0);
+}
+END_TEST
+
 START_TEST(a_new_holder_of_a_port_gets_new_messages_and_no_old_ones)
 {
 	bool leaves_unread = _i;
@@ -154,5 +168,6 @@ UNIT_TESTS("simple")
 	tcase_add_test(tcase, a_message_over_the_receivers_limit_fails_alone);
 	tcase_add_test(tcase, held_messages_do_not_hold_up_later_ones);
 	tcase_add_loop_test(tcase, a_stopped_peer_leaves_room_for_others, 0, 2);
+	tcase_add_test(tcase, a_stopped_peer_holds_up_no_other_peer);
 	tcase_add_loop_test(tcase, a_new_holder_of_a_port_gets_new_messages_and_no_old_ones, 0, 2);
 }
