@@ -92,11 +92,7 @@ struct rte_umsg_ep {
 	uint32_t cells_used; /* ever: the rest are untouched memory */
 
 	int failure; /* the first since flush last reported one */
-	struct {
-		int error;
-		uint32_t ip;
-		uint16_t port;
-	} gap; /* a failure that the next simple send to that peer reports */
+	uint32_t gap_count;
 	bool gone;
 	bool pipelining;
 	/* Sets of NOTICE_ bits. */
@@ -121,6 +117,8 @@ struct rte_umsg_ep {
 	unsigned int token_keys_left;
 	struct ep_region regions[CHANNEL_REGIONS];
 	struct ep_share shares[EP_SHARES];
+	/* For each share, an errno that the next simple send to its peer reports, or 0. */
+	uint8_t gaps[EP_SHARES];
 };
 
 /* A call's patience. The clock is first read when the call has to wait. */
@@ -160,6 +158,9 @@ void ep_take_ended(struct rte_umsg_ep *ep, struct rte_umsg_event *event);
 
 /* Finds a peer's entry, or gives it one. */
 struct ep_share *ep_share_search(struct rte_umsg_ep *ep, uint32_t ip, uint16_t port);
+void ep_note_gap(struct rte_umsg_ep *ep, uint32_t ip, uint16_t port, int error);
+/* Returns the failure noted for a peer, or 0, and forgets it. */
+int ep_take_gap(struct rte_umsg_ep *ep, uint32_t ip, uint16_t port);
 
 /* memory.c */
 

@@ -33,9 +33,7 @@ note_failure(struct rte_umsg_ep *ep, const struct ep_op *op, int error)
 	if (op->state != EP_OP_SIMPLE)
 		return;
 	ep->notices |= NOTICE_FAILURE;
-	ep->gap.error = error;
-	ep->gap.ip = op->ip;
-	ep->gap.port = op->port;
+	ep_note_gap(ep, op->ip, op->port, error);
 }
 
 static void
@@ -120,7 +118,8 @@ rte_umsg_flush(struct rte_umsg_ep *ep, int timeout_ms)
 	if (ep->failure != 0) {
 		result = ep->failure;
 		ep->failure = 0;
-		ep->gap.error = 0;
+		ep->gap_count = 0;
+		memset(ep->gaps, 0, sizeof(ep->gaps));
 		ep->notices &= ~NOTICE_FAILURE;
 		ep->old_notices &= ~NOTICE_FAILURE;
 		ep_refresh_fd(ep);

@@ -140,7 +140,9 @@ struct rte_umsg_msg {
 /**
  * Queue a copy of a message.
  * @return 0, -EAGAIN, -EMSGSIZE or -EINVAL. After an earlier message to the same peer has failed,
- *   one call returns that failure instead of sending, unless rte_umsg_flush() has reported it.
+ *   one call returns that failure instead of sending, unless rte_umsg_flush() has since reported a
+ *   failure or a message from that peer has been read. Only flush is sure to report it when
+ *   hundreds of peers are in use.
  */
 int rte_umsg_send(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void *data,
 		  size_t len, int timeout_ms);

@@ -124,11 +124,11 @@ try_send(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void *dat
 	struct command *command = ep_command(ep);
 
 	ep_reap(ep);
-	if (ep->gap.error != 0 && ep->gap.ip == addr_ipv4(to) && ep->gap.port == to->port) {
-		int error = ep->gap.error;
+	if (ep->gap_count != 0) {
+		int error = ep_take_gap(ep, addr_ipv4(to), to->port);
 
-		ep->gap.error = 0;
-		return error;
+		if (error != 0)
+			return error;
 	}
 
 	const struct ep_op *op = admit(ep, to, len, len > CHANNEL_INLINE_MAX ? len : 0);

@@ -24,9 +24,22 @@ find_share(struct rte_umsg_ep *ep, uint32_t ip, uint16_t port)
 }
 
 static uint64_t
-weight(const struct ep_share *share)
+weight(const struct rte_umsg_ep *ep, const struct ep_share *share)
 {
-	return share->bytes + (uint64_t)share->ops * sizeof(struct command);
+	return share->bytes + (uint64_t)share->ops * sizeof(struct command) +
+	       (ep->gaps[share - ep->shares] != 0);
+}
+
+/* Returns the failure that it replaces. */
+static int
+set_gap(struct rte_umsg_ep *ep, const struct ep_share *share, int error)
+{
+	uint8_t *gap = &ep->gaps[share - ep->shares];
+	int old = -*gap;
+
+	ep->gap_count += (error != 0) - (old != 0);
+	*gap = -error;
+	return old;
 }
 
 struct ep_share *
@@ -39,11 +52,26 @@ ep_share_search(struct rte_umsg_ep *ep, uint32_t ip, uint16_t port)
 	for (unsigned int i = 0; i < SHARE_CHOICES; i++) {
 		struct ep_share *share = choice(ep, ip, port, i);
 
-		if (lightest == NULL || weight(share) < weight(lightest))
+		if (lightest == NULL || weight(ep, share) < weight(ep, lightest))
 			lightest = share;
 	}
 	/* In a crowd it inherits what another peer holds, but not what a stopped one does. */
 	lightest->ip = ip;
 	lightest->port = port;
+	set_gap(ep, lightest, 0);
 	return lightest;
+}
+
+void
+ep_note_gap(struct rte_umsg_ep *ep, uint32_t ip, uint16_t port, int error)
+{
+	set_gap(ep, ep_share_of(ep, ip, port), error);
+}
+
+int
+ep_take_gap(struct rte_umsg_ep *ep, uint32_t ip, uint16_t port)
+{
+	const struct ep_share *share = find_share(ep, ip, port);
+
+	return share != NULL ? set_gap(ep, share, 0) : 0;
 }

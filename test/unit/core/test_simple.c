@@ -134,6 +134,20 @@ START_TEST(a_stopped_peer_holds_up_no_other_peer)
 }
 END_TEST
 
+START_TEST(each_peers_failure_is_reported_by_the_next_send_to_it)
+{
+	struct rte_umsg_addr nobody = bob.addr;
+
+	for (nobody.port = 1; nobody.port <= 20; nobody.port++)
+		ck_assert_int_eq(rte_umsg_send(alice.ep, &nobody, "one", 3, 0), 0);
+	/* Its refusal comes after theirs. */
+	ck_assert_int_eq(rte_umsg_post(alice.ep, &(struct rte_umsg_op){.to = &nobody}, 1), 1);
+	expect_event(&alice, RTE_UMSG_EV_SENT);
+	for (nobody.port = 1; nobody.port <= 20; nobody.port++)
+		ck_assert_int_eq(rte_umsg_send(alice.ep, &nobody, "two", 3, 0), -ECONNREFUSED);
+}
+END_TEST
+
 START_TEST(a_new_holder_of_a_port_gets_new_messages_and_no_old_ones)
 {
 	bool leaves_unread = _i;
@@ -169,5 +183,6 @@ UNIT_TESTS("simple")
 	tcase_add_test(tcase, held_messages_do_not_hold_up_later_ones);
 	tcase_add_loop_test(tcase, a_stopped_peer_leaves_room_for_others, 0, 2);
 	tcase_add_test(tcase, a_stopped_peer_holds_up_no_other_peer);
+	tcase_add_test(tcase, each_peers_failure_is_reported_by_the_next_send_to_it);
 	tcase_add_loop_test(tcase, a_new_holder_of_a_port_gets_new_messages_and_no_old_ones, 0, 2);
 }
