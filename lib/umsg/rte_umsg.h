@@ -105,7 +105,8 @@ int rte_umsg_open(const char *node, const char *local, const struct rte_umsg_con
 /**
  * Flush for a bounded time, then free the endpoint and all memory that it lent.
  * @return What rte_umsg_flush() would, or -ECANCELED if a message from rte_umsg_begin() is
- *   unfinished. The endpoint is closed either way.
+ *   unfinished. The endpoint is closed either way. After -EAGAIN the node goes on sending, until a
+ *   timeout passes with no message confirmed.
  */
 int rte_umsg_close(struct rte_umsg_ep *ep);
 
