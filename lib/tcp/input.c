@@ -38,7 +38,10 @@ input_reset(struct conn *conn, const struct segment *segment)
 	const struct record *record = conn->record;
 
 	if (segment->seq == record->rcv_nxt) {
-		tcp_end(conn, record->state == SYN_RECEIVED ? -ECONNREFUSED : -ECONNRESET);
+		if (record->state == SYN_RECEIVED && !record->passive)
+			tcp_syn_send(conn); /* the SYN that crossed ours was an old duplicate */
+		else
+			tcp_end(conn, -ECONNRESET);
 		return;
 	}
 	conn->tcp->count.drop_sequence++;
@@ -215,15 +218,7 @@ tcp_time_wait_input(struct tcp *tcp, struct record *record, struct segment *segm
 		return;
 	if ((segment->flags & FIN) != 0 && segment_end(segment) == record->rcv_nxt)
 		tcp_time_wait_restart(tcp, record);
-	tcp_reply(tcp, &(struct segment){
-			       .key = record->key,
-			       .seq = record->snd_una,
-			       .ack = record->rcv_nxt,
-			       .flags = ACK,
-			       .timestamps = record->timestamps,
-			       .ts_value = tcp_tick(tcp) + tcp_timestamp_offset(tcp, record->key),
-			       .ts_echo = record->ts_recent,
-		       });
+	tcp_time_wait_ack(tcp, record);
 }
 
 /* RFC 5927: an error must quote data in flight, and cannot end a connection that has opened. */

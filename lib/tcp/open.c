@@ -18,8 +18,9 @@
 /* A peer cannot make us spend a frame on every few bytes. */
 #define MSS_MIN 64
 #define ISS_CLOCK_SHIFT 8
-/* After our RST has cleared the peer's old connection out of the way. */
+/* Once the peer's old connection has been cleared out of the way, the SYN goes again soon. */
 #define SYN_RETRY (5 * MILLISECOND)
+#define QUICK_SYN_RETRIES 6
 
 uint32_t
 tcp_timestamp_offset(const struct tcp *tcp, uint64_t key)
@@ -38,8 +39,11 @@ choose_iss(struct tcp *tcp, uint64_t key)
 	uint32_t iss = siphash(tcp->secret, &key, 1) + (tcp->netif->now >> ISS_CLOCK_SHIFT);
 
 	if (waiting != NULL) {
-		if (!seq_before(waiting->snd_una, iss))
-			iss = waiting->snd_una + 1 + (netif_random(tcp->netif) >> 40);
+		/* Far enough that no old segment has an acceptable ACK. */
+		uint32_t least = waiting->snd_una + FLIGHT_MAX;
+
+		if (seq_before(iss, least))
+			iss = least + (netif_random(tcp->netif) >> 40);
 		tcp_time_wait_end(tcp, waiting);
 	}
 	return iss;
@@ -74,6 +78,21 @@ negotiate(struct conn *conn, const struct segment *syn)
 }
 
 void
+tcp_syn_send(struct conn *conn)
+{
+	struct record *record = conn->record;
+
+	record->rcv_nxt = 0;
+	record->rcv_edge = 0;
+	record->ts_recent = 0;
+	record->scaled = true;
+	record->sack = true;
+	record->timestamps = true;
+	conn->renew_window = UINT32_MAX;
+	send_syn(conn, SYN_SENT);
+}
+
+void
 tcp_connect_queued(struct conn *conn)
 {
 	struct record *record = conn->record;
@@ -83,11 +102,17 @@ tcp_connect_queued(struct conn *conn)
 		if (!record_ended(older))
 			return;
 	}
+
+	const struct record *waiting = table_on_wire(conn->tcp, record->key);
+
+	if (waiting != NULL) {
+		conn->backlog->reopened = true;
+		conn->backlog->earlier_rcv_nxt = waiting->rcv_nxt;
+		if (waiting->backlog != NULL && waiting->backlog->ack_at != NEVER)
+			tcp_time_wait_ack(conn->tcp, waiting);
+	}
 	conn_set_iss(conn, choose_iss(conn->tcp, record->key));
-	record->scaled = true;
-	record->sack = true;
-	record->timestamps = true;
-	send_syn(conn, SYN_SENT);
+	tcp_syn_send(conn);
 }
 
 struct conn *
@@ -141,6 +166,27 @@ tcp_established(struct conn *conn, const struct segment *segment)
 	conn_want_output(conn);
 }
 
+/*
+ * The peer still has a connection with this key. If it only missed our last ACK, a RST would fail
+ * messages that were delivered, so go on answering as the TIME-WAIT would have.
+ */
+static void
+clear_old_connection(struct conn *conn, const struct segment *segment)
+{
+	const struct backlog *backlog = conn->backlog;
+	bool early = backlog->attempts < QUICK_SYN_RETRIES;
+
+	if (early && backlog->reopened)
+		tcp_reply(conn->tcp, &(struct segment){.key = segment->key,
+						       .seq = segment->ack,
+						       .ack = backlog->earlier_rcv_nxt,
+						       .flags = ACK});
+	else
+		tcp_refuse(conn->tcp, segment);
+	if (early)
+		tcp_timeout_hasten(conn, SYN_RETRY << backlog->attempts);
+}
+
 void
 tcp_syn_sent_input(struct conn *conn, const struct segment *segment)
 {
@@ -149,9 +195,8 @@ tcp_syn_sent_input(struct conn *conn, const struct segment *segment)
 
 	if (acknowledges && segment->ack != backlog->snd_nxt) {
 		conn->tcp->count.drop_acknowledgement++;
-		tcp_refuse(conn->tcp, segment);
-		if (backlog->attempts < 2 && (segment->flags & RST) == 0)
-			tcp_timeout_hasten(conn, SYN_RETRY);
+		if ((segment->flags & RST) == 0)
+			clear_old_connection(conn, segment);
 	} else if ((segment->flags & RST) != 0 && acknowledges) {
 		tcp_end(conn, -ECONNREFUSED);
 	} else if ((segment->flags & (SYN | RST)) != SYN) {

@@ -14,6 +14,9 @@ struct conn *tcp_connect(struct tcp *tcp, struct socket *socket, uint64_t key);
 /* Starts a QUEUED connection if its turn has come. */
 void tcp_connect_queued(struct conn *conn);
 
+/* Goes to SYN_SENT, knowing nothing of the peer. */
+void tcp_syn_send(struct conn *conn);
+
 /* Makes the SYN_RECEIVED connection that answers `syn` from `iss`. The table must have room. */
 struct conn *tcp_accept(struct tcp *tcp, struct socket *socket, const struct segment *syn,
 			uint32_t iss);

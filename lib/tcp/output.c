@@ -5,6 +5,7 @@
 
 #include "tcp/close.h"
 #include "tcp/headers.h"
+#include "tcp/open.h"
 #include "tcp/receive.h"
 #include "tcp/recovery.h"
 #include "tcp/timeouts.h"
@@ -42,6 +43,20 @@ tcp_reply(struct tcp *tcp, const struct segment *segment)
 	tcp->count.segments_sent++;
 	tcp->count.resets_sent += (segment->flags & RST) != 0;
 	tcp_segment_send(tcp->netif, &route, frame, segment, 0);
+}
+
+void
+tcp_time_wait_ack(struct tcp *tcp, const struct record *record)
+{
+	tcp_reply(tcp, &(struct segment){
+			       .key = record->key,
+			       .seq = record->snd_una,
+			       .ack = record->rcv_nxt,
+			       .flags = ACK,
+			       .timestamps = record->timestamps,
+			       .ts_value = tcp_tick(tcp) + tcp_timestamp_offset(tcp, record->key),
+			       .ts_echo = record->ts_recent,
+		       });
 }
 
 /* RFC 9293, 3.10.7.1 */

@@ -17,6 +17,8 @@ void tcp_send_ack(struct conn *conn);
 /* Sends a segment without data that no connection keeps track of, if that can be done. */
 void tcp_reply(struct tcp *tcp, const struct segment *segment);
 
+void tcp_time_wait_ack(struct tcp *tcp, const struct record *record);
+
 /* Answers a segment with RST, unless it is one. */
 void tcp_refuse(struct tcp *tcp, const struct segment *segment);
 

@@ -140,12 +140,24 @@ reject(struct conn *conn, int status)
 	}
 }
 
+/* Whether what was dropped would now be delivered or held, if it came again. */
+static bool
+can_take_more(const struct conn *conn)
+{
+	const struct assembly *assembly = &conn->backlog->assembly;
+	struct socket *socket = conn->holder->socket;
+	uint64_t room = socket->ops->room(socket);
+	bool needs_buffer = assembly->prefix_len == PREFIX_LEN && !assembly->reserved;
+
+	return room >= (needs_buffer ? assembly->arrival.len : conn->mss) ||
+	       (room > 0 && tcp_held_allowance(conn->tcp, conn->holder) > 0);
+}
+
 /* Returns whether nothing is left waiting. */
 static bool
 drain(struct conn *conn)
 {
 	struct backlog *backlog = conn->backlog;
-	struct socket *socket = conn->holder->socket;
 
 	if (behind_another(conn) || !drain_event(conn, PEER_OPENED, 0))
 		return false;
@@ -156,7 +168,7 @@ drain(struct conn *conn)
 		reject(conn, -EMSGSIZE);
 	}
 	if (backlog->events == 0)
-		return !backlog->overrun || socket->ops->room(socket) > 0;
+		return !backlog->overrun || can_take_more(conn);
 
 	bool cut_short = backlog->assembly.prefix_len > 0;
 

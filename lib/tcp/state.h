@@ -103,8 +103,10 @@ struct backlog {
 	uint64_t retransmit_at;
 	uint64_t silent_since;
 	uint32_t snd_nxt;
-	uint8_t attempts;   /* expiries of retransmit_at since the last progress */
-	uint8_t unanswered; /* those that count towards giving up */
+	uint8_t attempts;         /* expiries of retransmit_at since the last progress */
+	uint8_t unanswered;       /* those that count towards giving up */
+	uint32_t earlier_rcv_nxt; /* of the TIME-WAIT that this opening has replaced */
+	bool reopened;
 	bool syn_due;
 	bool lost_data; /* bytes were thrown away, so end with RST and not FIN */
 	/* Receiving: */
