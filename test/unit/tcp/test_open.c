@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "script.h"
+
+START_TEST(a_send_opens_the_connection)
+{
+	send_text("hello");
+	SENT("S 0");
+	ck_assert(seen.mss == MTU - 40 && seen.scale > 0 && seen.sack_permitted && seen.ts != 0);
+	ck_assert_uint_gt(seen.window, 0);
+	IN("SA", 0, 1);
+	SENT("A 1+5 1");
+	IN("A", 1, 6);
+	TOLD("opened sent");
+}
+
+START_TEST(options_are_used_only_if_the_peer_has_them)
+{
+	plain = true;
+	IN("S");
+	ck_assert(seen.scale == -1 && !seen.sack_permitted && seen.ts == 0);
+	IN("A", 1, 1, .window = 1500);
+	IN("A", 11, 1, .len = 10, .window = 1500);
+	send_noise(5000);
+	SENT("SA 0 1, A 1 1, A 1+1000 1");
+	ck_assert_uint_eq(seen.ts, 0);
+}
+
+START_TEST(both_sides_open_at_once)
+{
+	send_text("hello");
+	IN("S");
+	IN("SA", 0, 1);
+	SENT("S 0, SA 0 1, A 1+5 1");
+	TOLD("opened");
+}
+
+START_TEST(an_old_syn_that_crosses_ours_does_not_fail_the_opening)
+{
+	send_text("hello");
+	IN("S", -5000);
+	IN("R", -4999);
+	IN("SA", 0, 1);
+	SENT("S 0, SA 0 -4999, S 0, A 1+5 1");
+	TOLD("opened");
+}
+
+START_TEST(a_node_talks_to_itself)
+{
+	struct app other;
+
+	app_bind(&other, &stack, PORT + 1);
+	other.socket.unframed = true;
+	peer = (struct peer){SELF, PORT + 1};
+	send_text("next door");
+	ck_assert_str_eq(app_told(&other), "opened 'next door'");
+	TOLD("opened sent");
+	peer.port = PORT;
+	send_text("the same port");
+	TOLD("opened 'the same port' sent");
+	app_release(&other);
+}
+
+START_TEST(after_a_refusal_the_next_send_tries_again)
+{
+	send_text("one");
+	send_text("two");
+	IN("RA", 0, 1);
+	TOLD("sent:ECONNREFUSED sent:ECONNREFUSED reset:ECONNREFUSED");
+	send_text("three");
+	IN("SA", 0, 1);
+	SENT("S 0, S 0, A 1+5 1");
+}
+
+START_TEST(a_silent_server_times_out)
+{
+	send_text("hello");
+	pass(5 * SECOND - 1);
+	TOLD("");
+	ck_assert_ptr_nonnull(strstr(sent(), "S 0, S 0, S 0, S 0, S 0"));
+	pass(SECOND);
+	TOLD("sent:ETIMEDOUT reset:ETIMEDOUT");
+	COUNTED("connections", 0);
+}
+
+START_TEST(a_host_that_does_not_answer_arp_is_unreachable)
+{
+	stack.arp_unanswered = true;
+	peer.ip = IP(10, 0, 0, 3);
+	send_text("hello");
+	pass(5 * SECOND);
+	TOLD("sent:EHOSTUNREACH reset:EHOSTUNREACH");
+}
+
+START_TEST(the_peers_old_connection_is_cleared_away)
+{
+	send_text("hello");
+	IN("A", 500, 777);
+	SENT("S 0, R 777");
+	ck_assert_uint_le(await_segment(SECOND), 10 * MILLISECOND);
+	SENT("S 0");
+}
+
+START_TEST(first_sequence_numbers_are_unrelated)
+{
+	uint32_t last = INT32_MAX;
+
+	for (int i = 0; i < 20; i++, peer.port++) {
+		IN("S");
+		ck_assert_uint_gt(seen.seq - last + 100000, 200000);
+		last = seen.seq;
+	}
+}
+
+START_TEST(a_half_open_connection_expires_unseen)
+{
+	IN("S");
+	pass(6 * SECOND);
+	TOLD("");
+	COUNTED("connections", 0);
+}
+
+START_TEST(cookies_let_a_client_through_a_flood)
+{
+	for (peer.port = 10000; peer.port < 13000; peer.port++) {
+		IN("S");
+		sent();
+	}
+	COUNTED("connections", 1024);
+	IN("S");
+	SENT("SA 0 1");
+	COUNTED("connections", 1024);
+	IN("A", 1, 257);
+	IN("A", 2, 1);
+	SENT("R 257, R 1");
+	IN("A", 6, 1, TEXT("early"));
+	IN("A", 1, 1, TEXT("hello"), .window = 100);
+	TOLD("opened 'hello'");
+	COUNTED("cookies_accepted", 1);
+	SENT("A 1 6");
+
+	/* The scale, SACK and a smaller MSS came through the cookie. */
+	send_noise(5000);
+	IN("A", 11, 1, .len = 5, .window = 100);
+	SENT("A 1+524 6, A 525+524 6, A 1049+524 6, A 1573 6 11-16");
+}
+
+START_TEST(a_cookie_goes_stale)
+{
+	restart((struct proto_limits){.peers = 8}, false);
+	for (; stack_counter(&stack, "cookies_sent") == 0; peer.port++)
+		IN("S");
+	peer.port--;
+
+	uint32_t cookie = own_iss;
+
+	pass(33 * SECOND);
+	own_iss = cookie;
+	sent();
+	IN("A", 1, 1);
+	SENT("R 1");
+}
+
+START_TEST(past_the_limit_new_connections_are_refused)
+{
+	restart((struct proto_limits){.peers = 3, .active = 1}, false);
+	for (int i = 0; i < 3; i++) {
+		peer.port++;
+		accept_peer();
+	}
+	peer.port++;
+	IN("S");
+	ck_assert_mem_eq(sent(), "RA ", 3);
+	send_text("one too many");
+	request(REQUEST_OPEN);
+	TOLD("sent:EMFILE reset:EMFILE");
+	COUNTED("refused", 3);
+	peer.port--;
+	IN("A", 1, 1, TEXT("still here"));
+	TOLD("'still here'");
+}
+
+UNIT_TESTS("open")
+{
+	use_script(tcase);
+	tcase_add_test(tcase, a_send_opens_the_connection);
+	tcase_add_test(tcase, options_are_used_only_if_the_peer_has_them);
+	tcase_add_test(tcase, both_sides_open_at_once);
+	tcase_add_test(tcase, an_old_syn_that_crosses_ours_does_not_fail_the_opening);
+	tcase_add_test(tcase, a_node_talks_to_itself);
+	tcase_add_test(tcase, after_a_refusal_the_next_send_tries_again);
+	tcase_add_test(tcase, a_silent_server_times_out);
+	tcase_add_test(tcase, a_host_that_does_not_answer_arp_is_unreachable);
+	tcase_add_test(tcase, the_peers_old_connection_is_cleared_away);
+	tcase_add_test(tcase, first_sequence_numbers_are_unrelated);
+	tcase_add_test(tcase, a_half_open_connection_expires_unseen);
+	tcase_add_test(tcase, cookies_let_a_client_through_a_flood);
+	tcase_add_test(tcase, a_cookie_goes_stale);
+	tcase_add_test(tcase, past_the_limit_new_connections_are_refused);
+}

@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "script.h"
+
+#define OWN(...) observe(&(struct packet){.flags = __VA_ARGS__})
+#define CAPTURED_ISS 123456
+
+static void
+observe(const struct packet *packet)
+{
+	own_iss = CAPTURED_ISS;
+
+	struct rte_mbuf *frame = build(packet, true);
+
+	tcp_ops.observe(stack.proto, &(struct ipv4_packet){
+					     .l4 = rte_pktmbuf_mtod_offset(frame, uint8_t *, 34),
+					     .l4_len = frame->data_len - 34,
+					     .src = SELF,
+					     .dst = peer.ip,
+				     });
+	rte_pktmbuf_free(frame);
+	pass(0);
+}
+
+static void
+start_replay(void)
+{
+	restart((struct proto_limits){.peers = 64}, true);
+}
+
+START_TEST(the_client_is_played_with_the_captured_numbers)
+{
+	start_replay();
+	OWN("S");
+	pass(20 * SECOND);
+	IN("SA", 0, 1);
+	OWN("A", 1, 1, .len = 100);
+	pass(600 * SECOND);
+	IN("A", 1, 101, TEXT("reply"));
+	OWN("FA", 101, 6);
+	IN("FA", 6, 102);
+	SENT("S 0, A 1 1, A 101 6, A 102 7");
+	ck_assert_uint_eq(own_iss, CAPTURED_ISS);
+	TOLD("opened 'reply' closed");
+	ck_assert_str_eq(state(), "time-wait");
+}
+
+START_TEST(the_server_is_played_with_the_captured_numbers)
+{
+	start_replay();
+	IN("S");
+	sent();
+	OWN("SA", 0, 1);
+	IN("A", 4, 1, TEXT("def"));
+	IN("A", 1, 1, TEXT("abc"));
+	OWN("RA", 1, 7);
+	SENT("A 1 1 4-7, A 1 7");
+	TOLD("opened 'abc' 'def' reset:ECONNRESET");
+}
+
+START_TEST(a_capture_may_start_late_and_miss_the_hosts_packets)
+{
+	start_replay();
+	IN("A", 5000, 7000, TEXT("middle"));
+	IN("A", 5006, 9000, TEXT("more"));
+	IN("A", 5000000, 9000, TEXT("far ahead"));
+	TOLD("opened 'middle' 'more'");
+	COUNTED("out_of_order", 1);
+}
+
+UNIT_TESTS("replay")
+{
+	use_script(tcase);
+	tcase_add_test(tcase, the_client_is_played_with_the_captured_numbers);
+	tcase_add_test(tcase, the_server_is_played_with_the_captured_numbers);
+	tcase_add_test(tcase, a_capture_may_start_late_and_miss_the_hosts_packets);
+}
