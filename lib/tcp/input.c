@@ -38,8 +38,10 @@ input_reset(struct conn *conn, const struct segment *segment)
 	const struct record *record = conn->record;
 
 	if (segment->seq == record->rcv_nxt) {
-		if (record->state == SYN_RECEIVED && !record->passive)
-			tcp_syn_send(conn); /* the SYN that crossed ours was an old duplicate */
+		/* The peer disowns its SYN, an old duplicate. We still have reason to connect. */
+		if (record->state == SYN_RECEIVED &&
+		    (!record->passive || !sendq_empty(&conn->backlog->sendq)))
+			tcp_syn_send(conn);
 		else
 			tcp_end(conn, -ECONNRESET);
 		return;

@@ -82,6 +82,8 @@ tcp_syn_send(struct conn *conn)
 {
 	struct record *record = conn->record;
 
+	conn->tcp->half_open -= record->passive;
+	record->passive = false;
 	record->rcv_nxt = 0;
 	record->rcv_edge = 0;
 	record->ts_recent = 0;
@@ -263,13 +265,11 @@ tcp_listen_input(struct tcp *tcp, struct segment *segment)
 
 	if (newest != NULL && newest->state == QUEUED)
 		tcp->count.drop_unexpected++; /* our own SYN is about to leave */
-	else if (socket == NULL)
-		tcp_refuse_stranger(tcp, segment);
-	else if (segment->flags == SYN)
+	else if (socket != NULL && segment->flags == SYN)
 		listen_syn(tcp, socket, segment);
-	else if ((segment->flags & (SYN | RST | ACK)) == ACK)
+	else if (socket != NULL && (segment->flags & (SYN | RST | ACK)) == ACK)
 		listen_ack(tcp, socket, segment);
-	else if ((segment->flags & ACK) != 0)
+	else if (socket == NULL || (segment->flags & ACK) != 0)
 		tcp_refuse_stranger(tcp, segment);
 	else
 		tcp->count.drop_no_connection++;

@@ -202,11 +202,11 @@ exchange(void)
 	for (uint64_t limit = now + 300 * SECOND; outstanding > 0 || unconfirmed > 0;) {
 		unconfirmed = 0;
 		for (size_t i = 0; i < RTE_DIM(apps); i++) {
-			act(i);
-			unconfirmed += apps[i].unconfirmed;
 			if (apps[i].failures > 0 || now > limit)
 				ck_abort_msg("%u failures, %u to go", apps[i].failures,
 					     outstanding);
+			act(i);
+			unconfirmed += apps[i].unconfirmed;
 		}
 		run_for(below(100) == 0 ? below(20 * MILLISECOND) : below(20 * MICROSECOND));
 	}

@@ -44,6 +44,16 @@ START_TEST(an_old_syn_that_crosses_ours_does_not_fail_the_opening)
 	TOLD("opened");
 }
 
+START_TEST(an_old_syn_does_not_fail_a_send_that_follows_it)
+{
+	IN("S", -5000);
+	send_text("hello");
+	IN("R", -4999);
+	IN("SA", 0, 1);
+	SENT("SA 0 -4999, S 0, A 1+5 1");
+	TOLD("opened");
+}
+
 START_TEST(a_node_talks_to_itself)
 {
 	struct app other;
@@ -186,6 +196,7 @@ UNIT_TESTS("open")
 	tcase_add_test(tcase, options_are_used_only_if_the_peer_has_them);
 	tcase_add_test(tcase, both_sides_open_at_once);
 	tcase_add_test(tcase, an_old_syn_that_crosses_ours_does_not_fail_the_opening);
+	tcase_add_test(tcase, an_old_syn_does_not_fail_a_send_that_follows_it);
 	tcase_add_test(tcase, a_node_talks_to_itself);
 	tcase_add_test(tcase, after_a_refusal_the_next_send_tries_again);
 	tcase_add_test(tcase, a_silent_server_times_out);
