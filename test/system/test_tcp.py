@@ -9,11 +9,12 @@ import resource
 import socket
 import struct
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import wait_until
+from harness import LIMIT, wait_until
 
 MIB = 1 << 20
 NODE = ("10.0.0.1", 7000)
@@ -146,7 +147,13 @@ def test_many_connections_pass_through_few_slots(lab, size):
     a, linux, link = lab.faulty_node_and_linux("--tcp-active", 64, pcap=pcap)
     echo(a, "tcp")
 
-    clients = [connect(linux) for _ in range(count)]
+    clients = linux.sockets(count)
+    for started, client in enumerate(clients, 1):
+        client.setblocking(False)
+        client.connect_ex(NODE)
+        client.settimeout(LIMIT)
+        if started % batch == 0:
+            wait_until(lambda: a.counter("tcp.opened") == started, "a batch to open")
     for turn in range(rounds):
         for first in range(0, count, batch):
             talking = {client: framed(f"{turn} from {client.fileno()}".encode())
@@ -162,7 +169,7 @@ def test_many_connections_pass_through_few_slots(lab, size):
     link.counters()
     flags = lab.run("tshark", "-r", pcap, "-Y", "tcp.flags & 7", "-T", "fields", "-e", "tcp.flags",
                     "-o", "tcp.analyze_sequence_numbers:FALSE").stdout.split()
-    assert [int(value, 16) for value in flags] == [0x02, 0x12] * count
+    assert Counter(int(value, 16) for value in flags) == {0x02: count, 0x12: count}
 
 
 def test_past_the_limit_only_new_connections_are_refused(lab):

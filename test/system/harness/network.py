@@ -7,6 +7,7 @@ import os
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from socket import AF_INET, SOCK_STREAM
 
 from .build import program
 from .process import LIMIT
@@ -52,15 +53,19 @@ class Host:
 
     def socket(self, kind=socket.SOCK_STREAM, family=socket.AF_INET, proto=0):
         """A kernel socket on this host, with a timeout, closed with the lab."""
+        return self.sockets(1, kind, family, proto)[0]
+
+    def sockets(self, count, kind=SOCK_STREAM, family=AF_INET, proto=0):
         def create():
             with open(f"/proc/{self.pid}/ns/net") as namespace:
                 if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), CLONE_NEWNET):
                     raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-            return socket.socket(family, kind, proto)
+            return [socket.socket(family, kind, proto) for _ in range(count)]
 
         with ThreadPoolExecutor(1) as thread:
-            created = self.lab.cleanup.enter_context(thread.submit(create).result())
-        created.settimeout(LIMIT)
+            created = thread.submit(create).result()
+        for each in created:
+            self.lab.cleanup.enter_context(each).settimeout(LIMIT)
         return created
 
 
