@@ -72,6 +72,7 @@ struct endpoint {
 	uint32_t sleep_number;
 	uint32_t wakeup_answered;
 	uint64_t busy_at;
+	uint64_t lingering_bytes; /* put into frames, when that was last looked at */
 	struct endpoint *next_with_news;
 	LIST_ENTRY(endpoint) unarmed_link;
 

@@ -124,6 +124,12 @@ drain_commands(struct endpoint *endpoint)
 static void
 check_lingering(struct endpoint *endpoint)
 {
+	uint64_t bytes = endpoint->socket.copied_bytes + endpoint->socket.attached_bytes;
+
+	/* One long message can take more than the timeout, so each frame counts as progress. */
+	if (bytes != endpoint->lingering_bytes)
+		endpoint->busy_at = endpoint->roster->netif->now;
+	endpoint->lingering_bytes = bytes;
 	if (!endpoint->released)
 		drain_commands(endpoint);
 	/* A message that was left half written is not waited for. */
