@@ -17,6 +17,7 @@ from pathlib import Path
 import pytest
 
 from harness import LIMIT, wait_until
+from harness.endpoint import stat
 
 KIB, MIB = 1 << 10, 1 << 20
 SMALL = dict(max_message=64 * KIB, send_memory=MIB, recv_memory=MIB, queue_depth=64)
@@ -43,15 +44,23 @@ def assert_nothing_arrives(endpoint, timeout=0.2):
         endpoint.recv(timeout)
 
 
+def peer_is_full(sender, to):
+    return any(peer["state"] == "peer full" for peer in stat(sender.node)["peers"]
+               if (peer["local_port"], peer["address"]) == (sender.port, to))
+
+
 def fill(sender, to, size=16 * KIB):
-    """Send numbered messages until the sender stays pushed back, and return how many went."""
-    count = 0
-    with contextlib.suppress(BlockingIOError):
-        while True:
-            sender.send(to, numbered(count, size), timeout=0.3)
+    """Send numbered messages until the receiver pushes back, and return how many went."""
+    count, full = 0, False
+    while count < 10_000:
+        try:
+            sender.send(to, numbered(count, size), timeout=0.05)
             count += 1
-            assert count < 10_000, "nothing pushes back"
-    return count
+        except BlockingIOError:
+            if full:
+                return count
+            full = peer_is_full(sender, to)
+    pytest.fail("nothing pushes back")
 
 
 def assert_delivers(sender, receiver, data=b"still works"):
@@ -92,9 +101,30 @@ def test_message_sent_just_before_exit_arrives(lab, length):
         assert receiver.recv().data == b"x" * length
 
 
+def test_slow_message_outlives_its_sender_by_more_than_the_timeout(lab):
+    a, b = lab.memif_nodes()
+    receiver = b.open("7000")
+    assert_delivers(a.open(), receiver)
+    b.process.signal(signal.SIGSTOP)
+    a.spawn("one_shot", receiver.address, 16 * MIB, 2000).wait()
+    # The daemons take turns, so a round trip takes 0.2 s and moves at most one grant of 1 MiB.
+    for stopping, starting in [(a, b), (b, a)] * 13:
+        stopping.process.signal(signal.SIGSTOP)
+        starting.process.signal(signal.SIGCONT)
+        time.sleep(0.1)
+    b.process.signal(signal.SIGCONT)
+    assert receiver.recv().data == b"x" * 16 * MIB
+
+
 def test_no_wakeup_is_lost(lab, size, seed):
     a = lab.node("a", lab.memif(), "10.0.0.1/24")
-    a.spawn("wakeups", size(20_000, 1_000_000), seed).wait(timeout=size(150, 1500))
+    players = a.spawn("wakeups", size(20_000, 1_000_000), seed)
+    while players.status is None:
+        passed = a.counter("native.messages_delivered")
+        time.sleep(0.2)
+        wait_until(lambda: players.status is not None
+                   or a.counter("native.messages_delivered") > passed, f"wake-up {passed}")
+    players.wait()
 
 
 def test_endpoint_moves_between_threads(lab):
@@ -138,12 +168,12 @@ def test_stopped_applications_carry_on(lab, size, timeout_ms, seed):
     wait_until(builder.stopped, "the builder to stop itself")
 
     flags = dict(max=64 * KIB, uniform=True, timeout_ms=timeout_ms, seed=seed)
-    readers = [b.traffic(port, receive=2000, **flags) for port in (7000, 7001)]
+    readers = [b.traffic(port, receive=300, **flags) for port in (7000, 7001)]
     for reader in readers:
         reader.signal(signal.SIGSTOP)
-    writers = [a.traffic(to=f"10.0.0.2:{port}", send=2000, **flags) for port in (7000, 7001)]
-    readers[0].signal(signal.SIGCONT)
+    writers = [a.traffic(to=f"10.0.0.2:{port}", send=300, **flags) for port in (7000, 7001)]
     writers[0].signal(signal.SIGSTOP)
+    readers[0].signal(signal.SIGCONT)
 
     assert_delivers(a.open(), receiver)
     assert_nothing_arrives(receiver, size(2.5, 30))

@@ -71,7 +71,7 @@ class Endpoint:
 
     def __init__(self, node, local="0", **conf):
         assert set(conf) <= set(dict(Conf._fields_)), f"unknown option in {conf}"
-        self.handle = c_void_p()
+        self.node, self.handle = node, c_void_p()
         call("open", node.encode(), str(local).encode(), byref(Conf(**conf)), byref(self.handle))
         address = Addr()
         call("local", self.handle, byref(address))
