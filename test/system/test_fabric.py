@@ -22,8 +22,8 @@ def using(node):
     return PROVIDER | {"UMSG_NODE": node.name}
 
 
-def native_bytes(node, direction):
-    return node.counter(f"native.bytes_{direction}")
+def delivered(node):
+    return node.counter("native.bytes_delivered")
 
 
 @pytest.mark.parametrize("case", ["control", "transfer", "matching", "failure"])
@@ -55,32 +55,39 @@ def test_fi_pingpong(lab, size, mode):
     client = host.run(*command, "127.0.0.1", env=using(b), timeout=600)
     server.wait()
     assert re.search(r"^0 .*^6m ", client.stdout, re.MULTILINE | re.DOTALL)
-    assert native_bytes(a, "delivered") > 6 << 20
+    assert delivered(a) > 6 << 20
 
 
 def test_mpi_features(lab):
     a, b = lab.memif_nodes()
     job = mpirun(lab, on(a, b, a, b), program("mpi_check"), "features").wait()
     assert job.stdout.count("passed") == 4
-    assert min(native_bytes(node, "delivered") for node in (a, b)) > 16 << 20
+    assert min(delivered(node) for node in (a, b)) > 16 << 20
 
 
-@pytest.mark.parametrize("loss", [0, 1])
-def test_hpcc(lab, size, loss):
-    a, b, link = lab.faulty_nodes(loss=loss)
+def run_hpcc(lab, ranks, order, timeout):
+    folder = lab.temporary_folder(lab.folder)
     lines = "".join(f"{value} .\n" for value in HPCC_INPUT)
-    (lab.folder / "hpccinf.txt").write_text(lines.format(order=size(200, 1000)))
-    mpirun(lab, on(a, b, a, b), "hpcc", cwd=lab.folder).wait(timeout=size(150, 1500))
-    report = (lab.folder / "hpccoutf.txt").read_text()
+    (folder / "hpccinf.txt").write_text(lines.format(order=order))
+    mpirun(lab, ranks, "hpcc", cwd=folder).wait(timeout=timeout)
+    report = (folder / "hpccoutf.txt").read_text()
     summary = dict(re.findall(r"^(\w+)=(.*)$", report, re.MULTILINE))
     assert summary["Success"] == "1" and summary["CommWorldProcs"] == "4"
     assert summary["MPIRandomAccess_Errors"] == summary["MPIRandomAccess_LCG_Errors"] == "0"
     assert float(summary["MPIFFT_maxErr"]) < 1e-12
     assert "PASSED" in report and "FAILED" not in report
     assert set(re.findall(r"Node\(s\) with error (\d+)", report)) == {"0"}
-    frames = link.counters()
-    assert frames["passed"] > 50000 and (frames["loss"] > 0) == (loss > 0)
-    assert min(native_bytes(node, "delivered") for node in (a, b)) > 50 << 20
+
+
+def test_hpcc(lab, size, seed):
+    a, b, link = lab.faulty_nodes(seed=seed)
+    for loss in size([1], [0, 1]):
+        link.set(loss=loss)
+        a_before, b_before, frames_before = delivered(a), delivered(b), link.counters()["passed"]
+        run_hpcc(lab, on(a, b, a, b), order=size(200, 2000), timeout=size(170, 850))
+        frames = link.counters()
+        assert frames["passed"] > frames_before + 100000 and (frames["loss"] > 0) == (loss > 0)
+        assert min(delivered(a) - a_before, delivered(b) - b_before) > 100 << 20
 
 
 def test_netpipe_integrity(lab, size):
@@ -89,7 +96,7 @@ def test_netpipe_integrity(lab, size):
                  "-o", lab.folder / "np.out").wait(timeout=600)
     output = job.stdout + job.stderr
     assert output.count("Integrity check passed") >= 40 and "failed" not in output
-    assert native_bytes(b, "delivered") > 8 << 20
+    assert delivered(b) > 8 << 20
 
 
 def waiting_job(lab, *nodes):
