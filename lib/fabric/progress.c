@@ -5,6 +5,8 @@
 #include "fabric/provider.h"
 
 #define BURST 32
+#define CACHE_LINE 64
+#define PREFETCH_MAX 2048
 /* Enough bursts to empty the endpoint's queues of all that was in them at the start. */
 #define DRAIN_BURSTS (2 * QUEUE_DEPTH / BURST)
 /* Only senders that ignore THROTTLE get this far. Then umsg holds all senders back. */
@@ -99,6 +101,9 @@ on_message(struct endpoint *ep, const struct rte_umsg_msg *msg)
 	struct wire header;
 	struct peer *peer;
 
+	/* The engine's core wrote these lines. Fetch them beside the header's, not after it. */
+	for (size_t at = CACHE_LINE; at < msg->len && at < PREFETCH_MAX; at += CACHE_LINE)
+		__builtin_prefetch((char *)msg->data + at);
 	if (!parse(msg, &header)) {
 		FI_WARN(&umsg_provider, FI_LOG_EP_DATA,
 			"dropped a message that is not in version %d of the provider's protocol\n",

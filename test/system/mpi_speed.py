@@ -104,7 +104,7 @@ def compare_with_plain_api():
     print("| message | plain API | provider | added |\n|---|---|---|---|")
     with lab_with_hugepages() as lab:
         lab.node("a", lab.memif(), "10.0.0.1/24", "--lcores", 1, "--poll")
-        for size in (8, 32, 48, 1024):
+        for size in (8, 32, 48, 64, 1024, 8192):
             times = lab.run("taskset", "-c", 0, program("fabric_overhead"), size,
                             env=PROVIDER | {"UMSG_NODE": "a"}).json()
             print(f"| {size} B | {' | '.join(f'{time:.2f} us' for time in times.values())} |")

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Peers that close, or start again at the same address. */
+#include <rte_umsg.h>
+
 #include "fixture.h"
 
 /* More than can be under way at once, so the transfer is caught in the middle. */
@@ -119,9 +121,38 @@ START_TEST(a_receive_fails_when_its_sender_goes_with_the_pulls_unanswered)
 }
 END_TEST
 
+/* Another program's messages, of every kind and of lengths around both header sizes. */
+START_TEST(foreign_messages_do_no_harm)
+{
+	struct rte_umsg_addr to = {.port = ntohs(b->name.sin_port), .family = 4};
+	char *sent = pattern(LONG_LEN, 1), *got = pattern(LONG_LEN, 2);
+	struct rte_umsg_ep *stranger;
+	uint8_t bytes[64];
+
+	OK(fi_tsend(b->ep, sent, LONG_LEN, NULL, A, 1, CONTEXT(1)));
+	memcpy(to.ip, &b->name.sin_addr, sizeof(b->name.sin_addr));
+	OK(rte_umsg_open("a", NULL, NULL, &stranger));
+	for (unsigned int i = 0; i < 2000; i++) {
+		fill_random(bytes, sizeof(bytes), i);
+		bytes[0] = i % 7 != 0; /* the version */
+		bytes[1] %= 16;        /* the kind */
+		bytes[2] %= 3;         /* whether it is tagged */
+		RETRY(rte_umsg_send(stranger, &to, bytes, i % sizeof(bytes), 0));
+	}
+	RETRY(rte_umsg_flush(stranger, 0));
+	OK(rte_umsg_close(stranger));
+	settle(A, B);
+	OK(fi_trecv(a->ep, got, LONG_LEN, NULL, B, 1, 0, CONTEXT(2)));
+	expect(a->rx, 2, 0);
+	expect(b->tx, 1, 0);
+	ck_assert(memcmp(got, sent, LONG_LEN) == 0);
+}
+END_TEST
+
 UNIT_TESTS("failure")
 {
 	tcase_add_checked_fixture(tcase, fixture_setup, fixture_teardown);
+	tcase_add_test(tcase, foreign_messages_do_no_harm);
 	tcase_add_test(tcase, sends_to_a_closed_peer_fail);
 	tcase_add_test(tcase, the_next_send_reports_a_failed_inject);
 	tcase_add_test(tcase, only_receives_directed_at_a_closed_peer_fail);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Bytes and completions: sizes, gather lists, truncation, inject and completion data. */
 #include <malloc.h>
+#include <pthread.h>
 
 #include "fixture.h"
 
@@ -198,6 +199,36 @@ START_TEST(a_flood_of_unexpected_short_messages_stays_with_its_sender)
 }
 END_TEST
 
+static void *
+close_a(void *unused)
+{
+	(void)unused;
+	return CONTEXT(fi_close(&a->ep->fid));
+}
+
+START_TEST(closing_waits_for_injects_that_a_throttled_sender_still_holds)
+{
+	size_t count = b->info->rx_attr->total_buffered_recv / EAGER_MAX + 1;
+	char *sent = pattern(EAGER_MAX, 1), *got = pattern(EAGER_MAX, 2);
+	pthread_t thread;
+	void *result;
+
+	for (size_t i = 0; i < count; i++)
+		RETRY(fi_inject(a->ep, sent, EAGER_MAX, B));
+	settle(A, B);
+	settle(B, A);
+	OK(fi_tinject(a->ep, sent, EAGER_MAX, B, 1));
+	memset(sent, 0, EAGER_MAX);
+	a->paused = true;
+	OK(pthread_create(&thread, NULL, close_a, NULL));
+	OK(fi_trecv(b->ep, got, EAGER_MAX, NULL, A, 1, 0, CONTEXT(1)));
+	expect(b->rx, 1, 0);
+	OK(pthread_join(thread, &result));
+	a->ep = NULL;
+	ck_assert(result == NULL && memcmp(got, pattern(EAGER_MAX, 1), EAGER_MAX) == 0);
+}
+END_TEST
+
 START_TEST(a_paused_peer_holds_up_no_other)
 {
 	size_t len = 16 << 20;
@@ -234,5 +265,6 @@ UNIT_TESTS("transfer")
 	tcase_add_test(tcase, completion_levels_are_kept);
 	tcase_add_test(tcase, unexpected_long_messages_cost_no_memory_and_block_nothing);
 	tcase_add_test(tcase, a_flood_of_unexpected_short_messages_stays_with_its_sender);
+	tcase_add_test(tcase, closing_waits_for_injects_that_a_throttled_sender_still_holds);
 	tcase_add_test(tcase, a_paused_peer_holds_up_no_other);
 }
