@@ -14,6 +14,7 @@ from harness import BUILD, program, wait_until
 MIB = 1 << 20
 PLUGIN = BUILD / "examples/netmem/nbdkit-netmem-plugin.so"
 DIRECTORY = "10.0.0.2:7000"
+VERIFY = ["--verify=crc32c", "--verify_fatal=1"]
 
 
 class Disk:
@@ -66,12 +67,14 @@ class Disk:
             copy.truncate(self.size)
         assert filecmp.cmp(self.lab.folder / "original", self.lab.folder / "copy", shallow=False)
 
-    def fio(self):
-        """Reads and writes of odd sizes at random places, then all writes are read back."""
-        return self.lab.start("fio", "--name=netmem", "--ioengine=nbd", f"--uri={self.uri}",
-                              f"--size={self.size}", "--rw=randrw", "--bsrange=512-300k",
-                              "--iodepth=8", "--verify=crc32c", "--verify_fatal=1",
+    def fio(self, *job):
+        return self.lab.start("fio", "--name=netmem", "--ioengine=nbd", f"--uri={self.uri}", *job,
                               cwd=self.lab.folder)
+
+    def scribble(self):
+        """Reads and writes of odd sizes at random places, then all writes are read back."""
+        return self.fio(f"--size={self.size}", "--rw=randrw", "--bsrange=512-300k", "--iodepth=8",
+                        *VERIFY)
 
 
 def test_copies_and_fio_verify_and_no_block_crosses_the_directory(lab, size):
@@ -81,7 +84,7 @@ def test_copies_and_fio_verify_and_no_block_crosses_the_directory(lab, size):
     disk.assert_copy_is_faithful()
     assert disk.bytes("left", "sent") > 0.6 * disk.size
     assert disk.bytes("right", "sent") > 0.3 * disk.size
-    assert "err= 0" in disk.fio().wait().stdout
+    assert "err= 0" in disk.scribble().wait().stdout
     directory = disk.nodes["directory"]
     for direction in ("delivered", "sent"):
         messages = directory.counter(f"native.messages_{direction}")
@@ -97,7 +100,7 @@ def test_a_mirrored_disk_outlives_a_holder(lab, size, during):
     disk = Disk(lab, size(32, 256) * MIB, mirror=True)
     if during == "read":
         disk.fill().wait()
-    job = {"write": disk.fill, "read": disk.fetch, "fio": disk.fio}[during]()
+    job = {"write": disk.fill, "read": disk.fetch, "fio": disk.scribble}[during]()
     disk.await_traffic("delivered" if during == "read" else "sent")
     disk.holders[0].kill()
     job.wait()
@@ -107,6 +110,17 @@ def test_a_mirrored_disk_outlives_a_holder(lab, size, during):
     if during != "fio":
         disk.assert_copy_is_faithful()
     disk.directory.expect("lost the holder at 10.0.0.3", "stderr")
+
+
+def test_read_ahead_fetches_early_and_never_hides_a_write(lab):
+    disk = Disk(lab, 4 * MIB, mirror=False)
+    disk.fio("--size=8k", "--rw=read").wait()
+    wait_until(lambda: disk.bytes("client", "delivered") > MIB, "16 blocks of read-ahead")
+    disk.fio("--size=2m", "--rw=write", "--verify_backlog=4", *VERIFY).wait()
+
+    disk.directory.kill()
+    assert disk.fetch().wait(None).status != 0
+    disk.nbdkit.expect("nobody is on that port|the peer restarted", "stderr")
 
 
 def test_mistakes_are_explained(lab):
