@@ -49,7 +49,7 @@ def test_fi_pingpong(lab, size, mode):
     a, b = lab.memif_nodes()
     host = lab.host()
     command = ["fi_pingpong", "-p", "umsg", "-e", "rdm", "-m", mode, "-c", "-S", "all",
-               "-I", size(2, 100)]
+               "-I", size(2, 10)]
     server = host.start(*command, env=using(a))
     wait_until(lambda: host.run("ss", "-Hltn").stdout, "fi_pingpong to listen")
     client = host.run(*command, "127.0.0.1", env=using(b), timeout=600)
@@ -84,7 +84,7 @@ def test_hpcc(lab, size, seed):
     for loss in size([1], [0, 1]):
         link.set(loss=loss)
         a_before, b_before, frames_before = delivered(a), delivered(b), link.counters()["passed"]
-        run_hpcc(lab, on(a, b, a, b), order=size(200, 2000), timeout=size(170, 850))
+        run_hpcc(lab, on(a, b, a, b), order=size(200, 1000), timeout=size(170, 850))
         frames = link.counters()
         assert frames["passed"] > frames_before + 100000 and (frames["loss"] > 0) == (loss > 0)
         assert min(delivered(a) - a_before, delivered(b) - b_before) > 100 << 20

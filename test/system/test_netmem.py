@@ -14,6 +14,7 @@ from harness import BUILD, program, wait_until
 MIB = 1 << 20
 PLUGIN = BUILD / "examples/netmem/nbdkit-netmem-plugin.so"
 DIRECTORY = "10.0.0.2:7000"
+PATIENCE = 600  # seconds, for a whole disk at full size on a loaded machine
 VERIFY = ["--verify=crc32c", "--verify_fatal=1"]
 
 
@@ -79,12 +80,12 @@ class Disk:
 
 def test_copies_and_fio_verify_and_no_block_crosses_the_directory(lab, size):
     disk = Disk(lab, size(32, 256) * MIB, mirror=False)
-    disk.fill().wait()
-    disk.fetch().wait()
+    disk.fill().wait(timeout=PATIENCE)
+    disk.fetch().wait(timeout=PATIENCE)
     disk.assert_copy_is_faithful()
     assert disk.bytes("left", "sent") > 0.6 * disk.size
     assert disk.bytes("right", "sent") > 0.3 * disk.size
-    assert "err= 0" in disk.scribble().wait().stdout
+    assert "err= 0" in disk.scribble().wait(timeout=PATIENCE).stdout
     directory = disk.nodes["directory"]
     for direction in ("delivered", "sent"):
         messages = directory.counter(f"native.messages_{direction}")
@@ -99,14 +100,14 @@ def test_copies_and_fio_verify_and_no_block_crosses_the_directory(lab, size):
 def test_a_mirrored_disk_outlives_a_holder(lab, size, during):
     disk = Disk(lab, size(32, 256) * MIB, mirror=True)
     if during == "read":
-        disk.fill().wait()
+        disk.fill().wait(timeout=PATIENCE)
     job = {"write": disk.fill, "read": disk.fetch, "fio": disk.scribble}[during]()
     disk.await_traffic("delivered" if during == "read" else "sent")
     disk.holders[0].kill()
-    job.wait()
+    job.wait(timeout=PATIENCE)
     if during == "read":
         disk.assert_copy_is_faithful()
-    disk.fetch().wait()
+    disk.fetch().wait(timeout=PATIENCE)
     if during != "fio":
         disk.assert_copy_is_faithful()
     disk.directory.expect("lost the holder at 10.0.0.3", "stderr")
