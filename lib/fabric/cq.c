@@ -15,6 +15,8 @@
 #define PATIENCE_ALONE 1024
 /* A yield that takes longer than this ran another thread. */
 #define LONE_YIELD_NS 1500
+/* The scheduler turns some yields down even on a shared core, so a few prove nothing. */
+#define LONE_YIELDS 16
 /* How long fi_cq_sread() polls before it sleeps. */
 #define SPIN_NS 50000
 
@@ -80,7 +82,8 @@ progress_domain(struct domain *domain)
 	LIST_FOREACH(ep, &domain->endpoints, link)
 		if (ep->enabled && progress(ep))
 			domain->idle_polls = 0;
-	if (domain->idle_polls < (domain->core_shared ? PATIENCE_SHARED : PATIENCE_ALONE))
+	if (domain->idle_polls <
+	    (domain->lone_yields < LONE_YIELDS ? PATIENCE_SHARED : PATIENCE_ALONE))
 		return false;
 	domain->idle_polls = 0;
 	return true;
@@ -96,7 +99,10 @@ yield_core(struct domain *domain)
 	uint64_t start = clock_ns(CLOCK_MONOTONIC);
 
 	sched_yield();
-	domain->core_shared = clock_ns(CLOCK_MONOTONIC) - start > LONE_YIELD_NS;
+	if (clock_ns(CLOCK_MONOTONIC) - start > LONE_YIELD_NS)
+		domain->lone_yields = 0;
+	else if (domain->lone_yields < LONE_YIELDS)
+		domain->lone_yields++;
 }
 
 static ssize_t

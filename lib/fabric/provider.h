@@ -88,7 +88,7 @@ struct domain {
 	struct op_pool receives;
 	uint64_t next_id;
 	unsigned int idle_polls;
-	_Atomic bool core_shared; /* another thread ran when this one last yielded */
+	_Atomic unsigned int lone_yields; /* in a row, in which no other thread ran */
 };
 
 struct av {
