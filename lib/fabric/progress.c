@@ -172,13 +172,19 @@ take_events(struct endpoint *ep)
 	return count > 0;
 }
 
+void
+drain_events(struct endpoint *ep)
+{
+	for (int i = 0; i < DRAIN_BURSTS && take_events(ep); i++)
+		;
+}
+
 bool
 progress(struct endpoint *ep)
 {
 	bool busy = take_events(ep);
 	uint64_t now = coarse_ms();
 
-	ep->sends_since_progress = 0;
 	if (!LIST_EMPTY(&ep->backlogged))
 		send_backlogs(ep);
 	if (ep->pull_again)
@@ -189,8 +195,7 @@ progress(struct endpoint *ep)
 	}
 	if (!SLIST_EMPTY(&ep->failed) || ep->error < 0) {
 		/* What a peer sent before it closed can be queued behind the news that it has. */
-		for (int i = 0; i < DRAIN_BURSTS && take_events(ep); i++)
-			;
+		drain_events(ep);
 		peers_sweep(ep);
 	}
 	return busy;

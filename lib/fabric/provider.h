@@ -185,7 +185,7 @@ struct endpoint {
 	LIST_ENTRY(endpoint) link;
 
 	struct op_list sends;
-	unsigned int sends_since_progress;
+	size_t sends_since_drain;
 	size_t copied; /* bytes of injected messages that wait to be pulled */
 	LIST_HEAD(, peer) backlogged;
 
@@ -307,6 +307,8 @@ void peers_close(struct endpoint *ep);
 /* progress.c */
 /* Returns whether anything happened. */
 bool progress(struct endpoint *ep);
+/* Acts on every event that is queued now, where progress() takes one burst. */
+void drain_events(struct endpoint *ep);
 /* Ends the endpoint's service; progress() then fails all its operations. */
 void endpoint_failed(struct endpoint *ep, int status);
 

@@ -5,8 +5,8 @@
 
 #include "fabric/provider.h"
 
-/* A program that only sends must still hear of THROTTLE. */
-#define SENDS_PER_PROGRESS 256
+/* A program that only sends must still hear of THROTTLE. A send counts once more for each KiB. */
+#define SENDS_PER_DRAIN 256
 
 static uint64_t
 cookie(const struct peer *peer, enum cookie_kind kind)
@@ -164,8 +164,12 @@ send_start(struct endpoint *ep, const struct fi_msg_tagged *msg, size_t len, uin
 		return status;
 	if (flags & FI_INJECT && len > WIRE_EAGER_MAX)
 		return -FI_EMSGSIZE;
-	if (++ep->sends_since_progress >= SENDS_PER_PROGRESS || !STAILQ_EMPTY(&peer->backlog))
+	ep->sends_since_drain += 1 + (len >> 10);
+	if (ep->sends_since_drain >= SENDS_PER_DRAIN || !STAILQ_EMPTY(&peer->backlog)) {
+		ep->sends_since_drain = 0;
+		drain_events(ep);
 		progress(ep);
+	}
 	if (ep->error < 0)
 		return ep->error;
 	if (peer->unreported < 0) {
@@ -176,7 +180,7 @@ send_start(struct endpoint *ep, const struct fi_msg_tagged *msg, size_t len, uin
 	/* New messages must not starve what the peer is waiting for. */
 	status = STAILQ_EMPTY(&peer->backlog) ? send_to(ep, peer, msg, len, flags) : -FI_EAGAIN;
 	if (status == -FI_EAGAIN)
-		ep->sends_since_progress = SENDS_PER_PROGRESS;
+		ep->sends_since_drain = SENDS_PER_DRAIN;
 	return status;
 }
 
