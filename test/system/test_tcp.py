@@ -5,6 +5,7 @@
 """
 
 import random
+import re
 import resource
 import socket
 import struct
@@ -167,9 +168,8 @@ def test_many_connections_pass_through_few_slots(lab, size):
     assert a.counter("tcp.activations") >= count * rounds
 
     link.counters()
-    flags = lab.run("tshark", "-r", pcap, "-Y", "tcp.flags & 7", "-T", "fields", "-e", "tcp.flags",
-                    "-o", "tcp.analyze_sequence_numbers:FALSE").stdout.split()
-    assert Counter(int(value, 16) for value in flags) == {0x02: count, 0x12: count}
+    shown = lab.run("tcpdump", "-ntr", pcap, "tcp[tcpflags] & (tcp-syn|tcp-fin|tcp-rst) != 0")
+    assert Counter(re.findall(r"Flags \[(.*?)\]", shown.stdout)) == {"S": count, "S.": count}
 
 
 def test_past_the_limit_only_new_connections_are_refused(lab):
