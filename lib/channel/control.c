@@ -2,11 +2,13 @@
 #include "channel/control.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/time.h>
+#include <time.h>
 #include <unistd.h>
 
 #define CALL_TIMEOUT_S 10
@@ -91,7 +93,6 @@ connect_to(unsigned int uid, const char *node)
 
 	if (fd < 0)
 		return -errno;
-	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
 	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
 	if (TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address, sizeof(address))) < 0)
 		error = -errno;
@@ -195,6 +196,30 @@ control_receive(int socket, struct control_message *message, struct control_fds 
 	return error;
 }
 
+static int64_t
+clock_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+/* A socket's own timeout would start over with every signal. */
+static bool
+reply_comes(int socket)
+{
+	int64_t left = (int64_t)CALL_TIMEOUT_S * 1000;
+	int64_t deadline = clock_ms() + left;
+
+	while (poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, (int)left) <= 0) {
+		left = deadline - clock_ms();
+		if (left <= 0)
+			return false;
+	}
+	return true;
+}
+
 int
 control_call(int socket, struct control_message *message, struct control_fds *fds,
 	     unsigned int fd_count)
@@ -203,7 +228,7 @@ control_call(int socket, struct control_message *message, struct control_fds *fd
 
 	/* A node that turns a client away may have said why before it hung up. */
 	if (error == 0 || error == -EPIPE)
-		error = control_receive(socket, message, fds);
+		error = reply_comes(socket) ? control_receive(socket, message, fds) : -EAGAIN;
 	if (error == -EAGAIN) {
 		/* A late reply would be taken for the answer to the next request. */
 		shutdown(socket, SHUT_RDWR);

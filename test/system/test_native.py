@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The native protocol between real daemons."""
 
+import errno
 import os
 import re
+import signal
+import threading
 import time
 
 import pytest
@@ -79,3 +82,27 @@ def test_idle_daemon_uses_under_5_percent_of_a_core(lab, network, size):
     before = a.process.cpu_seconds()
     time.sleep(seconds)
     assert (a.process.cpu_seconds() - before) / seconds < 0.05
+
+
+def test_signals_do_not_prolong_an_open_on_a_stopped_node(lab):
+    a, _ = lab.memif_nodes()
+    caller, done = threading.get_ident(), threading.Event()
+    lab.cleanup.callback(signal.signal, signal.SIGUSR1,
+                         signal.signal(signal.SIGUSR1, lambda *_: None))
+
+    def interrupt():
+        """Then let the node answer, so that a call that never gives up fails the test."""
+        for _ in range(200):
+            if not done.wait(0.1):
+                signal.pthread_kill(caller, signal.SIGUSR1)
+        a.process.signal(signal.SIGCONT)
+
+    a.process.signal(signal.SIGSTOP)
+    wait_until(a.process.stopped, "the node to stop")
+    thread = threading.Thread(target=interrupt)
+    thread.start()
+    lab.cleanup.callback(thread.join)
+    lab.cleanup.callback(done.set)
+    with pytest.raises(OSError) as raised:
+        a.open()
+    assert raised.value.errno == errno.ETIMEDOUT
