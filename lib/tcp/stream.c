@@ -109,12 +109,13 @@ assemble(struct conn *conn, struct input *input)
 	struct backlog *backlog = conn->backlog;
 	struct assembly *assembly = &backlog->assembly;
 
-	if (assembly->prefix_len < PREFIX_LEN) {
-		if (!read_prefix(conn, input))
-			return false;
-		assembly->progress_at = conn_now(conn);
-	}
 	if (!assembly->reserved) {
+		if (assembly->prefix_len < PREFIX_LEN) {
+			if (!read_prefix(conn, input))
+				return false;
+			assembly->progress_at = conn_now(conn);
+		}
+
 		uint32_t len = assembly->arrival.len;
 
 		if (stream_too_long(conn))
