@@ -21,6 +21,9 @@ BRIDGED, SIBLING = "0000:01:01.0", "0000:01:02.0"
 MESSAGES, MESSAGE_MAX = 300, 20000
 PATIENCE = 240  # seconds: the guest's CPU is emulated
 
+# On a busy host the kernel's check of its timer runs out of time, and it panics.
+KERNEL_ARGS = "console=ttyS0 loglevel=1 panic=-1 no_timer_check"
+
 MACHINE = """
 qemu-system-x86_64 -accel tcg -M q35,kernel-irqchip=split -cpu max -smp 2 -m 768 -nographic
 -no-reboot -nodefaults -serial stdio
@@ -41,7 +44,7 @@ class Guest:
         self.lab, self.host, self.marks = lab, lab.host(), itertools.count()
         self.process = self.host.start(
             *MACHINE, "-kernel", GUEST / "vmlinuz", "-initrd", GUEST / "initrd", "-append",
-            f"console=ttyS0 intel_iommu={iommu} loglevel=1 panic=-1", stdin=subprocess.PIPE)
+            f"{KERNEL_ARGS} intel_iommu={iommu}", stdin=subprocess.PIPE)
         self.process.expect("booted", timeout=PATIENCE)
 
     def run(self, command, status=0):
