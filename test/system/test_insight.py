@@ -73,7 +73,8 @@ def test_a_capture_holds_every_frame(lab):
         a.stat()
         capture.signal(signal.SIGINT)
         capture.wait()
-        lines = lab.run("tshark", "-r", path, "-Y", "udp", "-Tfields", "-eip.src",
+        lab.run("reordercap", path, f"{path}.sorted")
+        lines = lab.run("tshark", "-r", f"{path}.sorted", "-Y", "udp", "-Tfields", "-eip.src",
                         "-eudp.payload").stdout.splitlines()
         assert lines == [f"{source}\t{payload[:snaplen - 42].hex()}" for payload in payloads
                          for source in ("10.0.0.2", a.ip)]

@@ -68,6 +68,8 @@ capture_stage(struct worker *worker, struct rte_mbuf **frames, unsigned int coun
 	/* Pairs with the release in take_entry(). */
 	uint32_t read = __atomic_load_n(&ring->read, __ATOMIC_ACQUIRE);
 	uint32_t end = ring->written;
+	/* The step may have begun before a received frame was even sent. */
+	uint64_t now = node_clock(worker->node);
 
 	for (ring->staged = 0; ring->staged < count && snap_len != 0; ring->staged++) {
 		const struct rte_mbuf *frame = frames[ring->staged];
@@ -76,7 +78,7 @@ capture_stage(struct worker *worker, struct rte_mbuf **frames, unsigned int coun
 
 		if (end + entry_size(stored) - read > RING_SIZE)
 			break;
-		*entry = (struct entry){worker->now, stored, frame->pkt_len};
+		*entry = (struct entry){now, stored, frame->pkt_len};
 
 		const void *bytes = rte_pktmbuf_read(frame, 0, stored, entry + 1);
 
