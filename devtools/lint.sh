@@ -14,7 +14,8 @@ cd "$top" || exit 1
 
 # Run a command on the files whose path matches a regular expression, if there are any.
 check() {
-	find "${paths[@]}" -type f | grep -E "$1" | sort | xargs -r -d '\n' "${@:2}" || status=1
+	find "${paths[@]}" -type f | { grep -E "$1" || true; } | sort |
+		xargs -r -d '\n' "${@:2}" || status=1
 }
 
 status=0
