@@ -59,7 +59,7 @@ free_conn(struct conn *conn)
 	conn->backlog->conn = NULL;
 	conn->record = NULL;
 	slab_give(&tcp->conns, conn);
-	tcp->count.active = tcp->proto.active = tcp->conns.count;
+	tcp->count.active = tcp->proto.active = tcp->conns.used;
 }
 
 /* The least recently used of a few, which spares the fast path a list to keep in order. */
@@ -106,7 +106,7 @@ tcp_activate_slowly(struct tcp *tcp, struct record *record)
 	backlog->conn = conn;
 	backlog_arm(tcp, backlog, conn->used_at + TCP_QUIET_TIME);
 	tcp->count.activations++;
-	tcp->count.active = tcp->proto.active = tcp->conns.count;
+	tcp->count.active = tcp->proto.active = tcp->conns.used;
 	return conn;
 }
 

@@ -20,11 +20,11 @@
 
 #include <sys/queue.h>
 
+#include "inet/slab.h"
 #include "inet/timers.h"
 #include "tcp/counters.h"
 #include "tcp/segment.h"
 #include "tcp/sendq.h"
-#include "tcp/slab.h"
 #include "tcp/tcp.h"
 
 #define WINDOW_MAX (1u << 20)

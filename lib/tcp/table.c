@@ -37,10 +37,10 @@ tcp_table_free(struct tcp *tcp)
 {
 	timers_free(&tcp->holder_timers);
 	timers_free(&tcp->backlog_timers);
-	free(tcp->holders.memory);
-	free(tcp->conns.memory);
-	free(tcp->backlogs.memory);
-	free(tcp->records.memory);
+	slab_free(&tcp->holders);
+	slab_free(&tcp->conns);
+	slab_free(&tcp->backlogs);
+	slab_free(&tcp->records);
 	free(tcp->buckets);
 }
 
@@ -102,7 +102,7 @@ remove_record(struct tcp *tcp, struct record *record)
 	*link = record->chain;
 	record->state = CLOSED;
 	slab_give(&tcp->records, record);
-	tcp->count.connections = tcp->proto.peers = tcp->records.count;
+	tcp->count.connections = tcp->proto.peers = tcp->records.used;
 }
 
 bool
@@ -134,7 +134,7 @@ tcp_table_add(struct tcp *tcp, struct socket *socket, uint64_t key)
 	*bucket = position_of(tcp, record);
 	holder->records++;
 	tcp_list_append(tcp, &holder->dormant, record);
-	tcp->count.connections = tcp->proto.peers = tcp->records.count;
+	tcp->count.connections = tcp->proto.peers = tcp->records.used;
 	return record;
 }
 

@@ -51,9 +51,9 @@ admission_notify(struct native *native, const struct pair *pair, uint64_t key,
 }
 
 static bool
-is_crowded(const struct pool *pool)
+is_crowded(const struct slab *slab)
 {
-	return pool->used >= pool->capacity / 2;
+	return slab->used >= slab->capacity / 2;
 }
 
 static bool

@@ -87,7 +87,7 @@ bulk_repeat(struct native *native, struct flow *flow, unsigned int max, uint64_t
 		RTE_MIN(plain_frames(tx, offset, len, burst_end), RTE_MIN(max, BULK_BURST));
 
 	count = RTE_MIN(count,
-			RTE_MIN(FRAME_QUEUE_SIZE - wire->count, pool_left(&native->segments)));
+			RTE_MIN(FRAME_QUEUE_SIZE - wire->count, slab_left(&native->segments)));
 
 	const uint8_t *bytes = count > 0 ? send_bytes(send, offset, count * len) : NULL;
 	struct rte_mbuf **frames = &wire->frames[wire->count];
@@ -98,7 +98,7 @@ bulk_repeat(struct native *native, struct flow *flow, unsigned int max, uint64_t
 	uint32_t sum = header_sum(&route, *header);
 
 	for (uint32_t i = 0; i < count; i++) {
-		struct segment *segment = pool_take(&native->segments);
+		struct segment *segment = slab_take(&native->segments);
 
 		fill_frame(&route, frames[i], model, tx->next, bytes + i * len, len, sum);
 		*segment = (struct segment){

@@ -261,7 +261,7 @@ emit_new(struct native *native, struct flow *flow)
 	uint8_t flags = tx->next == tx->cursor->seq ? WIRE_F_BOUNDARY : 0;
 	struct builder frame;
 
-	if (pool_left(&native->segments) == 0 ||
+	if (slab_full(&native->segments) ||
 	    !begin_frame(native, &frame, &flow->route, flow->port, flow->peer.port))
 		return false;
 	if (rx->first == NULL && (rx->ack_now || rx->ack_due != NEVER)) {
@@ -271,7 +271,7 @@ emit_new(struct native *native, struct flow *flow)
 	rx->replies |= now - rx->heard_at < ACK_DELAY;
 	flags |= append_data_header(native, flow, &frame, tx->next);
 
-	struct segment *segment = pool_take(&native->segments);
+	struct segment *segment = slab_take(&native->segments);
 	uint32_t room = congestion_frame_bytes(&tx->congestion, tx->grant);
 
 	*segment = (struct segment){.send = tx->cursor, .seq = tx->next, .stamp = wire_stamp(now)};

@@ -25,11 +25,12 @@
 struct flow *
 flow_activate(struct native *native, struct pair *pair)
 {
-	struct flow *flow = pool_take(&native->flows);
+	if (slab_full(&native->flows))
+		return NULL;
+
+	struct flow *flow = slab_take(&native->flows);
 	uint64_t now = native->netif->now;
 
-	if (flow == NULL)
-		return NULL;
 	*flow = (struct flow){
 		.pair = pair,
 		.peer = key_peer(pair->key),
@@ -59,7 +60,7 @@ flow_deactivate(struct native *native, struct flow *flow)
 	timer_stop(&native->timers, &flow->timer);
 	flow_dequeue(flow);
 	TAILQ_REMOVE(&native->active, flow, active_link);
-	pool_give(&native->flows, flow);
+	slab_give(&native->flows, flow);
 	native->proto.active--;
 }
 

@@ -11,9 +11,9 @@
 
 #include "inet/ipv4.h"
 #include "inet/proto.h"
+#include "inet/slab.h"
 #include "inet/timers.h"
 #include "transport/congestion.h"
-#include "transport/pool.h"
 #include "transport/wire.h"
 
 /* No frame stays in the network for longer. Admission relies on it. */
@@ -185,7 +185,7 @@ struct native {
 	struct flow_list unrouted; /* waiting for ARP */
 	struct flow_list active;
 	struct timers timers;
-	struct pool pairs, flows, segments, held;
+	struct slab pairs, flows, segments, held;
 	uint32_t bulk_flows;
 	uint32_t bucket_shift;
 	struct pair **buckets;

@@ -16,12 +16,12 @@ held_add(struct native *native, struct receiver *rx, struct rte_mbuf *mbuf, cons
 		}
 	}
 	/* A flow holds no more than stays free, so a few cannot take the pool from the rest. */
-	if (mbuf == NULL || rx->held >= pool_left(&native->held)) {
+	if (mbuf == NULL || rx->held >= slab_left(&native->held)) {
 		native->count.drop_no_room++;
 		return false;
 	}
 
-	struct held *held = pool_take(&native->held);
+	struct held *held = slab_take(&native->held);
 
 	*held = (struct held){.next = *link, .mbuf = mbuf, .bytes = bytes, .seq = seq, .len = len};
 	*link = held;
@@ -40,7 +40,7 @@ held_drop_first(struct native *native, struct receiver *rx)
 	rx->first = held->next;
 	rx->held--;
 	rte_pktmbuf_free(held->mbuf);
-	pool_give(&native->held, held);
+	slab_give(&native->held, held);
 }
 
 unsigned int

@@ -35,10 +35,10 @@ native_destroy(struct proto *proto)
 	struct native *native = native_of(proto);
 
 	timers_free(&native->timers);
-	free(native->held.objects);
-	free(native->segments.objects);
-	free(native->flows.objects);
-	free(native->pairs.objects);
+	slab_free(&native->held);
+	slab_free(&native->segments);
+	slab_free(&native->flows);
+	slab_free(&native->pairs);
 	free(native->buckets);
 	free(native);
 }
@@ -63,9 +63,9 @@ native_create(struct netif *netif, const struct proto_limits *limits)
 	TAILQ_INIT(&native->ready);
 	TAILQ_INIT(&native->unrouted);
 	TAILQ_INIT(&native->active);
-	if (pairs_init(native, pairs) && pool_init(&native->flows, flows, sizeof(struct flow)) &&
-	    pool_init(&native->segments, SEGMENTS, sizeof(struct segment)) &&
-	    pool_init(&native->held, PROTO_HELD_MAX, sizeof(struct held)) &&
+	if (pairs_init(native, pairs) && slab_init(&native->flows, flows, sizeof(struct flow)) &&
+	    slab_init(&native->segments, SEGMENTS, sizeof(struct segment)) &&
+	    slab_init(&native->held, PROTO_HELD_MAX, sizeof(struct held)) &&
 	    timers_init(&native->timers, flows) == 0)
 		return &native->proto;
 	native_destroy(&native->proto);
@@ -369,7 +369,7 @@ native_report(struct proto *proto, struct peer_report *reports, unsigned int max
 	for (; flow != NULL && count < max; flow = TAILQ_NEXT(flow, active_link))
 		reports[count++] = report_pair(flow->pair);
 	for (uint32_t i = 0; i < RTE_MIN(native->pairs.touched, 4 * max) && count < max; i++) {
-		const struct pair *pair = pool_at(&native->pairs, i);
+		const struct pair *pair = slab_at(&native->pairs, i);
 
 		if (pair->key != 0 && pair->flow == NULL)
 			reports[count++] = report_pair(pair);

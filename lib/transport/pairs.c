@@ -18,9 +18,9 @@ pairs_init(struct native *native, uint32_t capacity)
 	native->hash_key = netif_random(native->netif) | 1;
 	native->forgotten_until = native->netif->now;
 	native->sweep_due = NEVER;
-	if (!pool_init(&native->pairs, capacity, sizeof(struct pair)))
+	if (!slab_init(&native->pairs, capacity, sizeof(struct pair)))
 		return false;
-	native->recent = pool_at(&native->pairs, 0);
+	native->recent = slab_at(&native->pairs, 0);
 	return native->buckets != NULL;
 }
 
@@ -56,7 +56,7 @@ forget(struct native *native, struct pair *pair)
 	if (pair->rx_stream != 0)
 		native->forgotten_until = RTE_MAX(native->forgotten_until, pair->used_at);
 	pair->key = 0;
-	pool_give(&native->pairs, pair);
+	slab_give(&native->pairs, pair);
 	native->proto.peers--;
 }
 
@@ -64,7 +64,7 @@ static void
 sweep(struct native *native, uint64_t idle_limit)
 {
 	for (uint32_t i = 0; i < RTE_MIN((uint32_t)SWEEP_LENGTH, native->pairs.touched); i++) {
-		struct pair *pair = pool_at(&native->pairs, native->sweep_hand);
+		struct pair *pair = slab_at(&native->pairs, native->sweep_hand);
 
 		native->sweep_hand = (native->sweep_hand + 1) % native->pairs.touched;
 		if (pair->key != 0 && pair->flow == NULL &&
@@ -86,14 +86,14 @@ pairs_sweep(struct native *native)
 struct pair *
 pair_add(struct native *native, uint64_t key)
 {
-	if (pool_left(&native->pairs) == 0)
+	if (slab_full(&native->pairs))
 		sweep(native, FORGET_WHEN_FULL);
+	if (slab_full(&native->pairs))
+		return NULL;
 
-	struct pair *pair = pool_take(&native->pairs);
+	struct pair *pair = slab_take(&native->pairs);
 	struct pair **bucket = bucket_of(native, key);
 
-	if (pair == NULL)
-		return NULL;
 	*pair = (struct pair){.next = *bucket, .key = key, .used_at = native->netif->now};
 	*bucket = pair;
 	native->proto.peers++;

@@ -88,7 +88,7 @@ drop_first_segment(struct native *native, struct sender *tx)
 	segment_set_state(tx, segment, SEGMENT_HELD);
 	tx->held--;
 	tx->first = segment->next;
-	pool_give(&native->segments, segment);
+	slab_give(&native->segments, segment);
 }
 
 /* `delivered` is past pair.confirmed and no more than `highest`. */

@@ -18,6 +18,7 @@ static const struct {
 	{EDQUOT, "this user has reached the node's limit on memory or endpoints"},
 	{EFAULT, "the buffer is not in the endpoint's shared memory"},
 	{EHOSTUNREACH, "the host does not answer ARP, or is on another subnet with no gateway"},
+	{EMFILE, "a limit on endpoints, connections or open files has been reached"},
 	{EMSGSIZE, "the message is longer than this endpoint or its peer allows"},
 	{ENAMETOOLONG, "the control socket's path is too long; shorten UMSG_RUNTIME_DIR"},
 	{ENOBUFS, "too many messages are unreleased"},

@@ -1,21 +1,22 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A fixed number of equal objects, whose memory is touched only as they come into use. */
-#ifndef UMSG_TCP_SLAB_H
-#define UMSG_TCP_SLAB_H
+/* A fixed number of equal objects, whose memory is first touched when they are first used. */
+#ifndef UMSG_INET_SLAB_H
+#define UMSG_INET_SLAB_H
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdlib.h>
 
 #include <rte_common.h>
 
 struct slab {
 	void *memory;
-	void *objects;
-	void *free; /* linked through the first word of each object */
+	void *objects; /* aligned to a cache line */
+	void *free;    /* linked through each object's first bytes */
 	uint32_t size;
 	uint32_t capacity;
-	uint32_t touched; /* objects that have ever been used */
-	uint32_t count;
+	uint32_t touched;
+	uint32_t used;
 };
 
 static inline bool
@@ -27,10 +28,28 @@ slab_init(struct slab *slab, uint32_t capacity, uint32_t size)
 	return slab->memory != NULL;
 }
 
+static inline void
+slab_free(struct slab *slab)
+{
+	free(slab->memory);
+}
+
+static inline void *
+slab_at(const struct slab *slab, uint32_t index)
+{
+	return RTE_PTR_ADD(slab->objects, (size_t)index * slab->size);
+}
+
+static inline uint32_t
+slab_left(const struct slab *slab)
+{
+	return slab->capacity - slab->used;
+}
+
 static inline bool
 slab_full(const struct slab *slab)
 {
-	return slab->count == slab->capacity;
+	return slab->used == slab->capacity;
 }
 
 /* The slab must not be full. The object holds what its last user left. */
@@ -39,9 +58,9 @@ slab_take(struct slab *slab)
 {
 	void *object = slab->free;
 
-	slab->count++;
+	slab->used++;
 	if (object == NULL)
-		return RTE_PTR_ADD(slab->objects, (size_t)slab->touched++ * slab->size);
+		return slab_at(slab, slab->touched++);
 	slab->free = *(void **)object;
 	return object;
 }
@@ -51,7 +70,7 @@ slab_give(struct slab *slab, void *object)
 {
 	*(void **)object = slab->free;
 	slab->free = object;
-	slab->count--;
+	slab->used--;
 }
 
 #endif
