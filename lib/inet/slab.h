@@ -6,8 +6,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include <rte_common.h>
+
+#define SLAB_HUGEPAGE ((size_t)2 << 20)
 
 struct slab {
 	void *memory;
@@ -22,10 +25,19 @@ struct slab {
 static inline bool
 slab_init(struct slab *slab, uint32_t capacity, uint32_t size)
 {
+	size_t bytes = (size_t)capacity * size;
+
 	*slab = (struct slab){.size = size, .capacity = capacity};
-	slab->memory = calloc(1, (size_t)capacity * size + RTE_CACHE_LINE_SIZE);
+	slab->memory = calloc(1, bytes + RTE_CACHE_LINE_SIZE);
 	slab->objects = RTE_PTR_ALIGN_CEIL(slab->memory, RTE_CACHE_LINE_SIZE);
-	return slab->memory != NULL;
+	if (slab->memory == NULL)
+		return false;
+	/* A table that grows past its first megabytes would otherwise miss the TLB at each use. */
+	if (bytes > 3 * SLAB_HUGEPAGE)
+		madvise(RTE_PTR_ALIGN_CEIL(RTE_PTR_ADD(slab->objects, SLAB_HUGEPAGE),
+					   SLAB_HUGEPAGE),
+			bytes - 2 * SLAB_HUGEPAGE, MADV_HUGEPAGE);
+	return true;
 }
 
 static inline void
