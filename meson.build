@@ -13,6 +13,9 @@ add_project_arguments('-D_GNU_SOURCE', '-DUMSG_VERSION="@0@"'.format(meson.proje
 add_project_arguments(
     cc.get_supported_arguments('-mtune=generic', '-mprfchw', '-ftls-model=initial-exec', '-fno-plt'),
     language: 'c')
+if get_option('fuzzers')
+    add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
 
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
 bsd = dependency('libbsd')

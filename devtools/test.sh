@@ -37,12 +37,22 @@ sanitized_test() {
 		meson_test sanitizers build-sanitize --suite unit --suite sim
 }
 
+race_test() {
+	[ -e build-races/build.ninja ] ||
+		CC=clang meson setup build-races -Db_sanitize=thread -Db_lundef=false -Doptimization=1 \
+			"-Ddpdk_source=${DPDK_SOURCE:-$PWD/build/dpdk-source}" >/dev/null ||
+		return
+	meson_test races build-races --suite rings
+}
+
 rm -rf "$reports"
 mkdir -p "$reports"
 if stage build devtools/build.sh --all; then
 	stage lint devtools/lint.sh
 	stage meson meson_test meson build
 	stage sanitizers sanitized_test
+	stage races race_test
+	stage fuzz devtools/fuzz.sh
 	stage system /usr/bin/python3 -m pytest "--junitxml=$reports/system.xml" "$@"
 fi
 /usr/bin/python3 devtools/tally.py "$reports" "${stages[@]}"

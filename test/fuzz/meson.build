@@ -1,1 +1,23 @@
 # SPDX-License-Identifier: BSD-3-Clause
+# The library's sources are built in, so that the sanitizers cover them in one program.
+library_dep = declare_dependency(
+    link_with: static_library('umsg_inside', umsg_sources, dependencies: [channel_dep, bsd]),
+    dependencies: [umsg_dep.partial_dependency(includes: true), channel_dep, bsd])
+
+test('rings',
+    executable('test-rings', 'rings.c',
+        dependencies: [engine_dep, library_dep, test_support_dep, threads]),
+    suite: 'rings', timeout: 300)
+
+foreach name, parts : {
+    'channel': [engine_dep, test_support_dep],
+    'frames': [sim_dep],
+    'parsers': [library_dep, settings_dep],
+}
+    if get_option('fuzzers')
+        executable('fuzz-' + name, name + '.c', dependencies: parts, link_args: '-fsanitize=fuzzer')
+    else
+        # This only gives clang-tidy its compile command.
+        static_library('fuzz-' + name, name + '.c', dependencies: parts, build_by_default: false)
+    endif
+endforeach

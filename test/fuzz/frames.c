@@ -1,0 +1,241 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Two simulated nodes talk while the input, as a script, alters, replays and invents their frames
+ * and repairs the checksums. Whoever can do that can also forge messages, so the ledger's checks
+ * are off. The engines must keep their memory safe, keep to the socket's rules and leak nothing.
+ */
+#include <rte_udp.h>
+
+#include "input.h"
+#include "sim/app.h"
+
+#define PORT 7000
+#define PROTOS 2
+#define MESSAGE_LIMIT 100000
+#define REMEMBERED 8
+#define SENDS_MAX 40
+#define RAW_LEN_MAX 200
+
+static struct input input;
+static struct frame *remembered[REMEMBERED];
+static unsigned int sends_left;
+static unsigned int frames_to_skip;
+static enum {
+	PASS,
+	ALTER,
+	DROP
+} plan;
+
+static struct app *
+open_app(struct node *node, enum engine_proto proto, uint8_t options)
+{
+	struct app_conf conf = {
+		.proto = proto,
+		.port = PORT,
+		.timeout = 100 * MILLISECOND,
+		.max_message = MESSAGE_LIMIT,
+		.memory = MESSAGE_LIMIT,
+		.slots = 4,
+		.partial = options & 1,
+		.headers = (options >> 1) % (HEADERS_ON_REQUEST + 1),
+	};
+
+	return app_open(node, &conf);
+}
+
+static struct app *
+choose_app(void)
+{
+	uint8_t choice = input_byte(&input);
+
+	return app_latest(nodes[choice & 1], (choice >> 1) % PROTOS, PORT);
+}
+
+/* Sets, flips or adds to a few bytes, or cuts the frame short. */
+static void
+alter(struct frame *frame)
+{
+	for (uint8_t how = 0x80; (how & 0x80) != 0 && input.left > 0;) {
+		uint32_t at = input_byte(&input) % frame->len;
+
+		how = input_byte(&input);
+		if (how % 4 == 0) {
+			input_bytes(&input, frame->data + at,
+				    RTE_MIN(1u + (how >> 2) % 8, frame->len - at));
+		} else if (how % 4 == 1) {
+			frame->data[at] ^= 1u << (how >> 2) % 8;
+		} else if (how % 4 == 2) {
+			frame->data[at] += input_byte(&input);
+		} else if (frame_ipv4(frame) != NULL && at > RTE_ETHER_HDR_LEN + 28) {
+			struct rte_ipv4_hdr *ip = frame_ipv4(frame);
+
+			frame->len = at;
+			ip->total_length = rte_cpu_to_be_16(at - RTE_ETHER_HDR_LEN);
+			if (ip->next_proto_id == IPPROTO_UDP)
+				((struct rte_udp_hdr *)(ip + 1))->dgram_len =
+					rte_cpu_to_be_16(at - RTE_ETHER_HDR_LEN - sizeof(*ip));
+		}
+	}
+	if (frame_ipv4(frame) != NULL)
+		frame_seal(frame);
+}
+
+static struct frame *
+copy_of(const struct frame *frame)
+{
+	return frame_create(frame->from, frame->data, frame->len);
+}
+
+static void
+inject(struct frame *frame)
+{
+	network_inject(frame, nodes[!frame->from->index]);
+}
+
+static void
+meddle(const struct frame *frame, struct fate *fate)
+{
+	free(remembered[REMEMBERED - 1]);
+	memmove(remembered + 1, remembered, sizeof(remembered) - sizeof(remembered[0]));
+	remembered[0] = copy_of(frame);
+	if (plan == PASS || frames_to_skip-- > 0)
+		return;
+	fate->lost = true;
+	if (plan == ALTER) {
+		struct frame *altered = copy_of(frame);
+
+		alter(altered);
+		inject(altered);
+	}
+	plan = PASS;
+}
+
+static void
+send_message(void)
+{
+	struct app *app = choose_app();
+	uint32_t len = input_scale(&input, 13);
+	uint8_t how = input_byte(&input);
+	struct manner manner = {
+		.write_time = (how & 1) * MILLISECOND,
+		.placed = app->conf.proto == ENGINE_NATIVE ? (how & 2) / 4.0 : 0,
+	};
+
+	if (sends_left > 0) {
+		sends_left--;
+		app_send(ledger_flow(app, nodes[!app->node->index], PORT), len, &manner);
+	}
+}
+
+static void
+wait_a_while(void)
+{
+	sim_run(input_scale(&input, 24));
+}
+
+static void
+plan_meddling(void)
+{
+	uint8_t choice = input_byte(&input);
+
+	plan = choice & 1 ? DROP : ALTER;
+	frames_to_skip = (choice >> 1) % 16;
+	sim_run(20 * MICROSECOND);
+}
+
+static void
+replay(void)
+{
+	uint8_t choice = input_byte(&input);
+	const struct frame *old = remembered[choice % REMEMBERED];
+
+	if (old == NULL)
+		return;
+
+	bool bounce = choice >= 0xe0 && frame_ipv4(old) != NULL;
+	struct frame *frame = bounce ? frame_icmp_error(old, choice % 5, 1000) : copy_of(old);
+
+	alter(frame);
+	network_inject(frame, bounce ? old->from : nodes[!old->from->index]);
+}
+
+/* An IPv4 packet of any protocol, perhaps a fragment, with the input as its payload. */
+static void
+invent(void)
+{
+	static const uint8_t protocols[] = {IPPROTO_UDP, IPPROTO_TCP, IPPROTO_ICMP};
+	uint32_t len = sizeof(struct rte_ipv4_hdr) + input_byte(&input) % RAW_LEN_MAX;
+	struct frame *frame = frame_create(nodes[0], NULL, RTE_ETHER_HDR_LEN + len);
+	struct rte_ether_hdr *ether = (void *)frame->data;
+	struct rte_ipv4_hdr *ip = (void *)(ether + 1);
+	uint8_t choice = input_byte(&input);
+
+	*ether =
+		(struct rte_ether_hdr){nodes[1]->mac, nodes[0]->mac, RTE_BE16(RTE_ETHER_TYPE_IPV4)};
+	ip->version_ihl = RTE_IPV4_VHL_DEF;
+	ip->total_length = rte_cpu_to_be_16(len);
+	ip->fragment_offset =
+		rte_cpu_to_be_16((choice & 0x80 ? RTE_IPV4_HDR_MF_FLAG : 0) | (choice >> 2) % 32);
+	ip->next_proto_id = protocols[choice % 4 % RTE_DIM(protocols)];
+	ip->src_addr = nodes[0]->ip;
+	ip->dst_addr = nodes[1]->ip;
+	input_bytes(&input, ip + 1, len - sizeof(*ip));
+	alter(frame);
+	inject(frame);
+}
+
+static void
+stall(void)
+{
+	struct app *app = choose_app();
+
+	inbox_stall(&app->inbox, input_scale(&input, 24));
+}
+
+static void
+reopen(void)
+{
+	struct app *app = choose_app();
+	uint8_t options = input_byte(&input);
+
+	if (options & 0x80)
+		app_kill(app);
+	else
+		app_close(app);
+	open_app(app->node, app->conf.proto, options);
+}
+
+int
+LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static void (*const actions[])(void) = {
+		send_message, wait_a_while, plan_meddling, replay, invent, stall, reopen,
+	};
+	const struct node_conf conf = {.limits = {.peers = 16, .active = 4}};
+
+	input = (struct input){data, size};
+	sim_begin(0);
+	ledger_checking = false;
+	network.meddle = meddle;
+	plan = PASS;
+	sends_left = SENDS_MAX;
+	for (unsigned int i = 0; i < 2; i++) {
+		struct node *node = node_add(&conf);
+
+		for (unsigned int proto = 0; proto < PROTOS; proto++)
+			open_app(node, proto, i);
+	}
+	sim_run(3 * SECOND);
+	while (input.left > 0)
+		actions[input_byte(&input) % RTE_DIM(actions)]();
+	sim_run(300 * MILLISECOND);
+	sim_free();
+	for (unsigned int i = 0; i < REMEMBERED; i++) {
+		free(remembered[i]);
+		remembered[i] = NULL;
+	}
+	if (sim_failure() != NULL)
+		warnx("%s", sim_failure());
+	REQUIRE(sim_failure() == NULL);
+	return 0;
+}

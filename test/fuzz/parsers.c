@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Gives each input to the parsers of addresses, of devargs and of control requests. */
+#include <errno.h>
+#include <sys/socket.h>
+
+#include "input.h"
+#include "request.h"
+#include "rte_umsg.h"
+#include "settings.h"
+
+static void
+parse_address(const char *text)
+{
+	struct rte_umsg_addr addr, again;
+	char formatted[RTE_UMSG_ADDR_STRLEN];
+
+	if (rte_umsg_addr_parse(text, &addr) != 0)
+		return;
+	REQUIRE(rte_umsg_addr_format(&addr, formatted, sizeof(formatted)) == 0);
+	REQUIRE(rte_umsg_addr_parse(formatted, &again) == 0);
+	REQUIRE(memcmp(&addr, &again, sizeof(addr)) == 0);
+}
+
+static void
+parse_devargs(const char *text)
+{
+	struct settings settings;
+	struct fault fault = {""};
+
+	if (settings_parse(&settings, text, &fault) != 0) {
+		REQUIRE(fault.text[0] != '\0');
+		return;
+	}
+	REQUIRE(control_name_valid(settings.name));
+	REQUIRE(settings.engines >= 1 && settings.engines <= ENGINES_MAX);
+	REQUIRE(settings.ip != 0 && settings.prefix_len <= 32);
+}
+
+/* As umsgd does with --dev: the value must not be able to set another key. */
+static void
+append_device(const char *text)
+{
+	char devargs[2 * DEVICE_TEXT_MAX] = "ip=10.0.0.1/24";
+	struct settings settings;
+	struct fault fault;
+
+	if (settings_append(devargs, sizeof(devargs), "dev", text, &fault) == 0 &&
+	    settings_parse(&settings, devargs, &fault) == 0)
+		REQUIRE(settings.peer == 0 && settings.gateway == 0 && settings.mtu == 0);
+}
+
+static void
+check_request(const struct control_message *request, enum client_state state)
+{
+	const struct request_context context = {.state = state, .ip = 1, .regions = 0x0f};
+	const struct channel_params *params = &request->params;
+
+	if (request_check(request, &context) != 0)
+		return;
+	if (request->kind == CONTROL_ATTACH)
+		REQUIRE(channel_size(params) > params->send_heap + params->recv_heap &&
+			channel_size(params) < 3 * CHANNEL_HEAP_MAX);
+	if (request->kind == CONTROL_UNREGISTER)
+		REQUIRE(request->region >= 1 && request->region <= 3);
+}
+
+static void
+receive_request(const uint8_t *data, size_t size)
+{
+	static int pair[2] = {-1, -1};
+	struct control_message request;
+
+	if (pair[0] < 0)
+		REQUIRE(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, pair) == 0);
+	REQUIRE(send(pair[0], data, size, 0) == (ssize_t)size);
+	if (control_receive(pair[1], &request, NULL) != 0)
+		return;
+	REQUIRE(size == sizeof(request));
+	for (enum client_state state = CLIENT_NEW; state <= CLIENT_CAPTURING; state++)
+		check_request(&request, state);
+}
+
+int
+LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	char *text = strndup((const char *)data, size);
+
+	parse_address(text);
+	parse_devargs(text);
+	append_device(text);
+	receive_request(data, size);
+	free(text);
+	return 0;
+}

@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "forger.h"
+
+#include "node.h"
+#include "transport/flow.h"
+
+/* A guess at a TCP number misses by at least this: guessing within a window is TCP's own limit. */
+#define TCP_MISS (1u << 26)
+
+static double forgery_chance;
+
+/* A first stream is open to anyone who can spoof an address. Only one that exists is protected. */
+static bool
+stream_exists(const struct node *to, rte_be32_t from, const struct wire_common *common)
+{
+	uint16_t port = rte_be_to_cpu_16(common->port);
+	struct proto *proto =
+		engine_proto(to->cores[port % to->conf.engines].engine, ENGINE_NATIVE);
+	struct peer peer = {from, rte_be_to_cpu_16(common->udp.src_port)};
+	const struct pair *pair =
+		pair_search(container_of(proto, struct native, proto), pair_key(port, peer));
+
+	return pair != NULL && pair->rx_stream != 0;
+}
+
+static void
+forge_native(struct rte_ipv4_hdr *ip, uint32_t l4_len, const struct node *to)
+{
+	struct wire_common *common = (void *)(ip + 1);
+	struct wire_frame frame;
+
+	if (l4_len >= sizeof(*common) + sizeof(struct wire_notice) && random_chance(0.3))
+		common->flags = WIRE_F_NOTICE;
+	else if (random_chance(0.3))
+		common->flags |= WIRE_F_OPEN;
+	if (!stream_exists(to, ip->src_addr, common))
+		common->flags &= ~WIRE_F_OPEN;
+	wire_parse(&frame, (uint8_t *)common, l4_len);
+	if (frame.ack != NULL)
+		((struct wire_ack *)frame.ack)->stream = random_word();
+	if (frame.data != NULL)
+		((struct wire_data *)frame.data)->stream = random_word();
+	if (frame.open != NULL)
+		*(struct wire_open *)frame.open = (struct wire_open){.cookie = random_word()};
+	if (frame.notice != NULL) {
+		((struct wire_notice *)frame.notice)->stream = random_word();
+		((struct wire_notice *)frame.notice)->reason = 1 + random_below(WIRE_ABORT);
+	}
+}
+
+static rte_be32_t
+miss(rte_be32_t number)
+{
+	uint32_t by = TCP_MISS + random_below(UINT32_MAX - 2 * TCP_MISS);
+
+	return rte_cpu_to_be_32(rte_be_to_cpu_32(number) + by);
+}
+
+static void
+forge_tcp(struct rte_tcp_hdr *tcp)
+{
+	/* No bare SYN: it may take a connection that is not yet there, as on any TCP. */
+	static const uint8_t flags[] = {
+		RTE_TCP_ACK_FLAG,
+		RTE_TCP_RST_FLAG,
+		RTE_TCP_ACK_FLAG | RTE_TCP_RST_FLAG,
+		RTE_TCP_ACK_FLAG | RTE_TCP_SYN_FLAG,
+		RTE_TCP_ACK_FLAG | RTE_TCP_FIN_FLAG,
+	};
+
+	tcp->sent_seq = miss(tcp->sent_seq);
+	tcp->recv_ack = miss(tcp->recv_ack);
+	tcp->tcp_flags = flags[random_below(RTE_DIM(flags))];
+}
+
+static void
+forge(const struct frame *real, struct fate *fate __rte_unused)
+{
+	static const uint8_t icmp_codes[] = {1, 3, 4}; /* host, port, fragmentation needed */
+	const struct rte_ipv4_hdr *real_ip = frame_ipv4(real);
+	struct node *to = real_ip == NULL ? NULL : node_with_address(real_ip->dst_addr);
+
+	if (to == NULL || !to->running || real_ip->next_proto_id == IPPROTO_ICMP ||
+	    !random_chance(forgery_chance))
+		return;
+
+	struct frame *frame = frame_create(real->from, real->data, real->len);
+	struct rte_ipv4_hdr *ip = frame_ipv4(frame);
+
+	((struct rte_ether_hdr *)frame->data)->dst_addr = to->mac;
+	frame->data[frame->len - 1] ^= 1;
+	if (ip->next_proto_id == IPPROTO_TCP)
+		forge_tcp((struct rte_tcp_hdr *)(ip + 1));
+	else
+		forge_native(ip, rte_be_to_cpu_16(ip->total_length) - sizeof(*ip), to);
+	frame_seal(frame);
+	if (random_chance(0.2)) {
+		uint8_t code = icmp_codes[random_below(RTE_DIM(icmp_codes))];
+
+		network_inject(frame_icmp_error(frame, code, NETIF_MTU_MIN), real->from);
+	}
+	network_inject(frame, to);
+}
+
+void
+forger_start(double chance)
+{
+	forgery_chance = chance;
+	network.meddle = forge;
+}

@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <rte_icmp.h>
+
+#include "network.h"
+#include "node.h"
+#include "support/seal.h"
+#include "transport/wire.h"
+
+#define ICMP_UNREACHABLE 3
+#define ICMP_QUOTE_MAX 128
+
+struct frame *
+frame_create(struct node *from, const void *data, uint32_t len)
+{
+	struct frame *frame = sim_alloc(sizeof(*frame) + len);
+
+	frame->from = from;
+	frame->len = len;
+	if (data != NULL)
+		memcpy(frame->data, data, len);
+	return frame;
+}
+
+struct rte_ipv4_hdr *
+frame_ipv4(const struct frame *frame)
+{
+	const struct rte_ether_hdr *ether = (const void *)frame->data;
+
+	if (ether->ether_type != RTE_BE16(RTE_ETHER_TYPE_IPV4))
+		return NULL;
+	return (struct rte_ipv4_hdr *)(ether + 1);
+}
+
+void
+frame_seal(struct frame *frame)
+{
+	packet_seal(frame_ipv4(frame), frame->len - RTE_ETHER_HDR_LEN);
+}
+
+struct frame *
+frame_icmp_error(const struct frame *about, uint8_t code, uint16_t mtu)
+{
+	const struct rte_ether_hdr *about_ether = (const void *)about->data;
+	uint32_t quoted = RTE_MIN(about->len - RTE_ETHER_HDR_LEN, (uint32_t)ICMP_QUOTE_MAX);
+	uint32_t ip_len = sizeof(struct rte_ipv4_hdr) + sizeof(struct rte_icmp_hdr) + quoted;
+	struct frame *frame = frame_create(about->from, NULL, RTE_ETHER_HDR_LEN + ip_len);
+	struct rte_ether_hdr *ether = (void *)frame->data;
+	struct rte_ipv4_hdr *ip = (void *)(ether + 1);
+	struct rte_icmp_hdr *icmp = (void *)(ip + 1);
+
+	ether->dst_addr = about_ether->src_addr;
+	ether->src_addr = about_ether->dst_addr;
+	ether->ether_type = RTE_BE16(RTE_ETHER_TYPE_IPV4);
+	ip->version_ihl = RTE_IPV4_VHL_DEF;
+	ip->total_length = rte_cpu_to_be_16(ip_len);
+	ip->time_to_live = IPDEFTTL;
+	ip->next_proto_id = IPPROTO_ICMP;
+	ip->src_addr =
+		mtu != 0 ? network_gateway(about->from->conf.rack) : frame_ipv4(about)->dst_addr;
+	ip->dst_addr = frame_ipv4(about)->src_addr;
+	icmp->icmp_type = ICMP_UNREACHABLE;
+	icmp->icmp_code = code;
+	icmp->icmp_seq_nb = rte_cpu_to_be_16(mtu);
+	memcpy(icmp + 1, frame_ipv4(about), quoted);
+	frame_seal(frame);
+	return frame;
+}
+
+static unsigned int
+short_id(rte_be64_t stream)
+{
+	return rte_be_to_cpu_64(stream) & UINT16_MAX;
+}
+
+static void
+describe_native(FILE *out, const uint8_t *udp, uint32_t len)
+{
+	struct wire_frame frame;
+
+	if (!wire_parse(&frame, udp, len))
+		return;
+	fprintf(out, "%u>%u flags %02x", rte_be_to_cpu_16(frame.common->udp.src_port),
+		rte_be_to_cpu_16(frame.common->port), frame.common->flags);
+	if (frame.data != NULL)
+		fprintf(out, " data %04x at %" PRIu64 "+%u", short_id(frame.data->stream),
+			rte_be_to_cpu_64(frame.data->seq), frame.len);
+	if (frame.ack != NULL)
+		fprintf(out, " ack %04x to %" PRIu64 " grant %u ranges %u",
+			short_id(frame.ack->stream), rte_be_to_cpu_64(frame.ack->delivered),
+			rte_be_to_cpu_16(frame.ack->grant) * WIRE_GRANT_UNIT, frame.ack->ranges);
+	if (frame.notice != NULL)
+		fprintf(out, " notice %04x reason %u", short_id(frame.notice->stream),
+			frame.notice->reason);
+}
+
+static void
+describe_tcp(FILE *out, const struct rte_tcp_hdr *tcp, uint32_t len)
+{
+	fprintf(out, "%u>%u flags %02x seq %u+%u ack %u window %u", rte_be_to_cpu_16(tcp->src_port),
+		rte_be_to_cpu_16(tcp->dst_port), tcp->tcp_flags, rte_be_to_cpu_32(tcp->sent_seq),
+		len - (tcp->data_off >> 4) * 4, rte_be_to_cpu_32(tcp->recv_ack),
+		rte_be_to_cpu_16(tcp->rx_win));
+}
+
+void
+frame_trace(const struct frame *frame, const struct fate *fate)
+{
+	const struct rte_ipv4_hdr *ip = frame_ipv4(frame);
+	uint32_t len = ip == NULL ? 0 : rte_be_to_cpu_16(ip->total_length) - sizeof(*ip);
+	char text[256] = "";
+	FILE *out = fmemopen(text, sizeof(text), "w");
+
+	if (ip == NULL || ip->next_proto_id == IPPROTO_ICMP)
+		fputs(ip == NULL ? "ARP" : "ICMP", out);
+	else if (ip->next_proto_id == IPPROTO_TCP)
+		describe_tcp(out, (const struct rte_tcp_hdr *)(ip + 1), len);
+	else
+		describe_native(out, (const uint8_t *)(ip + 1), len);
+	if (fate->lost || fate->corrupted)
+		fputs(fate->lost ? ", lost" : ", corrupted", out);
+	if (fate->delay != 0)
+		fprintf(out, ", delayed %" PRIu64 " ns", fate->delay);
+	if (fate->copy_delay != 0)
+		fprintf(out, ", copied after %" PRIu64 " ns", fate->copy_delay);
+	fclose(out);
+	sim_trace("  frame %" PRIu64 " from %u: %s", network.frames, frame->from->index, text);
+}

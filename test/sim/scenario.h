@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Families of runs. Each call is one whole run, and returns the family's next seed. */
+#ifndef UMSG_SIM_SCENARIO_H
+#define UMSG_SIM_SCENARIO_H
+
+#include "app.h"
+
+#define NO_MORE_SEEDS UINT64_MAX
+
+/* A cluster, its traffic and its misfortunes, all drawn from the seed. */
+uint64_t scenario_random(uint64_t seed, enum engine_proto proto);
+
+/* A short exchange in which the seed names one or two frames, and what happens to each. */
+uint64_t scenario_exhaustive(uint64_t seed, enum engine_proto proto);
+
+/* Prints the figures whose names contain `filter`. Returns whether all meet their targets. */
+bool figures_print(const char *filter);
+
+#endif
