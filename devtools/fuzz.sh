@@ -18,7 +18,8 @@ unpack_seeds() {
 	local line count=0
 
 	while IFS= read -r line; do
-		printf '%b' "$line" >"$2/seed-$((count += 1))"
+		count=$((count + 1))
+		printf '%b' "$line" >"$2/seed-$count"
 	done <"test/fuzz/seeds/$1.txt"
 }
 
