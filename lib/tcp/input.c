@@ -151,6 +151,10 @@ input_accepted(struct conn *conn, const struct segment *segment)
 		tcp_fin_acknowledged(conn);
 	if (segment_end(segment) == segment->seq && !old)
 		return;
+	/* A probe of a window that will never open, now that the socket has gone. */
+	if (!conn->holder->bound && segment_end(segment) == segment->seq &&
+	    record->rcv_edge - record->rcv_nxt < 1u << WINDOW_SCALE)
+		conn->backlog->lost_data = true;
 	if (record_receiving(record))
 		input_data(conn, segment);
 	if (record->state == CLOSED)

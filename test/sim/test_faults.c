@@ -84,6 +84,20 @@ START_TEST(a_message_outlives_its_sender)
 }
 END_TEST
 
+START_TEST(a_reply_to_a_sender_that_has_gone_fails)
+{
+	connect_nodes(_i, NULL, NULL);
+	app_send(flow, 32, NULL);
+	app_close(sender);
+	expect_all_to_arrive(flow);
+
+	const struct message *reply = app_send(ledger_flow(receiver, a, PORT), 32, NULL);
+
+	settle();
+	ck_assert_int_lt(reply->status, 0);
+}
+END_TEST
+
 START_TEST(a_stalled_reader_holds_up_only_its_senders)
 {
 	connect_nodes(_i, NULL, NULL);
@@ -354,6 +368,7 @@ UNIT_TESTS("faults")
 {
 	const TTest *const tests[] = {
 		a_message_outlives_its_sender,
+		a_reply_to_a_sender_that_has_gone_fails,
 		a_stalled_reader_holds_up_only_its_senders,
 		a_writer_may_stop_partway,
 		a_lost_last_frame_costs_a_few_round_trips,
