@@ -3,6 +3,7 @@
 
 import os
 import socket
+import subprocess
 import time
 
 import pytest
@@ -171,6 +172,14 @@ def test_a_name_in_use_is_refused_and_a_file_is_not_replaced(lab):
     precious.write_text("kept")
     assert "not a socket" in failure(lab, "--dev", f"memif:{precious}", *ADDRESS)
     assert precious.read_text() == "kept"
+
+
+def test_a_node_can_be_stopped_as_soon_as_it_is_ready(lab):
+    for _ in range(10):
+        daemon = lab.start(program("umsgd"), "--dev", lab.memif(), "--ip", "10.0.0.1/24", "--",
+                           "--no-huge", stdout=subprocess.PIPE)
+        assert daemon.popen.stdout.readline() == b"ready\n"
+        daemon.stop()
 
 
 def test_systemd_is_told_once_endpoints_can_attach(lab):
