@@ -236,6 +236,14 @@ compare_cycles(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
+static double
+sorted_trip(size_t trips, size_t per_mille)
+{
+	size_t index = trips * per_mille / 1000;
+
+	return (double)trip_cycles[index];
+}
+
 static void
 sum_up_trips(const struct actor *client, double hz, struct sample *sample)
 {
@@ -245,9 +253,9 @@ sum_up_trips(const struct actor *client, double hz, struct sample *sample)
 	qsort(trip_cycles, trips, sizeof(trip_cycles[0]), compare_cycles);
 	for (size_t i = 0; i < trips; i++)
 		sum += (double)trip_cycles[i];
-	sample->value[METRIC_P50] = (double)trip_cycles[trips / 2] * us;
-	sample->value[METRIC_P99] = (double)trip_cycles[trips * 99 / 100] * us;
-	sample->value[METRIC_P999] = (double)trip_cycles[trips * 999 / 1000] * us;
+	sample->value[METRIC_P50] = sorted_trip(trips, 500) * us;
+	sample->value[METRIC_P99] = sorted_trip(trips, 990) * us;
+	sample->value[METRIC_P999] = sorted_trip(trips, 999) * us;
 	sample->value[METRIC_MEAN] = sum / (double)trips * us;
 	sample->value[METRIC_ONE_WAY] = sample->value[METRIC_P50] / 2;
 	if (client->round->time_post)

@@ -104,6 +104,15 @@ take_events(struct rte_umsg_ep *ep, struct rte_umsg_event *events, unsigned int 
 	return event > events ? (int)(event - events) : -EAGAIN;
 }
 
+static inline void
+drop_ended(struct rte_umsg_ep *ep)
+{
+	struct rte_umsg_event event;
+
+	while (ep->ended_head != EP_NO_OP)
+		ep_take_ended(ep, &event);
+}
+
 /* Returns 0, -EAGAIN or -ENOBUFS. */
 static inline int
 take_message(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
@@ -111,6 +120,8 @@ take_message(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
 	const struct inbox_slot *slot;
 	struct rte_umsg_event event;
 
+	/* Or under a steady inflow they would come to hold every operation. */
+	drop_ended(ep);
 	while ((slot = ep_inbox_peek(ep)) != NULL) {
 		if (slot->kind == INBOX_INLINE) {
 			if (!read_short_slot(ep, slot, msg))
@@ -128,8 +139,7 @@ take_message(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
 			rte_umsg_release(ep, &event.msg);
 	}
 	ep_reap(ep);
-	while (ep->ended_head != EP_NO_OP)
-		ep_take_ended(ep, &event);
+	drop_ended(ep);
 	return -EAGAIN;
 }
 

@@ -106,7 +106,7 @@ int rte_umsg_open(const char *node, const char *local, const struct rte_umsg_con
  * Flush for a bounded time, then free the endpoint and all memory that it lent.
  * @return What rte_umsg_flush() would, or -ECANCELED if a message from rte_umsg_begin() is
  *   unfinished. The endpoint is closed either way. After -EAGAIN the node goes on sending, until a
- *   timeout passes with no message confirmed.
+ *   timeout passes with no progress.
  */
 int rte_umsg_close(struct rte_umsg_ep *ep);
 
@@ -116,8 +116,8 @@ int rte_umsg_local(const struct rte_umsg_ep *ep, struct rte_umsg_addr *addr);
 /**
  * Return a descriptor for poll() and epoll, owned by the endpoint.
  *
- * It is readable while a message or an event waits, and once when a send fails or when a call
- * that returned -EAGAIN is worth another try. It goes quiet when rte_umsg_recv() or
+ * It is readable while a message or an event waits, and once when a send fails or when a send or a
+ * flush that returned -EAGAIN is worth another try. It goes quiet when rte_umsg_recv() or
  * rte_umsg_poll() has found nothing more. An inline endpoint has none: -EOPNOTSUPP.
  */
 int rte_umsg_fd(struct rte_umsg_ep *ep);
@@ -283,7 +283,8 @@ struct rte_umsg_event {
 int rte_umsg_poll(struct rte_umsg_ep *ep, struct rte_umsg_event *events, unsigned int max,
 		  int timeout_ms);
 
-/* The fast tier: TCP connections. These return 0, -EAGAIN or -EOPNOTSUPP. */
+/* The fast tier: TCP connections. These return 0, -EOPNOTSUPP, or -EAGAIN while the engine has
+ * queue_depth commands to read. */
 
 enum rte_umsg_peer_action {
 	RTE_UMSG_PEER_OPEN,  /**< Connect without sending, for servers that speak first. */

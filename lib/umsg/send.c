@@ -406,8 +406,10 @@ rte_umsg_post(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned in
 				posted += post_followers(ep, &ops[posted], count - posted, to);
 		}
 	} while (posted == 0 && error == -EAGAIN && (error = ep_wait(ep, &wait)) == 0);
-	if (posted > 0)
+	if (posted > 0) {
 		ep_kick(ep);
+		ep_check_health(ep);
+	}
 	if (error == -EAGAIN)
 		wait.wants = wants_peer(ops[posted].to);
 	ep_wait_end(ep, &wait, error);

@@ -41,6 +41,21 @@ START_TEST(a_burst_completes_with_its_cookies_unless_quiet)
 }
 END_TEST
 
+START_TEST(recv_frees_unpolled_completions_though_its_inbox_is_never_empty)
+{
+	open_side(&alice, (struct rte_umsg_conf){.queue_depth = 64});
+	for (int i = 0; i < 200; i++)
+		ck_assert_int_eq(rte_umsg_send(bob.ep, &alice.addr, "in", 2, PATIENCE_MS), 0);
+	for (int i = 0; i < 100; i++) {
+		ck_assert_int_eq(post_to_bob((struct rte_umsg_op){0}, "out", 3), 1);
+		ck_assert_int_eq(rte_umsg_flush(alice.ep, PATIENCE_MS), 0);
+		expect_message(&alice, "in", 2);
+	}
+	rte_umsg_close(alice.ep);
+	alice.ep = NULL;
+}
+END_TEST
+
 /* Each bit of `mix` puts one of five pieces in shared memory. _i is the second piece's length. */
 START_TEST(any_mix_of_pieces_is_gathered)
 {
@@ -183,6 +198,7 @@ UNIT_TESTS("fast")
 {
 	tcase_add_checked_fixture(tcase, fixture_setup, fixture_teardown);
 	tcase_add_test(tcase, a_burst_completes_with_its_cookies_unless_quiet);
+	tcase_add_test(tcase, recv_frees_unpolled_completions_though_its_inbox_is_never_empty);
 	tcase_add_loop_test(tcase, any_mix_of_pieces_is_gathered, 0, 2);
 	tcase_add_test(tcase, given_buffers_come_back);
 	tcase_add_test(tcase, registered_memory_stays_while_a_message_uses_it);
