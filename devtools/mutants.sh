@@ -36,7 +36,7 @@ mutate() {
 
 rm -rf "$copy"
 mkdir "$copy"
-cp -r app drivers examples lib test devtools meson.build meson_options.txt "$copy"
+tar -c --anchored --exclude="./build*" --exclude=./.git . | tar -x -C "$copy"
 meson setup "$copy/build" "$copy" -Doptimization=1 -Ddebug=false \
 	"-Ddpdk_source=${DPDK_SOURCE:-$PWD/build/dpdk-source}" >/dev/null
 if ! quick_set; then
