@@ -21,6 +21,7 @@ from .node import Node
 from .process import LIMIT, Process
 
 HUGEPAGES = "/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages"
+EXIT_LIMIT = 10
 
 
 def require_root():
@@ -67,18 +68,18 @@ class Lab:
             crashes = [f"{node.process}: {node.process.tail()}" for node in self.nodes
                        if node.process.status and not node.killed]
             if "UMSG_COVERAGE" in os.environ:
-                self.stop_nodes()
+                self.let_exit()
             for process in reversed(self.processes):
                 process.kill()
         assert not crashes, "\n".join(crashes)
 
-    def stop_nodes(self):
-        """Let the daemons exit, which is when they save their coverage counts."""
-        for node in self.nodes:
-            node.process.signal(signal.SIGTERM)
-            node.process.signal(signal.SIGCONT)
-        for node in self.nodes:
-            node.process.wait(None)
+    def let_exit(self):
+        """Ask every process to exit, which is when it saves its coverage counts."""
+        for process in reversed(self.processes):
+            process.signal(signal.SIGTERM)
+            process.signal(signal.SIGCONT)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.popen.wait(EXIT_LIMIT)
 
     def temporary_folder(self, parent):
         folder = tempfile.TemporaryDirectory(prefix="umsg-test-", dir=parent)
