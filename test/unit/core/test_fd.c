@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* When the descriptor is readable, and when it is quiet. */
 #include <poll.h>
+#include <stdlib.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -12,6 +13,28 @@ readable(const struct side *side, int timeout_ms)
 	struct pollfd entry = {.fd = rte_umsg_fd(side->ep), .events = POLLIN};
 
 	return poll(&entry, 1, timeout_ms) == 1;
+}
+
+/*
+ * A wake-up can come just after its news has been taken, and leaves the descriptor readable for
+ * nothing. So a test that expects quiet first lets the engine finish, without calling an endpoint.
+ */
+static void
+wait_until_all_is_confirmed(void)
+{
+	for (int tries = 0, clean = 0; clean < 2; tries++) {
+		const char *key = "\"unconfirmed\":";
+		bool unconfirmed = false;
+		char *json;
+
+		ck_assert_int_lt(tries, PATIENCE_MS);
+		ck_assert_int_eq(rte_umsg_stat(NULL, &json), 0);
+		for (char *at = strstr(json, key); at != NULL; at = strstr(at + 1, key))
+			unconfirmed |= at[strlen(key)] != '0';
+		clean = unconfirmed ? 0 : clean + 1;
+		free(json);
+		poll(NULL, 0, 1);
+	}
 }
 
 static void
@@ -94,6 +117,7 @@ START_TEST(send_space_wakes_even_after_an_empty_read)
 	fill_the_way_to_bob();
 	for (int i = 0; i < 65; i++)
 		expect_message(&bob, "one", 3);
+	wait_until_all_is_confirmed();
 	ck_assert(readable(&alice, PATIENCE_MS));
 	expect_nothing(&alice);
 	ck_assert(readable(&alice, 0));
@@ -110,6 +134,7 @@ START_TEST(sends_to_another_peer_do_not_cancel_the_wakeup)
 	fill_the_way_to_bob();
 	for (int i = 0; i < 65; i++)
 		expect_message(&bob, "one", 3);
+	wait_until_all_is_confirmed();
 	ck_assert(readable(&alice, PATIENCE_MS));
 	ck_assert_int_eq(rte_umsg_send(alice.ep, &carol.addr, "one", 3, 0), 0);
 	expect_nothing(&alice);
@@ -143,10 +168,12 @@ START_TEST(each_call_that_was_pushed_back_keeps_its_own_wakeup)
 	ck_assert_int_eq(rte_umsg_flush(alice.ep, 0), -EAGAIN);
 	for (int i = 0; i < 64 + 32; i++)
 		expect_message(&bob, "one", 3);
+	wait_until_all_is_confirmed();
 	ck_assert(readable(&alice, PATIENCE_MS));
 	/* Any other call may be the one that takes the completions in. */
 	ck_assert_int_eq(rte_umsg_alloc(alice.ep, 1, &buffer, 0), 0);
 	for (int turn = 0; turn < 2; turn++) {
+		wait_until_all_is_confirmed();
 		ck_assert(readable(&alice, 0));
 		if (turn == _i)
 			ck_assert_int_eq(rte_umsg_flush(alice.ep, PATIENCE_MS), 0);
@@ -155,6 +182,7 @@ START_TEST(each_call_that_was_pushed_back_keeps_its_own_wakeup)
 					 0);
 	}
 	expect_message(&bob, "1", 1);
+	wait_until_all_is_confirmed();
 	ck_assert_int_eq(rte_umsg_flush(alice.ep, PATIENCE_MS), 0);
 	ck_assert(!readable(&alice, 0));
 }
