@@ -18,8 +18,8 @@
 #define FAILURE_MEMORY (500 * MILLISECOND)
 /* The waits double from the first to the longest; a round lasts 3 s. */
 #define FIRST_WAIT (2 * MILLISECOND)
-#define LONGEST_WAIT (500 * MILLISECOND)
-#define QUESTIONS 13
+#define LONGEST_WAIT (125 * MILLISECOND)
+#define QUESTIONS 29
 /* A known neighbour is asked in private at first. */
 #define UNICAST_QUESTIONS 2
 /* How long an answer puts doubts to rest. */

@@ -126,6 +126,26 @@ receiver_remembers(const struct native *native, const struct send *oldest,
 						  rte_be_to_cpu_32(notice->memory_us) * MICROSECOND;
 }
 
+/*
+ * A notice that lay unread makes the receiver's memory look shorter than it is. So before failing
+ * messages for that, the sender asks once more, and goes by the answer to that question.
+ */
+static bool
+asks_again(struct native *native, struct flow *flow, const struct wire_notice *notice)
+{
+	struct sender *tx = &flow->tx;
+
+	if (tx->head == NULL || receiver_remembers(native, tx->head, notice))
+		return false;
+	if (tx->asked_again_at < tx->head->stamp || tx->asked_again_at == 0) {
+		tx->asked_again_at = native->netif->now;
+		tx->probe = true;
+		flow_ready(native, flow);
+		return true;
+	}
+	return wire_elapsed(wire_stamp(tx->asked_again_at), rte_be_to_cpu_32(notice->echo)) < 0;
+}
+
 /* Whether that message was meant for the port's present holder, and not for one before. */
 static bool
 same_holder(const struct native *native, const struct send *oldest,
@@ -146,7 +166,8 @@ take_challenge(struct native *native, struct flow *flow, const struct wire_notic
 	struct sender *tx = &flow->tx;
 
 	/* Each frame of a burst draws one. */
-	if (!tx->open || tx->head == NULL || tx->cookie == notice->cookie)
+	if (!tx->open || tx->head == NULL || tx->cookie == notice->cookie ||
+	    asks_again(native, flow, notice))
 		return;
 	if (!receiver_remembers(native, tx->head, notice)) {
 		sender_fail(native, flow, -ECONNRESET);
@@ -168,6 +189,8 @@ take_ending(struct native *native, struct flow *flow, const struct wire_notice *
 		sender_fail(native, flow, -ECONNREFUSED);
 		return;
 	}
+	if (asks_again(native, flow, notice))
+		return;
 	if (tx->head != NULL && notice->reason == WIRE_TOO_LONG)
 		sender_fail_head(native, flow, -EMSGSIZE);
 	else if (tx->head != NULL && !(receiver_remembers(native, tx->head, notice) &&

@@ -117,6 +117,7 @@ struct sender {
 	uint64_t heard_at;
 	uint64_t probe_due, loss_due, limit_lowered_at;
 	uint64_t repairs;
+	uint64_t asked_again_at;
 	rte_be64_t cookie;
 	uint8_t backoff;
 	uint8_t unanswered;   /* probes */

@@ -101,10 +101,33 @@ def test_message_sent_just_before_exit_arrives(lab, length):
         assert receiver.recv().data == b"x" * length
 
 
+def takes_a_stream_unchallenged(a, b, receiver):
+    challenges = b.counter("native.challenges")
+    with a.open() as sender:
+        assert_delivers(sender, receiver)
+    return b.counter("native.challenges") == challenges
+
+
+def test_a_challenge_read_late_is_not_taken_for_a_restart(lab):
+    a, b = lab.memif_nodes()
+    receiver, sender = b.open("7000"), a.open()
+    assert_delivers(a.open(), receiver)
+    b.process.signal(signal.SIGSTOP)
+    frames = a.counter("native.frames_sent")
+    sender.send(receiver.address, b"first contact")
+    wait_until(lambda: a.counter("native.frames_sent") > frames, "the first frame")
+    a.process.signal(signal.SIGSTOP)
+    b.process.signal(signal.SIGCONT)
+    time.sleep(1.5)  # longer than b had been running when it answered
+    a.process.signal(signal.SIGCONT)
+    assert sender.flush() is None
+    assert receiver.recv().data == b"first contact"
+
+
 def test_slow_message_outlives_its_sender_by_more_than_the_timeout(lab):
     a, b = lab.memif_nodes()
     receiver = b.open("7000")
-    assert_delivers(a.open(), receiver)
+    wait_until(lambda: takes_a_stream_unchallenged(a, b, receiver), "b to be 2 s old")
     b.process.signal(signal.SIGSTOP)
     a.spawn("one_shot", receiver.address, 16 * MIB, 2000).wait()
     # The daemons take turns, so a round trip takes 0.2 s and moves at most one grant of 1 MiB.
