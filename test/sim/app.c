@@ -179,6 +179,8 @@ write_more(struct event *event)
 
 	memcpy(outgoing->written + send->ready, outgoing->message->bytes + send->ready, more);
 	send->ready += more;
+	/* The pauses shrink, so that a slow writer is not taken for a hang. */
+	outgoing->write_time = outgoing->write_time / 2 + 1;
 	if (more < left)
 		sim_schedule(event, sim_now + random_below(outgoing->write_time));
 	if (outgoing->offered) {
