@@ -110,7 +110,12 @@ class Process:
         return "State:\tT" in Path(f"/proc/{self.pid}/status").read_text()
 
     def descriptors(self):
-        return len(os.listdir(f"/proc/{self.pid}/fd"))
+        """The count once it has settled: a daemon closes its end some time after a client does."""
+        counts = []
+        while len(counts) < 10 or (len(set(counts[-10:])) > 1 and len(counts) < 100):
+            counts.append(len(os.listdir(f"/proc/{self.pid}/fd")))
+            time.sleep(0.01)
+        return counts[-1]
 
     def memory(self, kinds="VmRSS|HugetlbPages"):
         """Resident bytes, as /proc/PID/status counts them. "RssAnon" leaves channels out."""
