@@ -12,14 +12,11 @@ umsg_sim = executable('umsg-sim', 'exhaustive.c', 'figures.c', 'main.c', 'random
 test('faults', executable('test-faults', 'test_faults.c', dependencies: [sim_dep, unit_dep]),
     suite: 'sim', timeout: 600)
 
-foreach name, args : {
-    'random': ['random'],
-    'random-tcp': ['--tcp', 'random'],
-    'exhaustive': ['exhaustive'],
-    'exhaustive-tcp': ['--tcp', 'exhaustive'],
-}
-    test(name, umsg_sim, args: args, suite: 'sim', timeout: 600)
-endforeach
+# A sanitizer makes a run ten times slower, so it gets a fifth of the seeds and only this suite.
+seeds = ['0', get_option('b_sanitize') == 'none' ? '1000' : '200']
+test('random', umsg_sim, args: ['random', seeds], suite: 'sim', timeout: 600)
+test('random-tcp', umsg_sim, args: ['--tcp', 'random', seeds], suite: 'sim', timeout: 600)
 
-# Outside the suite 'sim', because these take too long under a sanitizer.
-test('figures', umsg_sim, args: 'figures', suite: 'figures', timeout: 900)
+test('exhaustive', umsg_sim, args: 'exhaustive', suite: 'sim-long', timeout: 600)
+test('exhaustive-tcp', umsg_sim, args: ['--tcp', 'exhaustive'], suite: 'sim-long', timeout: 600)
+test('figures', umsg_sim, args: 'figures', suite: 'sim-long', timeout: 900, priority: 1)

@@ -8,7 +8,7 @@
 #include "support/unit.h"
 #include "tcp/tcp.h"
 
-#define IP(a, b, c, d) rte_cpu_to_be_32(RTE_IPV4(a, b, c, d))
+#define IP(a, b, c, d) rte_cpu_to_be_32(RTE_IPV4((uint32_t)(a), b, c, d))
 #define SELF IP(10, 0, 0, 1)
 #define PEER IP(10, 0, 0, 2)
 #define MTU 1500
