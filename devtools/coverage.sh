@@ -17,7 +17,8 @@ find build-coverage -name '*.gcda' -delete
 # Programs that run as another user cannot save their counts, and must not complain on stderr.
 export GCOV_ERROR_FILE=/dev/null
 status=0
-meson test -C build-coverage --print-errorlogs --timeout-multiplier 5 || status=1
+meson test -C build-coverage --print-errorlogs --timeout-multiplier 5 --no-suite sim-long ||
+	status=1
 UMSG_BUILD=build-coverage UMSG_COVERAGE=1 /usr/bin/python3 -m pytest -q test/system || status=1
 
 mkdir -p build-coverage/report

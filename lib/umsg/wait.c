@@ -116,7 +116,7 @@ ep_wait(struct rte_umsg_ep *ep, struct ep_wait *wait)
 		ep->step(ep->step_arg, 1);
 		if (has_news(ep, wait->wake_on))
 			return 0;
-		/* The engine is in this process, so all that can befall the endpoint is expulsion. */
+		/* The engine is in this process, so it cannot have died. */
 		if (wait->timeout_ms == 0 && !expelled(ep))
 			return -EAGAIN;
 	}
