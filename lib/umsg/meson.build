@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
-umsg_sources = files('addr.c', 'attach.c', 'error.c', 'memory.c', 'ops.c', 'peer.c', 'recv.c',
-    'send.c', 'share.c', 'wait.c')
+umsg_sources = files('addr.c', 'attach.c', 'error.c', 'memory.c', 'ops.c', 'peer.c', 'post.c',
+    'recv.c', 'send.c', 'share.c', 'wait.c')
 
 libumsg = shared_library('rte_umsg', umsg_sources,
     dependencies: [channel_dep, bsd],
