@@ -5,6 +5,8 @@
 #include <glob.h>
 #include <limits.h>
 #include <sched.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <rte_eal.h>
 #include <rte_errno.h>
@@ -168,6 +170,22 @@ add_pci_args(const struct options *options, char **arg)
 	return arg;
 }
 
+/* Without the folder that EAL picks for its telemetry socket, it fails to start a second time. */
+static bool
+has_runtime_folder(void)
+{
+	const char *parent = getenv("RUNTIME_DIRECTORY");
+	char path[PATH_MAX];
+
+	if (parent == NULL)
+		parent = getuid() == 0 ? "/var/run" : getenv("XDG_RUNTIME_DIR");
+	snprintf(path, sizeof(path), "%s/dpdk", parent != NULL ? parent : "/tmp");
+	if (mkdir(path, 0700) == 0 || access(path, W_OK | X_OK) == 0)
+		return true;
+	warnx("cannot write to %s, so DPDK's telemetry is off: set XDG_RUNTIME_DIR", path);
+	return false;
+}
+
 void
 eal_start(const struct options *options)
 {
@@ -187,6 +205,8 @@ eal_start(const struct options *options)
 	*arg++ = "umsgd";
 	*arg++ = lcores;
 	*arg++ = "--file-prefix=umsg";
+	if (!has_runtime_folder())
+		*arg++ = "--no-telemetry";
 	/* The driver says what went wrong in one line, which DPDK's own would bury. */
 	if (!user_gave(options, "--log-level")) {
 		*arg++ = "--log-level=*:critical";

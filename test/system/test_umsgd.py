@@ -222,3 +222,11 @@ def test_a_second_copy_of_the_driver_is_harmless(lab):
     a, b = lab.memif_nodes("--", "-d", lab.driver)
     exchange(a, b, count=10)
     a.stop()
+
+
+def test_several_nodes_start_where_dpdk_has_no_runtime_folder(lab):
+    wire, env = lab.memif(), {"RUNTIME_DIRECTORY": "/dev/null"}
+    lab.node("a", wire, "10.0.0.1/24", env=env)
+    b = lab.node("b", wire, "10.0.0.2/24", env=env)
+    b.wait_for_link()
+    assert "telemetry is off" in b.process.stderr
