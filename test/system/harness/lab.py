@@ -76,8 +76,9 @@ class Lab:
     def let_exit(self):
         """Ask every process to exit, which is when it saves its coverage counts."""
         for process in reversed(self.processes):
-            process.signal(signal.SIGTERM)
-            process.signal(signal.SIGCONT)
+            if process.popen.returncode is None:
+                os.killpg(process.pid, signal.SIGTERM)
+                os.killpg(process.pid, signal.SIGCONT)
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.popen.wait(EXIT_LIMIT)
 
