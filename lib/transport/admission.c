@@ -198,6 +198,7 @@ take_ending(struct native *native, struct flow *flow, const struct wire_notice *
 		sender_fail(native, flow, -ECONNRESET);
 	sender_restart(native, flow);
 	tx->cookie = notice->cookie;
+	tx->resent = notice->reason == WIRE_RESET;
 }
 
 void

@@ -87,7 +87,7 @@ bulk_repeat(struct native *native, struct flow *flow, unsigned int max, uint64_t
 		RTE_MIN(plain_frames(tx, offset, len, burst_end), RTE_MIN(max, BULK_BURST));
 
 	count = RTE_MIN(count,
-			RTE_MIN(FRAME_QUEUE_SIZE - wire->count, slab_left(&native->segments)));
+			RTE_MIN(FRAME_QUEUE_SIZE - wire->count, shared_segments_left(native)));
 
 	const uint8_t *bytes = count > 0 ? send_bytes(send, offset, count * len) : NULL;
 	struct rte_mbuf **frames = &wire->frames[wire->count];

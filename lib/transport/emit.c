@@ -239,7 +239,12 @@ has_ready_bytes(const struct sender *tx)
 {
 	const struct send *send = tx->cursor;
 
-	return send != NULL && tx->next < send->seq + record_header_len(send) + send->ready;
+	if (send == NULL)
+		return false;
+	/* It may have been evicted for being written slowly, and would be again. */
+	if (unlikely(tx->resent) && tx->next == 0)
+		return send->ready == send->len;
+	return tx->next < send->seq + record_header_len(send) + send->ready;
 }
 
 /* Both limits may be passed by one frame, which keeps frames whole. */
@@ -261,8 +266,7 @@ emit_new(struct native *native, struct flow *flow)
 	uint8_t flags = tx->next == tx->cursor->seq ? WIRE_F_BOUNDARY : 0;
 	struct builder frame;
 
-	if (slab_full(&native->segments) ||
-	    !begin_frame(native, &frame, &flow->route, flow->port, flow->peer.port))
+	if (!begin_frame(native, &frame, &flow->route, flow->port, flow->peer.port))
 		return false;
 	if (rx->first == NULL && (rx->ack_now || rx->ack_due != NEVER)) {
 		append_ack(native, flow, &frame);
@@ -393,7 +397,8 @@ emit_frames(struct native *native, struct flow *flow, unsigned int budget)
 
 	bool finished = likely(tx->lost == 0) || emit_repairs(native, flow, &left);
 
-	while (finished && has_ready_bytes(tx) && may_send(tx)) {
+	while (finished && has_ready_bytes(tx) && may_send(tx) &&
+	       (tx->first == NULL || shared_segments_left(native) > 0)) {
 		finished = left > 0 && tx->next < burst_end && emit_new(native, flow);
 		left -= finished;
 		if (finished && tx->cursor != NULL)

@@ -6,12 +6,15 @@
  *   room             a blocked receiver looks again, less often the longer it has waited
  *   share            a bulk sender has gone quiet, so the others get its part of the budget
  *   abandon          a sender has gone silent inside a message
+ *   evict            it has only stopped there, and others wait for the memory
  *   loss             a gap has outlasted the reordering that this path shows
  *   probe            nothing was heard for a round trip; it backs off, and ends in the timeout
  *   rest             nothing is under way, so only the pair's record is kept
  */
 #include "transport/flow.h"
 
+/* A port holds at most so many flows for each that stays free, which leaves some for the others. */
+#define PORT_FLOWS_PER_FREE 3
 #define REST_AFTER (100 * MILLISECOND)
 #define REST_WHEN_CROWDED MILLISECOND
 #define ROOM_CHECK_MIN MICROSECOND
@@ -25,8 +28,11 @@
 struct flow *
 flow_activate(struct native *native, struct pair *pair)
 {
-	if (slab_full(&native->flows))
+	uint32_t *of_port = &native->flows_of_port[key_port(pair->key)];
+
+	if (*of_port >= PORT_FLOWS_PER_FREE * slab_left(&native->flows))
 		return NULL;
+	++*of_port;
 
 	struct flow *flow = slab_take(&native->flows);
 	uint64_t now = native->netif->now;
@@ -60,6 +66,7 @@ flow_deactivate(struct native *native, struct flow *flow)
 	timer_stop(&native->timers, &flow->timer);
 	flow_dequeue(flow);
 	TAILQ_REMOVE(&native->active, flow, active_link);
+	native->flows_of_port[flow->port]--;
 	slab_give(&native->flows, flow);
 	native->proto.active--;
 }
@@ -90,6 +97,8 @@ run_receiver(struct native *native, struct flow *flow)
 			return NEVER;
 		}
 	}
+	if (rx->socket != NULL)
+		due = RTE_MIN(due, line_check_arrival(native, flow));
 	if (rx->blocked) {
 		uint64_t since = RTE_MAX(rx->blocked_since, rx->line.first_since);
 		uint64_t gap = RTE_MAX((now - since) / 8, ROOM_CHECK_MIN);

@@ -39,6 +39,7 @@
 	X(out_of_order)                                                                            \
 	X(gaps_repaired)                                                                           \
 	X(stalls)                                                                                  \
+	X(evictions)                                                                               \
 	X(challenges)                                                                              \
 	X(resets)                                                                                  \
 	X(refusals)                                                                                \
@@ -125,6 +126,7 @@ struct sender {
 	bool open;
 	bool has_echo;
 	bool probe;
+	bool resent; /* the receiver ended the stream before this one */
 	struct congestion congestion;
 };
 
@@ -148,6 +150,7 @@ struct receiver {
 	uint64_t heard_at;
 	uint64_t ack_due;
 	uint64_t blocked_since;
+	uint64_t resting_at, resting_since; /* where the arriving message was last seen to stand */
 	uint8_t marks;
 	bool has_echo;
 	bool ack_now;
@@ -197,6 +200,7 @@ struct native {
 	uint32_t sweep_hand;
 	struct native_counters count;
 	struct proto proto;
+	uint32_t flows_of_port[UINT16_MAX + 1];
 };
 
 /* pairs.c: the table of records. */
@@ -243,6 +247,7 @@ void receiver_take(struct native *native, struct flow *flow, const struct wire_f
 void receiver_retry(struct native *native, struct flow *flow);
 void receiver_set_bulk(struct native *native, struct receiver *rx, bool bulk);
 void receiver_end(struct native *native, struct flow *flow);
+void receiver_reject(struct native *native, struct flow *flow, enum wire_reason reason);
 
 /* held.c: frames that wait. */
 bool held_add(struct native *native, struct receiver *rx, struct rte_mbuf *mbuf,
@@ -254,6 +259,8 @@ unsigned int held_ranges(const struct receiver *rx, uint64_t delivered, struct w
 bool line_allows(const struct native *native, const struct flow *flow);
 void line_join(struct native *native, struct flow *flow);
 void line_leave(struct native *native, struct flow *flow);
+/* Evicts an arriving message that stands in others' way. Returns when to look again. */
+uint64_t line_check_arrival(struct native *native, struct flow *flow);
 
 /* admission.c: streams beginning and ending. */
 struct pair *admit_stream(struct native *native, struct pair *pair, uint64_t key,
@@ -338,6 +345,15 @@ static inline uint64_t
 record_end(const struct send *send)
 {
 	return send->seq + record_header_len(send) + send->len;
+}
+
+/* One is kept back for each flow, so frames for silent peers cannot stop the rest. */
+static inline uint32_t
+shared_segments_left(const struct native *native)
+{
+	uint32_t left = slab_left(&native->segments);
+
+	return left - RTE_MIN(left, native->flows.capacity);
 }
 
 /* The segment's bytes, from `next`, have just been sent. */

@@ -8,6 +8,9 @@
 
 /* The application may be holding its memory until some other message comes, so a turn lapses. */
 #define TURN_KEPT (20 * MILLISECOND)
+/* Several probes long, so that loss alone does not have senders evict each other for ever. */
+#define PATIENCE_PER_TIMEOUT 4
+#define LOOKS_PER_PATIENCE 4
 
 bool
 line_allows(const struct native *native, const struct flow *flow)
@@ -56,4 +59,33 @@ line_leave(struct native *native, struct flow *flow)
 		next->rx.line.first_since = native->netif->now;
 		flow_wake_by(native, next, native->netif->now);
 	}
+}
+
+static bool
+memory_is_wanted(struct socket *socket)
+{
+	return socket->state != NULL || socket->ops->room(socket) < GRANT_INITIAL;
+}
+
+/*
+ * A sender may stop inside a message for as long as it likes, but not keep memory from others
+ * meanwhile. It is told, and sends the message again. A token works once, so its message stays.
+ */
+uint64_t
+line_check_arrival(struct native *native, struct flow *flow)
+{
+	struct receiver *rx = &flow->rx;
+	uint64_t patience = rx->socket->timeout / PATIENCE_PER_TIMEOUT;
+	uint64_t now = native->netif->now;
+
+	if (rx->blocked || rx->resting_at != flow->pair->delivered) {
+		rx->resting_at = flow->pair->delivered;
+		rx->resting_since = now;
+	} else if (now - rx->resting_since >= patience && rx->arrival.token == 0 &&
+		   memory_is_wanted(rx->socket)) {
+		native->count.evictions++;
+		receiver_reject(native, flow, WIRE_RESET);
+		return NEVER;
+	}
+	return now + patience / LOOKS_PER_PATIENCE + 1;
 }

@@ -8,7 +8,8 @@
 
 #define DEFAULT_PAIRS (1u << 18)
 #define DEFAULT_FLOWS (1u << 16)
-#define SEGMENTS (1u << 18)
+#define SHARED_SEGMENTS_PER_FLOW 4
+#define SHARED_SEGMENTS_MIN 4096u
 /* Frames in one step, and for one flow in one turn: short messages never wait behind more. */
 #define STEP_BURST 32u
 #define FLOW_BURST 8u
@@ -48,6 +49,7 @@ native_create(struct netif *netif, const struct proto_limits *limits)
 {
 	uint32_t pairs = limits->peers != 0 ? limits->peers : DEFAULT_PAIRS;
 	uint32_t flows = limits->active != 0 ? limits->active : DEFAULT_FLOWS;
+	uint32_t segments = flows + RTE_MAX(SHARED_SEGMENTS_PER_FLOW * flows, SHARED_SEGMENTS_MIN);
 	struct native *native = calloc(1, sizeof(*native));
 
 	if (native == NULL)
@@ -64,7 +66,7 @@ native_create(struct netif *netif, const struct proto_limits *limits)
 	TAILQ_INIT(&native->unrouted);
 	TAILQ_INIT(&native->active);
 	if (pairs_init(native, pairs) && slab_init(&native->flows, flows, sizeof(struct flow)) &&
-	    slab_init(&native->segments, SEGMENTS, sizeof(struct segment)) &&
+	    slab_init(&native->segments, segments, sizeof(struct segment)) &&
 	    slab_init(&native->held, PROTO_HELD_MAX, sizeof(struct held)) &&
 	    timers_init(&native->timers, flows) == 0)
 		return &native->proto;

@@ -60,15 +60,29 @@ forget(struct native *native, struct pair *pair)
 	native->proto.peers--;
 }
 
-static void
-sweep(struct native *native, uint64_t idle_limit)
+/* A pair that has only sent can go at any time: its next message starts a new stream. */
+static bool
+may_forget(const struct native *native, const struct pair *pair, bool full)
 {
+	uint64_t idle = native->netif->now - pair->used_at;
+
+	if (pair->key == 0 || pair->flow != NULL)
+		return false;
+	if (!full)
+		return idle >= FORGET_AFTER;
+	return pair->rx_stream == 0 || idle >= FORGET_WHEN_FULL;
+}
+
+static void
+sweep(struct native *native)
+{
+	bool full = slab_full(&native->pairs);
+
 	for (uint32_t i = 0; i < RTE_MIN((uint32_t)SWEEP_LENGTH, native->pairs.touched); i++) {
 		struct pair *pair = slab_at(&native->pairs, native->sweep_hand);
 
 		native->sweep_hand = (native->sweep_hand + 1) % native->pairs.touched;
-		if (pair->key != 0 && pair->flow == NULL &&
-		    native->netif->now - pair->used_at >= idle_limit)
+		if (may_forget(native, pair, full))
 			forget(native, pair);
 	}
 }
@@ -79,7 +93,7 @@ pairs_sweep(struct native *native)
 	/* A small table is seen whole at once, so it need not be looked at often. */
 	uint64_t gap = native->pairs.touched <= SWEEP_LENGTH ? FORGET_AFTER / 4 : SWEEP_GAP;
 
-	sweep(native, FORGET_AFTER);
+	sweep(native);
 	native->sweep_due = native->pairs.used > 0 ? native->netif->now + gap : NEVER;
 }
 
@@ -87,7 +101,7 @@ struct pair *
 pair_add(struct native *native, uint64_t key)
 {
 	if (slab_full(&native->pairs))
-		sweep(native, FORGET_WHEN_FULL);
+		sweep(native);
 	if (slab_full(&native->pairs))
 		return NULL;
 

@@ -218,6 +218,16 @@ receiver_end(struct native *native, struct flow *flow)
 	flow->pair->rx_generation = 0;
 }
 
+void
+receiver_reject(struct native *native, struct flow *flow, enum wire_reason reason)
+{
+	const struct wire_data last = {.stream = flow->pair->rx_stream,
+				       .stamp = rte_cpu_to_be_32(flow->rx.echo)};
+
+	receiver_end(native, flow);
+	admission_notify(native, flow->pair, flow->pair->key, &last, reason);
+}
+
 static void
 stall(struct native *native, struct flow *flow)
 {
@@ -236,13 +246,8 @@ settle(struct native *native, struct flow *flow, enum flow_state state, bool mov
 	uint64_t now = native->netif->now;
 
 	if (state == BROKEN) {
-		const struct wire_data last = {.stream = flow->pair->rx_stream,
-					       .stamp = rte_cpu_to_be_32(rx->echo)};
-
 		native->count.drop_malformed += !flow->pair->too_long;
-		receiver_end(native, flow);
-		admission_notify(native, flow->pair, flow->pair->key, &last,
-				 flow->pair->too_long ? WIRE_TOO_LONG : WIRE_RESET);
+		receiver_reject(native, flow, flow->pair->too_long ? WIRE_TOO_LONG : WIRE_RESET);
 		return;
 	}
 	if (state == BLOCKED && (moved || !rx->blocked)) {

@@ -16,6 +16,7 @@ begin_stream(struct native *native, struct flow *flow)
 	tx->grant = GRANT_INITIAL;
 	tx->limit = GRANT_INITIAL;
 	tx->open = true;
+	tx->resent = false;
 }
 
 static void

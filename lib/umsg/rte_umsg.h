@@ -254,7 +254,7 @@ enum rte_umsg_event_type {
 	RTE_UMSG_EV_SENT,
 	/** The first `placed` bytes of `msg` are readable. A MESSAGE or an ABANDONED follows. */
 	RTE_UMSG_EV_PARTIAL,
-	/** The rest of a PARTIAL message will never come; release `msg`. */
+	/** The rest of a PARTIAL message will not come; release `msg`. It may come again whole. */
 	RTE_UMSG_EV_ABANDONED,
 	/** A token ended with no message: -ECANCELED, or its sender failed partway. */
 	RTE_UMSG_EV_TOKEN_ENDED,

@@ -175,7 +175,8 @@ write_more(struct event *event)
 	struct outgoing *outgoing = container_of(event, struct outgoing, write);
 	struct send *send = &outgoing->send;
 	uint32_t left = send->len - send->ready;
-	uint32_t more = random_chance(1.0 / WRITE_STEPS) ? left : 1 + random_below(left);
+	bool last = outgoing->write_time == 0 || random_chance(1.0 / WRITE_STEPS);
+	uint32_t more = last ? left : 1 + random_below(left);
 
 	memcpy(outgoing->written + send->ready, outgoing->message->bytes + send->ready, more);
 	send->ready += more;
@@ -191,19 +192,29 @@ write_more(struct event *event)
 }
 
 static void
+describe_growing(struct outgoing *outgoing, const struct manner *manner)
+{
+	struct send *send = &outgoing->send;
+
+	send->ready = manner->pause != 0 ? send->len / 2 : 0;
+	send->pieces = 1;
+	send->piece.base[0] = outgoing->written;
+	send->piece.len[0] = send->len;
+	memcpy(outgoing->written, outgoing->message->bytes, send->ready);
+	outgoing->write.fire = write_more;
+	outgoing->write_time = manner->write_time;
+	sim_schedule(&outgoing->write,
+		     sim_now + (manner->pause ?: random_below(manner->write_time)));
+}
+
+static void
 describe_bytes(struct outgoing *outgoing)
 {
 	struct send *send = &outgoing->send;
 	const uint8_t *bytes = outgoing->message->bytes;
 	uint32_t left = send->len;
 
-	if (outgoing->write_time != 0) {
-		send->ready = 0;
-		send->pieces = 1;
-		send->piece.base[0] = outgoing->written;
-		send->piece.len[0] = send->len;
-		sim_schedule(&outgoing->write, sim_now + random_below(outgoing->write_time));
-	} else if (send->len <= SEND_INLINE_MAX && send->token == 0 && random_chance(0.75)) {
+	if (send->len <= SEND_INLINE_MAX && send->token == 0 && random_chance(0.75)) {
 		memcpy(send->data, bytes, send->len);
 	} else {
 		send->pieces = 1 + random_below(SEND_PIECES);
@@ -220,9 +231,9 @@ app_send(struct flow *flow, uint32_t len, const struct manner *manner)
 {
 	struct app *app = flow->sender;
 	struct message *message = ledger_add(flow, len);
-	uint64_t write_time = manner != NULL && message->len > 0 ? manner->write_time : 0;
-	struct outgoing *outgoing =
-		sim_alloc(sizeof(*outgoing) + (write_time != 0 ? message->len : 0));
+	bool growing =
+		manner != NULL && message->len > 0 && manner->write_time + manner->pause != 0;
+	struct outgoing *outgoing = sim_alloc(sizeof(*outgoing) + (growing ? message->len : 0));
 
 	if (manner != NULL && manner->placed > 0 && message->len >= TOKEN_HEAD_MIN) {
 		message->token = random_word() | 1;
@@ -237,9 +248,10 @@ app_send(struct flow *flow, uint32_t len, const struct manner *manner)
 		.token = message->token,
 	};
 	outgoing->message = message;
-	outgoing->write.fire = write_more;
-	outgoing->write_time = write_time;
-	describe_bytes(outgoing);
+	if (growing)
+		describe_growing(outgoing, manner);
+	else
+		describe_bytes(outgoing);
 	STAILQ_INSERT_TAIL(&app->backlog, outgoing, link);
 	app->unended++;
 	sim_schedule(&app->work, sim_now);

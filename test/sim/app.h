@@ -24,6 +24,7 @@ struct app_conf {
 /* How a message is sent. All zeros is the plain way. */
 struct manner {
 	uint64_t write_time; /* it is written piece by piece, after it is sent */
+	uint64_t pause;      /* or half is written at once, and the rest after this long */
 	double placed;       /* the part of it that goes to a token's buffer */
 };
 

@@ -9,7 +9,9 @@ sim_dep = declare_dependency(
 umsg_sim = executable('umsg-sim', 'exhaustive.c', 'figures.c', 'main.c', 'random.c',
     dependencies: sim_dep)
 
-test('faults', executable('test-faults', 'test_faults.c', dependencies: [sim_dep, unit_dep]),
+test('faults',
+    executable('test-faults', 'fixture.c', 'test_crowds.c', 'test_faults.c',
+        dependencies: [sim_dep, unit_dep]),
     suite: 'sim', timeout: 600)
 
 # A sanitizer makes a run ten times slower, so it gets a fifth of the seeds and only this suite.

@@ -5,75 +5,9 @@
  */
 #include <rte_tcp.h>
 
-#include "app.h"
+#include "fixture.h"
 #include "forger.h"
-#include "support/unit.h"
 #include "transport/wire.h"
-
-#define PORT 7000
-#define MIB (1u << 20)
-
-static struct app_conf conf;
-static struct node *a, *b;
-static struct app *sender, *receiver;
-static struct flow *flow;
-
-static void
-connect_nodes(int proto, const struct node_conf *conf_a, const struct node_conf *conf_b)
-{
-	conf = (struct app_conf){.proto = proto, .port = PORT};
-	a = node_add(conf_a);
-	b = node_add(conf_b);
-	sender = app_open(a, &conf);
-	receiver = app_open(b, &conf);
-	flow = ledger_flow(sender, b, PORT);
-	sim_run(MILLISECOND);
-}
-
-static void
-send_many(struct flow *on, unsigned int count, uint32_t len)
-{
-	while (count-- > 0)
-		app_send(on, len, NULL);
-}
-
-static void
-settle(void)
-{
-	sim_settle();
-	ck_assert_msg(sim_failure() == NULL, "%s", sim_failure());
-}
-
-static void
-expect_all_to_arrive(const struct flow *on)
-{
-	settle();
-	ck_assert_uint_eq(on->confirmed, on->sent);
-	ck_assert_uint_eq(on->delivered, on->sent);
-}
-
-static void
-expect_new_message_to_arrive(void)
-{
-	const struct message *message = app_send(flow, 100000, NULL);
-
-	settle();
-	ck_assert_int_eq(message->status, 0);
-	ck_assert(message->delivered_at != NEVER);
-}
-
-static void
-begin(void)
-{
-	sim_begin(1);
-}
-
-static void
-end(void)
-{
-	sim_end();
-	ck_assert_msg(sim_failure() == NULL, "%s", sim_failure());
-}
 
 START_TEST(a_message_outlives_its_sender)
 {
@@ -386,7 +320,7 @@ UNIT_TESTS("faults")
 		forged_frames_neither_enter_nor_end_a_flow,
 	};
 
-	tcase_add_checked_fixture(tcase, begin, end);
+	tcase_add_checked_fixture(tcase, begin_world, end_world);
 	for (unsigned int i = 0; i < RTE_DIM(tests); i++)
 		tcase_add_loop_test(tcase, tests[i], ENGINE_NATIVE, ENGINE_TCP + 1);
 }

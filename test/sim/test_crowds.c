@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Whoever fills a table or an endpoint's memory must not hold up those who share it. */
+#include "fixture.h"
+
+#define LONG_WHILE (20 * SECOND)
+
+static const struct node_conf small_tables = {.limits = {.peers = 256, .active = 64}};
+
+static struct app *
+open_port(struct node *node, uint16_t port)
+{
+	conf.port = port;
+	return app_open(node, &conf);
+}
+
+static void
+expect_to_arrive_within(struct flow *on, uint32_t len, uint64_t limit)
+{
+	const struct message *message = app_send(on, len, NULL);
+
+	sim_run(limit);
+	ck_assert_msg(sim_failure() == NULL, "%s", sim_failure());
+	ck_assert_uint_ne(message->delivered_at, NEVER);
+}
+
+/* Its messages stay unconfirmed for a long while, each to a peer of its own. */
+static void
+send_into_a_cut(unsigned int peers, uint32_t len)
+{
+	struct node *absent = node_add(NULL);
+
+	conf.timeout = 2 * LONG_WHILE;
+
+	struct app *greedy = open_port(a, PORT + 1);
+
+	app_send(ledger_flow(greedy, absent, 1), 0, NULL);
+	settle();
+	node_cut(absent, LONG_WHILE);
+	for (unsigned int port = 1; port <= peers; port++)
+		app_send(ledger_flow(greedy, absent, port), len, NULL);
+	sim_run(SECOND);
+}
+
+START_TEST(one_port_cannot_take_every_flow)
+{
+	connect_nodes(_i, &small_tables, NULL);
+	send_into_a_cut(2 * small_tables.limits.active, 32);
+	expect_to_arrive_within(flow, MIB, 10 * MILLISECOND);
+}
+END_TEST
+
+START_TEST(frames_for_silent_peers_leave_room_for_others)
+{
+	connect_nodes(_i, &(struct node_conf){.mtu = 576, .limits.active = 512}, NULL);
+	send_into_a_cut(200, MIB);
+	expect_to_arrive_within(flow, 100000, 10 * MILLISECOND);
+}
+END_TEST
+
+START_TEST(peers_that_never_answered_do_not_fill_the_table)
+{
+	connect_nodes(_i, &small_tables, NULL);
+
+	struct app *scanner = open_port(a, PORT + 1);
+
+	for (unsigned int port = 1; port <= 4 * small_tables.limits.peers; port++) {
+		app_send(ledger_flow(scanner, b, port), 32, NULL);
+		sim_run(100 * MICROSECOND);
+	}
+	sim_run(SECOND);
+	ck_assert(ledger_settled());
+	expect_to_arrive_within(flow, MIB, 10 * MILLISECOND);
+}
+END_TEST
+
+START_TEST(more_senders_than_flows_take_turns)
+{
+	connect_nodes(_i, NULL, &small_tables);
+	sim_run(3 * SECOND);
+
+	uint64_t confirmed = ledger_outcomes[0];
+
+	for (unsigned int port = 1; port <= 200; port++)
+		send_many(ledger_flow(open_port(a, port), b, PORT), 2, 20000);
+	settle();
+	ck_assert_uint_eq(ledger_outcomes[0] - confirmed, 400);
+}
+END_TEST
+
+/* Writers stop inside messages that fill the receiver's memory, and one more waits for it. */
+START_TEST(writers_that_stop_give_way)
+{
+	static const uint32_t bystander_lens[] = {100, MIB};
+	struct flow *writers[3];
+
+	connect_nodes(ENGINE_NATIVE, NULL, NULL);
+	receiver->conf.memory = 2 * MIB;
+	receiver->socket.partial = true;
+	for (unsigned int i = 0; i < RTE_DIM(writers); i++) {
+		writers[i] = ledger_flow(open_port(a, PORT + 1 + i), b, PORT);
+		app_send(writers[i], MIB, &(struct manner){.pause = LONG_WHILE});
+		app_send(writers[i], 32, NULL);
+	}
+	sim_run(MILLISECOND);
+	ck_assert_uint_eq(inbox_reservations(), 2);
+	expect_to_arrive_within(flow, bystander_lens[_i], APP_TIMEOUT / 2);
+
+	/* Nobody waits now, so the writers do not keep pushing each other out. */
+	uint64_t evictions = node_counter(b, "native", "evictions");
+
+	sim_run(LONG_WHILE / 2);
+	ck_assert_uint_eq(node_counter(b, "native", "evictions"), evictions);
+	for (unsigned int i = 0; i < RTE_DIM(writers); i++)
+		expect_all_to_arrive(writers[i]);
+}
+END_TEST
+
+START_TEST(a_sender_that_is_cut_off_gives_way_and_loses_nothing)
+{
+	connect_nodes(ENGINE_NATIVE, NULL, NULL);
+	receiver->conf.memory = 4 * MIB;
+
+	struct flow *bystander = ledger_flow(open_port(node_add(NULL), PORT), b, PORT);
+
+	expect_new_message_to_arrive();
+	app_send(flow, 4 * MIB, NULL);
+	sim_run(50 * MICROSECOND);
+	node_cut(a, 3 * SECOND);
+	expect_to_arrive_within(bystander, MIB, 2 * SECOND);
+	expect_all_to_arrive(flow);
+}
+END_TEST
+
+static struct frame *opening;
+
+static void
+keep_the_first_frame(const struct frame *frame, struct fate *fate __rte_unused)
+{
+	if (opening == NULL && frame->from == a && frame_ipv4(frame) != NULL)
+		opening = frame_create(a, frame->data, frame->len);
+}
+
+/* Copies of a real first frame, or of a SYN, from hosts that do not exist. */
+static void
+flood(unsigned int count)
+{
+	for (unsigned int i = 0; i < count; i++) {
+		struct frame *frame = frame_create(a, opening->data, opening->len);
+
+		frame_ipv4(frame)->src_addr = network_address(0, NODES_MAX + random_below(60000));
+		frame_seal(frame);
+		network_inject(frame, b);
+		sim_run(10 * MICROSECOND);
+	}
+}
+
+START_TEST(a_flood_of_first_frames_keeps_nobody_out)
+{
+	connect_nodes(_i, NULL, &small_tables);
+	sim_run(3 * SECOND);
+	opening = NULL;
+	network.meddle = keep_the_first_frame;
+	app_send(flow, MESSAGE_MAX, NULL);
+	expect_all_to_arrive(flow);
+
+	struct flow *newcomer = ledger_flow(open_port(node_add(NULL), PORT), b, PORT);
+
+	flood(5000);
+
+	const struct proto *proto = node_enter(b, _i, PORT);
+
+	ck_assert_uint_le(proto->peers, small_tables.limits.peers * 3 / 4);
+	app_send(newcomer, MIB, NULL);
+	app_send(flow, MIB, NULL);
+	flood(5000);
+	ck_assert_uint_eq(newcomer->delivered, 1);
+	ck_assert_uint_eq(flow->delivered, 2);
+	free(opening);
+}
+END_TEST
+
+UNIT_TESTS("crowds")
+{
+	const TTest *const tests[] = {
+		one_port_cannot_take_every_flow,
+		frames_for_silent_peers_leave_room_for_others,
+		peers_that_never_answered_do_not_fill_the_table,
+		more_senders_than_flows_take_turns,
+		a_flood_of_first_frames_keeps_nobody_out,
+	};
+
+	tcase_add_checked_fixture(tcase, begin_world, end_world);
+	for (unsigned int i = 0; i < RTE_DIM(tests); i++)
+		tcase_add_loop_test(tcase, tests[i], ENGINE_NATIVE, ENGINE_TCP + 1);
+	tcase_add_loop_test(tcase, writers_that_stop_give_way, 0, 2);
+	tcase_add_test(tcase, a_sender_that_is_cut_off_gives_way_and_loses_nothing);
+}
