@@ -14,7 +14,10 @@ add_project_arguments(
     cc.get_supported_arguments('-mtune=generic', '-mprfchw', '-ftls-model=initial-exec', '-fno-plt'),
     language: 'c')
 if get_option('fuzzers')
-    add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+    # A check that cannot return adds no branch for the fuzzer to count.
+    add_project_arguments('-fsanitize=fuzzer-no-link', '-fno-sanitize-recover=all',
+        '-fsanitize-coverage-ignorelist=' + meson.project_source_root() / 'test/fuzz/unguided.txt',
+        language: 'c')
 endif
 
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
