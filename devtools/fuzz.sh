@@ -57,8 +57,9 @@ for name in "${names[@]}"; do
 	mkdir -p "$corpus"
 	unpack_seeds "$name" "$corpus"
 	log=build-fuzz/$name.log
+	# With this many features, the entropic schedule costs more than the inputs that it picks.
 	if ! "build-fuzz/test/fuzz/fuzz-$name" "${limit[@]}" -max_len=1200 -len_control=10 \
-		-timeout=120 "-artifact_prefix=build-fuzz/$name-" "$corpus" 2>"$log"; then
+		-entropic=0 -timeout=120 "-artifact_prefix=build-fuzz/$name-" "$corpus" 2>"$log"; then
 		tail -n 80 "$log" >&2
 		exit 1
 	fi

@@ -8,6 +8,7 @@
 #include "engine/engine.h"
 #include "input.h"
 #include "support/mbufs.h"
+#include "tables.h"
 
 #define WILD 2
 #define TAME WILD
@@ -264,6 +265,6 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	for (unsigned int i = 0; i < RTE_DIM(clients); i++)
 		REQUIRE(clients[i].endpoint == NULL);
 	engine_destroy(engine);
-	REQUIRE(rte_mempool_in_use_count(conf.netif.pool) == 0);
+	REQUIRE(rte_mempool_in_use_count(conf.netif.pool) == 0 && tables_held() == 0);
 	return 0;
 }

@@ -8,6 +8,7 @@
 
 #include "input.h"
 #include "sim/app.h"
+#include "tables.h"
 
 #define PORT 7000
 #define PROTOS 2
@@ -215,6 +216,9 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	input = (struct input){data, size};
 	sim_begin(0);
+
+	unsigned int simulator_tables = tables_held();
+
 	ledger_checking = false;
 	network.meddle = meddle;
 	plan = PASS;
@@ -236,6 +240,6 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	if (sim_failure() != NULL)
 		warnx("%s", sim_failure());
-	REQUIRE(sim_failure() == NULL);
+	REQUIRE(sim_failure() == NULL && tables_held() == simulator_tables);
 	return 0;
 }

@@ -9,9 +9,11 @@ test('rings',
         dependencies: [engine_dep, library_dep, test_support_dep, threads]),
     suite: 'rings', timeout: 300)
 
+tables_dep = declare_dependency(sources: 'tables.c', link_args: '-Wl,--wrap=calloc,--wrap=free')
+
 foreach name, parts : {
-    'channel': [engine_dep, test_support_dep],
-    'frames': [sim_dep],
+    'channel': [engine_dep, test_support_dep, tables_dep],
+    'frames': [sim_dep, tables_dep],
     'parsers': [library_dep, settings_dep],
 }
     if get_option('fuzzers')
