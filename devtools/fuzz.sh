@@ -13,14 +13,14 @@ An input that fails is saved in build-fuzz/; give it to the fuzzer as an argumen
 END
 }
 
-# Each line of a seed file is one input, with printf's escapes.
+# Each line of a seed file is one input, with printf's escapes, or a comment.
 unpack_seeds() {
 	local line count=0
 
 	while IFS= read -r line; do
 		count=$((count + 1))
 		printf '%b' "$line" >"$2/seed-$count"
-	done <"test/fuzz/seeds/$1.txt"
+	done < <(grep -v '^# ' "test/fuzz/seeds/$1.txt")
 }
 
 case ${1-} in
@@ -37,7 +37,7 @@ esac
 seconds=${1-}
 names=("${@:2}")
 [ ${#names[@]} -gt 0 ] || names=(channel frames parsers)
-declare -A quick_runs=([channel]=500 [frames]=300 [parsers]=20000)
+declare -A quick_runs=([channel]=2000 [frames]=2000 [parsers]=20000)
 
 [ -e build-fuzz/build.ninja ] ||
 	CC=clang meson setup build-fuzz -Dfuzzers=true -Db_sanitize=address,undefined \

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Two simulated nodes talk while the input, as a script, alters, replays and invents their frames
- * and repairs the checksums. Whoever can do that can also forge messages, so the ledger's checks
- * are off. The engines must keep their memory safe, keep to the socket's rules and leak nothing.
+ * Two simulated nodes talk while the input, as a script, alters, replays, splits and invents their
+ * frames and repairs the checksums. Whoever can do that can also forge messages, so the ledger's
+ * checks are off. The engines must keep their memory safe, obey the socket's rules and leak
+ * nothing.
  */
 #include <rte_udp.h>
 
@@ -11,15 +12,16 @@
 #include "tables.h"
 
 #define PORT 7000
-#define PROTOS 2
 #define MESSAGE_LIMIT 100000
 #define REMEMBERED 8
 #define SENDS_MAX 40
+#define OUTAGES_MAX 4
 #define RAW_LEN_MAX 200
 
 static struct input input;
 static struct frame *remembered[REMEMBERED];
 static unsigned int sends_left;
+static unsigned int outages_left;
 static unsigned int frames_to_skip;
 static enum {
 	PASS,
@@ -44,12 +46,19 @@ open_app(struct node *node, enum engine_proto proto, uint8_t options)
 	return app_open(node, &conf);
 }
 
+static void
+open_apps(struct node *node, uint8_t options)
+{
+	for (unsigned int proto = 0; proto < ENGINE_PROTOS; proto++)
+		open_app(node, proto, options);
+}
+
 static struct app *
 choose_app(void)
 {
 	uint8_t choice = input_byte(&input);
 
-	return app_latest(nodes[choice & 1], (choice >> 1) % PROTOS, PORT);
+	return app_latest(nodes[choice & 1], (choice >> 1) % ENGINE_PROTOS, PORT);
 }
 
 /* Sets, flips or adds to a few bytes, or cuts the frame short. */
@@ -160,6 +169,53 @@ replay(void)
 	network_inject(frame, bounce ? old->from : nodes[!old->from->index]);
 }
 
+/* Sends up to `len` bytes of a packet's payload from `start`, which is a multiple of 8. */
+static void
+inject_fragment(const struct frame *whole, uint32_t start, uint32_t len)
+{
+	const uint32_t headers = RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv4_hdr);
+
+	if (headers + start >= whole->len)
+		return;
+
+	uint32_t left = whole->len - headers - start;
+	struct frame *frame = frame_create(whole->from, NULL, headers + RTE_MIN(len, left));
+
+	memcpy(frame->data, whole->data, headers);
+	memcpy(frame->data + headers, whole->data + headers + start, frame->len - headers);
+
+	struct rte_ipv4_hdr *ip = frame_ipv4(frame);
+
+	ip->version_ihl = RTE_IPV4_VHL_DEF;
+	ip->total_length = rte_cpu_to_be_16(frame->len - RTE_ETHER_HDR_LEN);
+	ip->fragment_offset = rte_cpu_to_be_16(start / 8 | (len < left ? RTE_IPV4_HDR_MF_FLAG : 0));
+	ip->hdr_checksum = 0;
+	ip->hdr_checksum = rte_ipv4_cksum(ip);
+	inject(frame);
+}
+
+/* Replays a frame as fragments, which may overlap or leave gaps. */
+static void
+split(void)
+{
+	uint8_t choice = input_byte(&input);
+	const struct frame *old = remembered[choice % REMEMBERED];
+
+	if (old == NULL)
+		return;
+
+	struct frame *whole = copy_of(old);
+
+	alter(whole);
+	for (int count = 1 + choice / REMEMBERED % 8; count > 0 && frame_ipv4(whole) != NULL;
+	     count--) {
+		uint32_t start = 8 * input_byte(&input);
+
+		inject_fragment(whole, start, 8 * input_byte(&input));
+	}
+	free(whole);
+}
+
 /* An IPv4 packet of any protocol, perhaps a fragment, with the input as its payload. */
 static void
 invent(void)
@@ -206,11 +262,38 @@ reopen(void)
 	open_app(app->node, app->conf.proto, options);
 }
 
+static void
+restart(void)
+{
+	uint8_t choice = input_byte(&input);
+	struct node *node = nodes[choice & 1];
+
+	if (outages_left == 0)
+		return;
+	outages_left--;
+	node_stop(node);
+	node->conf.engines = 1 + (choice >> 1) % 2;
+	node_start(node);
+	open_apps(node, choice >> 2);
+}
+
+static void
+cut(void)
+{
+	struct node *node = nodes[input_byte(&input) & 1];
+
+	if (outages_left == 0)
+		return;
+	outages_left--;
+	node_cut(node, input_scale(&input, 28));
+}
+
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static void (*const actions[])(void) = {
-		send_message, wait_a_while, plan_meddling, replay, invent, stall, reopen,
+		send_message, wait_a_while, plan_meddling, replay,  invent,
+		stall,        reopen,       split,         restart, cut,
 	};
 	const struct node_conf conf = {.limits = {.peers = 16, .active = 4}};
 
@@ -223,12 +306,9 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	network.meddle = meddle;
 	plan = PASS;
 	sends_left = SENDS_MAX;
-	for (unsigned int i = 0; i < 2; i++) {
-		struct node *node = node_add(&conf);
-
-		for (unsigned int proto = 0; proto < PROTOS; proto++)
-			open_app(node, proto, i);
-	}
+	outages_left = OUTAGES_MAX;
+	for (unsigned int i = 0; i < 2; i++)
+		open_apps(node_add(&conf), i);
 	sim_run(3 * SECOND);
 	while (input.left > 0)
 		actions[input_byte(&input) % RTE_DIM(actions)]();
