@@ -24,6 +24,8 @@
 #define UNICAST_QUESTIONS 2
 /* How long an answer puts doubts to rest. */
 #define DOUBT_AFTER (200 * MILLISECOND)
+/* Between two questions, while the frame queue is over half full. */
+#define CROWDED_WAIT (100 * MICROSECOND)
 #define EVICTION_LOOKS 16
 
 enum neighbour_state {
@@ -45,6 +47,7 @@ struct neighbour {
 
 struct arp {
 	struct timers timers;
+	uint64_t asked_at;
 	bool announce;
 	uint32_t count;
 	uint32_t hand; /* where eviction looks next */
@@ -146,11 +149,13 @@ arp_send(struct netif *netif, uint16_t opcode, const struct rte_ether_addr *mac,
 	return true;
 }
 
-/* Questions leave half of the queue to other traffic. */
+/* Questions leave half of the queue to other traffic, but that cannot shut them out. */
 static bool
 may_ask(const struct netif *netif)
 {
-	return netif->wire.count < FRAME_QUEUE_SIZE / 2;
+	return netif->wire.count < FRAME_QUEUE_SIZE / 2 ||
+	       (netif->wire.count < FRAME_QUEUE_SIZE &&
+		netif->now - netif->tables->arp->asked_at >= CROWDED_WAIT);
 }
 
 static void
@@ -170,6 +175,7 @@ ask(struct netif *netif, struct neighbour *neighbour)
 			 neighbour->ip);
 	schedule(netif, neighbour, RTE_MIN(FIRST_WAIT << neighbour->questions, LONGEST_WAIT));
 	neighbour->questions++;
+	netif->tables->arp->asked_at = netif->now;
 }
 
 static void

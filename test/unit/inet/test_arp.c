@@ -173,6 +173,27 @@ START_TEST(a_hundred_thousand_peers_resolve_at_once)
 	ck_assert_uint_eq(counter("arp_requests_sent"), PEERS);
 }
 
+/* The port takes one frame in 10 us, and a bulk sender refills the queue at once. */
+START_TEST(a_busy_port_does_not_keep_questions_back)
+{
+	unsigned int questions = 0;
+
+	build_udp(&frame, 7, noise, 1);
+	for (int step = 0; step < 1000; step++) {
+		while (netif.wire.count < FRAME_QUEUE_SIZE)
+			netif.wire.frames[netif.wire.count++] = to_mbuf(&frame, RTE_ETHER_MTU);
+		for (uint32_t i = 0; step == 0 && i < 1000; i++)
+			netif_route(&netif, IP(10, 1, i >> 8, i), &route);
+		rte_pktmbuf_free(netif.wire.frames[--netif.wire.count]);
+		pass(10 * MICROSECOND);
+		questions += netif.wire.count == FRAME_QUEUE_SIZE;
+	}
+	ck_assert_uint_eq(questions, counter("arp_requests_sent"));
+	ck_assert_uint_ge(questions, 50);
+	ck_assert_uint_le(questions, 200);
+	drain();
+}
+
 START_TEST(a_flood_of_askers_spares_a_neighbour_in_use)
 {
 	resolve(PEER, PEER);
@@ -229,6 +250,7 @@ UNIT_TESTS("arp")
 	tcase_add_test(tcase, other_subnets_need_a_gateway);
 	tcase_add_test(tcase, lies_teach_nothing);
 	tcase_add_test(tcase, a_hundred_thousand_peers_resolve_at_once);
+	tcase_add_test(tcase, a_busy_port_does_not_keep_questions_back);
 	tcase_add_test(tcase, a_flood_of_askers_spares_a_neighbour_in_use);
 	tcase_add_test(tcase, a_lowered_mtu_has_a_floor_and_expires);
 	tcase_add_loop_test(tcase, a_replay_takes_macs_from_packets_and_never_asks, 0, 2);
