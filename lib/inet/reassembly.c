@@ -15,6 +15,11 @@
 
 #define PATIENCE (5 * SECOND) /* since the last new fragment */
 #define PIECES_MAX 512        /* in one packet */
+/*
+ * A packet is given up once its source has sent so many other fragments. A fast sender would soon
+ * use the identification again, and only the checksum would show the mixture (RFC 4963).
+ */
+#define DISTANCE_MAX 2048
 #define BUCKETS 4096
 #define SOURCES 256
 
@@ -44,6 +49,7 @@ struct partial {
 	uint32_t len;  /* 0 until the last fragment has come */
 	uint32_t high; /* the furthest end so far */
 	uint32_t bytes;
+	uint32_t arrivals; /* of its source, at its last new fragment */
 	uint16_t held;
 	uint8_t l2_len; /* of the first fragment */
 	bool congested;
@@ -56,6 +62,7 @@ TAILQ_HEAD(partial_queue, partial);
 struct source {
 	struct partial_queue partials;
 	unsigned int held;
+	uint32_t arrivals;
 };
 
 struct reassembly {
@@ -176,9 +183,28 @@ static void
 enqueue(struct netif *netif, struct partial *partial)
 {
 	partial->expires = netif->now + PATIENCE;
+	partial->arrivals = partial->source->arrivals;
 	TAILQ_INSERT_TAIL(&netif->tables->reassembly->by_age, partial, by_age);
 	TAILQ_INSERT_TAIL(&partial->source->partials, partial, by_source);
 	netif_wake(netif, partial->expires);
+}
+
+static struct source *
+source_of(const struct netif *netif, rte_be32_t src)
+{
+	return &netif->tables->reassembly->sources[netif_hash(netif, src) % SOURCES];
+}
+
+static void
+count_arrival(struct netif *netif, struct source *source)
+{
+	struct partial *oldest;
+
+	source->arrivals++;
+	while ((oldest = TAILQ_FIRST(&source->partials)) != NULL &&
+	       source->arrivals - oldest->arrivals > DISTANCE_MAX)
+		netif->tables->count.drop_fragment_expired +=
+			discard(netif->tables->reassembly, oldest);
 }
 
 static struct partial *
@@ -199,8 +225,7 @@ find_or_add(struct netif *netif, const struct key *key)
 		LIST_REMOVE(partial, link);
 	else
 		partial = &table->partials[table->partials_touched++];
-	*partial = (struct partial){
-		.key = *key, .source = &table->sources[netif_hash(netif, key->src) % SOURCES]};
+	*partial = (struct partial){.key = *key, .source = source_of(netif, key->src)};
 	LIST_INSERT_HEAD(bucket, partial, link);
 	enqueue(netif, partial);
 	return partial;
@@ -376,6 +401,7 @@ reassembly_input(struct netif *netif, struct rte_mbuf *frame, unsigned int l2_le
 		netif_drop(frame, &tables->count.drop_malformed);
 		return NULL;
 	}
+	count_arrival(netif, source_of(netif, key.src));
 	make_room(netif, frame->nb_segs);
 
 	struct partial *partial = find_or_add(netif, &key);

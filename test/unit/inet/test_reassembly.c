@@ -85,6 +85,26 @@ START_TEST(an_unfinished_packet_expires_despite_duplicates)
 	ck_assert(mbufs_in_use() == 0 && netif.due == NEVER);
 }
 
+/* RFC 4963: a fast sender uses an identification again long before 5 s have passed. */
+START_TEST(a_stray_fragment_does_not_join_a_later_packet)
+{
+	build_udp(&whole, 7, noise + 1, 2000);
+	receive_part(STEP, 2 * STEP);
+	build_udp(&whole, 7, noise, 2000);
+
+	rte_be16_t id = whole.ip.packet_id;
+
+	for (uint16_t i = 1; i <= 1100; i++) {
+		whole.ip.packet_id = id + i;
+		receive_part(0, STEP);
+		ck_assert_int_eq(receive_part(STEP, 2 * STEP), NETIF_PACKET);
+	}
+	whole.ip.packet_id = id;
+	ck_assert_int_eq(receive_part(0, STEP), NETIF_TAKEN);
+	assert_whole(receive_part(STEP, 2 * STEP));
+	ck_assert_uint_eq(counter("drop_fragment_expired"), 1);
+}
+
 static void
 flood(unsigned int count, bool many_sources)
 {
@@ -171,6 +191,7 @@ UNIT_TESTS("reassembly")
 	tcase_add_test(tcase, random_overlapping_fragments_complete_with_the_last_byte);
 	tcase_add_loop_test(tcase, contradictions_start_the_packet_afresh, 0, 3);
 	tcase_add_test(tcase, an_unfinished_packet_expires_despite_duplicates);
+	tcase_add_test(tcase, a_stray_fragment_does_not_join_a_later_packet);
 	tcase_add_loop_test(tcase, a_flood_of_first_fragments_starves_nobody, 0, 2);
 	tcase_add_test(tcase, impossible_packets_are_dropped);
 	tcase_add_test(tcase, congestion_and_not_checksum_flags_survive);
