@@ -38,6 +38,9 @@
 #define GROWTH_PER_GRANT 128
 #define GROWTH_PER_WINDOW 12
 
+/* This part of a round may be lost for free: on a long path, growth could not make up for it. */
+#define LOSS_IGNORED 128
+
 void
 congestion_init(struct congestion *congestion, uint32_t stamp, uint32_t known_rtt)
 {
@@ -119,8 +122,10 @@ grow(const struct congestion *congestion, uint64_t window, uint64_t grant)
 static uint64_t
 answer_damage(struct congestion *congestion, uint64_t window)
 {
-	uint64_t damage = 2 * (uint64_t)congestion->round.lost + congestion->round.marked / 2;
-	uint64_t total = (uint64_t)congestion->round.arrived + congestion->round.lost;
+	uint64_t lost = congestion->round.lost;
+	uint64_t total = congestion->round.arrived + lost;
+	uint64_t damage =
+		2 * (lost - RTE_MIN(lost, total / LOSS_IGNORED)) + congestion->round.marked / 2;
 
 	if (damage == 0)
 		return window;

@@ -12,6 +12,8 @@
 /* What a sender may send unasked, and what a receiver grants to all its senders together. */
 #define GRANT_INITIAL (16u << 10)
 #define GRANT_BUDGET (1u << 20)
+/* Bytes held behind a gap are off the network, so this many grants of them do not count. */
+#define HELD_PER_GRANT 1
 
 /* Times are nanoseconds, and 0 until measured. */
 struct congestion {
@@ -40,11 +42,14 @@ void congestion_sample(struct congestion *congestion, uint64_t rtt);
 /* A frame sent in this round has been acknowledged. `grant` shows our share of the receiver. */
 void congestion_end_round(struct congestion *congestion, uint32_t stamp, uint32_t grant);
 
-/* With a small window frames are cut, so that many senders on a jumbo MTU queue no more. */
+/*
+ * With a small window frames are cut, so that many senders on a jumbo MTU queue no more, and one
+ * loss is not most of a round. The first window still holds whole frames of 9,000 B.
+ */
 static inline uint32_t
 congestion_frame_bytes(const struct congestion *congestion, uint32_t grant)
 {
-	return RTE_MAX(RTE_MIN(congestion->window, grant) / 4, FRAME_BYTES_MIN);
+	return RTE_MAX(RTE_MIN(congestion->window / 7, grant / 4), FRAME_BYTES_MIN);
 }
 
 #endif

@@ -5,8 +5,8 @@
 /* A receiver that has had no room for this long stops holding frames that others may need. */
 #define HOLD_BLOCKED (20 * MILLISECOND)
 #define ACK_EVERY (32u << 10)
-/* A sender may pass its grant by a frame. */
-#define WINDOW_ACCEPTED (GRANT_BUDGET + UINT16_MAX)
+/* A sender may pass its limit by a frame. */
+#define WINDOW_ACCEPTED ((1 + HELD_PER_GRANT) * GRANT_BUDGET + UINT16_MAX)
 
 enum flow_state {
 	FLOWING,

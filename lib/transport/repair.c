@@ -144,6 +144,18 @@ take_ranges(struct native *native, struct flow *flow, const struct wire_ack *ack
 	}
 }
 
+/* Bytes that wait only for a repair. Held from the very first, they wait for room. */
+static uint32_t
+held_behind_gap(const struct wire_ack *ack)
+{
+	const struct wire_range *ranges = (const struct wire_range *)(ack + 1);
+	uint32_t held = 0;
+
+	for (unsigned int i = 0; i < ack->ranges && ranges[0].start != 0; i++)
+		held += rte_be_to_cpu_32(ranges[i].end) - rte_be_to_cpu_32(ranges[i].start);
+	return held;
+}
+
 static inline void
 take_echo(struct sender *tx, const struct wire_ack *ack, uint32_t now_stamp)
 {
@@ -193,7 +205,8 @@ repair_take_ack(struct native *native, struct flow *flow, const struct wire_ack 
 	if (unlikely(ack->ranges > 0 || tx->held > 0))
 		take_ranges(native, flow, ack);
 	tx->grant = rte_be_to_cpu_16(ack->grant) * WIRE_GRANT_UNIT;
-	tx->limit = flow->pair->confirmed + tx->grant;
+	tx->limit = flow->pair->confirmed + tx->grant +
+		    RTE_MIN(held_behind_gap(ack), HELD_PER_GRANT * tx->grant);
 	if (unlikely(tx->grant == 0))
 		sender_rewind(native, flow);
 	else if (wire_elapsed(tx->congestion.round.stamp, tx->echo) >= 0)
