@@ -14,5 +14,5 @@ devtools/build.sh umsg-sim
 "$sim" --tcp random "$first" "$count" | sed 's/^/TCP: /' &
 "$sim" random "$first" "$count" | sed 's/^/native: /' || status=1
 wait $! || status=1
-"$sim" figures || status=1
+"$sim" figures '' || status=1
 exit $status

@@ -20,14 +20,14 @@ struct setup {
 	uint32_t len;
 	uint16_t mtu;
 	uint64_t stagger; /* between the starts of two senders */
+	bool slow;        /* left out of the quick set */
 	bool ecn;
 	bool trunk;      /* each sender has its own receiver, and they share the trunk */
 	uint32_t buffer; /* of the shared link, if not the default */
 	uint64_t delay;  /* of the trunk, if not the default */
 	double loss;
 	double pause_chance;
-	double least_goodput;    /* percent */
-	double least_under_loss; /* percent of that, if not 85 */
+	double least_goodput; /* percent */
 	double least_fairness;
 	double worst_latency; /* times the idle figure */
 };
@@ -187,31 +187,29 @@ measure_one_flow(const struct setup *setup)
 	if (setup->loss > 0) {
 		network.faults.loss = setup->loss;
 		report("at 1% loss each way, % of that",
-		       100 * goodput(flow, 2 * duration) / lossless, setup->least_under_loss ?: 85,
-		       INFINITY);
+		       100 * goodput(flow, 2 * duration) / lossless, 85, INFINITY);
 	}
 	flow->endless = false;
 }
 
+/* All go through the receivers in the same order, so each in turn meets an incast. */
 static void
 measure_all_to_all(const struct setup *setup)
 {
 	struct app *apps[NODES_MAX];
 	uint64_t drops = 0, confirmed = ledger_outcomes[0];
 
-	/* With long transmit rings, frames do not wait in the pool that all the nodes share. */
-	for (unsigned int i = 0; i < setup->senders; i++) {
+	nodes_make_pool(setup->senders * 2 * FRAME_QUEUE_SIZE, RTE_ETHER_MTU);
+	for (unsigned int i = 0; i < setup->senders; i++)
 		apps[i] = add_host(setup, 0);
-		apps[i]->node->uplink.buffer = 4096 * RTE_ETHER_MTU;
-	}
 	sim_run(3 * SECOND);
 
 	uint64_t start = sim_now, pairs = setup->senders * (setup->senders - 1);
 
 	for (unsigned int i = 0; i < setup->senders; i++)
-		for (unsigned int j = 1; j < setup->senders; j++)
-			app_send(ledger_flow(apps[i], nodes[(i + j) % setup->senders], PORT),
-				 setup->len, NULL);
+		for (unsigned int j = 0; j < setup->senders; j++)
+			if (j != i)
+				app_send(ledger_flow(apps[i], nodes[j], PORT), setup->len, NULL);
 	sim_settle();
 	for (unsigned int i = 0; i < setup->senders; i++)
 		drops += nodes[i]->downlink.drops;
@@ -268,7 +266,7 @@ measure_idle_peers(const struct setup *setup)
 	.measure = measure_sharing, .least_goodput = 90, .least_fairness = 0.95, .worst_latency = 5
 #define TRUNK                                                                                      \
 	.measure = measure_sharing, .trunk = true, .len = MIB, .least_goodput = 90,                \
-	.least_fairness = 0.8
+	.least_fairness = 0.9
 #define ONE_FLOW .measure = measure_one_flow, .len = MIB
 #define STAGGERED .stagger = (200 * MICROSECOND)
 
@@ -294,10 +292,12 @@ static const struct setup setups[] = {
 	{"one flow, 20 us round trip", ONE_FLOW, .delay = 8 * MICROSECOND, .loss = 0.01,
 	 .least_goodput = 90},
 	{"one flow, 50 us round trip", ONE_FLOW, .delay = 23 * MICROSECOND, .loss = 0.01,
-	 .least_goodput = 90, .least_under_loss = 60},
+	 .least_goodput = 90},
 	{"one flow, engines that pause", ONE_FLOW, .mtu = 1500, .pause_chance = 0.002,
 	 .least_goodput = 75},
 	{"all to all, 256 nodes, 4 KiB", measure_all_to_all, .senders = 256, .len = 4 * KIB},
+	{"all to all, 256 nodes, 64 KiB", measure_all_to_all, .senders = 256, .len = 64 * KIB,
+	 .slow = true},
 	{"idle peers", measure_idle_peers, .senders = 100000},
 };
 
@@ -308,7 +308,7 @@ figures_print(const char *filter)
 
 	all_met = true;
 	for (unsigned int i = 0; i < RTE_DIM(setups); i++) {
-		if (strcasestr(setups[i].name, filter) == NULL)
+		if (filter == NULL ? setups[i].slow : strcasestr(setups[i].name, filter) == NULL)
 			continue;
 		measured++;
 		puts(setups[i].name);

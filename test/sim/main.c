@@ -22,6 +22,7 @@ static const char usage[] =
 	"  exhaustive   short exchanges, with each frame and each pair of frames mistreated\n"
 	"  figures      throughput, fairness, latency and memory, beside their targets\n"
 	"  SEED COUNT   COUNT runs, or one; with no SEED, the quick set\n"
+	"  NAME         the figures whose names contain it; with no NAME, the quick set\n"
 	"  --tcp        use TCP instead of the native protocol\n"
 	"  --trace      print every message, frame and fault\n"
 	"  --pcap FILE  write the frames as they reach each node\n";
@@ -96,7 +97,7 @@ static bool
 run_command(int argc, char **argv, enum engine_proto proto)
 {
 	if (argc >= 1 && argc <= 2 && strcmp(argv[0], "figures") == 0)
-		return figures_print(argc == 2 ? argv[1] : "");
+		return figures_print(argc == 2 ? argv[1] : NULL);
 	for (unsigned int i = 0; argc >= 1 && argc <= 3 && i < RTE_DIM(families); i++) {
 		if (strcmp(argv[0], families[i].name) != 0)
 			continue;

@@ -52,7 +52,9 @@ receive_burst(struct core *core, struct rte_mbuf **burst)
 
 		STAILQ_REMOVE_HEAD(&core->received, received);
 		core->received_count--;
-		if (mbuf != NULL) {
+		if (mbuf == NULL) {
+			sim_fail("the pool that the nodes share is empty");
+		} else {
 			memcpy(rte_pktmbuf_mtod(mbuf, void *), frame->data, frame->len);
 			mbuf->pkt_len = mbuf->data_len = frame->len;
 			burst[count++] = mbuf;
@@ -228,13 +230,21 @@ node_stop(struct node *node)
 	begin_outage(node, NEVER);
 }
 
+void
+nodes_make_pool(unsigned int mbufs, uint16_t mtu)
+{
+	rte_mempool_free(pool);
+	pool = test_pool_create(mbufs, mtu);
+	leaked_before = 0;
+}
+
 struct node *
 node_add(const struct node_conf *conf)
 {
 	struct node *node = sim_alloc(sizeof(*node));
 
 	if (pool == NULL)
-		pool = test_pool_create(POOL_MBUFS, NODE_MTU_MAX);
+		nodes_make_pool(POOL_MBUFS, NODE_MTU_MAX);
 	if (conf != NULL)
 		node->conf = *conf;
 	node->conf.mtu = node->conf.mtu ?: RTE_ETHER_MTU;
@@ -370,4 +380,6 @@ nodes_free(void)
 	if (nodes_mbufs() != 0)
 		sim_fail("%u mbufs never came back", nodes_mbufs());
 	leaked_before += nodes_mbufs();
+	if (pool->size != POOL_MBUFS)
+		nodes_make_pool(POOL_MBUFS, NODE_MTU_MAX);
 }

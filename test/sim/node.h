@@ -62,6 +62,9 @@ struct node {
 extern struct node *nodes[NODES_MAX];
 extern unsigned int node_count;
 
+/* Replaces the pool that all nodes share, until nodes_free(). Call it before adding any. */
+void nodes_make_pool(unsigned int mbufs, uint16_t mtu);
+
 /* Adds a running node. `conf` may be NULL. */
 struct node *node_add(const struct node_conf *conf);
 struct node *node_with_address(rte_be32_t ip);

@@ -13,7 +13,10 @@ uint64_t scenario_random(uint64_t seed, enum engine_proto proto);
 /* A short exchange in which the seed names one or two frames, and what happens to each. */
 uint64_t scenario_exhaustive(uint64_t seed, enum engine_proto proto);
 
-/* Prints the figures whose names contain `filter`. Returns whether all meet their targets. */
+/*
+ * Prints the figures whose names contain `filter`, or for NULL the quick set. Returns whether all
+ * meet their targets.
+ */
 bool figures_print(const char *filter);
 
 #endif

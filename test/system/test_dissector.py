@@ -6,6 +6,7 @@ import struct
 
 import pytest
 
+from harness.build import program
 from packets import (NATIVE_PORT, ethernet, ipv4, native, native_data, record, tshark, udp,
                      write_pcap)
 
@@ -82,3 +83,11 @@ def test_live_traffic_is_decoded(lab):
     assert {int(size) for row in rows if row[1] for size in row[1].split(",")} == set(sizes)
     assert max(int(row[2] or 0) for row in rows) == sum(sizes) + 4 * len(sizes)
     assert not any(row[3] or row[4] for row in rows)
+
+
+def test_a_simulated_run_can_be_read(lab):
+    path = lab.folder / "run.pcap"
+    run = lab.run(program("umsg-sim"), "--pcap", path, "exhaustive", 0)
+    rows = tshark(lab, path, "umsg", "umsg.record.len", "umsg.short", "_ws.lua.error")
+    assert "1 runs, 0 failed" in run.stdout
+    assert any(row[0] for row in rows) and not any(row[1] or row[2] for row in rows)

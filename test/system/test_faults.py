@@ -209,6 +209,20 @@ def test_stopped_applications_carry_on(lab, size, timeout_ms, seed):
         process.wait()
 
 
+def test_stopped_builders_do_not_keep_the_receivers_memory(lab):
+    a, b = lab.memif_nodes()
+    receiver = b.open(timeout_ms=1000, max_message=MIB, recv_memory=2 * MIB)
+    builders = [a.spawn("halfway", receiver.address, MIB, 1000) for _ in range(2)]
+    wait_until(lambda: all(builder.stopped() for builder in builders), "the builders to stop")
+    wait_until(lambda: b.counter("native.evictions") > 0, "a builder to give way")
+    assert_delivers(a.open(), receiver, bytes(MIB))
+    for builder in builders:
+        builder.signal(signal.SIGCONT)
+        assert receiver.recv().data == b"a" * (MIB // 2) + b"b" * (MIB // 2)
+        assert receiver.recv().data == b"after"
+        builder.wait()
+
+
 def test_epoll_wakes_a_sender_when_there_is_space(lab):
     a, b = lab.memif_nodes()
     sender, receiver = a.open(**SMALL), b.open(**SMALL)

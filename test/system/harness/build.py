@@ -13,7 +13,7 @@ DRIVER = BUILD / "drivers/net/umsg/librte_net_umsg.so"
 def program(name):
     """The path of an app, an example or a test program."""
     for folder in (f"app/{name}", "examples", f"examples/{name}", "test/system",
-                   "test/system/fabric"):
+                   "test/system/fabric", "test/sim"):
         if (BUILD / folder / name).is_file():
             return BUILD / folder / name
     raise FileNotFoundError(f"{name} is not built in {BUILD}: run devtools/build.sh --all")
