@@ -63,9 +63,13 @@ may_begin(const struct native *native, const struct pair *pair, uint64_t key,
 	if (open->cookie != 0 && (open->cookie == make_cookie(native, pair, key, 0) ||
 				  open->cookie == make_cookie(native, pair, key, 1)))
 		return true;
-	/* With no proof, a stream replaces nothing, and such streams get half of each table. */
+	/*
+	 * With no proof, a stream replaces nothing, such streams get half of each table, and none
+	 * competes for memory that others wait for.
+	 */
 	return (pair == NULL || pair->rx_stream == 0) && !is_crowded(&native->pairs) &&
 	       !is_crowded(&native->flows) &&
+	       !line_memory_is_wanted(native->proto.ports[key_port(key)]) &&
 	       rte_be_to_cpu_32(open->age_us) * MICROSECOND + FRAME_LIFETIME < memory_span(native);
 }
 

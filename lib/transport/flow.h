@@ -259,6 +259,7 @@ unsigned int held_ranges(const struct receiver *rx, uint64_t delivered, struct w
 bool line_allows(const struct native *native, const struct flow *flow);
 void line_join(struct native *native, struct flow *flow);
 void line_leave(struct native *native, struct flow *flow);
+bool line_memory_is_wanted(struct socket *socket);
 /* Evicts an arriving message that stands in others' way. Returns when to look again. */
 uint64_t line_check_arrival(struct native *native, struct flow *flow);
 

@@ -61,8 +61,8 @@ line_leave(struct native *native, struct flow *flow)
 	}
 }
 
-static bool
-memory_is_wanted(struct socket *socket)
+bool
+line_memory_is_wanted(struct socket *socket)
 {
 	return socket->state != NULL || socket->ops->room(socket) < GRANT_INITIAL;
 }
@@ -82,7 +82,7 @@ line_check_arrival(struct native *native, struct flow *flow)
 		rx->resting_at = flow->pair->delivered;
 		rx->resting_since = now;
 	} else if (now - rx->resting_since >= patience && rx->arrival.token == 0 &&
-		   memory_is_wanted(rx->socket)) {
+		   line_memory_is_wanted(rx->socket)) {
 		native->count.evictions++;
 		receiver_reject(native, flow, WIRE_RESET);
 		return NEVER;

@@ -142,40 +142,51 @@ keep_the_first_frame(const struct frame *frame, struct fate *fate __rte_unused)
 
 /* Copies of a real first frame, or of a SYN, from hosts that do not exist. */
 static void
-flood(unsigned int count)
+flood(uint64_t gap)
 {
-	for (unsigned int i = 0; i < count; i++) {
+	for (unsigned int i = 0; i < 2000; i++) {
 		struct frame *frame = frame_create(a, opening->data, opening->len);
 
 		frame_ipv4(frame)->src_addr = network_address(0, NODES_MAX + random_below(60000));
 		frame_seal(frame);
 		network_inject(frame, b);
-		sim_run(10 * MICROSECOND);
+		sim_run(gap);
 	}
 }
 
-START_TEST(a_flood_of_first_frames_keeps_nobody_out)
+/* An old and a new sender must get long messages through while the flood goes on. */
+static void
+send_through_a_flood(int proto, const struct node_conf *target)
 {
-	connect_nodes(_i, NULL, &small_tables);
+	connect_nodes(proto, NULL, target);
+	receiver->conf.memory = 8 * MIB;
 	sim_run(3 * SECOND);
 	opening = NULL;
 	network.meddle = keep_the_first_frame;
-	app_send(flow, MESSAGE_MAX, NULL);
+	app_send(flow, 4 * MIB, NULL);
 	expect_all_to_arrive(flow);
 
 	struct flow *newcomer = ledger_flow(open_port(node_add(NULL), PORT), b, PORT);
 
-	flood(5000);
-
-	const struct proto *proto = node_enter(b, _i, PORT);
-
-	ck_assert_uint_le(proto->peers, small_tables.limits.peers * 3 / 4);
-	app_send(newcomer, MIB, NULL);
-	app_send(flow, MIB, NULL);
-	flood(5000);
+	flood(10 * MICROSECOND);
+	app_send(newcomer, 4 * MIB, NULL);
+	app_send(flow, 4 * MIB, NULL);
+	flood(MILLISECOND);
 	ck_assert_uint_eq(newcomer->delivered, 1);
 	ck_assert_uint_eq(flow->delivered, 2);
 	free(opening);
+}
+
+START_TEST(a_flood_of_first_frames_fills_no_table)
+{
+	send_through_a_flood(_i, &small_tables);
+	ck_assert_uint_le(node_enter(b, _i, PORT)->peers, small_tables.limits.peers * 3 / 4);
+}
+END_TEST
+
+START_TEST(a_flood_of_first_frames_does_not_keep_the_memory)
+{
+	send_through_a_flood(_i, NULL);
 }
 END_TEST
 
@@ -186,7 +197,8 @@ UNIT_TESTS("crowds")
 		frames_for_silent_peers_leave_room_for_others,
 		peers_that_never_answered_do_not_fill_the_table,
 		more_senders_than_flows_take_turns,
-		a_flood_of_first_frames_keeps_nobody_out,
+		a_flood_of_first_frames_fills_no_table,
+		a_flood_of_first_frames_does_not_keep_the_memory,
 	};
 
 	tcase_add_checked_fixture(tcase, begin_world, end_world);
