@@ -97,11 +97,6 @@ main(int argc, char **argv)
 
 	int status = serve(&options, &stop_signals);
 
-	/*
-	 * memif leaves its listener's handle with EAL's interrupt thread, which may still be
-	 * reading it when the clean-up unmaps it. The port is closed, and exit frees the rest.
-	 */
-	if (options.settings.device.kind != DEVICE_MEMIF)
-		rte_eal_cleanup();
+	rte_eal_cleanup();
 	return status;
 }

@@ -7,4 +7,5 @@ foreach name : ['halfway', 'one_shot', 'outsider', 'soaker', 'tcp_caller',
         include_directories: lib_include,
         dependencies: [bsd, threads, umsg_dep])
 endforeach
+executable('late_exit', 'programs/late_exit.c', dependencies: pmd_dep)
 subdir('fabric')

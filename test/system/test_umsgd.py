@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -180,6 +181,20 @@ def test_a_node_can_be_stopped_as_soon_as_it_is_ready(lab):
                            "--no-huge", stdout=subprocess.PIPE)
         assert daemon.popen.stdout.readline() == b"ready\n"
         daemon.stop()
+
+
+def test_a_memif_listener_survives_the_clean_up_of_eal(lab):
+    process = lab.start(program("late_exit"), f"--lcores=0@{min(os.sched_getaffinity(0))}",
+                        "--no-pci", "--no-huge", "--no-shconf", "--no-telemetry", "-m100", "--vdev",
+                        f"net_umsg0,dev={lab.memif()},ip=10.0.0.1/24", stdin=subprocess.PIPE)
+    process.expect("^ready$")
+    # Whatever wakes the interrupt thread, it now runs only once the main thread sleeps.
+    thread, = (int(name.parent.name) for name in Path(f"/proc/{process.pid}/task").glob("*/comm")
+               if "intr" in name.read_text())
+    os.sched_setaffinity(thread, os.sched_getaffinity(process.pid))
+    os.sched_setscheduler(thread, os.SCHED_IDLE, os.sched_param(0))
+    process.popen.stdin.close()
+    process.wait()
 
 
 def test_systemd_is_told_once_endpoints_can_attach(lab):

@@ -3,6 +3,7 @@
 
 #include <semaphore.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/timerfd.h>
@@ -10,7 +11,6 @@
 
 #include <linux/sockios.h>
 
-#include <rte_alarm.h>
 #include <rte_ethdev.h>
 #include <rte_interrupts.h>
 #include <rte_random.h>
@@ -32,6 +32,8 @@
 #define INNER_SUFFIX ".port"
 #define REDIAL_NS 20000000
 #define HANDSHAKE_WAIT_MS 1000
+/* Turns of EAL's interrupt loop in which a stopped port's sockets close, and EAL lists the rest. */
+#define LAST_TURNS 5
 
 struct relay {
 	struct lower_conf conf;
@@ -42,8 +44,10 @@ struct relay {
 	int listener; /* a server's for peers, or a client's for its own port */
 	int outer, inner;
 	int redial;
+	int quit;
 	int epoll;
-	struct rte_intr_handle *handle;
+	int hub; /* -1 until the interrupt thread serves it */
+	unsigned int last_turns;
 	sem_t stopped;
 };
 
@@ -202,14 +206,43 @@ dial(struct relay *relay)
 }
 
 static void
-on_event(void *arg)
+stop(struct relay *relay)
 {
-	struct relay *relay = arg;
+	if (relay->port != RTE_MAX_ETHPORTS)
+		rte_eth_dev_stop(relay->port);
+	hang_up(relay, &relay->inner);
+	hang_up(relay, &relay->outer);
+	hang_up(relay, &relay->listener);
+	hang_up(relay, &relay->redial);
+}
+
+/* `quit` stays readable, so this is called in each turn. */
+static void
+wind_up(struct relay *relay)
+{
+	if (relay->last_turns++ == 0)
+		stop(relay);
+	if (relay->last_turns == LAST_TURNS) {
+		epoll_ctl(relay->hub, EPOLL_CTL_DEL, relay->epoll, NULL);
+		sem_post(&relay->stopped);
+	}
+}
+
+static void
+on_event(void *hub)
+{
 	struct epoll_event event;
+
+	if (epoll_wait(*(const int *)hub, &event, 1, 0) != 1)
+		return;
+
+	struct relay *relay = event.data.ptr;
 
 	if (epoll_wait(relay->epoll, &event, 1, 0) != 1)
 		return;
-	if (event.data.fd == relay->listener)
+	if (event.data.fd == relay->quit)
+		wind_up(relay);
+	else if (event.data.fd == relay->listener)
 		take_call(relay);
 	else if (event.data.fd == relay->redial)
 		dial(relay);
@@ -217,6 +250,34 @@ on_event(void *arg)
 		from_peer(relay);
 	else if (pass(relay->inner, relay->outer) < 0 && port_caught_up(relay))
 		restart_port(relay);
+}
+
+/*
+ * Returns the epoll set through which the interrupt thread serves every relay, or -1.
+ *
+ * memif never unregisters its listener, so that thread crashes if it is awake when
+ * rte_eal_cleanup() unmaps the listener's handle. Unregistering anything wakes it, and the clean-up
+ * does so once an alarm has been set. Hence this set stays for good, and relays use no alarm.
+ */
+static int
+find_hub(void)
+{
+	static int hub = -1;
+
+	if (hub >= 0)
+		return hub;
+
+	struct rte_intr_handle *handle = rte_intr_instance_alloc(RTE_INTR_INSTANCE_F_PRIVATE);
+
+	hub = epoll_create1(EPOLL_CLOEXEC);
+	if (hub >= 0 && (handle == NULL || rte_intr_fd_set(handle, hub) < 0 ||
+			 rte_intr_type_set(handle, RTE_INTR_HANDLE_EXT) < 0 ||
+			 rte_intr_callback_register(handle, on_event, &hub) < 0)) {
+		close(hub);
+		hub = -1;
+	}
+	rte_intr_instance_free(handle);
+	return hub;
 }
 
 static int
@@ -274,10 +335,12 @@ relay_create(struct relay **out, const struct lower_conf *conf, char *args, size
 		return FAULT(fault, -ENOMEM, "out of memory");
 	relay->conf = *conf;
 	relay->port = RTE_MAX_ETHPORTS;
-	relay->listener = relay->outer = relay->inner = -1;
+	relay->listener = relay->outer = relay->inner = relay->hub = -1;
+	sem_init(&relay->stopped, 0, 0);
 	relay->epoll = epoll_create1(EPOLL_CLOEXEC);
 	relay->redial = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
-	if (relay->epoll < 0 || relay->redial < 0)
+	relay->quit = eventfd(0, EFD_CLOEXEC);
+	if (relay->epoll < 0 || relay->redial < 0 || relay->quit < 0)
 		return FAULT(fault, -EMFILE, "cannot set up memif: %m");
 
 	int fd = name_addresses(relay, conf->device->args, fault);
@@ -307,17 +370,19 @@ relay_create(struct relay **out, const struct lower_conf *conf, char *args, size
 int
 relay_start(struct relay *relay, uint16_t port)
 {
+	struct epoll_event event = {.events = EPOLLIN, .data.ptr = relay};
 	struct rte_eth_link link = {0};
 
 	relay->port = port;
+	watch(relay, relay->quit);
 	watch(relay, relay->server ? relay->listener : relay->redial);
 	if (!relay->server)
 		join(relay, relay->outer);
-	relay->handle = rte_intr_instance_alloc(RTE_INTR_INSTANCE_F_PRIVATE);
-	if (relay->handle == NULL || rte_intr_fd_set(relay->handle, relay->epoll) < 0 ||
-	    rte_intr_type_set(relay->handle, RTE_INTR_HANDLE_EXT) < 0 ||
-	    rte_intr_callback_register(relay->handle, on_event, relay) < 0)
+	relay->hub = find_hub();
+	if (epoll_ctl(relay->hub, EPOLL_CTL_ADD, relay->epoll, &event) < 0) {
+		relay->hub = -1;
 		return -ENOMEM;
+	}
 	/* The second to start returns with the link up, so that its first frames get through. */
 	for (int ms = 0; !relay->server && ms < HANDSHAKE_WAIT_MS; ms++) {
 		if (rte_eth_link_get_nowait(port, &link) < 0 || link.link_status)
@@ -327,15 +392,6 @@ relay_start(struct relay *relay, uint16_t port)
 	return 0;
 }
 
-static void
-stop_port(void *arg)
-{
-	struct relay *relay = arg;
-
-	rte_eth_dev_stop(relay->port);
-	sem_post(&relay->stopped);
-}
-
 void
 relay_free(struct relay *relay)
 {
@@ -343,18 +399,14 @@ relay_free(struct relay *relay)
 		return;
 	if (relay->server)
 		unlink(relay->outer_address.sun_path);
-	if (relay->handle != NULL) {
-		rte_intr_callback_unregister_sync(relay->handle, on_event, relay);
-		rte_intr_instance_free(relay->handle);
-	}
-	sem_init(&relay->stopped, 0, 0);
-	if (relay->port != RTE_MAX_ETHPORTS && rte_eal_alarm_set(1, stop_port, relay) == 0)
+	if (relay->hub >= 0) {
+		eventfd_write(relay->quit, 1);
 		TEMP_FAILURE_RETRY(sem_wait(&relay->stopped));
+	} else {
+		stop(relay);
+	}
 	sem_destroy(&relay->stopped);
-	hang_up(relay, &relay->inner);
-	hang_up(relay, &relay->outer);
-	hang_up(relay, &relay->listener);
-	hang_up(relay, &relay->redial);
+	hang_up(relay, &relay->quit);
 	hang_up(relay, &relay->epoll);
 	free(relay);
 }
