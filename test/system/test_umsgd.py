@@ -30,8 +30,9 @@ def failure(lab, *args, status=1, **options):
     return line
 
 
-def test_memif_carries_messages_and_stops_cleanly(lab):
+def test_memif_refuses_a_third_end_carries_messages_and_stops_cleanly(lab):
     a, b = lab.memif_nodes()
+    assert "already has two ends" in failure(lab, "--dev", a.stat()["device"], *ADDRESS)
     exchange(a, b)
     a.stop()
     b.stop()

@@ -257,9 +257,9 @@ set_up(struct lower *lower, const struct lower_conf *conf, struct fault *fault)
 		lower->interrupts = false;
 		error = start_port(lower, &info);
 	}
-	if (error == 0 && lower->relay != NULL)
-		error = relay_start(lower->relay, lower->port);
-	return error < 0 ? explain_start(conf, &info, error, fault) : 0;
+	if (error < 0)
+		return explain_start(conf, &info, error, fault);
+	return lower->relay != NULL ? relay_start(lower->relay, lower->port, fault) : 0;
 }
 
 int

@@ -40,6 +40,8 @@ struct relay {
 	struct sockaddr_un outer_address, inner_address;
 	bool server;
 	bool established; /* the handshake is over, so any more from the peer is its end */
+	bool heard;       /* from this peer */
+	bool refused;     /* the last peer hung up without a word */
 	uint16_t port;
 	int listener; /* a server's for peers, or a client's for its own port */
 	int outer, inner;
@@ -103,7 +105,7 @@ restart_port(struct relay *relay)
 	rte_eth_dev_stop(relay->port);
 	hang_up(relay, &relay->inner);
 	hang_up(relay, &relay->outer);
-	relay->established = false;
+	relay->established = relay->heard = false;
 	if (!relay->server) {
 		accept_own_port(relay); /* clears out strangers */
 		redial_later(relay);
@@ -173,6 +175,8 @@ from_peer(struct relay *relay)
 
 	int type = relay->established ? -1 : pass(relay->outer, relay->inner);
 
+	relay->heard |= type >= 0;
+	__atomic_store_n(&relay->refused, !relay->heard, __ATOMIC_RELAXED);
 	if (type < 0)
 		restart_port(relay);
 	else
@@ -367,11 +371,28 @@ relay_create(struct relay **out, const struct lower_conf *conf, char *args, size
 	return 0;
 }
 
+/* The second to start returns with the link up, so that its first frames get through. */
+static int
+await_link(const struct relay *relay, struct fault *fault)
+{
+	struct rte_eth_link link = {0};
+
+	for (int ms = 0; ms < HANDSHAKE_WAIT_MS; ms++) {
+		if (rte_eth_link_get_nowait(relay->port, &link) < 0 || link.link_status)
+			return 0;
+		usleep(1000);
+	}
+	if (!__atomic_load_n(&relay->refused, __ATOMIC_RELAXED))
+		return 0;
+	return FAULT(fault, -EADDRINUSE,
+		     "the memif at %s already has two ends: stop one of them, or give another path",
+		     relay->outer_address.sun_path);
+}
+
 int
-relay_start(struct relay *relay, uint16_t port)
+relay_start(struct relay *relay, uint16_t port, struct fault *fault)
 {
 	struct epoll_event event = {.events = EPOLLIN, .data.ptr = relay};
-	struct rte_eth_link link = {0};
 
 	relay->port = port;
 	watch(relay, relay->quit);
@@ -381,15 +402,9 @@ relay_start(struct relay *relay, uint16_t port)
 	relay->hub = find_hub();
 	if (epoll_ctl(relay->hub, EPOLL_CTL_ADD, relay->epoll, &event) < 0) {
 		relay->hub = -1;
-		return -ENOMEM;
+		return FAULT(fault, -EMFILE, "out of descriptors: raise `ulimit -n`");
 	}
-	/* The second to start returns with the link up, so that its first frames get through. */
-	for (int ms = 0; !relay->server && ms < HANDSHAKE_WAIT_MS; ms++) {
-		if (rte_eth_link_get_nowait(port, &link) < 0 || link.link_status)
-			break;
-		usleep(1000);
-	}
-	return 0;
+	return relay->server ? 0 : await_link(relay, fault);
 }
 
 void

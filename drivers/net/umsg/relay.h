@@ -20,7 +20,7 @@ int relay_create(struct relay **relay, const struct lower_conf *conf, char *args
 		 struct fault *fault);
 
 /* The port has been started. Returns 0 or a negative errno. */
-int relay_start(struct relay *relay, uint16_t port);
+int relay_start(struct relay *relay, uint16_t port, struct fault *fault);
 
 /* Also stops the port, if relay_start() was called. */
 void relay_free(struct relay *relay);
