@@ -9,6 +9,7 @@ import mmap
 import os
 import random
 import resource
+import select
 import signal
 import socket
 import struct
@@ -168,6 +169,28 @@ def test_endless_connections_are_turned_away(lab):
     assert_serves(node)
 
 
+def test_a_connection_counts_until_its_replies_are_read(lab):
+    node = lab.node("a", lab.memif(), "10.0.0.1/24", "--user-endpoints", 4)
+    deaf = [Client(lab, node) for _ in range(4 + 64)]
+    for client in deaf:
+        client.socket.send(request(STAT))
+        client.socket.recv(1, socket.MSG_PEEK)
+        client.socket.shutdown(socket.SHUT_WR)
+        hang_up = select.poll()
+        hang_up.register(client.socket, select.POLLHUP)
+        assert hang_up.poll(LIMIT * 1000)
+    assert refusal(node, **SMALL) == "EMFILE"
+
+    def admitted():
+        with contextlib.suppress(OSError):
+            return node.open(**SMALL)
+
+    deaf[0].wait_for_hang_up()
+    wait_until(admitted, "the connection that was read to go")
+    deaf[1].socket.close()
+    wait_until(admitted, "the connection that was closed to go")
+
+
 def test_a_node_out_of_descriptors_refuses_and_recovers(lab, node):
     limits = resource.prlimit(node.process.pid, resource.RLIMIT_NOFILE)
     resource.prlimit(node.process.pid, resource.RLIMIT_NOFILE,
@@ -219,6 +242,7 @@ def test_nonsense_costs_only_its_own_connection(lab, node):
     with pytest.raises((BrokenPipeError, ConnectionResetError)):
         for _ in range(100000):
             deaf.socket.send(request(STAT))
+    deaf.socket.close()
 
     generator = random.Random(1)
     for _ in range(200):

@@ -28,6 +28,7 @@ struct client {
 	struct attachment *attachment;
 	struct control_message request;
 	uint64_t parked_until; /* 0: not parked */
+	bool dropped;          /* only its unread replies are left */
 };
 
 struct reply {
@@ -56,14 +57,36 @@ client_free(struct client *client)
 	free(client);
 }
 
+/* The kernel counts one byte while it frees a reply that has been read. */
+static bool
+has_unread_reply(const struct client *client)
+{
+	int unread = 0;
+
+	return ioctl(client->fd, SIOCOUTQ, &unread) == 0 && unread > 1;
+}
+
+/*
+ * Descriptors in unread replies count against this process's limit even after a close, so the
+ * connection counts against its user's until they are gone.
+ */
 static void
 drop(struct client *client)
 {
+	struct epoll_event drained = {.events = EPOLLOUT | EPOLLET, .data.ptr = client};
+
 	if (client->attachment != NULL)
 		attachment_detach(client->attachment);
 	if (client->state == CLIENT_CAPTURING)
 		capture_finish(client->clients->capture);
-	client_free(client);
+	if (!has_unread_reply(client)) {
+		client_free(client);
+		return;
+	}
+	unpark(client);
+	client->dropped = true;
+	shutdown(client->fd, SHUT_RDWR);
+	epoll_ctl(client->clients->epoll, EPOLL_CTL_MOD, client->fd, &drained);
 }
 
 static void
@@ -223,20 +246,15 @@ ask_for_reports(struct clients *clients)
 	}
 }
 
-/*
- * Replies that are never read would pin memory and descriptors. The kernel counts one byte while
- * it frees a reply that has been read.
- */
+/* Replies that are never read would pin memory and descriptors. */
 static bool
 out_of_turn(const struct client *client)
 {
-	int unread = 0;
-
-	return client->parked_until != 0 || ioctl(client->fd, SIOCOUTQ, &unread) < 0 || unread > 1;
+	return client->parked_until != 0 || has_unread_reply(client);
 }
 
-void
-client_readable(struct client *client)
+static void
+take_request(struct client *client)
 {
 	const struct node *node = client->clients->node;
 	const struct request_context context = {
@@ -261,6 +279,15 @@ client_readable(struct client *client)
 	if (client->request.kind == CONTROL_STAT)
 		ask_for_reports(client->clients);
 	answer(client, node_clock(node));
+}
+
+void
+client_ready(struct client *client)
+{
+	if (!client->dropped)
+		take_request(client);
+	else if (!has_unread_reply(client))
+		client_free(client);
 }
 
 void

@@ -28,6 +28,6 @@ void clients_free(struct clients *clients);
 void client_add(struct clients *clients, int fd);
 
 /* This may free the client, or any other. */
-void client_readable(struct client *client);
+void client_ready(struct client *client);
 
 #endif

@@ -114,7 +114,7 @@ serve(void *arg)
 		} else if (event.data.ptr == control) {
 			accept_client(control);
 		} else if (event.data.ptr != NULL) {
-			client_readable(event.data.ptr);
+			client_ready(event.data.ptr);
 		}
 	}
 	return 0;
