@@ -70,6 +70,14 @@ def refusal(node, *args, **conf):
     return errno.errorcode[raised.value.errno]
 
 
+@contextlib.contextmanager
+def held_still(node):
+    node.process.signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, node.process.pid, os.WSTOPPED)
+    yield
+    node.process.signal(signal.SIGCONT)
+
+
 def assert_serves(node):
     with node.open(**SMALL) as one:
         one.send(one.address, b"still here")
@@ -116,15 +124,13 @@ def test_a_hang_up_is_seen_before_a_port_is_refused(lab, node):
     holder, successor = Client(lab, node), Client(lab, node)
     assert holder.call(request(ATTACH, port=7000)) == holder.call(request(MAPPED)) == 0
     node.stat()
-    node.process.signal(signal.SIGSTOP)
-    os.waitid(os.P_PID, node.process.pid, os.WSTOPPED)
-    successor.socket.send(request(ATTACH, port=7000))
-    holder.socket.close()
-    node.process.signal(signal.SIGCONT)
+    with held_still(node):
+        successor.socket.send(request(ATTACH, port=7000))
+        holder.socket.close()
     assert successor.reply() == 0
 
 
-def test_a_thousand_idle_endpoints_attach_and_leave_nothing(node):
+def test_a_thousand_idle_endpoints_attach_and_leave_nothing(lab, node):
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
     descriptors = node.process.descriptors()
@@ -132,7 +138,18 @@ def test_a_thousand_idle_endpoints_attach_and_leave_nothing(node):
     assert len(node.stat()["endpoints"]) == 1000
     endpoints[0].send(endpoints[-1].address, b"across")
     assert endpoints[-1].recv().data == b"across"
-    for one in endpoints:
+
+    # A crowd that asks for these long statistics shares a few copies, which none can change.
+    crowd = [Client(lab, node) for _ in range(100)]
+    node.stat()
+    with held_still(node):
+        for client in crowd:
+            client.socket.send(request(STAT))
+    assert {client.reply() for client in crowd} == {0}
+    assert len({os.fstat(client.fds[0]).st_ino for client in crowd}) < len(crowd) / 2
+    with pytest.raises(PermissionError):
+        os.write(crowd[0].fds[0], b"x")
+    for one in endpoints + [client.socket for client in crowd]:
         one.close()
     wait_until(lambda: node.process.descriptors() == descriptors, "the descriptors to close")
 

@@ -149,13 +149,30 @@ add_region(struct client *client, struct reply *reply)
 	return error;
 }
 
+/* Writing statistics takes long with many endpoints, so it gets at most half of the time. */
 static int
-hand_stream(int fd, struct reply *reply)
+hand_statistics(struct clients *clients, struct reply *reply, bool may_wait)
 {
-	if (fd < 0)
-		return fd;
-	reply->spent = fd;
-	reply->fds.fd[reply->fds.count++] = fd;
+	if (clients->stat_fd < 0) {
+		uint64_t start = node_clock(clients->node);
+
+		if (start < clients->next_stat_at || (clients->reporting != 0 && may_wait))
+			return -EINPROGRESS;
+
+		int fd = statistics_file(&clients->registry, clients->reporting,
+					 &clients->stat_size);
+
+		if (fd < 0)
+			return fd;
+		clients->stat_fd = fd;
+
+		uint64_t end = node_clock(clients->node);
+
+		/* The process may have been stopped meanwhile. */
+		clients->next_stat_at = end + RTE_MIN(end - start, PARK_TIME);
+	}
+	reply->message.size = clients->stat_size;
+	reply->fds.fd[reply->fds.count++] = clients->stat_fd;
 	return 0;
 }
 
@@ -168,14 +185,17 @@ start_capture(struct client *client, struct reply *reply)
 	if (client->user->uid != 0 && client->user->uid != geteuid())
 		return -EPERM;
 
-	int error = hand_stream(capture_start(clients->capture, client->request.size), reply);
+	int fd = capture_start(clients->capture, client->request.size);
 
-	if (error == 0)
-		client->state = CLIENT_CAPTURING;
-	return error;
+	if (fd < 0)
+		return fd;
+	reply->spent = fd;
+	reply->fds.fd[reply->fds.count++] = fd;
+	client->state = CLIENT_CAPTURING;
+	return 0;
 }
 
-/* Returns 0 or a negative errno; -EINPROGRESS, only if `may_wait`, asks to be called again. */
+/* Returns 0 or a negative errno; -EINPROGRESS asks to be called again. */
 static int
 perform(struct client *client, struct reply *reply, bool may_wait)
 {
@@ -196,11 +216,7 @@ perform(struct client *client, struct reply *reply, bool may_wait)
 		attachment_remove_region(client->attachment, client->request.region);
 		return 0;
 	case CONTROL_STAT:
-		if (clients->reporting != 0 && may_wait)
-			return -EINPROGRESS;
-		return hand_stream(statistics_file(&clients->registry, clients->reporting,
-						   &reply->message.size),
-				   reply);
+		return hand_statistics(clients, reply, may_wait);
 	case CONTROL_CAPTURE:
 		return start_capture(client, reply);
 	}
@@ -346,9 +362,12 @@ clients_tend(struct clients *clients, uint64_t now)
 	for (struct client *client = TAILQ_FIRST(&clients->parked), *next; client != NULL;
 	     client = next) {
 		next = TAILQ_NEXT(client, parked_link);
-		if (news || now >= client->parked_until)
+		if (news || now >= client->parked_until || client->request.kind == CONTROL_STAT)
 			answer(client, now);
 	}
+	if (clients->stat_fd >= 0)
+		close(clients->stat_fd);
+	clients->stat_fd = -1;
 	return capture_drain(clients->capture) || !TAILQ_EMPTY(&clients->parked);
 }
 
@@ -358,6 +377,7 @@ clients_init(struct clients *clients, struct node *node)
 	struct epoll_event event = {.events = EPOLLIN | EPOLLET};
 
 	clients->node = node;
+	clients->stat_fd = -1;
 	TAILQ_INIT(&clients->all);
 	TAILQ_INIT(&clients->parked);
 	registry_init(&clients->registry, node);

@@ -11,6 +11,9 @@ struct clients {
 	TAILQ_HEAD(, client) all;
 	TAILQ_HEAD(, client) parked;
 	uint32_t reporting; /* engines that have been asked for their peers, a bit each */
+	int stat_fd;        /* -1, or statistics for all who wait for them */
+	uint64_t stat_size;
+	uint64_t next_stat_at;
 	struct capture *capture;
 	struct registry registry;
 };

@@ -2,6 +2,7 @@
 #include "statistics.h"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -213,7 +214,7 @@ describe(const struct registry *registry, uint32_t reporting)
 int
 statistics_file(const struct registry *registry, uint32_t reporting, uint64_t *size)
 {
-	int fd = memfd_create("umsg-stat", MFD_CLOEXEC);
+	int fd = memfd_create("umsg-stat", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 
 	if (fd < 0)
 		return -EMFILE;
@@ -221,7 +222,8 @@ statistics_file(const struct registry *registry, uint32_t reporting, uint64_t *s
 	char *text = describe(registry, reporting);
 
 	*size = text != NULL ? strlen(text) : 0;
-	if (text == NULL || pwrite(fd, text, *size, 0) != (ssize_t)*size) {
+	if (text == NULL || pwrite(fd, text, *size, 0) != (ssize_t)*size ||
+	    fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) < 0) {
 		close(fd);
 		fd = -ENOMEM;
 	}

@@ -6,8 +6,8 @@
 #include "attachment.h"
 
 /*
- * Returns a memfd with `size` bytes of text, or a negative errno. `reporting` has a bit for each
- * engine whose peers are to be left out, because it has not yet listed them.
+ * Returns a sealed memfd with `size` bytes of text, or a negative errno. `reporting` has a bit for
+ * each engine whose peers are to be left out, because it has not yet listed them.
  */
 int statistics_file(const struct registry *registry, uint32_t reporting, uint64_t *size);
 

@@ -3,6 +3,7 @@
 #include "telemetry.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <bsd/stdlib.h>
@@ -36,10 +37,14 @@ fetch(const char *node)
 	if (socket < 0)
 		return NULL;
 	if (control_call(socket, &message, &fds, 1) == 0) {
-		FILE *file = fdopen(fds.fd[0], "r");
+		/* Other readers share the file's offset. */
+		void *text = mmap(NULL, message.size, PROT_READ, MAP_PRIVATE, fds.fd[0], 0);
 
-		root = json_loadf(file, 0, NULL);
-		(void)(file != NULL ? fclose(file) : close(fds.fd[0]));
+		if (text != MAP_FAILED) {
+			root = json_loadb(text, message.size, 0, NULL);
+			munmap(text, message.size);
+		}
+		close(fds.fd[0]);
 	}
 	close(socket);
 	return root;
