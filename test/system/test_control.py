@@ -25,6 +25,7 @@ MESSAGE = struct.Struct("=IIIiQIHH QQIIIIHHBBH")
 MIB = 1 << 20
 SMALL = dict(max_message=4096, queue_depth=64)
 NOBODY = 65534
+SO_PASSRIGHTS = 83
 
 
 def request(kind, size=0, region=0, port=0, version=VERSION):
@@ -241,6 +242,11 @@ def test_shared_memory_cannot_be_taken_from_under_the_engine(lab, node, hugepage
     assert_serves(node)
 
 
+def kernel_can_refuse_descriptors(unix_socket):
+    with contextlib.suppress(OSError):
+        return unix_socket.getsockopt(socket.SOL_SOCKET, SO_PASSRIGHTS)
+
+
 def test_nonsense_costs_only_its_own_connection(lab, node):
     served, descriptors = node.open(**SMALL), node.process.descriptors()
     for message, status in ((b"x", errno.EBADMSG), (request(ATTACH) + b"x", errno.EBADMSG),
@@ -252,8 +258,13 @@ def test_nonsense_costs_only_its_own_connection(lab, node):
         client.wait_for_hang_up()
 
     client = Client(lab, node)
-    socket.send_fds(client.socket, [request(STAT)], [0, 1, 2])
-    assert client.reply() == -errno.EBADMSG
+    with client.socket:
+        if kernel_can_refuse_descriptors(client.socket):
+            with pytest.raises(PermissionError):
+                socket.send_fds(client.socket, [request(STAT)], [0, 1, 2])
+        else:
+            socket.send_fds(client.socket, [request(STAT)], [0, 1, 2])
+            assert client.reply() == -errno.EBADMSG
 
     deaf = Client(lab, node)
     with pytest.raises((BrokenPipeError, ConnectionResetError)):

@@ -22,6 +22,10 @@
 #define CARE_SPIN (200 * MICROSECOND)
 #define ACCEPT_PAUSE (20 * MILLISECOND)
 
+#ifndef SO_PASSRIGHTS
+#define SO_PASSRIGHTS 83 /* since Linux 6.16 */
+#endif
+
 struct ward {
 	uint64_t steps;
 	uint64_t stepped_at; /* by someone else */
@@ -183,6 +187,8 @@ take_name(struct control *control, const struct settings *settings, struct fault
 		return fd;
 	fd = rendezvous(&control->address, group, &listening);
 	if (fd >= 0 && listening) {
+		/* Discarding a client's descriptor can block, as for a socket that lingers. */
+		setsockopt(fd, SOL_SOCKET, SO_PASSRIGHTS, &(int){0}, sizeof(int));
 		control->listener = fd;
 		return 0;
 	}
