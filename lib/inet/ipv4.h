@@ -42,8 +42,8 @@ ipv4_payload(struct rte_mbuf *frame, const struct route *route)
 	return rte_pktmbuf_mtod_offset(frame, uint8_t *, route->header_len);
 }
 
-bool send_attach_piece(struct netif *netif, const struct route *route, struct rte_mbuf *frame,
-		       const struct send *send, uint32_t offset, uint32_t len, uint32_t *sum);
+bool send_attach_piece(struct netif *netif, struct rte_mbuf *frame, const struct send *send,
+		       uint32_t offset, uint32_t len, uint32_t *sum);
 
 /*
  * Ends a frame with ready bytes of a message, left where they are, and gives their partial
@@ -54,12 +54,22 @@ send_attach(struct netif *netif, const struct route *route, struct rte_mbuf *fra
 	    const struct send *send, uint32_t offset, uint32_t len, uint32_t *sum)
 {
 	return netif->conf.attach_min != 0 && len >= netif->conf.attach_min && !route->local &&
-	       send_attach_piece(netif, route, frame, send, offset, len, sum);
+	       send_attach_piece(netif, frame, send, offset, len, sum);
+}
+
+/*
+ * Whether a frame's transport checksum need not be computed. Attached bytes can be rewritten once
+ * their send has failed, with the frame still queued, and a NIC would give them a good checksum.
+ */
+static inline bool
+ipv4_offloaded(const struct route *route, const struct rte_mbuf *frame)
+{
+	return route->offload && frame->next == NULL;
 }
 
 /*
  * Finishes a frame from ipv4_frame() and queues it, with DF set. `l4_sum` covers the `l4_len`
- * bytes with their checksum field zero; it is not used when route->offload is set.
+ * bytes with their checksum field zero; it is not used if ipv4_offloaded().
  */
 static inline void
 ipv4_output(struct netif *netif, const struct route *route, struct rte_mbuf *frame,
@@ -76,7 +86,7 @@ ipv4_output(struct netif *netif, const struct route *route, struct rte_mbuf *fra
 	ip->type_of_service = tos;
 	ip->total_length = rte_cpu_to_be_16(sizeof(*ip) + l4_len);
 	ip->next_proto_id = protocol;
-	if (route->offload && !route->local) {
+	if (ipv4_offloaded(route, frame) && !route->local) {
 		frame->l2_len = route->header_len - sizeof(*ip);
 		frame->l3_len = sizeof(*ip);
 		frame->ol_flags |= RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IP_CKSUM |

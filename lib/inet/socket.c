@@ -42,8 +42,8 @@ send_bytes(const struct send *send, uint32_t offset, uint32_t len)
 }
 
 bool
-send_attach_piece(struct netif *netif, const struct route *route, struct rte_mbuf *frame,
-		  const struct send *send, uint32_t offset, uint32_t len, uint32_t *sum)
+send_attach_piece(struct netif *netif, struct rte_mbuf *frame, const struct send *send,
+		  uint32_t offset, uint32_t len, uint32_t *sum)
 {
 	struct socket *socket = send->socket;
 	const uint8_t *bytes = socket->ops->pin != NULL ? send_bytes(send, offset, len) : NULL;
@@ -62,6 +62,6 @@ send_attach_piece(struct netif *netif, const struct route *route, struct rte_mbu
 	frame->nb_segs = 2;
 	socket->attached_bytes += len;
 	netif->tables->count.frames_attached++;
-	*sum = route->offload ? 0 : checksum_add(bytes, len);
+	*sum = checksum_add(bytes, len);
 	return true;
 }

@@ -122,7 +122,7 @@ tcp_segment_send(struct netif *netif, const struct route *route, struct rte_mbuf
 		.tcp_flags = segment->flags,
 		.rx_win = rte_cpu_to_be_16(segment->window),
 	};
-	if (!route->offload)
+	if (!ipv4_offloaded(route, frame))
 		sum += checksum_add(start, header_len);
 	ipv4_output(netif, route, frame, IPPROTO_TCP, 0, header_len + segment->len, sum);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Checksums, SipHash, timers and send_copy(). */
+/* Checksums, SipHash, timers, send_copy() and send_attach(). */
 #include "fixture.h"
 #include "inet/siphash.h"
 #include "inet/socket.h"
@@ -67,6 +67,51 @@ START_TEST(send_copy_reads_any_range_of_any_pieces)
 	}
 }
 
+static struct rte_mbuf_ext_shared_info *
+pin(struct socket *socket __rte_unused, const uint8_t *bytes __rte_unused)
+{
+	static struct rte_mbuf_ext_shared_info shared;
+
+	rte_mbuf_ext_refcnt_set(&shared, 2);
+	return &shared;
+}
+
+/* A send fails while its frame waits in the NIC, and on the second run its buffer is used again. */
+START_TEST(bytes_left_in_place_cannot_change_unnoticed)
+{
+	static uint8_t buffer[1200];
+	static struct frame frame;
+	struct socket socket = {.ops = &(struct socket_ops){.pin = pin}};
+	struct send send = {.socket = &socket, .pieces = 1, .piece = {{buffer}, {sizeof(buffer)}}};
+	const struct rte_udp_hdr udp = {.dgram_len = RTE_BE16(sizeof(udp) + sizeof(buffer))};
+	struct route route;
+	uint32_t sum;
+
+	conf.tx_checksum = true;
+	conf.attach_min = sizeof(buffer);
+	restart();
+	receive_arp(RTE_ARP_OP_REQUEST, &peer_mac, PEER, SELF);
+	drain();
+	ck_assert_int_eq(netif_route(&netif, PEER, &route), 0);
+	memcpy(buffer, noise, sizeof(buffer));
+
+	struct rte_mbuf *mbuf = ipv4_frame(&netif, &route);
+
+	memcpy(ipv4_payload(mbuf, &route), &udp, sizeof(udp));
+	ck_assert(send_attach(&netif, &route, mbuf, &send, 0, sizeof(buffer), &sum));
+	ipv4_output(&netif, &route, mbuf, IPPROTO_UDP, 0, sizeof(udp) + sizeof(buffer),
+		    sum + checksum_add(&udp, sizeof(udp)));
+	buffer[0] ^= _i;
+
+	bool left_to_nic = (mbuf->ol_flags & RTE_MBUF_F_TX_L4_MASK) != 0;
+
+	take(&frame);
+	if (left_to_nic)
+		seal(&frame);
+	ck_assert_uint_eq(rte_ipv4_cksum(&frame.ip), 0);
+	ck_assert_int_eq(rte_ipv4_udptcp_cksum_verify(&frame.ip, frame.l4), -_i);
+}
+
 START_TEST(siphash_gives_the_published_values)
 {
 	const uint64_t counting[] = {0x0706050403020100, 0x0f0e0d0c0b0a0908};
@@ -115,6 +160,7 @@ UNIT_TESTS("primitives")
 	use_fixture(tcase);
 	tcase_add_loop_test(tcase, checksums_match_a_plain_sum, 0, 2);
 	tcase_add_test(tcase, send_copy_reads_any_range_of_any_pieces);
+	tcase_add_loop_test(tcase, bytes_left_in_place_cannot_change_unnoticed, 0, 2);
 	tcase_add_test(tcase, siphash_gives_the_published_values);
 	tcase_add_test(tcase, timers_agree_with_a_list);
 }
