@@ -178,6 +178,11 @@ def test_endless_connections_are_turned_away(lab):
     served, descriptors = node.open(**SMALL), node.process.descriptors()
     clients = [Client(lab, node) for _ in range(300)]
     assert clients[-1].reply() == -errno.EMFILE
+    with held_still(node):
+        clients += [Client(lab, node), Client(lab, node)]
+        clients[-2].socket.send(request(ATTACH))
+    # By the time of the second refusal, the node has hung up on the one that had already asked.
+    assert clients[-1].reply() == clients[-2].reply() == -errno.EMFILE
     assert node.process.descriptors() <= descriptors + 70
     served.send(served.address, b"unharmed")
     assert served.recv().data == b"unharmed"

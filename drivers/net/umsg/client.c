@@ -95,6 +95,17 @@ turn_away(int fd, int status)
 	control_send(fd, &(struct control_message){.status = status}, NULL);
 }
 
+/* Closing a socket with a request unread would give its client a reset in place of the reason. */
+static void
+turn_away_unheard(int fd, int status)
+{
+	struct control_message request;
+
+	shutdown(fd, SHUT_RD);
+	control_receive(fd, &request, NULL);
+	turn_away(fd, status);
+}
+
 /* A port is free once its holder has gone, even if that event is still to come. */
 static void
 drop_dead_holder(struct clients *clients, const struct channel_params *params)
@@ -317,7 +328,7 @@ client_add(struct clients *clients, int fd)
 	if (client != NULL && getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &caller, &len) == 0)
 		client->user = registry_connect(&clients->registry, caller.uid);
 	if (client == NULL || client->user == NULL) {
-		turn_away(fd, -ENOMEM);
+		turn_away_unheard(fd, -ENOMEM);
 		close(fd);
 		free(client);
 		return;
@@ -329,7 +340,7 @@ client_add(struct clients *clients, int fd)
 	if (client->user->connections >
 		    clients->node->settings.user_endpoints + SPARE_CONNECTIONS ||
 	    epoll_ctl(clients->epoll, EPOLL_CTL_ADD, fd, &event) < 0) {
-		turn_away(fd, -EMFILE);
+		turn_away_unheard(fd, -EMFILE);
 		client_free(client);
 	}
 }
