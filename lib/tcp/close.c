@@ -6,6 +6,7 @@
 #include "tcp/active.h"
 #include "tcp/headers.h"
 #include "tcp/held.h"
+#include "tcp/open.h"
 #include "tcp/output.h"
 #include "tcp/receive.h"
 #include "tcp/table.h"
@@ -22,6 +23,8 @@ leave_wire(struct conn *conn, enum state state)
 	struct record *record = conn->record;
 
 	tcp->half_open -= record->passive && record->state == SYN_RECEIVED;
+	if (record->state > SYN_SENT)
+		tcp_iss_leave_behind(tcp, record->key, conn->backlog->snd_nxt);
 	record->state = state;
 	conn->backlog->retransmit_at = NEVER;
 	conn->backlog->overrun = false;

@@ -31,21 +31,41 @@ tcp_timestamp_offset(const struct tcp *tcp, uint64_t key)
 	return siphash(tcp->secret, &host, 1);
 }
 
-/* RFC 6528. It ends the key's TIME-WAIT, if there is one, and starts beyond its numbers. */
+/* RFC 6528, plus a lead that the key shares with some others. */
+static uint32_t
+next_iss(struct tcp *tcp, uint64_t key, uint32_t **lead)
+{
+	uint64_t hash = siphash(tcp->secret, &key, 1);
+
+	*lead = &tcp->iss_leads[(hash >> 32) % ISS_LEADS];
+	return hash + (tcp->netif->now >> ISS_CLOCK_SHIFT) + **lead;
+}
+
+uint32_t
+tcp_iss_leave_behind(struct tcp *tcp, uint64_t key, uint32_t snd_nxt)
+{
+	uint32_t *lead;
+	uint32_t iss = next_iss(tcp, key, &lead);
+	uint32_t least = seq_max(iss, snd_nxt + FLIGHT_MAX);
+
+	*lead += least - iss;
+	return least;
+}
+
+/* Ends the key's TIME-WAIT, if there is one. */
 static uint32_t
 choose_iss(struct tcp *tcp, uint64_t key)
 {
 	struct record *waiting = table_on_wire(tcp, key);
-	uint32_t iss = siphash(tcp->secret, &key, 1) + (tcp->netif->now >> ISS_CLOCK_SHIFT);
+	uint32_t *lead;
 
-	if (waiting != NULL) {
-		/* Far enough that no old segment has an acceptable ACK. */
-		uint32_t least = waiting->snd_una + FLIGHT_MAX;
+	if (waiting == NULL)
+		return next_iss(tcp, key, &lead);
 
-		if (seq_before(iss, least))
-			iss = least + (netif_random(tcp->netif) >> 40);
-		tcp_time_wait_end(tcp, waiting);
-	}
+	/* Other keys may have taken the lead right round since. */
+	uint32_t iss = tcp_iss_leave_behind(tcp, key, waiting->snd_una);
+
+	tcp_time_wait_end(tcp, waiting);
 	return iss;
 }
 

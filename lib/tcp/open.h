@@ -29,6 +29,12 @@ void tcp_syn_sent_input(struct conn *conn, const struct segment *segment);
 /* `segment` has acknowledged our SYN. */
 void tcp_established(struct conn *conn, const struct segment *segment);
 
+/*
+ * Has the key's next connection start so far beyond `snd_nxt` that no late segment of this one has
+ * an acceptable ACK. The clock alone is slower than data. Returns where it would start now.
+ */
+uint32_t tcp_iss_leave_behind(struct tcp *tcp, uint64_t key, uint32_t snd_nxt);
+
 /* The same for every connection with one host, so that its TIME-WAITs see our clock go on. */
 uint32_t tcp_timestamp_offset(const struct tcp *tcp, uint64_t key);
 

@@ -33,6 +33,7 @@
 #define FLIGHT_MAX (4u << 20)
 /* The unit of timestamps and of record.touched is 2^20 ns, about a millisecond. */
 #define TICK_SHIFT 20
+#define ISS_LEADS 1024
 
 enum state {
 	CLOSED, /* off the wire; the socket may still be owed data and events */
@@ -218,6 +219,7 @@ struct tcp {
 	uint32_t half_open;
 	uint32_t eviction_hand;
 	uint64_t cookies_until;
+	uint32_t iss_leads[ISS_LEADS]; /* how far first sequence numbers are ahead of the clock */
 	struct proto proto;
 };
 

@@ -189,6 +189,25 @@ START_TEST(past_the_limit_new_connections_are_refused)
 	TOLD("'still here'");
 }
 
+START_TEST(a_late_segment_of_a_reset_connection_does_not_enter_the_next)
+{
+	uint32_t acked = _i == 0 ? 1 : 5001;
+
+	accept_peer();
+	send_noise(acked - 1);
+	IN("A", 1, acked);
+
+	struct rte_mbuf *late = build(&(struct packet){.flags = "A", 1, acked, TEXT("old")}, false);
+
+	IN("R", 1);
+	sent();
+	accept_peer();
+	send_noise(5000);
+	stack_input(&stack, late);
+	IN("A", 1, 1, TEXT("new"));
+	TOLD("'new'");
+}
+
 UNIT_TESTS("open")
 {
 	use_script(tcase);
@@ -207,4 +226,6 @@ UNIT_TESTS("open")
 	tcase_add_test(tcase, cookies_let_a_client_through_a_flood);
 	tcase_add_test(tcase, a_cookie_goes_stale);
 	tcase_add_test(tcase, past_the_limit_new_connections_are_refused);
+	tcase_add_loop_test(tcase, a_late_segment_of_a_reset_connection_does_not_enter_the_next, 0,
+			    2);
 }
