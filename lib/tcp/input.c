@@ -89,10 +89,6 @@ acceptable(struct conn *conn, const struct segment *segment)
 		count->drop_sequence += !repeated;
 	} else if (timestamp_old(conn->tcp, record, segment)) {
 		count->drop_timestamp++;
-	} else if (record->state == SYN_RECEIVED && segment->ack != conn->backlog->snd_nxt) {
-		count->drop_acknowledgement++;
-		tcp_refuse(conn->tcp, segment);
-		return false;
 	} else if (!seq_within(segment->ack, record->snd_una - FLIGHT_MAX,
 			       conn->backlog->snd_nxt)) {
 		count->drop_acknowledgement++; /* RFC 5961, 5.2 */
@@ -177,6 +173,14 @@ tcp_input(struct conn *conn, struct segment *segment)
 	}
 	if ((segment->flags & RST) != 0) {
 		input_reset(conn, segment);
+		return;
+	}
+	/* The peer is in another connection. Unless that is reset, each would challenge the other.
+	 */
+	if (record->state == SYN_RECEIVED && (segment->flags & ACK) != 0 &&
+	    segment->ack != conn->backlog->snd_nxt) {
+		conn->tcp->count.drop_acknowledgement++;
+		tcp_refuse(conn->tcp, segment);
 		return;
 	}
 	/* The second half of a simultaneous open. */

@@ -208,6 +208,16 @@ START_TEST(a_late_segment_of_a_reset_connection_does_not_enter_the_next)
 	TOLD("'new'");
 }
 
+START_TEST(a_half_open_connection_resets_a_peer_that_acknowledges_another)
+{
+	/* Both sides may have taken an old SYN, and must not answer each other's SYN-ACKs for ever.
+	 */
+	IN("S");
+	IN(_i == 0 ? "SA" : "A", 1 << 24, -80);
+	SENT("SA 0 1, R -80");
+	ck_assert_str_eq(state(), "syn-received");
+}
+
 UNIT_TESTS("open")
 {
 	use_script(tcase);
@@ -228,4 +238,6 @@ UNIT_TESTS("open")
 	tcase_add_test(tcase, past_the_limit_new_connections_are_refused);
 	tcase_add_loop_test(tcase, a_late_segment_of_a_reset_connection_does_not_enter_the_next, 0,
 			    2);
+	tcase_add_loop_test(tcase, a_half_open_connection_resets_a_peer_that_acknowledges_another,
+			    0, 2);
 }

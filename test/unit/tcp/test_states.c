@@ -46,7 +46,7 @@ static const struct row {
 	 1,
 	 0,
 	 1,
-	 {"SA", "SA", "- established", "R", "R", "SA", "R", "A close-wait", "- none", "SA", "-",
+	 {"SA", "SA", "- established", "R", "R", "R", "R", "A close-wait", "- none", "SA", "-",
 	  "-"}},
 	{"e",
 	 "established",
