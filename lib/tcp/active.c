@@ -105,6 +105,9 @@ tcp_activate_slowly(struct tcp *tcp, struct record *record)
 	tcp_congestion_init(conn);
 	backlog->conn = conn;
 	backlog_arm(tcp, backlog, conn->used_at + TCP_QUIET_TIME);
+	if (backlog->output_due)
+		conn_want_output(conn);
+	backlog->output_due = false;
 	tcp->count.activations++;
 	tcp->count.active = tcp->proto.active = tcp->conns.used;
 	return conn;
@@ -115,10 +118,12 @@ tcp_wake(struct tcp *tcp, struct record *record)
 {
 	struct backlog *backlog = backlog_of(tcp, record);
 
-	if (backlog->conn != NULL)
+	if (backlog->conn != NULL) {
 		conn_want_output(backlog->conn);
-	else
+	} else {
+		backlog->output_due = true;
 		backlog_arm(tcp, backlog, tcp->netif->now);
+	}
 }
 
 /* Whether a connection with no deadline still needs its backlog. */
@@ -154,7 +159,8 @@ tcp_deactivate(struct conn *conn)
 
 	uint64_t due = tcp_deadline(conn);
 
-	if (conn->list != NULL)
+	backlog->output_due = conn->list != NULL;
+	if (backlog->output_due)
 		due = RTE_MIN(due,
 			      conn_now(conn) + (conn->list == &tcp->ready ? 0 : UNROUTED_RETRY));
 	free_conn(conn);

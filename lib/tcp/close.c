@@ -130,8 +130,8 @@ close_wait_due(const struct conn *conn)
 	const struct backlog *backlog = conn->backlog;
 	uint64_t timeout = conn->holder->timeout;
 
-	if (conn_closing(conn) || conn->holder->socket->peer_events || backlog->blocked ||
-	    !sendq_empty(&backlog->sendq))
+	if (!conn->holder->bound || conn->record->closing || conn->holder->socket->peer_events ||
+	    backlog->blocked || !sendq_empty(&backlog->sendq))
 		return NEVER;
 	return record_idle_at(conn->tcp, conn->record,
 			      conn->record->owed > 0 ? timeout : timeout / ANSWERED_DIVISOR);

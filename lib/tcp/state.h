@@ -109,7 +109,8 @@ struct backlog {
 	uint32_t earlier_rcv_nxt; /* of the TIME-WAIT that this opening has replaced */
 	bool reopened;
 	bool syn_due;
-	bool lost_data; /* bytes were thrown away, so end with RST and not FIN */
+	bool output_due; /* while parked, stands for a place on tcp.ready */
+	bool lost_data;  /* bytes were thrown away, so end with RST and not FIN */
 	/* Receiving: */
 	uint64_t ack_at;
 	struct rte_mbuf *held, *held_last; /* see held.h */

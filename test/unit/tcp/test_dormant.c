@@ -90,6 +90,39 @@ START_TEST(the_report_describes_a_connection)
 	ck_assert_uint_eq(report.repairs, 1);
 }
 
+START_TEST(a_send_is_not_forgotten_between_two_evictions)
+{
+	restart((struct proto_limits){.peers = 64, .active = 1}, false);
+	accept_peer();
+
+	struct peer first = peer;
+	struct rte_mbuf *stray = build(&(struct packet){.flags = "A", 1, 0}, false);
+
+	peer.port++;
+	accept_peer();
+	app_begin(&app, first, "waiting", 7, 7);
+	stack_input(&stack, build(&(struct packet){.flags = "A", 1, 1}, false));
+	stack_input(&stack, stray);
+	IN("A", 1, 1);
+	ck_assert_mem_eq(seen.data, "waiting", 7);
+}
+
+START_TEST(a_half_closed_connection_is_evicted_after_its_socket_has_gone)
+{
+	struct app other;
+
+	restart((struct proto_limits){.peers = 64, .active = 1}, false);
+	app.socket.reset_unclosed = true;
+	accept_peer();
+	IN("FA", 1, 1);
+	sent();
+	app_release(&app);
+	app_bind(&other, &stack, ++port);
+	IN("S");
+	ck_assert_mem_eq(sent(), "RA 1 2", 6);
+	app_release(&other);
+}
+
 UNIT_TESTS("dormant")
 {
 	use_script(tcase);
@@ -97,4 +130,6 @@ UNIT_TESTS("dormant")
 	tcase_add_test(tcase, stalled_peers_do_not_keep_the_active_set);
 	tcase_add_test(tcase, an_evicted_connection_keeps_its_deadlines);
 	tcase_add_test(tcase, the_report_describes_a_connection);
+	tcase_add_test(tcase, a_send_is_not_forgotten_between_two_evictions);
+	tcase_add_test(tcase, a_half_closed_connection_is_evicted_after_its_socket_has_gone);
 }
