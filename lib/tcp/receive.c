@@ -147,8 +147,10 @@ can_take_more(const struct conn *conn)
 	const struct assembly *assembly = &conn->backlog->assembly;
 	struct socket *socket = conn->holder->socket;
 	uint64_t room = socket->ops->room(socket);
-	bool needs_buffer = assembly->prefix_len == PREFIX_LEN && !assembly->reserved;
+	bool needs_buffer = assembly->prefix_len == PREFIX_LEN;
 
+	if (assembly->reserved)
+		return true;
 	return room >= (needs_buffer ? assembly->arrival.len : conn->mss) ||
 	       (room > 0 && tcp_held_allowance(conn->tcp, conn->holder) > 0);
 }

@@ -345,6 +345,9 @@ update_window(struct conn *conn, const struct segment *segment, bool advanced)
 	struct record *record = conn->record;
 	uint16_t before = record->snd_wnd;
 
+	/* A peer whose window was withdrawn may number its ACKs from before what was dropped. */
+	if (unlikely(conn->backlog->overrun))
+		conn->snd_wl1 = seq_min(conn->snd_wl1, record->rcv_nxt);
 	if (advanced || seq_before(conn->snd_wl1, segment->seq) ||
 	    (segment->seq == conn->snd_wl1 &&
 	     (segment->len > 0 || segment->window > before || segment->window == 0))) {

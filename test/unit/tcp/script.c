@@ -133,7 +133,7 @@ read_segment(const struct rte_ipv4_hdr *ip)
 	FILE *text = fmemopen(transcript, sizeof(transcript), "a");
 
 	ck_assert_int_eq(rte_ipv4_udptcp_cksum_verify(ip, tcp), 0);
-	seen = (struct seen){.seq = ntohl(tcp->sent_seq), .scale = -1};
+	seen = (struct seen){.seq = ntohl(tcp->sent_seq), .ack = ntohl(tcp->recv_ack), .scale = -1};
 	seen.len = (const uint8_t *)ip + ntohs(ip->total_length) - data;
 	memcpy(seen.data, data, seen.len);
 	if (syn)

@@ -39,8 +39,8 @@ extern uint32_t own_iss, peer_iss;
 
 /* The last segment that sent() read. */
 extern struct seen {
-	uint32_t seq;    /* as on the wire */
-	uint32_t window; /* scaled */
+	uint32_t seq, ack; /* as on the wire */
+	uint32_t window;   /* scaled */
 	uint32_t ts, ts_echo;
 	uint16_t mss;
 	int scale; /* -1: not offered */

@@ -237,6 +237,57 @@ START_TEST(a_stalled_message_keeps_its_memory_only_until_another_needs_it)
 	COUNTED("messages_stalled", 1);
 }
 
+/* Has stopped readers on other ports take all the mbufs that they may, and returns to the first. */
+static void
+use_up_mbufs(struct app *others, size_t count)
+{
+	uint32_t iss = own_iss;
+
+	for (size_t i = 0; i < count; i++) {
+		app_bind(&others[i], &stack, ++port);
+		accept_peer();
+		IN("A", 1, 1, .len = 1);
+		for (uint64_t drops = stack_counter(&stack, "drop_no_room"), seq = 3;
+		     drops == stack_counter(&stack, "drop_no_room"); seq += 2) {
+			ARRIVE("A", seq, 1, .len = 1);
+			sent();
+		}
+	}
+	port = PORT;
+	own_iss = iss;
+}
+
+START_TEST(a_window_that_was_withdrawn_hangs_neither_direction)
+{
+	static struct app others[12];
+
+	accept_framed();
+	IN("A", 1, 1, .window = SHUT);
+	send_text("reply");
+	app.room = 0;
+	IN("A", 1, 1, TEXT("\0\0\x10\0x"), .window = SHUT);
+	sent();
+	use_up_mbufs(others, RTE_DIM(others));
+	IN("A", 6, 1, .len = 1400, .window = SHUT);
+	IN("A", 1406, 1, .len = 1400, .window = SHUT);
+	IN("A", 2806, 1, .len = 1000, .window = SHUT);
+	sent();
+	ck_assert_uint_eq(seen.window, 0);
+	if (_i == 0) {
+		/* The message takes the last of the memory, and needs no more. */
+		app.room = 0x1000;
+		pass(2 * MILLISECOND);
+		ck_assert_uint_eq(app.arrivals, 1);
+		ck_assert_uint_gt(seen.window, 0);
+	} else {
+		/* Linux numbers a bare ACK no further than the end of the window. */
+		IN("A", seen.ack - peer_iss, 1);
+		ck_assert_mem_eq(seen.data, "\0\0\0\5reply", 9);
+	}
+	for (size_t i = 0; i < RTE_DIM(others); i++)
+		app_release(&others[i]);
+}
+
 UNIT_TESTS("receive")
 {
 	use_script(tcase);
@@ -253,4 +304,5 @@ UNIT_TESTS("receive")
 	tcase_add_test(tcase, a_stopped_reader_leaves_mbufs_for_others);
 	tcase_add_test(tcase, acknowledged_data_outlives_a_reset_and_keeps_its_place);
 	tcase_add_test(tcase, a_stalled_message_keeps_its_memory_only_until_another_needs_it);
+	tcase_add_loop_test(tcase, a_window_that_was_withdrawn_hangs_neither_direction, 0, 2);
 }
