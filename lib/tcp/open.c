@@ -243,7 +243,7 @@ refuse_for_room(struct tcp *tcp, const struct segment *segment)
 static void
 listen_syn(struct tcp *tcp, struct socket *socket, const struct segment *syn)
 {
-	if (!tcp_table_has_room(tcp, socket)) {
+	if (!tcp_table_has_room(tcp, socket, syn->key)) {
 		refuse_for_room(tcp, syn);
 		return;
 	}
@@ -269,7 +269,7 @@ listen_ack(struct tcp *tcp, struct socket *socket, struct segment *segment)
 			tcp->count.drop_no_connection++;
 		else
 			tcp_refuse_stranger(tcp, segment);
-	} else if (!tcp_table_has_room(tcp, socket)) {
+	} else if (!tcp_table_has_room(tcp, socket, segment->key)) {
 		refuse_for_room(tcp, segment);
 	} else {
 		tcp->count.cookies_accepted++;

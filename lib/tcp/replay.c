@@ -17,7 +17,7 @@ socket_with_room(const struct tcp *tcp, uint64_t key)
 {
 	struct socket *socket = tcp->proto.ports[key_port(key)];
 
-	return socket != NULL && tcp_table_has_room(tcp, socket) ? socket : NULL;
+	return socket != NULL && tcp_table_has_room(tcp, socket, key) ? socket : NULL;
 }
 
 /* Takes up a connection whose opening is not in the capture. */

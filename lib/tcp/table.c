@@ -7,6 +7,8 @@
 #define HOLDERS_MAX (UINT16_MAX + 1u)
 #define TIME_WAIT_SPAN (60 * SECOND)
 #define EXPIRY_BURST 64
+/* Ended connections stay until their socket has read them, and lookups walk past each one. */
+#define RECORDS_PER_KEY 64
 
 int
 tcp_table_init(struct tcp *tcp, const struct proto_limits *limits)
@@ -106,9 +108,15 @@ remove_record(struct tcp *tcp, struct record *record)
 }
 
 bool
-tcp_table_has_room(const struct tcp *tcp, const struct socket *socket)
+tcp_table_has_room(const struct tcp *tcp, const struct socket *socket, uint64_t key)
 {
-	return (!slab_full(&tcp->records) || tcp->time_wait.first != 0) &&
+	unsigned int same_key = 0;
+
+	for (const struct record *record = table_newest(tcp, key); record != NULL;
+	     record = table_older(tcp, record))
+		same_key++;
+	return same_key < RECORDS_PER_KEY &&
+	       (!slab_full(&tcp->records) || tcp->time_wait.first != 0) &&
 	       (socket->state != NULL || !slab_full(&tcp->holders));
 }
 

@@ -65,8 +65,8 @@ table_on_wire(const struct tcp *tcp, uint64_t key)
 int tcp_table_init(struct tcp *tcp, const struct proto_limits *limits);
 void tcp_table_free(struct tcp *tcp);
 
-/* Whether tcp_table_add() would succeed. */
-bool tcp_table_has_room(const struct tcp *tcp, const struct socket *socket);
+/* Whether tcp_table_add() may be called. */
+bool tcp_table_has_room(const struct tcp *tcp, const struct socket *socket, uint64_t key);
 
 /* Makes a dormant record, which the caller activates at once. There must be room. */
 struct record *tcp_table_add(struct tcp *tcp, struct socket *socket, uint64_t key);

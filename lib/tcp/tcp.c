@@ -102,7 +102,7 @@ find_writable(struct tcp *tcp, struct socket *socket, struct peer peer, struct c
 	}
 	if (record != NULL && record->state == QUEUED)
 		return -EAGAIN;
-	if (!tcp_table_has_room(tcp, socket)) {
+	if (!tcp_table_has_room(tcp, socket, key)) {
 		tcp->count.refused++;
 		return -EMFILE;
 	}

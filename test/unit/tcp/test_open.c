@@ -218,6 +218,27 @@ START_TEST(a_half_open_connection_resets_a_peer_that_acknowledges_another)
 	ck_assert_str_eq(state(), "syn-received");
 }
 
+START_TEST(ended_connections_with_one_peer_do_not_pile_up_unread)
+{
+	app.room = 0;
+	for (int i = 0; i < 100; i++) {
+		if (_i == 0) {
+			send_text("x");
+			IN("RA", 0, 1);
+		} else {
+			IN("S");
+			IN("A", 1, 1);
+			IN("R", 1);
+		}
+		sent();
+	}
+	COUNTED("connections", 64);
+	COUNTED("refused", 36);
+	app.room = PLENTY;
+	pass(SECOND);
+	COUNTED("connections", 0);
+}
+
 UNIT_TESTS("open")
 {
 	use_script(tcase);
@@ -240,4 +261,5 @@ UNIT_TESTS("open")
 			    2);
 	tcase_add_loop_test(tcase, a_half_open_connection_resets_a_peer_that_acknowledges_another,
 			    0, 2);
+	tcase_add_loop_test(tcase, ended_connections_with_one_peer_do_not_pile_up_unread, 0, 2);
 }
