@@ -71,6 +71,18 @@ in_window(const struct record *record, const struct segment *segment)
 	       seq_within(record->rcv_nxt - 1, segment->seq, segment_end(segment));
 }
 
+/*
+ * How stale the ACK of an overtaken segment may be (RFC 5961, 5.2). A narrow range is harder to
+ * guess, and what falls outside it is sent again, except in a capture.
+ */
+static uint32_t
+ack_tolerance(const struct conn *conn)
+{
+	if (conn_replayed(conn))
+		return FLIGHT_MAX;
+	return RTE_MAX(conn->cc.window, (uint32_t)UINT16_MAX);
+}
+
 /* Checks a segment that has ACK and neither SYN nor RST, and answers it if it fails. */
 static bool
 acceptable(struct conn *conn, const struct segment *segment)
@@ -89,9 +101,9 @@ acceptable(struct conn *conn, const struct segment *segment)
 		count->drop_sequence += !repeated;
 	} else if (timestamp_old(conn->tcp, record, segment)) {
 		count->drop_timestamp++;
-	} else if (!seq_within(segment->ack, record->snd_una - FLIGHT_MAX,
+	} else if (!seq_within(segment->ack, record->snd_una - ack_tolerance(conn),
 			       conn->backlog->snd_nxt)) {
-		count->drop_acknowledgement++; /* RFC 5961, 5.2 */
+		count->drop_acknowledgement++;
 	} else {
 		return true;
 	}

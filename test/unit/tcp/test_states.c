@@ -235,6 +235,14 @@ START_TEST(challenges_are_limited)
 	TOLD("");
 }
 
+START_TEST(an_ack_may_be_stale_only_by_what_can_have_been_in_flight)
+{
+	accept_peer();
+	IN("A", 1, -100000, TEXT("guessed"));
+	IN("A", 1, -1000, TEXT("overtaken"));
+	TOLD("'overtaken'");
+}
+
 UNIT_TESTS("states")
 {
 	use_script(tcase);
@@ -243,4 +251,5 @@ UNIT_TESTS("states")
 	tcase_add_test(tcase, damaged_segments_are_counted_and_not_answered);
 	tcase_add_test(tcase, data_needs_a_plausible_ack_and_a_fresh_timestamp);
 	tcase_add_test(tcase, challenges_are_limited);
+	tcase_add_test(tcase, an_ack_may_be_stale_only_by_what_can_have_been_in_flight);
 }
