@@ -170,7 +170,6 @@ tcp_holder_unbind(struct tcp *tcp, struct holder *holder)
 	struct backlog *backlog;
 
 	holder->bound = false;
-	holder->reset_unclosed = holder->socket->reset_unclosed;
 	TAILQ_FOREACH(backlog, &holder->busy, busy_link) {
 		backlog->lost_data |= backlog->held != NULL || backlog->assembly.prefix_len > 0;
 		tcp_receive_discard(tcp, backlog);

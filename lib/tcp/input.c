@@ -149,7 +149,9 @@ input_accepted(struct conn *conn, const struct segment *segment)
 	bool in_order = segment->seq == record->rcv_nxt && conn->received.count == 0;
 	bool old = seq_before(segment->seq, record->rcv_nxt);
 
-	if (segment->timestamps && !seq_before(conn->last_ack, segment->seq))
+	/* An older timestamp gets here only after a long sleep, and has wrapped. */
+	if (segment->timestamps && (!seq_before(conn->last_ack, segment->seq) ||
+				    seq_before(segment->ts_value, record->ts_recent)))
 		record->ts_recent = segment->ts_value;
 	record->touched = tcp_tick(conn->tcp);
 	if (record->state == SYN_RECEIVED)

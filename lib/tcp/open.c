@@ -98,12 +98,18 @@ negotiate(struct conn *conn, const struct segment *syn)
 }
 
 void
+tcp_claim_opening(struct conn *conn)
+{
+	conn->tcp->half_open -= conn->record->passive;
+	conn->record->passive = false;
+}
+
+void
 tcp_syn_send(struct conn *conn)
 {
 	struct record *record = conn->record;
 
-	conn->tcp->half_open -= record->passive;
-	record->passive = false;
+	tcp_claim_opening(conn);
 	record->rcv_nxt = 0;
 	record->rcv_edge = 0;
 	record->ts_recent = 0;

@@ -14,6 +14,9 @@ struct conn *tcp_connect(struct tcp *tcp, struct socket *socket, uint64_t key);
 /* Starts a QUEUED connection if its turn has come. */
 void tcp_connect_queued(struct conn *conn);
 
+/* Makes an unfinished opening an active one, whichever side began it. */
+void tcp_claim_opening(struct conn *conn);
+
 /* Goes to SYN_SENT, knowing nothing of the peer. */
 void tcp_syn_send(struct conn *conn);
 

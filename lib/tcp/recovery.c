@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "tcp/recovery.h"
 
-#include "tcp/close.h"
 #include "tcp/output.h"
 #include "tcp/timeouts.h"
 
@@ -389,7 +388,7 @@ tcp_acknowledged(struct conn *conn, const struct segment *segment, uint64_t arri
 		else if (unlikely(conn->sacked.count > 0 || cc->dupacks > 0 || cc->recovering))
 			find_losses(conn, advanced);
 	}
-	if (sendq_ready(&conn->backlog->sendq) || cc->recovering || conn_closing(conn) ||
-	    record->state != ESTABLISHED)
+	if (sendq_ready(&conn->backlog->sendq) || cc->recovering || record->closing ||
+	    !conn->holder->bound || record->state != ESTABLISHED)
 		conn_want_output(conn);
 }

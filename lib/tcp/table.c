@@ -83,6 +83,7 @@ holder_of(struct tcp *tcp, struct socket *socket)
 	*holder = (struct holder){
 		.socket = socket,
 		.bound = tcp->proto.ports[socket->port] == socket,
+		.reset_unclosed = socket->reset_unclosed,
 		.timeout = socket->timeout,
 		.poll_at = NEVER,
 	};
@@ -180,6 +181,7 @@ tcp_time_wait_end(struct tcp *tcp, struct record *record)
 {
 	if (record->backlog != NULL) {
 		record->state = CLOSED;
+		record->backlog->ack_at = NEVER;
 		return;
 	}
 	tcp_list_remove(tcp, &tcp->time_wait, record);

@@ -146,6 +146,9 @@ request_open(struct tcp *tcp, struct socket *socket, struct peer peer)
 	struct conn *conn;
 	int error = find_writable(tcp, socket, peer, &conn);
 
+	/* The peer's SYN came first. A passive opening that fails would not be reported. */
+	if (error == 0 && conn->record->state == SYN_RECEIVED)
+		tcp_claim_opening(conn);
 	if (error == -EMFILE && socket->peer_events)
 		return socket->ops->event(socket, peer, PEER_RESET, error);
 	return error != -EAGAIN;

@@ -242,6 +242,30 @@ START_TEST(a_simple_client_reconnects_after_the_server_closes)
 	SENT("FA 1 2, S 0");
 }
 
+START_TEST(a_time_wait_that_is_replaced_with_data_unread_lets_the_engine_sleep)
+{
+	accept_peer();
+	request(REQUEST_CLOSE);
+	app.room = 0;
+	stack_input(&stack, build(&(struct packet){.flags = "FA", 1, 2, TEXT("unread")}, false));
+	IN("R", 8);
+	stack.netif.now += SECOND;
+	pass(10 * MICROSECOND);
+	stack.netif.now += SECOND;
+	pass(0);
+	ck_assert_uint_gt(stack.proto->due, stack.netif.now + MICROSECOND);
+}
+
+START_TEST(a_connection_opened_after_the_unbinding_is_reset_if_the_socket_asked)
+{
+	app.socket.reset_unclosed = true;
+	app_unbind(&app);
+	send_text("part");
+	IN("SA", 0, 1);
+	IN("A", 1, 5);
+	SENT("S 0, A 1+4 1, RA 5 1");
+}
+
 UNIT_TESTS("close")
 {
 	use_script(tcase);
@@ -261,4 +285,6 @@ UNIT_TESTS("close")
 	tcase_add_test(tcase, a_simple_server_that_never_answers_closes_after_the_timeout);
 	tcase_add_test(tcase, a_server_with_events_closes_when_it_chooses);
 	tcase_add_test(tcase, a_simple_client_reconnects_after_the_server_closes);
+	tcase_add_test(tcase, a_time_wait_that_is_replaced_with_data_unread_lets_the_engine_sleep);
+	tcase_add_test(tcase, a_connection_opened_after_the_unbinding_is_reset_if_the_socket_asked);
 }

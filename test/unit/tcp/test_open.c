@@ -239,6 +239,16 @@ START_TEST(ended_connections_with_one_peer_do_not_pile_up_unread)
 	COUNTED("connections", 0);
 }
 
+START_TEST(a_request_to_open_is_answered_though_the_peers_syn_came_first)
+{
+	IN("S");
+	request(REQUEST_OPEN);
+	if (_i == 0)
+		IN("R", 1);
+	pass(6 * SECOND);
+	TOLD("reset:ETIMEDOUT");
+}
+
 UNIT_TESTS("open")
 {
 	use_script(tcase);
@@ -262,4 +272,6 @@ UNIT_TESTS("open")
 	tcase_add_loop_test(tcase, a_half_open_connection_resets_a_peer_that_acknowledges_another,
 			    0, 2);
 	tcase_add_loop_test(tcase, ended_connections_with_one_peer_do_not_pile_up_unread, 0, 2);
+	tcase_add_loop_test(tcase, a_request_to_open_is_answered_though_the_peers_syn_came_first, 0,
+			    2);
 }

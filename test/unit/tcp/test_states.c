@@ -243,6 +243,18 @@ START_TEST(an_ack_may_be_stale_only_by_what_can_have_been_in_flight)
 	TOLD("'overtaken'");
 }
 
+START_TEST(a_wrapped_timestamp_is_learnt_from_a_segment_out_of_order)
+{
+	accept_peer();
+
+	uint32_t wrapped = seen.ts_echo - 1000;
+
+	pass(3600 * SECOND);
+	IN("A", 4, 1, TEXT("two"), .ts = wrapped);
+	IN("A", 1, 1, TEXT("one"), .ts = wrapped + 1);
+	TOLD("'one' 'two'");
+}
+
 UNIT_TESTS("states")
 {
 	use_script(tcase);
@@ -252,4 +264,5 @@ UNIT_TESTS("states")
 	tcase_add_test(tcase, data_needs_a_plausible_ack_and_a_fresh_timestamp);
 	tcase_add_test(tcase, challenges_are_limited);
 	tcase_add_test(tcase, an_ack_may_be_stale_only_by_what_can_have_been_in_flight);
+	tcase_add_test(tcase, a_wrapped_timestamp_is_learnt_from_a_segment_out_of_order);
 }
