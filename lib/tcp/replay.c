@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "inet/siphash.h"
 #include "tcp/active.h"
 #include "tcp/close.h"
 #include "tcp/headers.h"
@@ -20,6 +21,28 @@ socket_with_room(const struct tcp *tcp, uint64_t key)
 	return socket != NULL && tcp_table_has_room(tcp, socket, key) ? socket : NULL;
 }
 
+static struct ending *
+ending_of(struct tcp *tcp, uint64_t key)
+{
+	return &tcp->endings[siphash(tcp->secret, &key, 1) % ENDINGS];
+}
+
+void
+tcp_replay_note_end(struct tcp *tcp, const struct record *record)
+{
+	*ending_of(tcp, record->key) = (struct ending){record->key, record->rcv_nxt};
+}
+
+static bool
+repeats_an_ended_one(struct tcp *tcp, const struct segment *segment)
+{
+	const struct ending *ending = ending_of(tcp, segment->key);
+
+	return ending->key == segment->key && (segment->flags & SYN) == 0 &&
+	       seq_within(segment->seq + segment->len, ending->rcv_nxt - FLIGHT_MAX,
+			  ending->rcv_nxt);
+}
+
 /* Takes up a connection whose opening is not in the capture. */
 static struct record *
 adopt(struct tcp *tcp, const struct segment *segment)
@@ -27,7 +50,7 @@ adopt(struct tcp *tcp, const struct segment *segment)
 	struct socket *socket = socket_with_room(tcp, segment->key);
 	struct segment syn = *segment;
 
-	if (socket == NULL)
+	if (socket == NULL || repeats_an_ended_one(tcp, segment))
 		return NULL;
 	if ((segment->flags & SYN) == 0) {
 		syn.seq--;
@@ -56,11 +79,21 @@ tcp_replay_prepare(struct tcp *tcp, struct record *record, const struct segment 
 	return record;
 }
 
+/* A SYN that was sent again may be captured after the answer, and after the first data. */
+static bool
+repeats_own_syn(const struct record *record, const struct segment *syn)
+{
+	if (!record_synchronized(record))
+		return record->state == SYN_SENT && record->snd_una == syn->seq;
+	return !record->passive &&
+	       seq_within(syn->seq + 1, record->snd_una - UINT16_MAX, record->snd_una);
+}
+
 static void
 observe_syn(struct tcp *tcp, struct record *record, const struct segment *syn)
 {
 	if (record != NULL && record->state != TIME_WAIT) {
-		if (record->state == SYN_SENT && record->snd_una == syn->seq)
+		if (repeats_own_syn(record, syn))
 			return;
 		tcp_end(tcp_activate(tcp, record), -ECONNRESET);
 	}

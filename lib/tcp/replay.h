@@ -15,4 +15,7 @@ void tcp_replay_observe(struct tcp *tcp, const struct ipv4_packet *packet);
 struct record *tcp_replay_prepare(struct tcp *tcp, struct record *record,
 				  const struct segment *segment);
 
+/* Remembers a connection that is ending, so that a late repeat of its data is not taken up. */
+void tcp_replay_note_end(struct tcp *tcp, const struct record *record);
+
 #endif

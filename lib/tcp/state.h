@@ -34,6 +34,7 @@
 /* The unit of timestamps and of record.touched is 2^20 ns, about a millisecond. */
 #define TICK_SHIFT 20
 #define ISS_LEADS 1024
+#define ENDINGS 256
 
 enum state {
 	CLOSED, /* off the wire; the socket may still be owed data and events */
@@ -204,6 +205,12 @@ struct holder {
 	struct conn_list headers; /* waiting for the application to ask */
 };
 
+/* Where a replayed connection ended. */
+struct ending {
+	uint64_t key;
+	uint32_t rcv_nxt;
+};
+
 struct tcp {
 	struct netif *netif;
 	struct tcp_counters count;
@@ -221,6 +228,7 @@ struct tcp {
 	uint32_t eviction_hand;
 	uint64_t cookies_until;
 	uint32_t iss_leads[ISS_LEADS]; /* how far first sequence numbers are ahead of the clock */
+	struct ending endings[ENDINGS];
 	struct proto proto;
 };
 

@@ -67,10 +67,35 @@ START_TEST(a_capture_may_start_late_and_miss_the_hosts_packets)
 	COUNTED("out_of_order", 1);
 }
 
+START_TEST(a_late_repeat_of_the_hosts_syn_ends_nothing)
+{
+	start_replay();
+	OWN("S");
+	IN("SA", 0, 1);
+	OWN("A", 1, 1, .len = 100);
+	IN("A", 1, 101);
+	OWN("S");
+	IN("A", 1, 101, TEXT("reply"));
+	TOLD("opened 'reply'");
+}
+
+START_TEST(a_repeat_after_the_end_is_not_a_new_stream)
+{
+	start_replay();
+	IN("A", 1, 1, TEXT("once"));
+	IN("R", 5);
+	IN("A", 1, 1, TEXT("once"));
+	TOLD("opened 'once' reset:ECONNRESET");
+	IN("A", 1 << 30, 1, TEXT("another"));
+	TOLD("opened 'another'");
+}
+
 UNIT_TESTS("replay")
 {
 	use_script(tcase);
 	tcase_add_test(tcase, the_client_is_played_with_the_captured_numbers);
 	tcase_add_test(tcase, the_server_is_played_with_the_captured_numbers);
 	tcase_add_test(tcase, a_capture_may_start_late_and_miss_the_hosts_packets);
+	tcase_add_test(tcase, a_late_repeat_of_the_hosts_syn_ends_nothing);
+	tcase_add_test(tcase, a_repeat_after_the_end_is_not_a_new_stream);
 }
