@@ -163,7 +163,10 @@ take_echo(struct sender *tx, const struct wire_ack *ack, uint32_t now_stamp)
 	uint32_t delay = rte_be_to_cpu_16(ack->delay);
 	int64_t rtt = wire_elapsed(echo + (delay << WIRE_DELAY_SHIFT), now_stamp);
 
-	if (delay != UINT16_MAX)
+	/* An echo from the future would have every frame taken for lost as it leaves. */
+	if (unlikely(wire_elapsed(now_stamp, echo) > 0))
+		echo = now_stamp - wire_stamp(PROBE_FIRST + tx->congestion.smoothed_rtt);
+	else if (delay != UINT16_MAX)
 		congestion_sample(&tx->congestion, RTE_MAX(rtt, 0));
 	tx->echo = echo;
 	tx->has_echo = true;

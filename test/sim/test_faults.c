@@ -298,6 +298,34 @@ START_TEST(forged_frames_neither_enter_nor_end_a_flow)
 }
 END_TEST
 
+static void
+postdate_one_frame(const struct frame *real, struct fate *fate __rte_unused)
+{
+	struct frame *frame = frame_create(real->from, real->data, real->len);
+	struct rte_ipv4_hdr *ip = frame_ipv4(frame);
+	struct wire_frame parts;
+
+	ck_assert(wire_parse(&parts, (uint8_t *)(ip + 1),
+			     rte_be_to_cpu_16(ip->total_length) - sizeof(*ip)));
+	ck_assert_ptr_nonnull(parts.data);
+	((struct wire_data *)parts.data)->stamp = rte_cpu_to_be_32(wire_stamp(sim_now + SECOND));
+	frame_seal(frame);
+	network_inject(frame, b);
+	network.meddle = NULL;
+}
+
+START_TEST(a_stamp_from_the_future_starts_no_storm_of_repairs)
+{
+	connect_nodes(ENGINE_NATIVE, NULL, NULL);
+	expect_new_message_to_arrive();
+	network.meddle = postdate_one_frame;
+	network.faults.loss = 0.01;
+	app_send(flow, MIB, NULL);
+	expect_all_to_arrive(flow);
+	ck_assert_uint_lt(node_counter(a, "native", "repairs"), 100);
+}
+END_TEST
+
 UNIT_TESTS("faults")
 {
 	const TTest *const tests[] = {
@@ -323,4 +351,5 @@ UNIT_TESTS("faults")
 	tcase_add_checked_fixture(tcase, begin_world, end_world);
 	for (unsigned int i = 0; i < RTE_DIM(tests); i++)
 		tcase_add_loop_test(tcase, tests[i], ENGINE_NATIVE, ENGINE_TCP + 1);
+	tcase_add_test(tcase, a_stamp_from_the_future_starts_no_storm_of_repairs);
 }
