@@ -172,6 +172,7 @@ static const struct socket_ops sink_ops = {
 	.commit = commit,
 	.abandon = abandon,
 	.room = room,
+	.fits = socket_fits_room,
 	.event = event,
 };
 

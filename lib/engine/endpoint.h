@@ -12,6 +12,7 @@
 #include <rte_common.h>
 
 #include "engine/engine.h"
+#include "engine/turn.h"
 
 enum op_state {
 	OP_FREE,
@@ -59,6 +60,7 @@ struct endpoint {
 	uint32_t inbox_promised; /* slots kept for the ends of partly shown messages */
 	uint32_t releases_read;
 	uint32_t lent; /* receive buffers */
+	struct turn turn;
 	struct heap heap;
 
 	uint8_t state;

@@ -142,6 +142,27 @@ claim_token(struct endpoint *endpoint, struct arrival *arrival)
 }
 
 static bool
+must_give_way(struct endpoint *endpoint, uint32_t len)
+{
+	if (likely(endpoint->turn.len == 0))
+		return false;
+	unread_slots(endpoint);
+	return !turn_allows(&endpoint->turn, len, endpoint->inbox_read,
+			    endpoint->roster->netif->now);
+}
+
+static void
+wait_for_memory(struct endpoint *endpoint, uint32_t len)
+{
+	/* A datagram that finds no room is dropped, and one page is as good as any other. */
+	if (endpoint->transport == CHANNEL_UDP || len <= HEAP_PAGE)
+		return;
+	unread_slots(endpoint);
+	turn_claim(&endpoint->turn, len, endpoint->inbox_read, endpoint->inbox_written,
+		   endpoint->roster->netif->now);
+}
+
+static bool
 reserve(struct socket *socket, struct arrival *arrival)
 {
 	struct endpoint *endpoint = endpoint_of(socket);
@@ -149,13 +170,17 @@ reserve(struct socket *socket, struct arrival *arrival)
 	if (!heap_fits_open_page(&endpoint->heap, arrival->len) ||
 	    endpoint->lent == CHANNEL_LENT_MAX)
 		collect_releases(endpoint);
-	if (endpoint->lent == CHANNEL_LENT_MAX || !has_slots(endpoint, 1))
+	if (endpoint->lent == CHANNEL_LENT_MAX || !has_slots(endpoint, 1) ||
+	    must_give_way(endpoint, arrival->len))
 		return false;
 
 	uint64_t offset = heap_alloc(&endpoint->heap, arrival->len);
 
-	if (offset == HEAP_NONE)
+	if (offset == HEAP_NONE) {
+		wait_for_memory(endpoint, arrival->len);
 		return false;
+	}
+	endpoint->turn.len = 0;
 	endpoint->lent++;
 	arrival->data = endpoint->channel.recv_heap + offset;
 	arrival->place = NULL;
@@ -273,6 +298,19 @@ room(struct socket *socket)
 }
 
 static bool
+fits(struct socket *socket, uint32_t len)
+{
+	struct endpoint *endpoint = endpoint_of(socket);
+
+	if (len > CHANNEL_INLINE_MAX && must_give_way(endpoint, len))
+		return false;
+	if (room(socket) >= len)
+		return true;
+	wait_for_memory(endpoint, len);
+	return false;
+}
+
+static bool
 event(struct socket *socket, struct peer peer, enum peer_event what, int status)
 {
 	struct endpoint *endpoint = endpoint_of(socket);
@@ -294,6 +332,7 @@ const struct socket_ops endpoint_socket_ops = {
 	.commit = commit,
 	.abandon = abandon,
 	.room = room,
+	.fits = fits,
 	.event = event,
 	.complete = endpoint_complete,
 	.pin = endpoint_pin,

@@ -74,6 +74,8 @@ struct socket_ops {
 	void (*abandon)(struct socket *socket, struct arrival *arrival);
 	/* Roughly how many bytes could be taken now; 0 if no message could be delivered. */
 	uint64_t (*room)(struct socket *socket);
+	/* Native only. Whether a message that waits at its sender could be taken now. */
+	bool (*fits)(struct socket *socket, uint32_t len);
 	/* Queued in order with messages. Call it only if socket.peer_events is set. */
 	bool (*event)(struct socket *socket, struct peer peer, enum peer_event event, int status);
 	/* A send is confirmed (0) or has failed (a negative errno). */
@@ -105,6 +107,13 @@ struct socket {
 	uint64_t bound_at;
 	void *state; /* for the protocol's use */
 };
+
+/* socket_ops.fits, where only room() decides. */
+static inline bool
+socket_fits_room(struct socket *socket, uint32_t len)
+{
+	return socket->ops->room(socket) >= len;
+}
 
 /* Copies ready bytes of a message and returns their partial checksum. */
 uint32_t send_copy(const struct send *send, uint32_t offset, uint8_t *to, uint32_t len);

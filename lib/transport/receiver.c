@@ -268,7 +268,7 @@ receiver_retry(struct native *native, struct flow *flow)
 	uint64_t before = flow->pair->delivered;
 
 	if (rx->stalled) {
-		if (line_allows(native, flow) && socket->ops->room(socket) >= rx->needs) {
+		if (line_allows(native, flow) && socket->ops->fits(socket, rx->needs)) {
 			rx->stalled = false;
 			rx->blocked = false;
 			acknowledge_now(native, flow);

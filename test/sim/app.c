@@ -75,6 +75,7 @@ static const struct socket_ops app_ops = {
 	.commit = inbox_commit,
 	.abandon = inbox_abandon,
 	.room = inbox_room,
+	.fits = socket_fits_room,
 	.complete = complete,
 };
 

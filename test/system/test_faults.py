@@ -183,6 +183,22 @@ def test_reader_that_stops_holds_up_only_its_senders(lab, timeout_ms, length):
     assert sender.flush() is None
 
 
+@pytest.mark.parametrize("scheme", ["umsg", "tcp"])
+def test_shorter_messages_do_not_starve_a_long_one_at_a_slow_reader(lab, scheme):
+    a, b = lab.memif_nodes()
+    receiver = b.open(f"{scheme}://:0", max_message=MIB, recv_memory=MIB)
+    eager, patient = a.open(f"{scheme}://:0"), a.open(f"{scheme}://:0")
+    for number in range(100):
+        eager.send(receiver.address, numbered(number, 128 * KIB))
+    receiver.recv()
+    patient.send(receiver.address, bytes(MIB))
+    for _ in range(50):
+        time.sleep(0.05)
+        if receiver.recv().data == bytes(MIB):
+            return
+    pytest.fail("the long message never got its turn")
+
+
 def test_stopped_applications_carry_on(lab, size, timeout_ms, seed):
     """One is stopped halfway through building a message, one sending, and one receiving."""
     a, b = lab.memif_nodes()

@@ -323,6 +323,7 @@ link_create(struct face *face)
 		.commit = commit,
 		.abandon = abandon,
 		.room = room,
+		.fits = socket_fits_room,
 		.complete = complete,
 	};
 	struct link *link = calloc(1, sizeof(*link));

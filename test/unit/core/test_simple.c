@@ -105,6 +105,26 @@ START_TEST(held_messages_do_not_hold_up_later_ones)
 }
 END_TEST
 
+START_TEST(a_message_that_cannot_fit_lets_shorter_ones_pass)
+{
+	const size_t longest = 1 << 20, shorter = 100000;
+	struct rte_umsg_msg held;
+
+	open_side(&bob, (struct rte_umsg_conf){.max_message = longest, .recv_memory = longest});
+	ck_assert_int_eq(rte_umsg_send(alice.ep, &bob.addr, noise, shorter, PATIENCE_MS), 0);
+	ck_assert_int_eq(rte_umsg_send(alice.ep, &bob.addr, noise, longest, PATIENCE_MS), 0);
+	ck_assert_int_eq(rte_umsg_flush(alice.ep, 50), -EAGAIN);
+	ck_assert_int_eq(rte_umsg_recv(bob.ep, &held, PATIENCE_MS), 0);
+	for (size_t i = 0; i < 5; i++) {
+		ck_assert_int_eq(rte_umsg_send(bob.ep, &bob.addr, noise + i, shorter, PATIENCE_MS),
+				 0);
+		expect_message(&bob, noise + i, shorter);
+	}
+	rte_umsg_release(bob.ep, &held);
+	expect_message(&bob, noise, longest);
+}
+END_TEST
+
 START_TEST(a_stopped_peer_leaves_room_for_others)
 {
 	size_t len = _i == 0 ? 8 : 1 << 20;
@@ -181,6 +201,7 @@ UNIT_TESTS("simple")
 	tcase_add_test(tcase, a_sender_that_never_flushes_hears_of_a_failure);
 	tcase_add_test(tcase, a_message_over_the_receivers_limit_fails_alone);
 	tcase_add_test(tcase, held_messages_do_not_hold_up_later_ones);
+	tcase_add_test(tcase, a_message_that_cannot_fit_lets_shorter_ones_pass);
 	tcase_add_loop_test(tcase, a_stopped_peer_leaves_room_for_others, 0, 2);
 	tcase_add_test(tcase, a_stopped_peer_holds_up_no_other_peer);
 	tcase_add_test(tcase, each_peers_failure_is_reported_by_the_next_send_to_it);
