@@ -11,7 +11,7 @@
  *   REGISTER(size)      ->  region, size; descriptor: memory
  *   MAPPED              ->  the region is live
  *   UNREGISTER(region)
- *   STAT                ->  size; descriptor: a memfd with that many bytes of JSON
+ *   STAT                ->  size; descriptor: a memfd of JSON; shared, so read it with pread
  *   CAPTURE(size)       ->  descriptor: a stream of frames, cut to `size`, while the socket is open
  *
  * The doorbell is an eventfd that the client writes and the node only watches, edge-triggered. The

@@ -116,9 +116,14 @@ roster_expel(struct endpoint *endpoint)
 static void
 drain_commands(struct endpoint *endpoint)
 {
-	while ((int32_t)(endpoint->commands_end - endpoint->commands_read) > 0 &&
-	       endpoint_poll(endpoint))
-		;
+	while ((int32_t)(endpoint->commands_end - endpoint->commands_read) > 0) {
+		uint32_t before = endpoint->commands_read;
+
+		/* Its result also counts a message's growth, which a client can keep up. */
+		endpoint_poll(endpoint);
+		if (endpoint->commands_read == before)
+			return;
+	}
 }
 
 static void

@@ -2,6 +2,30 @@
 /* Frames that wait for a gap to be filled or for room, in the order of their bytes. */
 #include "transport/flow.h"
 
+/*
+ * Returns an mbuf that keeps *bytes, or NULL. A pool has room for what its own engine holds, so a
+ * frame that another engine has handed over is copied.
+ */
+static struct rte_mbuf *
+keep(const struct native *native, struct rte_mbuf *mbuf, const uint8_t **bytes, uint32_t len)
+{
+	struct rte_mempool *own = native->netif->conf.pool;
+
+	if (mbuf->pool == own) {
+		rte_mbuf_refcnt_update(mbuf, 1);
+		return mbuf;
+	}
+
+	struct rte_mbuf *copy = rte_pktmbuf_alloc(own);
+
+	if (copy == NULL || len > rte_pktmbuf_tailroom(copy)) {
+		rte_pktmbuf_free(copy);
+		return NULL;
+	}
+	*bytes = memcpy(rte_pktmbuf_mtod(copy, void *), *bytes, len);
+	return copy;
+}
+
 bool
 held_add(struct native *native, struct receiver *rx, struct rte_mbuf *mbuf, const uint8_t *bytes,
 	 uint64_t seq, uint32_t len)
@@ -16,7 +40,9 @@ held_add(struct native *native, struct receiver *rx, struct rte_mbuf *mbuf, cons
 		}
 	}
 	/* A flow holds no more than stays free, so a few cannot take the pool from the rest. */
-	if (mbuf == NULL || rx->held >= slab_left(&native->held)) {
+	mbuf = mbuf != NULL && rx->held < slab_left(&native->held) ? keep(native, mbuf, &bytes, len)
+								   : NULL;
+	if (mbuf == NULL) {
 		native->count.drop_no_room++;
 		return false;
 	}
@@ -28,7 +54,6 @@ held_add(struct native *native, struct receiver *rx, struct rte_mbuf *mbuf, cons
 	if (held->next == NULL)
 		rx->last = held;
 	rx->held++;
-	rte_mbuf_refcnt_update(mbuf, 1);
 	return true;
 }
 

@@ -48,12 +48,12 @@ receive_burst(struct core *core, struct rte_mbuf **burst)
 
 	while (count < NODE_BURST && core->received_count > 0) {
 		struct frame *frame = STAILQ_FIRST(&core->received);
-		struct rte_mbuf *mbuf = rte_pktmbuf_alloc(pool);
+		struct rte_mbuf *mbuf = rte_pktmbuf_alloc(core->node->conf.receive_pool ?: pool);
 
 		STAILQ_REMOVE_HEAD(&core->received, received);
 		core->received_count--;
 		if (mbuf == NULL) {
-			sim_fail("the pool that the nodes share is empty");
+			sim_fail("node %u has no mbuf to receive into", core->node->index);
 		} else {
 			memcpy(rte_pktmbuf_mtod(mbuf, void *), frame->data, frame->len);
 			mbuf->pkt_len = mbuf->data_len = frame->len;

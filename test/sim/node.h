@@ -23,7 +23,8 @@ struct node_conf {
 	uint64_t pause_max;         /* and for how long at most */
 	bool scattered;             /* each frame lands on any queue, rather than on its sender's */
 	struct proto_limits limits; /* of every protocol */
-	uint32_t native_peers;      /* in place of limits.peers */
+	struct rte_mempool *receive_pool; /* the port's, if not the one that the engines use */
+	uint32_t native_peers;            /* in place of limits.peers */
 };
 
 struct core {

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Whoever fills a table or an endpoint's memory must not hold up those who share it. */
 #include "fixture.h"
+#include "support/mbufs.h"
 
 #define LONG_WHILE (20 * SECOND)
 
@@ -131,6 +132,21 @@ START_TEST(a_sender_that_is_cut_off_gives_way_and_loses_nothing)
 }
 END_TEST
 
+/* Engines that share a queue get their frames from one engine's pool. */
+START_TEST(frames_that_wait_do_not_empty_the_ports_pool)
+{
+	struct rte_mempool *pool = test_pool_create(2 * NODE_BURST, RTE_ETHER_MTU);
+
+	connect_nodes(_i, NULL, &(struct node_conf){.receive_pool = pool});
+	inbox_stall(&receiver->inbox, SECOND);
+	receiver->conf.memory = MIB;
+	network.faults.loss = 0.01;
+	send_many(flow, 4, MIB);
+	expect_all_to_arrive(flow);
+	ck_assert(rte_mempool_full(pool));
+}
+END_TEST
+
 static struct frame *opening;
 
 static void
@@ -197,6 +213,7 @@ UNIT_TESTS("crowds")
 		frames_for_silent_peers_leave_room_for_others,
 		peers_that_never_answered_do_not_fill_the_table,
 		more_senders_than_flows_take_turns,
+		frames_that_wait_do_not_empty_the_ports_pool,
 		a_flood_of_first_frames_fills_no_table,
 		a_flood_of_first_frames_does_not_keep_the_memory,
 	};
