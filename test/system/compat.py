@@ -69,7 +69,7 @@ def record_wire(lab):
                 sent.append(dict(proto="umsg", src=sender.address, dst=receiver.address,
                                  len=len(data), crc32=f"{zlib.crc32(data):08x}"))
         assert [end.flush() for end in ends] == [None, None]
-    assert link.counters()["loss"] > 0 and a.counter("native.repairs") > 0
+    assert link.end_capture()["loss"] > 0 and a.counter("native.repairs") > 0
     CAPTURE.write_bytes((lab.folder / "wire.pcap").read_bytes())
     MESSAGES.write_text("".join(json.dumps(message) + "\n" for message in sent))
 

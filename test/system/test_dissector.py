@@ -76,7 +76,7 @@ def test_live_traffic_is_decoded(lab):
     for size in sizes:
         sender.send(receiver.address, bytes(size))
     assert sender.flush() is None
-    link.counters()
+    link.end_capture()
     rows = tshark(lab, path, f"udp.dstport == {NATIVE_PORT}", "umsg.dstport", "umsg.record.len",
                   "umsg.ack.delivered", "umsg.short", "_ws.lua.error")
     assert {row[0] for row in rows} == {"7000", "7001"}

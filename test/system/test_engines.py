@@ -86,7 +86,7 @@ def test_fragments_reach_the_engine_of_their_port(lab):
 def test_a_vlan_tags_every_frame_and_keeps_others_out(lab):
     a, b, link = lab.faulty_nodes("--vlan", 100, pcap=lab.folder / "wire.pcap")
     converse(a, b, range(7000, 7002))
-    link.counters()
+    link.end_capture()
     tags = lab.run("tshark", "-r", lab.folder / "wire.pcap", "-Tfields", "-evlan.id").stdout
     assert set(tags.splitlines()) == {"100"}
 

@@ -33,7 +33,8 @@ def cross(lab, prepare=lambda link: None, **options):
         n = link.counters()
         return n["passed"] + n["loss"] + n["cut"] - n["duplicate"] == FRAMES and n
 
-    counters = wait_until(settled, "the link to pass its frames")
+    wait_until(settled, "the link to pass its frames")
+    counters = link.end_capture()
     return counters, [receiver.recv(100) for _ in range(counters["passed"])]
 
 

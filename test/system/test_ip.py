@@ -104,7 +104,7 @@ def test_nodes_talk_on_a_vlan(lab):
     sender, receiver = a.open("udp://:0"), b.open("udp://:7000")
     sender.send(receiver.address, DATA)
     assert receiver.recv().data == DATA
-    link.counters()
+    link.end_capture()
     frames = tshark(lab, path, "frame", "vlan.id", "frame.len", "udp.checksum.status")
     assert {frame[0] for frame in frames} == {"5"}
     assert max(int(frame[1]) for frame in frames) == 1518

@@ -259,7 +259,7 @@ def test_a_lossy_native_run_replays_to_the_messages_delivered(lab, seed):
             for _ in range(30):
                 message = end.recv()
                 delivered[ip].append(delivery("umsg", message.data, message.sender, end.address))
-    assert link.counters()["loss"] > 100 and a.counter("native.repairs") > 0
+    assert link.end_capture()["loss"] > 100 and a.counter("native.repairs") > 0
     for ip in ends:
         assert play(lab, path, ip=ip)[0] == delivered[ip]
 
@@ -281,7 +281,7 @@ def test_a_lossy_run_of_linux_tcp_replays_to_the_bytes_delivered(lab, seed):
             source.sendall(DATA * 8)
             source.shutdown(socket.SHUT_WR)
             assert received.result() == DATA * 8
-    assert link.counters()["loss"] > 0
+    assert link.end_capture()["loss"] > 0
     assert play(lab, path) == ([delivery("tcp", DATA * 8)], "")
     assert play(lab, path, ip="10.0.0.1") == ([delivery("tcp", DATA * 8, HERE, THERE)], "")
     assert "repaired a gap" in replay(lab, path, "--ip", HOST).stdout

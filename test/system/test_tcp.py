@@ -167,7 +167,7 @@ def test_many_connections_pass_through_few_slots(lab, size):
         wait_until(lambda: a.counter("tcp.dormant") == count, "all to be dormant")
     assert a.counter("tcp.activations") >= count * rounds
 
-    link.counters()
+    link.end_capture()
     shown = lab.run("tcpdump", "-ntr", pcap, "tcp[tcpflags] & (tcp-syn|tcp-fin|tcp-rst) != 0")
     assert Counter(re.findall(r"Flags \[(.*?)\]", shown.stdout)) == {"S": count, "S.": count}
 

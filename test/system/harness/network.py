@@ -102,5 +102,9 @@ class Link:
         self.command("cut 0")
 
     def counters(self):
-        """Frames `passed`, and frames hit by each fault or `cut`. This also flushes the pcap."""
+        """Frames `passed`, and frames hit by each fault or `cut`."""
         return self.command("counters")
+
+    def end_capture(self):
+        """Complete the pcap, so that it can be read. Returns the counters."""
+        return self.command("end-capture")

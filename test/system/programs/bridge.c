@@ -2,8 +2,8 @@
 /*
  * usage: bridge LEFT RIGHT MTU SEED [PCAP]
  *
- * Passes frames between two interfaces, with faults. Each line on stdin is "FAULT PERCENT" or
- * "counters", and is answered with its number and the counters as JSON.
+ * Passes frames between two interfaces, with faults. Each line on stdin is "FAULT PERCENT",
+ * "counters" or "end-capture", and is answered with its number and the counters as JSON.
  */
 #include <inttypes.h>
 #include <net/ethernet.h>
@@ -161,8 +161,10 @@ obey(const char *line)
 				errx(2, "no such fault: %s", name);
 		faults[fault].percent = percent;
 	}
-	if (capture != NULL)
-		pcap_dump_flush(capture);
+	if (strcmp(name, "end-capture") == 0 && capture != NULL) {
+		pcap_dump_close(capture);
+		capture = NULL;
+	}
 	printf("%u {", ++commands);
 	for (enum fault fault = 0; fault < FAULTS; fault++)
 		printf("\"%s\": %" PRIu64 ", ", faults[fault].name, faults[fault].hits);
