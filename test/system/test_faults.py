@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Faults of processes, on the native protocol. docs/testing.md lists the scenarios.
+"""Faults of processes, most on both transports. docs/testing.md lists the scenarios.
 
 Sleeps here are the faults themselves: how long something stays stopped, cut or unread.
 """
@@ -29,6 +29,13 @@ def timeout_ms(size):
     return size(1000, 5000)
 
 
+@pytest.fixture(params=["native", "tcp"])
+def transport(request, lab):
+    """The name of the transport on which the test's nodes open their endpoints."""
+    lab.scheme = "tcp://:" if request.param == "tcp" else ""
+    return request.param
+
+
 def numbered(number, size=16 * KIB):
     return number.to_bytes(4, "big") * (size // 4)
 
@@ -45,14 +52,15 @@ def assert_nothing_arrives(endpoint, timeout=0.2):
 
 
 def peer_is_full(sender, to):
-    return any(peer["state"] == "peer full" for peer in stat(sender.node)["peers"]
+    return any(peer["state"] == "peer full" or (peer["state"], peer["window"]) == ("established", 0)
+               for peer in stat(sender.node)["peers"]
                if (peer["local_port"], peer["address"]) == (sender.port, to))
 
 
 def fill(sender, to, size=16 * KIB):
     """Send numbered messages until the receiver pushes back, and return how many went."""
     count, full = 0, False
-    while count < 10_000:
+    while count < 100_000:
         try:
             sender.send(to, numbered(count, size), timeout=0.05)
             count += 1
@@ -93,7 +101,7 @@ def bystanders(a, b):
 
 
 @pytest.mark.parametrize("length", [0, 100, 16 * MIB])
-def test_message_sent_just_before_exit_arrives(lab, length):
+def test_message_sent_just_before_exit_arrives(lab, transport, length):
     a, b = lab.memif_nodes()
     receiver = b.open("7000")
     for _ in range(3):
@@ -139,18 +147,18 @@ def test_slow_message_outlives_its_sender_by_more_than_the_timeout(lab):
     assert receiver.recv().data == b"x" * 16 * MIB
 
 
-def test_no_wakeup_is_lost(lab, size, seed):
+def test_no_wakeup_is_lost(lab, transport, size, seed):
     a = lab.node("a", lab.memif(), "10.0.0.1/24")
-    players = a.spawn("wakeups", size(20_000, 1_000_000), seed)
+    players = a.spawn("wakeups", f"{lab.scheme}0", size(20_000, 1_000_000), seed)
     while players.status is None:
-        passed = a.counter("native.messages_delivered")
+        passed = a.counter(f"{transport}.messages_delivered")
         time.sleep(0.2)
         wait_until(lambda: players.status is not None
-                   or a.counter("native.messages_delivered") > passed, f"wake-up {passed}")
+                   or a.counter(f"{transport}.messages_delivered") > passed, f"wake-up {passed}")
     players.wait()
 
 
-def test_endpoint_moves_between_threads(lab):
+def test_endpoint_moves_between_threads(lab, transport):
     def on_new_thread(function, *args):
         with ThreadPoolExecutor(1) as thread:
             return thread.submit(function, *args).result()
@@ -164,7 +172,7 @@ def test_endpoint_moves_between_threads(lab):
 
 
 @pytest.mark.parametrize("length", [32, 16 * KIB])
-def test_reader_that_stops_holds_up_only_its_senders(lab, timeout_ms, length):
+def test_reader_that_stops_holds_up_only_its_senders(lab, transport, timeout_ms, length):
     a, b = lab.memif_nodes()
     sender = a.open(timeout_ms=timeout_ms, **SMALL)
     stalled = b.open(timeout_ms=timeout_ms, **SMALL)
@@ -183,11 +191,10 @@ def test_reader_that_stops_holds_up_only_its_senders(lab, timeout_ms, length):
     assert sender.flush() is None
 
 
-@pytest.mark.parametrize("scheme", ["umsg", "tcp"])
-def test_shorter_messages_do_not_starve_a_long_one_at_a_slow_reader(lab, scheme):
+def test_shorter_messages_do_not_starve_a_long_one_at_a_slow_reader(lab, transport):
     a, b = lab.memif_nodes()
-    receiver = b.open(f"{scheme}://:0", max_message=MIB, recv_memory=MIB)
-    eager, patient = a.open(f"{scheme}://:0"), a.open(f"{scheme}://:0")
+    receiver = b.open(max_message=MIB, recv_memory=MIB)
+    eager, patient = a.open(), a.open()
     for number in range(100):
         eager.send(receiver.address, numbered(number, 128 * KIB))
     receiver.recv()
@@ -199,7 +206,7 @@ def test_shorter_messages_do_not_starve_a_long_one_at_a_slow_reader(lab, scheme)
     pytest.fail("the long message never got its turn")
 
 
-def test_stopped_applications_carry_on(lab, size, timeout_ms, seed):
+def test_stopped_applications_carry_on(lab, transport, size, timeout_ms, seed):
     """One is stopped halfway through building a message, one sending, and one receiving."""
     a, b = lab.memif_nodes()
     receiver = b.open(timeout_ms=timeout_ms)
@@ -210,7 +217,7 @@ def test_stopped_applications_carry_on(lab, size, timeout_ms, seed):
     readers = [b.traffic(port, receive=300, **flags) for port in (7000, 7001)]
     for reader in readers:
         reader.signal(signal.SIGSTOP)
-    writers = [a.traffic(to=f"10.0.0.2:{port}", send=300, **flags) for port in (7000, 7001)]
+    writers = [a.traffic(to=b.address(port), send=300, **flags) for port in (7000, 7001)]
     writers[0].signal(signal.SIGSTOP)
     readers[0].signal(signal.SIGCONT)
 
@@ -239,7 +246,7 @@ def test_stopped_builders_do_not_keep_the_receivers_memory(lab):
         builder.wait()
 
 
-def test_epoll_wakes_a_sender_when_there_is_space(lab):
+def test_epoll_wakes_a_sender_when_there_is_space(lab, transport):
     a, b = lab.memif_nodes()
     sender, receiver = a.open(**SMALL), b.open(**SMALL)
     sender.fileno()
@@ -255,18 +262,19 @@ def test_epoll_wakes_a_sender_when_there_is_space(lab):
     sender.send(receiver.address, b"more", timeout=0)
 
 
-@pytest.mark.parametrize("victim, error", [("application", "ECONNREFUSED"), ("node", "ETIMEDOUT")])
-def test_epoll_wakes_once_when_a_peer_dies(lab, timeout_ms, victim, error):
+@pytest.mark.parametrize("victim", ["application", "node"])
+def test_epoll_wakes_once_when_a_peer_dies(lab, transport, timeout_ms, victim):
+    closed = "ECONNRESET" if transport == "tcp" else "ECONNREFUSED"
     a, b = lab.veth_nodes()
     reader = b.traffic(7000, hold=True, max=64 * KIB, memory=MIB, depth=64)
     sender = a.open(timeout_ms=timeout_ms)
     for number in range(200):
-        sender.send("10.0.0.2:7000", numbered(number))
+        sender.send(b.address(7000), numbered(number))
     assert not readable(sender, 0.2)
 
     (b if victim == "node" else reader).kill()
     assert readable(sender, LIMIT)
-    assert sender.flush() == error
+    assert sender.flush() == ("ETIMEDOUT" if victim == "node" else closed)
     assert_nothing_arrives(sender, 0)
     assert not readable(sender, 0.5)
 
@@ -309,7 +317,7 @@ def test_peer_node_restarts_on_the_same_address(lab, network):
     assert_delivers(receiver, sender)
 
 
-def test_peer_application_restarts_on_the_same_port(lab):
+def test_peer_application_restarts_on_the_same_port(lab, transport):
     a, b = lab.memif_nodes()
     sender, old = a.open(**SMALL), b.open("7000", **SMALL)
     fill(sender, old.address)
@@ -335,14 +343,14 @@ def holdings(node):
 
 
 @pytest.mark.parametrize("abuse", ["kill", "scribble"])
-def test_broken_applications_harm_nobody_and_leak_nothing(lab, abuse, size, seed):
+def test_broken_applications_harm_nobody_and_leak_nothing(lab, transport, abuse, size, seed):
     a, b = lab.memif_nodes()
-    b.umsg("echo", 7000).expect("listening", "stderr")
+    b.umsg("echo", f"{lab.scheme}7000").expect("listening", "stderr")
     start = holdings(a)
 
     def abuse_node(rounds):
         with bystanders(a, b):
-            a.spawn("vandal", abuse, "10.0.0.2:7000", rounds, seed).wait(timeout=size(150, 900))
+            a.spawn("vandal", abuse, b.address(7000), rounds, seed).wait(timeout=size(150, 900))
         wait_until(lambda: all(n <= start[name] for name, n in holdings(a).items()),
                    f"the node to hold no more than {start}")
 
@@ -374,7 +382,7 @@ def test_memory_is_cleared_between_endpoints(lab, hugepages):
     assert len(shared_mappings("self")) == 3 and copies_of_the_secret() == 0
 
 
-def test_applications_outlive_their_daemon(lab):
+def test_applications_outlive_their_daemon(lab, transport):
     a, b = lab.memif_nodes()
     waiting, polling, sending = a.open("7000"), a.open(), a.open(**SMALL)
     remote = b.open(**SMALL)
@@ -398,17 +406,17 @@ def test_applications_outlive_their_daemon(lab):
     assert_delivers(a.open("7000"), b.open())
 
 
-def test_reading_statistics_does_not_disturb_traffic(lab, size, seed):
+def test_reading_statistics_does_not_disturb_traffic(lab, transport, size, seed):
     a, b = lab.memif_nodes()
     count = size(200_000, 2_000_000)
     receiver = b.traffic(7000, receive=count, seed=seed)
-    sender = a.traffic(to="10.0.0.2:7000", send=count, seed=seed)
+    sender = a.traffic(to=b.address(7000), send=count, seed=seed)
     delivered = []
     while sender.status is None:
         a.stat()
-        delivered.append(b.counter("native.messages_delivered"))
+        delivered.append(b.counter(f"{transport}.messages_delivered"))
     sender.wait()
     receiver.wait()
     assert delivered == sorted(delivered) and len(set(delivered)) > 2
-    assert b.counter("native.messages_delivered") == count
+    assert b.counter(f"{transport}.messages_delivered") == count
     assert [node.stat()["port"]["rx_missed"] for node in (a, b)] == [0, 0]

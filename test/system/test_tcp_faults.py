@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""Faults of processes and links, between two nodes that speak TCP."""
+"""Faults whose result is particular to TCP. test_faults.py has those of both transports."""
 
 import re
 import select
@@ -8,42 +8,17 @@ import time
 
 import pytest
 
-from harness import LIMIT, wait_until
+from harness import wait_until
 
 MIB = 1 << 20
 LOCAL = "tcp://:7000"
 SERVER = "tcp://10.0.0.2:7000"
-SMALL = dict(max_message=MIB // 16, send_memory=MIB, recv_memory=MIB, queue_depth=64)
 
 
 def assert_delivers(sender, receiver, data=b"still works"):
     sender.send(receiver.address, data)
     assert receiver.recv().data == data
     assert sender.flush() is None
-
-
-def readable(endpoint, timeout):
-    return bool(select.select([endpoint], [], [], timeout)[0])
-
-
-def numbered(number):
-    return number.to_bytes(4, "big") * 4096
-
-
-def fill(sender, node):
-    """Send numbered messages to SERVER until its window is shut, and return how many went."""
-    shut = False
-    for count in range(10_000):
-        while True:
-            try:
-                sender.send(SERVER, numbered(count), timeout=0.01)
-                break
-            except BlockingIOError:
-                if shut:
-                    return count
-                shut = any(peer["state"] == "established" and peer["window"] == 0
-                           for peer in node.stat()["peers"])
-    pytest.fail("nothing pushes back")
 
 
 def test_messages_of_all_sizes_cross_a_bad_link_both_ways(lab, size, seed):
@@ -66,7 +41,7 @@ def test_endpoints_on_one_node_reach_each_other(lab):
     assert one.flush() == "ECONNREFUSED"
 
 
-def test_a_stopped_reader_holds_up_only_its_senders(lab, size, seed):
+def test_a_stopped_reader_holds_up_only_its_senders(lab, seed):
     a, b = lab.memif_nodes()
     messages = dict(seed=seed, uniform=True, max=65536, memory=20 * MIB)
     reader = b.traffic(LOCAL, receive=2000, **messages)
@@ -74,7 +49,7 @@ def test_a_stopped_reader_holds_up_only_its_senders(lab, size, seed):
     writer = a.traffic("tcp://:0", to=SERVER, send=2000, timeout_ms=2000, **messages)
     wait_until(lambda: b.counter("tcp.held_mbufs") > 0, "the reader's memory to fill")
     assert_delivers(a.open("tcp://:0"), b.open("tcp://:0"), bytes(4 * MIB))
-    time.sleep(size(3, 30))
+    time.sleep(3)
     reader.signal(signal.SIGCONT)
     writer.wait()
     reader.wait()
@@ -112,7 +87,7 @@ def test_a_node_restarts_on_the_same_address(lab, restarted):
     else:
         receiver = b.open(LOCAL)
         sender.send(SERVER, b"for the old one")
-        assert readable(sender, 60)
+        assert select.select([sender], [], [], 60)[0]
         assert sender.flush() == "ECONNRESET"
     assert_delivers(sender, receiver)
 
@@ -129,42 +104,3 @@ def test_killed_applications_leave_nothing_behind(lab, size):
         wait_until(lambda: {peer["state"] for peer in node.stat()["peers"]} <= {"time-wait"},
                    "the connections to end")
         assert node.counter("tcp.held_mbufs") == 0
-
-
-def test_a_sleeping_sender_wakes_for_space_and_once_when_its_reader_goes(lab):
-    a, b = lab.memif_nodes()
-    sender, receiver = a.open("tcp://:0", **SMALL), b.open(LOCAL, **SMALL)
-    sender.fileno()
-    count = fill(sender, a)
-    assert not readable(sender, 0.05)
-    for number in range(count):
-        assert receiver.recv().data == numbered(number)
-    assert readable(sender, LIMIT)
-    assert sender.flush() is None
-
-    fill(sender, a)
-    assert not readable(sender, 0.05)
-    receiver.close()
-    assert readable(sender, LIMIT)
-    assert sender.flush() == "ECONNRESET"
-    # The send that was pushed back is never retried, and its notice outlives one empty read.
-    for _ in range(2):
-        with pytest.raises(BlockingIOError):
-            sender.recv(0.01)
-    assert not readable(sender, 0.05)
-    assert_delivers(sender, b.open(LOCAL))
-
-
-def test_reading_statistics_does_not_disturb_traffic(lab, size, seed):
-    a, b = lab.memif_nodes()
-    count = size(100_000, 2_000_000)
-    receiver = b.traffic(LOCAL, receive=count, seed=seed)
-    sender = a.traffic("tcp://:0", to=SERVER, send=count, seed=seed)
-    delivered = []
-    while sender.status is None:
-        a.stat()
-        delivered.append(b.counter("tcp.messages_delivered"))
-    sender.wait()
-    receiver.wait()
-    assert delivered == sorted(delivered) and len(set(delivered)) > 1
-    assert b.counter("tcp.messages_delivered") == count

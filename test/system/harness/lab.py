@@ -48,6 +48,7 @@ class Lab:
     def __enter__(self):
         self.processes, self.nodes = [], []
         self.hugepages = 0
+        self.scheme = ""  # goes before the port of each endpoint that a Node opens
         self.numbers = itertools.count()
         self.cleanup = contextlib.ExitStack()
         # Short, because socket paths are limited, and open to the other users that tests run as.

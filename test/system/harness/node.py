@@ -52,7 +52,11 @@ class Node:
 
     def open(self, local="0", **conf):
         """An Endpoint in this process, closed with the lab. `conf` is as in rte_umsg_conf."""
-        return self.lab.cleanup.enter_context(endpoint.Endpoint(self.name, local, **conf))
+        opened = endpoint.Endpoint(self.name, f"{self.lab.scheme}{local}", **conf)
+        return self.lab.cleanup.enter_context(opened)
+
+    def address(self, port):
+        return f"{self.lab.scheme.removesuffix(':')}{self.ip}:{port}"
 
     def spawn(self, name, *args, env=None, **options):
         """Start one of the project's programs with this node as its default."""
@@ -66,6 +70,7 @@ class Node:
         """Start programs/traffic.c and wait for its endpoint: send=9 gives --send=9."""
         words = [f"--{flag.replace('_', '-')}" + ("" if value is True else f"={value}")
                  for flag, value in flags.items() if value is not False]
-        process = self.spawn("traffic", f"--local={local}", *words, stdin=subprocess.PIPE)
+        process = self.spawn("traffic", f"--local={self.lab.scheme}{local}", *words,
+                             stdin=subprocess.PIPE)
         process.expect("^ready$")
         return process

@@ -33,6 +33,13 @@ number(const char *text)
 	return value;
 }
 
+/* A free port on the transport of a peer's address. */
+static inline const char *
+local_for(const char *peer)
+{
+	return strncmp(peer, "tcp:", 4) == 0 ? "tcp://:0" : "0";
+}
+
 /* SplitMix64: any seed will do, also consecutive ones. */
 static inline uint64_t
 next_random(uint64_t *state)

@@ -24,8 +24,8 @@ main(int argc, char **argv)
 	size_t size = number(argv[2]), half = size / 2;
 
 	MUST(rte_umsg_addr_parse(argv[1], &to));
-	MUST(rte_umsg_open(NULL, NULL, &(struct rte_umsg_conf){.timeout_ms = number(argv[3])},
-			   &ep));
+	MUST(rte_umsg_open(NULL, local_for(argv[1]),
+			   &(struct rte_umsg_conf){.timeout_ms = number(argv[3])}, &ep));
 	MUST(rte_umsg_alloc(ep, size, &piece.iov_base, -1));
 	piece.iov_len = size;
 

@@ -22,7 +22,7 @@ main(int argc, char **argv)
 		errx(2, "usage: one_shot ADDR SIZE [TIMEOUT-MS]");
 	memset(data, 'x', number(argv[2]));
 	MUST(rte_umsg_addr_parse(argv[1], &to));
-	MUST(rte_umsg_open(NULL, NULL, &conf, &ep));
+	MUST(rte_umsg_open(NULL, local_for(argv[1]), &conf, &ep));
 	MUST(rte_umsg_send(ep, &to, data, number(argv[2]), -1));
 	_exit(0);
 }

@@ -40,7 +40,8 @@ take_resources(struct rte_umsg_ep *ep)
 
 	MUST(rte_umsg_local(ep, &self));
 	MUST(rte_umsg_mem_register(ep, MESSAGE_MAX, &region));
-	MUST(rte_umsg_token_post(ep, region, MESSAGE_MAX, 0, &token));
+	if (self.transport == RTE_UMSG_NATIVE)
+		MUST(rte_umsg_token_post(ep, region, MESSAGE_MAX, 0, &token));
 	MUST(rte_umsg_alloc(ep, piece.iov_len, &piece.iov_base, -1));
 	MUST(rte_umsg_send(ep, &self, data, below(MESSAGE_MAX), -1));
 	MUST(rte_umsg_recv(ep, &held, -1));
@@ -104,12 +105,12 @@ scribble(struct rte_umsg_ep *ep)
 }
 
 static void
-live_and_die(bool scribbles)
+live_and_die(const char *local, bool scribbles)
 {
 	const struct rte_umsg_conf conf = {.max_message = MESSAGE_MAX, .timeout_ms = TIMEOUT_MS};
 	struct rte_umsg_ep *ep;
 
-	MUST(rte_umsg_open(NULL, NULL, &conf, &ep));
+	MUST(rte_umsg_open(NULL, local, &conf, &ep));
 	take_resources(ep);
 	if (scribbles)
 		scribble(ep);
@@ -129,7 +130,7 @@ main(int argc, char **argv)
 
 		state = number(argv[4]) << 32 | round;
 		if (child == 0)
-			live_and_die(strcmp(argv[1], "scribble") == 0);
+			live_and_die(local_for(argv[2]), strcmp(argv[1], "scribble") == 0);
 		if (child < 0 || waitpid(child, &status, 0) < 0)
 			err(1, "fork");
 		if (!WIFSIGNALED(status) || WTERMSIG(status) != SIGKILL)

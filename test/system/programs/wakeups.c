@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * usage: wakeups TRIES SEED
+ * usage: wakeups LOCAL TRIES SEED
  *
  * Two threads pass a counter back and forth, each after a random pause that is as long as the
  * other's spin, or the engine's. One sleeps in the library and one in poll(). Neither has a
@@ -75,13 +75,13 @@ main(int argc, char **argv)
 	static struct player players[2];
 	pthread_t thread;
 
-	if (argc != 3)
-		errx(2, "usage: wakeups TRIES SEED");
-	tries = number(argv[1]);
+	if (argc != 4)
+		errx(2, "usage: wakeups LOCAL TRIES SEED");
+	tries = number(argv[2]);
 	for (int i = 0; i < 2; i++) {
 		players[i].polls = i;
-		players[i].random = 2 * number(argv[2]) + i;
-		MUST(rte_umsg_open(NULL, NULL, NULL, &players[i].ep));
+		players[i].random = 2 * number(argv[3]) + i;
+		MUST(rte_umsg_open(NULL, argv[1], NULL, &players[i].ep));
 		MUST(rte_umsg_local(players[i].ep, &players[!i].other));
 	}
 	MUST(-pthread_create(&thread, NULL, play, &players[1]));
