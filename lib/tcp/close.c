@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "tcp/active.h"
+#include "tcp/cookie.h"
 #include "tcp/headers.h"
 #include "tcp/held.h"
 #include "tcp/open.h"
@@ -23,9 +24,11 @@ leave_wire(struct conn *conn, enum state state)
 	struct tcp *tcp = conn->tcp;
 	struct record *record = conn->record;
 
-	tcp->half_open -= record->passive && record->state == SYN_RECEIVED;
+	conn_end_half_open(conn);
 	if (record->state > SYN_SENT)
 		tcp_iss_leave_behind(tcp, record->key, conn->backlog->snd_nxt);
+	if (record_synchronized(record))
+		tcp_cookie_revoke(tcp, record->key);
 	if (conn_replayed(conn) && record_synchronized(record))
 		tcp_replay_note_end(tcp, record);
 	record->state = state;
@@ -34,11 +37,11 @@ leave_wire(struct conn *conn, enum state state)
 	conn->header.waiting = false;
 	tcp_held_drop_unordered(tcp, conn->backlog);
 	conn_want_output(conn);
-	for (struct record *newer = table_newest(tcp, record->key); newer != record;
-	     newer = table_older(tcp, newer)) {
-		if (newer->state == QUEUED)
-			tcp_wake(tcp, newer);
-	}
+
+	struct record *next = tcp_table_next_in_line(tcp, record->key);
+
+	if (next != NULL)
+		tcp_wake(tcp, next);
 }
 
 void

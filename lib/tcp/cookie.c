@@ -18,9 +18,23 @@
 static const uint16_t mss_steps[] = {64, 536, 1200, 1360, 1440, 1460, 2960, 8960};
 
 static uint32_t
+group_of(const struct tcp *tcp, uint64_t key)
+{
+	return (siphash(tcp->secret, &key, 1) >> 32) % COOKIE_GROUPS;
+}
+
+void
+tcp_cookie_revoke(struct tcp *tcp, uint64_t key)
+{
+	if (tcp->netif->now < tcp->cookies_until)
+		tcp->cookie_generations[group_of(tcp, key)]++;
+}
+
+static uint32_t
 bake(const struct tcp *tcp, const struct segment *syn, uint32_t options, uint64_t period)
 {
-	uint64_t words[] = {syn->key, (uint64_t)syn->seq << 32 | options, period};
+	uint64_t words[] = {syn->key, (uint64_t)syn->seq << 32 | options, period,
+			    tcp->cookie_generations[group_of(tcp, syn->key)]};
 
 	return (siphash(tcp->secret, words, RTE_DIM(words)) & ~OPTIONS_MASK) | options;
 }

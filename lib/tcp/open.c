@@ -100,7 +100,7 @@ negotiate(struct conn *conn, const struct segment *syn)
 void
 tcp_claim_opening(struct conn *conn)
 {
-	conn->tcp->half_open -= conn->record->passive;
+	conn_end_half_open(conn);
 	conn->record->passive = false;
 }
 
@@ -165,6 +165,7 @@ tcp_accept(struct tcp *tcp, struct socket *socket, const struct segment *syn, ui
 
 	conn->record->passive = true;
 	tcp->half_open++;
+	conn->holder->half_open++;
 	conn_set_iss(conn, iss);
 	negotiate(conn, syn);
 	send_syn(conn, SYN_RECEIVED);
@@ -177,7 +178,7 @@ tcp_established(struct conn *conn, const struct segment *segment)
 	struct record *record = conn->record;
 	struct backlog *backlog = conn->backlog;
 
-	conn->tcp->half_open -= record->passive;
+	conn_end_half_open(conn);
 	conn->tcp->count.opened++;
 	record->state = ESTABLISHED;
 	record->snd_una = backlog->snd_nxt;
@@ -257,7 +258,7 @@ listen_syn(struct tcp *tcp, struct socket *socket, const struct segment *syn)
 	uint32_t iss = choose_iss(tcp, syn->key);
 
 	/* Half-open connections must not fill a small table either. */
-	if (tcp->half_open <= RTE_MIN(HALF_OPEN_MAX - 1u, tcp->records.capacity / 2) ||
+	if (tcp->half_open <= RTE_MIN(HALF_OPEN_MAX - 1u, tcp->limit / 2) ||
 	    tcp->netif->conf.replay)
 		tcp_accept(tcp, socket, syn, iss);
 	else
@@ -287,9 +288,8 @@ void
 tcp_listen_input(struct tcp *tcp, struct segment *segment)
 {
 	struct socket *socket = tcp->proto.ports[key_port(segment->key)];
-	const struct record *newest = table_newest(tcp, segment->key);
 
-	if (newest != NULL && newest->state == QUEUED)
+	if (tcp_table_next_in_line(tcp, segment->key) != NULL)
 		tcp->count.drop_unexpected++; /* our own SYN is about to leave */
 	else if (socket != NULL && segment->flags == SYN)
 		listen_syn(tcp, socket, segment);

@@ -41,6 +41,16 @@ uint32_t tcp_iss_leave_behind(struct tcp *tcp, uint64_t key, uint32_t snd_nxt);
 /* The same for every connection with one host, so that its TIME-WAITs see our clock go on. */
 uint32_t tcp_timestamp_offset(const struct tcp *tcp, uint64_t key);
 
+/* Called before a connection leaves its state, or stops being passive. */
+static inline void
+conn_end_half_open(struct conn *conn)
+{
+	bool counted = conn->record->passive && conn->record->state == SYN_RECEIVED;
+
+	conn->tcp->half_open -= counted;
+	conn->holder->half_open -= counted;
+}
+
 static inline void
 conn_set_iss(struct conn *conn, uint32_t iss)
 {

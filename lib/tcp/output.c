@@ -165,6 +165,29 @@ add_sacks(struct conn *conn, struct segment *segment)
 	conn->latest.end = conn->latest.start;
 }
 
+/*
+ * A peer that has shrunk its window may ignore an ACK from beyond it. This one is sent as well,
+ * not instead: if the peer has taken that data after all, it is this one that it ignores.
+ */
+static void
+ack_inside_window(struct conn *conn, struct segment *ack)
+{
+	const struct record *record = conn->record;
+	uint32_t window = record->snd_wnd << record->snd_scale;
+
+	/* Less than one unit of the scale is only rounding. */
+	if (likely(conn_flight(conn) < window + (1u << record->snd_scale)))
+		return;
+
+	struct rte_mbuf *frame = new_frame(conn);
+
+	if (frame == NULL)
+		return;
+	ack->seq = record->snd_una + window;
+	conn->tcp->count.acks_sent++;
+	emit(conn, frame, ack, 0);
+}
+
 /* A probe is an ACK from before the window, which the peer has to answer. */
 static enum outcome
 send_bare(struct conn *conn, bool probe)
@@ -186,6 +209,8 @@ send_bare(struct conn *conn, bool probe)
 		conn->tcp->count.acks_sent++;
 	}
 	emit(conn, frame, &segment, 0);
+	if (!probe)
+		ack_inside_window(conn, &segment);
 	return FINISHED;
 }
 

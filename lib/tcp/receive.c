@@ -26,10 +26,12 @@ tcp_receive_renew_window(struct conn *conn)
 	if (conn->backlog->blocked || !holder->bound)
 		return;
 
+	/* Anyone can send SYNs, so they take nothing from connections that have opened. */
+	uint32_t sharers = holder->backlogs - (record_synchronized(record) ? holder->half_open : 0);
 	/* Whatever room() says, the socket may fill, and then the whole window has to be held. */
 	uint64_t window = RTE_MIN(holder->socket->ops->room(holder->socket),
 				  (uint64_t)tcp_held_allowance(conn->tcp, holder)) /
-			  holder->backlogs;
+			  sharers;
 
 	window = RTE_MAX(window, (uint64_t)WINDOW_MIN_SEGMENTS * conn->mss);
 	if (assembly->reserved)

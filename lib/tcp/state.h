@@ -35,6 +35,7 @@
 #define TICK_SHIFT 20
 #define ISS_LEADS 1024
 #define ENDINGS 256
+#define COOKIE_GROUPS 65536
 
 enum state {
 	CLOSED, /* off the wire; the socket may still be owed data and events */
@@ -54,6 +55,7 @@ enum state {
 struct record_list {
 	uint32_t first;
 	uint32_t last;
+	uint32_t count;
 };
 
 struct record {
@@ -195,6 +197,7 @@ struct holder {
 	bool reset_unclosed;
 	uint32_t records;
 	uint32_t backlogs;
+	uint32_t half_open; /* of those */
 	uint32_t held_mbufs;
 	uint64_t timeout;
 	uint64_t poll_at;
@@ -215,6 +218,7 @@ struct tcp {
 	struct netif *netif;
 	struct tcp_counters count;
 	struct slab records, backlogs, conns, holders;
+	uint32_t limit; /* records beyond it are spares */
 	uint32_t *buckets;
 	uint32_t bucket_shift;
 	uint64_t hash_key[2];
@@ -228,6 +232,7 @@ struct tcp {
 	uint32_t eviction_hand;
 	uint64_t cookies_until;
 	uint32_t iss_leads[ISS_LEADS]; /* how far first sequence numbers are ahead of the clock */
+	uint32_t cookie_generations[COOKIE_GROUPS];
 	struct ending endings[ENDINGS];
 	struct proto proto;
 };

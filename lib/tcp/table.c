@@ -9,17 +9,20 @@
 #define EXPIRY_BURST 64
 /* Ended connections stay until their socket has read them, and lookups walk past each one. */
 #define RECORDS_PER_KEY 64
+/* The table is this fraction larger than its limit, so that one socket cannot shut out the rest. */
+#define SPARE_DIVISOR 32
 
 int
 tcp_table_init(struct tcp *tcp, const struct proto_limits *limits)
 {
-	uint32_t records = limits->peers != 0 ? limits->peers : TCP_DEFAULT_CONNECTIONS;
+	uint32_t limit = limits->peers != 0 ? limits->peers : TCP_DEFAULT_CONNECTIONS;
 	uint32_t active = limits->active != 0 ? limits->active : TCP_DEFAULT_ACTIVE;
 
-	records = RTE_MIN(records, CONNECTIONS_MAX);
+	tcp->limit = RTE_MIN(limit, CONNECTIONS_MAX);
 
+	uint32_t records = tcp->limit + tcp->limit / SPARE_DIVISOR;
 	uint32_t holders = RTE_MIN(records, HOLDERS_MAX);
-	uint32_t bucket_bits = rte_log2_u32(records) + 1;
+	uint32_t bucket_bits = rte_log2_u32(tcp->limit) + 1;
 
 	tcp->hash_key[0] = netif_random(tcp->netif) | 1;
 	tcp->hash_key[1] = netif_random(tcp->netif) | 1;
@@ -46,6 +49,19 @@ tcp_table_free(struct tcp *tcp)
 	free(tcp->buckets);
 }
 
+struct record *
+tcp_table_next_in_line(const struct tcp *tcp, uint64_t key)
+{
+	struct record *next = NULL;
+
+	for (struct record *record = table_newest(tcp, key); record != NULL;
+	     record = table_older(tcp, record)) {
+		if (record->state == QUEUED)
+			next = record;
+	}
+	return next;
+}
+
 static uint32_t
 position_of(const struct tcp *tcp, const struct record *record)
 {
@@ -61,6 +77,7 @@ tcp_list_append(struct tcp *tcp, struct record_list *list, struct record *record
 	record->next = 0;
 	*(list->last != 0 ? &record_at(tcp, list->last)->next : &list->first) = position;
 	list->last = position;
+	list->count++;
 	tcp->count.dormant++;
 }
 
@@ -69,6 +86,7 @@ tcp_list_remove(struct tcp *tcp, struct record_list *list, struct record *record
 {
 	*(record->prev != 0 ? &record_at(tcp, record->prev)->next : &list->first) = record->next;
 	*(record->next != 0 ? &record_at(tcp, record->next)->prev : &list->last) = record->prev;
+	list->count--;
 	tcp->count.dormant--;
 }
 
@@ -108,6 +126,16 @@ remove_record(struct tcp *tcp, struct record *record)
 	tcp->count.connections = tcp->proto.peers = tcp->records.used;
 }
 
+/* Past the limit, a socket may hold as many records as it leaves spare. */
+static bool
+within_share(const struct tcp *tcp, const struct holder *holder)
+{
+	uint32_t taken = tcp->records.used - tcp->time_wait.count;
+
+	return taken < tcp->limit ||
+	       (holder != NULL ? holder->records : 0) < tcp->records.capacity - taken;
+}
+
 bool
 tcp_table_has_room(const struct tcp *tcp, const struct socket *socket, uint64_t key)
 {
@@ -116,15 +144,14 @@ tcp_table_has_room(const struct tcp *tcp, const struct socket *socket, uint64_t 
 	for (const struct record *record = table_newest(tcp, key); record != NULL;
 	     record = table_older(tcp, record))
 		same_key++;
-	return same_key < RECORDS_PER_KEY &&
-	       (!slab_full(&tcp->records) || tcp->time_wait.first != 0) &&
+	return same_key < RECORDS_PER_KEY && within_share(tcp, socket->state) &&
 	       (socket->state != NULL || !slab_full(&tcp->holders));
 }
 
 struct record *
 tcp_table_add(struct tcp *tcp, struct socket *socket, uint64_t key)
 {
-	if (slab_full(&tcp->records))
+	if (tcp->records.used >= tcp->limit && tcp->time_wait.first != 0)
 		tcp_time_wait_end(tcp, record_at(tcp, tcp->time_wait.first));
 
 	struct holder *holder = holder_of(tcp, socket);

@@ -86,9 +86,19 @@ belongs_to(const struct tcp *tcp, const struct record *record, const struct sock
 	return !record_ended(record) && record_holder(tcp, record) == socket->state;
 }
 
+/* Whether connections are waiting their turn, and the last has not waited for a whole timeout. */
+static bool
+line_moving(const struct tcp *tcp, const struct socket *socket, uint64_t key)
+{
+	const struct record *last = table_newest(tcp, key);
+
+	return last != NULL && last->state == QUEUED &&
+	       record_idle_at(tcp, last, socket->timeout) > tcp->netif->now;
+}
+
 /*
- * Finds or opens the connection that takes a socket's next message to `peer`. Returns 0, -EAGAIN
- * while another is already waiting its turn, or -EMFILE at the limit.
+ * Finds or opens the connection that takes a socket's next message to `peer`. Returns 0, or at a
+ * limit -EMFILE, or -EAGAIN if a connection with that peer should soon make room.
  */
 static int
 find_writable(struct tcp *tcp, struct socket *socket, struct peer peer, struct conn **conn)
@@ -96,13 +106,16 @@ find_writable(struct tcp *tcp, struct socket *socket, struct peer peer, struct c
 	uint64_t key = key_of(peer, socket->port);
 	struct record *record = table_newest(tcp, key);
 
-	if (likely(record != NULL && belongs_to(tcp, record, socket) && !record->closing)) {
+	/* The port's last holder may have joined the line since. */
+	while (record != NULL && unlikely(!belongs_to(tcp, record, socket)))
+		record = table_older(tcp, record);
+	if (likely(record != NULL && !record->closing)) {
 		*conn = tcp_activate(tcp, record);
 		return 0;
 	}
-	if (record != NULL && record->state == QUEUED)
-		return -EAGAIN;
 	if (!tcp_table_has_room(tcp, socket, key)) {
+		if (line_moving(tcp, socket, key))
+			return -EAGAIN;
 		tcp->count.refused++;
 		return -EMFILE;
 	}

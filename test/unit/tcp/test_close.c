@@ -90,7 +90,7 @@ START_TEST(a_send_after_close_waits_for_the_old_connection)
 	request(REQUEST_CLOSE);
 	send_text("second");
 	request(REQUEST_CLOSE);
-	ck_assert_ptr_null(app_begin(&app, peer, "third", 5, 5));
+	send_text("third");
 	IN("A", 1, 2, TEXT("reply"));
 	SENT("FA 1 1, A 2 6");
 	if (_i == 0) {
@@ -266,6 +266,91 @@ START_TEST(a_connection_opened_after_the_unbinding_is_reset_if_the_socket_asked)
 	SENT("S 0, A 1+4 1, RA 5 1");
 }
 
+START_TEST(connections_with_one_peer_wait_in_line)
+{
+	static const char text[] = "abcde";
+
+	connect_to_peer();
+	for (int len = 1; len <= 5; len++) {
+		request(REQUEST_CLOSE);
+		ck_assert_ptr_nonnull(app_begin(&app, peer, text, len, len));
+	}
+	request(REQUEST_CLOSE);
+	SENT("FA 1 1");
+	for (uint32_t len = 1; len <= 5; len++) {
+		IN("FA", 1, len + 1);
+		ck_assert_str_eq(strchr(sent(), ','), ", S 0");
+		IN("SA", 0, 1);
+		ck_assert_mem_eq(sent(), "FA 1+", 5);
+		ck_assert_uint_eq(seen.len, len);
+	}
+}
+
+static uint32_t in_order;
+
+static void
+check_order(struct app *to __rte_unused, struct peer from __rte_unused,
+	    const uint8_t *data __rte_unused, uint32_t len)
+{
+	ck_assert_uint_eq(len, ++in_order);
+}
+
+START_TEST(a_full_line_that_moves_fails_no_send)
+{
+	struct app server;
+
+	restart((struct proto_limits){.peers = 256, .active = _i == 0 ? 1 : 64}, false);
+	app_bind(&server, &stack, PORT + 1);
+	server.socket.peer_events = app.socket.peer_events = app.socket.unframed = false;
+	server.socket.timeout = SECOND / 4;
+	server.on_message = check_order;
+	in_order = 0;
+	peer = (struct peer){SELF, PORT + 1};
+	for (uint32_t len = 1; len <= 150; len++) {
+		while (app_begin(&app, peer, noise, len, len) == NULL)
+			pass(100 * MILLISECOND);
+		request(REQUEST_CLOSE);
+	}
+	pass(60 * SECOND);
+	ck_assert_uint_eq(in_order, 150);
+	ck_assert_uint_eq(app.failures + app.unconfirmed, 0);
+	app_release(&server);
+}
+
+START_TEST(a_full_line_for_a_stalled_peer_holds_sends_for_one_timeout)
+{
+	connect_to_peer();
+	IN("A", 1, 1, .window = SHUT);
+	for (int i = 0; i < 64; i++) {
+		send_text("x");
+		request(REQUEST_CLOSE);
+	}
+	for (int i = 0; i < 6; i++) {
+		ck_assert_ptr_null(app_begin(&app, peer, "x", 1, 1));
+		pass(900 * MILLISECOND);
+		IN("A", 1, 1, .window = SHUT);
+	}
+	send_text("x");
+	TOLD("sent:EMFILE");
+}
+
+START_TEST(a_new_holder_keeps_its_connection_when_the_old_one_sends_late)
+{
+	struct app next;
+
+	app_unbind(&app);
+	app_bind(&next, &stack, PORT);
+	next.socket.unframed = true;
+	app_begin(&next, peer, "one", 3, 3);
+	pass(0);
+	IN("SA", 0, 1);
+	send_text("late");
+	ck_assert_ptr_nonnull(app_begin(&next, peer, "two", 3, 3));
+	pass(0);
+	SENT("S 0, A 1+3 1, A 4+3 1");
+	app_release(&next);
+}
+
 UNIT_TESTS("close")
 {
 	use_script(tcase);
@@ -287,4 +372,8 @@ UNIT_TESTS("close")
 	tcase_add_test(tcase, a_simple_client_reconnects_after_the_server_closes);
 	tcase_add_test(tcase, a_time_wait_that_is_replaced_with_data_unread_lets_the_engine_sleep);
 	tcase_add_test(tcase, a_connection_opened_after_the_unbinding_is_reset_if_the_socket_asked);
+	tcase_add_test(tcase, connections_with_one_peer_wait_in_line);
+	tcase_add_loop_test(tcase, a_full_line_that_moves_fails_no_send, 0, 2);
+	tcase_add_test(tcase, a_full_line_for_a_stalled_peer_holds_sends_for_one_timeout);
+	tcase_add_test(tcase, a_new_holder_keeps_its_connection_when_the_old_one_sends_late);
 }

@@ -249,6 +249,89 @@ START_TEST(a_request_to_open_is_answered_though_the_peers_syn_came_first)
 	TOLD("reset:ETIMEDOUT");
 }
 
+/* Returns how many connections `port` takes before it refuses one. */
+static unsigned int
+accept_until_refused(void)
+{
+	for (unsigned int count = 0;; count++) {
+		peer.port++;
+		IN("S");
+		if (sent()[0] == 'R')
+			return count;
+		IN("A", 1, 1);
+		app_told(&app);
+	}
+}
+
+START_TEST(an_endpoint_at_the_limit_does_not_shut_out_the_others)
+{
+	struct app other;
+
+	restart((struct proto_limits){.peers = 256}, false);
+	ck_assert_uint_eq(accept_until_refused(), 256);
+	app_bind(&other, &stack, PORT + 1);
+	port = PORT + 1;
+	accept_peer();
+	app_request(&other, REQUEST_CLOSE, peer);
+	pass(0);
+	IN("FA", 1, 2);
+	SENT("FA 1 1, A 2 2");
+
+	/* A TIME-WAIT is no way into the spare entries. */
+	port = PORT;
+	ck_assert_uint_eq(accept_until_refused(), 0);
+	port = PORT + 1;
+	ck_assert_uint_eq(accept_until_refused(), 4);
+	app_release(&other);
+}
+
+START_TEST(a_flood_of_syns_leaves_windows_as_they_were)
+{
+	accept_peer();
+	IN("A", 1, 1, .len = MSS);
+	sent();
+
+	uint32_t window = seen.window;
+	uint32_t iss = own_iss;
+
+	for (peer.port = 10000; peer.port < 11000; peer.port++) {
+		IN("S");
+		sent();
+	}
+	ck_assert_uint_eq(seen.window, 4 * MSS);
+	peer.port = PEER_PORT;
+	own_iss = iss;
+	for (uint32_t seq = 1 + MSS; seq < window; seq += MSS) {
+		IN("A", seq, 1, .len = MSS);
+		sent();
+		app_told(&app);
+	}
+	ck_assert_uint_ge(seen.window, window - window / 4);
+}
+
+START_TEST(a_cookie_opens_one_connection)
+{
+	restart((struct proto_limits){.peers = 8}, false);
+	for (; stack_counter(&stack, "cookies_sent") == 0; peer.port++)
+		IN("S");
+	peer.port--;
+
+	uint32_t cookie = own_iss;
+
+	IN("A", 1, 1, TEXT("once"));
+	IN("R", 5);
+	TOLD("opened 'once' reset:ECONNRESET");
+	if (_i == 1)
+		IN("S");
+	own_iss = cookie;
+	IN("A", 1, 1, TEXT("once"));
+	TOLD("");
+	IN("S");
+	IN("A", 1, 1, TEXT("anew"));
+	TOLD("opened 'anew'");
+	COUNTED("cookies_accepted", 2);
+}
+
 UNIT_TESTS("open")
 {
 	use_script(tcase);
@@ -274,4 +357,7 @@ UNIT_TESTS("open")
 	tcase_add_loop_test(tcase, ended_connections_with_one_peer_do_not_pile_up_unread, 0, 2);
 	tcase_add_loop_test(tcase, a_request_to_open_is_answered_though_the_peers_syn_came_first, 0,
 			    2);
+	tcase_add_test(tcase, an_endpoint_at_the_limit_does_not_shut_out_the_others);
+	tcase_add_test(tcase, a_flood_of_syns_leaves_windows_as_they_were);
+	tcase_add_loop_test(tcase, a_cookie_opens_one_connection, 0, 2);
 }

@@ -280,6 +280,18 @@ START_TEST(a_cut_link_is_not_taken_for_a_black_hole)
 	COUNTED("mtu_reductions", 0);
 }
 
+START_TEST(a_peer_that_shrinks_its_window_gets_an_ack_inside_it)
+{
+	accept_peer();
+	send_noise(3 * MSS);
+	sent();
+	IN("A", 1, 1001, TEXT("x"), .window = _i == 0 ? SHUT : 50);
+	SENT(_i == 0 ? "A 3001 2, A 1001 2" : "A 3001 2, A 1801 2");
+	/* Less than one unit of the scale is only rounding. */
+	IN("A", 2, 1002, TEXT("y"), .window = 124);
+	SENT("A 3001 3");
+}
+
 UNIT_TESTS("send")
 {
 	use_script(tcase);
@@ -303,4 +315,5 @@ UNIT_TESTS("send")
 	tcase_add_test(tcase, icmp_must_quote_data_in_flight);
 	tcase_add_test(tcase, icmp_ends_an_opening);
 	tcase_add_test(tcase, a_cut_link_is_not_taken_for_a_black_hole);
+	tcase_add_loop_test(tcase, a_peer_that_shrinks_its_window_gets_an_ack_inside_it, 0, 2);
 }
