@@ -170,8 +170,8 @@ reserve(struct socket *socket, struct arrival *arrival)
 	if (!heap_fits_open_page(&endpoint->heap, arrival->len) ||
 	    endpoint->lent == CHANNEL_LENT_MAX)
 		collect_releases(endpoint);
-	if (endpoint->lent == CHANNEL_LENT_MAX || !has_slots(endpoint, 1) ||
-	    must_give_way(endpoint, arrival->len))
+	if (must_give_way(endpoint, arrival->len) || endpoint->lent == CHANNEL_LENT_MAX ||
+	    !has_slots(endpoint, 1))
 		return false;
 
 	uint64_t offset = heap_alloc(&endpoint->heap, arrival->len);
@@ -180,7 +180,8 @@ reserve(struct socket *socket, struct arrival *arrival)
 		wait_for_memory(endpoint, arrival->len);
 		return false;
 	}
-	endpoint->turn.len = 0;
+	if (unlikely(endpoint->turn.len != 0))
+		turn_end(&endpoint->turn, endpoint->inbox_written, endpoint->roster->netif->now);
 	endpoint->lent++;
 	arrival->data = endpoint->channel.recv_heap + offset;
 	arrival->place = NULL;

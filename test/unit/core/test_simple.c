@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The simple tier, through a real driver and engine. */
 #include <stdio.h>
+#include <unistd.h>
 
 #include "fixture.h"
 
@@ -125,6 +126,45 @@ START_TEST(a_message_that_cannot_fit_lets_shorter_ones_pass)
 }
 END_TEST
 
+/* Alice and Carol send steadily to a slow reader, who sends himself one message. */
+static const struct {
+	size_t alices, carols, bobs;
+} mixes[] = {{20000, 20000, 100},
+	     {60000, 20000, 100},
+	     {100000, 20000, 60000},
+	     {60000, 20000, 100000},
+	     {10000, 10000, 100000}};
+
+START_TEST(no_length_is_starved_at_a_slow_reader)
+{
+	const size_t each = 300;
+	struct side carol = {0};
+	struct rte_umsg_msg msg;
+	size_t ahead = 0;
+
+	open_side(&carol, (struct rte_umsg_conf){0});
+	open_side(&alice, (struct rte_umsg_conf){.send_memory = 64 << 20});
+	open_side(&bob, (struct rte_umsg_conf){.max_message = 100000, .recv_memory = 15 << 14});
+	for (size_t i = 0; i < each; i++) {
+		ck_assert_int_eq(rte_umsg_send(alice.ep, &bob.addr, noise, mixes[_i].alices, 0), 0);
+		ck_assert_int_eq(rte_umsg_send(carol.ep, &bob.addr, noise, mixes[_i].carols, 0), 0);
+	}
+	for (; ahead < each; ahead++) {
+		ck_assert_int_eq(rte_umsg_recv(bob.ep, &msg, PATIENCE_MS), 0);
+		usleep(2000);
+		rte_umsg_release(bob.ep, &msg);
+		if (msg.from.port == bob.addr.port)
+			break;
+		if (ahead == 10)
+			ck_assert_int_eq(rte_umsg_send(bob.ep, &bob.addr, noise, mixes[_i].bobs, 0),
+					 0);
+	}
+	fixture_teardown();
+	rte_umsg_close(carol.ep);
+	ck_assert_uint_lt(ahead, each);
+}
+END_TEST
+
 START_TEST(a_stopped_peer_leaves_room_for_others)
 {
 	size_t len = _i == 0 ? 8 : 1 << 20;
@@ -202,6 +242,8 @@ UNIT_TESTS("simple")
 	tcase_add_test(tcase, a_message_over_the_receivers_limit_fails_alone);
 	tcase_add_test(tcase, held_messages_do_not_hold_up_later_ones);
 	tcase_add_test(tcase, a_message_that_cannot_fit_lets_shorter_ones_pass);
+	tcase_add_loop_test(tcase, no_length_is_starved_at_a_slow_reader, 0,
+			    sizeof(mixes) / sizeof(mixes[0]));
 	tcase_add_loop_test(tcase, a_stopped_peer_leaves_room_for_others, 0, 2);
 	tcase_add_test(tcase, a_stopped_peer_holds_up_no_other_peer);
 	tcase_add_test(tcase, each_peers_failure_is_reported_by_the_next_send_to_it);
