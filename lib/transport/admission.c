@@ -126,8 +126,10 @@ static bool
 receiver_remembers(const struct native *native, const struct send *oldest,
 		   const struct wire_notice *notice)
 {
-	return oldest->stamp == UNSENT || native->netif->now - oldest->stamp <
-						  rte_be_to_cpu_32(notice->memory_us) * MICROSECOND;
+	/* One that counts the stream's bytes knows it, however old it is. */
+	return oldest->stamp == UNSENT || notice->delivered != 0 ||
+	       native->netif->now - oldest->stamp <
+		       rte_be_to_cpu_32(notice->memory_us) * MICROSECOND;
 }
 
 /*
@@ -158,7 +160,8 @@ same_holder(const struct native *native, const struct send *oldest,
 	uint64_t now = native->netif->now;
 	int64_t since_echo = wire_elapsed(rte_be_to_cpu_32(notice->echo), wire_stamp(now));
 
-	return oldest->stamp == UNSENT ||
+	/* The age stops at 71 minutes, and a change of holder would have shown long before. */
+	return oldest->stamp == UNSENT || notice->endpoint_age_us == UINT32_MAX ||
 	       (int64_t)(now - oldest->stamp) - since_echo <=
 		       (int64_t)((rte_be_to_cpu_32(notice->endpoint_age_us) + UINT64_C(1)) *
 				 MICROSECOND);

@@ -116,6 +116,21 @@ START_TEST(writers_that_stop_give_way)
 }
 END_TEST
 
+/* For longer than the microseconds in a notice can count. */
+START_TEST(a_writer_that_has_long_been_stopped_loses_nothing)
+{
+	const uint64_t stop = (UINT64_C(1) << 32) * MICROSECOND + SECOND;
+
+	connect_nodes(ENGINE_NATIVE, NULL, NULL);
+	receiver->conf.memory = MIB + MIB / 2;
+	app_send(flow, MIB, &(struct manner){.pause = stop + APP_TIMEOUT});
+	sim_run(stop);
+	expect_to_arrive_within(ledger_flow(open_port(a, PORT + 1), b, PORT), MIB, APP_TIMEOUT / 2);
+	ck_assert_uint_eq(node_counter(b, "native", "evictions"), 1);
+	expect_all_to_arrive(flow);
+}
+END_TEST
+
 START_TEST(a_sender_that_is_cut_off_gives_way_and_loses_nothing)
 {
 	connect_nodes(ENGINE_NATIVE, NULL, NULL);
@@ -222,5 +237,6 @@ UNIT_TESTS("crowds")
 	for (unsigned int i = 0; i < RTE_DIM(tests); i++)
 		tcase_add_loop_test(tcase, tests[i], ENGINE_NATIVE, ENGINE_TCP + 1);
 	tcase_add_loop_test(tcase, writers_that_stop_give_way, 0, 2);
+	tcase_add_test(tcase, a_writer_that_has_long_been_stopped_loses_nothing);
 	tcase_add_test(tcase, a_sender_that_is_cut_off_gives_way_and_loses_nothing);
 }

@@ -175,6 +175,28 @@ START_TEST(a_message_whose_writer_leaves_is_abandoned)
 }
 END_TEST
 
+START_TEST(an_evicted_message_is_abandoned_and_comes_again)
+{
+	struct rte_umsg_event partial;
+
+	open_side(&bob, (struct rte_umsg_conf){.flags = RTE_UMSG_F_PARTIAL,
+					       .max_message = MEGABYTE,
+					       .recv_memory = MEGABYTE,
+					       .timeout_ms = 400});
+
+	int ticket = begin_half_written(&partial);
+	struct rte_umsg_event end = skip_partials();
+
+	ck_assert_int_eq(end.type, RTE_UMSG_EV_ABANDONED);
+	rte_umsg_release(bob.ep, &end.msg);
+	ck_assert_int_eq(rte_umsg_send(bob.ep, &bob.addr, noise + 1, 100, PATIENCE_MS), 0);
+	expect_message(&bob, noise + 1, 100);
+	ck_assert_int_eq(rte_umsg_advance(alice.ep, ticket, MEGABYTE), 0);
+	expect_message(&bob, noise, MEGABYTE);
+	ck_assert_int_eq(rte_umsg_flush(alice.ep, PATIENCE_MS), 0);
+}
+END_TEST
+
 START_TEST(messages_ahead_of_an_abandoned_one_wait_for_a_slow_reader)
 {
 	open_side(&alice, (struct rte_umsg_conf){.timeout_ms = 60000});
@@ -204,5 +226,6 @@ UNIT_TESTS("fast")
 	tcase_add_test(tcase, registered_memory_stays_while_a_message_uses_it);
 	tcase_add_test(tcase, a_message_is_read_while_it_is_written);
 	tcase_add_test(tcase, a_message_whose_writer_leaves_is_abandoned);
+	tcase_add_test(tcase, an_evicted_message_is_abandoned_and_comes_again);
 	tcase_add_test(tcase, messages_ahead_of_an_abandoned_one_wait_for_a_slow_reader);
 }
