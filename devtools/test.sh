@@ -45,14 +45,24 @@ race_test() {
 	meson_test races build-races --suite rings
 }
 
+finish_lint() {
+	local status=0
+
+	wait "$1" || status=$?
+	cat "$reports/lint.log"
+	return $status
+}
+
 rm -rf "$reports"
 mkdir -p "$reports"
 if stage build devtools/build.sh --all; then
-	stage lint devtools/lint.sh
 	stage meson meson_test meson build
 	stage sanitizers sanitized_test
 	stage races race_test
 	stage fuzz devtools/fuzz.sh
+	# The system tests mostly wait, which leaves time for the linters.
+	nice -n 19 devtools/lint.sh >"$reports/lint.log" 2>&1 &
 	stage system /usr/bin/python3 -m pytest "--junitxml=$reports/system.xml" "$@"
+	stage lint finish_lint $!
 fi
 /usr/bin/python3 devtools/tally.py "$reports" "${stages[@]}"
