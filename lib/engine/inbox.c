@@ -305,7 +305,7 @@ fits(struct socket *socket, uint32_t len)
 
 	if (len > CHANNEL_INLINE_MAX && must_give_way(endpoint, len))
 		return false;
-	if (room(socket) >= len)
+	if (room(socket) >= len && (len <= CHANNEL_INLINE_MAX || heap_fits(&endpoint->heap, len)))
 		return true;
 	wait_for_memory(endpoint, len);
 	return false;
