@@ -146,8 +146,7 @@ add_memory_args(const struct options *options, char **arg)
 	}
 	if (!declined)
 		warnx("too few hugepages are free, so running on ordinary pages: for full speed "
-		      "run "
-		      "`dpdk-hugepages.py -p 2M --reserve 1G`");
+		      "run `dpdk-hugepages.py -p 2M --reserve 1G`");
 	snprintf(size, sizeof(size), "-m%u", needed);
 	*arg++ = "--no-huge";
 	*arg++ = "--no-shconf";

@@ -8,6 +8,7 @@
 
 import itertools
 import json
+import signal
 import subprocess
 
 import pytest
@@ -111,8 +112,10 @@ def test_a_nic_on_vfio_exchanges_messages_with_the_host(guest, address, tap, hug
     guest.host.ip(f"link set {tap} up")
     node = guest.lab.node(tap, tap, "10.0.0.2/24", host=guest.host)
     guest.run(f"umsgd --dev {address} --ip 10.0.0.1/24 >/tmp/log 2>&1 & daemon=$!")
-    guest.run("until grep -q ready /tmp/log || ! kill -0 $daemon; do sleep 0.1; done; "
-              "cat /tmp/log; kill -0 $daemon")
+    log = guest.run("until grep -q ready /tmp/log || ! kill -0 $daemon; do sleep 0.1; done; "
+                    "cat /tmp/log; kill -0 $daemon")
+    notices = [line for line in log.splitlines() if "too few hugepages" in line]
+    assert ["dpdk-hugepages.py" in line for line in notices] == [True] * (hugepages == 0)
 
     def stat():
         return json.loads(guest.run("umsg stat --json"))
@@ -120,8 +123,14 @@ def test_a_nic_on_vfio_exchanges_messages_with_the_host(guest, address, tap, hug
     wait_until(lambda: stat()["link_up"], "the guest's link", PATIENCE)
     flags = dict(max=MESSAGE_MAX, uniform=True, timeout_ms=PATIENCE * 1000)
     words = f"--max={MESSAGE_MAX} --uniform --timeout-ms={PATIENCE * 1000}"
-    receiver = node.traffic(7000, receive=MESSAGES, **flags)
-    guest.run(f"traffic --local=0 --to=10.0.0.2:7000 --send={MESSAGES} {words}")
+    receiver = node.traffic(7000, receive=MESSAGES, depth=64, **flags)
+    receiver.signal(signal.SIGSTOP)
+    guest.run(f"traffic --local=0 --to=10.0.0.2:7000 --send={MESSAGES} {words} >/tmp/sent 2>&1 & "
+              "sender=$!")
+    # Bytes are copied until their memory is mapped, which can take longer than sending them all.
+    wait_until(lambda: stat()["pinned"]["maps"] >= 1, "the sender's memory to be mapped", PATIENCE)
+    receiver.signal(signal.SIGCONT)
+    guest.run("wait $sender || ! cat /tmp/sent")
     receiver.wait()
 
     guest.run(f"traffic --local=7000 --receive={MESSAGES} {words} >/tmp/received & receiver=$!")
@@ -134,7 +143,7 @@ def test_a_nic_on_vfio_exchanges_messages_with_the_host(guest, address, tap, hug
     assert final["port"]["tx_checksum"] == (address == E1000E)
     assert final["counters"]["native"]["messages_delivered"] == MESSAGES
     # The sender's channel was mapped for DMA, read by the NIC, and is unmapped when that is done.
-    assert final["pinned"]["maps"] >= 1 and final["pinned"]["failures"] == 0
+    assert final["pinned"]["failures"] == 0
     assert final["counters"]["inet"]["frames_attached"] > 0
     guest.run("kill $daemon; wait $daemon")
     node.stop()
