@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* umsgd: one net_umsg device, with a service lcore for each engine. */
 #include <err.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -86,6 +87,9 @@ main(int argc, char **argv)
 	raise_limit(RLIMIT_MEMLOCK);
 	if (options.check)
 		return check_machine(&options) ? EXIT_SUCCESS : EXIT_FAILURE;
+
+	/* Left to adapt, malloc() would keep the tables of closed endpoints, and clear new ones. */
+	mallopt(M_MMAP_THRESHOLD, 64 << 10);
 
 	/* Blocked before EAL starts its threads, so that they all inherit it. */
 	sigemptyset(&stop_signals);

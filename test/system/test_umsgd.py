@@ -107,6 +107,16 @@ def test_an_idle_node_rests_and_a_polling_one_does_not(lab):
     assert steps(polling) - before[1] > 20 * (steps(resting) - before[0])
 
 
+def test_closed_endpoints_give_their_private_memory_back(lab):
+    a = lab.node("a", lab.memif(), "10.0.0.1/24")
+    start = a.process.memory("RssAnon")
+    for survivors in range(1, 4):
+        for endpoint in [a.open() for _ in range(40)][:-1]:
+            endpoint.close()
+        wait_until(lambda: len(a.stat()["endpoints"]) == survivors, "the endpoints to be freed")
+    assert a.process.memory("RssAnon") - start < 3 << 20
+
+
 def test_only_lcores_pins_an_engine(lab):
     def affinities(node):
         threads = os.listdir(f"/proc/{node.process.pid}/task")
