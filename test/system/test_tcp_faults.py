@@ -9,16 +9,11 @@ import time
 import pytest
 
 from harness import wait_until
+from test_faults import assert_delivers
 
 MIB = 1 << 20
 LOCAL = "tcp://:7000"
 SERVER = "tcp://10.0.0.2:7000"
-
-
-def assert_delivers(sender, receiver, data=b"still works"):
-    sender.send(receiver.address, data)
-    assert receiver.recv().data == data
-    assert sender.flush() is None
 
 
 def test_messages_of_all_sizes_cross_a_bad_link_both_ways(lab, size, seed):
