@@ -16,7 +16,7 @@ quick_set() {
 
 # usage: mutate DESCRIPTION FILE TEXT REPLACEMENT
 mutate() {
-	local file=lib/transport/$2 source
+	local file=lib/native/$2 source
 
 	source=$(<"$file")
 	if [[ $source != *"$3"* ]]; then

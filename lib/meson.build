@@ -2,6 +2,6 @@
 # Internal headers are named with their folder: #include "inet/netif.h".
 lib_include = include_directories('.')
 
-foreach folder : ['channel', 'umsg', 'inet', 'transport', 'tcp', 'engine', 'fabric']
+foreach folder : ['channel', 'umsg', 'base', 'proto', 'inet', 'native', 'tcp', 'engine', 'fabric']
     subdir(folder)
 endforeach

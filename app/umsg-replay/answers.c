@@ -5,7 +5,7 @@
 
 #include <pcap/pcap.h>
 
-#include "inet/clock.h"
+#include "base/clock.h"
 #include "replay.h"
 
 #define MACS_LEN (2 * ETHER_ADDR_LEN)

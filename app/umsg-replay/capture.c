@@ -11,7 +11,7 @@
 #include <pcap/pcap.h>
 #include <pcap/sll.h>
 
-#include "inet/clock.h"
+#include "base/clock.h"
 
 #define ABSENT (-1)
 

@@ -12,9 +12,9 @@
 #include <rte_udp.h>
 
 #include "account.h"
+#include "native/wire.h"
 #include "replay.h"
 #include "sink.h"
-#include "transport/wire.h"
 
 #define MTU 1500 /* of the answers */
 /* Lets TCP hold 6 MiB behind a gap, which is Linux's widest window by default. */

@@ -193,7 +193,7 @@ sink_bind(struct engine *engine, enum engine_proto proto, uint16_t port)
 		.unframed = proto == ENGINE_TCP,
 		.peer_events = proto == ENGINE_TCP,
 	};
-	proto_bind(engine_proto(engine, proto), &sink->socket);
+	proto_bind(engine_proto(engine, proto), &sink->socket, engine_netif(engine)->now);
 }
 
 void

@@ -1,5 +1,5 @@
 -- SPDX-License-Identifier: BSD-3-Clause
--- Wireshark dissector for umsg's native protocol. The layouts are in lib/transport/wire.h.
+-- Wireshark dissector for umsg's native protocol. The layouts are in lib/native/wire.h.
 
 local UDP_PORT = 21837
 local VERSION = 1

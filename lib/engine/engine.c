@@ -5,8 +5,9 @@
 #include <rte_udp.h>
 
 #include "engine/endpoint.h"
+#include "inet/udp.h"
+#include "native/native.h"
 #include "tcp/tcp.h"
-#include "transport/native.h"
 
 /* Frames that the port has not taken by then are dropped, so that none lives for long. */
 #define PORT_PATIENCE (100 * MILLISECOND)
@@ -26,7 +27,7 @@ static const char *const counter_names[ENGINE_COUNTERS] = {
 	[DROP_UNCLAIMED] = "drop_unclaimed",
 };
 
-static const struct proto_ops *const protocols[ENGINE_PROTOS] = {
+static const struct proto_ops *const usual_protocols[ENGINE_PROTOS] = {
 	[ENGINE_NATIVE] = &native_ops,
 	[ENGINE_TCP] = &tcp_ops,
 	[ENGINE_UDP] = &udp_ops,
@@ -59,7 +60,10 @@ engine_create(const struct engine_conf *conf, uint64_t now)
 	roster_init(&engine->roster, &engine->netif, &engine->hooks,
 		    &engine->counters[COUNT_EXPULSIONS]);
 	for (unsigned int i = 0; i < ENGINE_PROTOS; i++) {
-		engine->protos[i] = protocols[i]->create(&engine->netif, &conf->limits[i]);
+		const struct proto_ops *ops =
+			conf->protocols[i] != NULL ? conf->protocols[i] : usual_protocols[i];
+
+		engine->protos[i] = ops->create(&engine->netif, &conf->limits[i]);
 		if (engine->protos[i] == NULL) {
 			engine_destroy(engine);
 			return NULL;
@@ -75,7 +79,7 @@ engine_destroy(struct engine *engine)
 		return;
 	roster_destroy(&engine->roster);
 	for (unsigned int i = 0; i < ENGINE_PROTOS && engine->protos[i] != NULL; i++)
-		protocols[i]->destroy(engine->protos[i]);
+		engine->protos[i]->ops->destroy(engine->protos[i]);
 	netif_free(&engine->netif);
 	free(engine);
 }
@@ -219,8 +223,8 @@ announce_routes(struct engine *engine)
 {
 	engine->route_epoch = engine->netif.route_epoch;
 	for (unsigned int i = 0; i < ENGINE_PROTOS; i++) {
-		if (protocols[i]->routes_changed != NULL)
-			protocols[i]->routes_changed(engine->protos[i]);
+		if (engine->protos[i]->ops->routes_changed != NULL)
+			engine->protos[i]->ops->routes_changed(engine->protos[i]);
 	}
 }
 
@@ -250,7 +254,7 @@ engine_step(struct engine *engine, uint64_t now, struct rte_mbuf **frames, unsig
 		announce_routes(engine);
 	for (unsigned int i = 0; i < ENGINE_PROTOS; i++) {
 		if (now >= engine->protos[i]->due)
-			protocols[i]->output(engine->protos[i], !busy);
+			engine->protos[i]->ops->output(engine->protos[i], !busy);
 	}
 	if (engine->roster.with_news != NULL)
 		busy |= roster_tell(&engine->roster);
@@ -303,7 +307,7 @@ struct counters
 engine_counters(const struct engine *engine, unsigned int group, const char **name)
 {
 	if (group < ENGINE_PROTOS) {
-		*name = protocols[group]->name;
+		*name = engine->protos[group]->ops->name;
 		return engine->protos[group]->counters;
 	}
 	if (group == ENGINE_PROTOS) {

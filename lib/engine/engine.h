@@ -7,7 +7,8 @@
 #define UMSG_ENGINE_ENGINE_H
 
 #include "channel/channel.h"
-#include "inet/proto.h"
+#include "inet/netif.h"
+#include "proto/proto.h"
 
 enum engine_proto {
 	ENGINE_NATIVE,
@@ -42,6 +43,7 @@ struct engine_hooks {
 struct engine_conf {
 	struct netif_conf netif;
 	struct proto_limits limits[ENGINE_PROTOS];
+	const struct proto_ops *protocols[ENGINE_PROTOS]; /* NULL: the usual one */
 	struct engine_hooks hooks;
 };
 

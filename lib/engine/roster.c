@@ -52,7 +52,7 @@ roster_attach(struct roster *roster, struct endpoint *endpoint, struct proto *pr
 	endpoint->armed = endpoint->is_inline;
 	if (!endpoint->armed)
 		LIST_INSERT_HEAD(&roster->unarmed, endpoint, unarmed_link);
-	proto_bind(proto, &endpoint->socket);
+	proto_bind(proto, &endpoint->socket, roster->netif->now);
 }
 
 void

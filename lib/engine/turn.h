@@ -16,7 +16,7 @@
 
 #include <rte_common.h>
 
-#include "inet/clock.h"
+#include "base/clock.h"
 
 #define TURN_GRACE_MAX SECOND
 /* Every message that waits asks again within this time. */

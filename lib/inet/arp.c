@@ -9,8 +9,8 @@
 
 #include <rte_arp.h>
 
+#include "base/timers.h"
 #include "inet/internal.h"
-#include "inet/timers.h"
 
 #define NEIGHBOURS (1u << 17)
 #define LIFETIME (300 * SECOND)

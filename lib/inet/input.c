@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Checking a received frame, and choosing the engine that must see it. */
 #include "inet/internal.h"
-#include "inet/proto.h"
+#include "proto/proto.h"
 
 #define VLAN_ID_MASK 0x0fff
 /* Every header that is read in place lies within this many bytes of a frame's start. */

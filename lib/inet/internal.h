@@ -44,9 +44,6 @@
 	X(drop_fragment_evicted)                                                                   \
 	X(drop_fragment_limit)
 
-#define COUNTER_FIELD(name) uint64_t name;
-#define COUNTER_NAME(name) #name,
-
 struct path {
 	rte_be32_t dst;
 	uint16_t mtu;

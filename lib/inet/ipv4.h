@@ -8,9 +8,9 @@
 #include <rte_tcp.h>
 #include <rte_udp.h>
 
-#include "inet/checksum.h"
+#include "base/checksum.h"
 #include "inet/netif.h"
-#include "inet/socket.h"
+#include "proto/socket.h"
 
 #define IPV4_ECN_CAPABLE 0x02
 #define IPV4_TTL 64

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "base/siphash.h"
 #include "inet/internal.h"
-#include "inet/siphash.h"
 
 static const char *const counter_names[] = {INET_COUNTERS(COUNTER_NAME)};
 

@@ -9,7 +9,8 @@
 #include <rte_ip.h>
 #include <rte_mbuf.h>
 
-#include "inet/clock.h"
+#include "base/clock.h"
+#include "base/counters.h"
 
 #define FRAME_QUEUE_SIZE 256
 #define NETIF_MTU_MIN 576
@@ -34,19 +35,12 @@ struct netif_conf {
 	uint16_t vlan;    /* 0: untagged */
 	uint16_t index;   /* of this engine; engine 0 answers ARP */
 	uint16_t engines; /* on this node; 0 means 1 */
-	uint16_t
-		attach_min; /* bytes from which the port is better given external mbufs; 0: never */
-	bool back_to_back;  /* the wire is memory shared with one other host: it has no switch */
-	bool tx_checksum;   /* the port finishes IPv4, UDP and TCP checksums */
+	/* Bytes from which the port is better given external mbufs; 0: never. */
+	uint16_t attach_min;
+	bool back_to_back;   /* the wire is memory shared with one other host: it has no switch */
+	bool tx_checksum;    /* the port finishes IPv4, UDP and TCP checksums */
 	bool skip_checksums; /* take every received checksum as good */
 	bool replay;         /* frames come from a capture, whose peers cannot answer us */
-};
-
-/* A counter whose name starts with "drop_" counts frames dropped for that reason. */
-struct counters {
-	const char *const *names;
-	const uint64_t *values;
-	unsigned int count;
 };
 
 struct netif {

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Plain UDP (RFC 768). A send is complete once its frames are queued. */
+#include "inet/udp.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
 #include "inet/internal.h"
-#include "inet/proto.h"
 
 #define UDP_HEADERS (sizeof(struct rte_ipv4_hdr) + sizeof(struct rte_udp_hdr))
 #define UDP_PAYLOAD_MAX (UINT16_MAX - UDP_HEADERS)

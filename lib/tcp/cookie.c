@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "tcp/cookie.h"
 
-#include "inet/siphash.h"
+#include "base/siphash.h"
 #include "tcp/open.h"
 #include "tcp/output.h"
 

@@ -2,7 +2,7 @@
 #ifndef UMSG_TCP_COUNTERS_H
 #define UMSG_TCP_COUNTERS_H
 
-#include <stdint.h>
+#include "base/counters.h"
 
 /* docs/tcp.md says what each one counts. */
 #define TCP_COUNTERS(X)                                                                            \
@@ -50,9 +50,7 @@
 	X(drop_icmp)
 
 struct tcp_counters {
-#define FIELD(name) uint64_t name;
-	TCP_COUNTERS(FIELD)
-#undef FIELD
+	TCP_COUNTERS(COUNTER_FIELD)
 };
 
 #endif

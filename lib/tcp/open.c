@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "inet/siphash.h"
+#include "base/siphash.h"
 #include "tcp/active.h"
 #include "tcp/close.h"
 #include "tcp/cookie.h"

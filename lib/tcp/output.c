@@ -262,8 +262,7 @@ send_repairs(struct conn *conn)
 	for (unsigned int i = 0; cc->recovering && tcp_pipe(conn) < cc->window; i++) {
 		const struct record *record = conn->record;
 		uint32_t edge = record->snd_una + (record->snd_wnd << record->snd_scale);
-		struct range gap =
-			tcp_ranges_gap(&conn->sacked, (struct range){cc->resend, cc->lost});
+		struct range gap = ranges_gap(&conn->sacked, (struct range){cc->resend, cc->lost});
 
 		if (gap.start == gap.end || !seq_before(gap.start, edge))
 			break;

@@ -230,7 +230,7 @@ tcp_receive_in_order(struct conn *conn, const uint8_t *data, uint32_t len)
 	}
 	taken += tcp_held_insert(conn, record->rcv_nxt + taken, data + taken, len - taken);
 	record->rcv_nxt = tcp_held_reach(backlog, record->rcv_nxt + taken);
-	tcp_ranges_trim(&conn->received, record->rcv_nxt);
+	ranges_trim(&conn->received, record->rcv_nxt);
 	if (taken < len) {
 		conn->tcp->count.drop_no_room++;
 		backlog->overrun = true;
@@ -246,7 +246,7 @@ tcp_receive_out_of_order(struct conn *conn, uint32_t seq, const uint8_t *data, u
 {
 	struct range range = {seq, seq + len};
 
-	if (tcp_ranges_missing(&conn->received, range) == 0) {
+	if (ranges_missing(&conn->received, range) == 0) {
 		conn->tcp->count.duplicates++;
 		conn->duplicate = range;
 	}
@@ -256,7 +256,7 @@ tcp_receive_out_of_order(struct conn *conn, uint32_t seq, const uint8_t *data, u
 	conn->tcp->count.out_of_order++;
 	conn->tcp->count.drop_no_room += taken < len;
 	if (taken > 0)
-		conn->latest = tcp_ranges_add(&conn->received, (struct range){seq, seq + taken});
+		conn->latest = ranges_add(&conn->received, (struct range){seq, seq + taken});
 }
 
 /* Frees the memory of one message whose sender has stopped in the middle of it. */

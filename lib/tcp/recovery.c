@@ -49,7 +49,7 @@ tcp_measure(struct conn *conn, uint64_t arrived)
 static uint32_t
 unsacked(const struct conn *conn, uint32_t start, uint32_t end)
 {
-	return tcp_ranges_missing(&conn->sacked, (struct range){start, end});
+	return ranges_missing(&conn->sacked, (struct range){start, end});
 }
 
 uint32_t
@@ -97,7 +97,7 @@ resend_until(struct conn *conn, uint32_t lost)
 	cc->lost = seq_max(cc->lost, seq_min(lost, conn->backlog->snd_nxt));
 	cc->resend = snd_una;
 	cc->resent_at_nxt = conn->backlog->snd_nxt;
-	cc->forced = tcp_ranges_gap(&conn->sacked, (struct range){snd_una, cc->lost});
+	cc->forced = ranges_gap(&conn->sacked, (struct range){snd_una, cc->lost});
 	conn_want_output(conn);
 }
 
@@ -259,8 +259,8 @@ note_sacks(struct conn *conn, const struct segment *segment)
 		    !seq_within(sack[i].start, snd_una, snd_nxt) ||
 		    !seq_within(sack[i].end, sack[i].start, snd_nxt))
 			continue;
-		news |= tcp_ranges_missing(&conn->sacked, sack[i]) > 0;
-		tcp_ranges_add(&conn->sacked, sack[i]);
+		news |= ranges_missing(&conn->sacked, sack[i]) > 0;
+		ranges_add(&conn->sacked, sack[i]);
 	}
 	return news;
 }
@@ -324,7 +324,7 @@ advance(struct conn *conn, uint32_t ack, uint64_t arrived)
 	grow_window(conn, acked);
 	cc->dupacks = 0;
 	if (unlikely(conn->sacked.count > 0))
-		tcp_ranges_trim(&conn->sacked, ack);
+		ranges_trim(&conn->sacked, ack);
 	if (unlikely(cc->recovering)) {
 		record->black_hole |= cc->sent_short && conn_flight(conn) > 0;
 		cc->sent_short = false;

@@ -3,9 +3,9 @@
 #ifndef UMSG_TCP_SEGMENT_H
 #define UMSG_TCP_SEGMENT_H
 
+#include "base/ranges.h"
 #include "inet/ipv4.h"
-#include "inet/socket.h"
-#include "tcp/ranges.h"
+#include "proto/socket.h"
 
 #define FIN RTE_TCP_FIN_FLAG
 #define SYN RTE_TCP_SYN_FLAG

@@ -6,7 +6,7 @@
 #include <stddef.h>
 
 #include "inet/netif.h"
-#include "inet/socket.h"
+#include "proto/socket.h"
 
 #define PREFIX_LEN 4u
 

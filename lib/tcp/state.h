@@ -20,8 +20,8 @@
 
 #include <sys/queue.h>
 
-#include "inet/slab.h"
-#include "inet/timers.h"
+#include "base/slab.h"
+#include "base/timers.h"
 #include "tcp/counters.h"
 #include "tcp/segment.h"
 #include "tcp/sendq.h"

@@ -20,11 +20,7 @@
 /* Most timers, and most connections with output, that one step sees to. */
 #define STEP_BURST 64
 
-static const char *const counter_names[] = {
-#define NAME(name) #name,
-	TCP_COUNTERS(NAME)
-#undef NAME
-};
+static const char *const counter_names[] = {TCP_COUNTERS(COUNTER_NAME)};
 
 static struct tcp *
 tcp_of(struct proto *proto)

@@ -3,7 +3,7 @@
 #ifndef UMSG_TCP_TCP_H
 #define UMSG_TCP_TCP_H
 
-#include "inet/proto.h"
+#include "proto/proto.h"
 
 #define TCP_DEFAULT_CONNECTIONS (1u << 20)
 #define TCP_DEFAULT_ACTIVE 4096

@@ -135,7 +135,9 @@ app_open(struct node *node, const struct app_conf *conf)
 	STAILQ_INIT(&app->backlog);
 	*(struct app **)tsearch(app, &holders, compare_ports) = app;
 	LIST_INSERT_HEAD(&node->apps, app, of_node);
-	proto_bind(enter(app), &app->socket);
+	struct proto *proto = enter(app);
+
+	proto_bind(proto, &app->socket, proto->netif->now);
 	return app;
 }
 

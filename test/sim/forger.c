@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "forger.h"
 
+#include "native/flow.h"
 #include "node.h"
-#include "transport/flow.h"
 
 /* A guess at a TCP number misses by at least this: guessing within a window is TCP's own limit. */
 #define TCP_MISS (1u << 26)

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include <rte_icmp.h>
 
+#include "native/wire.h"
 #include "network.h"
 #include "node.h"
 #include "support/seal.h"
-#include "transport/wire.h"
 
 #define ICMP_UNREACHABLE 3
 #define ICMP_QUOTE_MAX 128

@@ -3,7 +3,7 @@
 #ifndef UMSG_SIM_INBOX_H
 #define UMSG_SIM_INBOX_H
 
-#include "inet/socket.h"
+#include "proto/socket.h"
 #include "sim.h"
 
 struct inbox {

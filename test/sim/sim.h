@@ -12,7 +12,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "inet/timers.h"
+#include "base/timers.h"
 
 struct event {
 	struct timer timer;

@@ -7,7 +7,7 @@
 
 #include "fixture.h"
 #include "forger.h"
-#include "transport/wire.h"
+#include "native/wire.h"
 
 START_TEST(a_message_outlives_its_sender)
 {

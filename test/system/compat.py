@@ -15,7 +15,7 @@ HEADER = SOURCE / "lib/umsg/rte_umsg.h"
 ABI = RECORDS / "librte_umsg.abi"
 CONSTANTS = RECORDS / "constants.txt"
 WIRE_VERSION = re.search(r"define WIRE_VERSION (\d+)",
-                         (SOURCE / "lib/transport/wire.h").read_text())[1]
+                         (SOURCE / "lib/native/wire.h").read_text())[1]
 CAPTURE = RECORDS / f"wire-v{WIRE_VERSION}.pcap"
 # What the programs in the capture sent, in the form that umsg-replay prints.
 MESSAGES = CAPTURE.with_suffix(".jsonl")

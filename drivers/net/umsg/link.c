@@ -343,7 +343,7 @@ link_create(struct face *face)
 	link->epoch = netif_random(link->proto->netif) | 1;
 	for (unsigned int i = 0; i < WINDOW; i++)
 		link->slots[i].send = (struct send){.socket = &link->socket, .to = link->peer};
-	proto_bind(link->proto, &link->socket);
+	proto_bind(link->proto, &link->socket, link->proto->netif->now);
 	return link;
 }
 

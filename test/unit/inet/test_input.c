@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Checks on received frames, and steering. */
 #include "fixture.h"
-#include "inet/proto.h"
+#include "proto/proto.h"
 
 static struct frame frame;
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Checksums, SipHash, timers, send_copy() and send_attach(). */
+#include "base/siphash.h"
+#include "base/timers.h"
 #include "fixture.h"
-#include "inet/siphash.h"
-#include "inet/socket.h"
-#include "inet/timers.h"
+#include "proto/socket.h"
 
 static uint16_t
 plain_sum(const uint8_t *data, size_t len)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "fixture.h"
-#include "inet/proto.h"
+#include "inet/udp.h"
 
 #define PORT 7000
 #define PENDING 1
@@ -38,7 +38,7 @@ set_up(void)
 
 	udp = udp_ops.create(&netif, &(struct proto_limits){0});
 	holder = (struct socket){.ops = &ops, .port = PORT, .max_message = UINT16_MAX};
-	proto_bind(udp, &holder);
+	proto_bind(udp, &holder, netif.now);
 	posted = 0;
 	delivered_len = -1;
 	full = false;

@@ -155,7 +155,7 @@ app_bind(struct app *app, struct stack *stack, uint16_t port)
 		.stack = stack,
 		.room = PLENTY,
 	};
-	proto_bind(stack->proto, &app->socket);
+	proto_bind(stack->proto, &app->socket, stack->proto->netif->now);
 }
 
 void

@@ -6,6 +6,7 @@
 #include <errno.h>
 
 #include "support/unit.h"
+#include "inet/netif.h"
 #include "tcp/tcp.h"
 
 #define IP(a, b, c, d) rte_cpu_to_be_32(RTE_IPV4((uint32_t)(a), b, c, d))

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include <stdlib.h>
 
+#include "base/ranges.h"
 #include "stack.h"
-#include "tcp/ranges.h"
 
 #define SPAN 400
 #define BASE (UINT32_MAX - SPAN / 2)
@@ -28,9 +28,9 @@ compare(const struct ranges *set, const bool *model)
 		missing++;
 		gap = (struct range){seq, gap.start == seq + 1 ? gap.end : seq + 1};
 	}
-	ck_assert_uint_eq(tcp_ranges_missing(set, span), missing);
-	ck_assert_uint_eq(tcp_ranges_gap(set, span).start, gap.start);
-	ck_assert_uint_eq(tcp_ranges_gap(set, span).end, gap.end);
+	ck_assert_uint_eq(ranges_missing(set, span), missing);
+	ck_assert_uint_eq(ranges_gap(set, span).start, gap.start);
+	ck_assert_uint_eq(ranges_gap(set, span).end, gap.end);
 }
 
 START_TEST(a_set_agrees_with_a_bitmap)
@@ -43,10 +43,10 @@ START_TEST(a_set_agrees_with_a_bitmap)
 		struct range range = random_range(20);
 		uint32_t floor = below(SPAN / 4);
 
-		tcp_ranges_add(&set, range);
+		ranges_add(&set, range);
 		memset(model + (range.start - BASE), true, range.end - range.start);
 		compare(&set, model);
-		tcp_ranges_trim(&set, BASE + floor);
+		ranges_trim(&set, BASE + floor);
 		memset(model, false, floor);
 		compare(&set, model);
 	}
@@ -57,9 +57,9 @@ START_TEST(a_full_set_forgets_its_highest_range)
 	struct ranges set = {0};
 
 	for (uint32_t i = 1; i <= RANGES_MAX + 1; i++)
-		tcp_ranges_add(&set, (struct range){10 * i, 10 * i + 1});
+		ranges_add(&set, (struct range){10 * i, 10 * i + 1});
 	ck_assert_uint_eq(set.at[RANGES_MAX - 1].start, 10 * RANGES_MAX);
-	tcp_ranges_add(&set, (struct range){15, 16});
+	ranges_add(&set, (struct range){15, 16});
 	ck_assert_uint_eq(set.count, RANGES_MAX);
 	ck_assert_uint_eq(set.at[1].start, 15);
 	ck_assert_uint_eq(set.at[RANGES_MAX - 1].start, 10 * (RANGES_MAX - 1));

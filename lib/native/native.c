@@ -1,0 +1,392 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The native protocol as the engine sees it. */
+#include "native/native.h"
+
+#include <assert.h>
+
+#include "native/flow.h"
+
+#define DEFAULT_PAIRS (1u << 18)
+#define DEFAULT_FLOWS (1u << 16)
+#define SHARED_SEGMENTS_PER_FLOW 4
+#define SHARED_SEGMENTS_MIN 4096u
+/* Frames in one step, and for one flow in one turn: short messages never wait behind more. */
+#define STEP_BURST 32u
+#define FLOW_BURST 8u
+#define POSTPONE_MAX (2 * MICROSECOND)
+#define FULL_PORT_RETRY (10 * MICROSECOND)
+
+static_assert(offsetof(struct wire_common, port) == NATIVE_DST_PORT_OFFSET, "steering reads it");
+
+static const char *const counter_names[] = {NATIVE_COUNTERS(COUNTER_NAME)};
+
+static inline struct native *
+native_of(struct proto *proto)
+{
+	return container_of(proto, struct native, proto);
+}
+
+static void
+native_destroy(struct proto *proto)
+{
+	struct native *native = native_of(proto);
+
+	timers_free(&native->timers);
+	slab_free(&native->held);
+	slab_free(&native->segments);
+	slab_free(&native->flows);
+	slab_free(&native->pairs);
+	free(native->buckets);
+	free(native);
+}
+
+static struct proto *
+native_create(struct netif *netif, const struct proto_limits *limits)
+{
+	uint32_t pairs = limits->peers != 0 ? limits->peers : DEFAULT_PAIRS;
+	uint32_t flows = limits->active != 0 ? limits->active : DEFAULT_FLOWS;
+	uint32_t segments = flows + RTE_MAX(SHARED_SEGMENTS_PER_FLOW * flows, SHARED_SEGMENTS_MIN);
+	struct native *native = calloc(1, sizeof(*native));
+
+	if (native == NULL)
+		return NULL;
+	native->netif = netif;
+	native->proto.ops = &native_ops;
+	native->proto.netif = netif;
+	native->proto.due = NEVER;
+	native->proto.counters = (struct counters){counter_names, (const uint64_t *)&native->count,
+						   RTE_DIM(counter_names)};
+	native->cookie_key[0] = netif_random(netif);
+	native->cookie_key[1] = netif_random(netif);
+	TAILQ_INIT(&native->ready);
+	TAILQ_INIT(&native->unrouted);
+	TAILQ_INIT(&native->active);
+	if (pairs_init(native, pairs) && slab_init(&native->flows, flows, sizeof(struct flow)) &&
+	    slab_init(&native->segments, segments, sizeof(struct segment)) &&
+	    slab_init(&native->held, PROTO_HELD_MAX, sizeof(struct held)) &&
+	    timers_init(&native->timers, flows) == 0)
+		return &native->proto;
+	native_destroy(&native->proto);
+	return NULL;
+}
+
+static void
+take_postponed(struct native *native)
+{
+	struct flow *flow = native->postponed.flow;
+
+	native->postponed.flow = NULL;
+	if (flow != NULL && native->postponed.ack.stream == flow->pair->tx_stream)
+		repair_take_ack(native, flow, &native->postponed.ack, native->postponed.arrived);
+}
+
+/* With a message to answer and nothing waiting for the window, the bookkeeping can come later. */
+static inline void
+take_ack(struct native *native, struct flow *flow, const struct wire_frame *frame)
+{
+	uint64_t now = native->netif->now;
+
+	flow->pair->used_at = now;
+	if (frame->len == 0 || frame->ack->ranges > 0 || flow->tx.cursor != NULL || flow->rx.bulk) {
+		repair_take_ack(native, flow, frame->ack, now);
+		return;
+	}
+	native->postponed.flow = flow;
+	native->postponed.arrived = now;
+	native->postponed.ack = *frame->ack;
+	native->proto.due = RTE_MIN(native->proto.due, now + 1);
+}
+
+static void
+native_unbound(struct proto *proto, struct socket *socket)
+{
+	struct native *native = native_of(proto);
+	struct flow *flow;
+
+	TAILQ_FOREACH(flow, &native->active, active_link) {
+		if (flow->port != socket->port)
+			continue;
+
+		bool owes_ack = flow->rx.ack_now || flow->rx.ack_due != NEVER;
+		const struct wire_data last = {.stream = flow->pair->rx_stream};
+
+		/* The sender learns at once how far it got, even if the node stops next. */
+		if (flow->pair->rx_generation != 0 &&
+		    (owes_ack || flow->rx.blocked || flow->rx.socket != NULL))
+			admission_notify(native, flow->pair, flow->pair->key, &last, WIRE_REFUSED);
+		receiver_end(native, flow);
+	}
+}
+
+static void
+native_release(struct proto *proto, struct socket *socket)
+{
+	struct native *native = native_of(proto);
+	struct flow *flow;
+
+	take_postponed(native);
+	TAILQ_FOREACH(flow, &native->active, active_link) {
+		if (flow->port == socket->port)
+			sender_release(native, flow, socket);
+	}
+}
+
+static inline struct flow *
+flow_of(struct native *native, struct pair *pair)
+{
+	pair->used_at = native->netif->now;
+	return likely(pair->flow != NULL) ? pair->flow : flow_activate(native, pair);
+}
+
+static bool
+native_send(struct proto *proto, struct send *send)
+{
+	struct native *native = native_of(proto);
+	uint64_t key = pair_key(send->socket->port, send->to);
+	struct pair *pair = pair_find(native, key);
+
+	if (unlikely(pair == NULL))
+		pair = pair_add(native, key);
+
+	struct flow *flow = pair != NULL ? flow_of(native, pair) : NULL;
+
+	if (unlikely(flow == NULL))
+		return false;
+	sender_enqueue(native, flow, send);
+	return true;
+}
+
+static void
+native_follow(struct proto *proto __rte_unused, struct send *leader, struct send *list)
+{
+	sender_append(leader->owner, list);
+}
+
+static void
+native_grown(struct proto *proto, struct send *send)
+{
+	flow_ready(native_of(proto), send->owner);
+}
+
+static inline void
+take_data(struct native *native, struct pair *pair, uint64_t key, const struct wire_frame *frame,
+	  const struct ipv4_packet *packet, bool copied)
+{
+	const struct socket *socket = native->proto.ports[key_port(key)];
+
+	if (unlikely(pair == NULL || socket == NULL || pair->rx_stream != frame->data->stream ||
+		     pair->rx_generation != socket->generation))
+		pair = admit_stream(native, pair, key, frame);
+	if (unlikely(pair == NULL))
+		return;
+
+	struct flow *flow = flow_of(native, pair);
+
+	if (likely(flow != NULL))
+		receiver_take(native, flow, frame, packet, copied);
+	else
+		native->count.drop_table_full++;
+}
+
+static bool
+copy_intact(const struct ipv4_packet *packet, const struct wire_frame *frame, uint8_t *target)
+{
+	if (packet->verified) {
+		memcpy(target, frame->bytes, frame->len);
+		return true;
+	}
+	return ipv4_sum_good(packet, checksum_add(packet->l4, frame->bytes - packet->l4) +
+					     checksum_copy(target, frame->bytes, frame->len));
+}
+
+static bool
+native_input(struct proto *proto, const struct ipv4_packet *packet)
+{
+	struct native *native = native_of(proto);
+	struct wire_frame frame;
+	bool whole = wire_parse(&frame, packet->l4, packet->l4_len);
+
+	native->count.frames_received++;
+	if (unlikely(native->postponed.flow != NULL))
+		take_postponed(native);
+	if (unlikely(!whole || frame.common->version != WIRE_VERSION ||
+		     frame.common->udp.src_port == 0 || frame.common->udp.dgram_cksum == 0 ||
+		     packet->dst != native->netif->conf.ip)) {
+		if (!ipv4_intact(packet))
+			native->count.drop_checksum++;
+		else if (frame.common != NULL && frame.common->version != WIRE_VERSION)
+			native->count.drop_version++;
+		else
+			native->count.drop_malformed++;
+		return true;
+	}
+
+	struct peer from = {packet->src, rte_be_to_cpu_16(frame.common->udp.src_port)};
+	uint64_t key = pair_key(rte_be_to_cpu_16(frame.common->port), from);
+	struct pair *pair = pair_find(native, key);
+	struct flow *flow = pair != NULL ? pair->flow : NULL;
+	uint8_t *target = flow != NULL && frame.data != NULL && flow->rx.socket != NULL
+				  ? receiver_target(flow, &frame)
+				  : NULL;
+
+	if (unlikely(target != NULL ? !copy_intact(packet, &frame, target)
+				    : !ipv4_intact(packet))) {
+		native->count.drop_checksum++;
+		return true;
+	}
+	/* Data first: the application is waiting for it, and not for the bookkeeping. */
+	if (frame.data != NULL)
+		take_data(native, pair, key, &frame, packet, target != NULL);
+	if (frame.ack != NULL && flow != NULL && frame.ack->stream == pair->tx_stream &&
+	    pair->tx_stream != 0)
+		take_ack(native, flow, &frame);
+	if (unlikely(frame.notice != NULL))
+		admission_take_notice(native, pair, frame.notice);
+	return true;
+}
+
+/* Only a quote that shows the stream's id is believed. */
+static void
+native_icmp_error(struct proto *proto, const struct ipv4_packet *quoted)
+{
+	struct native *native = native_of(proto);
+	struct wire_frame frame;
+
+	if (!wire_parse(&frame, quoted->l4, quoted->l4_len) || frame.data == NULL ||
+	    frame.common->port == 0)
+		return;
+
+	struct peer peer = {quoted->dst, rte_be_to_cpu_16(frame.common->port)};
+	struct pair *pair =
+		pair_find(native, pair_key(rte_be_to_cpu_16(frame.common->udp.src_port), peer));
+	struct flow *flow = pair != NULL ? pair->flow : NULL;
+
+	if (flow == NULL || flow->tx.head == NULL || frame.data->stream != pair->tx_stream)
+		return;
+	if (quoted->error != -EMSGSIZE) {
+		/* Once the peer has answered, a router's complaint may be a passing one. */
+		if (flow->tx.open || quoted->error == -ECONNREFUSED)
+			sender_fail(native, flow, quoted->error);
+	} else if (RTE_MAX(quoted->mtu, NETIF_MTU_MIN) < flow->route.mtu) {
+		flow->route.mtu = RTE_MAX(quoted->mtu, NETIF_MTU_MIN);
+		netif_lower_mtu(native->netif, peer.ip, flow->route.mtu);
+		native->count.mtu_lowered++;
+		sender_rewind(native, flow);
+	}
+}
+
+static void
+native_routes_changed(struct proto *proto)
+{
+	struct native *native = native_of(proto);
+	struct flow *flow;
+
+	while ((flow = TAILQ_FIRST(&native->unrouted)) != NULL) {
+		flow_dequeue(flow);
+		flow_ready(native, flow);
+	}
+}
+
+static void
+native_output(struct proto *proto, bool idle)
+{
+	struct native *native = native_of(proto);
+	uint64_t now = native->netif->now;
+	unsigned int budget = STEP_BURST;
+	unsigned int fruitless = 0;
+	struct flow *flow;
+
+	if (native->postponed.flow != NULL &&
+	    (idle || now - native->postponed.arrived >= POSTPONE_MAX ||
+	     timers_next(&native->timers) <= now))
+		take_postponed(native);
+	for (unsigned int i = 0; i < STEP_BURST && timers_next(&native->timers) <= now; i++) {
+		/* container_of() evaluates its argument twice. */
+		struct timer *timer = timers_expire(&native->timers, now);
+
+		flow_run_timers(native, container_of(timer, struct flow, timer));
+	}
+	if (unlikely(now >= native->sweep_due))
+		pairs_sweep(native);
+	while (budget > 0 && fruitless < STEP_BURST &&
+	       (flow = TAILQ_FIRST(&native->ready)) != NULL) {
+		flow_dequeue(flow);
+
+		unsigned int sent = emit_frames(
+			native, flow,
+			TAILQ_EMPTY(&native->ready) ? budget : RTE_MIN(budget, FLOW_BURST));
+
+		budget -= sent;
+		fruitless += sent == 0 && flow->queue == &native->ready;
+	}
+	proto->due = RTE_MIN(timers_next(&native->timers), native->sweep_due);
+	if (native->postponed.flow != NULL)
+		proto->due = RTE_MIN(proto->due, now + 1);
+	if (!TAILQ_EMPTY(&native->ready))
+		proto->due = RTE_MIN(proto->due, budget < STEP_BURST ? now : now + FULL_PORT_RETRY);
+}
+
+static const char *
+describe_flow(const struct flow *flow)
+{
+	if (flow->tx.head == NULL)
+		return flow->rx.blocked ? "no room" : "open";
+	if (flow->route.mtu == 0)
+		return "resolving";
+	return flow->tx.grant == 0 ? "peer full" : "sending";
+}
+
+static struct peer_report
+report_pair(const struct pair *pair)
+{
+	const struct flow *flow = pair->flow;
+	struct peer_report report = {.peer = key_peer(pair->key),
+				     .local_port = key_port(pair->key),
+				     .round_trip = pair->rtt,
+				     .state = "idle"};
+
+	if (flow != NULL) {
+		report.state = describe_flow(flow);
+		report.mtu = flow_mtu(flow);
+		report.window = flow->tx.congestion.window;
+		report.round_trip = flow->tx.congestion.smoothed_rtt;
+		report.repairs = flow->tx.repairs;
+		report.unconfirmed_bytes =
+			flow->tx.head != NULL ? flow->tx.end - pair->confirmed : 0;
+	}
+	return report;
+}
+
+static unsigned int
+native_report(struct proto *proto, struct peer_report *reports, unsigned int max)
+{
+	struct native *native = native_of(proto);
+	const struct flow *flow = TAILQ_FIRST(&native->active);
+	unsigned int count = 0;
+
+	for (; flow != NULL && count < max; flow = TAILQ_NEXT(flow, active_link))
+		reports[count++] = report_pair(flow->pair);
+	for (uint32_t i = 0; i < RTE_MIN(native->pairs.touched, 4 * max) && count < max; i++) {
+		const struct pair *pair = slab_at(&native->pairs, i);
+
+		if (pair->key != 0 && pair->flow == NULL)
+			reports[count++] = report_pair(pair);
+	}
+	return count;
+}
+
+const struct proto_ops native_ops = {
+	.name = "native",
+	.create = native_create,
+	.destroy = native_destroy,
+	.unbound = native_unbound,
+	.release = native_release,
+	.send = native_send,
+	.follow = native_follow,
+	.grown = native_grown,
+	.input = native_input,
+	.icmp_error = native_icmp_error,
+	.routes_changed = native_routes_changed,
+	.output = native_output,
+	.report = native_report,
+};

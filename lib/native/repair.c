@@ -1,0 +1,230 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Reading acknowledgements. Each one says all that the receiver has, so a frame is lost when one
+ * sent after it has arrived, and it has had a round trip and the path's reordering to follow.
+ */
+#include "native/flow.h"
+
+#define PROBE_FIRST MILLISECOND /* before any round trip is known */
+#define PROBE_MAX (250 * MILLISECOND)
+#define PROBES_PER_TIMEOUT 16
+#define REORDER_WINDOW_MAX (10 * MILLISECOND)
+#define LOSSES_BEFORE_SMALLER_MTU 6
+
+uint64_t
+repair_probe_timeout(const struct sender *tx)
+{
+	const struct congestion *path = &tx->congestion;
+	uint64_t timeout =
+		path->smoothed_rtt + 4 * (uint64_t)path->rtt_variation + ACK_DELAY + ACK_DELAY / 2;
+
+	if (unlikely(path->smoothed_rtt == 0))
+		timeout = PROBE_FIRST;
+	return RTE_MIN(timeout << tx->backoff,
+		       RTE_MIN(PROBE_MAX, tx->head->socket->timeout / PROBES_PER_TIMEOUT + 1));
+}
+
+/* The largest common MTU that the segment's frame is over, or 0. */
+static uint16_t
+smaller_mtu(const struct flow *flow, const struct segment *segment)
+{
+	static const uint16_t common[] = {RTE_ETHER_MTU, 1280, NETIF_MTU_MIN};
+	const uint32_t headers = sizeof(struct rte_ipv4_hdr) + sizeof(struct wire_common) +
+				 sizeof(struct wire_data) + sizeof(struct wire_open);
+
+	for (unsigned int i = 0; i < RTE_DIM(common); i++) {
+		if (common[i] < flow_mtu(flow) && common[i] < segment->len + headers)
+			return common[i];
+	}
+	return 0;
+}
+
+static void
+declare_lost(struct native *native, struct flow *flow, struct segment *segment)
+{
+	struct sender *tx = &flow->tx;
+
+	segment_set_state(tx, segment, SEGMENT_LOST);
+	tx->congestion.round.lost += segment->len;
+	tx->backoff = 0;
+	/* Probes pass and one frame keeps vanishing: some hop drops it without a word. */
+	if (segment == tx->first && smaller_mtu(flow, segment) != 0 &&
+	    ++tx->first_losses == LOSSES_BEFORE_SMALLER_MTU) {
+		flow->pair->mtu_limit = smaller_mtu(flow, segment);
+		tx->limit_lowered_at = native->netif->now;
+		tx->first_losses = 0;
+		native->count.mtu_lowered++;
+	}
+}
+
+void
+repair_find_losses(struct native *native, struct flow *flow)
+{
+	struct sender *tx = &flow->tx;
+	uint64_t now = native->netif->now;
+	int64_t patience = tx->congestion.latest_rtt +
+			   RTE_MAX(tx->reorder_window, tx->congestion.smoothed_rtt / 4);
+	uint32_t held_later = tx->held;
+
+	tx->loss_due = NEVER;
+	for (struct segment *segment = tx->first; segment != NULL && segment->seq < tx->reported;
+	     segment = segment->next) {
+		int64_t lead = wire_elapsed(segment->stamp, tx->echo);
+
+		held_later -= segment->state == SEGMENT_HELD;
+		if (lead < 0 && !segment->repaired)
+			break;
+		/* Frames of one burst share a stamp, and then their order tells. */
+		if (segment->state != SEGMENT_FLYING || lead < 0 ||
+		    (lead == 0 && (held_later == 0 || segment->repaired)))
+			continue;
+
+		int64_t wait = patience - wire_elapsed(segment->stamp, wire_stamp(now));
+
+		if (wait <= 0)
+			declare_lost(native, flow, segment);
+		else
+			tx->loss_due = RTE_MIN(tx->loss_due, now + wait);
+	}
+	if (tx->lost > 0)
+		flow_ready(native, flow);
+	if (tx->loss_due != NEVER)
+		flow_wake_by(native, flow, tx->loss_due);
+}
+
+/* A frame that we gave up on has arrived after all: be more patient, and take back the blame. */
+static void
+note_reordering(struct native *native, struct sender *tx, const struct segment *segment)
+{
+	uint64_t limit = RTE_MIN(4 * (uint64_t)tx->congestion.smoothed_rtt, REORDER_WINDOW_MAX);
+	uint64_t window = tx->reorder_window + tx->congestion.smoothed_rtt / 2;
+
+	tx->reorder_window = RTE_MAX(RTE_MIN(window, limit), (uint64_t)tx->reorder_window);
+	tx->congestion.round.lost -= RTE_MIN(tx->congestion.round.lost, (uint32_t)segment->len);
+	native->count.needless_repairs += segment->state != SEGMENT_LOST;
+}
+
+static inline void
+note_arrival(struct native *native, struct flow *flow, const struct segment *segment)
+{
+	struct sender *tx = &flow->tx;
+
+	tx->congestion.round.arrived += segment->len;
+	if (unlikely(segment->state == SEGMENT_LOST ||
+		     (segment->repaired && wire_elapsed(segment->stamp, tx->echo) < 0)))
+		note_reordering(native, tx, segment);
+}
+
+static void
+take_ranges(struct native *native, struct flow *flow, const struct wire_ack *ack)
+{
+	const struct wire_range *range = (const struct wire_range *)(ack + 1);
+	const struct wire_range *end = range + ack->ranges;
+	struct sender *tx = &flow->tx;
+	uint64_t base = flow->pair->confirmed;
+
+	if (ack->ranges >= WIRE_RANGES_MAX)
+		tx->reported = base + rte_be_to_cpu_32(end[-1].end);
+	for (struct segment *segment = tx->first; segment != NULL && segment->seq < tx->reported;
+	     segment = segment->next) {
+		uint64_t start = segment->seq - base;
+
+		while (range < end && rte_be_to_cpu_32(range->end) < start + segment->len)
+			range++;
+
+		bool held = range < end && rte_be_to_cpu_32(range->start) <= start;
+
+		if (held && segment->state != SEGMENT_HELD) {
+			note_arrival(native, flow, segment);
+			segment_set_state(tx, segment, SEGMENT_HELD);
+		} else if (!held && segment->state == SEGMENT_HELD) {
+			/* The receiver has let it go, or this acknowledgement was overtaken. */
+			segment_set_state(tx, segment, SEGMENT_FLYING);
+		}
+	}
+}
+
+/* Bytes that wait only for a repair. Held from the very first, they wait for room. */
+static uint32_t
+held_behind_gap(const struct wire_ack *ack)
+{
+	const struct wire_range *ranges = (const struct wire_range *)(ack + 1);
+	uint32_t held = 0;
+
+	for (unsigned int i = 0; i < ack->ranges && ranges[0].start != 0; i++)
+		held += rte_be_to_cpu_32(ranges[i].end) - rte_be_to_cpu_32(ranges[i].start);
+	return held;
+}
+
+static inline void
+take_echo(struct sender *tx, const struct wire_ack *ack, uint32_t now_stamp)
+{
+	uint32_t echo = rte_be_to_cpu_32(ack->echo);
+	uint32_t delay = rte_be_to_cpu_16(ack->delay);
+	int64_t rtt = wire_elapsed(echo + (delay << WIRE_DELAY_SHIFT), now_stamp);
+
+	/* An echo from the future would have every frame taken for lost as it leaves. */
+	if (unlikely(wire_elapsed(now_stamp, echo) > 0))
+		echo = now_stamp - wire_stamp(PROBE_FIRST + tx->congestion.smoothed_rtt);
+	else if (delay != UINT16_MAX)
+		congestion_sample(&tx->congestion, RTE_MAX(rtt, 0));
+	tx->echo = echo;
+	tx->has_echo = true;
+}
+
+void
+repair_take_ack(struct native *native, struct flow *flow, const struct wire_ack *ack,
+		uint64_t arrived)
+{
+	struct sender *tx = &flow->tx;
+	uint64_t delivered = rte_be_to_cpu_64(ack->delivered);
+	uint64_t now = native->netif->now;
+	bool progress = delivered > flow->pair->confirmed;
+
+	if (unlikely(delivered < flow->pair->confirmed || delivered > tx->highest ||
+		     (!progress && tx->has_echo &&
+		      wire_elapsed(tx->echo, rte_be_to_cpu_32(ack->echo)) < 0))) {
+		native->count.drop_stale++;
+		return;
+	}
+	take_echo(tx, ack, wire_stamp(arrived));
+	tx->open = false;
+	tx->cookie = 0;
+	tx->reported = UINT64_MAX;
+	tx->congestion.round.marked +=
+		ack->marks * RTE_MIN((uint32_t)flow_mtu(flow),
+				     congestion_frame_bytes(&tx->congestion, tx->grant));
+	if (progress) {
+		for (const struct segment *segment = tx->first;
+		     segment != NULL && segment->seq + segment->len <= delivered;
+		     segment = segment->next) {
+			if (segment->state != SEGMENT_HELD)
+				note_arrival(native, flow, segment);
+		}
+		sender_confirm(native, flow, delivered);
+		tx->backoff = 0;
+		tx->first_losses = 0;
+	}
+	if (unlikely(ack->ranges > 0 || tx->held > 0))
+		take_ranges(native, flow, ack);
+	tx->grant = rte_be_to_cpu_16(ack->grant) * WIRE_GRANT_UNIT;
+	tx->limit = flow->pair->confirmed + tx->grant +
+		    RTE_MIN(held_behind_gap(ack), HELD_PER_GRANT * tx->grant);
+	if (unlikely(tx->grant == 0))
+		sender_rewind(native, flow);
+	else if (wire_elapsed(tx->congestion.round.stamp, tx->echo) >= 0)
+		congestion_end_round(&tx->congestion, wire_stamp(now), tx->grant);
+	/* A path that passes probes and never the data is as good as silent. */
+	if (progress || tx->first == NULL || !tx->first->repaired ||
+	    tx->first->state == SEGMENT_HELD) {
+		tx->heard_at = now;
+		tx->unanswered = 0;
+	}
+	if (tx->head == NULL)
+		return;
+	repair_find_losses(native, flow);
+	tx->probe_due = now + repair_probe_timeout(tx);
+	flow_wake_by(native, flow, tx->probe_due);
+	if (tx->cursor != NULL)
+		flow_ready(native, flow);
+}

@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The native protocol's frames, as docs/protocol.md specifies them. After the UDP header come the
+ * common part, then the parts that its flags name, in the order below, then stream bytes.
+ */
+#ifndef UMSG_NATIVE_WIRE_H
+#define UMSG_NATIVE_WIRE_H
+
+#include <stdbool.h>
+
+#include <rte_udp.h>
+
+#define WIRE_VERSION 1
+
+#define WIRE_F_ACK 0x01
+#define WIRE_F_DATA 0x02
+#define WIRE_F_OPEN 0x04     /* nothing of this stream has been acknowledged yet */
+#define WIRE_F_NOTICE 0x08   /* stands alone */
+#define WIRE_F_BOUNDARY 0x10 /* the bytes start with a record header */
+#define WIRE_F_MORE 0x20     /* the sender has more queued */
+#define WIRE_F_URGENT 0x40   /* acknowledge at once */
+
+#define WIRE_TICK_SHIFT 6   /* stamps count in 64 ns */
+#define WIRE_DELAY_SHIFT 4  /* and acknowledgement delays in 16 of those */
+#define WIRE_GRANT_UNIT 256 /* bytes */
+#define WIRE_RANGES_MAX 48
+
+struct wire_common {
+	struct rte_udp_hdr udp; /* the source port is the sending endpoint's */
+	uint8_t version;
+	uint8_t flags;
+	rte_be16_t port;
+} __rte_packed;
+
+struct wire_ack {
+	rte_be64_t stream;
+	rte_be64_t delivered;
+	rte_be32_t echo;  /* the latest stamp received */
+	rte_be16_t delay; /* since then; UINT16_MAX if too long to say */
+	rte_be16_t grant; /* past `delivered`; 0: no room, and nothing is held */
+	uint8_t marks;    /* frames with ECN's mark since the last acknowledgement */
+	uint8_t ranges;
+} __rte_packed;
+
+/* Bytes that the receiver holds, counted from `delivered`. The lowest ranges come, in order. */
+struct wire_range {
+	rte_be32_t start;
+	rte_be32_t end;
+} __rte_packed;
+
+struct wire_data {
+	rte_be64_t stream;
+	rte_be64_t seq;
+	rte_be32_t stamp;
+} __rte_packed;
+
+struct wire_open {
+	rte_be64_t cookie; /* from a notice, or 0 */
+	rte_be32_t age_us; /* since the stream's oldest message was first sent */
+} __rte_packed;
+
+enum wire_reason {
+	WIRE_CHALLENGE = 1, /* send again with the cookie */
+	WIRE_RESET,         /* the stream is unknown, or its endpoint is gone */
+	WIRE_REFUSED,       /* nobody has the port */
+	WIRE_TOO_LONG,      /* the message at `delivered` is over the endpoint's limit */
+	WIRE_ABORT,         /* from the sender: it has given the stream up */
+};
+
+struct wire_notice {
+	rte_be64_t stream;
+	rte_be64_t delivered;
+	rte_be64_t cookie;
+	rte_be32_t echo;
+	rte_be32_t memory_us;       /* the receiver remembers every stream of the last so long */
+	rte_be32_t endpoint_age_us; /* and the port has had its holder so long */
+	uint8_t reason;
+	uint8_t reserved;
+} __rte_packed;
+
+/* A stream is a run of records, each a header and a message. No frame splits a header. */
+struct wire_record {
+	rte_be32_t len;
+} __rte_packed;
+
+/* In a record's length: this longer header, and `placed` more bytes after the message. */
+#define WIRE_RECORD_TOKEN (1u << 31)
+
+struct wire_token_record {
+	rte_be32_t len;
+	rte_be32_t placed;
+	rte_be64_t token;
+} __rte_packed;
+
+/* A received frame. Parts that it lacks are NULL. */
+struct wire_frame {
+	const struct wire_common *common;
+	const struct wire_ack *ack; /* its ranges follow it */
+	const struct wire_data *data;
+	const struct wire_open *open;
+	const struct wire_notice *notice;
+	const uint8_t *bytes;
+	uint32_t len;
+};
+
+/* Takes the next `size` bytes, or makes frame->bytes NULL if there are fewer. */
+static inline const void *
+wire_take(struct wire_frame *frame, uint32_t size)
+{
+	const uint8_t *part = frame->bytes;
+
+	if (part == NULL || size > frame->len) {
+		frame->bytes = NULL;
+		return NULL;
+	}
+	frame->bytes += size;
+	frame->len -= size;
+	return part;
+}
+
+/* Finds the parts of a UDP packet. Returns false if one is cut short. */
+static inline bool
+wire_parse(struct wire_frame *frame, const uint8_t *udp, uint32_t len)
+{
+	*frame = (struct wire_frame){.bytes = udp, .len = len};
+	frame->common = wire_take(frame, sizeof(*frame->common));
+	if (frame->common == NULL)
+		return false;
+
+	uint8_t flags = frame->common->flags;
+
+	if ((flags & WIRE_F_NOTICE) != 0) {
+		frame->notice = wire_take(frame, sizeof(*frame->notice));
+		return frame->bytes != NULL;
+	}
+	if ((flags & WIRE_F_ACK) != 0)
+		frame->ack = wire_take(frame, sizeof(*frame->ack));
+	if (frame->ack != NULL)
+		wire_take(frame, frame->ack->ranges * sizeof(struct wire_range));
+	if ((flags & WIRE_F_DATA) != 0)
+		frame->data = wire_take(frame, sizeof(*frame->data));
+	if ((flags & WIRE_F_OPEN) != 0)
+		frame->open = wire_take(frame, sizeof(*frame->open));
+	return frame->bytes != NULL;
+}
+
+static inline uint32_t
+wire_stamp(uint64_t time)
+{
+	return time >> WIRE_TICK_SHIFT;
+}
+
+/* Nanoseconds from one stamp to another; negative if `to` is the earlier. */
+static inline int64_t
+wire_elapsed(uint32_t from, uint32_t to)
+{
+	return (int64_t)(int32_t)(to - from) * (1 << WIRE_TICK_SHIFT);
+}
+
+static inline rte_be32_t
+wire_microseconds(uint64_t duration)
+{
+	return rte_cpu_to_be_32(RTE_MIN(duration / 1000, (uint64_t)UINT32_MAX));
+}
+
+#endif

@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The one interface through which the engine drives the native protocol, TCP and UDP. */
+#ifndef UMSG_PROTO_PROTO_H
+#define UMSG_PROTO_PROTO_H
+
+#include "base/clock.h"
+#include "base/counters.h"
+#include "proto/socket.h"
+
+/* The UDP port of the native protocol, whose own ports are inside its header. */
+#define NATIVE_UDP_PORT 21837
+/* Where that header's destination port stands, from the start of the UDP header. */
+#define NATIVE_DST_PORT_OFFSET 10
+
+/* Most mbufs that one protocol holds, for whoever sizes the pool. */
+#define PROTO_HELD_MAX 4096
+
+/* From inet/netif.h. They only pass through here. */
+struct netif;
+struct ipv4_packet;
+
+/* 0 takes the protocol's default. */
+struct proto_limits {
+	uint32_t peers;  /* remembered at all */
+	uint32_t active; /* with full state */
+};
+
+struct proto {
+	const struct proto_ops *ops;
+	struct netif *netif;
+	/* When output() is next wanted: 0 for the next step, or NEVER. Any call may lower it. */
+	uint64_t due;
+	uint32_t peers;
+	uint32_t active;
+	uint32_t generations;
+	struct counters counters;
+	struct socket *ports[UINT16_MAX + 1];
+};
+
+enum proto_request {
+	REQUEST_OPEN,
+	REQUEST_CLOSE,
+	REQUEST_RESET,
+	REQUEST_HEADERS,
+};
+
+struct peer_report {
+	struct peer peer;
+	uint16_t local_port;
+	uint16_t mtu;
+	uint32_t window;
+	uint64_t round_trip;
+	uint64_t repairs; /* since the peer was last idle */
+	uint64_t unconfirmed_bytes;
+	const char *state;
+};
+
+/* The time is netif->now. Calls marked optional may be NULL. */
+struct proto_ops {
+	const char *name;
+	/* Returns NULL when out of memory. Nothing is allocated afterwards. */
+	struct proto *(*create)(struct netif *netif, const struct proto_limits *limits);
+	/* Every socket has been unbound and released. */
+	void (*destroy)(struct proto *proto);
+	/*
+	 * Optional. The socket has left `ports`, so abandon its arrivals. Its sends carry on, while
+	 * the port may get a new holder.
+	 */
+	void (*unbound)(struct proto *proto, struct socket *socket);
+	/* Fails the sends that an unbound socket has left, with -ECANCELED, and forgets it. */
+	void (*release)(struct proto *proto, struct socket *socket);
+	/* Returns false when a table is full: offer it again later. It may complete at once. */
+	bool (*send)(struct proto *proto, struct send *send);
+	/*
+	 * Optional, where send() never completes at once. Queues a list of sends that have no token
+	 * right behind `leader`, which send() has just taken, and which has their socket and peer.
+	 */
+	void (*follow)(struct proto *proto, struct send *leader, struct send *list);
+	/* A send's `ready` has risen. */
+	void (*grown)(struct proto *proto, struct send *send);
+	/* Optional. Returns false when a table is full. */
+	bool (*request)(struct proto *proto, struct socket *socket, enum proto_request request,
+			struct peer peer);
+	/* Returns false if the packet is for no socket and no known peer. */
+	bool (*input)(struct proto *proto, const struct ipv4_packet *packet);
+	/* Answers a packet that neither input() nor the ethdev face took, if there can be one. */
+	void (*refuse)(struct proto *proto, const struct ipv4_packet *packet);
+	void (*icmp_error)(struct proto *proto, const struct ipv4_packet *quoted);
+	/* Optional. netif->route_epoch has changed. */
+	void (*routes_changed)(struct proto *proto);
+	/* Runs timers, queues a burst of frames and sets `due`. `idle`: this step had no input. */
+	void (*output)(struct proto *proto, bool idle);
+	/* Optional. Describes up to `max` peers, active ones first, in bounded time. */
+	unsigned int (*report)(struct proto *proto, struct peer_report *reports, unsigned int max);
+	/* Optional. In a replay, a packet that the captured host itself sent. */
+	void (*observe)(struct proto *proto, const struct ipv4_packet *packet);
+};
+
+/* Gives a free port, socket->port, to the socket. */
+static inline void
+proto_bind(struct proto *proto, struct socket *socket, uint64_t now)
+{
+	if (++proto->generations == 0)
+		proto->generations = 1;
+	socket->generation = proto->generations;
+	socket->bound_at = now;
+	proto->ports[socket->port] = socket;
+}
+
+static inline void
+proto_unbind(struct proto *proto, struct socket *socket)
+{
+	proto->ports[socket->port] = NULL;
+	if (proto->ops->unbound != NULL)
+		proto->ops->unbound(proto, socket);
+}
+
+#endif

@@ -1,0 +1,124 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What a protocol sees of whoever holds a port: an application's channel, the lossless link, the
+ * simulator or a replay. No call here re-enters the protocol.
+ */
+#ifndef UMSG_PROTO_SOCKET_H
+#define UMSG_PROTO_SOCKET_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <rte_byteorder.h>
+
+#define SEND_PIECES 4
+#define SEND_INLINE_MAX 48
+
+struct peer {
+	rte_be32_t ip;
+	uint16_t port; /* host order */
+};
+
+/* A message going out. It is the protocol's from proto_ops.send until socket_ops.complete. */
+struct send {
+	struct send *next; /* for the protocol's use, like the next three */
+	uint64_t seq;
+	uint64_t stamp;
+	void *owner;
+	struct socket *socket;
+	struct peer to;
+	uint32_t len;
+	uint32_t ready;  /* bytes that may be read; below `len` while it is being written */
+	uint8_t pieces;  /* 0: the bytes are in `data` */
+	uint32_t placed; /* with a token, how many of the last bytes go to its buffer */
+	uint64_t token;  /* 0: none */
+	union {
+		uint8_t data[SEND_INLINE_MAX];
+		struct {
+			const uint8_t *base[SEND_PIECES]; /* a client may be changing these bytes */
+			uint32_t len[SEND_PIECES];
+		} piece;
+	};
+};
+
+/* A message coming in over several frames. It stays at one address from reserve to its end. */
+struct arrival {
+	/* Set by the protocol: */
+	struct peer from;
+	uint32_t len;
+	uint32_t placed; /* bytes for the token's buffer, which follow the `len` */
+	uint64_t token;  /* 0: none */
+	/* Set by the socket: */
+	uint8_t *data;
+	uint8_t *place; /* NULL, even partway, when the placed bytes are to be thrown away */
+	uintptr_t handle;
+	uint32_t announced;
+};
+
+enum peer_event {
+	PEER_OPENED,
+	PEER_CLOSED,
+	PEER_RESET,
+};
+
+/* A call that returns false found no room and changed nothing. Nobody says when there is some. */
+struct socket_ops {
+	/* Delivers a message that lies whole in a checked frame. */
+	bool (*deliver)(struct socket *socket, struct peer from, const uint8_t *data, uint32_t len);
+	bool (*reserve)(struct socket *socket, struct arrival *arrival);
+	/* The first `filled` bytes are checked. Call it only if socket.partial is set. */
+	void (*progress)(struct socket *socket, struct arrival *arrival, uint32_t filled);
+	/* Ends an arrival by delivering it. `len` may have been lowered since reserve. */
+	bool (*commit)(struct socket *socket, struct arrival *arrival);
+	/* Ends an arrival without delivering it. */
+	void (*abandon)(struct socket *socket, struct arrival *arrival);
+	/* Roughly how many bytes could be taken now; 0 if no message could be delivered. */
+	uint64_t (*room)(struct socket *socket);
+	/* Native only. Whether a message that waits at its sender could be taken now. */
+	bool (*fits)(struct socket *socket, uint32_t len);
+	/* Queued in order with messages. Call it only if socket.peer_events is set. */
+	bool (*event)(struct socket *socket, struct peer peer, enum peer_event event, int status);
+	/* A send is confirmed (0) or has failed (a negative errno). */
+	void (*complete)(struct send *send, int status);
+	/* Optional. If the port can read a send's `bytes`, returns a reference for one mbuf. */
+	struct rte_mbuf_ext_shared_info *(*pin)(struct socket *socket, const uint8_t *bytes);
+};
+
+enum socket_headers {
+	HEADERS_WHEN_IDLE,
+	HEADERS_AT_ONCE,
+	HEADERS_ON_REQUEST,
+};
+
+struct socket {
+	const struct socket_ops *ops;
+	uint64_t timeout;
+	uint64_t keepalive; /* 0: off */
+	uint32_t max_message;
+	uint16_t port;
+	uint8_t headers; /* an enum socket_headers */
+	bool unframed;   /* stream:// */
+	bool partial;
+	bool peer_events;
+	bool reset_unclosed; /* unbinding resets the connections that it has not closed */
+	uint64_t copied_bytes, attached_bytes; /* by send_copy() and send_attach() */
+	/* Set by proto_bind(): */
+	uint32_t generation; /* tells this holder of the port from earlier ones; never 0 */
+	uint64_t bound_at;
+	void *state; /* for the protocol's use */
+};
+
+/* socket_ops.fits, where only room() decides. */
+static inline bool
+socket_fits_room(struct socket *socket, uint32_t len)
+{
+	return socket->ops->room(socket) >= len;
+}
+
+/* Copies ready bytes of a message and returns their partial checksum. */
+uint32_t send_copy(const struct send *send, uint32_t offset, uint8_t *to, uint32_t len);
+
+/* Where bytes of a message are, or NULL unless they lie in one piece. */
+const uint8_t *send_bytes(const struct send *send, uint32_t offset, uint32_t len);
+
+#endif
