@@ -143,8 +143,7 @@ bench_start(struct setup setup)
 	getrlimit(RLIMIT_NOFILE, &files);
 	files.rlim_cur = files.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &files);
-	/* These two print a dozen remarks for each port that opens. The driver names any failure.
-	 */
+	/* These two print a dozen remarks for each port. The driver names any failure. */
 	libbpf_set_print(NULL);
 	libxdp_set_print(NULL);
 	start_eal(bench_cores(setup), memory);

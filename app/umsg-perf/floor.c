@@ -22,8 +22,7 @@ struct port {
 	struct device device;
 	struct rte_ether_hdr header;
 	uint64_t sent, limit; /* in frames */
-	/* The sender looks at this instead of being sent credits, so flow control costs no frame.
-	 */
+	/* The sender reads this in place of credits, so flow control costs no frame. */
 	alignas(APART) _Atomic uint64_t taken;
 };
 

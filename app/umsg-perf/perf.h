@@ -144,8 +144,7 @@ struct kind {
 
 	void (*open)(struct session *session, size_t size, enum shape shape, struct end **ends);
 	void (*close)(struct end **ends);
-	/* Returns how many messages it took, of at most `count`. After 0 it must be called again.
-	 */
+	/* Returns how many messages it took, up to `count`. After 0 it must be called again. */
 	unsigned int (*send)(struct end *end, unsigned int count);
 	/* Returns how many messages were completed. */
 	unsigned int (*receive)(struct end *end);
@@ -178,8 +177,7 @@ extern const struct test tests[];
 
 /* runner.c */
 
-/* Returns false if the test failed. A test that was `named` runs on any set-up that is asked for.
- */
+/* Returns false if the test failed. A `named` test runs on any set-up that is asked for. */
 bool run_test(const struct test *test, bool named);
 
 /* Sorts the values, of which NANs are left out. */

@@ -3,8 +3,8 @@
 
 #include <assert.h>
 
-static_assert(sizeof(struct command) == CHANNEL_LINE, "a command is one cache line");
-static_assert(sizeof(struct inbox_slot) == CHANNEL_LINE, "an inbox slot is one cache line");
+static_assert(sizeof(struct command) == CHANNEL_CACHE_LINE, "a command is one cache line");
+static_assert(sizeof(struct inbox_slot) == CHANNEL_CACHE_LINE, "an inbox slot is one cache line");
 
 struct layout {
 	size_t commands, inbox, completions, ready, releases, send_heap, recv_heap, size;

@@ -2,20 +2,21 @@
 /*
  * The memory that one endpoint shares with its engine.
  *
- *   application                                engine
- *        | ---- commands (64 B slots) ---------> |
- *        | <--- completions (4 B) -------------- |   one for each send, and each token that ends
- * unused | <--- inbox (64 B slots) ------------- | | ---- releases (4 B) ----------------> |
- * receive buffers going back |      send heap: the library allocates | |      receive heap: the
- * engine does    |
+ *   application                           engine
+ *        | ---- commands (64 B slots) ----> |
+ *        | <--- completions (4 B) --------- |   for each send, and each unused token
+ *        | <--- inbox (64 B slots) -------- |
+ *        | ---- releases (4 B) -----------> |   receive buffers going back
+ *
+ * The library allocates from the send heap, and the engine from the receive heap.
  *
  * Each side works out the layout from the parameters and keeps its positions privately. An entry
  * carries the lap of the ring in which it was written, stored last, so a reader polls the entry
  * itself and a short message costs one cache line.
  *
- * A reader that follows hard on a writer takes each line away while it is being written. So in a
- * burst the first slot is published at once and the second last, with the number that follow it,
- * which the reader then fetches all together.
+ * A reader that follows hard on a writer takes each cache line away while it is being written. So
+ * in a burst the first slot is published at once and the second last, with the number that follow
+ * it, which the reader then fetches all together.
  */
 #ifndef UMSG_CHANNEL_CHANNEL_H
 #define UMSG_CHANNEL_CHANNEL_H
@@ -31,7 +32,7 @@
 /* Covers this format and the control protocol. */
 #define CHANNEL_VERSION 1
 
-#define CHANNEL_LINE 64
+#define CHANNEL_CACHE_LINE 64
 /* A writer fetches the slot so far ahead: the rings outgrow the cache, and nobody polls there. */
 #define CHANNEL_PREFETCH 16
 #define CHANNEL_INLINE_MAX 48
@@ -91,7 +92,7 @@ enum command_kind {
 #define COMMAND_F_EVENT 1u
 
 struct command {
-	alignas(CHANNEL_LINE) uint8_t lap;
+	alignas(CHANNEL_CACHE_LINE) uint8_t lap;
 	uint8_t flags;
 	uint8_t kind;
 	uint8_t count;
@@ -120,7 +121,7 @@ enum inbox_kind {
 };
 
 struct inbox_slot {
-	alignas(CHANNEL_LINE) uint8_t lap;
+	alignas(CHANNEL_CACHE_LINE) uint8_t lap;
 	uint8_t ahead; /* slots after this one that were written before it */
 	uint8_t kind;
 	uint8_t error; /* a positive errno */
@@ -160,14 +161,14 @@ struct inbox_slot {
  */
 struct channel_header {
 	/* Written by the application. */
-	alignas(CHANNEL_LINE) uint32_t app_asleep;
-	alignas(CHANNEL_LINE) uint32_t inbox_read;
-	alignas(CHANNEL_LINE) uint32_t releases_written;
-	alignas(CHANNEL_LINE) uint64_t copied_bytes; /* into the send heap, for statistics */
+	alignas(CHANNEL_CACHE_LINE) uint32_t app_asleep;
+	alignas(CHANNEL_CACHE_LINE) uint32_t inbox_read;
+	alignas(CHANNEL_CACHE_LINE) uint32_t releases_written;
+	alignas(CHANNEL_CACHE_LINE) uint64_t copied_bytes; /* into the send heap, for statistics */
 	/* Written by the engine. */
-	alignas(CHANNEL_LINE) uint32_t engine_asleep;
+	alignas(CHANNEL_CACHE_LINE) uint32_t engine_asleep;
 	uint32_t expelled; /* the application broke this format, and is no longer served */
-	alignas(CHANNEL_LINE) uint32_t commands_read;
+	alignas(CHANNEL_CACHE_LINE) uint32_t commands_read;
 };
 
 /* One side's private view of a channel. */
@@ -240,7 +241,7 @@ static inline void
 channel_fetch_ahead(const void *slot, unsigned int count)
 {
 	for (unsigned int i = 1; i <= count; i++)
-		__builtin_prefetch((const uint8_t *)slot + i * CHANNEL_LINE);
+		__builtin_prefetch((const uint8_t *)slot + i * CHANNEL_CACHE_LINE);
 }
 
 static inline void

@@ -10,11 +10,9 @@
 int
 address_resolve(const char *node, const char *service, uint64_t flags, struct sockaddr_in *in)
 {
-	struct addrinfo *found,
-		wanted = {
-			.ai_family = AF_INET,
-			.ai_flags = AI_PASSIVE | (flags & FI_NUMERICHOST ? AI_NUMERICHOST : 0),
-		};
+	int numeric = flags & FI_NUMERICHOST ? AI_NUMERICHOST : 0;
+	struct addrinfo wanted = {.ai_family = AF_INET, .ai_flags = AI_PASSIVE | numeric};
+	struct addrinfo *found;
 
 	if (getaddrinfo(node, service, &wanted, &found) != 0)
 		return -FI_EINVAL;

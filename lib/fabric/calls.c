@@ -4,11 +4,45 @@
 
 #include "fabric/provider.h"
 
+/* A program that only sends must still hear of THROTTLE. A send counts once more for each KiB. */
+#define SENDS_PER_DRAIN 256
 #define SEND_FLAGS (SEND_OP_FLAGS | FI_REMOTE_CQ_DATA | FI_MORE)
 #define RECEIVE_FLAGS (RECEIVE_OP_FLAGS | FI_MORE)
 #define PEEK_FLAGS (FI_PEEK | FI_CLAIM | FI_DISCARD)
 
 #define ONE_PIECE(buffer, len) (&(struct iovec){(void *)(buffer), (len)})
+
+static int
+start_send(struct endpoint *ep, const struct fi_msg_tagged *msg, size_t len, uint64_t flags)
+{
+	struct peer *peer;
+	int status = peer_at(ep, msg->addr, &peer);
+
+	if (status < 0)
+		return status;
+	if (flags & FI_INJECT && len > WIRE_EAGER_MAX)
+		return -FI_EMSGSIZE;
+	ep->sends_since_drain += 1 + (len >> 10);
+	if (ep->sends_since_drain >= SENDS_PER_DRAIN || !STAILQ_EMPTY(&peer->backlog)) {
+		ep->sends_since_drain = 0;
+		drain_events(ep);
+		progress(ep);
+	}
+	if (ep->error < 0)
+		return ep->error;
+	if (peer->unreported < 0) {
+		status = peer->unreported;
+		peer->unreported = 0;
+		return status;
+	}
+	/* New messages must not starve what the peer is waiting for. */
+	status = -FI_EAGAIN;
+	if (STAILQ_EMPTY(&peer->backlog))
+		status = send_message(ep, peer, msg, len, flags);
+	if (status == -FI_EAGAIN)
+		ep->sends_since_drain = SENDS_PER_DRAIN;
+	return status;
+}
 
 static struct endpoint *
 endpoint_of(struct fid_ep *fid)
@@ -33,7 +67,9 @@ start(struct endpoint *ep, const struct fi_msg_tagged *msg, uint64_t flags)
 		if (__builtin_add_overflow(len, msg->msg_iov[i].iov_len, &len) || len > SSIZE_MAX)
 			return -FI_EMSGSIZE;
 	domain_lock(ep->domain);
-	status = flags & FI_SEND ? send_start(ep, msg, len, flags)
+	if (flags & FI_PEEK)
+		progress(ep);
+	status = flags & FI_SEND ? start_send(ep, msg, len, flags)
 				 : match_receive(ep, msg, len, flags);
 	domain_unlock(ep->domain);
 	return status;

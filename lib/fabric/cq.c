@@ -28,14 +28,6 @@ static const size_t entry_sizes[] = {
 	[FI_CQ_FORMAT_TAGGED] = sizeof(struct fi_cq_tagged_entry),
 };
 
-void
-cq_add(struct cq *cq, struct op *op)
-{
-	if (cq->sleepers > 0 && TAILQ_EMPTY(&cq->done))
-		eventfd_write(cq->wakeup, 1);
-	TAILQ_INSERT_TAIL(&cq->done, op, link);
-}
-
 /* Writes the first `size` bytes of the oldest entry, and drops it. */
 static void
 take_entry(struct cq *cq, void *buffer, size_t size)

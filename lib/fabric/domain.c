@@ -1,32 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Fabrics and domains; and event queues and memory regions, which have no work to do here but
- * which portable programs open regardless.
+ * The entry point, fabrics and domains; and event queues and memory regions, which have no work to
+ * do here but which portable programs open regardless.
  */
 #include <poll.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "fabric/provider.h"
-
-long
-unsupported(void)
-{
-	return -FI_ENOSYS;
-}
-
-const char *
-error_text(int error, char *text, size_t size)
-{
-	const char *meaning = error == FI_ETRUNC || error == FI_ENOMSG || error == FI_ECANCELED
-				      ? fi_strerror(error)
-				      : rte_umsg_strerror(-error);
-
-	if (text == NULL || size == 0)
-		return meaning;
-	snprintf(text, size, "%s", meaning);
-	return text;
-}
 
 static int
 plain_close(struct fid *fid)
@@ -202,7 +182,7 @@ static struct fi_ops_fabric fabric_ops = {
 	.trywait = UNSUPPORTED,
 };
 
-int
+static int
 fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid, void *context)
 {
 	struct fabric *fabric = calloc(1, sizeof(*fabric));
@@ -213,4 +193,13 @@ fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid, void *context)
 		{FI_CLASS_FABRIC, context, &fabric_fid_ops}, &fabric_ops, attr->api_version};
 	*fid = &fabric->fid;
 	return 0;
+}
+
+FI_EXT_INI;
+
+FI_EXT_INI
+{
+	umsg_provider.getinfo = info_get;
+	umsg_provider.fabric = fabric_open;
+	return &umsg_provider;
 }

@@ -156,7 +156,7 @@ endpoint_close(struct fid *fid)
 		domain_lock(domain);
 	}
 	ep->error = -FI_ECANCELED;
-	peers_sweep(ep);
+	liveness_sweep(ep);
 	send_backlogs(ep);
 	domain_unlock(domain);
 

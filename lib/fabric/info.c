@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The provider's entry point, and what it tells fi_getinfo() that it can do. */
+/* What the provider tells fi_getinfo() that it can do. */
 #include <limits.h>
 #include <string.h>
 
 #include "fabric/provider.h"
 
-#define NAME "umsg"
 #define KINDS (FI_MSG | FI_TAGGED)
 #define REACH (FI_LOCAL_COMM | FI_REMOTE_COMM)
 #define TX_CAPS (KINDS | FI_SEND)
@@ -39,7 +38,7 @@ static struct fi_ep_attr ep_offer = {
 };
 
 static struct fi_domain_attr domain_offer = {
-	.name = NAME,
+	.name = PROVIDER_NAME,
 	.threading = FI_THREAD_SAFE,
 	.control_progress = FI_PROGRESS_AUTO,
 	.data_progress = FI_PROGRESS_MANUAL,
@@ -57,7 +56,7 @@ static struct fi_domain_attr domain_offer = {
 	.caps = REACH,
 };
 
-static struct fi_fabric_attr fabric_offer = {.name = NAME};
+static struct fi_fabric_attr fabric_offer = {.name = PROVIDER_NAME};
 
 static const struct fi_info offer = {
 	.caps = CAPS,
@@ -115,7 +114,7 @@ ep_supported(const struct fi_ep_attr *ep)
 static bool
 domain_supported(const struct fi_domain_attr *domain)
 {
-	return NEED(domain->name == NULL || strcmp(domain->name, NAME) == 0) &&
+	return NEED(domain->name == NULL || strcmp(domain->name, PROVIDER_NAME) == 0) &&
 	       NEED(domain->data_progress != FI_PROGRESS_AUTO) &&
 	       NEED(domain->cq_data_size <= sizeof(uint64_t)) &&
 	       NEED(domain->ep_cnt <= ENDPOINTS_MAX) && NEED(domain->max_ep_tx_ctx <= 1) &&
@@ -140,7 +139,7 @@ info_supported(const struct fi_info *hints)
 	return NEED(within(hints->caps, CAPS | FI_REMOTE_CQ_DATA)) &&
 	       NEED(format == FI_FORMAT_UNSPEC || format == FI_SOCKADDR ||
 		    format == FI_SOCKADDR_IN) &&
-	       NEED(fabric == NULL || strcmp(fabric, NAME) == 0) &&
+	       NEED(fabric == NULL || strcmp(fabric, PROVIDER_NAME) == 0) &&
 	       address_supported(hints->src_addr, hints->src_addrlen) &&
 	       address_supported(hints->dest_addr, hints->dest_addrlen) &&
 	       (hints->tx_attr == NULL || tx_supported(hints->tx_attr)) &&
@@ -211,9 +210,9 @@ locate_source(struct sockaddr_in *source)
 	return 0;
 }
 
-static int
-getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
-	const struct fi_info *hints, struct fi_info **info)
+int
+info_get(uint32_t version, const char *node, const char *service, uint64_t flags,
+	 const struct fi_info *hints, struct fi_info **info)
 {
 	struct sockaddr_in source = {.sin_family = AF_INET}, destination = {0};
 	struct fi_info answer = offer;
@@ -249,19 +248,4 @@ getinfo(uint32_t version, const char *node, const char *service, uint64_t flags,
 	if (hints != NULL)
 		follow_hints(*info, hints);
 	return 0;
-}
-
-struct fi_provider umsg_provider = {
-	.version = FI_VERSION(WIRE_VERSION, 0),
-	.fi_version = FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION),
-	.name = NAME,
-	.getinfo = getinfo,
-	.fabric = fabric_open,
-};
-
-FI_EXT_INI;
-
-FI_EXT_INI
-{
-	return &umsg_provider;
 }

@@ -139,8 +139,6 @@ match_receive(struct endpoint *ep, const struct fi_msg_tagged *msg, size_t len, 
 	struct peer *from = NULL;
 	struct op *op;
 
-	if (flags & FI_PEEK)
-		progress(ep);
 	if (ep->error < 0)
 		return ep->error;
 	if (ep->caps & FI_DIRECTED_RECV && msg->addr != FI_ADDR_UNSPEC && !claimed) {

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The life of an operation, and access to its buffer. */
 #include <string.h>
+#include <sys/eventfd.h>
 
 #include "fabric/provider.h"
 
@@ -46,10 +47,13 @@ op_finish(struct endpoint *ep, struct op *op, int status)
 	if (status < 0)
 		op->len = op->overflow = 0;
 	op->error = op->overflow > 0 ? FI_ETRUNC : -status;
-	if (cq != NULL && (op->flags & FI_COMPLETION || op->error != 0))
-		cq_add(cq, op);
-	else
+	if (cq == NULL || (!(op->flags & FI_COMPLETION) && op->error == 0)) {
 		op_free(ep->domain, op);
+		return;
+	}
+	if (cq->sleepers > 0 && TAILQ_EMPTY(&cq->done))
+		eventfd_write(cq->wakeup, 1);
+	TAILQ_INSERT_TAIL(&cq->done, op, link);
 }
 
 unsigned int

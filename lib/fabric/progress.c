@@ -12,15 +12,6 @@
 /* Only senders that ignore THROTTLE get this far. Then umsg holds all senders back. */
 #define BUFFERED_CEILING (8 * BUFFERED_LIMIT)
 
-void
-endpoint_failed(struct endpoint *ep, int status)
-{
-	if (ep->error < 0)
-		return;
-	ep->error = status;
-	FI_WARN(&umsg_provider, FI_LOG_EP_DATA, "%s\n", rte_umsg_strerror(status));
-}
-
 static bool
 parse(const struct rte_umsg_msg *msg, struct wire *header)
 {
@@ -101,7 +92,7 @@ on_message(struct endpoint *ep, const struct rte_umsg_msg *msg)
 	struct wire header;
 	struct peer *peer;
 
-	/* The engine's core wrote these lines. Fetch them beside the header's, not after it. */
+	/* The engine's core wrote these bytes. Fetch them beside the header, not after it. */
 	for (size_t at = CACHE_LINE; at < msg->len && at < PREFETCH_MAX; at += CACHE_LINE)
 		__builtin_prefetch((char *)msg->data + at);
 	if (!parse(msg, &header)) {
@@ -191,12 +182,12 @@ progress(struct endpoint *ep)
 		pull_more(ep);
 	if (now >= ep->next_probe_ms) {
 		ep->next_probe_ms = now + PROBE_INTERVAL_MS;
-		peers_probe(ep);
+		liveness_probe(ep);
 	}
 	if (!SLIST_EMPTY(&ep->failed) || ep->error < 0) {
 		/* What a peer sent before it closed can be queued behind the news that it has. */
 		drain_events(ep);
-		peers_sweep(ep);
+		liveness_sweep(ep);
 	}
 	return busy;
 }

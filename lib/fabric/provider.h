@@ -25,6 +25,7 @@
 
 #include "fabric/wire.h"
 
+#define PROVIDER_NAME "umsg"
 #define IOV_LIMIT 4
 #define ENDPOINTS_MAX 256  /* in a domain */
 #define OPS_MAX (1u << 18) /* sends in a domain, and receives */
@@ -216,13 +217,12 @@ enum cookie_kind {
 	COOKIE_KINDS,
 };
 
-/* info.c */
-extern struct fi_provider umsg_provider;
-/* Whether the provider can do all that `hints` asks for. */
-bool info_supported(const struct fi_info *hints);
+/* Each file below calls only those before it. domain.c, with the entry point, is the last. */
 
-/* domain.c */
-int fabric_open(struct fi_fabric_attr *attr, struct fid_fabric **fid, void *context);
+/* provider.c */
+extern struct fi_provider umsg_provider;
+/* Ends the endpoint's service; progress() then fails all its operations. */
+void endpoint_failed(struct endpoint *ep, int status);
 const char *error_text(int error, char *text, size_t size);
 /* libfabric calls through its tables unchecked, so this fills the slots that we do not serve. */
 long unsupported(void);
@@ -243,10 +243,11 @@ bool address_import(const void *name, struct rte_umsg_addr *addr);
 /* Copies as much as fits in `*size`, which becomes the whole size. Returns 0 or -FI_ETOOSMALL. */
 int address_export(const struct rte_umsg_addr *addr, void *name, size_t *size);
 
-/* cq.c */
-int cq_open(struct fid_domain *domain_fid, struct fi_cq_attr *attr, struct fid_cq **fid,
-	    void *context);
-void cq_add(struct cq *cq, struct op *op);
+/* info.c */
+int info_get(uint32_t version, const char *node, const char *service, uint64_t flags,
+	     const struct fi_info *hints, struct fi_info **info);
+/* Whether the provider can do all that `hints` asks for. */
+bool info_supported(const struct fi_info *hints);
 
 /* op.c */
 /* Returns NULL when the pool is empty. */
@@ -259,30 +260,24 @@ void op_free(struct domain *domain, struct op *op);
 unsigned int op_slice(const struct op *op, size_t offset, size_t len, struct iovec *slice);
 void op_fill(const struct op *op, size_t offset, const char *bytes, size_t len);
 
-/* endpoint.c */
-int endpoint_open(struct fid_domain *domain_fid, struct fi_info *info, struct fid_ep **fid,
-		  void *context);
-
-/* calls.c */
-extern struct fi_ops_msg msg_calls;
-extern struct fi_ops_tagged tagged_calls;
+/* peers.c */
+/* Finds or adds a peer. Returns NULL when out of memory or past PEERS_MAX. */
+struct peer *peer_get(struct endpoint *ep, const struct rte_umsg_addr *addr);
+/* Returns 0, -FI_EINVAL (not in the address vector) or -FI_ENOMEM. */
+int peer_at(struct endpoint *ep, fi_addr_t fi_addr, struct peer **peer);
+/* Notes a failure for the next liveness_sweep(). */
+void peer_failed(struct endpoint *ep, struct peer *peer, int status);
+void peers_close(struct endpoint *ep);
 
 /* send.c */
-int send_start(struct endpoint *ep, const struct fi_msg_tagged *msg, size_t len, uint64_t flags);
+int send_message(struct endpoint *ep, struct peer *peer, const struct fi_msg_tagged *msg,
+		 size_t len, uint64_t flags);
 /* The announced send that the peer names, or NULL. */
 struct op *send_find(struct endpoint *ep, const struct peer *peer, uint64_t id);
 void send_finish(struct endpoint *ep, struct op *op, int status);
 /* Sends a header now or later, in order. A PIECE takes its bytes along. */
 void send_control(struct endpoint *ep, struct peer *peer, struct wire header);
 void send_backlogs(struct endpoint *ep);
-
-/* match.c */
-int match_receive(struct endpoint *ep, const struct fi_msg_tagged *msg, size_t len, uint64_t flags);
-void match_arrival(struct endpoint *ep, struct peer *peer, const struct wire *header,
-		   const char *bytes);
-void match_cancel(struct endpoint *ep, void *context);
-bool match_holds(struct endpoint *ep, const struct peer *peer, uint64_t id);
-void match_close(struct endpoint *ep);
 
 /* pull.c */
 int pull_open(struct endpoint *ep);
@@ -292,25 +287,36 @@ void pull_token_ended(struct endpoint *ep, const struct rte_umsg_event *event);
 struct op *pull_find(const struct peer *peer, uint64_t id);
 void pull_fail(struct endpoint *ep, struct op *op, int status);
 
-/* peers.c */
-/* Finds or adds a peer. Returns NULL when out of memory or past PEERS_MAX. */
-struct peer *peer_get(struct endpoint *ep, const struct rte_umsg_addr *addr);
-/* Returns 0, -FI_EINVAL (not in the address vector) or -FI_ENOMEM. */
-int peer_at(struct endpoint *ep, fi_addr_t fi_addr, struct peer **peer);
-/* Notes a failure for the next peers_sweep(). */
-void peer_failed(struct endpoint *ep, struct peer *peer, int status);
+/* match.c */
+int match_receive(struct endpoint *ep, const struct fi_msg_tagged *msg, size_t len, uint64_t flags);
+void match_arrival(struct endpoint *ep, struct peer *peer, const struct wire *header,
+		   const char *bytes);
+void match_cancel(struct endpoint *ep, void *context);
+bool match_holds(struct endpoint *ep, const struct peer *peer, uint64_t id);
+void match_close(struct endpoint *ep);
+
+/* liveness.c */
 /* Fails what waits on a failed peer; or everything, if the endpoint itself has failed. */
-void peers_sweep(struct endpoint *ep);
-void peers_probe(struct endpoint *ep);
-void peers_close(struct endpoint *ep);
+void liveness_sweep(struct endpoint *ep);
+void liveness_probe(struct endpoint *ep);
 
 /* progress.c */
 /* Returns whether anything happened. */
 bool progress(struct endpoint *ep);
 /* Acts on every event that is queued now, where progress() takes one burst. */
 void drain_events(struct endpoint *ep);
-/* Ends the endpoint's service; progress() then fails all its operations. */
-void endpoint_failed(struct endpoint *ep, int status);
+
+/* calls.c */
+extern struct fi_ops_msg msg_calls;
+extern struct fi_ops_tagged tagged_calls;
+
+/* cq.c */
+int cq_open(struct fid_domain *domain_fid, struct fi_cq_attr *attr, struct fid_cq **fid,
+	    void *context);
+
+/* endpoint.c */
+int endpoint_open(struct fid_domain *domain_fid, struct fi_info *info, struct fid_ep **fid,
+		  void *context);
 
 static inline const struct rte_umsg_addr *
 av_entry(const struct av *av, fi_addr_t index)

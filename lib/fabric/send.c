@@ -5,9 +5,6 @@
 
 #include "fabric/provider.h"
 
-/* A program that only sends must still hear of THROTTLE. A send counts once more for each KiB. */
-#define SENDS_PER_DRAIN 256
-
 static uint64_t
 cookie(const struct peer *peer, enum cookie_kind kind)
 {
@@ -116,9 +113,9 @@ announce(struct endpoint *ep, struct op *op, struct wire *header, uint64_t flags
 	return 0;
 }
 
-static int
-send_to(struct endpoint *ep, struct peer *peer, const struct fi_msg_tagged *msg, size_t len,
-	uint64_t flags)
+int
+send_message(struct endpoint *ep, struct peer *peer, const struct fi_msg_tagged *msg, size_t len,
+	     uint64_t flags)
 {
 	uint64_t data = flags & FI_REMOTE_CQ_DATA ? msg->data : 0;
 	struct wire header = {
@@ -151,36 +148,6 @@ send_to(struct endpoint *ep, struct peer *peer, const struct fi_msg_tagged *msg,
 		op_finish(ep, op, 0);
 	else
 		TAILQ_INSERT_TAIL(&ep->sends, op, link);
-	return status;
-}
-
-int
-send_start(struct endpoint *ep, const struct fi_msg_tagged *msg, size_t len, uint64_t flags)
-{
-	struct peer *peer;
-	int status = peer_at(ep, msg->addr, &peer);
-
-	if (status < 0)
-		return status;
-	if (flags & FI_INJECT && len > WIRE_EAGER_MAX)
-		return -FI_EMSGSIZE;
-	ep->sends_since_drain += 1 + (len >> 10);
-	if (ep->sends_since_drain >= SENDS_PER_DRAIN || !STAILQ_EMPTY(&peer->backlog)) {
-		ep->sends_since_drain = 0;
-		drain_events(ep);
-		progress(ep);
-	}
-	if (ep->error < 0)
-		return ep->error;
-	if (peer->unreported < 0) {
-		status = peer->unreported;
-		peer->unreported = 0;
-		return status;
-	}
-	/* New messages must not starve what the peer is waiting for. */
-	status = STAILQ_EMPTY(&peer->backlog) ? send_to(ep, peer, msg, len, flags) : -FI_EAGAIN;
-	if (status == -FI_EAGAIN)
-		ep->sends_since_drain = SENDS_PER_DRAIN;
 	return status;
 }
 

@@ -28,8 +28,7 @@ enum wire_kind {
 	WIRE_PULL,
 	WIRE_PIECE,
 	WIRE_DONE,
-	/* The receiver holds too many unexpected messages: announce short ones too, until RESUME.
-	 */
+	/* Too many unexpected messages are held: announce short ones too, until RESUME. */
 	WIRE_THROTTLE,
 	WIRE_RESUME,
 	/*

@@ -32,8 +32,7 @@ enum ep_op_state {
 struct ep_op {
 	uint64_t cookie;
 	union {
-		uint64_t buffers[2]; /* in the send heap, or HEAP_NONE: a copy, and one given to us
-				      */
+		uint64_t buffers[2]; /* in the send heap, or HEAP_NONE: a copy, and OP_FREE's */
 		uint64_t key;        /* of a token */
 	};
 	uint64_t regions; /* a bit for each that it uses */
@@ -92,7 +91,7 @@ struct rte_umsg_ep {
 	uint32_t cells_used; /* ever: the rest are untouched memory */
 
 	int failure; /* the first since flush last reported one */
-	uint32_t gap_count;
+	uint32_t unreported_count;
 	bool gone;
 	bool pipelining;
 	/* Sets of NOTICE_ bits. */
@@ -118,7 +117,7 @@ struct rte_umsg_ep {
 	struct ep_region regions[CHANNEL_REGIONS];
 	struct ep_share shares[EP_SHARES];
 	/* For each share, an errno that the next simple send to its peer reports, or 0. */
-	uint8_t gaps[EP_SHARES];
+	uint8_t unreported[EP_SHARES];
 };
 
 /* A call's patience. The clock is first read when the call has to wait. */
@@ -134,8 +133,22 @@ struct ep_wait {
 #define WANTS_BUFFER 2
 #define WANTS_TOKEN 3
 
-/* wait.c */
+/* Each file below calls only those before it. */
 
+/* share.c */
+/* Finds a peer's entry, or gives it one. */
+struct ep_share *ep_share_search(struct rte_umsg_ep *ep, uint32_t ip, uint16_t port);
+void ep_note_unreported(struct rte_umsg_ep *ep, uint32_t ip, uint16_t port, int error);
+/* Returns the failure noted for a peer, or 0, and forgets it. */
+int ep_take_unreported(struct rte_umsg_ep *ep, uint32_t ip, uint16_t port);
+
+/* ops.c */
+void ep_ops_init(struct rte_umsg_ep *ep);
+void ep_read_completions(struct rte_umsg_ep *ep);
+/* Takes the oldest event that a completion left. There must be one. */
+void ep_take_ended(struct rte_umsg_ep *ep, struct rte_umsg_event *event);
+
+/* wait.c */
 /* Lets things happen after a fruitless try. Returns 0 to try again, -EAGAIN or -EPIPE. */
 int ep_wait(struct rte_umsg_ep *ep, struct ep_wait *wait);
 /* Ends a call that may have waited, and returns its result. No reaping may follow its last try. */
@@ -147,23 +160,7 @@ void ep_kick(struct rte_umsg_ep *ep);
 /* Makes the application's descriptor readable exactly if there is something to see. */
 void ep_refresh_fd(struct rte_umsg_ep *ep);
 
-/* ops.c */
-
-void ep_ops_init(struct rte_umsg_ep *ep);
-void ep_read_completions(struct rte_umsg_ep *ep);
-/* Takes the oldest event that a completion left. There must be one. */
-void ep_take_ended(struct rte_umsg_ep *ep, struct rte_umsg_event *event);
-
-/* share.c */
-
-/* Finds a peer's entry, or gives it one. */
-struct ep_share *ep_share_search(struct rte_umsg_ep *ep, uint32_t ip, uint16_t port);
-void ep_note_gap(struct rte_umsg_ep *ep, uint32_t ip, uint16_t port, int error);
-/* Returns the failure noted for a peer, or 0, and forgets it. */
-int ep_take_gap(struct rte_umsg_ep *ep, uint32_t ip, uint16_t port);
-
 /* memory.c */
-
 /* Gives the channel's address for bytes in shared memory, or returns false. */
 bool ep_locate(const struct rte_umsg_ep *ep, const void *data, size_t len, uint64_t *address);
 /* Maps memory from the node and closes its descriptor. Returns 0 or a negative errno. */

@@ -121,8 +121,7 @@ rte_umsg_mem_unregister(struct rte_umsg_ep *ep, void *memory)
 	return control_call(ep->control_fd, &message, NULL, 0);
 }
 
-/* A key is random but for its low bits, which name the operation, and its top bit: it is never 0.
- */
+/* A key's low bits name the operation, its top bit keeps it from 0, and the rest are random. */
 static int
 make_key(struct rte_umsg_ep *ep, uint64_t *key)
 {

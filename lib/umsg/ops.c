@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* How operations end: completions, the events that they leave, and flushing. */
+/* How operations end: completions, and the events that they leave. */
 #include "ep.h"
 
 void
@@ -33,7 +33,7 @@ note_failure(struct rte_umsg_ep *ep, const struct ep_op *op, int error)
 	if (op->state != EP_OP_SIMPLE)
 		return;
 	ep->notices |= NOTICE_FAILURE;
-	ep_note_gap(ep, op->ip, op->port, error);
+	ep_note_unreported(ep, op->ip, op->port, error);
 }
 
 static void
@@ -96,33 +96,4 @@ ep_take_ended(struct rte_umsg_ep *ep, struct rte_umsg_event *event)
 	ep_peer_addr(ep, op->ip, op->port, &event->msg.from);
 	ep->ended_head = op->next;
 	ep_op_free(ep, op);
-}
-
-int
-rte_umsg_flush(struct rte_umsg_ep *ep, int timeout_ms)
-{
-	int result = 0;
-
-	if (ep == NULL)
-		return -EINVAL;
-
-	struct ep_wait wait = ep_wait_for_space(timeout_ms, WANTS_FLUSH);
-
-	ep_reap(ep);
-	while (result == 0 && ep->unconfirmed > 0) {
-		result = ep_wait(ep, &wait);
-		ep_reap(ep);
-	}
-	if (ep->unconfirmed == 0)
-		result = 0;
-	if (ep->failure != 0) {
-		result = ep->failure;
-		ep->failure = 0;
-		ep->gap_count = 0;
-		memset(ep->gaps, 0, sizeof(ep->gaps));
-		ep->notices &= ~NOTICE_FAILURE;
-		ep->old_notices &= ~NOTICE_FAILURE;
-		ep_refresh_fd(ep);
-	}
-	return ep_wait_end(ep, &wait, result);
 }

@@ -272,7 +272,6 @@ rte_umsg_begin(struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
 		return -ENOSPC;
 
 	struct ep_wait wait = ep_wait_for_space(0, wants_peer(op->to));
-
 	int error = ep->gone ? -EPIPE : 0;
 
 	while (error == 0) {

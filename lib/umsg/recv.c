@@ -74,8 +74,8 @@ leave_slot(struct rte_umsg_ep *ep, const struct inbox_slot *slot)
 {
 	channel_fetch_ahead(slot, slot->ahead);
 	/* The peer is back, so a reply to it should go out. Flush still reports the failure. */
-	if (ep->gap_count != 0)
-		ep_take_gap(ep, slot->ip, slot->port);
+	if (ep->unreported_count != 0)
+		ep_take_unreported(ep, slot->ip, slot->port);
 	/* Pairs with the acquire in unread_slots(). */
 	__atomic_store_n(&ep->channel.header->inbox_read, ++ep->inbox_read, __ATOMIC_RELEASE);
 }

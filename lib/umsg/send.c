@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The simple tier's send. */
+/* The simple tier's send and flush. */
 #include "admit.h"
 
 /* Below this, copying takes less time than the engine needs to notice the message. */
@@ -7,7 +7,7 @@
 #define PIPELINE_STEP_MIN (4u << 10)
 #define PIPELINE_STEP_MAX (64u << 10)
 
-/* Behind a backlog to the same peer, the whole message is copied before its turn comes. */
+/* Behind a backlog to the same peer, the whole message is copied before it can leave. */
 static bool
 worth_pipelining(const struct rte_umsg_ep *ep, const struct ep_op *op)
 {
@@ -44,8 +44,8 @@ try_send(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void *dat
 	struct command *command = ep_command(ep);
 
 	ep_reap(ep);
-	if (ep->gap_count != 0) {
-		int error = ep_take_gap(ep, addr_ipv4(to), to->port);
+	if (ep->unreported_count != 0) {
+		int error = ep_take_unreported(ep, addr_ipv4(to), to->port);
 
 		if (error != 0)
 			return error;
@@ -90,5 +90,34 @@ rte_umsg_send(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void
 	/* After the message is on its way, where the check delays nothing. */
 	if (result == 0)
 		result = ep_check_health(ep);
+	return ep_wait_end(ep, &wait, result);
+}
+
+int
+rte_umsg_flush(struct rte_umsg_ep *ep, int timeout_ms)
+{
+	int result = 0;
+
+	if (ep == NULL)
+		return -EINVAL;
+
+	struct ep_wait wait = ep_wait_for_space(timeout_ms, WANTS_FLUSH);
+
+	ep_reap(ep);
+	while (result == 0 && ep->unconfirmed > 0) {
+		result = ep_wait(ep, &wait);
+		ep_reap(ep);
+	}
+	if (ep->unconfirmed == 0)
+		result = 0;
+	if (ep->failure != 0) {
+		result = ep->failure;
+		ep->failure = 0;
+		ep->unreported_count = 0;
+		memset(ep->unreported, 0, sizeof(ep->unreported));
+		ep->notices &= ~NOTICE_FAILURE;
+		ep->old_notices &= ~NOTICE_FAILURE;
+		ep_refresh_fd(ep);
+	}
 	return ep_wait_end(ep, &wait, result);
 }

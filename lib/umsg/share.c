@@ -27,18 +27,18 @@ static uint64_t
 weight(const struct rte_umsg_ep *ep, const struct ep_share *share)
 {
 	return share->bytes + (uint64_t)share->ops * sizeof(struct command) +
-	       (ep->gaps[share - ep->shares] != 0);
+	       (ep->unreported[share - ep->shares] != 0);
 }
 
 /* Returns the failure that it replaces. */
 static int
-set_gap(struct rte_umsg_ep *ep, const struct ep_share *share, int error)
+set_unreported(struct rte_umsg_ep *ep, const struct ep_share *share, int error)
 {
-	uint8_t *gap = &ep->gaps[share - ep->shares];
-	int old = -*gap;
+	uint8_t *noted = &ep->unreported[share - ep->shares];
+	int old = -*noted;
 
-	ep->gap_count += (error != 0) - (old != 0);
-	*gap = -error;
+	ep->unreported_count += (error != 0) - (old != 0);
+	*noted = -error;
 	return old;
 }
 
@@ -58,20 +58,20 @@ ep_share_search(struct rte_umsg_ep *ep, uint32_t ip, uint16_t port)
 	/* In a crowd it inherits what another peer holds, but not what a stopped one does. */
 	lightest->ip = ip;
 	lightest->port = port;
-	set_gap(ep, lightest, 0);
+	set_unreported(ep, lightest, 0);
 	return lightest;
 }
 
 void
-ep_note_gap(struct rte_umsg_ep *ep, uint32_t ip, uint16_t port, int error)
+ep_note_unreported(struct rte_umsg_ep *ep, uint32_t ip, uint16_t port, int error)
 {
-	set_gap(ep, ep_share_of(ep, ip, port), error);
+	set_unreported(ep, ep_share_of(ep, ip, port), error);
 }
 
 int
-ep_take_gap(struct rte_umsg_ep *ep, uint32_t ip, uint16_t port)
+ep_take_unreported(struct rte_umsg_ep *ep, uint32_t ip, uint16_t port)
 {
 	const struct ep_share *share = find_share(ep, ip, port);
 
-	return share != NULL ? set_gap(ep, share, 0) : 0;
+	return share != NULL ? set_unreported(ep, share, 0) : 0;
 }

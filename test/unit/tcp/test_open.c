@@ -210,8 +210,7 @@ START_TEST(a_late_segment_of_a_reset_connection_does_not_enter_the_next)
 
 START_TEST(a_half_open_connection_resets_a_peer_that_acknowledges_another)
 {
-	/* Both sides may have taken an old SYN, and must not answer each other's SYN-ACKs for ever.
-	 */
+	/* Both sides may have taken an old SYN, and must not trade SYN-ACKs for ever. */
 	IN("S");
 	IN(_i == 0 ? "SA" : "A", 1 << 24, -80);
 	SENT("SA 0 1, R -80");
