@@ -1,0 +1,128 @@
+#!/usr/bin/python3
+# SPDX-License-Identifier: BSD-3-Clause
+"""usage: check-includes.py [TOP]
+
+Check that the includes of lib/ and drivers/ point one way: down the table below between folders,
+and in no circle between modules (x.c with x.h) or between the driver's folders.
+"""
+
+import os
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+DPDK = "DPDK"
+DRIVER = "drivers/net/umsg"
+PROTOCOL_NEEDS = {DPDK, "lib/base", "lib/proto", "lib/inet"}
+ENGINE_NEEDS = PROTOCOL_NEEDS | {"lib/native", "lib/tcp", "lib/channel"}
+PORT_NEEDS = ENGINE_NEEDS | {"lib/engine", "lib/umsg", DRIVER}
+DRIVER_NEEDS = PORT_NEEDS | {f"{DRIVER}/{part}"
+                             for part in ("port", "control", "ethdev", "observe")}
+
+MAY_USE: dict[str, set[str]] = {
+    "lib/base": {DPDK},
+    "lib/proto": {DPDK, "lib/base"},
+    "lib/inet": {DPDK, "lib/base", "lib/proto"},
+    "lib/native": PROTOCOL_NEEDS,
+    "lib/tcp": PROTOCOL_NEEDS,
+    "lib/engine": ENGINE_NEEDS,
+    "lib/channel": set(),
+    "lib/umsg": {"lib/channel"},
+    "lib/fabric": {"lib/umsg"},
+    f"{DRIVER}/port": PORT_NEEDS,
+    f"{DRIVER}/control": DRIVER_NEEDS,
+    f"{DRIVER}/ethdev": DRIVER_NEEDS,
+    f"{DRIVER}/observe": DRIVER_NEEDS,
+    DRIVER: DRIVER_NEEDS,
+}
+
+# As the meson files give them, after the including file's own folder.
+SEARCH_PATH = ("lib", "lib/umsg", DRIVER)
+INCLUDE = re.compile(r'\s*#\s*include\s*(?P<text>[<"](?P<name>[^>"]+)[>"])')
+DPDK_HEADER = re.compile(r"(rte_\w+|ethdev_\w+|\w+_driver)\.h")
+
+
+class Include(NamedTuple):
+    file: Path
+    line: int
+    text: str
+    target: Path | None  # None for a header from outside the tree
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: #include {self.text}"
+
+
+def read_includes(top: Path, file: Path) -> Iterator[Include]:
+    for number, line in enumerate((top / file).read_text().splitlines(), 1):
+        if match := INCLUDE.match(line):
+            places = (Path(os.path.normpath(Path(folder, match["name"])))
+                      for folder in (str(file.parent), *SEARCH_PATH))
+            target = next((place for place in places if (top / place).is_file()), None)
+            yield Include(file, number, match["text"], target)
+
+
+def against_table(include: Include) -> Iterator[str]:
+    folder = str(include.file.parent)
+    if include.target is not None:
+        used = str(include.target.parent)
+    elif DPDK_HEADER.fullmatch(Path(include.text[1:-1]).name):
+        used = DPDK
+    else:
+        if include.text.startswith('"'):
+            yield f"{include}: no such file in the tree"
+        return
+    if folder in MAY_USE and used != folder and used not in MAY_USE[folder]:
+        yield f"{include}: {folder} may not use {used}"
+
+
+def module(path: Path) -> Path:
+    return path.with_suffix("")
+
+
+def driver_part(path: Path) -> Path:
+    """The files beside the driver's folders lie both above and below them, so each stands alone."""
+    return path.parent if path.parent.parent == Path(DRIVER) else module(path)
+
+
+def circles(includes: list[Include], unit: Callable[[Path], Path]) -> Iterator[str]:
+    uses: dict[Path, dict[Path, Include]] = defaultdict(dict)
+    for include in includes:
+        if include.target is not None and unit(include.target) != unit(include.file):
+            uses[unit(include.file)].setdefault(unit(include.target), include)
+    while True:
+        try:
+            TopologicalSorter(uses).prepare()
+            return
+        except CycleError as error:
+            steps = [uses[user].pop(used) for user, used in pairwise(reversed(error.args[1]))]
+            yield "\n    ".join(["a circle of includes:", *map(str, steps)])
+
+
+def problems(top: Path) -> Iterator[str]:
+    files = sorted(path.relative_to(top) for root in ("lib", "drivers")
+                   for path in (top / root).rglob("*.[ch]"))
+    if not files:
+        yield f"{top}: no C files in lib/ or drivers/"
+    for file in files:
+        if str(file.parent) not in MAY_USE:
+            yield f"{file}: add {file.parent} to the table in devtools/check-includes.py"
+    includes = [include for file in files for include in read_includes(top, file)]
+    for include in includes:
+        yield from against_table(include)
+    yield from list(circles(includes, module)) or circles(includes, driver_part)
+
+
+def main() -> None:
+    if len(sys.argv) > 2 or sys.argv[-1].startswith("-"):
+        sys.exit(__doc__)
+    top = Path(sys.argv[1]) if len(sys.argv) == 2 else Path(__file__).resolve().parents[1]
+    sys.exit("\n".join(problems(top)) or 0)
+
+
+if __name__ == "__main__":
+    main()
