@@ -15,6 +15,7 @@
 #include "native/wire.h"
 #include "replay.h"
 #include "sink.h"
+#include "tcp.h"
 
 #define MTU 1500 /* of the answers */
 /* Lets TCP hold 6 MiB behind a gap, which is Linux's widest window by default. */
@@ -72,6 +73,7 @@ start(struct player *player, uint64_t time)
 					   .replay = true,
 				   }};
 
+	conf.protocols[ENGINE_TCP] = replay_tcp_ops();
 	*player = (struct player){.engine = engine_create(&conf, time), .start = time, .now = time};
 	if (player->engine == NULL)
 		errx(EXIT_FAILURE, "cannot make an engine: out of memory");
@@ -109,7 +111,7 @@ advance(struct player *player, uint64_t time)
 		player->now = due;
 		account_at(due - player->start, 0);
 		step(player, NULL);
-		/* An engine that wants every step must still get across a gap of years. */
+		/* An engine that wants every step must still get across years of silence. */
 		pause = engine_deadline(player->engine) > due ? 0 : 2 * pause + 1;
 	}
 	player->now = time;
@@ -228,14 +230,11 @@ play_sent(struct player *player, const struct record *record)
 		player->refusals++;
 		account_note("the captured host refused or reset a native stream");
 	}
-
-	struct proto *proto = engine_proto(player->engine, ports.proto);
-
-	if (proto->ops->observe == NULL)
+	if (ports.proto != ENGINE_TCP)
 		return;
 	sink_bind(player->engine, ports.proto, ports.src);
 	step(player, NULL); /* hands the engine the time */
-	proto->ops->observe(proto, &packet);
+	replay_tcp_observe(engine_proto(player->engine, ENGINE_TCP), &packet);
 	step(player, NULL);
 }
 

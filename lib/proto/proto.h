@@ -92,8 +92,6 @@ struct proto_ops {
 	void (*output)(struct proto *proto, bool idle);
 	/* Optional. Describes up to `max` peers, active ones first, in bounded time. */
 	unsigned int (*report)(struct proto *proto, struct peer_report *reports, unsigned int max);
-	/* Optional. In a replay, a packet that the captured host itself sent. */
-	void (*observe)(struct proto *proto, const struct ipv4_packet *packet);
 };
 
 /* Gives a free port, socket->port, to the socket. */

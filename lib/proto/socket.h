@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * What a protocol sees of whoever holds a port: an application's channel, the lossless link, the
- * simulator or a replay. No call here re-enters the protocol.
+ * simulator or a tool. No call here re-enters the protocol.
  */
 #ifndef UMSG_PROTO_SOCKET_H
 #define UMSG_PROTO_SOCKET_H

@@ -10,7 +10,6 @@
 #include "tcp/open.h"
 #include "tcp/output.h"
 #include "tcp/receive.h"
-#include "tcp/replay.h"
 #include "tcp/table.h"
 
 /* How long the peer's FIN is awaited once the socket has gone. */
@@ -29,8 +28,6 @@ leave_wire(struct conn *conn, enum state state)
 		tcp_iss_leave_behind(tcp, record->key, conn->backlog->snd_nxt);
 	if (record_synchronized(record))
 		tcp_cookie_revoke(tcp, record->key);
-	if (conn_replayed(conn) && record_synchronized(record))
-		tcp_replay_note_end(tcp, record);
 	record->state = state;
 	conn->backlog->retransmit_at = NEVER;
 	conn->backlog->overrun = false;

@@ -14,8 +14,6 @@
 
 /* The limit is for each connection: a shared one tells an outsider about the others. */
 #define CHALLENGE_INTERVAL (100 * MILLISECOND)
-/* No duplicate lives this long, and after it the peer's clock may have wrapped. */
-#define TIMESTAMP_LIFE (600 * SECOND)
 
 /* Answers a segment that is not accepted. Limiting bare ones ends a war of ACKs (RFC 5961, 7). */
 static void
@@ -51,13 +49,13 @@ input_reset(struct conn *conn, const struct segment *segment)
 		challenge(conn, segment);
 }
 
-/* RFC 7323, 5.3. A captured host may have taken such a segment, so that no repair follows. */
+/* RFC 7323, 5.3 */
 static bool
 timestamp_old(const struct tcp *tcp, const struct record *record, const struct segment *segment)
 {
-	return record->timestamps && segment->timestamps && !tcp->netif->conf.replay &&
+	return record->timestamps && segment->timestamps &&
 	       seq_before(segment->ts_value, record->ts_recent) &&
-	       record_idle_at(tcp, record, TIMESTAMP_LIFE) > tcp->netif->now;
+	       record_idle_at(tcp, record, tcp->timestamp_life) > tcp->netif->now;
 }
 
 /*
@@ -73,14 +71,12 @@ in_window(const struct record *record, const struct segment *segment)
 
 /*
  * How stale the ACK of an overtaken segment may be (RFC 5961, 5.2). A narrow range is harder to
- * guess, and what falls outside it is sent again, except in a capture.
+ * guess, and what falls outside it is sent again.
  */
 static uint32_t
 ack_tolerance(const struct conn *conn)
 {
-	if (conn_replayed(conn))
-		return FLIGHT_MAX;
-	return RTE_MAX(conn->cc.window, (uint32_t)UINT16_MAX);
+	return RTE_MAX(conn->cc.window, conn->tcp->ack_tolerance_min);
 }
 
 /* Checks a segment that has ACK and neither SYN nor RST, and answers it if it fails. */

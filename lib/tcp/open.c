@@ -257,9 +257,7 @@ listen_syn(struct tcp *tcp, struct socket *socket, const struct segment *syn)
 
 	uint32_t iss = choose_iss(tcp, syn->key);
 
-	/* Half-open connections must not fill a small table either. */
-	if (tcp->half_open <= RTE_MIN(HALF_OPEN_MAX - 1u, tcp->limit / 2) ||
-	    tcp->netif->conf.replay)
+	if (tcp->half_open < tcp->half_open_max)
 		tcp_accept(tcp, socket, syn, iss);
 	else
 		tcp_cookie_send(tcp, syn);

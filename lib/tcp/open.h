@@ -5,9 +5,6 @@
 
 #include "tcp/state.h"
 
-/* Half-open connections past this many are answered with SYN cookies. */
-#define HALF_OPEN_MAX 1024
-
 /* Starts an active open, or queues it behind an earlier connection. The table must have room. */
 struct conn *tcp_connect(struct tcp *tcp, struct socket *socket, uint64_t key);
 

@@ -370,12 +370,10 @@ send_due(struct conn *conn)
 	/* Segments with data have no room for SACK blocks. */
 	if (unlikely(has_sacks(conn)) && conn->backlog->ack_at == 0)
 		send_bare(conn, false);
-	if (likely(!conn_replayed(conn))) {
-		if (unlikely(cc->recovering || cc->forced.start != cc->forced.end))
-			outcome = send_repairs(conn);
-		if (outcome == FINISHED)
-			outcome = send_news(conn);
-	}
+	if (unlikely(cc->recovering || cc->forced.start != cc->forced.end))
+		outcome = send_repairs(conn);
+	if (outcome == FINISHED)
+		outcome = send_news(conn);
 	if (outcome == FINISHED && unlikely(conn->probe_due))
 		outcome = send_bare(conn, true);
 	if (outcome == FINISHED && conn->backlog->ack_at <= conn_now(conn))

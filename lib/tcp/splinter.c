@@ -6,7 +6,6 @@
 #include "tcp/input.h"
 #include "tcp/open.h"
 #include "tcp/receive.h"
-#include "tcp/replay.h"
 #include "tcp/stream.h"
 #include "tcp/table.h"
 
@@ -67,8 +66,6 @@ tcp_splinter_input(struct tcp *tcp, const struct ipv4_packet *packet)
 		return true;
 	}
 	tcp->count.segments_received++;
-	if (unlikely(tcp->netif->conf.replay))
-		record = tcp_replay_prepare(tcp, record, &segment);
 	if (unlikely(record == NULL)) {
 		tcp_listen_input(tcp, &segment);
 	} else if (unlikely(record->state == TIME_WAIT)) {

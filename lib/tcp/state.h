@@ -34,7 +34,6 @@
 /* The unit of timestamps and of record.touched is 2^20 ns, about a millisecond. */
 #define TICK_SHIFT 20
 #define ISS_LEADS 1024
-#define ENDINGS 256
 #define COOKIE_GROUPS 65536
 
 enum state {
@@ -208,12 +207,6 @@ struct holder {
 	struct conn_list headers; /* waiting for the application to ask */
 };
 
-/* Where a replayed connection ended. */
-struct ending {
-	uint64_t key;
-	uint32_t rcv_nxt;
-};
-
 struct tcp {
 	struct netif *netif;
 	struct tcp_counters count;
@@ -229,13 +222,21 @@ struct tcp {
 	struct conn_list headers;  /* waiting for an idle step */
 	struct record_list time_wait;
 	uint32_t half_open;
+	uint32_t half_open_max;     /* further SYNs are answered with cookies */
+	uint32_t ack_tolerance_min; /* bytes by which any segment's ACK may be stale */
+	uint64_t timestamp_life;    /* how long ts_recent rules out older timestamps */
 	uint32_t eviction_hand;
 	uint64_t cookies_until;
 	uint32_t iss_leads[ISS_LEADS]; /* how far first sequence numbers are ahead of the clock */
 	uint32_t cookie_generations[COOKIE_GROUPS];
-	struct ending endings[ENDINGS];
 	struct proto proto;
 };
+
+static inline struct tcp *
+tcp_of(struct proto *proto)
+{
+	return container_of(proto, struct tcp, proto);
+}
 
 static inline uint32_t
 tcp_tick(const struct tcp *tcp)
@@ -289,12 +290,6 @@ static inline uint64_t
 conn_now(const struct conn *conn)
 {
 	return conn->tcp->netif->now;
-}
-
-static inline bool
-conn_replayed(const struct conn *conn)
-{
-	return conn->tcp->netif->conf.replay;
 }
 
 static inline uint32_t

@@ -11,7 +11,6 @@
 #include "tcp/open.h"
 #include "tcp/output.h"
 #include "tcp/receive.h"
-#include "tcp/replay.h"
 #include "tcp/report.h"
 #include "tcp/splinter.h"
 #include "tcp/table.h"
@@ -19,14 +18,11 @@
 
 /* Most timers, and most connections with output, that one step sees to. */
 #define STEP_BURST 64
+#define HALF_OPEN_MAX 1024u
+/* No duplicate lives this long, and after it the peer's clock may have wrapped. */
+#define TIMESTAMP_LIFE (600 * SECOND)
 
 static const char *const counter_names[] = {TCP_COUNTERS(COUNTER_NAME)};
-
-static struct tcp *
-tcp_of(struct proto *proto)
-{
-	return container_of(proto, struct tcp, proto);
-}
 
 static void
 destroy(struct proto *proto)
@@ -59,6 +55,10 @@ create(struct netif *netif, const struct proto_limits *limits)
 		destroy(&tcp->proto);
 		return NULL;
 	}
+	/* Half-open connections must not fill a small table either. */
+	tcp->half_open_max = RTE_MIN(HALF_OPEN_MAX, tcp->limit / 2 + 1);
+	tcp->ack_tolerance_min = UINT16_MAX;
+	tcp->timestamp_life = TIMESTAMP_LIFE;
 	return &tcp->proto;
 }
 
@@ -226,12 +226,6 @@ icmp_error(struct proto *proto, const struct ipv4_packet *quoted)
 }
 
 static void
-observe(struct proto *proto, const struct ipv4_packet *packet)
-{
-	tcp_replay_observe(tcp_of(proto), packet);
-}
-
-static void
 routes_changed(struct proto *proto)
 {
 	struct tcp *tcp = tcp_of(proto);
@@ -364,5 +358,4 @@ const struct proto_ops tcp_ops = {
 	.routes_changed = routes_changed,
 	.output = output,
 	.report = report,
-	.observe = observe,
 };

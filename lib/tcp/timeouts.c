@@ -22,8 +22,6 @@
 #define UNANSWERED_MIN 3
 /* Linux answers at most one empty probe in 500 ms. */
 #define EMPTY_PROBE_INTERVAL_MIN (300 * MILLISECOND)
-/* A captured handshake may take as long as its hosts allowed. */
-#define REPLAY_HANDSHAKE (180 * SECOND)
 
 /* Whether there is something in flight that the peer would take. */
 static bool
@@ -67,15 +65,8 @@ void
 tcp_timeout_restart(struct conn *conn)
 {
 	struct backlog *backlog = conn->backlog;
-	uint64_t now = conn_now(conn);
 
-	if (unlikely(conn_replayed(conn))) {
-		if (record_synchronized(conn->record))
-			return;
-		backlog->retransmit_at = now + REPLAY_HANDSHAKE;
-	} else {
-		backlog->retransmit_at = now + interval(conn);
-	}
+	backlog->retransmit_at = conn_now(conn) + interval(conn);
 	backlog_arm(conn->tcp, backlog, backlog->retransmit_at);
 }
 
@@ -84,7 +75,7 @@ tcp_timeout_hasten(struct conn *conn, uint64_t delay)
 {
 	struct backlog *backlog = conn->backlog;
 
-	if (conn_replayed(conn) || backlog->retransmit_at == NEVER)
+	if (backlog->retransmit_at == NEVER)
 		return;
 	backlog->retransmit_at = RTE_MIN(backlog->retransmit_at, conn_now(conn) + delay);
 	backlog_arm(conn->tcp, backlog, backlog->retransmit_at);
@@ -121,7 +112,7 @@ tcp_keepalive_due(const struct tcp *tcp, const struct record *record)
 	const struct holder *holder = record_holder(tcp, record);
 
 	if (!holder->bound || holder->socket->keepalive == 0 || !record_synchronized(record) ||
-	    record_ended(record) || tcp->netif->conf.replay)
+	    record_ended(record))
 		return NEVER;
 	return record_idle_at(tcp, record, holder->socket->keepalive);
 }
@@ -131,8 +122,7 @@ stale_due(const struct conn *conn)
 {
 	const struct rte_mbuf *last = conn->backlog->held_last;
 
-	if (last == NULL || seq_before(held_start(last), conn->record->rcv_nxt) ||
-	    conn_replayed(conn))
+	if (last == NULL || seq_before(held_start(last), conn->record->rcv_nxt))
 		return NEVER;
 	return record_idle_at(conn->tcp, conn->record, conn->holder->timeout);
 }
@@ -156,8 +146,7 @@ retransmit(struct conn *conn)
 	bool quick = synchronized && backlog->attempts < QUICK_PROBES;
 	uint64_t give_up_at = backlog->silent_since + conn->holder->timeout;
 
-	if (conn_replayed(conn) ||
-	    (backlog->unanswered >= UNANSWERED_MIN && conn_now(conn) >= give_up_at)) {
+	if (backlog->unanswered >= UNANSWERED_MIN && conn_now(conn) >= give_up_at) {
 		if (synchronized)
 			tcp_reset(conn, -ETIMEDOUT);
 		else

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "umsg-replay/tcp.h"
+
 #define FIRST_SEQ ((uint32_t)-3)
 #define PEER_SCALE 4
 #define ROUND_TRIP (100 * MICROSECOND)
@@ -281,7 +283,7 @@ start(struct proto_limits limits, bool replay)
 	struct route route;
 
 	conf.replay = replay;
-	stack_start(&stack, &conf, limits, start_time);
+	stack_start(&stack, replay ? replay_tcp_ops() : &tcp_ops, &conf, limits, start_time);
 	app_bind(&app, &stack, PORT);
 	app.socket.unframed = true;
 	peer = (struct peer){PEER, PEER_PORT};

@@ -42,19 +42,19 @@ stack_conf(rte_be32_t ip)
 }
 
 void
-stack_start(struct stack *stack, const struct netif_conf *conf, struct proto_limits limits,
-	    uint64_t now)
+stack_start(struct stack *stack, const struct proto_ops *ops, const struct netif_conf *conf,
+	    struct proto_limits limits, uint64_t now)
 {
 	*stack = (struct stack){0};
 	ck_assert_int_eq(netif_init(&stack->netif, conf, now), 0);
-	stack->proto = tcp_ops.create(&stack->netif, &limits);
+	stack->proto = ops->create(&stack->netif, &limits);
 	ck_assert_ptr_nonnull(stack->proto);
 }
 
 void
 stack_stop(struct stack *stack)
 {
-	tcp_ops.destroy(stack->proto);
+	stack->proto->ops->destroy(stack->proto);
 	netif_free(&stack->netif);
 }
 
@@ -65,8 +65,8 @@ stack_input(struct stack *stack, struct rte_mbuf *frame)
 	enum netif_verdict verdict = netif_input(&stack->netif, &frame, &packet);
 
 	stack->busy = true;
-	if (verdict == NETIF_PACKET && !tcp_ops.input(stack->proto, &packet))
-		tcp_ops.refuse(stack->proto, &packet);
+	if (verdict == NETIF_PACKET && !stack->proto->ops->input(stack->proto, &packet))
+		stack->proto->ops->refuse(stack->proto, &packet);
 	if (verdict != NETIF_TAKEN)
 		rte_pktmbuf_free(frame);
 }
@@ -90,10 +90,10 @@ stack_step(struct stack *stack)
 	if (netif->now >= netif->due)
 		netif_tick(netif);
 	if (stack->route_epoch != netif->route_epoch)
-		tcp_ops.routes_changed(stack->proto);
+		stack->proto->ops->routes_changed(stack->proto);
 	stack->route_epoch = netif->route_epoch;
 	if (netif->now >= stack->proto->due)
-		tcp_ops.output(stack->proto, !stack->busy);
+		stack->proto->ops->output(stack->proto, !stack->busy);
 	stack->busy = false;
 }
 

@@ -5,8 +5,8 @@
 
 #include <errno.h>
 
-#include "support/unit.h"
 #include "inet/netif.h"
+#include "support/unit.h"
 #include "tcp/tcp.h"
 
 #define IP(a, b, c, d) rte_cpu_to_be_32(RTE_IPV4((uint32_t)(a), b, c, d))
@@ -27,8 +27,8 @@ extern uint8_t noise[1 << 22];
 
 struct rte_mempool *stack_pool(void);
 struct netif_conf stack_conf(rte_be32_t ip);
-void stack_start(struct stack *stack, const struct netif_conf *conf, struct proto_limits limits,
-		 uint64_t now);
+void stack_start(struct stack *stack, const struct proto_ops *ops, const struct netif_conf *conf,
+		 struct proto_limits limits, uint64_t now);
 void stack_stop(struct stack *stack);
 void stack_input(struct stack *stack, struct rte_mbuf *frame);
 void stack_step(struct stack *stack);

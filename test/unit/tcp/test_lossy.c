@@ -181,7 +181,8 @@ start(void)
 	for (size_t side = 0; side < 2; side++) {
 		struct netif_conf conf = stack_conf(address_of(side * APPS).ip);
 
-		stack_start(&stacks[side], &conf, (struct proto_limits){256, weather.active}, now);
+		stack_start(&stacks[side], &tcp_ops, &conf,
+			    (struct proto_limits){256, weather.active}, now);
 	}
 	for (size_t i = 0; i < RTE_DIM(apps); i++) {
 		app_bind(&apps[i], &stacks[i / APPS], FIRST_PORT + i);

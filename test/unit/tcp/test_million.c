@@ -112,7 +112,7 @@ gather(struct crowd *crowd, uint32_t count)
 
 	uint64_t before = resident();
 
-	stack_start(&crowd->stack, &conf, (struct proto_limits){0}, SECOND);
+	stack_start(&crowd->stack, &tcp_ops, &conf, (struct proto_limits){0}, SECOND);
 	app_bind(&crowd->app, &crowd->stack, PORT);
 	crowd->app.socket.unframed = true;
 	crowd->app.on_message = count_message;

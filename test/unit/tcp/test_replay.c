@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "script.h"
+#include "umsg-replay/tcp.h"
 
 #define OWN(...) observe(&(struct packet){.flags = __VA_ARGS__})
 #define CAPTURED_ISS 123456
@@ -11,12 +12,12 @@ observe(const struct packet *packet)
 
 	struct rte_mbuf *frame = build(packet, true);
 
-	tcp_ops.observe(stack.proto, &(struct ipv4_packet){
-					     .l4 = rte_pktmbuf_mtod_offset(frame, uint8_t *, 34),
-					     .l4_len = frame->data_len - 34,
-					     .src = SELF,
-					     .dst = peer.ip,
-				     });
+	replay_tcp_observe(stack.proto, &(struct ipv4_packet){
+						.l4 = rte_pktmbuf_mtod_offset(frame, uint8_t *, 34),
+						.l4_len = frame->data_len - 34,
+						.src = SELF,
+						.dst = peer.ip,
+					});
 	rte_pktmbuf_free(frame);
 	pass(0);
 }
@@ -90,6 +91,45 @@ START_TEST(a_repeat_after_the_end_is_not_a_new_stream)
 	TOLD("opened 'another'");
 }
 
+START_TEST(repairs_are_left_to_the_captured_host)
+{
+	start_replay();
+	OWN("S");
+	IN("SA", 0, 1);
+	OWN("A", 1, 1, .len = MSS);
+	OWN("FA", 1 + 5 * MSS, 1);
+	sent();
+	IN("A", 1, 1, .sack = {{1 + MSS, 1 + 5 * MSS}});
+	pass(600 * SECOND);
+	SENT("");
+	COUNTED("recoveries", 1);
+	ck_assert_str_eq(state(), "fin-wait-1");
+}
+
+START_TEST(a_handshake_is_given_three_minutes_and_no_second_syn)
+{
+	start_replay();
+	OWN("S");
+	pass(SECOND);
+	IN("A", 1, 500);
+	pass(178 * SECOND);
+	SENT("S 0, R 500");
+	ck_assert_str_eq(state(), "syn-sent");
+	pass(2 * SECOND);
+	SENT("");
+	TOLD("reset:ETIMEDOUT");
+}
+
+START_TEST(data_behind_a_gap_outlasts_the_timeout)
+{
+	start_replay();
+	IN("A", 1, 1, TEXT("a"));
+	IN("A", 3, 1, TEXT("c"));
+	pass(600 * SECOND);
+	IN("A", 2, 1, TEXT("b"));
+	TOLD("opened 'a' 'b' 'c'");
+}
+
 UNIT_TESTS("replay")
 {
 	use_script(tcase);
@@ -98,4 +138,7 @@ UNIT_TESTS("replay")
 	tcase_add_test(tcase, a_capture_may_start_late_and_miss_the_hosts_packets);
 	tcase_add_test(tcase, a_late_repeat_of_the_hosts_syn_ends_nothing);
 	tcase_add_test(tcase, a_repeat_after_the_end_is_not_a_new_stream);
+	tcase_add_test(tcase, repairs_are_left_to_the_captured_host);
+	tcase_add_test(tcase, a_handshake_is_given_three_minutes_and_no_second_syn);
+	tcase_add_test(tcase, data_behind_a_gap_outlasts_the_timeout);
 }
