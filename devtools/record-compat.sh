@@ -1,19 +1,18 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
-# usage: devtools/record-compat.sh [abi|wire]
-# Replace the records in test/compat with ones from this tree. CONTRIBUTING.md says when.
+# usage: devtools/record-compat.sh abi|wire
+# Record this tree's ABI, or a new wire version, in test/compat. CONTRIBUTING.md says when.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 case $* in
 abi | wire) ;;
-"") set -- abi wire ;;
 *)
-	echo "usage: devtools/record-compat.sh [abi|wire]" >&2
+	echo "usage: devtools/record-compat.sh abi|wire" >&2
 	exit 2
 	;;
 esac
-if [ "$*" != abi ] && [ "$EUID" != 0 ]; then
+if [ "$1" = wire ] && [ "$EUID" != 0 ]; then
 	echo "record-compat.sh: recording the wire needs root, for network namespaces" >&2
 	exit 1
 fi

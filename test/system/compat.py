@@ -14,11 +14,11 @@ RECORDS = SOURCE / "test/compat"
 HEADER = SOURCE / "lib/umsg/rte_umsg.h"
 ABI = RECORDS / "librte_umsg.abi"
 CONSTANTS = RECORDS / "constants.txt"
-WIRE_VERSION = re.search(r"define WIRE_VERSION (\d+)",
-                         (SOURCE / "lib/native/wire.h").read_text())[1]
-CAPTURE = RECORDS / f"wire-v{WIRE_VERSION}.pcap"
-# What the programs in the capture sent, in the form that umsg-replay prints.
-MESSAGES = CAPTURE.with_suffix(".jsonl")
+WIRE_VERSION = int(re.search(r"define WIRE_VERSION (\d+)",
+                             (SOURCE / "lib/native/wire.h").read_text())[1])
+# One for every version there has been. Beside each, in a .jsonl file, is what its programs sent,
+# in the form that umsg-replay prints.
+CAPTURES = [RECORDS / f"wire-v{version}.pcap" for version in range(1, WIRE_VERSION + 1)]
 
 
 def describe_abi(lab, library, header):
@@ -58,6 +58,9 @@ def record_abi(lab):
 
 def record_wire(lab):
     """Empty, packed and long messages both ways, over a faulty link."""
+    capture = CAPTURES[-1]
+    if capture.exists():
+        sys.exit(f"{capture.name} exists: remove it first, unless its version has been released")
     a, b, link = lab.faulty_nodes(loss=10, duplicate=5, reorder=10, pcap=lab.folder / "wire.pcap")
     ends = a.open("7001"), b.open("7002")
     generator = random.Random(1)
@@ -70,8 +73,8 @@ def record_wire(lab):
                                  len=len(data), crc32=f"{zlib.crc32(data):08x}"))
         assert [end.flush() for end in ends] == [None, None]
     assert link.end_capture()["loss"] > 0 and a.counter("native.repairs") > 0
-    CAPTURE.write_bytes((lab.folder / "wire.pcap").read_bytes())
-    MESSAGES.write_text("".join(json.dumps(message) + "\n" for message in sent))
+    capture.write_bytes((lab.folder / "wire.pcap").read_bytes())
+    capture.with_suffix(".jsonl").write_text("".join(json.dumps(each) + "\n" for each in sent))
 
 
 if __name__ == "__main__":

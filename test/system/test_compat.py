@@ -55,11 +55,16 @@ def test_guard_names_each_break(lab):
 
 
 @pytest.mark.parametrize("ip", ["10.0.0.1", "10.0.0.2"])
-def test_recorded_capture_replays(lab, ip):
-    sent = map(json.loads, compat.MESSAGES.read_text().splitlines())
+@pytest.mark.parametrize("capture", compat.CAPTURES, ids=lambda path: path.stem)
+def test_recorded_capture_replays(lab, capture, ip):
+    sent = map(json.loads, capture.with_suffix(".jsonl").read_text().splitlines())
     expected = [message for message in sent if message["dst"].startswith(f"{ip}:")]
-    replay = lab.run(program("umsg-replay"), compat.CAPTURE, "--ip", ip, "--json")
+    replay = lab.run(program("umsg-replay"), capture, "--ip", ip, "--json")
     assert expected and list(map(json.loads, replay.stdout.splitlines())) == expected
+
+
+def test_every_wire_version_has_its_capture():
+    assert set(compat.RECORDS.glob("*.pcap")) == set(compat.CAPTURES)
 
 
 def test_different_channel_versions_are_named(lab):
