@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+import releases
 from harness import Lab
 
 QUICK_LIMIT = 180
@@ -58,3 +59,9 @@ def time_limit(size):
 def lab():
     with Lab() as opened:
         yield opened
+
+
+@pytest.fixture(scope="session", params=releases.COMMITS)
+def release(request):
+    """Each release in turn. Its first use builds it, outside the test's time limit."""
+    return releases.Release(request.param)

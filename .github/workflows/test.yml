@@ -17,4 +17,7 @@ jobs:
     steps:
       - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git
       - uses: actions/checkout@v4
+        with:
+          # The tests build each earlier release from its commit.
+          fetch-depth: 0
       - run: git config --global --add safe.directory '*' && .ci/run

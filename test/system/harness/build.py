@@ -10,10 +10,18 @@ LIBRARY = BUILD / "lib/umsg/librte_umsg.so"
 DRIVER = BUILD / "drivers/net/umsg/librte_net_umsg.so"
 
 
-def program(name):
+def library(build):
+    return build / LIBRARY.relative_to(BUILD)
+
+
+def driver(build):
+    return build / DRIVER.relative_to(BUILD)
+
+
+def program(name, build=BUILD):
     """The path of an app, an example or a test program."""
     for folder in (f"app/{name}", "examples", f"examples/{name}", "test/system",
                    "test/system/fabric", "test/sim"):
-        if (BUILD / folder / name).is_file():
-            return BUILD / folder / name
-    raise FileNotFoundError(f"{name} is not built in {BUILD}: run devtools/build.sh --all")
+        if (build / folder / name).is_file():
+            return build / folder / name
+    raise FileNotFoundError(f"{name} is not built in {build}: run devtools/build.sh --all")

@@ -15,7 +15,7 @@ from unittest import mock
 
 import pytest
 
-from .build import DRIVER, LIBRARY
+from .build import BUILD, driver, library
 from .network import Host, Link
 from .node import Node
 from .process import LIMIT, Process
@@ -120,31 +120,35 @@ class Lab:
 
     @functools.cached_property
     def driver(self):
-        """A copy of the driver for EAL's -d, which refuses any below a world-writable folder."""
-        folder = self.temporary_folder(Path.home())
-        for library in LIBRARY.parent.glob(f"{LIBRARY.name}*"):
-            if library.is_file():
-                shutil.copy(library, folder)
-        return Path(shutil.copy(DRIVER, folder))
+        return self.copy_driver(BUILD)
 
-    def testpmd(self, *args, **options):
+    def copy_driver(self, build):
+        """A copy of a driver for EAL's -d, which refuses any below a world-writable folder."""
+        folder = self.temporary_folder(Path.home())
+        for file in library(build).parent.glob(f"{library(build).name}*"):
+            if file.is_file():
+                shutil.copy(file, folder)
+        return Path(shutil.copy(driver(build), folder))
+
+    def testpmd(self, *args, build=BUILD, **options):
         """Start testpmd with the driver: EAL arguments, "--", then its own. It takes tell()."""
-        return self.start("stdbuf", "-oL", "dpdk-testpmd", "-d", self.driver, "--no-pci",
+        copy = self.driver if build == BUILD else self.copy_driver(build)
+        return self.start("stdbuf", "-oL", "dpdk-testpmd", "-d", copy, "--no-pci",
                           "--no-huge", "-m", 512, "--no-shconf",
                           f"--file-prefix=testpmd{next(self.numbers)}", *args,
-                          env={"LD_LIBRARY_PATH": self.driver.parent}, stdin=subprocess.PIPE,
+                          env={"LD_LIBRARY_PATH": copy.parent}, stdin=subprocess.PIPE,
                           **options)
 
-    def node_pair(self, dev, hosts, *args):
-        a = self.node("a", dev, "10.0.0.1/24", *args, host=hosts[0])
-        b = self.node("b", dev, "10.0.0.2/24", *args, host=hosts[1])
+    def node_pair(self, dev, hosts, *args, builds=(BUILD, BUILD)):
+        a = self.node("a", dev, "10.0.0.1/24", *args, host=hosts[0], build=builds[0])
+        b = self.node("b", dev, "10.0.0.2/24", *args, host=hosts[1], build=builds[1])
         a.wait_for_link()
         b.wait_for_link()
         return a, b
 
-    def memif_nodes(self, *args):
+    def memif_nodes(self, *args, builds=(BUILD, BUILD)):
         """a -- memif -- b. Returns (a, b), and needs no root."""
-        return self.node_pair(self.memif(), (None, None), *args)
+        return self.node_pair(self.memif(), (None, None), *args, builds=builds)
 
     def veth_nodes(self, *args, mtu=1500):
         """a -- veth -- b, over AF_XDP. Returns (a, b)."""
@@ -152,11 +156,11 @@ class Lab:
         left.connect(right, mtu=mtu)
         return self.node_pair("eth0", (left, right), *args)
 
-    def faulty_nodes(self, *args, **link_options):
+    def faulty_nodes(self, *args, builds=(BUILD, BUILD), **link_options):
         """a -- Link -- b, over AF_XDP. Returns (a, b, link)."""
         hosts = self.host(), self.host()
         link = Link(*hosts, **link_options)
-        return *self.node_pair("eth0", hosts, *args), link
+        return *self.node_pair("eth0", hosts, *args, builds=builds), link
 
     def facing_linux(self, host, linux, *args):
         linux.ip("addr add 10.0.0.2/24 dev eth0")

@@ -1,20 +1,24 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A running umsgd."""
 
+import json
 import subprocess
 
 from . import endpoint
-from .build import program
+from .build import BUILD, program
 from .process import wait_until
 
 
 class Node:
-    """`address` is A.B.C.D/N, `args` go to umsgd and `options` to Process."""
+    """`address` is A.B.C.D/N, `args` go to umsgd and `options` to Process.
 
-    def __init__(self, lab, name, dev, address, *args, **options):
+    `build` is the folder that the daemon and its applications come from.
+    """
+
+    def __init__(self, lab, name, dev, address, *args, build=BUILD, **options):
         self.lab, self.name, self.ip = lab, name, address.split("/")[0]
-        self.host = options.get("host")
-        self.argv = [program("umsgd"), "--name", name, "--dev", dev, "--ip", address, *args]
+        self.host, self.build = options.get("host"), build
+        self.argv = [program("umsgd", build), "--name", name, "--dev", dev, "--ip", address, *args]
         # Pages that this lab did not reserve can be taken away while the daemon starts.
         if not lab.hugepages:
             self.argv += ["--no-huge"] if "--" in args else ["--", "--no-huge"]
@@ -35,6 +39,8 @@ class Node:
         self.process.kill()
 
     def stat(self):
+        if self.build != BUILD:  # this tree's library need not reach an older node
+            return json.loads(self.umsg("stat", "--json").wait().stdout)
         return endpoint.stat(self.name)
 
     def counter(self, name):
@@ -58,19 +64,19 @@ class Node:
     def address(self, port):
         return f"{self.lab.scheme.removesuffix(':')}{self.ip}:{port}"
 
-    def spawn(self, name, *args, env=None, **options):
+    def spawn(self, name, *args, env=None, build=None, **options):
         """Start one of the project's programs with this node as its default."""
         env = {"UMSG_NODE": self.name} | (env or {})
-        return self.lab.start(program(name), *args, env=env, **options)
+        return self.lab.start(program(name, build or self.build), *args, env=env, **options)
 
     def umsg(self, *args, **options):
         return self.spawn("umsg", *args, **options)
 
-    def traffic(self, local="0", **flags):
+    def traffic(self, local="0", build=None, env=None, **flags):
         """Start programs/traffic.c and wait for its endpoint: send=9 gives --send=9."""
         words = [f"--{flag.replace('_', '-')}" + ("" if value is True else f"={value}")
                  for flag, value in flags.items() if value is not False]
         process = self.spawn("traffic", f"--local={self.lab.scheme}{local}", *words,
-                             stdin=subprocess.PIPE)
+                             build=build, env=env, stdin=subprocess.PIPE)
         process.expect("^ready$")
         return process
