@@ -2,8 +2,6 @@
 #include "tcp/active.h"
 
 #include "tcp/headers.h"
-#include "tcp/open.h"
-#include "tcp/output.h"
 #include "tcp/recovery.h"
 #include "tcp/table.h"
 #include "tcp/timeouts.h"

@@ -6,10 +6,12 @@
 #include "tcp/active.h"
 #include "tcp/close.h"
 #include "tcp/headers.h"
+#include "tcp/iss.h"
 #include "tcp/open.h"
 #include "tcp/output.h"
 #include "tcp/receive.h"
 #include "tcp/recovery.h"
+#include "tcp/reply.h"
 #include "tcp/table.h"
 
 /* The limit is for each connection: a shared one tells an outsider about the others. */
@@ -69,22 +71,14 @@ in_window(const struct record *record, const struct segment *segment)
 	       seq_within(record->rcv_nxt - 1, segment->seq, segment_end(segment));
 }
 
-/*
- * How stale the ACK of an overtaken segment may be (RFC 5961, 5.2). A narrow range is harder to
- * guess, and what falls outside it is sent again.
- */
-static uint32_t
-ack_tolerance(const struct conn *conn)
-{
-	return RTE_MAX(conn->cc.window, conn->tcp->ack_tolerance_min);
-}
-
 /* Checks a segment that has ACK and neither SYN nor RST, and answers it if it fails. */
 static bool
 acceptable(struct conn *conn, const struct segment *segment)
 {
 	struct tcp_counters *count = &conn->tcp->count;
 	const struct record *record = conn->record;
+	/* How stale an ACK may be (RFC 5961, 5.2). A narrow range is harder to guess. */
+	uint32_t tolerance = RTE_MAX(conn->cc.window, conn->tcp->ack_tolerance_min);
 	bool repeated =
 		segment->len > 0 && seq_within(segment->seq + segment->len,
 					       record->rcv_nxt - FLIGHT_MAX, record->rcv_nxt);
@@ -97,8 +91,7 @@ acceptable(struct conn *conn, const struct segment *segment)
 		count->drop_sequence += !repeated;
 	} else if (timestamp_old(conn->tcp, record, segment)) {
 		count->drop_timestamp++;
-	} else if (!seq_within(segment->ack, record->snd_una - ack_tolerance(conn),
-			       conn->backlog->snd_nxt)) {
+	} else if (!seq_within(segment->ack, record->snd_una - tolerance, conn->backlog->snd_nxt)) {
 		count->drop_acknowledgement++;
 	} else {
 		return true;
@@ -134,8 +127,10 @@ input_data(struct conn *conn, const struct segment *segment)
 		else
 			tcp_receive_out_of_order(conn, start, data, end - start);
 	}
-	if (conn->fin_seen && record->rcv_nxt == conn->fin_seq && record_receiving(record))
+	if (conn->fin_seen && record->rcv_nxt == conn->fin_seq && record_receiving(record)) {
 		tcp_fin_received(conn);
+		tcp_receive_drain(conn);
+	}
 }
 
 static void
@@ -210,6 +205,65 @@ tcp_input(struct conn *conn, struct segment *segment)
 	}
 }
 
+static void
+refuse_for_room(struct tcp *tcp, const struct segment *segment)
+{
+	tcp->count.refused++;
+	tcp_refuse(tcp, segment);
+}
+
+static void
+listen_syn(struct tcp *tcp, struct socket *socket, const struct segment *syn)
+{
+	if (!tcp_table_has_room(tcp, socket, syn->key)) {
+		refuse_for_room(tcp, syn);
+		return;
+	}
+
+	uint32_t iss = tcp_iss_choose(tcp, syn->key);
+
+	if (tcp->half_open < tcp->half_open_max)
+		tcp_accept(tcp, socket, syn, iss);
+	else
+		tcp_cookie_send(tcp, syn);
+}
+
+static void
+listen_ack(struct tcp *tcp, struct socket *socket, struct segment *segment)
+{
+	struct segment syn;
+
+	if (!tcp_cookie_check(tcp, segment, &syn)) {
+		/* Data may have overtaken the segment that brings a cookie back. */
+		if (segment->len > 0 && tcp->netif->now < tcp->cookies_until)
+			tcp->count.drop_no_connection++;
+		else
+			tcp_refuse_stranger(tcp, segment);
+	} else if (!tcp_table_has_room(tcp, socket, segment->key)) {
+		refuse_for_room(tcp, segment);
+	} else {
+		tcp->count.cookies_accepted++;
+		tcp_input(tcp_accept(tcp, socket, &syn, segment->ack - 1), segment);
+	}
+}
+
+void
+tcp_listen_input(struct tcp *tcp, struct segment *segment)
+{
+	struct socket *socket = tcp->proto.ports[key_port(segment->key)];
+
+	if (tcp_table_next_in_line(tcp, segment->key) != NULL)
+		tcp->count.drop_unexpected++; /* our own SYN is about to leave */
+	else if (socket != NULL && segment->flags == SYN)
+		listen_syn(tcp, socket, segment);
+	else if (socket != NULL && (segment->flags & (SYN | RST | ACK)) == ACK)
+		listen_ack(tcp, socket, segment);
+	else if (socket == NULL || (segment->flags & ACK) != 0)
+		tcp_refuse_stranger(tcp, segment);
+	else
+		tcp->count.drop_no_connection++;
+}
+
 /* Whether a SYN cannot be a duplicate from the connection that has ended (RFC 6191). */
 static bool
 starts_anew(const struct record *record, const struct segment *syn)
@@ -243,8 +297,9 @@ tcp_time_wait_input(struct tcp *tcp, struct record *record, struct segment *segm
 
 /* RFC 5927: an error must quote data in flight, and cannot end a connection that has opened. */
 void
-tcp_icmp_input(struct tcp *tcp, const struct ipv4_packet *quoted)
+tcp_icmp_input(struct proto *proto, const struct ipv4_packet *quoted)
 {
+	struct tcp *tcp = tcp_of(proto);
 	struct record *record = table_on_wire(tcp, key_of_sent(quoted));
 	uint32_t seq = load_be32(quoted->l4 + offsetof(struct rte_tcp_hdr, sent_seq));
 

@@ -8,7 +8,10 @@
 void tcp_input(struct conn *conn, struct segment *segment);
 void tcp_time_wait_input(struct tcp *tcp, struct record *record, struct segment *segment);
 
+/* Takes a segment for a key that has no connection on the wire, or only a TIME-WAIT. */
+void tcp_listen_input(struct tcp *tcp, struct segment *segment);
+
 /* As proto_ops.icmp_error. */
-void tcp_icmp_input(struct tcp *tcp, const struct ipv4_packet *quoted);
+void tcp_icmp_input(struct proto *proto, const struct ipv4_packet *quoted);
 
 #endif

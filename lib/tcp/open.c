@@ -3,71 +3,21 @@
 
 #include <errno.h>
 
-#include "base/siphash.h"
 #include "tcp/active.h"
 #include "tcp/close.h"
-#include "tcp/cookie.h"
-#include "tcp/input.h"
-#include "tcp/output.h"
+#include "tcp/iss.h"
 #include "tcp/receive.h"
 #include "tcp/recovery.h"
+#include "tcp/reply.h"
 #include "tcp/table.h"
 #include "tcp/timeouts.h"
 
 #define MSS_DEFAULT 536
 /* A peer cannot make us spend a frame on every few bytes. */
 #define MSS_MIN 64
-#define ISS_CLOCK_SHIFT 8
 /* Once the peer's old connection has been cleared out of the way, the SYN goes again soon. */
 #define SYN_RETRY (5 * MILLISECOND)
 #define QUICK_SYN_RETRIES 6
-
-uint32_t
-tcp_timestamp_offset(const struct tcp *tcp, uint64_t key)
-{
-	/* No connection has this key, whose ports are 0. */
-	uint64_t host = key_of((struct peer){.ip = key_peer(key).ip}, 0);
-
-	return siphash(tcp->secret, &host, 1);
-}
-
-/* RFC 6528, plus a lead that the key shares with some others. */
-static uint32_t
-next_iss(struct tcp *tcp, uint64_t key, uint32_t **lead)
-{
-	uint64_t hash = siphash(tcp->secret, &key, 1);
-
-	*lead = &tcp->iss_leads[(hash >> 32) % ISS_LEADS];
-	return hash + (tcp->netif->now >> ISS_CLOCK_SHIFT) + **lead;
-}
-
-uint32_t
-tcp_iss_leave_behind(struct tcp *tcp, uint64_t key, uint32_t snd_nxt)
-{
-	uint32_t *lead;
-	uint32_t iss = next_iss(tcp, key, &lead);
-	uint32_t least = seq_max(iss, snd_nxt + FLIGHT_MAX);
-
-	*lead += least - iss;
-	return least;
-}
-
-/* Ends the key's TIME-WAIT, if there is one. */
-static uint32_t
-choose_iss(struct tcp *tcp, uint64_t key)
-{
-	struct record *waiting = table_on_wire(tcp, key);
-	uint32_t *lead;
-
-	if (waiting == NULL)
-		return next_iss(tcp, key, &lead);
-
-	/* Other keys may have taken the lead right round since. */
-	uint32_t iss = tcp_iss_leave_behind(tcp, key, waiting->snd_una);
-
-	tcp_time_wait_end(tcp, waiting);
-	return iss;
-}
 
 static void
 send_syn(struct conn *conn, enum state state)
@@ -139,7 +89,7 @@ tcp_connect_queued(struct conn *conn)
 		if (waiting->backlog != NULL && waiting->backlog->ack_at != NEVER)
 			tcp_time_wait_ack(conn->tcp, waiting);
 	}
-	conn_set_iss(conn, choose_iss(conn->tcp, record->key));
+	conn_set_iss(conn, tcp_iss_choose(conn->tcp, record->key));
 	tcp_syn_send(conn);
 }
 
@@ -190,7 +140,7 @@ tcp_established(struct conn *conn, const struct segment *segment)
 	tcp_congestion_init(conn);
 	tcp_timeout_progress(conn);
 	tcp_sendq_acknowledge(&backlog->sendq, 0);
-	receive_event(conn, PEER_OPENED);
+	conn_note_event(conn, PEER_OPENED);
 	tcp_receive_drain(conn);
 	conn_want_output(conn);
 }
@@ -238,63 +188,4 @@ tcp_syn_sent_input(struct conn *conn, const struct segment *segment)
 		negotiate(conn, segment);
 		send_syn(conn, SYN_RECEIVED);
 	}
-}
-
-static void
-refuse_for_room(struct tcp *tcp, const struct segment *segment)
-{
-	tcp->count.refused++;
-	tcp_refuse(tcp, segment);
-}
-
-static void
-listen_syn(struct tcp *tcp, struct socket *socket, const struct segment *syn)
-{
-	if (!tcp_table_has_room(tcp, socket, syn->key)) {
-		refuse_for_room(tcp, syn);
-		return;
-	}
-
-	uint32_t iss = choose_iss(tcp, syn->key);
-
-	if (tcp->half_open < tcp->half_open_max)
-		tcp_accept(tcp, socket, syn, iss);
-	else
-		tcp_cookie_send(tcp, syn);
-}
-
-static void
-listen_ack(struct tcp *tcp, struct socket *socket, struct segment *segment)
-{
-	struct segment syn;
-
-	if (!tcp_cookie_check(tcp, segment, &syn)) {
-		/* Data may have overtaken the segment that brings a cookie back. */
-		if (segment->len > 0 && tcp->netif->now < tcp->cookies_until)
-			tcp->count.drop_no_connection++;
-		else
-			tcp_refuse_stranger(tcp, segment);
-	} else if (!tcp_table_has_room(tcp, socket, segment->key)) {
-		refuse_for_room(tcp, segment);
-	} else {
-		tcp->count.cookies_accepted++;
-		tcp_input(tcp_accept(tcp, socket, &syn, segment->ack - 1), segment);
-	}
-}
-
-void
-tcp_listen_input(struct tcp *tcp, struct segment *segment)
-{
-	struct socket *socket = tcp->proto.ports[key_port(segment->key)];
-
-	if (tcp_table_next_in_line(tcp, segment->key) != NULL)
-		tcp->count.drop_unexpected++; /* our own SYN is about to leave */
-	else if (socket != NULL && segment->flags == SYN)
-		listen_syn(tcp, socket, segment);
-	else if (socket != NULL && (segment->flags & (SYN | RST | ACK)) == ACK)
-		listen_ack(tcp, socket, segment);
-	else if (socket == NULL || (segment->flags & ACK) != 0)
-		tcp_refuse_stranger(tcp, segment);
-	else
-		tcp->count.drop_no_connection++;
 }

@@ -14,22 +14,4 @@ bool tcp_transmit(struct conn *conn);
 /* Sends an acknowledgement now, if that can be done. */
 void tcp_send_ack(struct conn *conn);
 
-/* Sends a segment without data that no connection keeps track of, if that can be done. */
-void tcp_reply(struct tcp *tcp, const struct segment *segment);
-
-void tcp_time_wait_ack(struct tcp *tcp, const struct record *record);
-
-/* Answers a segment with RST, unless it is one. */
-void tcp_refuse(struct tcp *tcp, const struct segment *segment);
-
-static inline void
-tcp_refuse_stranger(struct tcp *tcp, const struct segment *segment)
-{
-	tcp->count.drop_no_connection++;
-	tcp_refuse(tcp, segment);
-}
-
-/* Works out conn->mss from the peer's and the route's. */
-void tcp_set_mss(struct conn *conn);
-
 #endif

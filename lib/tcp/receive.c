@@ -135,7 +135,7 @@ reject(struct conn *conn, int status)
 	tcp_receive_discard(conn->tcp, conn->backlog);
 	if (record_ended(conn->record)) {
 		conn->backlog->status = status;
-		receive_event(conn, PEER_RESET);
+		conn_note_event(conn, PEER_RESET);
 		conn_want_output(conn);
 	} else {
 		tcp_reset(conn, status);

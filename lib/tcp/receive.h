@@ -36,12 +36,4 @@ receive_window(struct conn *conn)
 	return record->rcv_edge - record->rcv_nxt;
 }
 
-/* Notes an event, which follows the data that has been received. */
-static inline void
-receive_event(struct conn *conn, enum peer_event event)
-{
-	if (conn->holder->bound)
-		conn->backlog->events |= 1 << event;
-}
-
 #endif

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "tcp/recovery.h"
 
-#include "tcp/output.h"
 #include "tcp/timeouts.h"
 
 #define INITIAL_SEGMENTS 10u /* RFC 6928 */
@@ -11,6 +10,15 @@
 #define REORDER_WAIT_MIN (50 * MICROSECOND)
 /* Fits any path, with timestamps. */
 #define SHORT_SEGMENT (NETIF_MTU_MIN - HEADERS_LEN - TIMESTAMPS_LEN)
+
+void
+tcp_set_mss(struct conn *conn)
+{
+	uint32_t mtu = conn->route.mtu != 0 ? conn->route.mtu : conn->tcp->netif->conf.mtu;
+
+	conn->mss = RTE_MIN(conn->record->mss, mtu - HEADERS_LEN) -
+		    (conn->record->timestamps ? TIMESTAMPS_LEN : 0);
+}
 
 void
 tcp_congestion_init(struct conn *conn)

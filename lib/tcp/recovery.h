@@ -34,4 +34,7 @@ void tcp_collapse(struct conn *conn);
 /* A router says that segments in flight are too long. */
 void tcp_too_big(struct conn *conn, uint16_t mtu);
 
+/* Works out conn->mss from the peer's and the route's. */
+void tcp_set_mss(struct conn *conn);
+
 #endif

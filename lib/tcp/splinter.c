@@ -4,7 +4,6 @@
 #include "tcp/active.h"
 #include "tcp/headers.h"
 #include "tcp/input.h"
-#include "tcp/open.h"
 #include "tcp/receive.h"
 #include "tcp/stream.h"
 #include "tcp/table.h"
@@ -48,8 +47,9 @@ bypass(struct conn *conn, const struct segment *segment)
 }
 
 bool
-tcp_splinter_input(struct tcp *tcp, const struct ipv4_packet *packet)
+tcp_splinter_input(struct proto *proto, const struct ipv4_packet *packet)
 {
+	struct tcp *tcp = tcp_of(proto);
 	struct segment segment;
 
 	if (unlikely(!tcp_segment_parse(&segment, packet))) {

@@ -13,6 +13,15 @@
  *                 |  '--header--> headers.c -> recovery.c
  *                 '--anything unusual--> input.c -> open.c, receive.c, recovery.c, close.c
  *
+ * A module includes only those that come after it here:
+ *
+ *   the engine's calls   tcp, step, splinter
+ *   the protocol         input, open, output, receive, close
+ *   the active set       active
+ *   the sender's books   headers, recovery, timeouts
+ *   parts                iss, reply, stream, held, table
+ *   types                state, sendq, segment, counters, params
+ *
  * Names of sequence variables are those of RFC 9293.
  */
 #ifndef UMSG_TCP_STATE_H
@@ -20,12 +29,14 @@
 
 #include <sys/queue.h>
 
+#include "base/siphash.h"
 #include "base/slab.h"
 #include "base/timers.h"
+#include "proto/proto.h"
 #include "tcp/counters.h"
+#include "tcp/params.h"
 #include "tcp/segment.h"
 #include "tcp/sendq.h"
-#include "tcp/tcp.h"
 
 #define WINDOW_MAX (1u << 20)
 #define WINDOW_SCALE 5
@@ -244,6 +255,16 @@ tcp_tick(const struct tcp *tcp)
 	return tcp->netif->now >> TICK_SHIFT;
 }
 
+/* The same for every connection with one host, so that its TIME-WAITs see our clock go on. */
+static inline uint32_t
+tcp_timestamp_offset(const struct tcp *tcp, uint64_t key)
+{
+	/* No connection has this key, whose ports are 0. */
+	uint64_t host = key_of((struct peer){.ip = key_peer(key).ip}, 0);
+
+	return siphash(tcp->secret, &host, 1);
+}
+
 /* When a record will have been untouched for `span`; now, if it has been. */
 static inline uint64_t
 record_idle_at(const struct tcp *tcp, const struct record *record, uint64_t span)
@@ -296,6 +317,24 @@ static inline uint32_t
 conn_flight(const struct conn *conn)
 {
 	return conn->backlog->snd_nxt - conn->record->snd_una;
+}
+
+/* Called before a connection leaves its state, or stops being passive. */
+static inline void
+conn_end_half_open(struct conn *conn)
+{
+	bool counted = conn->record->passive && conn->record->state == SYN_RECEIVED;
+
+	conn->tcp->half_open -= counted;
+	conn->holder->half_open -= counted;
+}
+
+/* Notes an event, which follows the data that has been received. */
+static inline void
+conn_note_event(struct conn *conn, enum peer_event event)
+{
+	if (conn->holder->bound)
+		conn->backlog->events |= 1 << event;
 }
 
 /* Has the backlog's timer fire no later than `due`. */

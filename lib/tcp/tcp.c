@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The calls of proto_ops, and the order of work in a step. */
+/* The calls of proto_ops. */
 #include "tcp/tcp.h"
 
 #include <errno.h>
@@ -9,15 +9,14 @@
 #include "tcp/headers.h"
 #include "tcp/input.h"
 #include "tcp/open.h"
-#include "tcp/output.h"
 #include "tcp/receive.h"
-#include "tcp/report.h"
+#include "tcp/reply.h"
 #include "tcp/splinter.h"
+#include "tcp/step.h"
 #include "tcp/table.h"
-#include "tcp/timeouts.h"
 
-/* Most timers, and most connections with output, that one step sees to. */
-#define STEP_BURST 64
+/* Most entries of a table that one report reads. */
+#define REPORT_SCAN 16384u
 #define HALF_OPEN_MAX 1024u
 /* No duplicate lives this long, and after it the peer's clock may have wrapped. */
 #define TIMESTAMP_LIFE (600 * SECOND)
@@ -65,15 +64,41 @@ create(struct netif *netif, const struct proto_limits *limits)
 static void
 unbound(struct proto *proto, struct socket *socket)
 {
-	if (socket->state != NULL)
-		tcp_holder_unbind(tcp_of(proto), socket->state);
+	struct tcp *tcp = tcp_of(proto);
+	struct holder *holder = socket->state;
+	struct backlog *backlog;
+
+	if (holder == NULL)
+		return;
+	holder->bound = false;
+	TAILQ_FOREACH(backlog, &holder->busy, busy_link) {
+		backlog->lost_data |= backlog->held != NULL || backlog->assembly.prefix_len > 0;
+		tcp_receive_discard(tcp, backlog);
+		tcp_wake(tcp, backlog->record);
+	}
+	holder_arm(tcp, holder, tcp->netif->now);
 }
 
 static void
 release(struct proto *proto, struct socket *socket)
 {
-	if (socket->state != NULL)
-		tcp_holder_release(tcp_of(proto), socket->state);
+	struct tcp *tcp = tcp_of(proto);
+	struct holder *holder = socket->state;
+	struct backlog *backlog;
+
+	if (holder == NULL)
+		return;
+	TAILQ_FOREACH(backlog, &holder->busy, busy_link) {
+		if (backlog->conn != NULL)
+			header_absorb(backlog->conn);
+		if (sendq_empty(&backlog->sendq))
+			continue;
+		tcp_sendq_fail(&backlog->sendq, -ECANCELED);
+		backlog->lost_data = true;
+		tcp_wake(tcp, backlog->record);
+	}
+	socket->state = NULL;
+	holder->socket = NULL;
 }
 
 static bool
@@ -199,12 +224,6 @@ request(struct proto *proto, struct socket *socket, enum proto_request kind, str
 	return true;
 }
 
-static bool
-input(struct proto *proto, const struct ipv4_packet *packet)
-{
-	return tcp_splinter_input(tcp_of(proto), packet);
-}
-
 static void
 refuse(struct proto *proto, const struct ipv4_packet *packet)
 {
@@ -220,12 +239,6 @@ refuse(struct proto *proto, const struct ipv4_packet *packet)
 }
 
 static void
-icmp_error(struct proto *proto, const struct ipv4_packet *quoted)
-{
-	tcp_icmp_input(tcp_of(proto), quoted);
-}
-
-static void
 routes_changed(struct proto *proto)
 {
 	struct tcp *tcp = tcp_of(proto);
@@ -234,113 +247,55 @@ routes_changed(struct proto *proto)
 		conn_want_output(TAILQ_FIRST(&tcp->unrouted));
 }
 
-/* Sees to a connection that is opening or closing. It may free it. */
-static bool
-serve_unsettled(struct conn *conn)
+static struct peer_report
+describe(const struct tcp *tcp, const struct record *record)
 {
-	struct backlog *backlog = conn->backlog;
+	static const char *const states[] = {
+		"closed",     "queued",     "syn-sent", "syn-received", "established", "fin-wait-1",
+		"fin-wait-2", "close-wait", "closing",  "last-ack",     "time-wait",
+	};
+	const struct backlog *backlog = record->backlog;
+	const struct conn *conn = backlog != NULL ? backlog->conn : NULL;
+	struct peer_report report = {
+		.peer = key_peer(record->key),
+		.local_port = key_port(record->key),
+		.mtu = RTE_MIN(record->mss + HEADERS_LEN, tcp->netif->conf.mtu),
+		.window = record->snd_wnd << record->snd_scale,
+		.round_trip = record->srtt,
+		.state = record->state == ESTABLISHED && backlog == NULL ? "dormant"
+									 : states[record->state],
+	};
 
-	tcp_close_if_due(conn);
-	if (conn->record->state == QUEUED)
-		tcp_connect_queued(conn);
-	if (backlog->events != 0 && !backlog->blocked)
-		tcp_receive_drain(conn);
-
-	bool frames_left = tcp_transmit(conn);
-	uint64_t due = tcp_close_due(conn);
-
-	if (record_ended(conn->record) && conn->list == NULL && !backlog->blocked)
-		tcp_retire(conn);
-	else if (due != NEVER)
-		backlog_arm(conn->tcp, backlog, due);
-	return frames_left;
-}
-
-/* Returns false if frames ran out. */
-static bool
-serve(struct conn *conn)
-{
-	if (likely(conn->record->state == ESTABLISHED && conn->holder->bound))
-		return tcp_transmit(conn);
-	return serve_unsettled(conn);
-}
-
-static void
-expire(struct tcp *tcp, struct backlog *backlog)
-{
-	struct conn *conn = backlog->conn;
-	uint64_t now = tcp->netif->now;
-
-	if (conn == NULL)
-		conn = tcp_activate(tcp, backlog->record);
-	tcp_timeouts_run(conn);
-	serve(conn);
-	if (conn->record == NULL)
-		return;
-	if (now - conn->used_at >= TCP_QUIET_TIME && conn->list == NULL && !conn->cc.recovering) {
-		tcp_deactivate(conn);
-		return;
+	if (backlog != NULL)
+		report.unconfirmed_bytes =
+			tcp_sendq_bytes(&backlog->sendq, backlog->sendq.acked, UINT64_MAX);
+	if (conn != NULL) {
+		report.mtu = conn->mss + HEADERS_LEN + (record->timestamps ? TIMESTAMPS_LEN : 0);
+		report.window = RTE_MIN(report.window, conn->cc.window);
+		report.repairs = conn->cc.repairs;
 	}
-
-	uint64_t due = tcp_deadline(conn);
-	uint64_t quiet_at = conn->used_at + TCP_QUIET_TIME;
-
-	/* What is overdue is waiting for frames, on the ready list. */
-	due = RTE_MIN(due, quiet_at > now ? quiet_at : now + TCP_QUIET_TIME);
-	backlog_arm(tcp, backlog, RTE_MAX(due, now + 1));
-}
-
-static void
-run_timers(struct tcp *tcp)
-{
-	uint64_t now = tcp->netif->now;
-
-	for (unsigned int i = 0; i < STEP_BURST && timers_next(&tcp->holder_timers) <= now; i++) {
-		struct timer *timer = timers_expire(&tcp->holder_timers, now);
-		struct holder *holder = container_of(timer, struct holder, timer);
-
-		if (holder->poll_at <= now)
-			tcp_receive_poll(tcp, holder);
-		if (holder->poll_at != NEVER)
-			holder_arm(tcp, holder, holder->poll_at);
-		tcp_wake_dormant(tcp, holder);
-	}
-	for (unsigned int i = 0; i < STEP_BURST && timers_next(&tcp->backlog_timers) <= now; i++) {
-		struct timer *timer = timers_expire(&tcp->backlog_timers, now);
-
-		expire(tcp, container_of(timer, struct backlog, timer));
-	}
-}
-
-static void
-output(struct proto *proto, bool idle)
-{
-	struct tcp *tcp = tcp_of(proto);
-
-	if (idle)
-		tcp_headers_process(&tcp->headers);
-	run_timers(tcp);
-
-	const struct conn *last = TAILQ_LAST(&tcp->ready, conn_list);
-
-	for (unsigned int i = 0; i < STEP_BURST && !TAILQ_EMPTY(&tcp->ready); i++) {
-		struct conn *conn = TAILQ_FIRST(&tcp->ready);
-
-		if (!serve(conn) || conn == last)
-			break;
-	}
-
-	uint64_t due = tcp->time_wait.first != 0 ? tcp_time_wait_expire(tcp) : NEVER;
-
-	due = RTE_MIN(due, timers_next(&tcp->backlog_timers));
-	due = RTE_MIN(due, timers_next(&tcp->holder_timers));
-	proto->due = TAILQ_EMPTY(&tcp->ready) && TAILQ_EMPTY(&tcp->headers) ? due : 0;
+	return report;
 }
 
 static unsigned int
 report(struct proto *proto, struct peer_report *reports, unsigned int max)
 {
-	return tcp_report(tcp_of(proto), reports, max);
+	const struct tcp *tcp = tcp_of(proto);
+	const struct conn *conns = tcp->conns.objects;
+	unsigned int count = 0;
+
+	for (uint32_t i = 0; i < RTE_MIN(tcp->conns.touched, REPORT_SCAN) && count < max; i++) {
+		if (conns[i].record != NULL)
+			reports[count++] = describe(tcp, conns[i].record);
+	}
+	for (uint32_t i = 1; i <= RTE_MIN(tcp->records.touched, REPORT_SCAN) && count < max; i++) {
+		const struct record *record = record_at(tcp, i);
+
+		if (record->state != CLOSED &&
+		    (record->backlog == NULL || record->backlog->conn == NULL))
+			reports[count++] = describe(tcp, record);
+	}
+	return count;
 }
 
 const struct proto_ops tcp_ops = {
@@ -352,10 +307,10 @@ const struct proto_ops tcp_ops = {
 	.send = send_message,
 	.grown = grown,
 	.request = request,
-	.input = input,
+	.input = tcp_splinter_input,
 	.refuse = refuse,
-	.icmp_error = icmp_error,
+	.icmp_error = tcp_icmp_input,
 	.routes_changed = routes_changed,
-	.output = output,
+	.output = tcp_step,
 	.report = report,
 };

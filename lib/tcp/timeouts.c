@@ -1,15 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "tcp/timeouts.h"
 
-#include <errno.h>
-
-#include "tcp/close.h"
-#include "tcp/headers.h"
 #include "tcp/held.h"
-#include "tcp/recovery.h"
 #include "tcp/table.h"
 
-#define QUICK_PROBES 3
 #define PROBE_SLACK (2 * TCP_HEADER_DEADLINE)
 #define DELAYED_ACK_SLACK (50 * MILLISECOND)
 #define RTO_MIN (200 * MILLISECOND)
@@ -18,20 +12,12 @@
 /* Backing off stops where it would leave fewer tries than this in the socket's timeout. */
 #define TRIES_PER_TIMEOUT 8
 #define TRY_INTERVAL_MIN (10 * MILLISECOND)
-/* Silence alone proves nothing, as it may be this engine that stood still. */
-#define UNANSWERED_MIN 3
 /* Linux answers at most one empty probe in 500 ms. */
 #define EMPTY_PROBE_INTERVAL_MIN (300 * MILLISECOND)
-
-/* Whether there is something in flight that the peer would take. */
-static bool
-can_resend(const struct conn *conn)
-{
-	uint32_t flight = conn_flight(conn);
-
-	return flight > 0 &&
-	       (conn->record->snd_wnd > 0 || (flight == 1 && record_fin_in_flight(conn->record)));
-}
+/* How long the peer's FIN is awaited once the socket has gone. */
+#define ORPHAN_SPAN (60 * SECOND)
+/* A half-closed client that has had its replies waits this fraction of the timeout for more. */
+#define ANSWERED_DIVISOR 5
 
 static uint64_t
 interval(const struct conn *conn)
@@ -56,7 +42,7 @@ interval(const struct conn *conn)
 	uint64_t ceiling = RTE_MAX(conn->holder->timeout / TRIES_PER_TIMEOUT, TRY_INTERVAL_MIN);
 
 	rto = RTE_MIN(rto << RTE_MIN(attempts, (unsigned int)BACKOFF_MAX), ceiling);
-	if (record_synchronized(record) && !can_resend(conn))
+	if (record_synchronized(record) && !conn_can_resend(conn))
 		rto = RTE_MAX(rto, EMPTY_PROBE_INTERVAL_MIN);
 	return RTE_MAX(rto, measured);
 }
@@ -117,8 +103,8 @@ tcp_keepalive_due(const struct tcp *tcp, const struct record *record)
 	return record_idle_at(tcp, record, holder->socket->keepalive);
 }
 
-static uint64_t
-stale_due(const struct conn *conn)
+uint64_t
+tcp_stale_due(const struct conn *conn)
 {
 	const struct rte_mbuf *last = conn->backlog->held_last;
 
@@ -127,74 +113,47 @@ stale_due(const struct conn *conn)
 	return record_idle_at(conn->tcp, conn->record, conn->holder->timeout);
 }
 
+static uint64_t
+fin_wait_due(const struct conn *conn)
+{
+	const struct holder *holder = conn->holder;
+	bool key_wanted = table_newest(conn->tcp, conn->record->key) != conn->record;
+
+	if (holder->bound)
+		return key_wanted ? record_idle_at(conn->tcp, conn->record, holder->timeout)
+				  : NEVER;
+	return record_idle_at(conn->tcp, conn->record, key_wanted ? 0 : ORPHAN_SPAN);
+}
+
+/* A server that hears no events never closes, so the engine does when the replies have ended. */
+static uint64_t
+close_wait_due(const struct conn *conn)
+{
+	const struct backlog *backlog = conn->backlog;
+	uint64_t timeout = conn->holder->timeout;
+
+	if (!conn->holder->bound || conn->record->closing || conn->holder->socket->peer_events ||
+	    backlog->blocked || !sendq_empty(&backlog->sendq))
+		return NEVER;
+	return record_idle_at(conn->tcp, conn->record,
+			      conn->record->owed > 0 ? timeout : timeout / ANSWERED_DIVISOR);
+}
+
+uint64_t
+tcp_close_due(const struct conn *conn)
+{
+	if (conn->record->state == FIN_WAIT_2)
+		return fin_wait_due(conn);
+	return conn->record->state == CLOSE_WAIT ? close_wait_due(conn) : NEVER;
+}
+
 uint64_t
 tcp_deadline(const struct conn *conn)
 {
 	uint64_t sending = RTE_MIN(conn->backlog->ack_at, conn->backlog->retransmit_at);
 	uint64_t closing = tcp_close_due(conn);
-	uint64_t stale = stale_due(conn);
+	uint64_t stale = tcp_stale_due(conn);
 
 	closing = RTE_MIN(closing, stale);
 	return RTE_MIN(sending, closing);
-}
-
-static void
-retransmit(struct conn *conn)
-{
-	struct backlog *backlog = conn->backlog;
-	bool synchronized = record_synchronized(conn->record);
-	bool quick = synchronized && backlog->attempts < QUICK_PROBES;
-	uint64_t give_up_at = backlog->silent_since + conn->holder->timeout;
-
-	if (backlog->unanswered >= UNANSWERED_MIN && conn_now(conn) >= give_up_at) {
-		if (synchronized)
-			tcp_reset(conn, -ETIMEDOUT);
-		else
-			tcp_end(conn, -ETIMEDOUT);
-		return;
-	}
-	if (!quick) {
-		if (backlog->unanswered > 0)
-			netif_doubt(conn->tcp->netif, key_peer(conn->record->key).ip);
-		backlog->unanswered += backlog->unanswered < UNANSWERED_MIN;
-	}
-	backlog->attempts += backlog->attempts < UINT8_MAX;
-	if (!synchronized)
-		backlog->syn_due = true;
-	else if (!can_resend(conn))
-		conn->probe_due = true;
-	else if (quick)
-		tcp_probe_loss(conn);
-	else
-		tcp_collapse(conn);
-	tcp_timeout_restart(conn);
-	if (backlog->unanswered >= UNANSWERED_MIN && give_up_at > conn_now(conn) &&
-	    can_resend(conn))
-		tcp_timeout_hasten(conn, give_up_at - conn_now(conn));
-}
-
-void
-tcp_timeouts_run(struct conn *conn)
-{
-	struct backlog *backlog = conn->backlog;
-	uint64_t now = conn_now(conn);
-
-	header_absorb(conn);
-	if (backlog->ack_at <= now) {
-		header_dequeue(conn);
-		conn->replies = false;
-	}
-	if (stale_due(conn) <= now)
-		tcp_held_drop_unordered(conn->tcp, backlog);
-	if (backlog->retransmit_at == NEVER && tcp_keepalive_due(conn->tcp, conn->record) <= now) {
-		backlog->silent_since = now;
-		backlog->attempts = QUICK_PROBES;
-		backlog->retransmit_at = now;
-	}
-	if (backlog->retransmit_at > now)
-		return;
-	if (conn->sacked.count > 0 && !conn->cc.recovering && can_resend(conn))
-		tcp_recover(conn);
-	else
-		retransmit(conn);
 }

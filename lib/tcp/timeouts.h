@@ -11,11 +11,14 @@
  *   quiet          the connection leaves the active set
  *
  * Dormant connections have no timer. Their holder's runs keep-alive and polls the socket for room.
+ * This module says when they fall; step.c acts on them.
  */
 #ifndef UMSG_TCP_TIMEOUTS_H
 #define UMSG_TCP_TIMEOUTS_H
 
 #include "tcp/state.h"
+
+#define QUICK_PROBES 3
 
 /* Starts retransmit_at from now. */
 void tcp_timeout_restart(struct conn *conn);
@@ -40,11 +43,22 @@ void tcp_timeout_progress(struct conn *conn);
 void tcp_timeout_answered(struct conn *conn);
 
 uint64_t tcp_keepalive_due(const struct tcp *tcp, const struct record *record);
+uint64_t tcp_stale_due(const struct conn *conn);
+
+/* When a half-closed connection is next to be closed by the engine, or NEVER. */
+uint64_t tcp_close_due(const struct conn *conn);
 
 /* The earliest deadline, apart from keep-alive and leaving the active set. */
 uint64_t tcp_deadline(const struct conn *conn);
 
-/* Acts on the deadlines that have passed. What that leaves to be sent is for tcp_transmit(). */
-void tcp_timeouts_run(struct conn *conn);
+/* Whether there is something in flight that the peer would take. */
+static inline bool
+conn_can_resend(const struct conn *conn)
+{
+	uint32_t flight = conn_flight(conn);
+
+	return flight > 0 &&
+	       (conn->record->snd_wnd > 0 || (flight == 1 && record_fin_in_flight(conn->record)));
+}
 
 #endif

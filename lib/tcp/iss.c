@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "tcp/cookie.h"
+#include "tcp/iss.h"
 
-#include "base/siphash.h"
-#include "tcp/open.h"
-#include "tcp/output.h"
+#include "tcp/reply.h"
+#include "tcp/table.h"
 
+#define ISS_CLOCK_SHIFT 8
 /* A cookie is good in the period in which it was made, and the next. */
 #define PERIOD (16 * SECOND)
 
@@ -16,6 +16,43 @@
 #define MSS_SHIFT 5
 
 static const uint16_t mss_steps[] = {64, 536, 1200, 1360, 1440, 1460, 2960, 8960};
+
+/* RFC 6528, plus a lead that the key shares with some others. */
+static uint32_t
+next_iss(struct tcp *tcp, uint64_t key, uint32_t **lead)
+{
+	uint64_t hash = siphash(tcp->secret, &key, 1);
+
+	*lead = &tcp->iss_leads[(hash >> 32) % ISS_LEADS];
+	return hash + (tcp->netif->now >> ISS_CLOCK_SHIFT) + **lead;
+}
+
+uint32_t
+tcp_iss_leave_behind(struct tcp *tcp, uint64_t key, uint32_t snd_nxt)
+{
+	uint32_t *lead;
+	uint32_t iss = next_iss(tcp, key, &lead);
+	uint32_t least = seq_max(iss, snd_nxt + FLIGHT_MAX);
+
+	*lead += least - iss;
+	return least;
+}
+
+uint32_t
+tcp_iss_choose(struct tcp *tcp, uint64_t key)
+{
+	struct record *waiting = table_on_wire(tcp, key);
+	uint32_t *lead;
+
+	if (waiting == NULL)
+		return next_iss(tcp, key, &lead);
+
+	/* Other keys may have taken the lead right round since. */
+	uint32_t iss = tcp_iss_leave_behind(tcp, key, waiting->snd_una);
+
+	tcp_time_wait_end(tcp, waiting);
+	return iss;
+}
 
 static uint32_t
 group_of(const struct tcp *tcp, uint64_t key)
