@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Moving connections between dormant, parked and active. */
+/* Moving connections between dormant, suspended and active. */
 #ifndef UMSG_TCP_ACTIVE_H
 #define UMSG_TCP_ACTIVE_H
 

@@ -27,7 +27,7 @@ leave_wire(struct conn *conn, enum state state)
 	tcp_held_drop_unordered(tcp, conn->backlog);
 	conn_want_output(conn);
 
-	struct record *next = tcp_table_next_in_line(tcp, record->key);
+	struct record *next = tcp_table_oldest_queued(tcp, record->key);
 
 	if (next != NULL)
 		tcp_wake(tcp, next);

@@ -180,8 +180,7 @@ tcp_input(struct conn *conn, struct segment *segment)
 		input_reset(conn, segment);
 		return;
 	}
-	/* The peer is in another connection. Unless that is reset, each would challenge the other.
-	 */
+	/* The peer is in another connection. Reset that, or each would challenge the other. */
 	if (record->state == SYN_RECEIVED && (segment->flags & ACK) != 0 &&
 	    segment->ack != conn->backlog->snd_nxt) {
 		conn->tcp->count.drop_acknowledgement++;
@@ -252,7 +251,7 @@ tcp_listen_input(struct tcp *tcp, struct segment *segment)
 {
 	struct socket *socket = tcp->proto.ports[key_port(segment->key)];
 
-	if (tcp_table_next_in_line(tcp, segment->key) != NULL)
+	if (tcp_table_oldest_queued(tcp, segment->key) != NULL)
 		tcp->count.drop_unexpected++; /* our own SYN is about to leave */
 	else if (socket != NULL && segment->flags == SYN)
 		listen_syn(tcp, socket, segment);

@@ -8,7 +8,7 @@
 /* Starts an active open, or queues it behind an earlier connection. The table must have room. */
 struct conn *tcp_connect(struct tcp *tcp, struct socket *socket, uint64_t key);
 
-/* Starts a QUEUED connection if its turn has come. */
+/* Starts a QUEUED connection if all earlier ones with its key have ended. */
 void tcp_connect_queued(struct conn *conn);
 
 /* Makes an unfinished opening an active one, whichever side began it. */

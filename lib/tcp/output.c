@@ -9,7 +9,7 @@
 #include "tcp/recovery.h"
 #include "tcp/timeouts.h"
 
-/* Frames that one connection sends before the next has its turn. */
+/* Frames that one connection sends before the next is served. */
 #define BURST 32
 
 enum outcome {

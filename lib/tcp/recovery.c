@@ -344,8 +344,7 @@ advance(struct conn *conn, uint32_t ack, uint64_t arrived)
 	}
 }
 
-/* Returns whether the window changed. Equal bare ACKs may be out of order, so they only widen it.
- */
+/* Returns whether it changed. Equal bare ACKs may be out of order, so they only widen it. */
 static bool
 update_window(struct conn *conn, const struct segment *segment, bool advanced)
 {

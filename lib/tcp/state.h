@@ -3,7 +3,7 @@
  * A connection has up to three parts, and each field lives in exactly one of them:
  *
  *   dormant   record                    all that is needed to carry on from silence
- *   parked    record + backlog          and unfinished work: messages under way, a timer
+ *   suspended record + backlog          and unfinished work: messages under way, a timer
  *   active    record + backlog + conn   and what makes it fast: route, congestion, SACK
  *
  * A conn holds nothing that cannot be lost, so any one can be taken for another connection, and
@@ -108,7 +108,7 @@ struct assembly {
 };
 
 struct backlog {
-	struct conn *conn; /* NULL while parked */
+	struct conn *conn; /* NULL while suspended */
 	struct record *record;
 	struct holder *holder;
 	struct timer timer;
@@ -122,7 +122,7 @@ struct backlog {
 	uint32_t earlier_rcv_nxt; /* of the TIME-WAIT that this opening has replaced */
 	bool reopened;
 	bool syn_due;
-	bool output_due; /* while parked, stands for a place on tcp.ready */
+	bool output_due; /* while suspended, stands for a place on tcp.ready */
 	bool lost_data;  /* bytes were thrown away, so end with RST and not FIN */
 	/* Receiving: */
 	uint64_t ack_at;

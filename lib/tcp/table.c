@@ -50,7 +50,7 @@ tcp_table_free(struct tcp *tcp)
 }
 
 struct record *
-tcp_table_next_in_line(const struct tcp *tcp, uint64_t key)
+tcp_table_oldest_queued(const struct tcp *tcp, uint64_t key)
 {
 	struct record *next = NULL;
 

@@ -61,8 +61,8 @@ table_on_wire(const struct tcp *tcp, uint64_t key)
 	return record;
 }
 
-/* The QUEUED record whose turn comes next, or NULL. */
-struct record *tcp_table_next_in_line(const struct tcp *tcp, uint64_t key);
+/* The QUEUED record that is to be opened next, or NULL. */
+struct record *tcp_table_oldest_queued(const struct tcp *tcp, uint64_t key);
 
 /* Returns 0 or -ENOMEM. tcp_table_free() cleans up after either. */
 int tcp_table_init(struct tcp *tcp, const struct proto_limits *limits);

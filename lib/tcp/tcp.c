@@ -107,9 +107,9 @@ belongs_to(const struct tcp *tcp, const struct record *record, const struct sock
 	return !record_ended(record) && record_holder(tcp, record) == socket->state;
 }
 
-/* Whether connections are waiting their turn, and the last has not waited for a whole timeout. */
+/* Whether the key's newest connection is QUEUED, and has not waited for a whole timeout. */
 static bool
-line_moving(const struct tcp *tcp, const struct socket *socket, uint64_t key)
+queued_recently(const struct tcp *tcp, const struct socket *socket, uint64_t key)
 {
 	const struct record *last = table_newest(tcp, key);
 
@@ -127,7 +127,7 @@ find_writable(struct tcp *tcp, struct socket *socket, struct peer peer, struct c
 	uint64_t key = key_of(peer, socket->port);
 	struct record *record = table_newest(tcp, key);
 
-	/* The port's last holder may have joined the line since. */
+	/* The port's last holder may have queued a connection since. */
 	while (record != NULL && unlikely(!belongs_to(tcp, record, socket)))
 		record = table_older(tcp, record);
 	if (likely(record != NULL && !record->closing)) {
@@ -135,7 +135,7 @@ find_writable(struct tcp *tcp, struct socket *socket, struct peer peer, struct c
 		return 0;
 	}
 	if (!tcp_table_has_room(tcp, socket, key)) {
-		if (line_moving(tcp, socket, key))
+		if (queued_recently(tcp, socket, key))
 			return -EAGAIN;
 		tcp->count.refused++;
 		return -EMFILE;

@@ -10,8 +10,8 @@
  *   stale          out-of-order data from a silent peer is dropped
  *   quiet          the connection leaves the active set
  *
- * Dormant connections have no timer. Their holder's runs keep-alive and polls the socket for room.
  * This module says when they fall; step.c acts on them.
+ * Dormant connections have no timer. Their holder's runs keep-alive and polls the socket for room.
  */
 #ifndef UMSG_TCP_TIMEOUTS_H
 #define UMSG_TCP_TIMEOUTS_H

@@ -266,7 +266,7 @@ START_TEST(a_connection_opened_after_the_unbinding_is_reset_if_the_socket_asked)
 	SENT("S 0, A 1+4 1, RA 5 1");
 }
 
-START_TEST(connections_with_one_peer_wait_in_line)
+START_TEST(connections_with_one_peer_are_queued)
 {
 	static const char text[] = "abcde";
 
@@ -295,7 +295,7 @@ check_order(struct app *to __rte_unused, struct peer from __rte_unused,
 	ck_assert_uint_eq(len, ++in_order);
 }
 
-START_TEST(a_full_line_that_moves_fails_no_send)
+START_TEST(a_full_queue_that_moves_fails_no_send)
 {
 	struct app server;
 
@@ -317,7 +317,7 @@ START_TEST(a_full_line_that_moves_fails_no_send)
 	app_release(&server);
 }
 
-START_TEST(a_full_line_for_a_stalled_peer_holds_sends_for_one_timeout)
+START_TEST(a_full_queue_for_a_stalled_peer_holds_sends_for_one_timeout)
 {
 	connect_to_peer();
 	IN("A", 1, 1, .window = SHUT);
@@ -372,8 +372,8 @@ UNIT_TESTS("close")
 	tcase_add_test(tcase, a_simple_client_reconnects_after_the_server_closes);
 	tcase_add_test(tcase, a_time_wait_that_is_replaced_with_data_unread_lets_the_engine_sleep);
 	tcase_add_test(tcase, a_connection_opened_after_the_unbinding_is_reset_if_the_socket_asked);
-	tcase_add_test(tcase, connections_with_one_peer_wait_in_line);
-	tcase_add_loop_test(tcase, a_full_line_that_moves_fails_no_send, 0, 2);
-	tcase_add_test(tcase, a_full_line_for_a_stalled_peer_holds_sends_for_one_timeout);
+	tcase_add_test(tcase, connections_with_one_peer_are_queued);
+	tcase_add_loop_test(tcase, a_full_queue_that_moves_fails_no_send, 0, 2);
+	tcase_add_test(tcase, a_full_queue_for_a_stalled_peer_holds_sends_for_one_timeout);
 	tcase_add_test(tcase, a_new_holder_keeps_its_connection_when_the_old_one_sends_late);
 }
