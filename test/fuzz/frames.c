@@ -2,7 +2,7 @@
 /*
  * Two simulated nodes talk while the input, as a script, alters, replays, splits and invents their
  * frames and repairs the checksums. Whoever can do that can also forge messages, so the ledger's
- * checks are off. The engines must keep their memory safe, obey the socket's rules and leak
+ * checks are off. The engines must keep their memory safe, obey the channel's rules and leak
  * nothing.
  */
 #include <rte_udp.h>
@@ -17,11 +17,16 @@
 #define SENDS_MAX 40
 #define OUTAGES_MAX 4
 #define RAW_LEN_MAX 200
+#define FILLINGS_MAX 4
+#define FREE_SLOTS 4
+
+static const enum rte_umsg_transport transports[] = {RTE_UMSG_NATIVE, RTE_UMSG_TCP, RTE_UMSG_UDP};
 
 static struct input input;
 static struct frame *remembered[REMEMBERED];
 static unsigned int sends_left;
 static unsigned int outages_left;
+static unsigned int fillings_left;
 static unsigned int frames_to_skip;
 static enum {
 	PASS,
@@ -30,17 +35,17 @@ static enum {
 } plan;
 
 static struct app *
-open_app(struct node *node, enum engine_proto proto, uint8_t options)
+open_app(struct node *node, enum rte_umsg_transport transport, uint8_t options)
 {
 	struct app_conf conf = {
-		.proto = proto,
+		.transport = transport,
 		.port = PORT,
 		.timeout = 100 * MILLISECOND,
 		.max_message = MESSAGE_LIMIT,
 		.memory = MESSAGE_LIMIT,
-		.slots = 4,
+		.slots = CHANNEL_DEPTH_MIN,
 		.partial = options & 1,
-		.headers = (options >> 1) % (HEADERS_ON_REQUEST + 1),
+		.headers = (options >> 1) % (RTE_UMSG_HEADERS_ON_REQUEST + 1),
 	};
 
 	return app_open(node, &conf);
@@ -49,8 +54,8 @@ open_app(struct node *node, enum engine_proto proto, uint8_t options)
 static void
 open_apps(struct node *node, uint8_t options)
 {
-	for (unsigned int proto = 0; proto < ENGINE_PROTOS; proto++)
-		open_app(node, proto, options);
+	for (unsigned int i = 0; i < RTE_DIM(transports); i++)
+		open_app(node, transports[i], options);
 }
 
 static struct app *
@@ -58,7 +63,7 @@ choose_app(void)
 {
 	uint8_t choice = input_byte(&input);
 
-	return app_latest(nodes[choice & 1], (choice >> 1) % ENGINE_PROTOS, PORT);
+	return app_latest(nodes[choice & 1], transports[(choice >> 1) % RTE_DIM(transports)], PORT);
 }
 
 /* Sets, flips or adds to a few bytes, or cuts the frame short. */
@@ -128,7 +133,7 @@ send_message(void)
 	uint8_t how = input_byte(&input);
 	struct manner manner = {
 		.write_time = (how & 1) * MILLISECOND,
-		.placed = app->conf.proto == ENGINE_NATIVE ? (how & 2) / 4.0 : 0,
+		.placed = app->conf.transport == RTE_UMSG_NATIVE ? (how & 2) / 4.0 : 0,
 	};
 
 	if (sends_left > 0) {
@@ -245,8 +250,14 @@ static void
 stall(void)
 {
 	struct app *app = choose_app();
+	uint64_t duration = input_scale(&input, 24);
 
-	inbox_stall(&app->inbox, input_scale(&input, 24));
+	if (fillings_left > 0) {
+		fillings_left--;
+		reader_stall_with(app, duration, FREE_SLOTS);
+	} else {
+		reader_stall(app, duration);
+	}
 }
 
 static void
@@ -259,7 +270,7 @@ reopen(void)
 		app_kill(app);
 	else
 		app_close(app);
-	open_app(app->node, app->conf.proto, options);
+	open_app(app->node, app->conf.transport, options);
 }
 
 static void
@@ -307,6 +318,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	plan = PASS;
 	sends_left = SENDS_MAX;
 	outages_left = OUTAGES_MAX;
+	fillings_left = FILLINGS_MAX;
 	for (unsigned int i = 0; i < 2; i++)
 		open_apps(node_add(&conf), i);
 	sim_run(3 * SECOND);

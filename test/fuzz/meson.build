@@ -1,9 +1,4 @@
 # SPDX-License-Identifier: BSD-3-Clause
-# The library's sources are built in, so that the sanitizers cover them in one program.
-library_dep = declare_dependency(
-    link_with: static_library('umsg_inside', umsg_sources, dependencies: [channel_dep, bsd]),
-    dependencies: [umsg_dep.partial_dependency(includes: true), channel_dep, bsd])
-
 test('rings',
     executable('test-rings', 'rings.c',
         dependencies: [engine_dep, library_dep, test_support_dep, threads]),

@@ -3,22 +3,11 @@
 
 #include <search.h>
 
-#define RETRY_DELAY_MAX (10 * MILLISECOND)
-#define LINGER (30 * SECOND)
-#define WRITE_STEPS 4
-/* With a token, this much stays in the message, by which the ledger knows it. */
-#define TOKEN_HEAD_MIN 8
+#include "ep.h"
+#include "stream.h"
+#include "token.h"
 
-/* Freed as soon as it completes, so that a sanitizer sees any later use. */
-struct outgoing {
-	struct send send;
-	STAILQ_ENTRY(outgoing) link;
-	struct message *message;
-	bool offered;
-	struct event write;
-	uint64_t write_time;
-	uint8_t written[]; /* only for a message that is still being written */
-};
+#define DATAGRAM_MAX 65507u
 
 /* The latest holder of each port, as a search tree. */
 static void *holders;
@@ -26,7 +15,7 @@ static void *holders;
 static uint64_t
 port_key(const struct app *app)
 {
-	return (uint64_t)app->node->index << 24 | app->conf.proto << 16 | app->conf.port;
+	return (uint64_t)app->node->index << 24 | app->conf.transport << 16 | app->conf.port;
 }
 
 static int
@@ -36,229 +25,232 @@ compare_ports(const void *one, const void *other)
 }
 
 struct app *
-app_latest(const struct node *node, enum engine_proto proto, uint16_t port)
+app_latest(const struct node *node, enum rte_umsg_transport transport, uint16_t port)
 {
-	struct app key = {.node = (struct node *)node, .conf = {.proto = proto, .port = port}};
+	static struct app key;
+
+	key.node = (struct node *)node;
+	key.conf.transport = transport;
+	key.conf.port = port;
+
 	struct app **found = tfind(&key, &holders, compare_ports);
 
 	return found == NULL ? NULL : *found;
 }
 
-static struct proto *
-enter(struct app *app)
+static void
+watch(struct app *app)
 {
-	return node_enter(app->node, app->conf.proto, app->conf.port);
+	if (!app->watched)
+		TAILQ_INSERT_TAIL(&node_core(app->node, app->conf.port)->watched, app, of_core);
+	app->watched = true;
+}
+
+/* The simulator sleeps in the application's place, so a wake-up that is lost shows as a hang. */
+static void
+ask_for_wakeup(struct app *app)
+{
+	uint32_t *asleep = &app->attachment.channel.header->app_asleep;
+
+	*asleep = (*asleep + WAKE_NUMBER_STEP) | WAKE_ON_INBOX | WAKE_ON_COMPLETION | WAKE_ON_EVENT;
 }
 
 static void
-complete(struct send *send, int status)
+on_wake(void *arg __rte_unused, void *owner)
 {
-	struct outgoing *outgoing = (struct outgoing *)send;
-	struct message *message = outgoing->message;
-	struct app *app = message->flow->sender;
-
-	if (ledger_checking && status == 0 && send->ready != send->len)
-		sim_fail("a message was confirmed before it was written");
-	sim_cancel(&outgoing->write);
-	free(outgoing);
-	ledger_ended(message, status);
-	if (--app->unended == 0 && app->state == APP_CLOSED)
-		sim_schedule(&app->work, sim_now);
-	if (status == 0 && message->flow->endless)
-		app_send(message->flow, message->len, NULL);
+	watch(owner);
 }
 
-static const struct socket_ops app_ops = {
-	.deliver = inbox_deliver,
-	.reserve = inbox_reserve,
-	.progress = inbox_progress,
-	.commit = inbox_commit,
-	.abandon = inbox_abandon,
-	.room = inbox_room,
-	.fits = socket_fits_room,
-	.complete = complete,
+static void
+on_retired(void *arg __rte_unused, void *owner)
+{
+	struct app *app = owner;
+
+	sim_trace("%u:%u is gone", app->node->index, app->conf.port);
+	app->state = APP_GONE;
+	app->gone_at = sim_now;
+}
+
+static void
+on_region_retired(void *arg __rte_unused, void *owner __rte_unused,
+		  unsigned int region __rte_unused)
+{
+}
+
+const struct engine_hooks app_hooks = {
+	.wake = on_wake,
+	.retired = on_retired,
+	.region_retired = on_region_retired,
 };
 
 static void
-work(struct event *event)
+fill_in_defaults(struct app_conf *conf)
 {
-	struct app *app = container_of(event, struct app, work);
-	struct proto *proto = enter(app);
-	struct outgoing *outgoing;
+	conf->timeout = conf->timeout ?: APP_TIMEOUT;
+	if (conf->max_message == 0)
+		conf->max_message = RTE_MIN(conf->memory ?: MESSAGE_MAX, (uint64_t)MESSAGE_MAX);
+	if (conf->transport == RTE_UMSG_UDP)
+		conf->max_message = RTE_MIN(conf->max_message, DATAGRAM_MAX);
+}
 
-	while ((outgoing = STAILQ_FIRST(&app->backlog)) != NULL) {
-		STAILQ_REMOVE_HEAD(&app->backlog, link);
-		outgoing->offered = true;
-		outgoing->message->offered_at = sim_now;
-		if (!proto->ops->send(proto, &outgoing->send)) {
-			outgoing->offered = false;
-			STAILQ_INSERT_HEAD(&app->backlog, outgoing, link);
-			app->retry_delay =
-				RTE_MIN(2 * app->retry_delay + MICROSECOND, RETRY_DELAY_MAX);
-			sim_schedule(event, sim_now + app->retry_delay);
-			break;
-		}
-		app->retry_delay = 0;
-	}
-	if (app->state != APP_CLOSED)
-		return;
-	if (app->unended == 0 || sim_now >= app->closed_at + LINGER)
-		app_kill(app);
-	else
-		sim_schedule(event, app->closed_at + LINGER);
+static struct rte_umsg_conf
+library_conf(const struct app_conf *conf)
+{
+	bool stream = conf->transport == RTE_UMSG_STREAM;
+	uint64_t longest = conf->max_message + (stream ? STREAM_PREFIX_LEN : 0);
+
+	return (struct rte_umsg_conf){
+		.flags = (conf->partial ? RTE_UMSG_F_PARTIAL : 0) |
+			 (stream ? RTE_UMSG_F_PEER_EVENTS : 0),
+		.max_message = longest,
+		.send_memory = conf->send_memory == 0 ? 0 : RTE_MAX(conf->send_memory, longest),
+		.recv_memory = conf->memory == 0 ? 0 : RTE_MAX(conf->memory, longest),
+		.queue_depth = conf->slots,
+		.timeout_ms = conf->timeout / MILLISECOND,
+		.headers = conf->headers,
+	};
 }
 
 struct app *
 app_open(struct node *node, const struct app_conf *conf)
 {
 	struct app *app = sim_alloc(sizeof(*app));
-	uint32_t max_message = conf->max_message ?: MESSAGE_MAX;
 
 	sim_trace("%u:%u opens", node->index, conf->port);
 	*app = (struct app){
-		.socket = {.ops = &app_ops,
-			   .timeout = conf->timeout ?: APP_TIMEOUT,
-			   .max_message = max_message,
-			   .port = conf->port,
-			   .headers = conf->headers,
-			   .partial = conf->partial},
 		.conf = *conf,
 		.node = node,
 		.opened_at = sim_now,
 		.closed_at = NEVER,
 		.gone_at = NEVER,
-		.previous = app_latest(node, conf->proto, conf->port),
-		.work.fire = work,
+		.previous = app_latest(node, conf->transport, conf->port),
 	};
-	app->conf.memory = conf->memory ?: 2 * (uint64_t)max_message + (2u << 20);
-	app->conf.slots = conf->slots ?: 4096;
-	STAILQ_INIT(&app->backlog);
+	fill_in_defaults(&app->conf);
 	*(struct app **)tsearch(app, &holders, compare_ports) = app;
 	LIST_INSERT_HEAD(&node->apps, app, of_node);
-	struct proto *proto = enter(app);
 
-	proto_bind(proto, &app->socket, proto->netif->now);
+	const struct rte_umsg_conf options = library_conf(&app->conf);
+
+	attachment_open(&app->attachment, node_enter(node, conf->port), conf->transport, conf->port,
+			&options);
+	attachment_share(&app->attachment, ledger_pattern(), PATTERN_SIZE);
+	reservations_follow(&app->inbox.reservations);
+	outbox_open(app);
+	reader_open(app);
+	ask_for_wakeup(app);
 	return app;
+}
+
+void
+app_kick(struct app *app)
+{
+	/* An engine that is awake would find the command by polling, which is not simulated. */
+	if (app->attachment.rang || !node_core(app->node, app->conf.port)->asleep)
+		engine_doorbell(node_enter(app->node, app->conf.port), app->attachment.endpoint);
+	app->attachment.rang = false;
+}
+
+/* The library stays until the engine lets go, to tell the ledger how the sends end. */
+static void
+stop(struct app *app)
+{
+	sim_trace("%u:%u closes", app->node->index, app->conf.port);
+	app->state = APP_CLOSED;
+	app->closed_at = sim_now;
+	outbox_stop(app);
+	watch(app);
 }
 
 void
 app_close(struct app *app)
 {
-	sim_trace("%u:%u closes", app->node->index, app->conf.port);
-	app->closed_at = sim_now;
-	proto_unbind(enter(app), &app->socket);
-	app->state = APP_CLOSED;
-	inbox_close(&app->inbox);
-	sim_schedule(&app->work, sim_now);
+	outbox_post(app);
+	stop(app);
+	engine_detach(node_enter(app->node, app->conf.port), app->attachment.endpoint);
 }
 
 void
 app_kill(struct app *app)
 {
-	struct proto *proto = enter(app);
-	struct outgoing *outgoing, *next;
+	const struct channel *channel = &app->attachment.channel;
+	uint32_t next = channel->header->commands_read;
 
-	if (app->state == APP_OPEN)
-		app_close(app);
-	sim_trace("%u:%u is gone", app->node->index, app->conf.port);
-	app->state = APP_GONE;
-	app->gone_at = sim_now;
-	proto->ops->release(proto, &app->socket);
-	STAILQ_FOREACH_SAFE(outgoing, &app->backlog, link, next)
-	complete(&outgoing->send, -ECANCELED);
-	if (app->unended != 0)
-		sim_fail("%u sends outlive their socket", app->unended);
-	sim_cancel(&app->work);
+	app->killed = true;
+	stop(app);
+	*channel_command(channel, next) =
+		(struct command){.lap = channel_command_lap(channel, next), .kind = UINT8_MAX};
+	engine_detach(node_enter(app->node, app->conf.port), app->attachment.endpoint);
+}
+
+void
+apps_doom(struct node *node)
+{
+	struct app *app;
+
+	LIST_FOREACH(app, &node->apps, of_node) {
+		app->killed = true;
+		if (app->state == APP_OPEN)
+			stop(app);
+	}
+}
+
+void
+app_take_event(struct app *app, struct rte_umsg_event *event)
+{
+	if (event->type == RTE_UMSG_EV_SENT)
+		outbox_take_end(app, event);
+	else if (event->type == RTE_UMSG_EV_TOKEN_ENDED)
+		token_take_end(app, event);
+	else
+		reader_take(app, event);
+}
+
+/* These events come first, so even an application that is not reading can take them. */
+static void
+take_ends(struct app *app)
+{
+	struct rte_umsg_ep *ep = app->attachment.ep;
+	struct rte_umsg_event event;
+
+	ep_reap(ep);
+	while (ep->ended_head != EP_NO_OP && rte_umsg_poll(ep, &event, 1, 0) == 1)
+		app_take_event(app, &event);
+}
+
+static void
+bury(struct app *app)
+{
+	reader_close(app);
+	inbox_close(app);
+	outbox_close(app);
+	tokens_close(app);
+	attachment_free(&app->attachment);
 	LIST_REMOVE(app, of_node);
 }
 
-static void
-write_more(struct event *event)
+void
+apps_attend(struct core *core)
 {
-	struct outgoing *outgoing = container_of(event, struct outgoing, write);
-	struct send *send = &outgoing->send;
-	uint32_t left = send->len - send->ready;
-	bool last = outgoing->write_time == 0 || random_chance(1.0 / WRITE_STEPS);
-	uint32_t more = last ? left : 1 + random_below(left);
+	struct app *app, *next;
 
-	memcpy(outgoing->written + send->ready, outgoing->message->bytes + send->ready, more);
-	send->ready += more;
-	/* The pauses shrink, so that a slow writer is not taken for a hang. */
-	outgoing->write_time = outgoing->write_time / 2 + 1;
-	if (more < left)
-		sim_schedule(event, sim_now + random_below(outgoing->write_time));
-	if (outgoing->offered) {
-		struct proto *proto = enter(outgoing->message->flow->sender);
-
-		proto->ops->grown(proto, send);
-	}
-}
-
-static void
-describe_growing(struct outgoing *outgoing, const struct manner *manner)
-{
-	struct send *send = &outgoing->send;
-
-	send->ready = manner->pause != 0 ? send->len / 2 : 0;
-	send->pieces = 1;
-	send->piece.base[0] = outgoing->written;
-	send->piece.len[0] = send->len;
-	memcpy(outgoing->written, outgoing->message->bytes, send->ready);
-	outgoing->write.fire = write_more;
-	outgoing->write_time = manner->write_time;
-	sim_schedule(&outgoing->write,
-		     sim_now + (manner->pause ?: random_below(manner->write_time)));
-}
-
-static void
-describe_bytes(struct outgoing *outgoing)
-{
-	struct send *send = &outgoing->send;
-	const uint8_t *bytes = outgoing->message->bytes;
-	uint32_t left = send->len;
-
-	if (send->len <= SEND_INLINE_MAX && send->token == 0 && random_chance(0.75)) {
-		memcpy(send->data, bytes, send->len);
-	} else {
-		send->pieces = 1 + random_below(SEND_PIECES);
-		for (unsigned int i = 0; i < send->pieces; i++) {
-			send->piece.base[i] = bytes + send->len - left;
-			send->piece.len[i] = i + 1 == send->pieces ? left : random_below(left + 1);
-			left -= send->piece.len[i];
+	/* A message to the same engine is delivered and confirmed in one step. */
+	TAILQ_FOREACH(app, &core->watched, of_core)
+		inbox_look(app);
+	TAILQ_FOREACH_SAFE(app, &core->watched, of_core, next) {
+		take_ends(app);
+		if (!app->killed && endpoint_stats(app->attachment.endpoint).expelled)
+			sim_fail("%u:%u was expelled", app->node->index, app->conf.port);
+		if (app->state == APP_CLOSED)
+			continue;
+		TAILQ_REMOVE(&core->watched, app, of_core);
+		app->watched = false;
+		if (app->state == APP_GONE) {
+			bury(app);
+		} else {
+			reader_glance(app);
+			ask_for_wakeup(app);
 		}
 	}
-}
-
-struct message *
-app_send(struct flow *flow, uint32_t len, const struct manner *manner)
-{
-	struct app *app = flow->sender;
-	struct message *message = ledger_add(flow, len);
-	bool growing =
-		manner != NULL && message->len > 0 && manner->write_time + manner->pause != 0;
-	struct outgoing *outgoing = sim_alloc(sizeof(*outgoing) + (growing ? message->len : 0));
-
-	if (manner != NULL && manner->placed > 0 && message->len >= TOKEN_HEAD_MIN) {
-		message->token = random_word() | 1;
-		message->placed = (uint32_t)(manner->placed * (message->len - TOKEN_HEAD_MIN));
-	}
-	outgoing->send = (struct send){
-		.socket = &app->socket,
-		.to = {flow->node->ip, flow->port},
-		.len = message->len,
-		.ready = message->len,
-		.placed = message->placed,
-		.token = message->token,
-	};
-	outgoing->message = message;
-	if (growing)
-		describe_growing(outgoing, manner);
-	else
-		describe_bytes(outgoing);
-	STAILQ_INSERT_TAIL(&app->backlog, outgoing, link);
-	app->unended++;
-	sim_schedule(&app->work, sim_now);
-	return message;
 }
 
 static void

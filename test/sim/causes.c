@@ -18,7 +18,7 @@ before(uint64_t time, uint64_t by)
 static const struct app *
 receiver_of(const struct flow *flow)
 {
-	return app_latest(flow->node, flow->sender->conf.proto, flow->port);
+	return app_latest(flow->node, flow->sender->conf.transport, flow->port);
 }
 
 static bool
@@ -42,8 +42,10 @@ path_was_out(const struct flow *flow, uint64_t span)
 static bool
 too_long(const struct message *message)
 {
+	if (message->posted_at == NEVER)
+		return message->len > message->flow->sender->conf.max_message;
 	for (const struct app *app = receiver_of(message->flow); app != NULL; app = app->previous)
-		if (message->len > app->socket.max_message &&
+		if (message->len > app->conf.max_message &&
 		    app->closed_at >= before(message->sent_at, slack()))
 			return true;
 	return false;
@@ -54,9 +56,9 @@ static bool
 a_holder_just_went(const struct app *sender)
 {
 	for (const struct app *app =
-		     app_latest(sender->node, sender->conf.proto, sender->conf.port);
+		     app_latest(sender->node, sender->conf.transport, sender->conf.port);
 	     app != NULL; app = app->previous)
-		if (app->gone_at == sim_now)
+		if (app->gone_at == sim_now || (app->killed && app->gone_at == NEVER))
 			return true;
 	return false;
 }
@@ -70,7 +72,7 @@ queue_started_at(const struct message *message)
 	const struct message *ahead;
 	uint64_t start = message->sent_at;
 
-	for (struct app *app = app_latest(sender->node, sender->conf.proto, sender->conf.port);
+	for (struct app *app = app_latest(sender->node, sender->conf.transport, sender->conf.port);
 	     app != NULL; app = app->previous)
 		STAILQ_FOREACH(ahead, &ledger_flow(app, flow->node, flow->port)->messages, link)
 	if (ahead->ended_at == sim_now)
@@ -87,11 +89,11 @@ connection_may_have_ended(const struct message *message)
 	const struct message *earlier;
 	uint64_t since = 0;
 
-	if (sender->conf.proto != ENGINE_TCP)
+	if (!app_uses_tcp(sender))
 		return false;
 	STAILQ_FOREACH(earlier, &flow->messages, link)
 	if (earlier->delivered_at != NEVER && earlier->index < message->index)
-		since = before(earlier->sent_at, slack() + sender->socket.timeout);
+		since = before(earlier->sent_at, slack() + sender->conf.timeout);
 
 	uint64_t out =
 		node_outage_since(sender->node, since) + node_outage_since(flow->node, since);
@@ -101,7 +103,82 @@ connection_may_have_ended(const struct message *message)
 			return true;
 	return sender->state != APP_OPEN ||
 	       (sender->previous != NULL && sender->opened_at >= since) ||
-	       out + slack() >= sender->socket.timeout / 2;
+	       out + slack() >= sender->conf.timeout / 2;
+}
+
+/* Whether a message of another flow waited for the same receiver for `span`, ending in `when`. */
+static bool
+another_waited(const struct flow *flow, uint64_t span, struct period when)
+{
+	const struct message *message;
+
+	for (const struct flow *other = ledger_flows(); other != NULL;
+	     other = LIST_NEXT(other, link)) {
+		if (other == flow || other->node != flow->node || other->port != flow->port)
+			continue;
+		STAILQ_FOREACH(message, &other->messages, link)
+		{
+			uint64_t until = RTE_MIN(message->delivered_at, when.until);
+
+			if (message->posted_at != NEVER && until >= when.from &&
+			    until >= message->posted_at + span &&
+			    (message->status == 0 || message->ended_at >= when.from))
+				return true;
+		}
+	}
+	return false;
+}
+
+/*
+ * On tcp://, a receiver resets a connection that has not got WRITE_STRIDE further inside a message
+ * in its timeout, if another has waited that long for memory. That message fails now, and the rest
+ * with it.
+ */
+static bool
+writer_kept_memory_from_another(const struct flow *flow)
+{
+	const struct app *receiver = receiver_of(flow);
+	const struct message *message;
+
+	if (flow->sender->conf.transport != RTE_UMSG_TCP)
+		return false;
+
+	uint64_t timeout = receiver->conf.timeout;
+
+	STAILQ_FOREACH(message, &flow->messages, link)
+	{
+		const struct period pauses[] = {
+			message->slowest_stride,
+			{message->stride_at, message->unwritten ? sim_now : message->stride_at},
+		};
+
+		for (unsigned int i = 0; message->ended_at >= sim_now && i < RTE_DIM(pauses); i++) {
+			uint64_t from = pauses[i].from;
+			/* The bytes that end the pause may be held up on their way. */
+			uint64_t until = pauses[i].until + slack() +
+					 node_outage_since(flow->sender->node, from) +
+					 node_outage_since(flow->node, from);
+			struct period reset = {from + timeout, RTE_MIN(until, sim_now)};
+
+			if (pauses[i].until > from && reset.from <= reset.until &&
+			    another_waited(flow, timeout, reset))
+				return true;
+		}
+	}
+	return false;
+}
+
+/* An engine sends what a closed endpoint has left, until a timeout passes with no progress. */
+static bool
+was_left_behind(const struct message *message)
+{
+	const struct app *sender = message->flow->sender;
+
+	if (sender->state == APP_OPEN)
+		return false;
+	return sender->killed || message->posted_at == NEVER || message->unwritten ||
+	       sim_now - RTE_MAX(sender->closed_at, sender->outbox.last_event_at) >=
+		       sender->conf.timeout;
 }
 
 bool
@@ -112,7 +189,7 @@ failure_has_cause(const struct message *message)
 
 	switch (message->status) {
 	case -ECANCELED:
-		return flow->sender->state == APP_GONE;
+		return was_left_behind(message);
 	case -EMSGSIZE:
 		return too_long(message);
 	case -ECONNREFUSED:
@@ -120,10 +197,10 @@ failure_has_cause(const struct message *message)
 		return port_was_closed_since(flow, since) || connection_may_have_ended(message);
 	case -ECONNRESET:
 		return port_was_closed_since(flow, since) || a_holder_just_went(flow->sender) ||
-		       connection_may_have_ended(message);
+		       connection_may_have_ended(message) || writer_kept_memory_from_another(flow);
 	case -ETIMEDOUT:
 	case -EHOSTUNREACH:
-		return path_was_out(flow, flow->sender->socket.timeout);
+		return path_was_out(flow, flow->sender->conf.timeout);
 	default:
 		return false;
 	}
@@ -132,5 +209,6 @@ failure_has_cause(const struct message *message)
 bool
 loss_has_cause(const struct message *message)
 {
-	return port_was_closed_since(message->flow, message->sent_at);
+	return message->flow->sender->conf.transport == RTE_UMSG_UDP ||
+	       port_was_closed_since(message->flow, message->sent_at);
 }

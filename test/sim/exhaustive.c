@@ -86,8 +86,8 @@ sender_reopens(const struct pair *pair)
 static void
 reader_stalls(const struct pair *pair)
 {
-	pair->b->conf.slots = 1;
-	inbox_stall(&pair->b->inbox, 200 * MICROSECOND);
+	reader_stall_with(pair->b, 300 * MICROSECOND, 1);
+	sim_run(100 * MICROSECOND);
 	app_send(pair->forth, 32, NULL);
 	app_send(pair->forth, 2000, NULL);
 }
@@ -120,11 +120,11 @@ next_seed(uint64_t exchange)
 }
 
 uint64_t
-scenario_exhaustive(uint64_t seed, enum engine_proto proto)
+scenario_exhaustive(uint64_t seed, enum rte_umsg_transport transport)
 {
 	uint64_t exchange = seed / FAULT_DIGITS / FAULT_DIGITS % RTE_DIM(exchanges);
 	struct node_conf node = {.limits = {.peers = 16, .active = 4}};
-	struct app_conf app = {.proto = proto, .port = PORT};
+	struct app_conf app = {.transport = transport, .port = PORT, .slots = CHANNEL_DEPTH_MIN};
 	struct pair pair;
 
 	sim_begin(exchange);

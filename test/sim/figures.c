@@ -57,7 +57,8 @@ add_host(const struct setup *setup, unsigned int rack)
 				 .pause_max = 100 * MICROSECOND,
 				 .limits = {.peers = 1024, .active = 512}};
 
-	return app_open(node_add(&node), &(struct app_conf){.port = PORT, .partial = true});
+	return app_open(node_add(&node),
+			&(struct app_conf){.port = PORT, .partial = true, .in_place = true});
 }
 
 static int
@@ -243,20 +244,24 @@ measure_idle_peers(const struct setup *setup)
 	node_add(&small);
 
 	size_t fixed = allocated() - start;
-	struct app *server = app_open(node_add(&large), &(struct app_conf){.port = PORT});
+	struct node *host = node_add(&large);
 	size_t room = allocated() - start - 2 * fixed;
+	struct app *server = app_open(host, &(struct app_conf){.port = PORT});
 
 	sim_run(3 * SECOND);
 	for (unsigned int i = 0; i < setup->senders; i++) {
-		struct app_conf conf = {.port = 1 + i / RTE_DIM(origins)};
+		struct app_conf conf = {.port = 1 + i / RTE_DIM(origins),
+					.max_message = PROBE_LEN,
+					.slots = CHANNEL_DEPTH_MIN};
 		struct app *client = app_open(origins[i % RTE_DIM(origins)], &conf);
 
 		app_send(ledger_flow(client, server->node, PORT), PROBE_LEN, NULL);
 		sim_settle();
+		app_close(client);
 	}
 	sim_run_until(nodes_idle, SECOND);
 
-	const struct proto *proto = node_enter(server->node, ENGINE_NATIVE, PORT);
+	const struct proto *proto = engine_proto(node_enter(host, PORT), ENGINE_NATIVE);
 
 	report("idle peers held", proto->peers - proto->active, setup->senders, INFINITY);
 	report("bytes for each", (double)room / (setup->senders - small.limits.peers), 0, 128);

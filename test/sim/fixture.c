@@ -1,19 +1,21 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "fixture.h"
 
-struct app_conf conf;
+struct app_conf conf, receiver_conf;
 struct node *a, *b;
 struct app *sender, *receiver;
 struct flow *flow;
 
 void
-connect_nodes(int proto, const struct node_conf *conf_a, const struct node_conf *conf_b)
+connect_nodes(int transport, const struct node_conf *conf_a, const struct node_conf *conf_b)
 {
-	conf = (struct app_conf){.proto = proto, .port = PORT};
+	conf = (struct app_conf){.transport = transport, .port = PORT};
 	a = node_add(conf_a);
 	b = node_add(conf_b);
 	sender = app_open(a, &conf);
-	receiver = app_open(b, &conf);
+	receiver_conf.transport = transport;
+	receiver_conf.port = PORT;
+	receiver = app_open(b, &receiver_conf);
 	flow = ledger_flow(sender, b, PORT);
 	sim_run(MILLISECOND);
 }
@@ -53,6 +55,7 @@ expect_new_message_to_arrive(void)
 void
 begin_world(void)
 {
+	receiver_conf = (struct app_conf){0};
 	sim_begin(1);
 }
 

@@ -10,6 +10,8 @@
 #define MIB (1u << 20)
 
 extern struct app_conf conf;
+/* A test may set its memory and habits before connect_nodes(). */
+extern struct app_conf receiver_conf;
 extern struct node *a, *b;
 extern struct app *sender, *receiver;
 extern struct flow *flow;
@@ -18,7 +20,7 @@ void begin_world(void);
 void end_world(void);
 
 /* Either configuration may be NULL. */
-void connect_nodes(int proto, const struct node_conf *conf_a, const struct node_conf *conf_b);
+void connect_nodes(int transport, const struct node_conf *conf_a, const struct node_conf *conf_b);
 
 void send_many(struct flow *on, unsigned int count, uint32_t len);
 void settle(void);

@@ -1,26 +1,65 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "forger.h"
 
-#include "native/flow.h"
+#include <rte_tcp.h>
+
+#include "native/wire.h"
 #include "node.h"
 
 /* A guess at a TCP number misses by at least this: guessing within a window is TCP's own limit. */
 #define TCP_MISS (1u << 26)
+#define SIGHTINGS_MAX 64
+/* Well within the time for which a receiver keeps the record of an idle stream. */
+#define SIGHTING_KEPT (30 * SECOND)
+
+/* When a receiver last acknowledged a stream. */
+struct sighting {
+	const struct node *receiver;
+	rte_be32_t sender;
+	rte_be16_t port, sender_port;
+	uint64_t at;
+};
 
 static double forgery_chance;
+static struct sighting sightings[SIGHTINGS_MAX];
+
+/* Returns the stream's entry, or else the oldest, made over to it. */
+static struct sighting *
+sighting_of(struct sighting key)
+{
+	struct sighting *oldest = sightings;
+
+	for (struct sighting *next = sightings; next < sightings + SIGHTINGS_MAX; next++) {
+		if (next->receiver == key.receiver && next->sender == key.sender &&
+		    next->port == key.port && next->sender_port == key.sender_port)
+			return next;
+		if (next->at < oldest->at)
+			oldest = next;
+	}
+	*oldest = key;
+	return oldest;
+}
+
+static void
+note_acknowledgement(const struct node *from, const struct rte_ipv4_hdr *ip)
+{
+	const struct wire_common *common = (const void *)(ip + 1);
+
+	if (ip->next_proto_id == IPPROTO_UDP && (common->flags & WIRE_F_ACK) != 0)
+		sighting_of((struct sighting){from, ip->dst_addr, common->udp.src_port,
+					      common->port, 0})
+			->at = sim_now;
+}
 
 /* A first stream is open to anyone who can spoof an address. Only one that exists is protected. */
 static bool
 stream_exists(const struct node *to, rte_be32_t from, const struct wire_common *common)
 {
-	uint16_t port = rte_be_to_cpu_16(common->port);
-	struct proto *proto =
-		engine_proto(to->cores[port % to->conf.engines].engine, ENGINE_NATIVE);
-	struct peer peer = {from, rte_be_to_cpu_16(common->udp.src_port)};
-	const struct pair *pair =
-		pair_search(container_of(proto, struct native, proto), pair_key(port, peer));
+	uint64_t at =
+		sighting_of((struct sighting){to, from, common->port, common->udp.src_port, 0})->at;
 
-	return pair != NULL && pair->rx_stream != 0;
+	/* A frame from before a restart may still be on the uplink after it. */
+	return at > to->started_at + MILLISECOND && sim_now - at < SIGHTING_KEPT;
 }
 
 static void
@@ -80,6 +119,8 @@ forge(const struct frame *real, struct fate *fate __rte_unused)
 	const struct rte_ipv4_hdr *real_ip = frame_ipv4(real);
 	struct node *to = real_ip == NULL ? NULL : node_with_address(real_ip->dst_addr);
 
+	if (to != NULL)
+		note_acknowledgement(real->from, real_ip);
 	if (to == NULL || !to->running || real_ip->next_proto_id == IPPROTO_ICMP ||
 	    !random_chance(forgery_chance))
 		return;
@@ -106,5 +147,6 @@ void
 forger_start(double chance)
 {
 	forgery_chance = chance;
+	memset(sightings, 0, sizeof(sightings));
 	network.meddle = forge;
 }

@@ -114,6 +114,12 @@ frame_trace(const struct frame *frame, const struct fate *fate)
 		fputs(ip == NULL ? "ARP" : "ICMP", out);
 	else if (ip->next_proto_id == IPPROTO_TCP)
 		describe_tcp(out, (const struct rte_tcp_hdr *)(ip + 1), len);
+	else if ((ip->fragment_offset & ~RTE_BE16(RTE_IPV4_HDR_DF_FLAG)) != 0)
+		fprintf(out, "fragment of %u at %u+%u", rte_be_to_cpu_16(ip->packet_id),
+			(rte_be_to_cpu_16(ip->fragment_offset) & RTE_IPV4_HDR_OFFSET_MASK) * 8,
+			len);
+	else if (((const struct rte_udp_hdr *)(ip + 1))->dst_port != RTE_BE16(NATIVE_UDP_PORT))
+		fprintf(out, "UDP, %u bytes", len);
 	else
 		describe_native(out, (const uint8_t *)(ip + 1), len);
 	if (fate->lost || fate->corrupted)

@@ -3,10 +3,7 @@
 
 #include "app.h"
 
-/* A message's bytes are a stretch of one random pattern, starting anywhere below this. */
 #define PATTERN_STARTS (1u << 20)
-/* Two stretches of this length are as good as certain to differ. */
-#define DISTINCT_LEN 8
 
 bool ledger_checking = true;
 uint64_t ledger_outcomes[UINT8_MAX + 1];
@@ -15,10 +12,10 @@ static LIST_HEAD(, flow) all_flows;
 static uint64_t unsettled;
 static uint32_t next_start;
 
-static const uint8_t *
-pattern(void)
+const uint8_t *
+ledger_pattern(void)
 {
-	static uint64_t words[(MESSAGE_MAX + PATTERN_STARTS) / sizeof(uint64_t)];
+	static uint64_t words[PATTERN_SIZE / sizeof(uint64_t)];
 
 	if (words[0] == 0)
 		for (uint64_t i = 0; i < RTE_DIM(words); i++)
@@ -26,15 +23,15 @@ pattern(void)
 	return (const uint8_t *)words;
 }
 
-static void
-fail_message(const struct message *message, const char *what)
+void
+ledger_fail(const struct message *message, const char *what)
 {
 	const struct flow *flow = message->flow;
 
 	if (!ledger_checking)
 		return;
 	sim_fail("message %u of %u bytes from %u:%u to %u:%u, sent at %.9f s, %s", message->index,
-		 message->len, flow->sender->node->index, flow->sender->socket.port,
+		 message->len, flow->sender->node->index, flow->sender->conf.port,
 		 flow->node->index, flow->port, (double)message->sent_at / SECOND, what);
 }
 
@@ -44,7 +41,7 @@ trace_message(const struct message *message, const char *what)
 	const struct flow *flow = message->flow;
 
 	sim_trace("%u:%u > %u:%u message %u of %u bytes: %s", flow->sender->node->index,
-		  flow->sender->socket.port, flow->node->index, flow->port, message->index,
+		  flow->sender->conf.port, flow->node->index, flow->port, message->index,
 		  message->len, what);
 }
 
@@ -60,35 +57,49 @@ ledger_flow(struct app *sender, struct node *node, uint16_t port)
 	flow->sender = sender;
 	flow->node = node;
 	flow->port = port;
+	flow->to = (struct rte_umsg_addr){
+		.port = port, .family = 4, .transport = sender->conf.transport};
+	memcpy(flow->to.ip, &node->ip, sizeof(node->ip));
 	STAILQ_INIT(&flow->messages);
 	LIST_INSERT_HEAD(&sender->flows, flow, of_sender);
 	LIST_INSERT_HEAD(&all_flows, flow, link);
 	return flow;
 }
 
+const struct flow *
+ledger_flows(void)
+{
+	return LIST_FIRST(&all_flows);
+}
+
 static bool
 matches(const struct message *message, const struct delivery *delivery)
 {
 	return message->len - message->placed == delivery->len &&
-	       message->placed == delivery->placed && message->token == delivery->token &&
-	       memcmp(message->bytes, delivery->data, delivery->len) == 0 &&
-	       (delivery->place == NULL ||
-		memcmp(message->bytes + delivery->len, delivery->place, delivery->placed) == 0);
+	       message->has_token == delivery->has_token &&
+	       memcmp(message->bytes, delivery->data, delivery->len) == 0;
+}
+
+static struct message *
+first_undelivered(const struct flow *flow)
+{
+	return flow->last_delivered == NULL ? STAILQ_FIRST(&flow->messages)
+					    : STAILQ_NEXT(flow->last_delivered, link);
 }
 
 /* Searches the flows of every holder of the sender's port, whole or past their last delivery. */
 static struct message *
-find(const struct delivery *delivery, enum engine_proto proto, const struct node *node,
+find(const struct delivery *delivery, enum rte_umsg_transport transport, const struct node *node,
      uint16_t port, bool whole)
 {
 	const struct node *origin = node_with_address(delivery->from.ip);
-	struct app *sender = origin == NULL ? NULL : app_latest(origin, proto, delivery->from.port);
+	struct app *sender =
+		origin == NULL ? NULL : app_latest(origin, transport, delivery->from.port);
 
 	for (; sender != NULL; sender = sender->previous) {
 		struct flow *flow = ledger_flow(sender, (struct node *)node, port);
-		struct message *message = whole || flow->last_delivered == NULL
-						  ? STAILQ_FIRST(&flow->messages)
-						  : STAILQ_NEXT(flow->last_delivered, link);
+		struct message *message =
+			whole ? STAILQ_FIRST(&flow->messages) : first_undelivered(flow);
 
 		for (; message != NULL; message = STAILQ_NEXT(message, link))
 			if (matches(message, delivery))
@@ -102,12 +113,12 @@ ledger_add(struct flow *flow, uint32_t len)
 {
 	const struct app *sender = flow->sender;
 	struct message *message = sim_alloc(sizeof(*message));
-	struct delivery twin = {.from = {sender->node->ip, sender->socket.port}, .len = len};
+	struct delivery twin = {.from = {sender->node->ip, sender->conf.port}, .len = len};
 
 	next_start = (next_start + 7919) % PATTERN_STARTS;
-	twin.data = pattern() + next_start;
+	twin.data = ledger_pattern() + next_start;
 	while (twin.len < DISTINCT_LEN &&
-	       find(&twin, sender->conf.proto, flow->node, flow->port, true) != NULL)
+	       find(&twin, sender->conf.transport, flow->node, flow->port, true) != NULL)
 		twin.len++;
 	*message = (struct message){
 		.flow = flow,
@@ -115,6 +126,7 @@ ledger_add(struct flow *flow, uint32_t len)
 		.len = twin.len,
 		.index = flow->sent++,
 		.sent_at = sim_now,
+		.posted_at = NEVER,
 		.delivered_at = NEVER,
 		.ended_at = NEVER,
 	};
@@ -125,34 +137,95 @@ ledger_add(struct flow *flow, uint32_t len)
 }
 
 void
+ledger_written(struct message *message, uint32_t count)
+{
+	struct period *slowest = &message->slowest_stride;
+	bool strides = message->written % WRITE_STRIDE + count >= WRITE_STRIDE;
+
+	if (!message->unwritten)
+		message->stride_at = sim_now;
+	message->written += count;
+	message->unwritten = message->written < message->len;
+	if (message->unwritten && !strides)
+		return;
+	if (sim_now - message->stride_at > slowest->until - slowest->from)
+		*slowest = (struct period){message->stride_at, sim_now};
+	message->stride_at = sim_now;
+}
+
+/* A datagram may be late, and comes twice if the network has copied it. */
+static bool
+may_come_out_of_turn(const struct message *message)
+{
+	return message->flow->sender->conf.transport == RTE_UMSG_UDP &&
+	       (message->delivered_at == NEVER || network.copies > 0);
+}
+
+struct message *
 ledger_delivered(const struct app *receiver, const struct delivery *delivery)
 {
-	enum engine_proto proto = receiver->conf.proto;
-	uint16_t port = receiver->socket.port;
+	enum rte_umsg_transport transport = receiver->conf.transport;
+	uint16_t port = receiver->conf.port;
 
 	if (!ledger_checking)
-		return;
+		return NULL;
 
-	struct message *message = find(delivery, proto, receiver->node, port, false);
+	struct message *message = find(delivery, transport, receiver->node, port, false);
 
-	if (message == NULL) {
-		message = find(delivery, proto, receiver->node, port, true);
-		if (message == NULL)
+	if (message != NULL) {
+		message->flow->last_delivered = message;
+	} else {
+		message = find(delivery, transport, receiver->node, port, true);
+		if (message == NULL) {
 			sim_fail("%u:%u received %u bytes that nobody sent", receiver->node->index,
 				 port, delivery->len);
-		else if (message->delivered_at != NEVER)
-			fail_message(message, "arrived twice");
-		else
-			fail_message(message, "arrived after a later one");
-		return;
+			return NULL;
+		}
+		if (!may_come_out_of_turn(message)) {
+			ledger_fail(message, message->delivered_at != NEVER
+						     ? "arrived twice"
+						     : "arrived after a later one");
+			return NULL;
+		}
 	}
 	trace_message(message, "delivered");
-	if (message->len > receiver->socket.max_message)
-		fail_message(message, "is over the receiver's limit, yet arrived");
-	message->delivered_at = sim_now;
-	message->flow->last_delivered = message;
-	message->flow->delivered++;
-	message->flow->delivered_bytes += message->len;
+	if (message->len > receiver->conf.max_message)
+		ledger_fail(message, "is over the receiver's limit, yet arrived");
+	if (message->delivered_at == NEVER) {
+		message->delivered_at = sim_now;
+		message->flow->delivered++;
+		message->flow->delivered_bytes += message->len;
+	}
+	return message;
+}
+
+bool
+ledger_knows_start(const struct app *receiver, const struct delivery *start, uint32_t len)
+{
+	const struct node *origin = node_with_address(start->from.ip);
+	struct app *sender =
+		origin == NULL ? NULL
+			       : app_latest(origin, receiver->conf.transport, start->from.port);
+
+	for (; sender != NULL; sender = sender->previous) {
+		const struct message *message =
+			first_undelivered(ledger_flow(sender, receiver->node, receiver->conf.port));
+
+		for (; message != NULL; message = STAILQ_NEXT(message, link))
+			if (message->len == len &&
+			    memcmp(message->bytes, start->data, start->len) == 0)
+				return true;
+	}
+	return false;
+}
+
+const struct message *
+ledger_next_posted(const struct message *message)
+{
+	do
+		message = STAILQ_NEXT(message, link);
+	while (message != NULL && message->posted_at == NEVER);
+	return message;
 }
 
 void
@@ -169,14 +242,15 @@ ledger_ended(struct message *message, int status)
 	if (status == 0) {
 		flow->confirmed++;
 		/* TCP confirms what the other engine holds, so ledger_audit() checks that. */
-		if (message->delivered_at == NEVER && flow->sender->conf.proto == ENGINE_NATIVE)
-			fail_message(message, "was confirmed but not delivered");
+		if (message->delivered_at == NEVER &&
+		    flow->sender->conf.transport == RTE_UMSG_NATIVE)
+			ledger_fail(message, "was confirmed but not delivered");
 		return;
 	}
 	flow->failed++;
 	if (!failure_has_cause(message)) {
 		snprintf(what, sizeof(what), "failed for no reason: %s", strerror(-status));
-		fail_message(message, what);
+		ledger_fail(message, what);
 	}
 }
 
@@ -195,7 +269,7 @@ ledger_report_hang(void)
 	LIST_FOREACH(flow, &all_flows, link)
 		STAILQ_FOREACH(message, &flow->messages, link)
 	if (message->ended_at == NEVER)
-		fail_message(message, "hangs");
+		ledger_fail(message, "hangs");
 }
 
 void
@@ -207,7 +281,7 @@ ledger_audit(void)
 	LIST_FOREACH(flow, &all_flows, link)
 		STAILQ_FOREACH(message, &flow->messages, link)
 	if (message->status == 0 && message->delivered_at == NEVER && !loss_has_cause(message))
-		fail_message(message, "was confirmed and never delivered");
+		ledger_fail(message, "was confirmed and never delivered");
 }
 
 void

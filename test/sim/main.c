@@ -14,7 +14,7 @@
 #define RUN_SECONDS_MAX 120
 
 static const char usage[] =
-	"usage: umsg-sim [--tcp] [--trace] [--pcap FILE] random|exhaustive [SEED [COUNT]]\n"
+	"usage: umsg-sim [TRANSPORT] [--trace] [--pcap FILE] random|exhaustive [SEED [COUNT]]\n"
 	"       umsg-sim figures [NAME]\n"
 	"\n"
 	"Runs real engines on a simulated network, and checks every message.\n"
@@ -23,19 +23,26 @@ static const char usage[] =
 	"  figures      throughput, fairness, latency and memory, beside their targets\n"
 	"  SEED COUNT   COUNT runs, or one; with no SEED, the quick set\n"
 	"  NAME         the figures whose names contain it; with no NAME, the quick set\n"
-	"  --tcp        use TCP instead of the native protocol\n"
+	"  TRANSPORT    --tcp, --stream or --udp, instead of the native protocol\n"
 	"  --trace      print every message, frame and fault\n"
 	"  --pcap FILE  write the frames as they reach each node\n";
 
 struct family {
 	const char *name;
-	uint64_t (*run)(uint64_t seed, enum engine_proto proto);
+	uint64_t (*run)(uint64_t seed, enum rte_umsg_transport transport);
 	uint64_t quick_count;
 };
 
 static const struct family families[] = {
 	{"random", scenario_random, 1000},
 	{"exhaustive", scenario_exhaustive, UINT64_MAX},
+};
+
+static const char *const transport_options[] = {
+	[RTE_UMSG_NATIVE] = "",
+	[RTE_UMSG_TCP] = "--tcp ",
+	[RTE_UMSG_STREAM] = "--stream ",
+	[RTE_UMSG_UDP] = "--udp ",
 };
 
 static char replay[128];
@@ -60,7 +67,8 @@ print_outcomes(void)
 }
 
 static bool
-run_family(const struct family *family, enum engine_proto proto, uint64_t seed, uint64_t count)
+run_family(const struct family *family, enum rte_umsg_transport transport, uint64_t seed,
+	   uint64_t count)
 {
 	static const int fatal[] = {SIGABRT, SIGALRM, SIGBUS, SIGFPE, SIGSEGV};
 	uint64_t runs = 0, failures = 0;
@@ -69,9 +77,9 @@ run_family(const struct family *family, enum engine_proto proto, uint64_t seed, 
 		signal(fatal[i], name_the_run);
 	for (; runs < count && seed != NO_MORE_SEEDS && failures < FAILURES_MAX; runs++) {
 		snprintf(replay, sizeof(replay), "  replay: umsg-sim %s%s %" PRIu64 "\n",
-			 proto == ENGINE_TCP ? "--tcp " : "", family->name, seed);
+			 transport_options[transport], family->name, seed);
 		alarm(RUN_SECONDS_MAX);
-		seed = family->run(seed, proto);
+		seed = family->run(seed, transport);
 		if (sim_failure() != NULL) {
 			fprintf(stderr, "%s\n%s", sim_failure(), replay);
 			failures++;
@@ -94,7 +102,7 @@ number(const char *what, const char *text, long long least)
 }
 
 static bool
-run_command(int argc, char **argv, enum engine_proto proto)
+run_command(int argc, char **argv, enum rte_umsg_transport transport)
 {
 	if (argc >= 1 && argc <= 2 && strcmp(argv[0], "figures") == 0)
 		return figures_print(argc == 2 ? argv[1] : NULL);
@@ -102,8 +110,8 @@ run_command(int argc, char **argv, enum engine_proto proto)
 		if (strcmp(argv[0], families[i].name) != 0)
 			continue;
 		if (argc == 1)
-			return run_family(&families[i], proto, 0, families[i].quick_count);
-		return run_family(&families[i], proto, number("seed", argv[1], 0),
+			return run_family(&families[i], transport, 0, families[i].quick_count);
+		return run_family(&families[i], transport, number("seed", argv[1], 0),
 				  argc == 3 ? number("count", argv[2], 1) : 1);
 	}
 	fputs(usage, stderr);
@@ -114,18 +122,25 @@ int
 main(int argc, char **argv)
 {
 	static const struct option options[] = {
-		{"tcp", no_argument, NULL, 'c'},        {"trace", no_argument, NULL, 't'},
-		{"pcap", required_argument, NULL, 'p'}, {"help", no_argument, NULL, 'h'},
-		{"version", no_argument, NULL, 'v'},    {0},
+		{"tcp", no_argument, NULL, RTE_UMSG_TCP},
+		{"stream", no_argument, NULL, RTE_UMSG_STREAM},
+		{"udp", no_argument, NULL, RTE_UMSG_UDP},
+		{"trace", no_argument, NULL, 't'},
+		{"pcap", required_argument, NULL, 'p'},
+		{"help", no_argument, NULL, 'h'},
+		{"version", no_argument, NULL, 'v'},
+		{0},
 	};
-	enum engine_proto proto = ENGINE_NATIVE;
+	enum rte_umsg_transport transport = RTE_UMSG_NATIVE;
 	const char *pcap = NULL;
 	int option;
 
 	while ((option = getopt_long(argc, argv, "", options, NULL)) != -1) {
 		switch (option) {
-		case 'c':
-			proto = ENGINE_TCP;
+		case RTE_UMSG_TCP:
+		case RTE_UMSG_STREAM:
+		case RTE_UMSG_UDP:
+			transport = option;
 			break;
 		case 't':
 			sim_tracing = true;
@@ -146,7 +161,7 @@ main(int argc, char **argv)
 	if (pcap != NULL)
 		network_capture(pcap);
 
-	bool passed = run_command(argc - optind, argv + optind, proto);
+	bool passed = run_command(argc - optind, argv + optind, transport);
 
 	if (pcap != NULL)
 		network_capture(NULL);

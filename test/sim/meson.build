@@ -1,9 +1,11 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sim_parts = [engine_dep, test_support_dep, bsd, pcap, cc.find_library('m')]
+sim_parts = [attach_dep, bsd, pcap, cc.find_library('m')]
 
 sim_dep = declare_dependency(
     link_with: static_library('sim', 'app.c', 'causes.c', 'forger.c', 'frame.c', 'inbox.c',
-        'ledger.c', 'network.c', 'node.c', 'sim.c', dependencies: sim_parts),
+        'ledger.c', 'network.c', 'node.c', 'outbox.c', 'reader.c', 'reservation.c', 'sim.c',
+        'stream.c', 'token.c', dependencies: sim_parts),
+    link_args: '-Wl,--wrap=heap_init,--wrap=heap_alloc,--wrap=heap_free,--wrap=getrandom',
     dependencies: sim_parts)
 
 umsg_sim = executable('umsg-sim', 'exhaustive.c', 'figures.c', 'main.c', 'random.c',
@@ -18,6 +20,11 @@ test('faults',
 seeds = ['0', get_option('b_sanitize') == 'none' ? '1000' : '200']
 test('random', umsg_sim, args: ['random', seeds], suite: 'sim', timeout: 600)
 test('random-tcp', umsg_sim, args: ['--tcp', 'random', seeds], suite: 'sim', timeout: 600)
+
+# These share most of their code with the two above.
+fewer = ['0', get_option('b_sanitize') == 'none' ? '500' : '100']
+test('random-stream', umsg_sim, args: ['--stream', 'random', fewer], suite: 'sim', timeout: 600)
+test('random-udp', umsg_sim, args: ['--udp', 'random', fewer], suite: 'sim', timeout: 600)
 
 test('exhaustive', umsg_sim, args: 'exhaustive', suite: 'sim-long', timeout: 600)
 test('exhaustive-tcp', umsg_sim, args: ['--tcp', 'exhaustive'], suite: 'sim-long', timeout: 600)

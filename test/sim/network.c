@@ -288,6 +288,7 @@ reach_first_switch(struct event *event)
 	if (sim_tracing)
 		frame_trace(frame, &fate);
 	network.frames++;
+	network.copies += fate.copy_delay != 0;
 	network.longest_delay = RTE_MAX(network.longest_delay, fate.delay);
 	network.longest_delay = RTE_MAX(network.longest_delay, fate.copy_delay);
 	land(frame);

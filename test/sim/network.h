@@ -64,6 +64,7 @@ struct network {
 	bool routed;               /* each rack is a subnet; set it before adding nodes */
 	bool router_silent;        /* no ICMP about a packet over the trunk's MTU */
 	uint64_t longest_delay;    /* that a fault has given a frame so far */
+	uint64_t copies;           /* that faults have made */
 	uint64_t frames;           /* that have entered a switch */
 };
 

@@ -87,8 +87,18 @@ transmit(struct node *node, struct frame_queue *wire)
 	return taken > 0;
 }
 
+/* An engine that polls a full port or table would take for ever to simulate at full rate. */
+static uint64_t
+next_poll(struct core *core, bool progress)
+{
+	core->spin = progress ? 0 : core->spin + core->spin / 4 + core->node->conf.step_time;
+	core->spin = RTE_MIN(core->spin, SPIN_STEP_MAX);
+	return sim_now + core->spin;
+}
+
+/* `worked`: frames came or went. `busy`: the engine says that it did something. */
 static void
-schedule_next_step(struct core *core, bool worked)
+schedule_next_step(struct core *core, bool worked, bool busy)
 {
 	const struct node_conf *conf = &core->node->conf;
 	uint64_t deadline = engine_deadline(core->engine);
@@ -96,18 +106,22 @@ schedule_next_step(struct core *core, bool worked)
 	core->busy_until = sim_now + conf->step_time;
 	if (worked && random_chance(conf->pause_chance))
 		core->busy_until += random_scale(MICROSECOND, conf->pause_max);
+	core->asleep = false;
 	if (core->received_count > 0 || core->handed.count > 0) {
 		wake(core, sim_now);
-	} else if (deadline <= node_clock(core->node) ||
-		   engine_netif(core->engine)->wire.count > 0) {
-		/* An engine that polls a full port would take for ever to simulate at full rate. */
-		core->spin = worked ? 0 : core->spin + core->spin / 4 + conf->step_time;
-		core->spin = RTE_MIN(core->spin, SPIN_STEP_MAX);
-		wake(core, sim_now + core->spin);
-	} else if (deadline != NEVER) {
-		core->spin = 0;
-		wake(core, deadline - conf->clock);
+		return;
 	}
+	if (deadline <= node_clock(core->node) || engine_netif(core->engine)->wire.count > 0) {
+		wake(core, next_poll(core, worked));
+		return;
+	}
+	core->asleep = engine_prepare_sleep(core->engine);
+	if (core->asleep)
+		core->spin = 0;
+	else
+		wake(core, next_poll(core, worked || busy));
+	if (deadline != NEVER)
+		wake(core, deadline - conf->clock);
 }
 
 static void
@@ -127,9 +141,11 @@ step(struct event *event)
 	unsigned int count = receive_burst(core, burst);
 	struct netif *netif = engine_netif(core->engine);
 	bool looped = netif->loop.count > 0;
+	bool busy = engine_step(core->engine, node_clock(node), burst, count);
 
-	engine_step(core->engine, node_clock(node), burst, count);
-	schedule_next_step(core, transmit(node, &netif->wire) || count + handed > 0 || looped);
+	apps_attend(core);
+	schedule_next_step(core, transmit(node, &netif->wire) || count + handed > 0 || looped,
+			   busy);
 }
 
 static void
@@ -185,9 +201,11 @@ node_start(struct node *node)
 			  .mtu = node->conf.mtu,
 			  .engines = node->conf.engines},
 		.limits = {node->conf.limits, node->conf.limits, node->conf.limits},
-		.hooks = {.arg = node, .hand_over = hand_over},
+		.hooks = app_hooks,
 	};
 
+	conf.hooks.arg = node;
+	conf.hooks.hand_over = hand_over;
 	if (node->conf.native_peers != 0)
 		conf.limits[ENGINE_NATIVE].peers = node->conf.native_peers;
 	sim_trace("node %u starts", node->index);
@@ -201,6 +219,7 @@ node_start(struct node *node)
 		random_fill(conf.netif.seed, sizeof(conf.netif.seed));
 		*core = (struct core){.wake.fire = step, .node = node};
 		STAILQ_INIT(&core->received);
+		TAILQ_INIT(&core->watched);
 		core->engine = engine_create(&conf, node_clock(node));
 		if (core->engine == NULL)
 			errx(EXIT_FAILURE, "cannot create an engine");
@@ -214,14 +233,14 @@ void
 node_stop(struct node *node)
 {
 	sim_trace("node %u stops", node->index);
-	while (!LIST_EMPTY(&node->apps))
-		app_kill(LIST_FIRST(&node->apps));
+	apps_doom(node);
 	for (unsigned int i = 0; i < node->conf.engines; i++) {
 		struct core *core = &node->cores[i];
 		struct frame *frame, *next;
 
 		sim_cancel(&core->wake);
 		engine_destroy(core->engine);
+		apps_attend(core);
 		rte_pktmbuf_free_bulk(core->handed.frames, core->handed.count);
 		STAILQ_FOREACH_SAFE(frame, &core->received, received, next)
 		free(frame);
@@ -284,7 +303,7 @@ node_change_mac(struct node *node)
 	sim_trace("node %u changes its MAC", node->index);
 	node->mac.addr_bytes[3]++;
 	for (unsigned int i = 0; node->running && i < node->conf.engines; i++)
-		netif_set_mac(node_enter(node, ENGINE_NATIVE, i)->netif, &node->mac);
+		netif_set_mac(engine_netif(node_enter(node, i)), &node->mac);
 }
 
 void
@@ -303,14 +322,20 @@ node_receive(struct node *node, struct frame *frame)
 	wake(core, sim_now);
 }
 
-struct proto *
-node_enter(struct node *node, enum engine_proto proto, uint16_t port)
+struct core *
+node_core(struct node *node, uint16_t port)
 {
-	struct core *core = &node->cores[port % node->conf.engines];
+	return &node->cores[port % node->conf.engines];
+}
+
+struct engine *
+node_enter(struct node *node, uint16_t port)
+{
+	struct core *core = node_core(node, port);
 
 	engine_netif(core->engine)->now = node_clock(node);
 	wake(core, sim_now);
-	return engine_proto(core->engine, proto);
+	return core->engine;
 }
 
 static uint64_t

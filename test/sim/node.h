@@ -35,7 +35,9 @@ struct core {
 	unsigned int received_count;
 	struct frame_queue handed;
 	uint64_t busy_until;
-	uint64_t spin; /* how long it has been stepped to no effect */
+	uint64_t spin;             /* how long it has been stepped to no effect */
+	bool asleep;               /* it has asked the applications to ring */
+	TAILQ_HEAD(, app) watched; /* that have news, or have closed */
 };
 
 struct period {
@@ -86,8 +88,10 @@ uint64_t node_outage_since(const struct node *node, uint64_t from);
 /* Takes a frame from the downlink. */
 void node_receive(struct node *node, struct frame *frame);
 
-/* Returns the protocol that serves a port, with its clock set for a call, and has it stepped. */
-struct proto *node_enter(struct node *node, enum engine_proto proto, uint16_t port);
+/* The one that serves a port. */
+struct core *node_core(struct node *node, uint16_t port);
+/* Returns the engine that serves a port, with its clock set for a call, and has it stepped. */
+struct engine *node_enter(struct node *node, uint16_t port);
 
 /* Sums a counter over the engines. Exits if there is no such counter. */
 uint64_t node_counter(const struct node *node, const char *group, const char *name);

@@ -11,13 +11,15 @@
 #define FIRST_PORT 7000
 #define ACTIONS_MAX 60
 #define FLOWS_MAX 6
+/* More than a burst. The library's default would only make opening slower. */
+#define USUAL_SLOTS 512
 
 struct route_choice {
 	unsigned int from, from_port, to, to_port;
 };
 
 static struct {
-	enum engine_proto proto;
+	enum rte_umsg_transport transport;
 	struct route_choice flows[FLOWS_MAX];
 	unsigned int flow_count;
 	uint32_t longest;     /* message */
@@ -101,7 +103,7 @@ build_cluster(void)
 static struct app *
 holder(struct node *node, unsigned int port)
 {
-	struct app *app = app_latest(node, run.proto, port);
+	struct app *app = app_latest(node, run.transport, port);
 
 	return app != NULL && app->state == APP_OPEN ? app : NULL;
 }
@@ -109,19 +111,22 @@ holder(struct node *node, unsigned int port)
 static void
 open_port(struct node *node, unsigned int port)
 {
-	struct app_conf conf = {.proto = run.proto, .port = port};
+	struct app_conf conf = {.transport = run.transport, .port = port, .slots = USUAL_SLOTS};
 
 	if (!node->running || holder(node, port) != NULL)
 		return;
 	conf.partial = random_chance(0.3);
-	conf.headers = random_below(HEADERS_ON_REQUEST + 1);
+	conf.headers = random_below(RTE_UMSG_HEADERS_ON_REQUEST + 1);
 	if (run.odd_apps) {
-		conf.max_message = random_chance(0.2) && run.proto == ENGINE_NATIVE
+		conf.max_message = random_chance(0.2) && run.transport == RTE_UMSG_NATIVE
 					   ? random_scale(100, MESSAGE_MAX)
 					   : run.longest;
 		conf.memory = conf.max_message * random_scale(1, 4) + random_below(100);
-		conf.slots = random_scale(1, 64);
+		conf.send_memory = random_chance(0.3) ? conf.max_message * random_scale(1, 4) : 0;
+		conf.slots = CHANNEL_DEPTH_MIN;
 		conf.read_delay = random_scale(1, MILLISECOND);
+		conf.read_batch = random_chance(0.5) ? random_scale(1, 16) : 0;
+		conf.hold = random_chance(0.3) ? random_scale(1, 10 * MILLISECOND) : 0;
 	}
 	app_open(node, &conf);
 }
@@ -231,9 +236,21 @@ static void
 stall(struct node *node, unsigned int port)
 {
 	struct app *app = holder(node, port);
+	uint64_t duration = random_scale(MICROSECOND, run.longest_outage);
+
+	if (app != NULL && run.odd_apps && random_chance(0.5))
+		reader_stall_with(app, duration, random_scale(1, CHANNEL_DEPTH_MIN) - 1);
+	else if (app != NULL)
+		reader_stall(app, duration);
+}
+
+static void
+hoard(struct node *node, unsigned int port)
+{
+	struct app *app = holder(node, port);
 
 	if (app != NULL)
-		inbox_stall(&app->inbox, random_scale(MICROSECOND, run.longest_outage));
+		reader_hoard(app, random_scale(MICROSECOND, run.longest_outage));
 }
 
 static void
@@ -250,7 +267,7 @@ rest(struct node *node __rte_unused, unsigned int port __rte_unused)
 }
 
 static void (*const troubles[])(struct node *node, unsigned int port) = {
-	cut, jam, restart, reopen, stall, change_mac, rest,
+	cut, jam, restart, reopen, stall, hoard, change_mac, rest,
 };
 
 static void
@@ -285,24 +302,25 @@ recover(void)
 }
 
 uint64_t
-scenario_random(uint64_t seed, enum engine_proto proto)
+scenario_random(uint64_t seed, enum rte_umsg_transport transport)
 {
 	bool enabled[RTE_DIM(troubles)];
 
 	sim_begin(seed);
-	run.proto = proto;
+	run.transport = transport;
 	run.longest = random_scale(100, random_chance(0.01) ? 4u << 20 : 200000);
 	run.bytes_left = RTE_MAX(run.longest, 300000u);
 	run.longest_gap = random_scale(MICROSECOND, SECOND);
 	run.longest_outage =
 		random_chance(0.4) ? 20 * SECOND : random_scale(MILLISECOND, 2 * SECOND);
 	run.odd_apps = random_chance(0.4);
-	run.tokens = random_chance(0.3) && proto == ENGINE_NATIVE;
+	run.tokens = random_chance(0.3) && transport == RTE_UMSG_NATIVE;
 	run.slow_writers = random_chance(0.3);
 	for (unsigned int i = 0; i < RTE_DIM(troubles); i++)
 		enabled[i] = random_chance(0.3);
 	build_cluster();
-	if (random_chance(0.2))
+	/* Anyone may send a datagram under any name. */
+	if (random_chance(0.2) && transport != RTE_UMSG_UDP)
 		forger_start(0.2);
 	for (unsigned int i = 0; i < node_count; i++)
 		open_ports(nodes[i]);

@@ -8,10 +8,10 @@
 #define NO_MORE_SEEDS UINT64_MAX
 
 /* A cluster, its traffic and its misfortunes, all drawn from the seed. */
-uint64_t scenario_random(uint64_t seed, enum engine_proto proto);
+uint64_t scenario_random(uint64_t seed, enum rte_umsg_transport transport);
 
 /* A short exchange in which the seed names one or two frames, and what happens to each. */
-uint64_t scenario_exhaustive(uint64_t seed, enum engine_proto proto);
+uint64_t scenario_exhaustive(uint64_t seed, enum rte_umsg_transport transport);
 
 /*
  * Prints the figures whose names contain `filter`, or for NULL the quick set. Returns whether all

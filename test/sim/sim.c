@@ -10,7 +10,6 @@
 #include <string.h>
 
 #include "app.h"
-#include "inbox.h"
 #include "ledger.h"
 #include "network.h"
 #include "node.h"
@@ -49,10 +48,16 @@ sim_schedule(struct event *event, uint64_t when)
 	timer_arm(&events, &event->timer, when < sim_now ? sim_now : when);
 }
 
+bool
+sim_pending(const struct event *event)
+{
+	return event->timer.position != 0;
+}
+
 void
 sim_cancel(struct event *event)
 {
-	if (event->timer.position != 0)
+	if (sim_pending(event))
 		timer_stop(&events, &event->timer);
 }
 
@@ -93,7 +98,7 @@ sim_settle(void)
 static bool
 at_rest(void)
 {
-	return network_empty() && inbox_reservations() == 0 && nodes_idle();
+	return network_empty() && reservations_count() == 0 && nodes_idle();
 }
 
 void
@@ -102,7 +107,7 @@ sim_end(void)
 	sim_settle();
 	if (!sim_run_until(at_rest, FALL_IDLE))
 		sim_fail("never idle: %u reservations, %u mbufs and %u active peers are left",
-			 inbox_reservations(), nodes_mbufs(), nodes_active_peers());
+			 reservations_count(), nodes_mbufs(), nodes_active_peers());
 	ledger_audit();
 	sim_free();
 }

@@ -27,6 +27,7 @@ void sim_begin(uint64_t seed);
 /* Has the event fire no later than `when`. */
 void sim_schedule(struct event *event, uint64_t when);
 void sim_cancel(struct event *event);
+bool sim_pending(const struct event *event);
 
 /* These stop at the first failure. */
 void sim_run(uint64_t duration);

@@ -94,16 +94,16 @@ START_TEST(writers_that_stop_give_way)
 	static const uint32_t bystander_lens[] = {100, MIB};
 	struct flow *writers[3];
 
-	connect_nodes(ENGINE_NATIVE, NULL, NULL);
-	receiver->conf.memory = 2 * MIB;
-	receiver->socket.partial = true;
+	receiver_conf.memory = 2 * MIB;
+	receiver_conf.partial = true;
+	connect_nodes(RTE_UMSG_NATIVE, NULL, NULL);
 	for (unsigned int i = 0; i < RTE_DIM(writers); i++) {
 		writers[i] = ledger_flow(open_port(a, PORT + 1 + i), b, PORT);
 		app_send(writers[i], MIB, &(struct manner){.pause = LONG_WHILE});
 		app_send(writers[i], 32, NULL);
 	}
 	sim_run(MILLISECOND);
-	ck_assert_uint_eq(inbox_reservations(), 2);
+	ck_assert_uint_eq(reservations_count(), 2);
 	expect_to_arrive_within(flow, bystander_lens[_i], APP_TIMEOUT / 2);
 
 	/* Nobody waits now, so the writers do not keep pushing each other out. */
@@ -121,8 +121,8 @@ START_TEST(a_writer_that_has_long_been_stopped_loses_nothing)
 {
 	const uint64_t stop = (UINT64_C(1) << 32) * MICROSECOND + SECOND;
 
-	connect_nodes(ENGINE_NATIVE, NULL, NULL);
-	receiver->conf.memory = MIB + MIB / 2;
+	receiver_conf.memory = MIB + MIB / 2;
+	connect_nodes(RTE_UMSG_NATIVE, NULL, NULL);
 	app_send(flow, MIB, &(struct manner){.pause = stop + APP_TIMEOUT});
 	sim_run(stop);
 	expect_to_arrive_within(ledger_flow(open_port(a, PORT + 1), b, PORT), MIB, APP_TIMEOUT / 2);
@@ -133,8 +133,8 @@ END_TEST
 
 START_TEST(a_sender_that_is_cut_off_gives_way_and_loses_nothing)
 {
-	connect_nodes(ENGINE_NATIVE, NULL, NULL);
-	receiver->conf.memory = 4 * MIB;
+	receiver_conf.memory = 4 * MIB;
+	connect_nodes(RTE_UMSG_NATIVE, NULL, NULL);
 
 	struct flow *bystander = ledger_flow(open_port(node_add(NULL), PORT), b, PORT);
 
@@ -152,9 +152,9 @@ START_TEST(frames_that_wait_do_not_empty_the_ports_pool)
 {
 	struct rte_mempool *pool = test_pool_create(2 * NODE_BURST, RTE_ETHER_MTU);
 
+	receiver_conf.memory = MIB;
 	connect_nodes(_i, NULL, &(struct node_conf){.receive_pool = pool});
-	inbox_stall(&receiver->inbox, SECOND);
-	receiver->conf.memory = MIB;
+	reader_stall(receiver, SECOND);
 	network.faults.loss = 0.01;
 	send_many(flow, 4, MIB);
 	expect_all_to_arrive(flow);
@@ -187,10 +187,10 @@ flood(uint64_t gap)
 
 /* An old and a new sender must get long messages through while the flood goes on. */
 static void
-send_through_a_flood(int proto, const struct node_conf *target)
+send_through_a_flood(int transport, const struct node_conf *target)
 {
-	connect_nodes(proto, NULL, target);
-	receiver->conf.memory = 8 * MIB;
+	receiver_conf.memory = 8 * MIB;
+	connect_nodes(transport, NULL, target);
 	sim_run(3 * SECOND);
 	opening = NULL;
 	network.meddle = keep_the_first_frame;
@@ -211,7 +211,8 @@ send_through_a_flood(int proto, const struct node_conf *target)
 START_TEST(a_flood_of_first_frames_fills_no_table)
 {
 	send_through_a_flood(_i, &small_tables);
-	ck_assert_uint_le(node_enter(b, _i, PORT)->peers, small_tables.limits.peers * 3 / 4);
+	ck_assert_uint_le(engine_proto(node_enter(b, PORT), engine_proto_of(_i))->peers,
+			  small_tables.limits.peers * 3 / 4);
 }
 END_TEST
 
@@ -235,7 +236,7 @@ UNIT_TESTS("crowds")
 
 	tcase_add_checked_fixture(tcase, begin_world, end_world);
 	for (unsigned int i = 0; i < RTE_DIM(tests); i++)
-		tcase_add_loop_test(tcase, tests[i], ENGINE_NATIVE, ENGINE_TCP + 1);
+		tcase_add_loop_test(tcase, tests[i], RTE_UMSG_NATIVE, RTE_UMSG_TCP + 1);
 	tcase_add_loop_test(tcase, writers_that_stop_give_way, 0, 2);
 	tcase_add_test(tcase, a_writer_that_has_long_been_stopped_loses_nothing);
 	tcase_add_test(tcase, a_sender_that_is_cut_off_gives_way_and_loses_nothing);

@@ -34,14 +34,14 @@ END_TEST
 
 START_TEST(a_stalled_reader_holds_up_only_its_senders)
 {
+	receiver_conf.memory = MIB;
 	connect_nodes(_i, NULL, NULL);
-	receiver->conf.memory = MIB;
 	conf.port++;
 	app_open(b, &conf);
 
 	struct flow *other = ledger_flow(sender, b, conf.port);
 
-	inbox_stall(&receiver->inbox, 60 * SECOND);
+	reader_stall(receiver, 60 * SECOND);
 	send_many(flow, 200, 50000);
 	sim_run(30 * SECOND);
 
@@ -126,10 +126,10 @@ note_first_tcp_seq(const struct frame *frame, struct fate *fate __rte_unused)
 }
 
 static void
-open_from_clock(int proto, uint64_t clock)
+open_from_clock(int transport, uint64_t clock)
 {
 	sim_begin(1);
-	connect_nodes(proto, &(struct node_conf){.clock = clock}, NULL);
+	connect_nodes(transport, &(struct node_conf){.clock = clock}, NULL);
 	first_tcp_seq = 0;
 	network.meddle = note_first_tcp_seq;
 	app_send(flow, 0, NULL);
@@ -143,7 +143,7 @@ START_TEST(numbers_wrap_under_loss)
 	const uint32_t short_of_wrap = UINT32_MAX - MIB;
 
 	open_from_clock(_i, (UINT64_C(1) << (32 + WIRE_TICK_SHIFT)) - 1100 * MICROSECOND);
-	if (_i == ENGINE_TCP) {
+	if (_i == RTE_UMSG_TCP) {
 		uint64_t clock = a->conf.clock + (uint64_t)(short_of_wrap - first_tcp_seq) * 256;
 
 		sim_end();
@@ -237,10 +237,10 @@ START_TEST(the_two_ends_have_different_mtus)
 END_TEST
 
 static void
-cross_a_narrow_hop(int proto)
+cross_a_narrow_hop(int transport)
 {
 	network.trunk_mtu = 1500;
-	connect_nodes(proto, &(struct node_conf){.mtu = 9000},
+	connect_nodes(transport, &(struct node_conf){.mtu = 9000},
 		      &(struct node_conf){.mtu = 9000, .rack = 1});
 	send_many(flow, 4, MIB);
 	expect_all_to_arrive(flow);
@@ -316,7 +316,7 @@ postdate_one_frame(const struct frame *real, struct fate *fate __rte_unused)
 
 START_TEST(a_stamp_from_the_future_starts_no_storm_of_repairs)
 {
-	connect_nodes(ENGINE_NATIVE, NULL, NULL);
+	connect_nodes(RTE_UMSG_NATIVE, NULL, NULL);
 	expect_new_message_to_arrive();
 	network.meddle = postdate_one_frame;
 	network.faults.loss = 0.01;
@@ -350,6 +350,6 @@ UNIT_TESTS("faults")
 
 	tcase_add_checked_fixture(tcase, begin_world, end_world);
 	for (unsigned int i = 0; i < RTE_DIM(tests); i++)
-		tcase_add_loop_test(tcase, tests[i], ENGINE_NATIVE, ENGINE_TCP + 1);
+		tcase_add_loop_test(tcase, tests[i], RTE_UMSG_NATIVE, RTE_UMSG_TCP + 1);
 	tcase_add_test(tcase, a_stamp_from_the_future_starts_no_storm_of_repairs);
 }

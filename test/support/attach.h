@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The real library on an engine that the test steps itself. The linker sends the library's calls
+ * to a node here, so there is no socket, no thread and no sleeping: use a timeout of 0.
+ */
+#ifndef UMSG_TEST_ATTACH_H
+#define UMSG_TEST_ATTACH_H
+
+#include <rte_umsg.h>
+
+#include "engine/engine.h"
+
+/* The engine's hooks get one of these as their `owner`. It must not move. */
+struct attachment {
+	struct engine *engine;
+	struct endpoint *endpoint;
+	struct rte_umsg_ep *ep;
+	struct channel channel; /* for a test that looks at the rings itself */
+	bool rang;              /* set when the library rings the doorbell */
+	int descriptor;
+};
+
+/* Opens an endpoint on a port that is free. Exits if the library refuses. */
+void attachment_open(struct attachment *attachment, struct engine *engine,
+		     enum rte_umsg_transport transport, uint16_t port,
+		     const struct rte_umsg_conf *conf);
+
+/* Registers the test's own memory, which many endpoints can share. It is never unmapped. */
+void attachment_share(struct attachment *attachment, const void *memory, size_t size);
+
+/* Frees both sides, once the engine has retired the endpoint. */
+void attachment_free(struct attachment *attachment);
+
+#endif
