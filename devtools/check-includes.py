@@ -3,14 +3,14 @@
 """usage: check-includes.py [TOP]
 
 Check that the includes of lib/ and drivers/ point one way: down the table below between folders,
-and in no circle between modules (x.c with x.h) or between the driver's folders.
+and in no circle between modules (x.c with x.h).
 """
 
 import os
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from pathlib import Path
@@ -21,8 +21,8 @@ DRIVER = "drivers/net/umsg"
 PROTOCOL_NEEDS = {DPDK, "lib/base", "lib/proto", "lib/inet"}
 ENGINE_NEEDS = PROTOCOL_NEEDS | {"lib/native", "lib/tcp", "lib/channel"}
 PORT_NEEDS = ENGINE_NEEDS | {"lib/engine", "lib/umsg", DRIVER}
-DRIVER_NEEDS = PORT_NEEDS | {f"{DRIVER}/{part}"
-                             for part in ("port", "control", "ethdev", "observe")}
+# Each of the driver's folders may use those before it.
+DRIVER_FOLDERS = [f"{DRIVER}/{part}" for part in ("port", "node", "observe", "control", "ethdev")]
 
 MAY_USE: dict[str, set[str]] = {
     "lib/base": {DPDK},
@@ -34,11 +34,8 @@ MAY_USE: dict[str, set[str]] = {
     "lib/channel": set(),
     "lib/umsg": {"lib/channel"},
     "lib/fabric": {"lib/umsg"},
-    f"{DRIVER}/port": PORT_NEEDS,
-    f"{DRIVER}/control": DRIVER_NEEDS,
-    f"{DRIVER}/ethdev": DRIVER_NEEDS,
-    f"{DRIVER}/observe": DRIVER_NEEDS,
-    DRIVER: DRIVER_NEEDS,
+    DRIVER: {DPDK, "lib/umsg"},
+    **{folder: PORT_NEEDS | set(DRIVER_FOLDERS[:i]) for i, folder in enumerate(DRIVER_FOLDERS)},
 }
 
 # As the meson files give them, after the including file's own folder.
@@ -84,16 +81,11 @@ def module(path: Path) -> Path:
     return path.with_suffix("")
 
 
-def driver_part(path: Path) -> Path:
-    """The files beside the driver's folders lie both above and below them, so each stands alone."""
-    return path.parent if path.parent.parent == Path(DRIVER) else module(path)
-
-
-def circles(includes: list[Include], unit: Callable[[Path], Path]) -> Iterator[str]:
+def circles(includes: list[Include]) -> Iterator[str]:
     uses: dict[Path, dict[Path, Include]] = defaultdict(dict)
     for include in includes:
-        if include.target is not None and unit(include.target) != unit(include.file):
-            uses[unit(include.file)].setdefault(unit(include.target), include)
+        if include.target is not None and module(include.target) != module(include.file):
+            uses[module(include.file)].setdefault(module(include.target), include)
     while True:
         try:
             TopologicalSorter(uses).prepare()
@@ -114,7 +106,7 @@ def problems(top: Path) -> Iterator[str]:
     includes = [include for file in files for include in read_includes(top, file)]
     for include in includes:
         yield from against_table(include)
-    yield from list(circles(includes, module)) or circles(includes, driver_part)
+    yield from circles(includes)
 
 
 def main() -> None:

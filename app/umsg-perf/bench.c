@@ -11,7 +11,7 @@
 
 #include "bench.h"
 #include "network.h"
-#include "pool.h"
+#include "port/pool.h"
 #include "traffic.h"
 
 /* The most that a test has: two pairs of nodes, or one and the floor. */

@@ -6,10 +6,8 @@
 #include <err.h>
 #include <stdatomic.h>
 
-#include <rte_ethdev.h>
-
 #include "bench.h"
-#include "lower.h"
+#include "port/port.h"
 #include "traffic.h"
 
 #define ETHER_TYPE_EXPERIMENTAL 0x88b5
@@ -17,8 +15,8 @@
 #define XDP_WINDOW 1024
 #define INLINE_COPY_MAX 128
 
-struct port {
-	alignas(APART) struct lower lower;
+struct floor_port {
+	alignas(APART) struct port lower;
 	struct device device;
 	struct rte_ether_hdr header;
 	uint64_t sent, limit; /* in frames */
@@ -28,24 +26,24 @@ struct port {
 
 struct floor_end {
 	struct end end;
-	struct port *port;
-	const struct port *peer;
+	struct floor_port *port;
+	const struct floor_port *peer;
 	size_t read; /* of the message being received */
 };
 
 static void
-open_ports(struct port *ports, struct setup setup)
+open_ports(struct floor_port *ports, struct setup setup)
 {
 	char dev[SIDES][BENCH_TEXT_MAX];
 	struct fault fault;
 
 	bench_add_wire(dev);
 	for (int side = 0; side < SIDES; side++) {
-		struct port *port = &ports[side];
-		struct lower_conf conf = {.device = &port->device, .engines = 1, .mtu = setup.mtu};
+		struct floor_port *port = &ports[side];
+		struct port_conf conf = {.device = &port->device, .engines = 1, .mtu = setup.mtu};
 
 		if (device_parse(&port->device, dev[side], &fault) < 0 ||
-		    lower_open(&port->lower, &conf, &fault) < 0)
+		    port_open(&port->lower, &conf, &fault) < 0)
 			errx(1, "%s", fault.text);
 		/* memif pushes back by itself. */
 		port->limit = setup.wire == WIRE_MEMIF ? UINT64_MAX : XDP_WINDOW;
@@ -62,7 +60,7 @@ open_ports(struct port *ports, struct setup setup)
 static void
 floor_open(struct session *session, size_t size, enum shape shape, struct end **ends)
 {
-	static struct port ports[SIDES];
+	static struct floor_port ports[SIDES];
 
 	if (ports[CLIENT].lower.mtu == 0)
 		open_ports(ports, session->figure->setup);
@@ -98,13 +96,13 @@ copy(void *to, const void *from, size_t len)
 static void
 transmit(const struct floor_end *self, struct rte_mbuf **frames, unsigned int count)
 {
-	struct port *port = self->port;
+	struct floor_port *port = self->port;
 
 	port->sent += count;
 	while (port->sent > port->limit)
 		port->limit = self->peer->taken + XDP_WINDOW;
 	for (unsigned int done = 0; done < count;)
-		done += rte_eth_tx_burst(port->lower.port, 0, frames + done, count - done);
+		done += port_transmit(&port->lower, 0, frames + done, count - done);
 }
 
 /* The other end always has a core of its own, so this may wait for it. */
@@ -112,7 +110,7 @@ static unsigned int
 floor_send(struct end *end, unsigned int count)
 {
 	const struct floor_end *self = (struct floor_end *)end;
-	const struct port *port = self->port;
+	const struct floor_port *port = self->port;
 	size_t mtu = port->lower.mtu, size = end->size, offset = 0;
 	size_t left = size <= mtu ? count : count * ((size + mtu - 1) / mtu);
 	uint64_t index = end->sent;
@@ -147,9 +145,9 @@ static unsigned int
 floor_receive(struct end *end)
 {
 	struct floor_end *self = (struct floor_end *)end;
-	struct port *port = self->port;
-	struct rte_mbuf *frames[LOWER_BURST];
-	unsigned int count = rte_eth_rx_burst(port->lower.port, 0, frames, LOWER_BURST);
+	struct floor_port *port = self->port;
+	struct rte_mbuf *frames[PORT_BURST];
+	unsigned int count = port_receive(&port->lower, 0, frames, PORT_BURST);
 	uint64_t index = end->received;
 
 	if (count == 0)

@@ -14,6 +14,8 @@
 #include <bsd/string.h>
 
 #include "eal.h"
+#include "port/af_xdp.h"
+#include "port/pci.h"
 
 #define DEVICE_PATH_MAX (sizeof(PCI_DEVICES) + DEVICE_NAME_MAX + 32)
 /* How far bridges, bonds and VLANs are followed up from a NIC. */
@@ -51,7 +53,7 @@ check_memory(const struct settings *settings)
 		       "ordinary "
 		       "pages: run `dpdk-hugepages.py -p 2M --reserve %uG`",
 		       available, needed, needed / 1024 + 1);
-	if (settings->device.kind != DEVICE_MEMIF && geteuid() != 0 &&
+	if (settings->device.needs_locked_memory && geteuid() != 0 &&
 	    getrlimit(RLIMIT_MEMLOCK, &locked) == 0 && locked.rlim_cur >> 20 < needed)
 		report(PROBLEM,
 		       "the locked-memory limit is %lu MiB and the node locks %u: as root run "
@@ -186,7 +188,7 @@ check_group(const char *address, const char *device)
 		const char *other = entry->d_name;
 
 		if (other[0] != '.' && strcmp(other, address) != 0 &&
-		    device_pci_link(other, "driver", driver, sizeof(driver)) &&
+		    pci_link(other, "driver", driver, sizeof(driver)) &&
 		    strcmp(driver, "vfio-pci") != 0 && strcmp(driver, "pcieport") != 0 &&
 		    strcmp(driver, "pci-stub") != 0)
 			report(PROBLEM,
@@ -202,7 +204,7 @@ check_pci(const struct options *options, const char *address)
 {
 	char device[DEVICE_PATH_MAX];
 	struct fault fault;
-	int error = device_check_pci(address, &fault);
+	int error = pci_check(address, &fault);
 
 	/* The warning comes before the command that would do the harm. */
 	if (error == -EBUSY)
@@ -223,10 +225,10 @@ check_interface(const struct options *options, const char *name)
 	struct interface interface;
 	struct fault fault;
 
-	if (device_check_interface(name, options->settings.engines, &interface, &fault) < 0)
+	if (af_xdp_check(name, options->settings.engines, &interface, &fault) < 0)
 		report(PROBLEM, "%s", fault.text);
 	if (geteuid() != 0)
-		report(WARNING, "AF_XDP needs root, or " DEVICE_XDP_CAPABILITIES ": use `sudo`");
+		report(WARNING, "AF_XDP needs root, or " AF_XDP_CAPABILITIES ": use `sudo`");
 	check_route(name, "taking its traffic");
 	snprintf(device, sizeof(device), "/sys/class/net/%s/device", name);
 	check_numa(options, device);
@@ -239,9 +241,9 @@ check_machine(const struct options *options)
 
 	check_memory(&options->settings);
 	check_cpus(options);
-	if (device->kind == DEVICE_PCI)
+	if (device->needs_pci)
 		check_pci(options, device->name);
-	else if (device->kind == DEVICE_NAMED)
+	else if (device->needs_interface)
 		check_interface(options, device->name);
 	printf("problems: %u, warnings: %u\n", found[PROBLEM], found[WARNING]);
 	return found[PROBLEM] == 0;

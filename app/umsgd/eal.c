@@ -13,7 +13,7 @@
 #include <rte_ether.h>
 #include <rte_log.h>
 
-#include "pool.h"
+#include "port/pool.h"
 
 #define HUGEPAGES "/sys/kernel/mm/hugepages/hugepages-"
 #define EAL_OWN_MIB 24
@@ -160,7 +160,7 @@ add_pci_args(const struct options *options, char **arg)
 	static char allow[sizeof("--allow=") + DEVICE_NAME_MAX + DEVICE_TEXT_MAX];
 	const struct device *device = &options->settings.device;
 
-	if (device->kind == DEVICE_PCI) {
+	if (device->needs_pci) {
 		snprintf(allow, sizeof(allow), "--allow=%s%s", device->name, device->args);
 		*arg++ = allow;
 	} else if (!user_gave(options, "-a") && !user_gave(options, "--allow")) {

@@ -2,7 +2,7 @@
 #ifndef UMSGD_OPTIONS_H
 #define UMSGD_OPTIONS_H
 
-#include "settings.h"
+#include "node/settings.h"
 
 #define EXIT_USAGE 2
 

@@ -2,6 +2,7 @@
 #include "channel/control.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -242,5 +243,38 @@ control_call(int socket, struct control_message *message, struct control_fds *fd
 		error = -EBADMSG;
 	if (error < 0)
 		close_fds(fds);
+	return error;
+}
+
+static int
+read_text(int fd, size_t size, char **text)
+{
+	*text = size < INT_MAX ? calloc(1, size + 1) : NULL;
+	if (*text == NULL)
+		return -ENOMEM;
+	if (pread(fd, *text, size, 0) == (ssize_t)size)
+		return 0;
+	free(*text);
+	*text = NULL;
+	return -EIO;
+}
+
+int
+control_stat(const char *node, char **json)
+{
+	struct control_message message = {.kind = CONTROL_STAT};
+	struct control_fds fds = {0};
+	int socket = control_connect(node);
+
+	if (socket < 0)
+		return socket;
+
+	int error = control_call(socket, &message, &fds, 1);
+
+	close(socket);
+	if (error < 0)
+		return error;
+	error = read_text(fds.fd[0], message.size, json);
+	close(fds.fd[0]);
 	return error;
 }

@@ -90,4 +90,7 @@ int control_receive(int socket, struct control_message *message, struct control_
 int control_call(int socket, struct control_message *message, struct control_fds *fds,
 		 unsigned int fd_count);
 
+/* Gives a node's statistics, for the caller to free. Returns 0 or a negative errno. */
+int control_stat(const char *node, char **json);
+
 #endif

@@ -350,7 +350,7 @@ arp_input(struct netif *netif, struct rte_mbuf *frame, unsigned int l2_len)
 
 	bool ours = arp_handle(netif, rte_pktmbuf_mtod_offset(frame, struct rte_arp_hdr *, l2_len));
 
-	/* Every engine sees the frame, and the ethdev face should see it once. */
+	/* Every engine sees the frame, and the node's ethdev should see it once. */
 	if (!ours && netif->conf.index == 0)
 		return NETIF_FOREIGN;
 	return netif_take(frame);

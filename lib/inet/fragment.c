@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Sending IPv4 packets of any length (RFC 791, 3.2): our own, and those of the ethdev face. */
+/* Sending IPv4 packets of any length (RFC 791, 3.2): our own, and those of the node's ethdev. */
 #include <errno.h>
 
 #include "inet/internal.h"
@@ -149,7 +149,7 @@ payload_read_mbuf(const struct payload *payload, uint32_t offset, uint8_t *to, u
 	return chain_sum(payload->source, payload->source_offset + offset, to, len);
 }
 
-/* Reads the headers of a frame from the ethdev face. Returns whether it holds an IPv4 packet. */
+/* Reads the headers of a frame from the node's ethdev. Returns whether it holds an IPv4 packet. */
 static bool
 read_headers(const struct rte_mbuf *frame, struct headers *headers)
 {

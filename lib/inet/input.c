@@ -161,7 +161,7 @@ join_headers(struct netif *netif, struct rte_mbuf **frame)
 	return copy != NULL;
 }
 
-/* Packets for other hosts are reassembled too, for the ethdev face. */
+/* Packets for other hosts are reassembled too, for the node's ethdev. */
 static __rte_noinline enum netif_verdict
 fragment_input(struct netif *netif, struct rte_mbuf **frame, unsigned int l2_len,
 	       struct ipv4_packet *packet)

@@ -80,7 +80,7 @@ enum netif_verdict {
 	NETIF_TAKEN,      /* answered, dropped or held; the mbuf is no longer the caller's */
 	NETIF_PACKET,     /* `packet` is UDP or TCP for this node */
 	NETIF_ICMP_ERROR, /* `packet` is the start of one that this node sent */
-	NETIF_FOREIGN,    /* not for us, or not only: for the ethdev face */
+	NETIF_FOREIGN,    /* not for us, or not only: for the node's ethdev */
 };
 
 /* How to reach one address, with its headers built. All zeros is a stale route. */
@@ -121,7 +121,7 @@ enum netif_verdict netif_input(struct netif *netif, struct rte_mbuf **frame,
 void netif_refuse(struct netif *netif, const struct ipv4_packet *packet);
 
 /*
- * Queues a frame from the ethdev face, flat or chained, fragmenting a large IPv4 packet. Returns
+ * Queues a frame from the node's ethdev, flat or chained, fragmenting a large IPv4 packet. Returns
  * 0, -EAGAIN (no room; the frame is still the caller's) or -EMSGSIZE (dropped and freed).
  */
 int netif_forward(struct netif *netif, struct rte_mbuf *frame);

@@ -83,7 +83,7 @@ struct proto_ops {
 			struct peer peer);
 	/* Returns false if the packet is for no socket and no known peer. */
 	bool (*input)(struct proto *proto, const struct ipv4_packet *packet);
-	/* Answers a packet that neither input() nor the ethdev face took, if there can be one. */
+	/* Answers a packet that neither input() nor the node's ethdev took, if there can be one. */
 	void (*refuse)(struct proto *proto, const struct ipv4_packet *packet);
 	void (*icmp_error)(struct proto *proto, const struct ipv4_packet *quoted);
 	/* Optional. netif->route_epoch has changed. */

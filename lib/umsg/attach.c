@@ -210,39 +210,8 @@ rte_umsg_local(const struct rte_umsg_ep *ep, struct rte_umsg_addr *addr)
 	return 0;
 }
 
-static int
-read_text(int fd, size_t size, char **text)
-{
-	*text = size < INT_MAX ? calloc(1, size + 1) : NULL;
-	if (*text == NULL)
-		return -ENOMEM;
-	if (pread(fd, *text, size, 0) == (ssize_t)size)
-		return 0;
-	free(*text);
-	*text = NULL;
-	return -EIO;
-}
-
 int
 rte_umsg_stat(const char *node, char **json)
 {
-	struct control_message message = {.kind = CONTROL_STAT};
-	struct control_fds fds;
-
-	if (json == NULL)
-		return -EINVAL;
-
-	int socket = control_connect(node);
-
-	if (socket < 0)
-		return socket;
-
-	int error = control_call(socket, &message, &fds, 1);
-
-	close(socket);
-	if (error < 0)
-		return error;
-	error = read_text(fds.fd[0], message.size, json);
-	close(fds.fd[0]);
-	return error;
+	return json != NULL ? control_stat(node, json) : -EINVAL;
 }

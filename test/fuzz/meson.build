@@ -9,7 +9,7 @@ tables_dep = declare_dependency(sources: 'tables.c', link_args: '-Wl,--wrap=call
 foreach name, parts : {
     'channel': [engine_dep, test_support_dep, tables_dep],
     'frames': [sim_dep, tables_dep],
-    'parsers': [library_dep, settings_dep],
+    'parsers': [library_dep, setup_dep],
 }
     if get_option('fuzzers')
         executable('fuzz-' + name, name + '.c', dependencies: parts, link_args: '-fsanitize=fuzzer')

@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <sys/socket.h>
 
+#include "control/request.h"
 #include "input.h"
-#include "request.h"
+#include "node/settings.h"
 #include "rte_umsg.h"
-#include "settings.h"
 
 static void
 parse_address(const char *text)

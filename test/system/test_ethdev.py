@@ -2,7 +2,7 @@
 """net_umsg as a port of the stock testpmd.
 
     pcap -> testpmd -> net_umsg peer= -- wire -- net_umsg peer= -> testpmd -> pcap     (the link)
-    pcap <-> testpmd <-> net_umsg -- veth -- Linux                            (the default face)
+    pcap <-> testpmd <-> net_umsg -- veth -- Linux                            (the 64 KB port)
 """
 
 import itertools

@@ -21,11 +21,11 @@ SOUND = {
     "lib/umsg/send.c": '"rte_umsg.h" "channel/channel.h"',
     "lib/fabric/send.c": "<rte_umsg.h> <rdma/fabric.h>",
     DRIVER + "log.h": "<rte_log.h>",
-    DRIVER + "node.c": '"control/client.h" "observe/stats.h"',
+    DRIVER + "ethdev/ethdev.c": '"control/client.h" "observe/stats.h"',
     DRIVER + "port/port.h": '"log.h" <rte_ethdev.h>',
     DRIVER + "control/client.h": '"port/port.h"',
+    DRIVER + "control/client.c": '"observe/stats.h"',
     DRIVER + "observe/stats.h": "",
-    DRIVER + "observe/capture.c": '"control/client.h"',
 }
 
 
@@ -54,7 +54,8 @@ def test_a_sound_tree_passes_and_an_empty_one_does_not(tmp_path):
     ("lib/tcp/open.c", '"tcp/missing.h"', "no such file"),
     (DRIVER + "port/tap.c", '"observe/stats.h"', f"may not use {DRIVER}observe"),
     ("lib/tcp/output.c", '"tcp/input.h"', 'lib/tcp/input.c:2: #include "tcp/output.h"'),
-    (DRIVER + "control/attach.c", '"observe/stats.h"', "observe/capture.c:1: #include"),
+    (DRIVER + "observe/capture.c", '"control/client.h"', f"may not use {DRIVER}control"),
+    (DRIVER + "compat.h", '"port/port.h"', f"may not use {DRIVER}port"),
 ])
 def test_a_wrong_include_is_named(tmp_path, file, include, reason):
     result = check(tmp_path, SOUND | {file: include})

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/* How the driver says what went wrong: to its caller during set-up, and to DPDK's log. */
 #ifndef UMSG_DRIVER_FAULT_H
 #define UMSG_DRIVER_FAULT_H
 
-#include <stdio.h>
+#include <rte_log.h>
 
 /* Why set-up failed: one line with the cause and, where there is one, the cure. */
 struct fault {
@@ -12,5 +13,10 @@ struct fault {
 /* Describes a failure, and has the value `error`. */
 #define FAULT(fault, error, ...)                                                                   \
 	((void)snprintf((fault)->text, sizeof((fault)->text), __VA_ARGS__), (error))
+
+extern int umsg_logtype;
+
+#define UMSG_LOG(level, format, ...)                                                               \
+	rte_log(RTE_LOG_##level, umsg_logtype, "net_umsg: " format "\n", ##__VA_ARGS__)
 
 #endif

@@ -15,24 +15,22 @@ if not cc.has_header('ethdev_vdev.h', dependencies: dpdk, args: sdk_args)
 endif
 bus_vdev = cc.find_library('rte_bus_vdev', dirs: dpdk.get_variable('libdir'))
 
-# What the driver parses and checks. None of it needs EAL, so umsgd and the fuzzers use it too.
-settings_dep = declare_dependency(
-    link_with: static_library('umsg_settings', 'device.c', 'request.c', 'settings.c',
-        dependencies: [bsd, channel_dep, dpdk], gnu_symbol_visibility: 'hidden'),
-    include_directories: driver_include,
-    dependencies: [bsd, channel_dep, dpdk])
-
-# Opening a lower port, which umsg-perf does too for its bare-frame floor.
-lower_dep = declare_dependency(
-    link_with: static_library('umsg_lower', 'lower.c', 'pool.c', 'relay.c', 'rendezvous.c',
-        dependencies: [settings_dep, threads], gnu_symbol_visibility: 'hidden'),
-    dependencies: [bus_vdev, settings_dep, threads])
+# What other programs use too: umsgd and the fuzzers parse and check, and umsg-perf opens ports.
+setup_deps = [bsd, bus_vdev, channel_dep, dpdk, threads]
+setup_dep = declare_dependency(
+    link_with: static_library('umsg_setup', 'control/request.c', 'node/settings.c', 'rendezvous.c',
+        'port/af_xdp.c', 'port/eth.c', 'port/memif.c', 'port/pci.c', 'port/pool.c', 'port/port.c',
+        'port/vdev.c',
+        c_args: sdk_args, dependencies: setup_deps, gnu_symbol_visibility: 'hidden'),
+    include_directories: driver_include, dependencies: setup_deps)
 
 pmd = shared_library('rte_net_umsg',
-    'attachment.c', 'capture.c', 'client.c', 'control_thread.c', 'ethdev.c', 'face.c', 'link.c',
-    'memory.c', 'node.c', 'pins.c', 'service.c', 'statistics.c', 'telemetry.c', 'worker.c', 'xstats.c',
+    'node/memory.c', 'node/pins.c', 'node/service.c', 'node/worker.c',
+    'observe/capture.c', 'observe/statistics.c', 'observe/telemetry.c',
+    'control/client.c', 'control/registry.c', 'control/thread.c',
+    'ethdev/ethdev.c', 'ethdev/instance.c', 'ethdev/link.c', 'ethdev/queues.c',
     c_args: sdk_args,
-    dependencies: [engine_dep, jansson, lower_dep,
+    dependencies: [engine_dep, jansson, setup_dep, pcap.partial_dependency(compile_args: true),
         umsg_dep.partial_dependency(includes: true)],
     gnu_symbol_visibility: 'hidden',
     link_args: '-Wl,--exclude-libs,ALL',

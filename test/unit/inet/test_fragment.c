@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Frames from the ethdev face. */
+/* Frames from the node's ethdev. */
 #include "fixture.h"
 
 static struct frame frame, sent;

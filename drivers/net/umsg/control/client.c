@@ -1,0 +1,413 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "client.h"
+
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <linux/sockios.h>
+
+#include "observe/statistics.h"
+#include "request.h"
+
+/* Beyond one for each endpoint. */
+#define SPARE_CONNECTIONS 64
+/* How long a request may wait for the engines to report, or to let go of something. */
+#define WAIT_TIME (500 * MILLISECOND)
+
+struct client {
+	TAILQ_ENTRY(client) link, waiting_link;
+	struct clients *clients;
+	int fd;
+	pid_t pid;
+	struct user *user;
+	enum client_state state;
+	struct registration *registration;
+	struct control_message request;
+	uint64_t waits_until; /* 0: not waiting */
+	bool dropped;         /* only its unread replies are left */
+};
+
+struct reply {
+	struct control_message message;
+	struct control_fds fds;
+	int spent; /* a descriptor to close once it is sent, or -1 */
+};
+
+static void
+stop_waiting(struct client *client)
+{
+	if (client->waits_until != 0)
+		TAILQ_REMOVE(&client->clients->waiting, client, waiting_link);
+	client->waits_until = 0;
+}
+
+static void
+client_free(struct client *client)
+{
+	stop_waiting(client);
+	TAILQ_REMOVE(&client->clients->all, client, link);
+	/* A child of this process may hold a copy, which would outlive a close. */
+	epoll_ctl(client->clients->epoll, EPOLL_CTL_DEL, client->fd, NULL);
+	close(client->fd);
+	registry_disconnect(client->user);
+	free(client);
+}
+
+/* The kernel counts one byte while it frees a reply that has been read. */
+static bool
+has_unread_reply(const struct client *client)
+{
+	int unread = 0;
+
+	return ioctl(client->fd, SIOCOUTQ, &unread) == 0 && unread > 1;
+}
+
+/*
+ * Descriptors in unread replies count against this process's limit even after a close, so the
+ * connection counts against its user's until they are gone.
+ */
+static void
+drop(struct client *client)
+{
+	struct epoll_event drained = {.events = EPOLLOUT | EPOLLET, .data.ptr = client};
+
+	if (client->registration != NULL)
+		registration_detach(client->registration);
+	if (client->state == CLIENT_CAPTURING)
+		capture_finish(&client->clients->capture);
+	if (!has_unread_reply(client)) {
+		client_free(client);
+		return;
+	}
+	stop_waiting(client);
+	client->dropped = true;
+	shutdown(client->fd, SHUT_RDWR);
+	epoll_ctl(client->clients->epoll, EPOLL_CTL_MOD, client->fd, &drained);
+}
+
+static void
+turn_away(int fd, int status)
+{
+	control_send(fd, &(struct control_message){.status = status}, NULL);
+}
+
+/* Closing a socket with a request unread would give its client a reset in place of the reason. */
+static void
+turn_away_unheard(int fd, int status)
+{
+	struct control_message request;
+
+	shutdown(fd, SHUT_RD);
+	control_receive(fd, &request, NULL);
+	turn_away(fd, status);
+}
+
+/* A port is free once its holder has gone, even if that event is still to come. */
+static void
+drop_dead_holder(struct clients *clients, const struct channel_params *params)
+{
+	struct client *holder = *registry_holder(&clients->registry, params);
+
+	if (holder != NULL &&
+	    poll(&(struct pollfd){.fd = holder->fd, .events = POLLRDHUP}, 1, 0) > 0)
+		drop(holder);
+}
+
+static void
+hand_memory(const struct registration *reg, struct reply *reply)
+{
+	const struct memory *memory = &reg->attachment.regions[reg->newest_region].memory;
+
+	reply->message.region = reg->newest_region;
+	reply->message.size = memory->size;
+	reply->message.hugepages = memory->hugepages;
+	reply->fds.fd[reply->fds.count++] = memory->fd;
+}
+
+static int
+attach(struct client *client, struct reply *reply)
+{
+	struct clients *clients = client->clients;
+	int error =
+		registration_create(&clients->registry, client->user, client,
+				    &client->request.params, &client->registration, &reply->spent);
+
+	if (error < 0)
+		return error;
+	client->registration->attachment.pid = client->pid;
+	client->state = CLIENT_ATTACHING;
+	reply->message.params = client->registration->attachment.params;
+	reply->message.ip = clients->node->settings.ip;
+	hand_memory(client->registration, reply);
+	reply->fds.fd[reply->fds.count++] = client->registration->doorbell;
+	reply->fds.fd[reply->fds.count++] = reply->spent;
+	return 0;
+}
+
+static int
+add_region(struct client *client, struct reply *reply)
+{
+	int error = registration_add_region(client->registration, client->request.size);
+
+	client->state = error == 0 ? CLIENT_REGISTERING : CLIENT_ATTACHED;
+	if (error == 0)
+		hand_memory(client->registration, reply);
+	return error;
+}
+
+/* Writing statistics takes long with many endpoints, so it gets at most half of the time. */
+static int
+hand_statistics(struct clients *clients, struct reply *reply, bool may_wait)
+{
+	if (clients->stat_fd < 0) {
+		uint64_t start = node_clock(clients->node);
+
+		if (start < clients->next_stat_at || (clients->reporting != 0 && may_wait))
+			return -EINPROGRESS;
+
+		int fd = statistics_file(clients->node, clients->reporting, &clients->stat_size);
+
+		if (fd < 0)
+			return fd;
+		clients->stat_fd = fd;
+
+		uint64_t end = node_clock(clients->node);
+
+		/* The process may have been stopped meanwhile. */
+		clients->next_stat_at = end + RTE_MIN(end - start, WAIT_TIME);
+	}
+	reply->message.size = clients->stat_size;
+	reply->fds.fd[reply->fds.count++] = clients->stat_fd;
+	return 0;
+}
+
+static int
+start_capture(struct client *client, struct reply *reply)
+{
+	struct clients *clients = client->clients;
+
+	/* It shows every endpoint's traffic. */
+	if (client->user->uid != 0 && client->user->uid != geteuid())
+		return -EPERM;
+
+	int fd = capture_start(&clients->capture, client->request.size);
+
+	if (fd < 0)
+		return fd;
+	reply->spent = fd;
+	reply->fds.fd[reply->fds.count++] = fd;
+	client->state = CLIENT_CAPTURING;
+	return 0;
+}
+
+/* Returns 0 or a negative errno; -EINPROGRESS asks to be called again. */
+static int
+perform(struct client *client, struct reply *reply, bool may_wait)
+{
+	struct clients *clients = client->clients;
+	int error = 0;
+
+	switch (client->request.kind) {
+	case CONTROL_ATTACH:
+		error = attach(client, reply);
+		break;
+	case CONTROL_MAPPED:
+		client->state = CLIENT_ATTACHED;
+		return registration_mapped(client->registration);
+	case CONTROL_REGISTER:
+		error = add_region(client, reply);
+		break;
+	case CONTROL_UNREGISTER:
+		registration_remove_region(client->registration, client->request.region);
+		return 0;
+	case CONTROL_STAT:
+		return hand_statistics(clients, reply, may_wait);
+	case CONTROL_CAPTURE:
+		return start_capture(client, reply);
+	}
+	/* What the user has just given up may be about to make room. */
+	if ((error == -EDQUOT || error == -EMFILE || error == -ENOSPC) && may_wait &&
+	    client->user->releasing > 0)
+		return -EINPROGRESS;
+	return error;
+}
+
+static void
+answer(struct client *client, uint64_t now)
+{
+	struct reply reply = {.message.kind = client->request.kind, .spent = -1};
+	bool waiting = client->waits_until != 0;
+
+	reply.message.status = perform(client, &reply, !waiting || now < client->waits_until);
+	if (reply.message.status == -EINPROGRESS) {
+		if (!waiting) {
+			client->waits_until = now + WAIT_TIME;
+			TAILQ_INSERT_TAIL(&client->clients->waiting, client, waiting_link);
+		}
+		return;
+	}
+	stop_waiting(client);
+
+	int error = control_send(client->fd, &reply.message, &reply.fds);
+
+	if (reply.spent >= 0)
+		close(reply.spent);
+	if (error < 0 || (reply.message.kind == CONTROL_MAPPED && reply.message.status < 0))
+		drop(client);
+}
+
+static void
+ask_for_reports(struct clients *clients)
+{
+	if (clients->reporting != 0)
+		return;
+	FOREACH_WORKER(worker, clients->node) {
+		clients->reporting |= 1u << worker->index;
+		worker_post(worker, &worker->report_mail);
+	}
+}
+
+/* Replies that are never read would pin memory and descriptors. */
+static bool
+out_of_turn(const struct client *client)
+{
+	return client->waits_until != 0 || has_unread_reply(client);
+}
+
+static void
+take_request(struct client *client)
+{
+	const struct node *node = client->clients->node;
+	const struct request_context context = {
+		.state = client->state,
+		.ip = node->settings.ip,
+		.regions = client->registration != NULL ? client->registration->live_regions : 0,
+	};
+	int error = control_receive(client->fd, &client->request, NULL);
+
+	if (error == -EAGAIN)
+		return;
+	if (error == 0)
+		error = out_of_turn(client) ? -EBADMSG : request_check(&client->request, &context);
+	if (error < 0) {
+		turn_away(client->fd, error);
+		if (error != -EINVAL && error != -ENOMEM)
+			drop(client);
+		return;
+	}
+	if (client->request.kind == CONTROL_ATTACH)
+		drop_dead_holder(client->clients, &client->request.params);
+	if (client->request.kind == CONTROL_STAT)
+		ask_for_reports(client->clients);
+	answer(client, node_clock(node));
+}
+
+void
+client_ready(struct client *client)
+{
+	if (!client->dropped)
+		take_request(client);
+	else if (!has_unread_reply(client))
+		client_free(client);
+}
+
+void
+client_add(struct clients *clients, int fd)
+{
+	struct client *client = calloc(1, sizeof(*client));
+	struct epoll_event event = {.events = EPOLLIN, .data.ptr = client};
+	struct ucred caller;
+	socklen_t len = sizeof(caller);
+
+	if (client != NULL && getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &caller, &len) == 0)
+		client->user = registry_connect(&clients->registry, caller.uid);
+	if (client == NULL || client->user == NULL) {
+		turn_away_unheard(fd, -ENOMEM);
+		close(fd);
+		free(client);
+		return;
+	}
+	client->clients = clients;
+	client->fd = fd;
+	client->pid = caller.pid;
+	TAILQ_INSERT_TAIL(&clients->all, client, link);
+	if (client->user->connections >
+		    clients->node->settings.user_endpoints + SPARE_CONNECTIONS ||
+	    epoll_ctl(clients->epoll, EPOLL_CTL_ADD, fd, &event) < 0) {
+		turn_away_unheard(fd, -EMFILE);
+		client_free(client);
+	}
+}
+
+static void
+act_on(struct clients *clients, struct mail *mail)
+{
+	if (mail->kind == MAIL_REPORT) {
+		clients->reporting &=
+			~(1u << container_of(mail, struct worker, report_mail)->index);
+	} else if (mail->kind == MAIL_PIN) {
+		struct region *region = container_of(mail, struct region, pin_mail);
+
+		pins_map(&clients->node->pins, &region->pin, &region->memory,
+			 node_clock(clients->node));
+	} else {
+		registry_retire(mail);
+	}
+}
+
+bool
+clients_tend(struct clients *clients, uint64_t now)
+{
+	struct mail *mail = mailbox_take(&clients->node->done);
+	bool news = mail != NULL;
+	struct client *client, *next;
+
+	for (struct mail *later; mail != NULL; mail = later) {
+		later = mail->next;
+		act_on(clients, mail);
+	}
+	pins_reap(&clients->node->pins);
+	TAILQ_FOREACH_SAFE(client, &clients->waiting, waiting_link, next) {
+		if (news || now >= client->waits_until || client->request.kind == CONTROL_STAT)
+			answer(client, now);
+	}
+	if (clients->stat_fd >= 0)
+		close(clients->stat_fd);
+	clients->stat_fd = -1;
+	return capture_drain(&clients->capture) || !TAILQ_EMPTY(&clients->waiting);
+}
+
+int
+clients_init(struct clients *clients, struct node *node)
+{
+	struct epoll_event event = {.events = EPOLLIN | EPOLLET};
+
+	clients->node = node;
+	clients->stat_fd = -1;
+	TAILQ_INIT(&clients->all);
+	TAILQ_INIT(&clients->waiting);
+	registry_init(&clients->registry, node);
+	clients->capture = (struct capture){.node = node, .fd = -1};
+	clients->epoll = epoll_create1(EPOLL_CLOEXEC);
+	return epoll_ctl(clients->epoll, EPOLL_CTL_ADD, node->done_fd, &event) < 0 ? -EMFILE : 0;
+}
+
+void
+clients_hang_up(struct clients *clients)
+{
+	struct client *client, *next;
+
+	TAILQ_FOREACH_SAFE(client, &clients->all, link, next)
+		client_free(client);
+}
+
+void
+clients_free(struct clients *clients)
+{
+	registry_clear(&clients->registry);
+	capture_close(&clients->capture);
+	close(clients->epoll);
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Connections to the control socket, and the answers to their requests. Nothing here blocks. */
+#ifndef UMSG_DRIVER_CLIENT_H
+#define UMSG_DRIVER_CLIENT_H
+
+#include "observe/capture.h"
+#include "registry.h"
+
+struct clients {
+	struct node *node;
+	int epoll; /* an event points to its client, or is NULL for mail */
+	TAILQ_HEAD(, client) all;
+	TAILQ_HEAD(, client) waiting; /* for an answer that is not ready */
+	uint32_t reporting;           /* engines that have been asked for their peers, a bit each */
+	int stat_fd;                  /* -1, or statistics for all who wait for them */
+	uint64_t stat_size;
+	uint64_t next_stat_at;
+	struct capture capture;
+	struct registry registry;
+};
+
+int clients_init(struct clients *clients, struct node *node);
+
+/* Reads the engines' mail and answers what waited for it. Returns whether to call again soon. */
+bool clients_tend(struct clients *clients, uint64_t now);
+
+/* Closes every connection, and leaves the endpoints to clients_free(). */
+void clients_hang_up(struct clients *clients);
+void clients_free(struct clients *clients);
+
+/* Takes over an accepted socket. */
+void client_add(struct clients *clients, int fd);
+
+/* This may free the client, or any other. */
+void client_ready(struct client *client);
+
+#endif

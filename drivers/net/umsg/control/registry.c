@@ -1,0 +1,291 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "registry.h"
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <rte_random.h>
+
+#define EPHEMERAL_FIRST 32768u
+#define EPHEMERAL_COUNT (UINT16_MAX + 1 - EPHEMERAL_FIRST)
+/* Each region is a mapping, and the kernel allows a process only so many. */
+#define REGIONS_A_USER 8192
+
+void
+registry_init(struct registry *registry, struct node *node)
+{
+	registry->node = node;
+	TAILQ_INIT(&node->attachments);
+	for (unsigned int i = 0; i < ENGINE_PROTOS; i++)
+		registry->last_port[i] = rte_rand();
+}
+
+struct user *
+registry_connect(struct registry *registry, uid_t uid)
+{
+	struct user *user;
+
+	LIST_FOREACH(user, &registry->users, link) {
+		if (user->uid == uid)
+			break;
+	}
+	if (user == NULL) {
+		user = calloc(1, sizeof(*user));
+		if (user == NULL)
+			return NULL;
+		user->uid = uid;
+		LIST_INSERT_HEAD(&registry->users, user, link);
+	}
+	user->connections++;
+	return user;
+}
+
+static void
+forget_if_unused(struct user *user)
+{
+	if (user->connections == 0 && user->endpoints == 0) {
+		LIST_REMOVE(user, link);
+		free(user);
+	}
+}
+
+void
+registry_disconnect(struct user *user)
+{
+	user->connections--;
+	forget_if_unused(user);
+}
+
+static bool
+port_free(struct registry *registry, const struct channel_params *params)
+{
+	if (params->transport == CHANNEL_UDP && params->port == NATIVE_UDP_PORT)
+		return false;
+	if (params->transport == CHANNEL_NATIVE && params->port == LINK_PORT &&
+	    registry->node->settings.peer != 0)
+		return false;
+	return *registry_holder(registry, params) == NULL;
+}
+
+/* Taking ports in turn spreads them over the engines, and is slow to reuse one. */
+static bool
+choose_port(struct registry *registry, struct channel_params *params)
+{
+	uint16_t *last = &registry->last_port[engine_proto_of(params->transport)];
+
+	if (params->port != 0)
+		return port_free(registry, params);
+	for (unsigned int i = 0; i < EPHEMERAL_COUNT; i++) {
+		params->port = EPHEMERAL_FIRST + ++*last % EPHEMERAL_COUNT;
+		if (port_free(registry, params))
+			return true;
+	}
+	return false;
+}
+
+static int
+make_region(struct registration *reg, unsigned int index, size_t size)
+{
+	struct registry *registry = reg->registry;
+	struct region *region = &reg->attachment.regions[index];
+	struct user *user = reg->user;
+
+	if (user->memory + size > (uint64_t)registry->node->settings.user_memory << 20 ||
+	    (index != 0 && user->regions == REGIONS_A_USER))
+		return -EDQUOT;
+
+	int error = memory_create(&region->memory, size);
+
+	if (error < 0)
+		return error;
+	if (!region->memory.hugepages && !registry->told_of_ordinary_pages) {
+		registry->told_of_ordinary_pages = true;
+		UMSG_LOG(NOTICE,
+			 "too few hugepages are free, so an endpoint's %zu MiB are ordinary pages: "
+			 "for full speed reserve more with `dpdk-hugepages.py`",
+			 size >> 20);
+	}
+	region->remove_mail = (struct mail){
+		.kind = MAIL_REMOVE_REGION, .region = index, .attachment = &reg->attachment};
+	region->pin_mail.kind = MAIL_PIN;
+	reg->newest_region = index;
+	user->memory += size;
+	user->regions += index != 0;
+	return 0;
+}
+
+static void
+free_region(struct registration *reg, unsigned int index)
+{
+	struct memory *memory = &reg->attachment.regions[index].memory;
+
+	reg->user->memory -= memory->size;
+	reg->user->regions -= index != 0 && memory->base != NULL;
+	pins_forget(&reg->registry->node->pins, &reg->attachment.regions[index].pin, memory);
+	memory_free(memory);
+}
+
+static void
+registration_free(struct registration *reg)
+{
+	TAILQ_REMOVE(&reg->registry->node->attachments, &reg->attachment, link);
+	if (reg->attachment.endpoint != NULL)
+		endpoint_free(reg->attachment.endpoint);
+	for (unsigned int i = 0; i < CHANNEL_REGIONS; i++)
+		free_region(reg, i);
+	if (reg->doorbell >= 0)
+		close(reg->doorbell);
+	if (reg->attachment.wakeup >= 0)
+		close(reg->attachment.wakeup);
+	reg->user->endpoints--;
+	forget_if_unused(reg->user);
+	free(reg);
+}
+
+void
+registry_clear(struct registry *registry)
+{
+	struct attachment *each, *next;
+
+	TAILQ_FOREACH_SAFE(each, &registry->node->attachments, link, next)
+		registration_free(container_of(each, struct registration, attachment));
+}
+
+void
+registry_retire(const struct mail *mail)
+{
+	struct registration *reg = container_of(mail->attachment, struct registration, attachment);
+
+	reg->user->releasing--;
+	if (mail->kind == MAIL_DETACH)
+		registration_free(reg);
+	else
+		free_region(reg, mail->region);
+}
+
+static int
+make_signals(struct registration *reg, int *wakeup)
+{
+	int pair[2];
+
+	reg->doorbell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+	if (reg->doorbell < 0 ||
+	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, pair) < 0)
+		return -EMFILE;
+	/* Nothing, and above all no descriptor, may pile up at this end. */
+	shutdown(pair[0], SHUT_RD);
+	reg->attachment.wakeup = pair[0];
+	*wakeup = pair[1];
+	return 0;
+}
+
+int
+registration_create(struct registry *registry, struct user *user, void *holder,
+		    const struct channel_params *asked, struct registration **out, int *wakeup)
+{
+	struct channel_params params = *asked;
+
+	if (user->endpoints >= registry->node->settings.user_endpoints)
+		return -EMFILE;
+	if (!choose_port(registry, &params))
+		return -EADDRINUSE;
+
+	struct registration *reg = malloc(sizeof(*reg));
+
+	if (reg == NULL)
+		return -ENOMEM;
+	*reg = (struct registration){
+		.attachment.wakeup = -1,
+		.attachment.attach_mail = {.kind = MAIL_ATTACH, .attachment = &reg->attachment},
+		.attachment.detach_mail = {.kind = MAIL_DETACH, .attachment = &reg->attachment},
+		.attachment.params = params,
+		.attachment.uid = user->uid,
+		.registry = registry,
+		.worker = worker_of_port(registry->node, params.port),
+		.user = user,
+		.doorbell = -1,
+	};
+	TAILQ_INSERT_TAIL(&registry->node->attachments, &reg->attachment, link);
+	user->endpoints++;
+
+	int error = make_region(reg, 0, channel_size(&params));
+
+	if (error == 0)
+		error = make_signals(reg, wakeup);
+	if (error < 0) {
+		registration_free(reg);
+		return error;
+	}
+	*registry_holder(registry, &params) = holder;
+	*out = reg;
+	return 0;
+}
+
+int
+registration_add_region(struct registration *reg, size_t size)
+{
+	/* The last one is still unsealed if the client could not map it. */
+	if (reg->attachment.regions[reg->newest_region].memory.fd >= 0)
+		free_region(reg, reg->newest_region);
+	for (unsigned int i = 1; i < CHANNEL_REGIONS; i++) {
+		if (reg->attachment.regions[i].memory.base == NULL)
+			return make_region(reg, i, RTE_ALIGN_CEIL(size, CHANNEL_SIZE_UNIT));
+	}
+	return -ENOSPC;
+}
+
+static int
+go_live(struct registration *reg)
+{
+	struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.ptr = &reg->attachment};
+
+	reg->attachment.endpoint = endpoint_create(
+		&reg->attachment.params, reg->attachment.regions[0].memory.base, &reg->attachment);
+	if (reg->attachment.endpoint == NULL ||
+	    epoll_ctl(reg->worker->epoll, EPOLL_CTL_ADD, reg->doorbell, &event) < 0)
+		return -ENOMEM;
+	worker_post(reg->worker, &reg->attachment.attach_mail);
+	return 0;
+}
+
+int
+registration_mapped(struct registration *reg)
+{
+	unsigned int index = reg->newest_region;
+	struct memory *memory = &reg->attachment.regions[index].memory;
+	int error = memory_seal(memory);
+
+	if (error == 0 && index == 0)
+		error = go_live(reg);
+	else if (error == 0)
+		endpoint_add_region(reg->attachment.endpoint, index, memory->base, memory->size);
+	if (error == 0)
+		reg->live_regions |= UINT64_C(1) << index;
+	return error;
+}
+
+void
+registration_remove_region(struct registration *reg, unsigned int region)
+{
+	reg->live_regions &= ~(UINT64_C(1) << region);
+	reg->user->releasing++;
+	worker_post(reg->worker, &reg->attachment.regions[region].remove_mail);
+}
+
+void
+registration_detach(struct registration *reg)
+{
+	*registry_holder(reg->registry, &reg->attachment.params) = NULL;
+	reg->attachment.detached = true;
+	if (reg->live_regions == 0) {
+		registration_free(reg);
+		return;
+	}
+	/* The client's copy of the doorbell would keep it in the set after a close. */
+	epoll_ctl(reg->worker->epoll, EPOLL_CTL_DEL, reg->doorbell, NULL);
+	shutdown(reg->attachment.wakeup, SHUT_WR);
+	reg->user->releasing++;
+	worker_post(reg->worker, &reg->attachment.detach_mail);
+}

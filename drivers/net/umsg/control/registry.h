@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Who holds which port and how much memory, for each endpoint and user. The control thread's. */
+#ifndef UMSG_DRIVER_REGISTRY_H
+#define UMSG_DRIVER_REGISTRY_H
+
+#include "node/worker.h"
+
+struct user {
+	LIST_ENTRY(user) link;
+	uid_t uid;
+	unsigned int connections;
+	unsigned int endpoints;
+	unsigned int regions;
+	unsigned int releasing; /* endpoints and regions that the engines have yet to let go of */
+	uint64_t memory;
+};
+
+/* An attachment, with what only the control thread knows of it. */
+struct registration {
+	struct attachment attachment;
+	struct registry *registry;
+	struct worker *worker;
+	struct user *user;
+	int doorbell;
+	unsigned int newest_region;
+	uint64_t live_regions; /* a bit each */
+};
+
+struct registry {
+	struct node *node;
+	LIST_HEAD(, user) users;
+	bool told_of_ordinary_pages;
+	uint16_t last_port[ENGINE_PROTOS];
+	void *holders[ENGINE_PROTOS][UINT16_MAX + 1];
+};
+
+void registry_init(struct registry *registry, struct node *node);
+
+/* Frees every attachment. The engines and the clients are gone. */
+void registry_clear(struct registry *registry);
+
+/* Finds or adds a user, and counts a connection. Returns NULL when out of memory. */
+struct user *registry_connect(struct registry *registry, uid_t uid);
+void registry_disconnect(struct user *user);
+
+/* Where the `holder` of the port that these parameters name is kept. NULL there means free. */
+static inline void **
+registry_holder(struct registry *registry, const struct channel_params *params)
+{
+	return &registry->holders[engine_proto_of(params->transport)][params->port];
+}
+
+/* Frees what an engine has let go of. */
+void registry_retire(const struct mail *mail);
+
+/*
+ * Takes a port and makes a channel. `wakeup` is the client's end of that socket, for the caller to
+ * close. Returns 0, -EADDRINUSE, -EDQUOT, -EMFILE or -ENOMEM.
+ */
+int registration_create(struct registry *registry, struct user *user, void *holder,
+			const struct channel_params *params, struct registration **reg,
+			int *wakeup);
+
+/* Makes a region, as `newest_region`. Returns 0, -ENOSPC, -EDQUOT, -EMFILE or -ENOMEM. */
+int registration_add_region(struct registration *reg, size_t size);
+
+/* The client has mapped the newest region: seals it and gives it to the engine. */
+int registration_mapped(struct registration *reg);
+
+void registration_remove_region(struct registration *reg, unsigned int region);
+
+/* Frees the port at once, and the rest when the engine has finished with it. */
+void registration_detach(struct registration *reg);
+
+#endif

@@ -1,0 +1,257 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "thread.h"
+
+#include <grp.h>
+#include <sched.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <bsd/stdlib.h>
+
+#include "client.h"
+#include "compat.h"
+#include "rendezvous.h"
+
+/* How long an engine may go unstepped before this thread takes care of it. */
+#define ABSENCE_MS 5
+#define SERVICE_ABSENCE_MS 100
+#define CARE_STEPS 64
+#define CARE_SPIN (200 * MICROSECOND)
+#define ACCEPT_PAUSE (20 * MILLISECOND)
+
+#ifndef SO_PASSRIGHTS
+#define SO_PASSRIGHTS 83 /* since Linux 6.16 */
+#endif
+
+/* What this thread last saw of an engine. */
+struct activity {
+	uint64_t steps;
+	uint64_t stepped_at; /* by someone else */
+	uint64_t worked_at;
+};
+
+struct control {
+	struct sockaddr_un address;
+	int listener;
+	uint64_t deaf_until; /* 0: accepting */
+	compat_thread thread;
+	bool running;
+	struct activity activity[ENGINES_MAX];
+	struct clients clients;
+};
+
+static void
+listen_for(struct control *control, int operation, uint32_t events)
+{
+	struct epoll_event event = {.events = events, .data.ptr = control};
+
+	epoll_ctl(control->clients.epoll, operation, control->listener, &event);
+}
+
+static void
+accept_client(struct control *control)
+{
+	int fd = accept4(control->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+	if (fd >= 0) {
+		client_add(&control->clients, fd);
+	} else if (errno != EAGAIN) {
+		/* With no descriptor to spare the listener stays readable, and would be spun on. */
+		listen_for(control, EPOLL_CTL_MOD, 0);
+		control->deaf_until = node_clock(control->clients.node) + ACCEPT_PAUSE;
+	}
+}
+
+/* Returns how many milliseconds may pass before the next call. */
+static int
+take_care_of(struct control *control, struct worker *worker, uint64_t now)
+{
+	struct activity *seen = &control->activity[worker->index];
+	int absence = worker->node->serviced ? SERVICE_ABSENCE_MS : ABSENCE_MS;
+	uint64_t steps = __atomic_load_n(&worker->stats.steps, __ATOMIC_RELAXED);
+
+	if (steps != seen->steps) {
+		seen->steps = steps;
+		seen->stepped_at = now;
+	}
+	if (now < seen->stepped_at + absence * MILLISECOND || !worker_claim(worker))
+		return absence;
+	for (int i = 0; i < CARE_STEPS && worker_step(worker, true); i++)
+		seen->worked_at = now;
+	seen->steps = worker->stats.steps;
+	worker_release(worker);
+	return now < seen->worked_at + CARE_SPIN ? 0 : 1;
+}
+
+static int
+do_chores(struct control *control)
+{
+	uint64_t now = node_clock(control->clients.node);
+	int timeout =
+		clients_tend(&control->clients, now) || control->deaf_until != 0 ? 1 : INT_MAX;
+
+	if (control->deaf_until != 0 && now >= control->deaf_until) {
+		listen_for(control, EPOLL_CTL_MOD, EPOLLIN);
+		control->deaf_until = 0;
+	}
+	FOREACH_WORKER(worker, control->clients.node)
+		timeout = RTE_MIN(timeout, take_care_of(control, worker, now));
+	return timeout;
+}
+
+static compat_thread_result
+serve(void *arg)
+{
+	struct control *control = arg;
+
+	while (__atomic_load_n(&control->running, __ATOMIC_RELAXED)) {
+		int timeout = do_chores(control);
+		struct epoll_event event;
+
+		/* One event at a time, because handling one may free another's client. */
+		if (epoll_wait(control->clients.epoll, &event, 1, timeout) != 1) {
+			if (timeout == 0)
+				sched_yield();
+		} else if (event.data.ptr == control) {
+			accept_client(control);
+		} else if (event.data.ptr != NULL) {
+			client_ready(event.data.ptr);
+		}
+	}
+	return 0;
+}
+
+static int
+find_group(const char *name, gid_t *gid, struct fault *fault)
+{
+	const char *wrong;
+
+	*gid = RENDEZVOUS_NO_GROUP;
+	if (name[0] == '\0')
+		return 0;
+
+	const struct group *group = getgrnam(name);
+
+	if (group != NULL) {
+		*gid = group->gr_gid;
+		return 0;
+	}
+	*gid = strtonum(name, 0, RENDEZVOUS_NO_GROUP - 1, &wrong);
+	if (wrong != NULL)
+		return FAULT(fault, -ENOENT, "no such group as '%s': make it with groupadd", name);
+	return 0;
+}
+
+static int
+prepare_folder(const char *folder, struct fault *fault)
+{
+	const char *chosen = getenv("UMSG_RUNTIME_DIR");
+	struct stat status;
+
+	/* Whatever the umask, the group must be able to reach the socket. */
+	if (mkdir(folder, 0755) == 0 ? chmod(folder, 0755) < 0 : errno != EEXIST)
+		return FAULT(fault, -EACCES, "cannot make %s: %m; set UMSG_RUNTIME_DIR to a folder",
+			     folder);
+	if (chosen != NULL && chosen[0] != '\0')
+		return 0;
+	/* Anyone could have made it first, and could then swap the socket for their own. */
+	if (lstat(folder, &status) < 0 || !S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
+	    (status.st_mode & S_IWOTH))
+		return FAULT(fault, -EACCES,
+			     "%s is not this user's own folder: remove it, or set UMSG_RUNTIME_DIR",
+			     folder);
+	return 0;
+}
+
+static int
+take_name(struct control *control, const struct settings *settings, struct fault *fault)
+{
+	const char *path = control->address.sun_path;
+	char folder[sizeof(control->address.sun_path)];
+	bool listening = true;
+	gid_t group;
+
+	if (control_directory(geteuid(), folder, sizeof(folder)) < 0 ||
+	    control_address(geteuid(), settings->name, &control->address) < 0)
+		return FAULT(fault, -ENAMETOOLONG,
+			     "the control socket's path is too long: shorten UMSG_RUNTIME_DIR");
+
+	int fd = find_group(settings->group, &group, fault);
+
+	if (fd == 0)
+		fd = prepare_folder(folder, fault);
+	if (fd < 0)
+		return fd;
+	fd = rendezvous(&control->address, group, &listening);
+	if (fd >= 0 && listening) {
+		/* Discarding a client's descriptor can block, as for a socket that lingers. */
+		setsockopt(fd, SOL_SOCKET, SO_PASSRIGHTS, &(int){0}, sizeof(int));
+		control->listener = fd;
+		return 0;
+	}
+	if (fd >= 0)
+		close(fd);
+	if (fd >= 0 || fd == -EAGAIN)
+		return FAULT(
+			fault, -EADDRINUSE,
+			"the name '%s' is in use by a running node: stop it, or choose another",
+			settings->name);
+	if (fd == -EPERM && group != RENDEZVOUS_NO_GROUP)
+		return FAULT(fault, fd, "this user is not in the group '%s': join it with usermod",
+			     settings->group);
+	return FAULT(fault, fd,
+		     "cannot listen on %s: %s; set UMSG_RUNTIME_DIR to a folder of yours", path,
+		     fd == -ENOTSOCK ? "it is not a socket" : strerror(-fd));
+}
+
+int
+control_create(struct control **out, struct node *node, struct fault *fault)
+{
+	struct control *control = calloc(1, sizeof(*control));
+
+	if (control == NULL)
+		return FAULT(fault, -ENOMEM, "out of memory");
+	*out = control;
+	control->listener = -1;
+	if (clients_init(&control->clients, node) < 0)
+		return FAULT(fault, -EMFILE, "out of descriptors: raise `ulimit -n`");
+	return take_name(control, &node->settings, fault);
+}
+
+int
+control_start(struct control *control)
+{
+	listen_for(control, EPOLL_CTL_ADD, EPOLLIN);
+	control->running = true;
+	if (compat_thread_create(&control->thread, "umsg-control", serve, control) == 0)
+		return 0;
+	control->running = false;
+	return -EAGAIN;
+}
+
+void
+control_stop(struct control *control)
+{
+	if (control == NULL)
+		return;
+	if (__atomic_exchange_n(&control->running, false, __ATOMIC_RELAXED)) {
+		eventfd_write(control->clients.node->done_fd, 1);
+		compat_thread_join(control->thread);
+	}
+	if (control->listener >= 0) {
+		unlink(control->address.sun_path);
+		close(control->listener);
+	}
+	clients_hang_up(&control->clients);
+}
+
+void
+control_free(struct control *control)
+{
+	if (control != NULL)
+		clients_free(&control->clients);
+	free(control);
+}

@@ -1,0 +1,94 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "instance.h"
+
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <rte_service.h>
+
+#include "control/thread.h"
+#include "node/service.h"
+
+static int
+bring_up(struct instance *instance, struct fault *fault)
+{
+	struct node *node = &instance->node;
+	const struct settings *settings = &node->settings;
+	const struct port_conf conf = {
+		.device = &settings->device,
+		.engines = settings->engines,
+		.mtu = settings->mtu,
+		.ip = settings->ip,
+		.interrupts = node->serviced && !settings->poll,
+		.pause = workers_pause,
+		.resume = workers_resume,
+		.arg = node,
+	};
+	/* The name comes first, so that a second start leaves the first one's port alone. */
+	int error = control_create(&instance->control, node, fault);
+
+	if (error == 0)
+		error = port_open(&node->port, &conf, fault);
+	if (error < 0)
+		return error;
+	node->pins.device = node->port.dma_device;
+	node->pins.bytes_max = (uint64_t)settings->pinned_memory << 20;
+	FOREACH_WORKER(worker, node) {
+		if (worker_start(worker) < 0)
+			return FAULT(fault, -ENOMEM,
+				     "no memory for an engine: lower the peer and TCP limits");
+	}
+	if (queues_init(&instance->queues, node) < 0)
+		return FAULT(fault, -ENOMEM, "no memory for the ethdev's queues");
+	if (node->serviced && services_start(node) < 0)
+		return FAULT(fault, -ENOSPC, "cannot register a service for each engine");
+	if (control_start(instance->control) < 0)
+		return FAULT(fault, -EAGAIN, "cannot start the control thread");
+	return 0;
+}
+
+int
+instance_start(struct instance *instance, struct fault *fault)
+{
+	struct node *node = &instance->node;
+	int error = 0;
+
+	node->workers = aligned_alloc(alignof(struct worker),
+				      node->settings.engines * sizeof(struct worker));
+	if (node->workers == NULL)
+		return FAULT(fault, -ENOMEM, "out of memory");
+	node->clock_factor = (SECOND << CLOCK_SHIFT) / rte_get_tsc_hz();
+	node->serviced = rte_service_lcore_count() > 0;
+	node->done_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+	pthread_mutex_init(&node->lock, NULL);
+	FOREACH_WORKER(worker, node) {
+		if (worker_init(worker, node) < 0 || node->done_fd < 0)
+			error = FAULT(fault, -EMFILE, "out of descriptors: raise `ulimit -n`");
+	}
+	if (error == 0)
+		error = bring_up(instance, fault);
+	if (error < 0)
+		instance_stop(instance, false);
+	return error;
+}
+
+void
+instance_stop(struct instance *instance, bool in_bus_scan)
+{
+	struct node *node = &instance->node;
+
+	control_stop(instance->control);
+	services_stop(node);
+	queues_free(&instance->queues);
+	FOREACH_WORKER(worker, node)
+		worker_stop(worker);
+	control_free(instance->control);
+	/* A NIC keeps the mbufs that it has sent until it stops. */
+	if (node->pins.count > 0)
+		node->port.ops->stop(&node->port);
+	pins_reap(&node->pins);
+	port_close(&node->port, in_bus_scan);
+	close(node->done_fd);
+	pthread_mutex_destroy(&node->lock);
+	free(node->workers);
+}

@@ -1,0 +1,371 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "link.h"
+
+#define WINDOW 512
+#define RETRY_DELAY (10 * MILLISECOND)
+#define PEER_TIMEOUT (5 * SECOND)
+/* Frames that may be arriving at once over several wire frames each. */
+#define ASSEMBLIES 64
+#define SPARES 32
+#define STAGED_MAX 256
+
+struct link_header {
+	uint32_t epoch; /* random at each start of the sender, and never 0 */
+	rte_be32_t number;
+};
+
+#define MESSAGE_MAX (sizeof(struct link_header) + ETHDEV_FRAME_MAX)
+
+struct slot {
+	struct send send;
+	struct link_header header;
+	bool confirmed;
+};
+
+struct link {
+	struct socket socket;
+	struct feeder feeder;
+	struct worker *worker;
+	struct rte_ring *down, *up;
+	struct proto *proto;
+	struct peer peer;
+
+	/* Sending. Frames from `oldest` to `end` are held, and those before `next` are offered. */
+	uint32_t epoch;
+	uint32_t oldest, next, end;
+	unsigned int in_flight;
+	uint64_t retry_at; /* 0 unless a send has failed */
+	struct rte_mbuf *frames[WINDOW];
+	struct slot slots[WINDOW];
+
+	/* Receiving. */
+	struct rte_mempool *pool;
+	uint16_t port_id;
+	uint32_t peer_epoch;
+	uint32_t expected;
+	unsigned int room; /* in the up ring, when last seen */
+	unsigned int staged_count, spare_count;
+	struct rte_mbuf *staged[STAGED_MAX];
+	struct rte_mbuf *spares[SPARES];
+	uint64_t assembling; /* a bit each */
+	uint8_t assemblies[ASSEMBLIES][MESSAGE_MAX];
+	uint8_t flats[WINDOW][ETHDEV_FRAME_MAX];
+};
+
+static struct link *
+link_of(struct socket *socket)
+{
+	return container_of(socket, struct link, socket);
+}
+
+static void
+publish_staged(struct link *link)
+{
+	rte_ring_sp_enqueue_burst(link->up, (void **)link->staged, link->staged_count, NULL);
+	link->staged_count = 0;
+}
+
+static bool
+can_take(struct link *link)
+{
+	if (likely(link->room > 0))
+		return true;
+	publish_staged(link);
+	if (link->pool != NULL)
+		link->room = RTE_MIN(rte_ring_free_count(link->up), (unsigned int)STAGED_MAX);
+	return link->room > 0;
+}
+
+static struct rte_mbuf *
+take_spare(struct link *link)
+{
+	if (link->spare_count == 0) {
+		if (rte_pktmbuf_alloc_bulk(link->pool, link->spares, SPARES) < 0)
+			return rte_pktmbuf_alloc(link->pool);
+		link->spare_count = SPARES;
+	}
+	return link->spares[--link->spare_count];
+}
+
+/* Returns a frame in the application's mbufs, or NULL while it has too few. */
+static struct rte_mbuf *
+make_frame(struct link *link, const uint8_t *bytes, uint32_t len)
+{
+	struct rte_mbuf *frame = take_spare(link);
+
+	if (unlikely(frame == NULL))
+		return NULL;
+	frame->pkt_len = len;
+	frame->port = link->port_id;
+	for (struct rte_mbuf *last = frame;; last = last->next, frame->nb_segs++) {
+		last->data_len = RTE_MIN(len, (uint32_t)rte_pktmbuf_tailroom(last));
+		memcpy(rte_pktmbuf_mtod(last, void *), bytes, last->data_len);
+		bytes += last->data_len;
+		len -= last->data_len;
+		if (likely(len == 0))
+			return frame;
+		last->next = take_spare(link);
+		if (last->next == NULL) {
+			rte_pktmbuf_free(frame);
+			return NULL;
+		}
+	}
+}
+
+static bool
+deliver(struct socket *socket, struct peer from, const uint8_t *data, uint32_t len)
+{
+	struct link *link = link_of(socket);
+	struct link_header header;
+
+	if (unlikely(from.ip != link->peer.ip || from.port != LINK_PORT || len < sizeof(header))) {
+		link->worker->ethdev.drop_link_stranger++;
+		return true;
+	}
+	memcpy(&header, data, sizeof(header));
+
+	uint32_t number = rte_be_to_cpu_32(header.number);
+
+	if (unlikely(header.epoch == link->peer_epoch && number != link->expected)) {
+		link->worker->ethdev.link_duplicates++;
+		return true;
+	}
+	if (!can_take(link))
+		return false;
+
+	struct rte_mbuf *frame = make_frame(link, data + sizeof(header), len - sizeof(header));
+
+	if (frame == NULL)
+		return false;
+	link->staged[link->staged_count++] = frame;
+	link->room--;
+	link->peer_epoch = header.epoch;
+	link->expected = number + 1;
+	return true;
+}
+
+static bool
+reserve(struct socket *socket, struct arrival *arrival)
+{
+	struct link *link = link_of(socket);
+
+	if (link->assembling == UINT64_MAX)
+		return false;
+	arrival->handle = rte_bsf64(~link->assembling);
+	arrival->data = link->assemblies[arrival->handle];
+	arrival->place = NULL;
+	link->assembling |= UINT64_C(1) << arrival->handle;
+	return true;
+}
+
+static void
+abandon(struct socket *socket, struct arrival *arrival)
+{
+	link_of(socket)->assembling &= ~(UINT64_C(1) << arrival->handle);
+}
+
+static bool
+commit(struct socket *socket, struct arrival *arrival)
+{
+	if (!deliver(socket, arrival->from, arrival->data, arrival->len))
+		return false;
+	abandon(socket, arrival);
+	return true;
+}
+
+static uint64_t
+room(struct socket *socket)
+{
+	struct link *link = link_of(socket);
+
+	if (!can_take(link))
+		return 0;
+	return (uint64_t)(rte_ring_free_count(link->up) - link->staged_count) *
+	       rte_pktmbuf_data_room_size(link->pool);
+}
+
+static void
+complete(struct send *send, int status)
+{
+	struct link *link = link_of(send->socket);
+
+	link->in_flight--;
+	container_of(send, struct slot, send)->confirmed = status == 0;
+	if (unlikely(status < 0))
+		link->retry_at = link->worker->now + RETRY_DELAY;
+}
+
+static void
+free_confirmed(struct link *link)
+{
+	while (link->oldest != link->next && link->slots[link->oldest % WINDOW].confirmed) {
+		unsigned int first = link->oldest % WINDOW, count = 1;
+
+		while (first + count < WINDOW && link->oldest + count != link->next &&
+		       link->slots[first + count].confirmed)
+			count++;
+		rte_pktmbuf_free_bulk(&link->frames[first], count);
+		__atomic_store_n(&link->oldest, link->oldest + count, __ATOMIC_RELAXED);
+	}
+}
+
+static void
+after_step(struct feeder *feeder)
+{
+	struct link *link = container_of(feeder, struct link, feeder);
+
+	if (link->staged_count > 0)
+		publish_staged(link);
+	free_confirmed(link);
+}
+
+static void
+add_piece(struct send *send, const void *bytes, uint32_t len)
+{
+	send->piece.base[send->pieces] = bytes;
+	send->piece.len[send->pieces++] = len;
+	send->len += len;
+}
+
+static struct send *
+describe(struct link *link, uint32_t number)
+{
+	const struct rte_mbuf *frame = link->frames[number % WINDOW];
+	struct slot *slot = &link->slots[number % WINDOW];
+	struct send *send = &slot->send;
+
+	slot->header = (struct link_header){link->epoch, rte_cpu_to_be_32(number)};
+	slot->confirmed = false;
+	send->len = 0;
+	send->pieces = 0;
+	add_piece(send, &slot->header, sizeof(slot->header));
+	if (unlikely(frame->nb_segs >= SEND_PIECES)) {
+		add_piece(send,
+			  rte_pktmbuf_read(frame, 0, frame->pkt_len, link->flats[number % WINDOW]),
+			  frame->pkt_len);
+	} else {
+		for (; frame != NULL; frame = frame->next)
+			add_piece(send, rte_pktmbuf_mtod(frame, const void *), frame->data_len);
+	}
+	send->ready = send->len;
+	return send;
+}
+
+static void
+take_frames(struct link *link)
+{
+	unsigned int first = link->end % WINDOW;
+	unsigned int space = RTE_MIN(WINDOW - link_backlog(link), WINDOW - first);
+	struct rte_mbuf **frames = &link->frames[first];
+	unsigned int count = rte_ring_sc_dequeue_burst(link->down, (void **)frames, space, NULL);
+	unsigned int kept = 0;
+
+	for (unsigned int i = 0; i < count; i++) {
+		if (likely(frames[i]->pkt_len <= ETHDEV_FRAME_MAX)) {
+			frames[kept++] = frames[i];
+		} else {
+			rte_pktmbuf_free(frames[i]);
+			link->worker->ethdev.drop_tx_too_long++;
+		}
+	}
+	__atomic_store_n(&link->end, link->end + kept, __ATOMIC_RELAXED);
+}
+
+static bool
+before_step(struct feeder *feeder)
+{
+	struct link *link = container_of(feeder, struct link, feeder);
+
+	take_frames(link);
+	if (unlikely(link->retry_at != 0)) {
+		if (link->in_flight > 0 || link->worker->now < link->retry_at)
+			return false;
+		free_confirmed(link);
+		link->next = link->oldest;
+		link->retry_at = 0;
+		link->worker->ethdev.link_restarts++;
+	}
+
+	uint32_t first = link->next;
+
+	for (; link->next != link->end && link->retry_at == 0; link->next++) {
+		link->in_flight++;
+		if (!link->proto->ops->send(link->proto, describe(link, link->next))) {
+			link->in_flight--;
+			break;
+		}
+	}
+	return link->next != first;
+}
+
+static bool
+has_input(struct feeder *feeder)
+{
+	const struct link *link = container_of(feeder, struct link, feeder);
+
+	return !rte_ring_empty(link->down) && link_backlog(link) < WINDOW;
+}
+
+unsigned int
+link_backlog(const struct link *link)
+{
+	uint32_t oldest = __atomic_load_n(&link->oldest, __ATOMIC_RELAXED);
+
+	return __atomic_load_n(&link->end, __ATOMIC_RELAXED) - oldest;
+}
+
+void
+link_set_pool(struct link *link, uint16_t port_id, struct rte_mempool *pool)
+{
+	rte_pktmbuf_free_bulk(link->spares, link->spare_count);
+	link->spare_count = 0;
+	link->room = 0;
+	link->pool = pool;
+	link->port_id = port_id;
+	link->worker->feeder = &link->feeder;
+}
+
+struct link *
+link_create(struct worker *worker, struct rte_ring *down, struct rte_ring *up)
+{
+	static const struct socket_ops ops = {
+		.deliver = deliver,
+		.reserve = reserve,
+		.commit = commit,
+		.abandon = abandon,
+		.room = room,
+		.fits = socket_fits_room,
+		.complete = complete,
+	};
+	struct link *link = calloc(1, sizeof(*link));
+
+	if (link == NULL)
+		return NULL;
+	link->socket = (struct socket){
+		.ops = &ops,
+		.timeout = PEER_TIMEOUT,
+		.max_message = MESSAGE_MAX,
+		.port = LINK_PORT,
+	};
+	link->feeder = (struct feeder){before_step, after_step, has_input};
+	link->worker = worker;
+	link->down = down;
+	link->up = up;
+	link->proto = engine_proto(worker->engine, ENGINE_NATIVE);
+	link->peer = (struct peer){worker->node->settings.peer, LINK_PORT};
+	link->epoch = netif_random(link->proto->netif) | 1;
+	for (unsigned int i = 0; i < WINDOW; i++)
+		link->slots[i].send = (struct send){.socket = &link->socket, .to = link->peer};
+	proto_bind(link->proto, &link->socket, link->proto->netif->now);
+	return link;
+}
+
+void
+link_free(struct link *link)
+{
+	proto_unbind(link->proto, &link->socket);
+	link->proto->ops->release(link->proto, &link->socket);
+	for (; link->oldest != link->end; link->oldest++)
+		rte_pktmbuf_free(link->frames[link->oldest % WINDOW]);
+	free(link);
+}

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * What the threads of one net_umsg device share: a port, a worker for each engine, and the mail.
+ *
+ *   applications --- socket ---> control thread --- mailboxes ---> workers <---> port
+ *        `------------------------- channels -----------------------^  ^--- rings ---> ethdev
+ */
+#ifndef UMSG_DRIVER_NODE_H
+#define UMSG_DRIVER_NODE_H
+
+#include <pthread.h>
+
+#include <rte_cycles.h>
+
+#include "engine/engine.h"
+#include "mailbox.h"
+#include "pins.h"
+#include "settings.h"
+
+#define CLOCK_SHIFT 32
+/* The native port of the lossless link. */
+#define LINK_PORT 1
+
+struct region {
+	struct memory memory;
+	struct mail remove_mail, pin_mail;
+	struct pin_handle pin;
+};
+
+/* An application's endpoint. The control thread makes it and frees it. */
+struct attachment {
+	/* Used by the engine's thread: */
+	struct endpoint *endpoint;
+	int wakeup;
+	bool served; /* between its attach and its detach; only that thread uses this */
+	struct mail attach_mail, detach_mail;
+	struct region regions[CHANNEL_REGIONS]; /* region 0 is the channel */
+
+	TAILQ_ENTRY(attachment) link;
+	struct channel_params params;
+	pid_t pid;
+	uid_t uid;
+	bool detached;
+};
+
+struct node {
+	/* Read at each step: */
+	bool paused;
+	uint32_t capture_len; /* 0: off */
+	uint64_t clock_factor;
+	struct port port;
+	struct worker *workers;
+	struct settings settings;
+
+	bool serviced; /* service lcores step the engines */
+	/* Held while paused, and around the port's operations that go one at a time. */
+	pthread_mutex_t lock;
+	struct mailbox done; /* for the control thread, like all that follows */
+	int done_fd;
+	TAILQ_HEAD(, attachment) attachments;
+	struct pins pins;
+};
+
+/* Nanoseconds. */
+static inline uint64_t
+node_clock(const struct node *node)
+{
+	return ((unsigned __int128)rte_rdtsc() * node->clock_factor) >> CLOCK_SHIFT;
+}
+
+static inline bool
+node_capturing(const struct node *node)
+{
+	/* Pairs with the release in capture_start(), which has made the rings. */
+	return __atomic_load_n(&node->capture_len, __ATOMIC_ACQUIRE) != 0;
+}
+
+#endif

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A node's settings, from devargs or from umsgd's options. Parsing looks only at the text. */
+#ifndef UMSG_DRIVER_SETTINGS_H
+#define UMSG_DRIVER_SETTINGS_H
+
+#include "channel/control.h"
+#include "port/port.h"
+
+struct settings {
+	struct device device;
+	char name[CONTROL_NAME_MAX + 1];
+	char group[64]; /* empty: only the owner may attach */
+	uint32_t ip;    /* network order, like the next two */
+	uint32_t gateway;
+	uint32_t peer;
+	uint32_t prefix_len;
+	uint32_t mtu; /* 0: the device's */
+	uint32_t vlan;
+	uint32_t engines;
+	uint32_t poll;
+	uint32_t user_memory; /* MiB */
+	uint32_t user_endpoints;
+	uint32_t pinned_memory; /* MiB */
+	/* For each engine; 0 takes the protocol's default. */
+	uint32_t peers;
+	uint32_t active_peers;
+	uint32_t tcp_connections;
+	uint32_t tcp_active;
+};
+
+/* These return 0 or -EINVAL. */
+
+/* Reads "key=value,...", in which commas inside [...] belong to the value. */
+int settings_parse(struct settings *settings, const char *devargs, struct fault *fault);
+
+/* Adds one pair to devargs, refusing a value that would be read as more than one. */
+int settings_append(char *devargs, size_t size, const char *key, const char *value,
+		    struct fault *fault);
+
+#endif

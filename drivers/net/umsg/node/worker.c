@@ -1,0 +1,415 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "worker.h"
+
+#include <sched.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "ring.h"
+
+#define SHORT_FRAME 512
+#define FULL_FRAME_BURST 32
+#define JUMBO_BURST 8 /* vector drivers take no fewer */
+#define HAND_OVER_SIZE 1024
+#define RECEIVE_INTERVAL (20 * MICROSECOND)
+#define PAUSE_RETRY_US 20
+
+static void
+tell_control(struct node *node, struct mail *mail)
+{
+	mailbox_post(&node->done, mail);
+	eventfd_write(node->done_fd, 1);
+}
+
+static void
+wake_application(void *arg __rte_unused, void *owner)
+{
+	const struct attachment *attachment = owner;
+
+	/* A full socket is readable already. */
+	send(attachment->wakeup, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static void
+retired(void *arg, void *owner)
+{
+	const struct worker *worker = arg;
+	struct attachment *attachment = owner;
+
+	tell_control(worker->node, &attachment->detach_mail);
+}
+
+static void
+region_retired(void *arg, void *owner, unsigned int region)
+{
+	const struct worker *worker = arg;
+	struct attachment *attachment = owner;
+
+	tell_control(worker->node, &attachment->regions[region].remove_mail);
+}
+
+static struct rte_mbuf_ext_shared_info *
+pin(void *arg, void *owner, unsigned int index)
+{
+	const struct worker *worker = arg;
+	struct region *region = &((struct attachment *)owner)->regions[index];
+	struct rte_mbuf_ext_shared_info *shared = pin_take(&region->pin, worker->now);
+
+	if (unlikely(shared == NULL) && pin_ask(&region->pin, worker->now))
+		tell_control(worker->node, &region->pin_mail);
+	return shared;
+}
+
+static bool
+hand_over(void *arg, unsigned int engine, struct rte_mbuf *frame)
+{
+	struct worker *worker = arg;
+
+	worker->handed |= 1u << engine;
+	return rte_ring_sp_enqueue(worker->node->workers[engine].handed_by[worker->index], frame) ==
+	       0;
+}
+
+static bool
+unclaimed(void *arg, struct rte_mbuf *frame)
+{
+	struct worker *worker = arg;
+
+	return worker->unclaimed != NULL && worker->unclaimed(worker->unclaimed_arg, worker, frame);
+}
+
+static void
+report_peers(struct worker *worker)
+{
+	for (unsigned int i = 0; i < ENGINE_PROTOS; i++) {
+		struct proto *proto = engine_proto(worker->engine, i);
+
+		if (proto != NULL && proto->ops->report != NULL)
+			worker->report_count[i] =
+				proto->ops->report(proto, worker->reports[i], REPORTS_MAX);
+	}
+	tell_control(worker->node, &worker->report_mail);
+}
+
+static __rte_noinline void
+read_mail(struct worker *worker)
+{
+	/* A port's holder is stamped with the time, which is stale after a sleep. */
+	engine_netif(worker->engine)->now = worker->now;
+	for (struct mail *mail = mailbox_take(&worker->mailbox), *next; mail != NULL; mail = next) {
+		struct attachment *attachment = mail->attachment;
+
+		next = mail->next;
+		switch (mail->kind) {
+		case MAIL_ATTACH:
+			attachment->served = true;
+			engine_attach(worker->engine, attachment->endpoint);
+			break;
+		case MAIL_DETACH:
+			attachment->served = false;
+			engine_detach(worker->engine, attachment->endpoint);
+			break;
+		case MAIL_REMOVE_REGION:
+			engine_remove_region(worker->engine, attachment->endpoint, mail->region);
+			break;
+		case MAIL_REPORT:
+			report_peers(worker);
+			break;
+		case MAIL_PIN:
+			break;
+		}
+	}
+}
+
+static __rte_noinline bool
+take_handed_frames(struct worker *worker)
+{
+	bool took = false;
+
+	for (unsigned int i = 0; i < worker->node->settings.engines; i++) {
+		struct rte_mbuf *frames[PORT_BURST];
+		unsigned int count = rte_ring_sc_dequeue_burst(worker->handed_by[i],
+							       (void **)frames, PORT_BURST, NULL);
+
+		if (count == 0)
+			continue;
+		if (!mailbox_empty(&worker->mailbox))
+			read_mail(worker);
+		engine_take_over(worker->engine, worker->now, frames, count);
+		took = true;
+	}
+	return took;
+}
+
+static __rte_noinline void
+wake_handed(struct worker *worker)
+{
+	for (; worker->handed != 0; worker->handed &= worker->handed - 1)
+		worker_wake(&worker->node->workers[rte_bsf32(worker->handed)]);
+}
+
+/*
+ * Nothing in a burst is acknowledged until all of it has been taken in. A burst that held a
+ * sender's whole window would have the two ends work by turns.
+ */
+static inline uint16_t
+burst_for(const struct rte_mbuf *last)
+{
+	if (last->pkt_len <= SHORT_FRAME)
+		return PORT_BURST;
+	return last->pkt_len <= RTE_ETHER_MAX_VLAN_FRAME_LEN ? FULL_FRAME_BURST : JUMBO_BURST;
+}
+
+static inline unsigned int
+receive_frames(struct worker *worker, struct rte_mbuf **frames)
+{
+	const struct node *node = worker->node;
+	unsigned int count = port_receive(&node->port, worker->queue, frames, worker->burst);
+
+	if (count > 0)
+		worker->burst = burst_for(frames[count - 1]);
+	worker->received_at = worker->now;
+	worker->stats.rx_frames += count;
+	if (unlikely(node_capturing(node)) && count > 0) {
+		capture_stage(worker->capture, worker->node, frames, count);
+		capture_commit(worker->capture, worker->node, count);
+	}
+	return count;
+}
+
+static inline bool
+transmit(struct worker *worker)
+{
+	struct frame_queue *wire = worker->wire;
+	bool capturing = node_capturing(worker->node);
+
+	/* Losing a shared queue counts as work, so that nobody sleeps on it. */
+	if (unlikely(worker->tx_claimed != NULL) && !try_claim(worker->tx_claimed))
+		return true;
+	if (unlikely(capturing))
+		capture_stage(worker->capture, worker->node, wire->frames, wire->count);
+
+	unsigned int sent =
+		port_transmit(&worker->node->port, worker->queue, wire->frames, wire->count);
+
+	if (unlikely(capturing))
+		capture_commit(worker->capture, worker->node, sent);
+	if (unlikely(worker->tx_claimed != NULL))
+		__atomic_store_n(worker->tx_claimed, false, __ATOMIC_RELEASE);
+	worker->stats.tx_frames += sent;
+	wire->count -= sent;
+	if (unlikely(wire->count > 0))
+		memmove(wire->frames, wire->frames + sent, wire->count * sizeof(wire->frames[0]));
+	return sent > 0;
+}
+
+bool
+worker_step(struct worker *worker, bool receive)
+{
+	struct rte_mbuf *frames[PORT_BURST];
+	uint64_t now = node_clock(worker->node);
+	unsigned int count = 0;
+	bool worked = false;
+
+	/* Another core's counter may be a little behind. */
+	worker->now = RTE_MAX(now, worker->now);
+	worker->stats.steps++;
+	if (likely(worker->has_queue) &&
+	    (receive || worker->now - worker->received_at > RECEIVE_INTERVAL))
+		count = receive_frames(worker, frames);
+	/* After the burst, so that an attach that has returned is seen before any later frame. */
+	if (unlikely(!mailbox_empty(&worker->mailbox)))
+		read_mail(worker);
+	if (worker->handed_by[0] != NULL)
+		worked = take_handed_frames(worker);
+	if (worker->feeder != NULL) {
+		engine_netif(worker->engine)->now = worker->now;
+		worked |= worker->feeder->before_step(worker->feeder);
+	}
+	worked |= engine_step(worker->engine, worker->now, frames, count);
+	if (worker->wire->count > 0)
+		worked |= transmit(worker);
+	if (worker->feeder != NULL && worker->feeder->after_step != NULL)
+		worker->feeder->after_step(worker->feeder);
+	if (worker->handed != 0)
+		wake_handed(worker);
+	return worked;
+}
+
+bool
+workers_try_step(struct node *node)
+{
+	bool worked = false;
+
+	FOREACH_WORKER(worker, node) {
+		if (worker_claim(worker)) {
+			worked |= worker_step(worker, true);
+			worker_release(worker);
+		}
+	}
+	return worked;
+}
+
+void
+worker_step_inline(void *worker, int receive)
+{
+	/* The holder may be the control thread, waiting for this very core. */
+	if (!worker_claim(worker)) {
+		sched_yield();
+		return;
+	}
+	worker_step(worker, receive);
+	worker_release(worker);
+}
+
+bool
+worker_has_input(const struct worker *worker)
+{
+	for (unsigned int i = 0; i < ENGINES_MAX && worker->handed_by[i] != NULL; i++) {
+		if (!rte_ring_empty(worker->handed_by[i]))
+			return true;
+	}
+	return !mailbox_empty(&worker->mailbox) ||
+	       (worker->feeder != NULL && worker->feeder->has_input(worker->feeder));
+}
+
+void
+worker_wake(struct worker *worker)
+{
+	/* Pairs with the fence in sleep_once(): it sees the input, or this sees it asleep. */
+	rte_atomic_thread_fence(__ATOMIC_SEQ_CST);
+	if (__atomic_load_n(&worker->asleep, __ATOMIC_RELAXED) &&
+	    __atomic_exchange_n(&worker->asleep, false, __ATOMIC_RELAXED))
+		eventfd_write(worker->wake_fd, 1);
+}
+
+void
+worker_post(struct worker *worker, struct mail *mail)
+{
+	mailbox_post(&worker->mailbox, mail);
+	worker_wake(worker);
+}
+
+void
+workers_pause(void *arg)
+{
+	struct node *node = arg;
+
+	pthread_mutex_lock(&node->lock);
+	__atomic_store_n(&node->paused, true, __ATOMIC_RELAXED);
+	FOREACH_WORKER(worker, node) {
+		while (!try_claim(&worker->claimed)) {
+			worker_wake(worker);
+			usleep(PAUSE_RETRY_US);
+		}
+	}
+}
+
+void
+workers_resume(void *arg)
+{
+	struct node *node = arg;
+
+	FOREACH_WORKER(worker, node)
+		worker_release(worker);
+	__atomic_store_n(&node->paused, false, __ATOMIC_RELAXED);
+	pthread_mutex_unlock(&node->lock);
+}
+
+struct counters
+worker_counters(const struct worker *worker, unsigned int group, const char **name)
+{
+	static const char *const names[] = {
+		"drop_rx_full",    "drop_tx_too_long", "drop_link_stranger",
+		"link_duplicates", "link_restarts",
+	};
+
+	RTE_BUILD_BUG_ON(sizeof(worker->ethdev) != RTE_DIM(names) * sizeof(uint64_t));
+	if (group < ENGINE_COUNTER_GROUPS)
+		return engine_counters(worker->engine, group, name);
+	*name = "ethdev";
+	return (struct counters){names, (const uint64_t *)&worker->ethdev, RTE_DIM(names)};
+}
+
+int
+worker_init(struct worker *worker, struct node *node)
+{
+	struct epoll_event event = {.events = EPOLLIN | EPOLLET};
+
+	memset(worker, 0, sizeof(*worker));
+	worker->node = node;
+	worker->index = worker - node->workers;
+	worker->lcore = -1;
+	worker->burst = PORT_BURST;
+	worker->report_mail.kind = MAIL_REPORT;
+	worker->epoll = epoll_create1(EPOLL_CLOEXEC);
+	worker->wake_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+	return epoll_ctl(worker->epoll, EPOLL_CTL_ADD, worker->wake_fd, &event) < 0 ? -EMFILE : 0;
+}
+
+static struct engine_conf
+engine_conf(struct worker *worker)
+{
+	const struct settings *settings = &worker->node->settings;
+	const struct port *port = &worker->node->port;
+
+	return (struct engine_conf){
+		.netif.pool = port->pools[worker->index],
+		.netif.mac = port->mac,
+		.netif.ip = settings->ip,
+		.netif.gateway = settings->gateway,
+		.netif.prefix_len = settings->prefix_len,
+		.netif.mtu = port->mtu,
+		.netif.vlan = settings->vlan,
+		.netif.index = worker->index,
+		.netif.engines = settings->engines,
+		.netif.tx_checksum = port->tx_checksum,
+		.netif.attach_min = settings->pinned_memory != 0 ? port->attach_min : 0,
+		.netif.back_to_back = port->back_to_back,
+		.limits[ENGINE_NATIVE] = {settings->peers, settings->active_peers},
+		.limits[ENGINE_TCP] = {settings->tcp_connections, settings->tcp_active},
+		.hooks = {worker, wake_application, retired, region_retired, hand_over, unclaimed,
+			  pin},
+	};
+}
+
+int
+worker_start(struct worker *worker)
+{
+	struct node *node = worker->node;
+	unsigned int engines = node->settings.engines;
+	struct engine_conf conf = engine_conf(worker);
+
+	worker->has_queue = worker->index < node->port.queues;
+	worker->queue = worker->index % node->port.queues;
+	if (engines > node->port.queues)
+		worker->tx_claimed = &node->workers[worker->queue].queue_claimed;
+	for (unsigned int i = 0; engines > 1 && i < engines; i++) {
+		worker->handed_by[i] = ring_create(HAND_OVER_SIZE);
+		if (worker->handed_by[i] == NULL)
+			return -ENOMEM;
+	}
+	if (getrandom(conf.netif.seed, sizeof(conf.netif.seed), 0) < 0)
+		return -errno;
+	worker->now = node_clock(node);
+	worker->engine = engine_create(&conf, worker->now);
+	if (worker->engine == NULL)
+		return -ENOMEM;
+	worker->wire = &engine_netif(worker->engine)->wire;
+	return 0;
+}
+
+void
+worker_stop(struct worker *worker)
+{
+	if (worker->engine != NULL)
+		engine_destroy(worker->engine);
+	for (unsigned int i = 0; i < ENGINES_MAX; i++)
+		ring_free(worker->handed_by[i]);
+	free(worker->capture);
+	close(worker->epoll);
+	close(worker->wake_fd);
+}

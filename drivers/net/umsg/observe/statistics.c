@@ -1,0 +1,226 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "statistics.h"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <jansson.h>
+
+#include "node/worker.h"
+
+#define STATISTICS_VERSION 1
+#define DROP_PREFIX "drop_"
+
+static const char *const schemes[] = {
+	[CHANNEL_NATIVE] = "",
+	[CHANNEL_TCP] = "tcp://",
+	[CHANNEL_STREAM] = "stream://",
+	[CHANNEL_UDP] = "udp://",
+};
+
+static const enum channel_transport transports[ENGINE_PROTOS] = {
+	[ENGINE_NATIVE] = CHANNEL_NATIVE,
+	[ENGINE_TCP] = CHANNEL_TCP,
+	[ENGINE_UDP] = CHANNEL_UDP,
+};
+
+static json_t *
+address(enum channel_transport transport, uint32_t ip, uint16_t port)
+{
+	char text[INET_ADDRSTRLEN];
+
+	return json_sprintf("%s%s:%u", schemes[transport],
+			    inet_ntop(AF_INET, &ip, text, sizeof(text)), port);
+}
+
+/* A path need not be UTF-8, and JSON must be. */
+static json_t *
+any_text(const char *text)
+{
+	json_t *string = json_string(text);
+	char ascii[DEVICE_TEXT_MAX] = "";
+
+	if (string != NULL)
+		return string;
+	for (size_t i = 0; i < sizeof(ascii) - 1 && text[i] != '\0'; i++)
+		ascii[i] = (text[i] & 0x80) != 0 ? '?' : text[i];
+	return json_string(ascii);
+}
+
+static void
+add(json_t *object, const char *key, uint64_t value)
+{
+	json_object_set_new(object, key,
+			    json_integer(json_integer_value(json_object_get(object, key)) + value));
+}
+
+static json_t *
+member(json_t *object, const char *key)
+{
+	if (json_object_get(object, key) == NULL)
+		json_object_set_new(object, key, json_object());
+	return json_object_get(object, key);
+}
+
+static void
+add_group(json_t *root, json_t *engine, const char *group, struct counters counters)
+{
+	for (unsigned int i = 0; i < counters.count; i++) {
+		uint64_t value = __atomic_load_n(&counters.values[i], __ATOMIC_RELAXED);
+		const char *name = counters.names[i];
+		char reason[128];
+
+		add(member(member(engine, "counters"), group), name, value);
+		add(member(member(root, "counters"), group), name, value);
+		if (value == 0 || strncmp(name, DROP_PREFIX, strlen(DROP_PREFIX)) != 0)
+			continue;
+		snprintf(reason, sizeof(reason), "%s.%s", group, name + strlen(DROP_PREFIX));
+		add(member(root, "drops"), reason, value);
+	}
+}
+
+static void
+add_engine(json_t *root, const struct worker *worker)
+{
+	json_t *port = member(root, "port");
+	json_t *engine = json_pack("{si si sI sI sI}", "index", worker->index, "lcore",
+				   worker->lcore, "steps", (json_int_t)worker->stats.steps,
+				   "rx_frames", (json_int_t)worker->stats.rx_frames, "tx_frames",
+				   (json_int_t)worker->stats.tx_frames);
+
+	for (unsigned int group = 0; group < WORKER_COUNTER_GROUPS; group++) {
+		const char *name;
+		struct counters counters = worker_counters(worker, group, &name);
+
+		add_group(root, engine, name, counters);
+	}
+	json_array_append_new(json_object_get(root, "engines"), engine);
+	add(port, "rx_frames", worker->stats.rx_frames);
+	add(port, "tx_frames", worker->stats.tx_frames);
+	add(port, "mbufs_in_use",
+	    rte_mempool_in_use_count(worker->node->port.pools[worker->index]));
+	add(port, "capture_missed", worker->capture != NULL ? worker->capture->missed : 0);
+}
+
+static void
+add_peers(json_t *root, const struct worker *worker, enum engine_proto proto)
+{
+	for (unsigned int i = 0; i < worker->report_count[proto]; i++) {
+		const struct peer_report *report = &worker->reports[proto][i];
+
+		json_array_append_new(
+			json_object_get(root, "peers"),
+			json_pack("{so si ss? sf sI si sI sI}", "address",
+				  address(transports[proto], report->peer.ip, report->peer.port),
+				  "local_port", report->local_port, "state", report->state,
+				  "round_trip_us", (double)report->round_trip / MICROSECOND,
+				  "window", (json_int_t)report->window, "mtu", report->mtu,
+				  "repairs", (json_int_t)report->repairs, "unconfirmed_bytes",
+				  (json_int_t)report->unconfirmed_bytes));
+	}
+}
+
+static json_t *
+describe_endpoint(const struct node *node, const struct attachment *attachment)
+{
+	const struct channel_params *params = &attachment->params;
+	struct endpoint_stats stats = endpoint_stats(attachment->endpoint);
+	json_t *object =
+		json_pack("{so si sI si sb sb}", "address",
+			  address(params->transport, node->settings.ip, params->port), "pid",
+			  attachment->pid, "uid", (json_int_t)attachment->uid, "engine",
+			  worker_of_port(node, params->port)->index, "hugepages",
+			  attachment->regions[0].memory.hugepages, "expelled", stats.expelled);
+
+	for (unsigned int i = 0; i < CHANNEL_REGIONS; i++) {
+		if (attachment->regions[i].memory.base != NULL)
+			add(object, "memory", attachment->regions[i].memory.size);
+	}
+	add(object, "sent", stats.sent);
+	add(object, "sent_bytes", stats.sent_bytes);
+	add(object, "failed", stats.failed);
+	add(object, "received", stats.received);
+	add(object, "received_bytes", stats.received_bytes);
+	add(object, "unconfirmed", stats.unconfirmed);
+	add(object, "wakeups", stats.wakeups);
+	add(object, "library_copied_bytes", stats.library_copied_bytes);
+	add(object, "engine_copied_bytes", stats.engine_copied_bytes);
+	add(object, "zero_copy_bytes", stats.zero_copy_bytes);
+	return object;
+}
+
+/* For the holder of the node's lock. */
+static json_t *
+describe_node(const struct node *node)
+{
+	const struct port *port = &node->port;
+	const struct settings *settings = &node->settings;
+	char ip[INET_ADDRSTRLEN], mac[RTE_ETHER_ADDR_FMT_SIZE];
+
+	inet_ntop(AF_INET, &settings->ip, ip, sizeof(ip));
+	rte_ether_format_addr(mac, sizeof(mac), &port->mac);
+	return json_pack("{si ss ss ss si so sb sb s{si sb sb sI} s[] s{} s{} s[] s[] si}",
+			 "version", STATISTICS_VERSION, "name", settings->name, "ip", ip, "mac",
+			 mac, "mtu", port->mtu, "device", any_text(settings->device.text),
+			 "link_up", port->ops->link(port).link_status, "hugepages",
+			 rte_eal_has_hugepages(), "port", "queues", port->queues, "tx_checksum",
+			 port->tx_checksum, "rx_interrupts", port->interrupts, "rx_missed",
+			 (json_int_t)port->ops->rx_missed(port), "engines", "counters", "drops",
+			 "endpoints", "peers", "endpoints_closing", 0);
+}
+
+static char *
+describe(struct node *node, uint32_t reporting)
+{
+	pthread_mutex_lock(&node->lock);
+
+	json_t *root = describe_node(node), *pinned = member(root, "pinned");
+	const struct attachment *attachment;
+
+	pthread_mutex_unlock(&node->lock);
+	add(pinned, "regions", node->pins.count);
+	add(pinned, "bytes", node->pins.bytes);
+	add(pinned, "maps", node->pins.maps);
+	add(pinned, "evictions", node->pins.evictions);
+	add(pinned, "failures", node->pins.failures);
+	FOREACH_WORKER(worker, node) {
+		add_engine(root, worker);
+		for (unsigned int i = 0; i < ENGINE_PROTOS && !(reporting & 1u << worker->index);
+		     i++)
+			add_peers(root, worker, i);
+	}
+	TAILQ_FOREACH(attachment, &node->attachments, link) {
+		if (attachment->detached)
+			add(root, "endpoints_closing", 1);
+		else if (attachment->endpoint != NULL)
+			json_array_append_new(json_object_get(root, "endpoints"),
+					      describe_endpoint(node, attachment));
+	}
+
+	char *text = json_dumps(root, JSON_COMPACT | JSON_REAL_PRECISION(9));
+
+	json_decref(root);
+	return text;
+}
+
+int
+statistics_file(struct node *node, uint32_t reporting, uint64_t *size)
+{
+	int fd = memfd_create("umsg-stat", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+
+	if (fd < 0)
+		return -EMFILE;
+
+	char *text = describe(node, reporting);
+
+	*size = text != NULL ? strlen(text) : 0;
+	if (text == NULL || pwrite(fd, text, *size, 0) != (ssize_t)*size ||
+	    fcntl(fd, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW) < 0) {
+		close(fd);
+		fd = -ENOMEM;
+	}
+	free(text);
+	return fd;
+}

@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "pci.h"
+
+#include <unistd.h>
+
+#include <bsd/string.h>
+#include <rte_pci.h>
+
+#include "eth.h"
+
+bool
+pci_link(const char *address, const char *link, char *target, size_t size)
+{
+	char path[PATH_MAX], whole[PATH_MAX] = "";
+
+	snprintf(path, sizeof(path), PCI_DEVICES "/%s/%s", address, link);
+	if (readlink(path, whole, sizeof(whole) - 1) < 0)
+		return false;
+	strlcpy(target, basename(whole), size);
+	return true;
+}
+
+int
+pci_check(const char *address, struct fault *fault)
+{
+	char driver[DEVICE_NAME_MAX] = "no driver", group[DEVICE_NAME_MAX], path[128];
+
+	snprintf(path, sizeof(path), PCI_DEVICES "/%s", address);
+	if (access(path, F_OK) < 0)
+		return FAULT(fault, -ENODEV,
+			     "no PCI device at %s: `dpdk-devbind.py --status` lists the NICs",
+			     address);
+	pci_link(address, "driver", driver, sizeof(driver));
+	/* These NICs serve DPDK through their kernel driver. */
+	if (strncmp(driver, "mlx", 3) == 0)
+		return 0;
+	if (strcmp(driver, "vfio-pci") != 0)
+		return FAULT(fault, -EBUSY,
+			     "%s is bound to %s, not vfio-pci: run `modprobe vfio-pci && "
+			     "dpdk-devbind.py --bind=vfio-pci %s`",
+			     address, driver, address);
+	if (!pci_link(address, "iommu_group", group, sizeof(group)))
+		return 0;
+	snprintf(path, sizeof(path), "/dev/vfio/%s", group);
+	if (access(path, R_OK | W_OK) < 0 && errno == EACCES)
+		return FAULT(fault, -EACCES, "this user may not open %s: run `chown %u %s`", path,
+			     geteuid(), path);
+	return 0;
+}
+
+static int
+pci_parse(struct device *device, struct fault *fault)
+{
+	struct rte_pci_addr address;
+
+	if (eth_parse(device, fault) < 0)
+		return -EINVAL;
+	if (rte_pci_addr_parse(device->name, &address) != 0)
+		return NOT_THIS_KIND;
+	rte_pci_device_name(&address, device->name, sizeof(device->name));
+	device->needs_pci = true;
+	return 0;
+}
+
+static int
+pci_open(struct port *port, const struct port_conf *conf, struct fault *fault)
+{
+	static const struct eth_traits traits = {.interrupts = true};
+	int error = eth_open(port, conf, conf->device->args, &traits, fault);
+
+	if (error < 0 && !eth_find(port))
+		pci_check(port->name, fault); /* which may know a better reason */
+	return error;
+}
+
+const struct port_kind pci_kind = {pci_parse, pci_open, eth_close};

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A NIC by its PCI address. The functions here only ask the kernel, and need no EAL. */
+#ifndef UMSG_DRIVER_PCI_H
+#define UMSG_DRIVER_PCI_H
+
+#include "port.h"
+
+#define PCI_DEVICES "/sys/bus/pci/devices"
+
+/* Returns 0 if this user can take it, -EBUSY if another driver has it, or another -errno. */
+int pci_check(const char *address, struct fault *fault);
+
+/* Gives the last part of a device's link in sysfs, such as "driver", if there is one. */
+bool pci_link(const char *address, const char *link, char *target, size_t size);
+
+#endif

@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The port under a node: what each kind of port provides, and all that the node knows of one. */
+#ifndef UMSG_DRIVER_PORT_H
+#define UMSG_DRIVER_PORT_H
+
+#include <rte_ethdev.h>
+
+#include "fault.h"
+
+#define ENGINES_MAX 16
+/* Frames to ask of the port at a time. */
+#define PORT_BURST 64
+#define DEVICE_TEXT_MAX 1024
+#define DEVICE_NAME_MAX 64
+#define NOT_THIS_KIND 1
+
+/* What dev= says. */
+struct device {
+	const struct port_kind *kind;
+	char text[DEVICE_TEXT_MAX]; /* as given */
+	char name[DEVICE_NAME_MAX]; /* of the port or interface; a PCI address is in full */
+	char args[DEVICE_TEXT_MAX]; /* the kind's own */
+	/* What it needs of the machine: */
+	bool needs_pci;       /* the device at `name` */
+	bool needs_interface; /* `name`, unless a port has that name */
+	bool needs_locked_memory;
+};
+
+struct port_conf {
+	const struct device *device;
+	unsigned int engines; /* each gets a pool, and a queue pair while they last */
+	unsigned int mtu;     /* 0: an interface's own, else 1500 */
+	uint32_t ip;          /* if not 0, a port with no MAC makes a lasting one from it */
+	bool interrupts;      /* wanted, where the port has them */
+	/*
+	 * Called on another thread around a restart of the port, as when a memif peer has gone: no
+	 * burst may run in between. Without them, stop bursting before the peer goes.
+	 */
+	void (*pause)(void *arg);
+	void (*resume)(void *arg);
+	void *arg;
+};
+
+struct port {
+	const struct port_ops *ops;
+	uint16_t eth_id; /* if it is an ethdev */
+	/* What it can do: */
+	uint16_t queues;
+	uint16_t mtu;
+	uint16_t attach_min; /* bytes from which an external mbuf beats a copy; 0: never */
+	struct rte_device *dma_device; /* NULL if the port reads memory with the CPU */
+	bool tx_checksum;
+	bool back_to_back; /* the wire has one other end, and no switch */
+	bool interrupts;   /* each queue has a descriptor to sleep on */
+	struct rte_ether_addr mac;
+	struct rte_mempool *pools[ENGINES_MAX];
+	/* Private to port/: */
+	const struct port_kind *kind;
+	void *state; /* the kind's */
+	char name[DEVICE_NAME_MAX];
+	uint64_t eth_owner;
+	struct rte_device *eth_plugged; /* NULL if the ethdev was already probed */
+};
+
+/* An int is 0 or a negative errno, except where noted. */
+struct port_ops {
+	/* NULL for an ethdev, whose driver is called with nothing in between. */
+	uint16_t (*receive)(const struct port *, uint16_t queue, struct rte_mbuf **, uint16_t max);
+	uint16_t (*transmit)(const struct port *, uint16_t queue, struct rte_mbuf **, uint16_t n);
+	/* With `interrupts`: a queue's descriptor, and whether a frame is to make it readable. */
+	int (*interrupt_fd)(const struct port *port, uint16_t queue);
+	int (*set_interrupt)(const struct port *port, uint16_t queue, bool on);
+	/* Call these one at a time: */
+	struct rte_eth_link (*link)(const struct port *port);
+	uint64_t (*rx_missed)(const struct port *port); /* frames that it had no room for */
+	int (*set_mac)(const struct port *port, struct rte_ether_addr *mac);
+	int (*set_promiscuous)(const struct port *port, bool on);
+	void (*stop)(const struct port *port); /* for good, letting go of every mbuf */
+};
+
+struct port_kind {
+	/* Fills in the rest from `text`, without EAL. Returns 0, NOT_THIS_KIND or -EINVAL. */
+	int (*parse)(struct device *device, struct fault *fault);
+	/* Starts the port, and fills in its operations, its pools and what it can do. */
+	int (*open)(struct port *port, const struct port_conf *conf, struct fault *fault);
+	/* Also follows an open() that failed. The pools that it leaves are freed. */
+	void (*close)(struct port *port, bool in_bus_scan);
+};
+
+/* These return 0 or a negative errno. */
+int device_parse(struct device *device, const char *text, struct fault *fault);
+int port_open(struct port *port, const struct port_conf *conf, struct fault *fault);
+
+/* Takes a port that is all zeros. `in_bus_scan`: the vdev bus may be going through its list. */
+void port_close(struct port *port, bool in_bus_scan);
+
+static inline uint16_t
+port_receive(const struct port *port, uint16_t queue, struct rte_mbuf **frames, uint16_t max)
+{
+	return port->ops->receive == NULL ? rte_eth_rx_burst(port->eth_id, queue, frames, max)
+					  : port->ops->receive(port, queue, frames, max);
+}
+
+/* Returns how many it has taken, from the front. */
+static inline uint16_t
+port_transmit(const struct port *port, uint16_t queue, struct rte_mbuf **frames, uint16_t count)
+{
+	return port->ops->transmit == NULL ? rte_eth_tx_burst(port->eth_id, queue, frames, count)
+					   : port->ops->transmit(port, queue, frames, count);
+}
+
+#endif
