@@ -12,7 +12,7 @@ import re
 import pytest
 
 import releases
-from harness import BUILD, SOURCE, Link, program
+from harness import BUILD, SOURCE, Link, program, wait_until
 from harness.build import DRIVER, LIBRARY, library
 from test_ethdev import link_end, random_frames
 
@@ -32,9 +32,10 @@ def tour(sender, receiver, **options):
     receiving.expect("^ready$")
     used = loaded(receiving)
     sending = sender.spawn("tour", receiver.ip, **options)
-    # A receiver that finds a fault leaves its sender waiting.
-    receiving.wait()
-    sending.wait()
+    # The end that finds a fault leaves the other waiting.
+    wait_until(lambda: sending.status is not None or receiving.status, "the end of the tour")
+    for end in (receiving, sending) if receiving.status else (sending, receiving):
+        end.wait()
     return used
 
 
