@@ -65,6 +65,17 @@ end_fill(struct end *end, void *source)
 }
 
 void
+end_start(struct end *end, enum side side, enum shape shape, bool checking)
+{
+	end->sent = end->received = 0;
+	end->side = side;
+	end->checking = checking;
+	/* The first byte tells --server whether to answer. */
+	for (unsigned int slot = 0; slot < end->slots; slot++)
+		end->source[end_offset(end, slot)] = shape;
+}
+
+void
 end_check(const struct end *end, uint64_t index, const void *data, size_t len)
 {
 	if (len != end->size)

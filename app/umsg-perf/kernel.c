@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Kernel TCP on veth: non-blocking sockets, polled without sleeping, one write a message. */
+/* Kernel TCP: non-blocking sockets, polled without sleeping, one write a message. */
 #include <arpa/inet.h>
 #include <err.h>
 #include <errno.h>
@@ -27,6 +27,18 @@ set_nagle(int fd, bool on)
 		err(1, "cannot set TCP_NODELAY");
 }
 
+struct end *
+kernel_end(int fd, const struct contender *contender, size_t size, enum shape shape)
+{
+	struct socket_end *self = end_create(sizeof(*self), size, shape);
+
+	end_map(&self->end);
+	self->fd = fd;
+	self->nagle = contender->flags & USE_NAGLE;
+	set_nagle(fd, self->nagle);
+	return &self->end;
+}
+
 static void
 kernel_open(struct session *session, size_t size, enum shape shape, struct end **ends)
 {
@@ -48,21 +60,14 @@ kernel_open(struct session *session, size_t size, enum shape shape, struct end *
 		err(1, "cannot accept over veth");
 	close(listener);
 
-	for (int side = 0; side < SIDES; side++) {
-		struct socket_end *self = end_create(sizeof(*self), size, shape);
-
-		end_map(&self->end);
-		self->fd = fds[side];
-		self->nagle = session->contender->flags & USE_NAGLE;
-		set_nagle(self->fd, self->nagle);
-		ends[side] = &self->end;
-	}
+	for (int side = 0; side < SIDES; side++)
+		ends[side] = kernel_end(fds[side], session->contender, size, shape);
 }
 
 static void
 kernel_close(struct end **ends)
 {
-	for (int side = 0; side < SIDES; side++) {
+	for (int side = 0; side < SIDES && ends[side] != NULL; side++) {
 		close(((struct socket_end *)ends[side])->fd);
 		end_unmap(ends[side]);
 		free(ends[side]);

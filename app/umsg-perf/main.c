@@ -1,4 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+#include <arpa/inet.h>
 #include <err.h>
 #include <getopt.h>
 #include <stdlib.h>
@@ -9,23 +10,30 @@
 #include <rte_umsg.h>
 
 #include "bench.h"
+#include "peer.h"
 #include "report.h"
 
-#define SIZE_LIMIT (16 * MIB)
 #define MTU_MIN 576
 #define MTU_MAX 9000
 
 struct options options = {.seconds = 0.5};
 
 static const char *svg_path, *listen_on;
+static bool with_peer;
+static struct rte_umsg_addr peer;
 
 static const char usage[] =
 	"usage: umsg-perf [TEST...] [OPTION...]\n"
+	"       umsg-perf --peer [PORT] [--node NODE]\n"
+	"       umsg-perf --peer IP[:PORT] [--node NODE] [TEST...] [OPTION...]\n"
 	"       umsg-perf --server LOCAL [--node NODE]\n"
 	"       umsg-perf --client ADDR [--node NODE] [TEST...] [OPTION...]\n"
 	"\n"
 	"Measure umsg beside its baselines. The first form sets up two nodes by itself; the\n"
 	"others use a running node on each of two hosts. With no TEST, all are run.\n"
+	"\n"
+	"Start --peer on one host, and give its node's IP to --peer on the other. That adds\n"
+	"kernel TCP, and prints a report for a bug. --server and --client run umsg alone.\n"
 	"\n"
 	"  --wire memif|veth       veth is AF_XDP, adds the kernel's peers, and needs root\n"
 	"  --layout inline|daemon  the engine in the application's thread, or on another core\n"
@@ -35,11 +43,13 @@ static const char usage[] =
 	"  --only NAME             run one contender alone, for a profiler\n"
 	"  --link GBIT_PER_S       have the model predict for a link of this speed\n"
 	"  --clock GHZ             and for cores with this clock (this machine's)\n"
+	"  --kernel IP|none        for --peer: the server's address for kernel TCP\n"
+	"  --timeout SECONDS       for --peer: silence after which a node is given up (5)\n"
 	"  --json                  print one JSON document\n"
 	"  --svg FILE              plot the latency and bandwidth tests\n"
 	"  --help, --version\n"
 	"\n"
-	"Tests (* also with --client):\n";
+	"Tests (* also between hosts):\n";
 
 static void
 help(void)
@@ -149,6 +159,20 @@ parse_option(int option)
 	case 'S':
 		listen_on = parse_address(optarg);
 		break;
+	case 'p':
+		with_peer = true;
+		break;
+	case 'k':
+		if (strcmp(optarg, "none") != 0 &&
+		    inet_pton(AF_INET, optarg, &(struct in_addr){0}) != 1)
+			errx(2, "--kernel is an IPv4 address or none, not '%s'", optarg);
+		options.kernel = optarg;
+		break;
+	case 't':
+		options.timeout_ms = (unsigned int)(1e3 * parse_real("--timeout", optarg,
+								     PEER_TIMEOUT_MS_MIN / 1e3,
+								     PEER_TIMEOUT_MS_MAX / 1e3));
+		break;
 	case 'h':
 		help();
 		exit(0);
@@ -158,6 +182,26 @@ parse_option(int option)
 	default:
 		errx(2, "see umsg-perf --help");
 	}
+}
+
+/* An address with a host makes this the client. */
+static void
+parse_peer(const char *text)
+{
+	static const uint8_t no_host[sizeof(peer.ip)];
+	char full[RTE_UMSG_ADDR_STRLEN];
+
+	if (options.server != NULL || listen_on != NULL)
+		errx(2, "--peer takes the place of --server and --client");
+	if (text == NULL)
+		snprintf(full, sizeof(full), "%d", PEER_PORT);
+	else
+		snprintf(full, sizeof(full), "%s:%d", text, PEER_PORT);
+	if ((rte_umsg_addr_parse(full, &peer) < 0 && rte_umsg_addr_parse(text, &peer) < 0) ||
+	    peer.transport != RTE_UMSG_NATIVE || peer.port == 0)
+		errx(2, "--peer takes a port, or the server's IP or IP:PORT, not '%s'", text);
+	if (memcmp(peer.ip, no_host, sizeof(no_host)) != 0)
+		options.server = text;
 }
 
 static void
@@ -177,6 +221,9 @@ parse_options(int argc, char **argv)
 		{"node", required_argument, NULL, 'n'},
 		{"client", required_argument, NULL, 'c'},
 		{"server", required_argument, NULL, 'S'},
+		{"peer", no_argument, NULL, 'p'},
+		{"kernel", required_argument, NULL, 'k'},
+		{"timeout", required_argument, NULL, 't'},
 		{"help", no_argument, NULL, 'h'},
 		{"version", no_argument, NULL, 'V'},
 		{0},
@@ -187,9 +234,18 @@ parse_options(int argc, char **argv)
 		parse_option(option);
 	if (options.clock_ghz > 0 && options.link_gbps == 0)
 		errx(2, "--clock goes with --link");
-	if (options.server == NULL && listen_on == NULL) {
+	if (with_peer)
+		parse_peer(optind < argc ? argv[optind++] : NULL);
+	if ((options.kernel != NULL || options.timeout_ms != 0) &&
+	    !(with_peer && options.server != NULL))
+		errx(2, "--kernel and --timeout go with --peer IP");
+	if (with_peer && options.server == NULL && optind < argc)
+		errx(2, "the server of --peer takes no test: its client chooses");
+	if (with_peer && options.timeout_ms == 0)
+		options.timeout_ms = PEER_TIMEOUT_MS;
+	if (options.server == NULL && listen_on == NULL && !with_peer) {
 		if (options.node != NULL)
-			errx(2, "--node goes with --client or --server");
+			errx(2, "--node goes with --peer, --client or --server");
 		return;
 	}
 	if (setup->wire != 0 || setup->layout != 0 || setup->mtu != 0)
@@ -206,22 +262,50 @@ find_test(const char *name)
 		if (strcasecmp(name, test->name) != 0)
 			continue;
 		if (options.server != NULL && !test->remote)
-			errx(2, "%s does not run with --client", test->name);
+			errx(2, "%s does not run with %s", test->name,
+			     with_peer ? "--peer" : "--client");
 		return test;
 	}
 	errx(2, "no test is called '%s'; see umsg-perf --help", name);
+}
+
+static bool
+run_tests(char **names)
+{
+	bool passed = true;
+
+	for (char **name = names; *name != NULL; name++)
+		passed &= run_test(find_test(*name), true);
+	for (const struct test *test = tests; *names == NULL && test->name != NULL; test++)
+		passed &= run_test(test, false);
+	return passed;
+}
+
+/* The report has them too, but it may be going to a file. */
+static bool
+tell_errors(json_t *report)
+{
+	json_t *errors = json_object_get(report, "errors"), *error;
+	size_t index;
+
+	json_array_foreach(errors, index, error)
+		warnx("%s", json_string_value(error));
+	return json_array_size(errors) > 0;
 }
 
 int
 main(int argc, char **argv)
 {
 	unsigned int figures;
-	bool passed = true;
+	json_t *report = NULL;
+	bool passed;
 	FILE *svg = NULL;
 
 	parse_options(argc, argv);
 	if (listen_on != NULL)
 		return serve(listen_on);
+	if (with_peer && options.server == NULL)
+		return peer_serve(&peer);
 	for (int i = optind; i < argc; i++)
 		find_test(argv[i]);
 	if (svg_path != NULL && (svg = fopen(svg_path, "we")) == NULL)
@@ -231,16 +315,19 @@ main(int argc, char **argv)
 	if (options.clock_ghz == 0)
 		options.clock_ghz = bench_hz() / 1e9;
 	report_start();
-	for (int i = optind; i < argc; i++)
-		passed &= run_test(find_test(argv[i]), true);
-	for (const struct test *test = tests; optind == argc && test->name != NULL; test++)
-		passed &= run_test(test, false);
+	if (with_peer) {
+		report = peer_measure(&peer, run_tests, argv + optind);
+		passed = !tell_errors(report);
+	} else {
+		passed = run_tests(argv + optind);
+	}
 	report_figures(&figures);
 	if (figures == 0 && passed)
 		errx(2, "these options leave nothing to measure: name a test, and check --only");
 
 	if (options.json)
-		report_json();
+		report_json(report);
+	json_decref(report);
 	if (svg != NULL) {
 		plot(svg);
 		if (fclose(svg) != 0)

@@ -15,6 +15,7 @@
 #define SETUPS_MAX 5
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
+#define SIZE_LIMIT (16 * MIB)
 
 enum side {
 	CLIENT,
@@ -158,6 +159,18 @@ struct kind {
 extern const struct kind umsg_kind, floor_kind, kernel_kind, ucx_kind, libfabric_kind;
 extern const struct kind model_kind, prediction_kind;
 
+/* The host that has the server's ends, under --peer. */
+struct far_host {
+	/* Opens the client's end and its own. Returns why the contender is skipped, or NULL. */
+	const char *(*open)(struct session *session);
+	void (*begin)(const struct session *session);
+	/* Called all through a round. Exits if the round cannot end. */
+	void (*watch)(const struct session *session);
+	/* Waits for all messages to arrive, and returns how many seconds ago the last one did. */
+	double (*finish)(const struct session *session);
+	void (*close)(const struct session *session);
+};
+
 struct options {
 	struct setup setup; /* a field of 0 is left to the test */
 	size_t sizes[SIZES_MAX + 1];
@@ -168,12 +181,19 @@ struct options {
 	const char *server; /* between hosts */
 	double link_gbps;   /* for the prediction */
 	double clock_ghz;
+	/* --peer */
+	const struct far_host *far;
+	const char *kernel; /* the server's kernel's address, "none", or NULL to look for one */
+	unsigned int timeout_ms;
 };
 
 extern struct options options;
 
 /* tests.c. The table ends at an entry with no name. */
 extern const struct test tests[];
+
+/* Whether a test's contender takes part under --peer. */
+bool runs_with_peer(const struct test *test, unsigned int index);
 
 /* runner.c */
 

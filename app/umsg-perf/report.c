@@ -217,15 +217,15 @@ figure_json(const struct figure *figure)
 }
 
 void
-report_json(void)
+report_json(json_t *peer)
 {
 	json_t *figures = json_array(), *document;
 
 	for (unsigned int i = 0; i < kept->count; i++)
 		json_array_append_new(figures, figure_json(&kept->figures[i]));
-	document =
-		json_pack("{si ss ss sf so}", "version", JSON_VERSION, "umsg", UMSG_VERSION, "dpdk",
-			  rte_version(), "clock_ghz", bench_hz() / 1e9, "figures", figures);
+	document = json_pack("{si ss ss sf so sO*}", "version", JSON_VERSION, "umsg", UMSG_VERSION,
+			     "dpdk", rte_version(), "clock_ghz", bench_hz() / 1e9, "figures",
+			     figures, "peer", peer);
 	if (json_dumpf(document, stdout, JSON_INDENT(1) | JSON_REAL_PRECISION(5)) < 0 ||
 	    putchar('\n') == EOF || fflush(stdout) != 0)
 		err(1, "stdout");

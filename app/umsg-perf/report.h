@@ -4,6 +4,8 @@
 
 #include <stdio.h>
 
+#include <jansson.h>
+
 #include "perf.h"
 
 #define TEXT_MAX 128
@@ -19,7 +21,9 @@ void report_start(void);
 void report_add(const struct figure *figure);
 
 const struct figure *report_figures(unsigned int *count);
-void report_json(void);
+
+/* `peer` is what --peer adds to the document, or NULL. */
+void report_json(json_t *peer);
 
 /* Both return `text`. */
 const char *format_size(size_t size, char text[TEXT_MAX]);

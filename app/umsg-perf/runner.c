@@ -66,6 +66,8 @@ takes_part(const struct test *test, unsigned int index, struct setup setup)
 		return false;
 	if (contender->kind == &prediction_kind)
 		return options.link_gbps > 0;
+	if (options.far != NULL)
+		return runs_with_peer(test, index);
 	if (setup.wire == WIRE_REMOTE)
 		return index < test->subjects;
 	return !contender->kind->needs_kernel || setup.wire == WIRE_VETH;
@@ -98,7 +100,12 @@ open_session(struct figure *figure, struct result *result, struct session *sessi
 		return;
 	}
 	alarm(PATIENCE_SECONDS);
-	kind->open(session, figure->size, figure->test->shape, session->ends);
+	if (options.far != NULL)
+		result->skipped = options.far->open(session);
+	else
+		kind->open(session, figure->size, figure->test->shape, session->ends);
+	if (result->skipped != NULL)
+		return;
 	if (result->contender->flags & WITH_LOAD)
 		kind->open(session, LOAD_SIZE, SHAPE_STREAM, session->load);
 	traffic_check(session);
@@ -111,6 +118,8 @@ close_session(struct session *session)
 		return;
 	alarm(PATIENCE_SECONDS);
 	traffic_check(session);
+	if (options.far != NULL)
+		options.far->close(session);
 	session->contender->kind->close(session->ends);
 	if (session->load[CLIENT] != NULL)
 		session->contender->kind->close(session->load);
@@ -168,7 +177,7 @@ interleave(struct figure *figure)
 			const struct kind *kind = sessions[i].contender->kind;
 
 			alarm(PATIENCE_SECONDS + (unsigned int)seconds);
-			if (kind->run == NULL)
+			if (sessions[i].ends[CLIENT] != NULL)
 				samples[i][round] = traffic_round(&sessions[i], seconds);
 			else if (figure->results[i].skipped == NULL &&
 				 (kind->program == NULL || round % PROGRAM_EVERY == 1))
@@ -236,6 +245,11 @@ run_in_process(const struct test *test, struct setup setup)
 	list_contenders(test, setup, 0, &figure);
 	if (figure.count == 0)
 		return true;
+	/* --peer has one process for all of its tests. */
+	if (options.far != NULL) {
+		run_on_bench(test, setup);
+		return true;
+	}
 	sigemptyset(&signals);
 	for (const int *each = (int[]){SIGCHLD, SIGINT, SIGTERM, 0}; *each != 0; each++)
 		sigaddset(&signals, *each);

@@ -167,3 +167,13 @@ const struct test tests[] = {
 	},
 	{0},
 };
+
+bool
+runs_with_peer(const struct test *test, unsigned int index)
+{
+	const struct contender *contender = test->contenders[index];
+
+	/* A real NIC's offloads are not ours to turn off. */
+	return test->remote && (index < test->subjects || (contender->kind == &kernel_kind &&
+							   !(contender->flags & NO_OFFLOAD)));
+}

@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <time.h>
 
 #include <rte_cycles.h>
@@ -19,7 +20,6 @@
 #define CHECK_SECONDS 0.004
 #define WARM_UP_SHARE 0.125
 #define ACTORS_MAX 6
-#define UNKNOWN UINT64_MAX
 
 struct actor {
 	alignas(APART) void (*step)(struct actor *actor);
@@ -37,6 +37,7 @@ struct actor {
 struct round {
 	struct actor actors[ACTORS_MAX];
 	unsigned int count;
+	const struct session *session;
 	uint64_t cycles;
 	bool time_post;
 	int (*step_engine)(uint16_t port);
@@ -148,7 +149,7 @@ pour(struct actor *actor)
 
 	if (send_some(actor, size <= BURST_BYTES / BURST ? BURST : 1 + BURST_BYTES / size) == 0)
 		return;
-	if (actor->client != NULL ? actor->client->total != UNKNOWN
+	if (actor->client != NULL ? actor->client->total != TOTAL_UNKNOWN
 				  : rte_rdtsc() - actor->started >= actor->round->cycles)
 		finish(actor);
 }
@@ -164,6 +165,12 @@ static void
 step_engine(struct actor *actor)
 {
 	actor->round->step_engine(actor->port);
+}
+
+static void
+watch_far_host(struct actor *actor)
+{
+	options.far->watch(actor->round->session);
 }
 
 static void
@@ -194,7 +201,7 @@ add_actor(struct round *round, void (*step)(struct actor *), unsigned int core)
 	actor->step = step;
 	actor->core = core;
 	actor->round = round;
-	actor->total = UNKNOWN;
+	actor->total = TOTAL_UNKNOWN;
 	return actor;
 }
 
@@ -218,12 +225,7 @@ add_ends(struct round *round, const struct session *session, struct end *const *
 		actor->end = end;
 		actor->client = side == SERVER ? client : NULL;
 		round->unsettled++;
-		end->sent = end->received = 0;
-		end->side = side;
-		end->checking = checking;
-		/* The first byte tells a server on another host whether to answer. */
-		for (unsigned int slot = 0; slot < end->slots; slot++)
-			end->source[end_offset(end, slot)] = shape;
+		end_start(end, side, shape, checking);
 	}
 	return client;
 }
@@ -268,11 +270,29 @@ messages_a_second(const struct actor *client, uint64_t finished, double hz)
 	return (double)client->total * hz / (double)(finished - client->started);
 }
 
+/* When the round's last message arrived, in this host's cycles. */
+static uint64_t
+last_arrival(const struct session *session, const struct actor *client, double hz)
+{
+	if (session->ends[SERVER] != NULL)
+		return client[1].finished;
+	/* With --server, a stream has arrived when it is confirmed: that is, now. */
+	if (options.far == NULL)
+		return rte_rdtsc();
+
+	/* A node that rested through the kernel's round is slow to hear that it has ended. */
+	double since = options.far->finish(session) * hz;
+	uint64_t now = rte_rdtsc();
+
+	return now - (uint64_t)MIN(MAX(since, 0), (double)(now - client->finished));
+}
+
 static struct sample
 play(const struct session *session, enum shape shape, double seconds, bool checking)
 {
 	double hz = bench_hz();
 	struct round round = {
+		.session = session,
 		.cycles = (uint64_t)(seconds * hz),
 		.time_post = session->contender->flags & TIME_POST,
 		.step_engine = session->step,
@@ -290,15 +310,19 @@ play(const struct session *session, enum shape shape, double seconds, bool check
 	for (int side = 0; side < SIDES && session->step != NULL; side++)
 		add_actor(&round, step_engine, cores < CORES_MAX ? 1 : SIDES + side)->port =
 			session->engine_port[side];
+	if (options.far != NULL) {
+		add_actor(&round, watch_far_host, 0);
+		options.far->begin(session);
+	}
 	round.absent = cores;
 	bench_run(cores, run_core, &round);
+
+	uint64_t arrived = last_arrival(session, client, hz);
 
 	if (shape == SHAPE_ROUND_TRIP) {
 		sum_up_trips(client, hz, &sample);
 	} else {
-		/* Between hosts, a stream has arrived when it is confirmed: that is, now. */
-		double rate =
-			messages_a_second(client, local ? client[1].finished : rte_rdtsc(), hz);
+		double rate = messages_a_second(client, arrived, hz);
 
 		sample.value[METRIC_RATE] = rate;
 		sample.value[METRIC_BANDWIDTH] = rate * (double)client->end->size * 8 / 1e9;
@@ -312,13 +336,13 @@ play(const struct session *session, enum shape shape, double seconds, bool check
 void
 traffic_check(struct session *session)
 {
-	/* A server on another host compares nothing, so it is asked to send the bytes back. */
-	bool local = session->ends[SERVER] != NULL;
+	/* --server compares nothing, so it is asked to send the bytes back. */
+	bool compares = session->ends[SERVER] != NULL || options.far != NULL;
 	/* Every connection must be open before the timing starts, however slow the machine. */
 	uint64_t least = session->contender->flags & MANY_CONNECTIONS ? CONNECTIONS : 1;
 
 	for (uint64_t sent = 0; sent < least; sent += session->ends[CLIENT]->sent)
-		play(session, local ? session->figure->test->shape : SHAPE_ROUND_TRIP,
+		play(session, compares ? session->figure->test->shape : SHAPE_ROUND_TRIP,
 		     CHECK_SECONDS, true);
 }
 

@@ -12,6 +12,8 @@
 #define CONNECTIONS 64
 /* Keeps apart what different cores write, also from the adjacent-line prefetcher. */
 #define APART 128
+/* The number of a round's messages, while its client is still sending. */
+#define TOTAL_UNKNOWN UINT64_MAX
 
 /* The first member of each kind's own end. */
 struct end {
@@ -34,6 +36,9 @@ void end_unmap(struct end *end);
 /* Makes end_span() bytes the end's source, and writes the messages there. */
 void end_fill(struct end *end, void *source);
 
+/* Readies an end for a round. */
+void end_start(struct end *end, enum side side, enum shape shape, bool checking);
+
 /* Exits unless this is message number `index` of the round. */
 void end_check(const struct end *end, uint64_t index, const void *data, size_t len);
 
@@ -48,6 +53,13 @@ end_offset(const struct end *end, uint64_t index)
 {
 	return (index & (end->slots - 1)) * end->size;
 }
+
+/* Single ends, whose others are on another host. A kind's close() takes one as the client's. */
+struct rte_umsg_addr;
+struct end *umsg_end(const struct contender *contender, size_t size, enum shape shape,
+		     uint16_t *port);
+void umsg_end_aim(struct end *end, const struct rte_umsg_addr *to);
+struct end *kernel_end(int fd, const struct contender *contender, size_t size, enum shape shape);
 
 /* An untimed round in which every byte is compared. */
 void traffic_check(struct session *session);

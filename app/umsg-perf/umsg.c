@@ -52,6 +52,7 @@ conf_for(const struct end *end, unsigned int flags)
 		.max_message = MAX(end->size, MAX_MESSAGE_MIN),
 		.send_memory = memory,
 		.recv_memory = memory,
+		.timeout_ms = options.timeout_ms,
 		.headers = flags & HEADERS_AT_ONCE      ? RTE_UMSG_HEADERS_AT_ONCE
 			   : flags & HEADERS_ON_REQUEST ? RTE_UMSG_HEADERS_ON_REQUEST
 							: RTE_UMSG_HEADERS_WHEN_IDLE,
@@ -208,6 +209,25 @@ open_remote(struct session *session, size_t size, enum shape shape, struct end *
 	must(rte_umsg_send(self->ep, &self->to, "", 0, -1), "send");
 	must(rte_umsg_flush(self->ep, -1), "reach the server");
 	ends[CLIENT] = &self->end;
+}
+
+struct end *
+umsg_end(const struct contender *contender, size_t size, enum shape shape, uint16_t *port)
+{
+	struct umsg_end *self = create_end(size, shape, contender->flags);
+	struct rte_umsg_conf conf = conf_for(&self->end, self->flags);
+	struct rte_umsg_addr local;
+
+	attach(self, options.node, &conf, 1);
+	rte_umsg_local(self->ep, &local);
+	*port = local.port;
+	return &self->end;
+}
+
+void
+umsg_end_aim(struct end *end, const struct rte_umsg_addr *to)
+{
+	((struct umsg_end *)end)->to = *to;
 }
 
 static void
