@@ -28,6 +28,7 @@ check '\.(c|h|cc)$' clang-format --dry-run --Werror
 check '\.sh$|^\.ci/run$' shellcheck --external-sources
 check '\.py$' /usr/bin/python3 -m flake8 --max-line-length 100
 check '^(app|devtools|examples)/.*\.py$' /usr/bin/python3 -m mypy --strict --no-error-summary
+/usr/bin/python3 devtools/check-includes.py || status=1
 # At its default of 225,000 nodes a function, the analyzer takes four times as long.
 check '\.c$' -n 1 -P "$(nproc)" clang-tidy -p build --quiet --extra-arg=-fno-caret-diagnostics \
 	--extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes=20000}

@@ -46,12 +46,12 @@ fi
 
 mutate "a restarted receiver takes an old first frame" admission.c \
 	'FRAME_LIFETIME < memory_span(native)' 'FRAME_LIFETIME < NEVER'
-mutate "a refusal confirms all that was sent" admission.c \
+mutate "a refusal confirms all that was sent" restart.c \
 	'uint64_t delivered = rte_be_to_cpu_64(notice->delivered)' 'uint64_t delivered = tx->highest'
 mutate "bytes copied straight into a message go unchecked" native.c \
 	'if (packet->verified)' 'if (true)'
 mutate "a lost last frame is never probed for" flow.c \
 	'tx->probe = true' 'tx->probe = false'
 mutate "a stream that ends keeps its held frames" receiver.c \
-	'drop_held(native, rx);' ''
+	'held_drop_after(&rx->held, &pair->flow->held_share, NULL);' ''
 exit $status

@@ -70,7 +70,7 @@ ends_of(const struct delivery *delivery)
 	struct ends ends;
 
 	snprintf(ends.src, sizeof(ends.src), "%s:%u",
-		 inet_ntoa((struct in_addr){delivery->from.ip}), delivery->from.port);
+		 inet_ntoa((struct in_addr){delivery->from_ip}), delivery->from_port);
 	snprintf(ends.dst, sizeof(ends.dst), "%s:%u", inet_ntoa((struct in_addr){options.ip}),
 		 delivery->port);
 	return ends;

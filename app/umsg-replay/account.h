@@ -8,7 +8,8 @@
 /* A datagram, a message or a stream. */
 struct delivery {
 	enum engine_proto proto;
-	struct peer from;
+	rte_be32_t from_ip;
+	uint16_t from_port;
 	uint16_t port;
 	uint32_t crc;
 	uint64_t len;

@@ -6,20 +6,23 @@
 
 #include <arpa/inet.h>
 
+#include <rte_arp.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_tcp.h>
 #include <rte_udp.h>
 
 #include "account.h"
+#include "inet/hosts.h"
+#include "native.h"
 #include "native/wire.h"
 #include "replay.h"
 #include "sink.h"
 #include "tcp.h"
 
 #define MTU 1500 /* of the answers */
-/* Lets TCP hold 6 MiB behind a gap, which is Linux's widest window by default. */
-#define MBUF_ROOM 3072
+/* The longest native frame. It also lets TCP hold more behind a gap than Linux's widest window. */
+#define MBUF_ROOM 9216
 #define MBUFS (ENGINE_HELD_MAX + 64)
 /* How long timers run on after the last frame: enough for fragments to expire. */
 #define AFTERMATH (6 * SECOND)
@@ -41,7 +44,7 @@ create_pool(void)
 {
 	char lcores[32];
 	char *argv[] = {"umsg-replay",    "--no-huge", "--no-pci", "--no-shconf",
-			"--no-telemetry", "-m",        "64",       "--log-level=error",
+			"--no-telemetry", "-m",        "160",      "--log-level=error",
 			"--lcores",       lcores};
 	struct rte_mempool *pool = NULL;
 	cpu_set_t allowed;
@@ -70,14 +73,25 @@ start(struct player *player, uint64_t time)
 					   .prefix_len = 32,
 					   .mtu = MTU,
 					   .skip_checksums = options.no_checksum,
-					   .replay = true,
 				   }};
 
+	conf.protocols[ENGINE_NATIVE] = replay_native_ops();
 	conf.protocols[ENGINE_TCP] = replay_tcp_ops();
 	*player = (struct player){.engine = engine_create(&conf, time), .start = time, .now = time};
 	if (player->engine == NULL)
 		errx(EXIT_FAILURE, "cannot make an engine: out of memory");
 	player->netif = engine_netif(player->engine);
+}
+
+/* The captured host's neighbours are all known, so a question is the engine announcing itself. */
+static bool
+is_announcement(const struct rte_mbuf *frame)
+{
+	const struct rte_ether_hdr *ether = rte_pktmbuf_mtod(frame, const struct rte_ether_hdr *);
+
+	return ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_ARP) &&
+	       ((const struct rte_arp_hdr *)(ether + 1))->arp_opcode ==
+		       RTE_BE16(RTE_ARP_OP_REQUEST);
 }
 
 static bool
@@ -86,12 +100,15 @@ step(struct player *player, struct rte_mbuf *frame)
 	struct frame_queue *wire = &player->netif->wire;
 	bool worked = engine_step(player->engine, player->now, &frame, frame != NULL);
 
-	for (unsigned int i = 0; i < wire->count; i++)
+	for (unsigned int i = 0; i < wire->count; i++) {
+		if (is_announcement(wire->frames[i]))
+			continue;
+		player->frames_out++;
 		answers_add(player->now, &player->tags,
 			    rte_pktmbuf_mtod(wire->frames[i], uint8_t *),
 			    wire->frames[i]->data_len);
+	}
 	rte_pktmbuf_free_bulk(wire->frames, wire->count);
-	player->frames_out += wire->count;
 	wire->count = 0;
 	account_counters(player->engine);
 	return worked;
@@ -117,7 +134,7 @@ advance(struct player *player, uint64_t time)
 	player->now = time;
 }
 
-/* Captured frames live on the heap, since protocols hold only flat ones and GRO makes long ones. */
+/* Captured frames live on the heap, since GRO makes longer ones than the pool holds. */
 struct buffer {
 	struct rte_mbuf_ext_shared_info shared;
 	uint8_t bytes[];
@@ -144,14 +161,22 @@ to_segment(struct rte_mempool *pool, const uint8_t *bytes, uint16_t len)
 }
 
 static struct rte_mbuf *
-to_mbuf(struct rte_mempool *pool, const struct record *record)
+to_mbuf(const struct netif *netif, const struct record *record)
 {
+	struct rte_mempool *pool = netif->conf.pool;
 	const uint8_t *bytes = (const uint8_t *)record + offsetof(struct record, ether);
 	uint16_t len = RTE_MIN(record->len, (unsigned int)UINT16_MAX);
 	struct rte_mbuf *frame = to_segment(pool, bytes, len);
 
 	if (record->len > len)
 		rte_pktmbuf_chain(frame, to_segment(pool, bytes + len, record->len - len));
+
+	struct rte_ether_hdr *ether = rte_pktmbuf_mtod(frame, struct rte_ether_hdr *);
+
+	/* The host took it, whatever its MAC, and from its loopback with any source. */
+	if (!rte_is_multicast_ether_addr(&ether->dst_addr))
+		ether->dst_addr = netif->conf.mac;
+	frame->port = NETIF_LOOP_PORT;
 	return frame;
 }
 
@@ -234,7 +259,11 @@ play_sent(struct player *player, const struct record *record)
 		return;
 	sink_bind(player->engine, ports.proto, ports.src);
 	step(player, NULL); /* hands the engine the time */
-	replay_tcp_observe(engine_proto(player->engine, ENGINE_TCP), &packet);
+	netif_set_neighbour(player->netif, record->dst, (const void *)record->ether.ether_dhost);
+	packet.host = host_get(player->netif, record->dst);
+	if (packet.host != 0)
+		replay_tcp_observe(engine_proto(player->engine, ENGINE_TCP), &packet);
+	host_release(player->netif, packet.host);
 	step(player, NULL);
 }
 
@@ -246,8 +275,8 @@ note_segment(const struct ipv4_packet *packet, const struct ports *ports)
 	bool syn = (tcp->tcp_flags & RTE_TCP_SYN_FLAG) != 0;
 
 	if (header_len < packet->l4_len && (tcp->tcp_flags & RTE_TCP_RST_FLAG) == 0)
-		sink_saw_segment((struct peer){packet->src, ports->src}, ports->dst,
-				 ntohl(tcp->sent_seq) + syn, packet->l4_len - header_len);
+		sink_saw_segment(packet->src, ports->src, ports->dst, ntohl(tcp->sent_seq) + syn,
+				 packet->l4_len - header_len);
 }
 
 static void
@@ -259,12 +288,15 @@ play_received(struct player *player, const struct record *record)
 
 	player->frames_in++;
 	adopt_mac(player, record->ether.ether_dhost);
+	if (record_is_ip(record))
+		netif_set_neighbour(player->netif, record->src,
+				    (const void *)record->ether.ether_shost);
 	if (found)
 		sink_bind(player->engine, ports.proto, ports.dst);
 	if (record->cut)
 		account_note("skipped: cut short by the snap length");
 	else
-		step(player, to_mbuf(player->netif->conf.pool, record));
+		step(player, to_mbuf(player->netif, record));
 	if (found && ports.proto == ENGINE_TCP)
 		note_segment(&packet, &ports);
 }

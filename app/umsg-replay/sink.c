@@ -9,6 +9,7 @@
 #include <zlib.h>
 
 #include "account.h"
+#include "inet/hosts.h"
 
 /* The host's own timeout is not in the capture, so outwait any likely one. */
 #define TIMEOUT (600 * SECOND)
@@ -36,14 +37,16 @@ static uint64_t reserved;
 static struct delivery
 new_delivery(const struct socket *socket, struct peer from)
 {
-	return (struct delivery){
-		.proto = ((const struct sink *)socket)->proto, .from = from, .port = socket->port};
+	return (struct delivery){.proto = ((const struct sink *)socket)->proto,
+				 .from_ip = host_address(socket->proto->netif, from.host),
+				 .from_port = from.port,
+				 .port = socket->port};
 }
 
 static uint64_t
 stream_key(const struct delivery *delivery)
 {
-	return (uint64_t)delivery->from.ip << 32 | (uint32_t)delivery->from.port << 16 |
+	return (uint64_t)delivery->from_ip << 32 | (uint32_t)delivery->from_port << 16 |
 	       delivery->port;
 }
 
@@ -172,7 +175,6 @@ static const struct socket_ops sink_ops = {
 	.commit = commit,
 	.abandon = abandon,
 	.room = room,
-	.fits = socket_fits_room,
 	.event = event,
 };
 
@@ -197,9 +199,10 @@ sink_bind(struct engine *engine, enum engine_proto proto, uint16_t port)
 }
 
 void
-sink_saw_segment(struct peer from, uint16_t port, uint32_t seq, uint32_t len)
+sink_saw_segment(rte_be32_t from_ip, uint16_t from_port, uint16_t port, uint32_t seq, uint32_t len)
 {
-	struct stream *stream = find_stream(&(struct delivery){.from = from, .port = port});
+	struct stream *stream = find_stream(
+		&(struct delivery){.from_ip = from_ip, .from_port = from_port, .port = port});
 
 	if (stream == NULL || len == 0)
 		return;

@@ -9,7 +9,8 @@
 void sink_bind(struct engine *engine, enum engine_proto proto, uint16_t port);
 
 /* Notes a TCP segment that has been played, so that a stream with a gap is known for one. */
-void sink_saw_segment(struct peer from, uint16_t port, uint32_t seq, uint32_t len);
+void sink_saw_segment(rte_be32_t from_ip, uint16_t from_port, uint16_t port, uint32_t seq,
+		      uint32_t len);
 
 /* Reports the streams that are still open, and releases every port. */
 void sink_close(struct engine *engine);

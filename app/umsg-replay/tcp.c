@@ -21,7 +21,7 @@
 
 /* Where connections ended, so that a late repeat of their data is not taken up as a new one. */
 static struct ending {
-	uint64_t key;
+	uint64_t fingerprint;
 	uint32_t rcv_nxt;
 } endings[ENDINGS];
 
@@ -36,13 +36,14 @@ socket_with_room(const struct tcp *tcp, uint64_t key)
 static struct ending *
 ending_of(const struct tcp *tcp, uint64_t key)
 {
-	return &endings[siphash(tcp->secret, &key, 1) % ENDINGS];
+	return &endings[tcp_hash(tcp, key) % ENDINGS];
 }
 
 static void
 note_ending(const struct tcp *tcp, const struct record *record)
 {
-	*ending_of(tcp, record->key) = (struct ending){record->key, record->rcv_nxt};
+	*ending_of(tcp, record->entry.key) =
+		(struct ending){key_fingerprint(tcp->netif, record->entry.key), record->rcv_nxt};
 }
 
 /*
@@ -82,7 +83,8 @@ repeats_an_ended_one(struct tcp *tcp, const struct segment *segment)
 {
 	const struct ending *ending = ending_of(tcp, segment->key);
 
-	return ending->key == segment->key && (segment->flags & SYN) == 0 &&
+	return ending->fingerprint == key_fingerprint(tcp->netif, segment->key) &&
+	       (segment->flags & SYN) == 0 &&
 	       seq_within(segment->seq + segment->len, ending->rcv_nxt - FLIGHT_MAX,
 			  ending->rcv_nxt);
 }

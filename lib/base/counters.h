@@ -14,5 +14,7 @@ struct counters {
 /* These turn one list of names into the fields of a struct, and into `names`. */
 #define COUNTER_FIELD(name) uint64_t name;
 #define COUNTER_NAME(name) #name,
+#define COUNTERS_OF(names, fields)                                                                 \
+	((struct counters){names, (const uint64_t *)&(fields), sizeof(names) / sizeof((names)[0])})
 
 #endif

@@ -57,9 +57,9 @@ flip_pages(struct heap *heap, uint32_t page, uint32_t count)
 	}
 }
 
-/* The first of the lowest `count` free pages in a row; page_count if there are none. */
-static uint32_t
-find_run(struct heap *heap, uint64_t count)
+/* Takes the lowest `count` free pages in a row. */
+static uint64_t
+take_run(struct heap *heap, uint64_t count)
 {
 	uint32_t page = find_page(heap, heap->lowest_free, heap->page_count, false);
 
@@ -67,43 +67,22 @@ find_run(struct heap *heap, uint64_t count)
 	while (count <= heap->free_pages && page + count <= heap->page_count) {
 		uint32_t end = find_page(heap, page, page + count, true);
 
-		if (end == page + count)
-			return page;
+		if (end == page + count) {
+			flip_pages(heap, page, count);
+			heap->pages[page] = (struct heap_page){.run = count, .buffers = 1};
+			heap->free_pages -= count;
+			return (uint64_t)page * HEAP_PAGE;
+		}
 		page = find_page(heap, end, heap->page_count, false);
 	}
-	return heap->page_count;
-}
-
-static uint64_t
-take_run(struct heap *heap, uint64_t count)
-{
-	uint32_t page = find_run(heap, count);
-
-	if (page == heap->page_count)
-		return HEAP_NONE;
-	flip_pages(heap, page, count);
-	heap->pages[page] = (struct heap_page){.run = count, .buffers = 1};
-	heap->free_pages -= count;
-	return (uint64_t)page * HEAP_PAGE;
-}
-
-static uint64_t
-pages_for(uint64_t len)
-{
-	return len == 0 ? 1 : (len - 1) / HEAP_PAGE + 1;
-}
-
-bool
-heap_fits(struct heap *heap, uint64_t len)
-{
-	return heap_fits_open_page(heap, len) || find_run(heap, pages_for(len)) != heap->page_count;
+	return HEAP_NONE;
 }
 
 uint64_t
 heap_alloc(struct heap *heap, uint64_t len)
 {
 	if (len > HEAP_SHORT_MAX)
-		return take_run(heap, pages_for(len));
+		return take_run(heap, (len - 1) / HEAP_PAGE + 1);
 
 	uint32_t size = len == 0 ? HEAP_ALIGN : (len + HEAP_ALIGN - 1) & ~(HEAP_ALIGN - 1);
 	uint64_t offset;

@@ -37,9 +37,6 @@ void heap_destroy(struct heap *heap);
 /* Returns an offset, or HEAP_NONE. */
 uint64_t heap_alloc(struct heap *heap, uint64_t len);
 
-/* Whether heap_alloc() would succeed. */
-bool heap_fits(struct heap *heap, uint64_t len);
-
 /* Safe with any offset. Returns false if its page holds no buffer. */
 bool heap_free(struct heap *heap, uint64_t offset);
 

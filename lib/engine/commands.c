@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Checking an application's commands, handing them to its protocol, and completing them. */
+#include "engine/commands.h"
+
 #include <errno.h>
 
 #include <rte_atomic.h>
 
-#include "engine/endpoint.h"
+#include "engine/regions.h"
 
 /* Commands from one endpoint in one step, so that it cannot crowd the others out. */
 #define COMMAND_BURST 128
@@ -14,24 +15,6 @@ enum outcome {
 	LATER,
 	INVALID,
 };
-
-/* Returns NULL unless all `len` bytes lie in one of the endpoint's regions. */
-static const uint8_t *
-resolve(const struct endpoint *endpoint, uint64_t address, uint32_t len)
-{
-	uint64_t index = address >> CHANNEL_REGION_SHIFT;
-	uint64_t offset = address & ((UINT64_C(1) << CHANNEL_REGION_SHIFT) - 1);
-
-	if (index >= CHANNEL_REGIONS)
-		return NULL;
-
-	const struct region *region = &endpoint->regions[index];
-	/* Pairs with the release in endpoint_add_region(). */
-	const uint8_t *base = __atomic_load_n(&region->base, __ATOMIC_ACQUIRE);
-
-	return base != NULL && offset < region->size && len <= region->size - offset ? base + offset
-										     : NULL;
-}
 
 static bool
 take_pieces(const struct endpoint *endpoint, const struct command *command, unsigned int max,
@@ -44,7 +27,7 @@ take_pieces(const struct endpoint *endpoint, const struct command *command, unsi
 	for (unsigned int i = 0; i < command->count; i++) {
 		send->piece.len[i] = command->pieces.len[i];
 		send->piece.base[i] =
-			resolve(endpoint, command->pieces.address[i], send->piece.len[i]);
+			regions_resolve(endpoint, command->pieces.address[i], send->piece.len[i]);
 		if (send->piece.base[i] == NULL)
 			return false;
 		len += send->piece.len[i];
@@ -84,13 +67,16 @@ take_body(const struct endpoint *endpoint, const struct command *command, struct
 	}
 }
 
-/* No host, and 127.0.0.0/8, mean this node. */
-static inline struct peer
-peer_of(const struct endpoint *endpoint, const struct command *command)
+/* Returns false while the table of hosts is full. No host, and 127.0.0.0/8, mean this node. */
+static inline bool
+find_peer(struct endpoint *endpoint, const struct command *command, struct peer *peer)
 {
 	bool here = command->ip == 0 || rte_be_to_cpu_32(command->ip) >> 24 == IN_LOOPBACKNET;
+	bool found = host_switch(endpoint->netif, &endpoint->last_host,
+				 here ? endpoint->netif->conf.ip : command->ip);
 
-	return (struct peer){here ? endpoint->roster->netif->conf.ip : command->ip, command->port};
+	*peer = (struct peer){endpoint->last_host, command->port};
+	return found;
 }
 
 static inline struct op *
@@ -129,8 +115,11 @@ start_send(struct endpoint *endpoint, const struct command *command)
 		return INVALID;
 
 	struct send *send = &op->send;
+	struct peer to;
 
-	prepare_send(send, &endpoint->socket, peer_of(endpoint, command), command->len);
+	if (unlikely(!find_peer(endpoint, command, &to)))
+		return LATER;
+	prepare_send(send, &endpoint->socket, to, command->len);
 	if (command->kind == COMMAND_SEND_INLINE && command->len <= CHANNEL_INLINE_MAX)
 		memcpy(send->data, command->data, sizeof(send->data));
 	else if (!take_body(endpoint, command, send))
@@ -141,7 +130,7 @@ start_send(struct endpoint *endpoint, const struct command *command)
 	op->state = OP_SEND;
 	op->wake_on = wake_on_for(command->flags);
 	endpoint->stats.unconfirmed++;
-	if (unlikely(!endpoint->proto->ops->send(endpoint->proto, send))) {
+	if (unlikely(!endpoint->socket.proto->ops->send(endpoint->socket.proto, send))) {
 		op->state = OP_FREE;
 		endpoint->stats.unconfirmed--;
 		return LATER;
@@ -157,7 +146,7 @@ static enum outcome
 post_token(struct endpoint *endpoint, const struct command *command)
 {
 	const uint8_t *buffer =
-		resolve(endpoint, command->pieces.address[0], command->pieces.len[0]);
+		regions_resolve(endpoint, command->pieces.address[0], command->pieces.len[0]);
 	struct op *op = free_op(endpoint, command);
 
 	if (op == NULL || buffer == NULL)
@@ -193,13 +182,14 @@ cancel_token(struct endpoint *endpoint, const struct command *command)
 static enum outcome
 pass_request(struct endpoint *endpoint, const struct command *command, enum proto_request request)
 {
-	struct proto *proto = endpoint->proto;
+	struct proto *proto = endpoint->socket.proto;
+	struct peer peer;
 
 	if (proto->ops->request == NULL)
 		return INVALID;
-	return proto->ops->request(proto, &endpoint->socket, request, peer_of(endpoint, command))
-		       ? DONE
-		       : LATER;
+	if (!find_peer(endpoint, command, &peer))
+		return LATER;
+	return proto->ops->request(proto, &endpoint->socket, request, peer) ? DONE : LATER;
 }
 
 static inline enum outcome
@@ -241,7 +231,7 @@ follow_growing(struct endpoint *endpoint)
 
 		if (still_growing(op) && ready > op->send.ready) {
 			op->send.ready = ready;
-			endpoint->proto->ops->grown(endpoint->proto, &op->send);
+			endpoint->socket.proto->ops->grown(endpoint->socket.proto, &op->send);
 			grew = true;
 		}
 		if (!still_growing(op)) {
@@ -291,7 +281,7 @@ take_followers(struct endpoint *endpoint, const struct command *leader, unsigned
 	endpoint->commands_read = position;
 	endpoint->stats.unconfirmed += position - start;
 	if (chain != NULL)
-		endpoint->proto->ops->follow(endpoint->proto, first, chain);
+		endpoint->socket.proto->ops->follow(endpoint->socket.proto, first, chain);
 	return position - start;
 }
 
@@ -320,7 +310,8 @@ endpoint_poll(struct endpoint *endpoint)
 					    command.count);
 		endpoint->commands_read++;
 		count++;
-		if (command.kind == COMMAND_SEND_INLINE && endpoint->proto->ops->follow != NULL &&
+		if (command.kind == COMMAND_SEND_INLINE &&
+		    endpoint->socket.proto->ops->follow != NULL &&
 		    endpoint_command_waiting(endpoint))
 			count += take_followers(endpoint, &command, COMMAND_BURST - count);
 	}

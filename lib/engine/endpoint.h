@@ -6,13 +6,10 @@
 #ifndef UMSG_ENGINE_ENDPOINT_H
 #define UMSG_ENGINE_ENDPOINT_H
 
-#include <sys/queue.h>
-
-#include <rte_branch_prediction.h>
-#include <rte_common.h>
-
-#include "engine/engine.h"
-#include "engine/turn.h"
+#include "channel/channel.h"
+#include "engine/owner.h"
+#include "inet/hosts.h"
+#include "proto/proto.h"
 
 enum op_state {
 	OP_FREE,
@@ -34,8 +31,8 @@ struct region {
 };
 
 enum endpoint_state {
-	ENDPOINT_HOT,    /* polled in every step */
-	ENDPOINT_PARKED, /* polled in turn with the other idle ones */
+	ENDPOINT_HOT,  /* polled in every step */
+	ENDPOINT_IDLE, /* polled now and then, one at a time */
 	ENDPOINT_LINGERING,
 	ENDPOINT_EXPELLED,
 	ENDPOINT_STATES,
@@ -48,7 +45,8 @@ struct endpoint {
 	TAILQ_ENTRY(endpoint) link; /* in the roster's list for its state */
 	struct socket socket;
 	struct roster *roster;
-	struct proto *proto;
+	struct netif *netif;
+	host_id last_host; /* that a command named */
 	struct op *ops;
 
 	uint32_t completions_written;
@@ -60,7 +58,6 @@ struct endpoint {
 	uint32_t inbox_promised; /* slots kept for the ends of partly shown messages */
 	uint32_t releases_read;
 	uint32_t lent; /* receive buffers */
-	struct turn turn;
 	struct heap heap;
 
 	uint8_t state;
@@ -94,45 +91,11 @@ struct roster {
 	struct endpoint_list lists[ENDPOINT_STATES];
 	LIST_HEAD(, endpoint) unarmed;
 	struct endpoint *with_news;
-	unsigned int parked;
-	uint64_t next_parked_poll;
+	unsigned int idle;
+	uint64_t next_idle_poll;
 	uint64_t next_linger_check;
 	uint64_t *expulsions;
 };
-
-/* roster.c */
-
-void roster_init(struct roster *roster, struct netif *netif, const struct engine_hooks *hooks,
-		 uint64_t *expulsions);
-void roster_destroy(struct roster *roster);
-void roster_attach(struct roster *roster, struct endpoint *endpoint, struct proto *proto);
-void roster_detach(struct endpoint *endpoint);
-void roster_heat(struct endpoint *endpoint);
-void roster_expel(struct endpoint *endpoint);
-/* Reads commands. Returns whether there were any. */
-bool roster_poll(struct roster *roster);
-/* Wakes the applications that have news. Returns whether any had. */
-bool roster_tell(struct roster *roster);
-bool roster_prepare_sleep(struct roster *roster);
-
-/* endpoint.c */
-
-struct rte_mbuf_ext_shared_info *endpoint_pin(struct socket *socket, const uint8_t *bytes);
-void endpoint_remove_region(struct endpoint *endpoint, unsigned int index);
-
-/* commands.c */
-
-/* Carries out a burst of commands. Returns whether it did anything. */
-bool endpoint_poll(struct endpoint *endpoint);
-/* Whether the application has written something that endpoint_poll() has not seen. */
-bool endpoint_has_work(const struct endpoint *endpoint);
-void endpoint_complete(struct send *send, int status);
-void endpoint_publish_completions(struct endpoint *endpoint);
-
-/* inbox.c */
-
-extern const struct socket_ops endpoint_socket_ops;
-void endpoint_publish_withheld(struct endpoint *endpoint);
 
 static inline void
 endpoint_add_news(struct endpoint *endpoint, uint8_t news)

@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The step: frames in, commands, protocols' output, wake-ups. */
+#include "engine/engine.h"
+
 #include <stdlib.h>
 
 #include <rte_udp.h>
 
-#include "engine/endpoint.h"
+#include "engine/regions.h"
+#include "engine/roster.h"
+#include "engine/scheduler.h"
 #include "inet/udp.h"
 #include "native/native.h"
 #include "tcp/tcp.h"
@@ -12,20 +16,10 @@
 /* Frames that the port has not taken by then are dropped, so that none lives for long. */
 #define PORT_PATIENCE (100 * MILLISECOND)
 
-enum engine_counter {
-	COUNT_HANDED_OVER,
-	COUNT_EXPULSIONS,
-	DROP_HAND_OVER_FULL,
-	DROP_PORT_STUCK,
-	DROP_UNCLAIMED,
-	ENGINE_COUNTERS,
-};
+#define ENGINE_COUNTERS(X)                                                                         \
+	X(handed_over) X(expulsions) X(drop_hand_over_full) X(drop_port_stuck) X(drop_unclaimed)
 
-static const char *const counter_names[ENGINE_COUNTERS] = {
-	[COUNT_HANDED_OVER] = "handed_over",           [COUNT_EXPULSIONS] = "expulsions",
-	[DROP_HAND_OVER_FULL] = "drop_hand_over_full", [DROP_PORT_STUCK] = "drop_port_stuck",
-	[DROP_UNCLAIMED] = "drop_unclaimed",
-};
+static const char *const counter_names[] = {ENGINE_COUNTERS(COUNTER_NAME)};
 
 static const struct proto_ops *const usual_protocols[ENGINE_PROTOS] = {
 	[ENGINE_NATIVE] = &native_ops,
@@ -36,40 +30,50 @@ static const struct proto_ops *const usual_protocols[ENGINE_PROTOS] = {
 struct engine {
 	struct proto *protos[ENGINE_PROTOS];
 	struct roster roster;
+	struct timers room_timers;
 	struct engine_hooks hooks;
 	uint32_t route_epoch;          /* that the protocols know of */
 	const struct rte_mbuf *oldest; /* in the wire queue, and since when */
 	uint64_t oldest_since;
 	struct netif netif;
-	uint64_t counters[ENGINE_COUNTERS];
+	struct {
+		ENGINE_COUNTERS(COUNTER_FIELD)
+	} count;
 	uint8_t gathered[UINT16_MAX];
 };
 
-struct engine *
-engine_create(const struct engine_conf *conf, uint64_t now)
+static bool
+create_protocols(struct engine *engine, const struct engine_conf *conf)
 {
-	struct engine *engine = calloc(1, sizeof(*engine));
-
-	if (engine == NULL)
-		return NULL;
-	if (netif_init(&engine->netif, &conf->netif, now) < 0) {
-		free(engine);
-		return NULL;
-	}
-	engine->hooks = conf->hooks;
-	roster_init(&engine->roster, &engine->netif, &engine->hooks,
-		    &engine->counters[COUNT_EXPULSIONS]);
 	for (unsigned int i = 0; i < ENGINE_PROTOS; i++) {
 		const struct proto_ops *ops =
 			conf->protocols[i] != NULL ? conf->protocols[i] : usual_protocols[i];
 
 		engine->protos[i] = ops->create(&engine->netif, &conf->limits[i]);
-		if (engine->protos[i] == NULL) {
-			engine_destroy(engine);
-			return NULL;
-		}
+		if (engine->protos[i] == NULL)
+			return false;
+		engine->protos[i]->ops = ops;
+		engine->protos[i]->room_timers = &engine->room_timers;
 	}
-	return engine;
+	return timers_init(&engine->room_timers, ENGINE_PROTOS * (UINT16_MAX + 1)) == 0;
+}
+
+struct engine *
+engine_create(const struct engine_conf *conf, uint64_t now)
+{
+	struct engine *engine = calloc(1, sizeof(*engine));
+	struct netif_conf netif = conf->netif;
+
+	if (engine == NULL)
+		return NULL;
+	engine->hooks = conf->hooks;
+	roster_init(&engine->roster, &engine->netif, &engine->hooks, &engine->count.expulsions);
+	netif.hosts =
+		NETIF_HOSTS + conf->limits[ENGINE_NATIVE].peers + conf->limits[ENGINE_TCP].peers;
+	if (netif_init(&engine->netif, &netif, now) == 0 && create_protocols(engine, conf))
+		return engine;
+	engine_destroy(engine);
+	return NULL;
 }
 
 void
@@ -80,6 +84,7 @@ engine_destroy(struct engine *engine)
 	roster_destroy(&engine->roster);
 	for (unsigned int i = 0; i < ENGINE_PROTOS && engine->protos[i] != NULL; i++)
 		engine->protos[i]->ops->destroy(engine->protos[i]);
+	timers_free(&engine->room_timers);
 	netif_free(&engine->netif);
 	free(engine);
 }
@@ -113,9 +118,9 @@ hand_over(struct engine *engine, struct rte_mbuf *frame)
 				: frame;
 
 		if (given != NULL && engine->hooks.hand_over(engine->hooks.arg, i, given)) {
-			engine->counters[COUNT_HANDED_OVER]++;
+			engine->count.handed_over++;
 		} else {
-			engine->counters[DROP_HAND_OVER_FULL]++;
+			engine->count.drop_hand_over_full++;
 			rte_pktmbuf_free(given);
 		}
 	}
@@ -129,7 +134,6 @@ gather(struct engine *engine, const struct rte_mbuf *frame, struct ipv4_packet *
 	uint32_t offset = packet->l4 - rte_pktmbuf_mtod(frame, const uint8_t *);
 
 	packet->l4 = rte_pktmbuf_read(frame, offset, packet->l4_len, engine->gathered);
-	packet->mbuf = NULL;
 }
 
 static bool
@@ -167,7 +171,7 @@ take_frame(struct engine *engine, struct rte_mbuf *frame)
 	} else if (unlikely(!proto->ops->input(proto, &packet))) {
 		if (offer_upward(engine, frame))
 			return;
-		engine->counters[DROP_UNCLAIMED]++;
+		engine->count.drop_unclaimed++;
 		proto->ops->refuse(proto, &packet);
 	}
 	rte_pktmbuf_free(frame);
@@ -211,20 +215,10 @@ watch_port(struct engine *engine)
 		engine->oldest = wire->frames[0];
 		engine->oldest_since = engine->netif.now;
 	} else if (engine->netif.now - engine->oldest_since >= PORT_PATIENCE) {
-		engine->counters[DROP_PORT_STUCK] += wire->count;
+		engine->count.drop_port_stuck += wire->count;
 		rte_pktmbuf_free_bulk(wire->frames, wire->count);
 		wire->count = 0;
 		engine->oldest = NULL;
-	}
-}
-
-static void
-announce_routes(struct engine *engine)
-{
-	engine->route_epoch = engine->netif.route_epoch;
-	for (unsigned int i = 0; i < ENGINE_PROTOS; i++) {
-		if (engine->protos[i]->ops->routes_changed != NULL)
-			engine->protos[i]->ops->routes_changed(engine->protos[i]);
 	}
 }
 
@@ -248,11 +242,17 @@ engine_step(struct engine *engine, uint64_t now, struct rte_mbuf **frames, unsig
 		take_frames(engine, frames, count, netif->conf.engines > 1);
 	if (unlikely(netif->loop.count > 0))
 		take_looped(engine);
+	if (unlikely(now >= timers_next(&engine->room_timers)))
+		scheduler_run(&engine->room_timers, now);
 	if (unlikely(now >= netif->due))
 		netif_tick(netif);
-	if (unlikely(engine->route_epoch != netif->route_epoch))
-		announce_routes(engine);
+
+	bool rerouted = engine->route_epoch != netif->route_epoch;
+
+	engine->route_epoch = netif->route_epoch;
 	for (unsigned int i = 0; i < ENGINE_PROTOS; i++) {
+		if (unlikely(rerouted))
+			proto_routes_changed(engine->protos[i]);
 		if (now >= engine->protos[i]->due)
 			engine->protos[i]->ops->output(engine->protos[i], !busy);
 	}
@@ -270,6 +270,7 @@ engine_deadline(const struct engine *engine)
 	if (netif->loop.count > 0 || engine->roster.with_news != NULL ||
 	    engine->route_epoch != netif->route_epoch)
 		return netif->now;
+	deadline = RTE_MIN(deadline, timers_next(&engine->room_timers));
 	if (netif->wire.count > 0)
 		deadline = RTE_MIN(deadline, netif->now + PORT_PATIENCE);
 	for (unsigned int i = 0; i < ENGINE_PROTOS; i++)
@@ -315,7 +316,20 @@ engine_counters(const struct engine *engine, unsigned int group, const char **na
 		return engine->netif.counters;
 	}
 	*name = "engine";
-	return (struct counters){counter_names, engine->counters, ENGINE_COUNTERS};
+	return COUNTERS_OF(counter_names, engine->count);
+}
+
+unsigned int
+engine_report(struct engine *engine, enum engine_proto which, struct peer_report *reports,
+	      unsigned int max)
+{
+	struct proto *proto = engine->protos[which];
+	unsigned int count =
+		proto->ops->report != NULL ? proto->ops->report(proto, reports, max) : 0;
+
+	for (unsigned int i = 0; i < count; i++)
+		reports[i].ip = host_address(&engine->netif, reports[i].peer.host);
+	return count;
 }
 
 void
@@ -340,6 +354,8 @@ engine_doorbell(struct engine *engine __rte_unused, struct endpoint *endpoint)
 void
 engine_remove_region(struct engine *engine, struct endpoint *endpoint, unsigned int region)
 {
-	endpoint_remove_region(endpoint, region);
+	if (region_in_use(endpoint, &endpoint->regions[region]))
+		roster_expel(endpoint);
+	endpoint->regions[region] = (struct region){0};
 	engine->hooks.region_retired(engine->hooks.arg, endpoint->owner, region);
 }

@@ -6,7 +6,9 @@
 #ifndef UMSG_ENGINE_ENGINE_H
 #define UMSG_ENGINE_ENGINE_H
 
+#include "base/held.h"
 #include "channel/channel.h"
+#include "engine/owner.h"
 #include "inet/netif.h"
 #include "proto/proto.h"
 
@@ -18,27 +20,10 @@ enum engine_proto {
 };
 
 /* Most mbufs that an engine holds, for whoever sizes the pool. */
-#define ENGINE_HELD_MAX (NETIF_HELD_MAX + 2 * PROTO_HELD_MAX + 3 * FRAME_QUEUE_SIZE)
+#define ENGINE_HELD_MAX (NETIF_HELD_MAX + 2 * HELD_MAX + 3 * FRAME_QUEUE_SIZE)
 
 struct engine;
 struct endpoint;
-
-/* Called from within the engine. `owner` is what endpoint_create() was given. */
-struct engine_hooks {
-	void *arg;
-	/* The application sleeps and has something to see. */
-	void (*wake)(void *arg, void *owner);
-	/* The engine has let go of a detached endpoint, which may now be freed. */
-	void (*retired)(void *arg, void *owner);
-	/* The engine has let go of a region, which may now be unmapped. */
-	void (*region_retired)(void *arg, void *owner, unsigned int region);
-	/* Takes a frame for another engine, or returns false. Needed with several engines. */
-	bool (*hand_over)(void *arg, unsigned int engine, struct rte_mbuf *frame);
-	/* Optional. Takes a frame that nobody claims, or returns false to have it refused. */
-	bool (*unclaimed)(void *arg, struct rte_mbuf *frame);
-	/* Needed with netif.attach_min. As socket_ops.pin, for one of an endpoint's regions. */
-	struct rte_mbuf_ext_shared_info *(*pin)(void *arg, void *owner, unsigned int region);
-};
 
 struct engine_conf {
 	struct netif_conf netif;
@@ -84,19 +69,11 @@ enum engine_proto engine_proto_of(enum channel_transport transport);
 #define ENGINE_COUNTER_GROUPS (ENGINE_PROTOS + 2)
 struct counters engine_counters(const struct engine *engine, unsigned int group, const char **name);
 
-/* Endpoints. Any thread may create one, add its regions, read its statistics and free it. */
+/* As proto_ops.report, with the addresses filled in. */
+unsigned int engine_report(struct engine *engine, enum engine_proto which,
+			   struct peer_report *reports, unsigned int max);
 
-struct endpoint_stats {
-	uint64_t sent, sent_bytes; /* confirmed */
-	uint64_t failed;
-	uint64_t received, received_bytes;
-	uint64_t unconfirmed;
-	uint64_t wakeups;
-	/* Of outgoing messages too long for a command. What comes in is copied once, by the engine.
-	 */
-	uint64_t library_copied_bytes, engine_copied_bytes, zero_copy_bytes;
-	bool expelled;
-};
+/* Endpoints. Any thread may create one, add its regions, read its statistics and free it. */
 
 /* `params` are valid and name the port; `memory` is channel_size() bytes of zeros. */
 struct endpoint *endpoint_create(const struct channel_params *params, void *memory, void *owner);

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Putting what a protocol receives into an application's channel. */
+#include "engine/inbox.h"
+
 #include <errno.h>
 
-#include "engine/endpoint.h"
+#include "engine/commands.h"
+#include "engine/regions.h"
 
 /* A partly arrived message is shown again once it has grown by this much. */
 #define PARTIAL_STEP 4096
@@ -48,7 +50,7 @@ start_slot(struct endpoint *endpoint, enum inbox_kind kind, struct peer from, ui
 	slot->kind = kind;
 	slot->error = 0;
 	slot->port = from.port;
-	slot->ip = from.ip;
+	slot->ip = host_address(endpoint->netif, from.host);
 	slot->len = len;
 	return slot;
 }
@@ -142,27 +144,6 @@ claim_token(struct endpoint *endpoint, struct arrival *arrival)
 }
 
 static bool
-must_give_way(struct endpoint *endpoint, uint32_t len)
-{
-	if (likely(endpoint->turn.len == 0))
-		return false;
-	unread_slots(endpoint);
-	return !turn_allows(&endpoint->turn, len, endpoint->inbox_read,
-			    endpoint->roster->netif->now);
-}
-
-static void
-wait_for_memory(struct endpoint *endpoint, uint32_t len)
-{
-	/* A datagram that finds no room is dropped, and one page is as good as any other. */
-	if (endpoint->transport == CHANNEL_UDP || len <= HEAP_PAGE)
-		return;
-	unread_slots(endpoint);
-	turn_claim(&endpoint->turn, len, endpoint->inbox_read, endpoint->inbox_written,
-		   endpoint->roster->netif->now);
-}
-
-static bool
 reserve(struct socket *socket, struct arrival *arrival)
 {
 	struct endpoint *endpoint = endpoint_of(socket);
@@ -170,18 +151,13 @@ reserve(struct socket *socket, struct arrival *arrival)
 	if (!heap_fits_open_page(&endpoint->heap, arrival->len) ||
 	    endpoint->lent == CHANNEL_LENT_MAX)
 		collect_releases(endpoint);
-	if (must_give_way(endpoint, arrival->len) || endpoint->lent == CHANNEL_LENT_MAX ||
-	    !has_slots(endpoint, 1))
+	if (endpoint->lent == CHANNEL_LENT_MAX || !has_slots(endpoint, 1))
 		return false;
 
 	uint64_t offset = heap_alloc(&endpoint->heap, arrival->len);
 
-	if (offset == HEAP_NONE) {
-		wait_for_memory(endpoint, arrival->len);
+	if (offset == HEAP_NONE)
 		return false;
-	}
-	if (unlikely(endpoint->turn.len != 0))
-		turn_end(&endpoint->turn, endpoint->inbox_written, endpoint->roster->netif->now);
 	endpoint->lent++;
 	arrival->data = endpoint->channel.recv_heap + offset;
 	arrival->place = NULL;
@@ -298,17 +274,13 @@ room(struct socket *socket)
 		       (uint64_t)CHANNEL_INLINE_MAX);
 }
 
-static bool
-fits(struct socket *socket, uint32_t len)
+static uint32_t
+unread(struct socket *socket, uint32_t *read)
 {
-	struct endpoint *endpoint = endpoint_of(socket);
+	uint32_t count = unread_slots(endpoint_of(socket));
 
-	if (len > CHANNEL_INLINE_MAX && must_give_way(endpoint, len))
-		return false;
-	if (room(socket) >= len && (len <= CHANNEL_INLINE_MAX || heap_fits(&endpoint->heap, len)))
-		return true;
-	wait_for_memory(endpoint, len);
-	return false;
+	*read = endpoint_of(socket)->inbox_read;
+	return count;
 }
 
 static bool
@@ -333,8 +305,8 @@ const struct socket_ops endpoint_socket_ops = {
 	.commit = commit,
 	.abandon = abandon,
 	.room = room,
-	.fits = fits,
+	.unread = unread,
 	.event = event,
 	.complete = endpoint_complete,
-	.pin = endpoint_pin,
+	.pin = regions_pin,
 };

@@ -1,16 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Which endpoints are polled and woken, and how they leave. */
+#include "engine/roster.h"
+
 #include <rte_prefetch.h>
 
-#include "engine/endpoint.h"
+#include "engine/commands.h"
+#include "engine/inbox.h"
 
-#define PARK_AFTER (500 * MICROSECOND)
-/* Looking at one of many idle endpoints misses the cache, so it is done less while others are busy.
- */
-#define PARKED_POLL_GAP (MICROSECOND / 4)
-#define PARKED_POLL_GAP_BUSY (2 * MICROSECOND)
-#define FEW_PARKED 32
-#define LINGER_CHECK_GAP (10 * MILLISECOND)
+#define IDLE_AFTER (500 * MICROSECOND)
+/* A look at one of many idle endpoints misses the cache, so there are fewer beside busy ones. */
+#define IDLE_POLL_INTERVAL (MICROSECOND / 4)
+#define IDLE_POLL_INTERVAL_BUSY (2 * MICROSECOND)
+#define FEW_IDLE 32
+#define LINGER_CHECK_INTERVAL (10 * MILLISECOND)
 
 void
 roster_init(struct roster *roster, struct netif *netif, const struct engine_hooks *hooks,
@@ -27,7 +28,7 @@ roster_init(struct roster *roster, struct netif *netif, const struct engine_hook
 static bool
 is_served(const struct endpoint *endpoint)
 {
-	return endpoint->state == ENDPOINT_HOT || endpoint->state == ENDPOINT_PARKED;
+	return endpoint->state == ENDPOINT_HOT || endpoint->state == ENDPOINT_IDLE;
 }
 
 static void
@@ -35,8 +36,7 @@ move_to(struct endpoint *endpoint, enum endpoint_state state)
 {
 	TAILQ_REMOVE(&endpoint->roster->lists[endpoint->state], endpoint, link);
 	TAILQ_INSERT_TAIL(&endpoint->roster->lists[state], endpoint, link);
-	endpoint->roster->parked +=
-		(state == ENDPOINT_PARKED) - (endpoint->state == ENDPOINT_PARKED);
+	endpoint->roster->idle += (state == ENDPOINT_IDLE) - (endpoint->state == ENDPOINT_IDLE);
 	endpoint->state = state;
 }
 
@@ -44,11 +44,11 @@ void
 roster_attach(struct roster *roster, struct endpoint *endpoint, struct proto *proto)
 {
 	endpoint->roster = roster;
-	endpoint->proto = proto;
+	endpoint->netif = roster->netif;
 	endpoint->state = ENDPOINT_HOT;
 	endpoint->busy_at = roster->netif->now;
 	TAILQ_INSERT_TAIL(&roster->lists[ENDPOINT_HOT], endpoint, link);
-	/* An inline endpoint rings no doorbell: it steps the engine, so it is never parked. */
+	/* An inline endpoint rings no doorbell: it steps the engine, so it is never idle. */
 	endpoint->armed = endpoint->is_inline;
 	if (!endpoint->armed)
 		LIST_INSERT_HEAD(&roster->unarmed, endpoint, unarmed_link);
@@ -58,8 +58,8 @@ roster_attach(struct roster *roster, struct endpoint *endpoint, struct proto *pr
 void
 roster_heat(struct endpoint *endpoint)
 {
-	endpoint->busy_at = endpoint->roster->netif->now;
-	if (likely(endpoint->state != ENDPOINT_PARKED))
+	endpoint->busy_at = endpoint->netif->now;
+	if (likely(endpoint->state != ENDPOINT_IDLE))
 		return;
 	move_to(endpoint, ENDPOINT_HOT);
 	if (endpoint->armed) {
@@ -75,7 +75,7 @@ stop_serving(struct endpoint *endpoint, enum endpoint_state state)
 	if (is_served(endpoint)) {
 		if (!endpoint->armed)
 			LIST_REMOVE(endpoint, unarmed_link);
-		proto_unbind(endpoint->proto, &endpoint->socket);
+		proto_unbind(endpoint->socket.proto, &endpoint->socket);
 	}
 	move_to(endpoint, state);
 }
@@ -87,6 +87,7 @@ retire(struct endpoint *endpoint)
 	const struct engine_hooks *hooks = endpoint->roster->hooks;
 
 	TAILQ_REMOVE(&endpoint->roster->lists[endpoint->state], endpoint, link);
+	host_release(endpoint->netif, endpoint->last_host);
 	hooks->retired(hooks->arg, endpoint->owner);
 }
 
@@ -94,7 +95,7 @@ static void
 release(struct endpoint *endpoint)
 {
 	if (!endpoint->released)
-		endpoint->proto->ops->release(endpoint->proto, &endpoint->socket);
+		endpoint->socket.proto->ops->release(endpoint->socket.proto, &endpoint->socket);
 	endpoint->released = true;
 	endpoint->broken = true;
 	endpoint_add_news(endpoint, WAKE_ON_INBOX | WAKE_ON_COMPLETION | WAKE_ON_EVENT);
@@ -133,13 +134,13 @@ check_lingering(struct endpoint *endpoint)
 
 	/* One long message can take more than the timeout, so each frame counts as progress. */
 	if (bytes != endpoint->lingering_bytes)
-		endpoint->busy_at = endpoint->roster->netif->now;
+		endpoint->busy_at = endpoint->netif->now;
 	endpoint->lingering_bytes = bytes;
 	if (!endpoint->released)
 		drain_commands(endpoint);
 	/* A message that was left half written is not waited for. */
 	if (endpoint->broken ||
-	    endpoint->roster->netif->now - endpoint->busy_at >= endpoint->socket.timeout ||
+	    endpoint->netif->now - endpoint->busy_at >= endpoint->socket.timeout ||
 	    (endpoint->stats.unconfirmed <= endpoint->growing_count &&
 	     !endpoint_command_waiting(endpoint)))
 		release(endpoint);
@@ -156,7 +157,7 @@ roster_detach(struct endpoint *endpoint)
 	stop_serving(endpoint, ENDPOINT_LINGERING);
 	endpoint->busy_at = roster->netif->now;
 	roster->next_linger_check =
-		RTE_MIN(roster->next_linger_check, roster->netif->now + LINGER_CHECK_GAP);
+		RTE_MIN(roster->next_linger_check, roster->netif->now + LINGER_CHECK_INTERVAL);
 	check_lingering(endpoint);
 }
 
@@ -169,18 +170,18 @@ check_all_lingering(struct roster *roster)
 	TAILQ_FOREACH(endpoint, list, link)
 		check_lingering(endpoint);
 	roster->next_linger_check =
-		TAILQ_EMPTY(list) ? NEVER : roster->netif->now + LINGER_CHECK_GAP;
+		TAILQ_EMPTY(list) ? NEVER : roster->netif->now + LINGER_CHECK_INTERVAL;
 }
 
 /* Looks at one idle endpoint, and fetches what the next looks will need. */
 static void
-poll_parked(struct roster *roster, struct endpoint *endpoint)
+poll_idle(struct roster *roster, struct endpoint *endpoint)
 {
 	const struct endpoint *next = TAILQ_NEXT(endpoint, link);
-	bool costly = roster->parked > FEW_PARKED && !TAILQ_EMPTY(&roster->lists[ENDPOINT_HOT]);
+	bool costly = roster->idle > FEW_IDLE && !TAILQ_EMPTY(&roster->lists[ENDPOINT_HOT]);
 
-	roster->next_parked_poll =
-		roster->netif->now + (costly ? PARKED_POLL_GAP_BUSY : PARKED_POLL_GAP);
+	roster->next_idle_poll =
+		roster->netif->now + (costly ? IDLE_POLL_INTERVAL_BUSY : IDLE_POLL_INTERVAL);
 	if (next != NULL) {
 		rte_prefetch0(channel_command(&next->channel, next->commands_read));
 		rte_prefetch0(TAILQ_NEXT(next, link));
@@ -188,18 +189,18 @@ poll_parked(struct roster *roster, struct endpoint *endpoint)
 	if (endpoint_has_work(endpoint))
 		roster_heat(endpoint);
 	else
-		move_to(endpoint, ENDPOINT_PARKED);
+		move_to(endpoint, ENDPOINT_IDLE);
 }
 
 bool
 roster_poll(struct roster *roster)
 {
-	struct endpoint *parked = TAILQ_FIRST(&roster->lists[ENDPOINT_PARKED]);
+	struct endpoint *idle = TAILQ_FIRST(&roster->lists[ENDPOINT_IDLE]);
 	uint64_t now = roster->netif->now;
 	bool busy = false;
 
-	if (parked != NULL && now >= roster->next_parked_poll)
-		poll_parked(roster, parked);
+	if (idle != NULL && now >= roster->next_idle_poll)
+		poll_idle(roster, idle);
 	for (struct endpoint *next = TAILQ_FIRST(&roster->lists[ENDPOINT_HOT]); next != NULL;) {
 		struct endpoint *endpoint = next;
 
@@ -208,8 +209,8 @@ roster_poll(struct roster *roster)
 		    endpoint_poll(endpoint)) {
 			endpoint->busy_at = now;
 			busy = true;
-		} else if (now - endpoint->busy_at > PARK_AFTER && !endpoint->is_inline) {
-			move_to(endpoint, ENDPOINT_PARKED);
+		} else if (now - endpoint->busy_at > IDLE_AFTER && !endpoint->is_inline) {
+			move_to(endpoint, ENDPOINT_IDLE);
 		}
 	}
 	if (unlikely(now >= roster->next_linger_check))
@@ -248,7 +249,7 @@ tell(struct endpoint *endpoint, uint8_t news)
 	} else if (endpoint->released) {
 		retire(endpoint);
 	} else {
-		endpoint->busy_at = endpoint->roster->netif->now;
+		endpoint->busy_at = endpoint->netif->now;
 		check_lingering(endpoint);
 	}
 }
@@ -280,7 +281,7 @@ roster_prepare_sleep(struct roster *roster)
 
 	while ((endpoint = LIST_FIRST(&roster->unarmed)) != NULL) {
 		LIST_REMOVE(endpoint, unarmed_link);
-		move_to(endpoint, ENDPOINT_PARKED);
+		move_to(endpoint, ENDPOINT_IDLE);
 		endpoint->armed = true;
 		endpoint->sleep_number += WAKE_NUMBER_STEP;
 		__atomic_store_n(&endpoint->channel.header->engine_asleep,

@@ -37,12 +37,12 @@ enum neighbour_state {
 struct neighbour {
 	struct timer timer; /* runs during a round of questions */
 	uint64_t since;     /* it was confirmed, or found silent */
-	struct neighbour *next;
-	rte_be32_t ip;
+	host_id host;
 	struct rte_ether_addr mac;
 	uint8_t state;
 	uint8_t questions;
 	bool used; /* since eviction last looked */
+	bool fixed;
 };
 
 struct arp {
@@ -51,7 +51,6 @@ struct arp {
 	bool announce;
 	uint32_t count;
 	uint32_t hand; /* where eviction looks next */
-	struct neighbour *buckets[NEIGHBOURS];
 	struct neighbour neighbours[NEIGHBOURS];
 };
 
@@ -72,17 +71,12 @@ arp_destroy(struct arp *arp)
 	free(arp);
 }
 
-/* Nearby addresses get nearby buckets, so a small subnet touches little memory. */
-static struct neighbour **
-find_link(const struct netif *netif, rte_be32_t ip)
+static struct neighbour *
+find(const struct netif *netif, host_id host)
 {
-	uint32_t host = rte_be_to_cpu_32(ip);
-	uint32_t bucket = (host + netif_hash(netif, host / NEIGHBOURS)) % NEIGHBOURS;
-	struct neighbour **link = &netif->tables->arp->buckets[bucket];
+	uint32_t position = host != 0 ? host_at(netif, host)->neighbour : 0;
 
-	while (*link != NULL && (*link)->ip != ip)
-		link = &(*link)->next;
-	return link;
+	return position != 0 ? &netif->tables->arp->neighbours[position - 1] : NULL;
 }
 
 /* Prefers a neighbour that nothing was sent to lately. */
@@ -100,22 +94,23 @@ evict(struct netif *netif)
 	if (victim->used || victim->timer.position != 0)
 		netif_routes_changed(netif);
 	timer_stop(&arp->timers, &victim->timer);
-	*find_link(netif, victim->ip) = victim->next;
+	host_at(netif, victim->host)->neighbour = 0;
+	host_release(netif, victim->host);
 	netif->tables->count.arp_evictions++;
 	return victim;
 }
 
 static struct neighbour *
-find_or_add(struct netif *netif, rte_be32_t ip)
+find_or_add(struct netif *netif, host_id host)
 {
 	struct arp *arp = netif->tables->arp;
-	struct neighbour *neighbour = *find_link(netif, ip);
+	struct neighbour *neighbour = find(netif, host);
 
 	if (neighbour != NULL)
 		return neighbour;
 	neighbour = arp->count < NEIGHBOURS ? &arp->neighbours[arp->count++] : evict(netif);
-	*neighbour = (struct neighbour){.ip = ip};
-	*find_link(netif, ip) = neighbour;
+	*neighbour = (struct neighbour){.host = host_hold(netif, host)};
+	host_at(netif, host)->neighbour = neighbour - arp->neighbours + 1;
 	return neighbour;
 }
 
@@ -172,7 +167,7 @@ ask(struct netif *netif, struct neighbour *neighbour)
 
 	netif->tables->count.arp_requests_sent +=
 		arp_send(netif, RTE_ARP_OP_REQUEST, unicast ? &neighbour->mac : &ether_broadcast,
-			 neighbour->ip);
+			 host_address(netif, neighbour->host));
 	schedule(netif, neighbour, RTE_MIN(FIRST_WAIT << neighbour->questions, LONGEST_WAIT));
 	neighbour->questions++;
 	netif->tables->arp->asked_at = netif->now;
@@ -205,7 +200,7 @@ give_up(struct netif *netif, struct neighbour *neighbour)
 void
 arp_announce(struct netif *netif)
 {
-	if (netif->conf.index != 0 || netif->conf.replay)
+	if (netif->conf.index != 0)
 		return;
 	netif->tables->arp->announce = true;
 	netif_wake(netif, netif->now);
@@ -235,14 +230,14 @@ arp_tick(struct netif *netif)
 }
 
 int
-arp_resolve(struct netif *netif, rte_be32_t ip, struct rte_ether_addr *mac, uint64_t *expires)
+arp_resolve(struct netif *netif, host_id host, struct rte_ether_addr *mac, uint64_t *expires)
 {
-	struct neighbour *neighbour = find_or_add(netif, ip);
+	struct neighbour *neighbour = find_or_add(netif, host);
 	uint64_t age = netif->now - neighbour->since;
 
 	neighbour->used = true;
 	*mac = neighbour->mac;
-	if (netif->conf.replay)
+	if (neighbour->fixed)
 		return 0;
 	if (neighbour->state == KNOWN && age < REFRESH_AFTER) {
 		*expires = neighbour->since + REFRESH_AFTER;
@@ -258,11 +253,11 @@ arp_resolve(struct netif *netif, rte_be32_t ip, struct rte_ether_addr *mac, uint
 }
 
 void
-arp_doubt(struct netif *netif, rte_be32_t ip)
+arp_doubt(struct netif *netif, host_id host)
 {
-	struct neighbour *neighbour = *find_link(netif, ip);
+	struct neighbour *neighbour = find(netif, host);
 
-	if (neighbour != NULL && neighbour->state == KNOWN &&
+	if (neighbour != NULL && neighbour->state == KNOWN && !neighbour->fixed &&
 	    netif->now - neighbour->since >= DOUBT_AFTER)
 		start_round(netif, neighbour);
 }
@@ -284,15 +279,33 @@ confirm(struct netif *netif, struct neighbour *neighbour, const struct rte_ether
 }
 
 void
-arp_heard(struct netif *netif, rte_be32_t ip, const struct rte_ether_addr *mac)
+netif_set_neighbour(struct netif *netif, rte_be32_t ip, const struct rte_ether_addr *mac)
 {
-	if (netif->conf.replay) {
-		confirm(netif, find_or_add(netif, ip), mac);
-		return;
-	}
+	host_id host = host_get(netif, ip);
 
-	struct neighbour *neighbour =
-		*find_link(netif, netif_on_link(netif, ip) ? ip : netif->conf.gateway);
+	if (host == 0)
+		return;
+
+	struct neighbour *neighbour = find_or_add(netif, host);
+
+	confirm(netif, neighbour, mac);
+	neighbour->fixed = true;
+	host_release(netif, host);
+}
+
+bool
+arp_is_fixed(const struct netif *netif, host_id host)
+{
+	const struct neighbour *neighbour = find(netif, host);
+
+	return neighbour != NULL && neighbour->fixed;
+}
+
+void
+arp_heard(struct netif *netif, host_id host)
+{
+	bool on_link = netif_on_link(netif, host_address(netif, host));
+	struct neighbour *neighbour = find(netif, on_link ? host : netif->tables->gateway);
 
 	if (neighbour != NULL && neighbour->state == SILENT) {
 		neighbour->state = UNKNOWN;
@@ -327,10 +340,12 @@ arp_handle(struct netif *netif, const struct rte_arp_hdr *arp)
 
 	/* Whoever asks for us is about to send something that needs an answer. */
 	bool learn = asks_us && (netif_on_link(netif, sender) || sender == netif->conf.gateway);
+	host_id host = host_get(netif, sender);
 	struct neighbour *neighbour =
-		learn ? find_or_add(netif, sender) : *find_link(netif, sender);
+		learn && host != 0 ? find_or_add(netif, host) : find(netif, host);
 	bool answers_us = for_us && neighbour != NULL && neighbour->timer.position != 0;
 
+	host_release(netif, host);
 	if (neighbour != NULL)
 		confirm(netif, neighbour, &mac);
 	if (asks_us && netif->conf.index == 0) {

@@ -110,11 +110,11 @@ ipv4_send(struct netif *netif, const struct route *route, uint8_t protocol,
 {
 	struct headers headers = {.l2_len = route->header_len - sizeof(struct rte_ipv4_hdr)};
 	struct rte_ipv4_hdr *ip = ip_of(&headers);
-	/* Engines take turns, so that no two use one identification at a time. */
-	uint16_t turn = netif->tables->packet_ids++ % ((UINT16_MAX + 1) / netif->conf.engines);
+	/* Each engine has its own identifications, so that no two use one at a time. */
+	uint16_t number = netif->tables->packet_ids++ % ((UINT16_MAX + 1) / netif->conf.engines);
 
 	memcpy(headers.bytes, route->header, route->header_len);
-	ip->packet_id = rte_cpu_to_be_16(turn * netif->conf.engines + netif->conf.index);
+	ip->packet_id = rte_cpu_to_be_16(number * netif->conf.engines + netif->conf.index);
 	ip->fragment_offset = 0;
 	ip->next_proto_id = protocol;
 	return queue_fragments(netif, ipv4_queue(netif, route), &headers, route->mtu, payload) != 0;
@@ -213,7 +213,9 @@ netif_forward(struct netif *netif, struct rte_mbuf *frame)
 	/* A frame has room for one tag beyond the MTU. */
 	unsigned int excess = headers.l2_len == L2_MAX ? RTE_VLAN_HLEN : 0;
 
-	mtu = (may_split ? path_mtu(netif, ip->dst_addr, &expires) : netif->conf.mtu) - excess;
+	mtu = path_mtu(netif, may_split ? table_find(&netif->hosts, ip->dst_addr) : NULL,
+		       &expires) -
+	      excess;
 	if (frame->pkt_len <= headers.l2_len + mtu)
 		return forward_whole(netif, frame);
 	if (!may_split) {

@@ -60,7 +60,6 @@ take_error(struct netif *netif, struct rte_mbuf *frame, const struct icmphdr *ic
 	    (ip->next_proto_id != IPPROTO_UDP && ip->next_proto_id != IPPROTO_TCP))
 		return NETIF_FOREIGN;
 	*packet = (struct ipv4_packet){
-		.mbuf = frame,
 		.ether = packet->ether,
 		.ip = ip,
 		.l4 = (const uint8_t *)ip + rte_ipv4_hdr_len(ip),
@@ -72,6 +71,8 @@ take_error(struct netif *netif, struct rte_mbuf *frame, const struct icmphdr *ic
 		/* Routers older than RFC 1191 leave it 0. */
 		.mtu = RTE_MAX(rte_be_to_cpu_16(icmp->un.frag.mtu), NETIF_MTU_MIN),
 	};
+	if (!packet_name_host(netif, packet, packet->dst))
+		return netif_drop(frame, &netif->tables->count.drop_hosts_full);
 	netif->tables->count.icmp_errors_received++;
 	return NETIF_ICMP_ERROR;
 }

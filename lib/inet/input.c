@@ -36,8 +36,7 @@ is_fragment(const struct rte_ipv4_hdr *ip)
 static inline bool
 is_our_mac(const struct netif *netif, const struct rte_ether_addr *mac)
 {
-	return memcmp(mac, &netif->conf.mac, sizeof(*mac)) == 0 ||
-	       rte_is_multicast_ether_addr(mac) || netif->conf.replay;
+	return memcmp(mac, &netif->conf.mac, sizeof(*mac)) == 0 || rte_is_multicast_ether_addr(mac);
 }
 
 static inline bool
@@ -77,7 +76,7 @@ static inline bool
 check_source(struct netif *netif, const struct rte_mbuf *frame, rte_be32_t src)
 {
 	if (likely(src != netif->conf.ip && !netif_is_martian(netif, src)) ||
-	    frame->port == NETIF_LOOP_PORT || netif->conf.replay)
+	    frame->port == NETIF_LOOP_PORT)
 		return true;
 	if (src == netif->conf.ip)
 		netif->tables->count.drop_own_address++;
@@ -101,7 +100,7 @@ udp_check(struct netif *netif, struct rte_mbuf *frame, struct ipv4_packet *packe
 		return netif_drop(frame, &netif->tables->count.drop_malformed);
 	packet->l4_len = len;
 	/* A sender may leave the checksum out, but no sender of the native protocol does. */
-	if (unlikely(udp->dgram_cksum == 0) && frame->port != NETIF_LOOP_PORT)
+	if (unlikely(udp->dgram_cksum == 0))
 		packet->verified = !native || netif->conf.skip_checksums;
 	return unlikely(packet->dst != netif->conf.ip) && native ? NETIF_FOREIGN : NETIF_PACKET;
 }
@@ -116,7 +115,6 @@ packet_input(struct netif *netif, struct rte_mbuf *frame, unsigned int l2_len,
 	bool unicast = ip->dst_addr == netif->conf.ip;
 
 	*packet = (struct ipv4_packet){
-		.mbuf = frame,
 		.ether = ether,
 		.ip = ip,
 		.l4 = (const uint8_t *)ip + rte_ipv4_hdr_len(ip),
@@ -135,8 +133,10 @@ packet_input(struct netif *netif, struct rte_mbuf *frame, unsigned int l2_len,
 		return NETIF_FOREIGN;
 	if (unlikely(!check_source(netif, frame, packet->src)))
 		return netif_take(frame);
-	if (unlikely(netif->now < netif->tables->unreachable_until || netif->conf.replay))
-		arp_heard(netif, packet->src, &ether->src_addr);
+	if (unlikely(!packet_name_host(netif, packet, packet->src)))
+		return netif_drop(frame, &netif->tables->count.drop_hosts_full);
+	if (unlikely(netif->now < netif->tables->unreachable_until))
+		arp_heard(netif, packet->host);
 	if (likely(packet->protocol == IPPROTO_UDP))
 		return udp_check(netif, frame, packet);
 	if (packet->protocol == IPPROTO_TCP)

@@ -5,14 +5,14 @@
 
 #include <netinet/ip_icmp.h>
 
+#include "inet/hosts.h"
 #include "inet/ipv4.h"
 
 #define IPV4_FRAGMENT_BITS (RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK)
 #define IPV4_HEADER_MAX 60
 /* How soon to look again when the frame queue is full. */
 #define QUEUE_FULL_WAIT (10 * MICROSECOND)
-#define PATH_SETS 1024
-#define PATH_WAYS 4
+#define PATHS_KEPT 4096
 
 #define INET_COUNTERS(X)                                                                           \
 	X(arp_requests_sent)                                                                       \
@@ -37,18 +37,13 @@
 	X(drop_own_address)                                                                        \
 	X(drop_bad_source)                                                                         \
 	X(drop_no_buffer)                                                                          \
+	X(drop_hosts_full)                                                                         \
 	X(drop_too_big)                                                                            \
 	X(drop_fragment_duplicate)                                                                 \
 	X(drop_fragment_conflict)                                                                  \
 	X(drop_fragment_expired)                                                                   \
 	X(drop_fragment_evicted)                                                                   \
 	X(drop_fragment_limit)
-
-struct path {
-	rte_be32_t dst;
-	uint16_t mtu;
-	uint64_t expires;
-};
 
 struct netif_tables {
 	struct {
@@ -64,15 +59,10 @@ struct netif_tables {
 	uint64_t hash_key; /* odd */
 	struct arp *arp;
 	struct reassembly *reassembly;
-	struct path paths[PATH_SETS][PATH_WAYS];
+	host_id gateway;
+	uint32_t next_path;
+	host_id paths[PATHS_KEPT]; /* the latest whose MTU was lowered, kept for that alone */
 };
-
-/* Spreads keys over a table, in a way that outsiders cannot aim. Use the low bits. */
-static inline uint32_t
-netif_hash(const struct netif *netif, uint64_t key)
-{
-	return __builtin_bswap64(key * netif->tables->hash_key);
-}
 
 static inline enum netif_verdict
 netif_take(struct rte_mbuf *frame)
@@ -86,6 +76,16 @@ netif_drop(struct rte_mbuf *frame, uint64_t *reason)
 {
 	++*reason;
 	return netif_take(frame);
+}
+
+/* Returns false while the table of hosts is full. */
+static inline bool
+packet_name_host(struct netif *netif, struct ipv4_packet *packet, rte_be32_t address)
+{
+	bool found = host_switch(netif, &netif->last_host, address);
+
+	packet->host = netif->last_host;
+	return found;
 }
 
 static inline void
@@ -142,7 +142,7 @@ ipv4_set_checksum(struct rte_ipv4_hdr *ip)
 	ip->hdr_checksum = ~checksum_add(ip, rte_ipv4_hdr_len(ip));
 }
 
-/* route.c */
+/* ether.c */
 
 extern const struct rte_ether_addr ether_broadcast;
 
@@ -150,11 +150,13 @@ extern const struct rte_ether_addr ether_broadcast;
 unsigned int ether_write(const struct netif *netif, uint8_t *to, const struct rte_ether_addr *dst,
 			 uint16_t type);
 
+/* route.c */
+
 /* The way back to a packet's sender, through the MAC that it came from. */
 void route_back(struct netif *netif, const struct ipv4_packet *packet, struct route *route);
 
-/* Lowers `*expires` to when the answer will change. */
-uint16_t path_mtu(struct netif *netif, rte_be32_t dst, uint64_t *expires);
+/* `host` may be NULL. Lowers `*expires` to when the answer will change. */
+uint16_t path_mtu(const struct netif *netif, const struct host *host, uint64_t *expires);
 
 /* arp.c */
 
@@ -164,14 +166,15 @@ void arp_tick(struct netif *netif);
 enum netif_verdict arp_input(struct netif *netif, struct rte_mbuf *frame, unsigned int l2_len);
 
 /* Returns 0, with when to call again in `*expires`; or -EAGAIN or -EHOSTUNREACH. */
-int arp_resolve(struct netif *netif, rte_be32_t ip, struct rte_ether_addr *mac, uint64_t *expires);
-void arp_doubt(struct netif *netif, rte_be32_t ip);
+int arp_resolve(struct netif *netif, host_id host, struct rte_ether_addr *mac, uint64_t *expires);
+void arp_doubt(struct netif *netif, host_id host);
+bool arp_is_fixed(const struct netif *netif, host_id host);
 
 /* Has the node's MAC broadcast at the next tick. */
 void arp_announce(struct netif *netif);
 
-/* An IP packet came from `ip`, through `mac`. */
-void arp_heard(struct netif *netif, rte_be32_t ip, const struct rte_ether_addr *mac);
+/* An IP packet came from the host. */
+void arp_heard(struct netif *netif, host_id host);
 
 /* icmp.c */
 

@@ -1,6 +1,4 @@
 # SPDX-License-Identifier: BSD-3-Clause
-inet_dep = declare_dependency(
-    link_with: static_library('inet', 'arp.c', 'attach.c', 'fragment.c', 'icmp.c', 'input.c',
-        'netif.c', 'reassembly.c', 'route.c', 'udp.c',
-        dependencies: proto_dep, gnu_symbol_visibility: 'hidden'),
-    dependencies: proto_dep)
+sources = files('arp.c', 'attach.c', 'ether.c', 'fragment.c', 'hosts.c', 'icmp.c', 'input.c',
+    'reassembly.c', 'route.c', 'setup.c', 'udp.c')
+uses = [proto_dep]

@@ -11,12 +11,16 @@
 
 #include "base/clock.h"
 #include "base/counters.h"
+#include "base/table.h"
+#include "proto/socket.h"
 
 #define FRAME_QUEUE_SIZE 256
 #define NETIF_MTU_MIN 576
 /* Most mbufs that reassembly holds, for whoever sizes the pool. */
 #define NETIF_HELD_MAX 2048
-/* The `port` of an mbuf that went through netif.loop. No other may carry the node's own address. */
+/* Hosts enough for the neighbours, the paths, the ports and the protocols' default limits. */
+#define NETIF_HOSTS (1u << 21)
+/* The `port` of an mbuf from netif.loop. No other may have a source that is not on the wire. */
 #define NETIF_LOOP_PORT (RTE_MBUF_PORT_INVALID - 1)
 
 struct frame_queue {
@@ -28,6 +32,7 @@ struct netif_conf {
 	struct rte_mempool *pool; /* each mbuf holds a whole frame of the MTU */
 	uint64_t seed[2];         /* secret, and new at every start */
 	struct rte_ether_addr mac;
+	uint32_t hosts; /* 0: NETIF_HOSTS */
 	rte_be32_t ip;
 	rte_be32_t gateway; /* 0: none */
 	uint8_t prefix_len;
@@ -40,13 +45,14 @@ struct netif_conf {
 	bool back_to_back;   /* the wire is memory shared with one other host: it has no switch */
 	bool tx_checksum;    /* the port finishes IPv4, UDP and TCP checksums */
 	bool skip_checksums; /* take every received checksum as good */
-	bool replay;         /* frames come from a capture, whose peers cannot answer us */
 };
 
 struct netif {
 	uint64_t now;
 	uint64_t due;         /* when netif_tick() is next needed */
 	uint32_t route_epoch; /* never 0; changes when any cached route may be wrong */
+	host_id last_host;    /* of the latest packet */
+	struct table hosts;
 	struct netif_conf conf;
 	struct frame_queue wire; /* for the port */
 	struct frame_queue loop; /* for this node */
@@ -54,19 +60,15 @@ struct netif {
 	struct netif_tables *tables;
 };
 
-/* A received UDP or TCP packet, or the one that an ICMP error quotes. */
+/* A received UDP or TCP packet, or the one that an ICMP error quotes. It lasts for one call. */
 struct ipv4_packet {
-	/*
-	 * The mbuf that holds `l4`. To keep the bytes, raise its reference count and leave it
-	 * unchanged. NULL when they were gathered from a chain, and last only for the call.
-	 */
-	struct rte_mbuf *mbuf;
 	const struct rte_ether_hdr *ether; /* these two stay in the frame, chained or not */
 	const struct rte_ipv4_hdr *ip;
 	const uint8_t *l4;
 	uint32_t l4_len;
 	rte_be32_t src;
 	rte_be32_t dst;
+	host_id host; /* at the other end; hold it to keep it past the next packet */
 	uint8_t protocol;
 	bool congested;   /* ECN says Congestion Experienced */
 	bool verified;    /* the transport checksum needs no checking */
@@ -130,13 +132,16 @@ int netif_forward(struct netif *netif, struct rte_mbuf *frame);
  * Fills in a route. Returns 0, -EAGAIN while ARP is asking, or -EHOSTUNREACH. When an answer
  * comes, or ARP gives up, route_epoch changes.
  */
-int netif_route(struct netif *netif, rte_be32_t dst, struct route *route);
+int netif_route(struct netif *netif, host_id dst, struct route *route);
 
 /* A protocol has heard nothing from `dst` for a while: ask again for the next hop's MAC. */
-void netif_doubt(struct netif *netif, rte_be32_t dst);
+void netif_doubt(struct netif *netif, host_id dst);
+
+/* Has packets for an address, whichever it is, go straight to a MAC, with no ARP. */
+void netif_set_neighbour(struct netif *netif, rte_be32_t ip, const struct rte_ether_addr *mac);
 
 /* A protocol believes an ICMP "fragmentation needed". Routes to `dst` shrink, for a time. */
-void netif_lower_mtu(struct netif *netif, rte_be32_t dst, uint16_t mtu);
+void netif_lower_mtu(struct netif *netif, host_id dst, uint16_t mtu);
 
 /* The next number of a sequence that outsiders cannot predict and the seed replays. */
 uint64_t netif_random(struct netif *netif);

@@ -20,7 +20,6 @@
  * use the identification again, and only the checksum would show the mixture (RFC 4963).
  */
 #define DISTANCE_MAX 2048
-#define BUCKETS 4096
 #define SOURCES 256
 
 struct piece {
@@ -39,7 +38,7 @@ struct key {
 };
 
 struct partial {
-	LIST_ENTRY(partial) link; /* in a bucket, or among the spare ones */
+	struct table_entry entry; /* its key is a hash of `key` */
 	TAILQ_ENTRY(partial) by_age;
 	TAILQ_ENTRY(partial) by_source;
 	struct source *source;
@@ -55,7 +54,6 @@ struct partial {
 	bool congested;
 };
 
-LIST_HEAD(partial_list, partial);
 TAILQ_HEAD(partial_queue, partial);
 
 /* All the addresses with one hash. */
@@ -67,16 +65,10 @@ struct source {
 
 struct reassembly {
 	struct partial_queue by_age;
-	struct partial_list spare_partials;
-	struct piece *spare_pieces;
+	struct table partials;
+	struct slab pieces;
 	struct source *heaviest;
-	unsigned int held;
-	unsigned int partials_touched;
-	unsigned int pieces_touched;
 	struct source sources[SOURCES];
-	struct partial_list buckets[BUCKETS];
-	struct partial partials[NETIF_HELD_MAX];
-	struct piece pieces[NETIF_HELD_MAX];
 };
 
 int
@@ -91,7 +83,10 @@ reassembly_create(struct netif *netif)
 		TAILQ_INIT(&table->sources[i].partials);
 	table->heaviest = table->sources;
 	netif->tables->reassembly = table;
-	return 0;
+	if (!table_init(&table->partials, NETIF_HELD_MAX, sizeof(struct partial),
+			netif->tables->hash_key))
+		return -ENOMEM;
+	return slab_init(&table->pieces, NETIF_HELD_MAX, sizeof(struct piece)) ? 0 : -ENOMEM;
 }
 
 /* Unlinks a piece and returns its mbuf. */
@@ -101,12 +96,10 @@ remove_piece(struct reassembly *table, struct partial *partial, struct piece **l
 	struct piece *piece = *link;
 
 	*link = piece->next;
-	piece->next = table->spare_pieces;
-	table->spare_pieces = piece;
 	partial->bytes -= piece->end - piece->start;
 	partial->held--;
 	partial->source->held--;
-	table->held--;
+	slab_give(&table->pieces, piece);
 	return piece->mbuf;
 }
 
@@ -114,18 +107,13 @@ static void
 insert_piece(struct reassembly *table, struct partial *partial, struct piece **link,
 	     const struct piece *contents)
 {
-	struct piece *piece = table->spare_pieces;
+	struct piece *piece = slab_take(&table->pieces);
 
-	if (piece != NULL)
-		table->spare_pieces = piece->next;
-	else
-		piece = &table->pieces[table->pieces_touched++];
 	*piece = *contents;
 	piece->next = *link;
 	*link = piece;
 	partial->bytes += piece->end - piece->start;
 	partial->held++;
-	table->held++;
 	if (++partial->source->held > table->heaviest->held)
 		table->heaviest = partial->source;
 }
@@ -140,16 +128,19 @@ discard(struct reassembly *table, struct partial *partial)
 		rte_pktmbuf_free(remove_piece(table, partial, &partial->pieces));
 	TAILQ_REMOVE(&table->by_age, partial, by_age);
 	TAILQ_REMOVE(&partial->source->partials, partial, by_source);
-	LIST_REMOVE(partial, link);
-	LIST_INSERT_HEAD(&table->spare_partials, partial, link);
+	table_remove(&table->partials, partial);
 	return held;
 }
 
 void
 reassembly_destroy(struct reassembly *table)
 {
-	while (table != NULL && !TAILQ_EMPTY(&table->by_age))
+	if (table == NULL)
+		return;
+	while (!TAILQ_EMPTY(&table->by_age))
 		discard(table, TAILQ_FIRST(&table->by_age));
+	slab_free(&table->pieces);
+	table_free(&table->partials);
 	free(table);
 }
 
@@ -170,7 +161,7 @@ make_room(struct netif *netif, unsigned int pieces)
 {
 	struct reassembly *table = netif->tables->reassembly;
 
-	while (table->held + pieces > NETIF_HELD_MAX) {
+	while (pieces > slab_left(&table->pieces)) {
 		struct partial *victim = table->heaviest->held > NETIF_HELD_MAX / 4
 						 ? TAILQ_FIRST(&table->heaviest->partials)
 						 : TAILQ_FIRST(&table->by_age);
@@ -189,10 +180,16 @@ enqueue(struct netif *netif, struct partial *partial)
 	netif_wake(netif, partial->expires);
 }
 
+static uint32_t
+secret_hash(const struct netif *netif, uint64_t word)
+{
+	return __builtin_bswap64(word * netif->tables->hash_key);
+}
+
 static struct source *
 source_of(const struct netif *netif, rte_be32_t src)
 {
-	return &netif->tables->reassembly->sources[netif_hash(netif, src) % SOURCES];
+	return &netif->tables->reassembly->sources[secret_hash(netif, src) % SOURCES];
 }
 
 static void
@@ -211,22 +208,18 @@ static struct partial *
 find_or_add(struct netif *netif, const struct key *key)
 {
 	struct reassembly *table = netif->tables->reassembly;
-	uint64_t words = (uint64_t)netif_hash(netif, (uint64_t)key->src << 32 | key->dst) << 32 |
+	uint64_t words = (uint64_t)secret_hash(netif, (uint64_t)key->src << 32 | key->dst) << 32 |
 			 (uint32_t)key->protocol << 16 | key->id;
-	struct partial_list *bucket = &table->buckets[netif_hash(netif, words) % BUCKETS];
-	struct partial *partial;
+	struct partial *partial = table_find(&table->partials, words);
 
-	LIST_FOREACH(partial, bucket, link) {
+	for (; partial != NULL;
+	     partial = table_search(&table->partials, partial->entry.next, words)) {
 		if (memcmp(&partial->key, key, sizeof(*key)) == 0)
 			return partial;
 	}
-	partial = LIST_FIRST(&table->spare_partials);
-	if (partial != NULL)
-		LIST_REMOVE(partial, link);
-	else
-		partial = &table->partials[table->partials_touched++];
-	*partial = (struct partial){.key = *key, .source = source_of(netif, key->src)};
-	LIST_INSERT_HEAD(bucket, partial, link);
+	partial = table_add(&table->partials, words);
+	partial->key = *key;
+	partial->source = source_of(netif, key->src);
 	enqueue(netif, partial);
 	return partial;
 }

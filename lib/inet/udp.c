@@ -33,11 +33,11 @@ struct udp {
 	struct {
 		UDP_COUNTERS(COUNTER_FIELD)
 	} count;
-	struct send_list queue;  /* waiting for room in the frame queue */
-	struct send_list parked; /* waiting for ARP, or for a send that is still being written */
-	struct send *growing;    /* the parked ones of that kind, linked through `owner` */
-	uint32_t parked_epoch;   /* the route epoch that the parked sends have seen */
-	rte_be32_t route_to;
+	struct send_list queue;    /* waiting for room in the frame queue */
+	struct send_list deferred; /* waiting for ARP, or for a send that is still being written */
+	struct send *growing;      /* the deferred ones of that kind, linked through `owner` */
+	uint32_t deferred_epoch;   /* the route epoch that the deferred sends have seen */
+	host_id route_to;
 	struct route route;
 	struct proto proto;
 };
@@ -62,18 +62,18 @@ list_append(struct send_list *list, struct send *send)
 	list->tail = &send->next;
 }
 
-/* Puts the parked sends back at the front of the queue. */
+/* Puts the deferred sends back at the front of the queue. */
 static void
-unpark(struct udp *udp)
+resume(struct udp *udp)
 {
-	udp->parked_epoch = udp->proto.netif->route_epoch;
-	if (udp->parked.first == NULL)
+	udp->deferred_epoch = udp->proto.netif->route_epoch;
+	if (udp->deferred.first == NULL)
 		return;
-	*udp->parked.tail = udp->queue.first;
+	*udp->deferred.tail = udp->queue.first;
 	if (udp->queue.first == NULL)
-		udp->queue.tail = udp->parked.tail;
-	udp->queue.first = udp->parked.first;
-	list_clear(&udp->parked);
+		udp->queue.tail = udp->deferred.tail;
+	udp->queue.first = udp->deferred.first;
+	list_clear(&udp->deferred);
 	udp->growing = NULL;
 	udp->proto.due = 0;
 }
@@ -86,12 +86,8 @@ udp_create(struct netif *netif, const struct proto_limits *limits __rte_unused)
 	if (udp == NULL)
 		return NULL;
 	list_clear(&udp->queue);
-	list_clear(&udp->parked);
-	udp->proto.ops = &udp_ops;
-	udp->proto.netif = netif;
-	udp->proto.due = NEVER;
-	udp->proto.counters = (struct counters){counter_names, (const uint64_t *)&udp->count,
-						RTE_DIM(counter_names)};
+	list_clear(&udp->deferred);
+	proto_init(&udp->proto, &udp_ops, netif, COUNTERS_OF(counter_names, udp->count));
 	return &udp->proto;
 }
 
@@ -102,11 +98,18 @@ udp_destroy(struct proto *proto)
 }
 
 static void
+finish(struct udp *udp, struct send *send, int status)
+{
+	host_release(udp->proto.netif, send->to.host);
+	send->socket->ops->complete(send, status);
+}
+
+static void
 udp_release(struct proto *proto, struct socket *socket)
 {
 	struct udp *udp = udp_of(proto);
 
-	unpark(udp);
+	resume(udp);
 
 	struct send *send = udp->queue.first;
 
@@ -114,7 +117,7 @@ udp_release(struct proto *proto, struct socket *socket)
 	for (struct send *next; send != NULL; send = next) {
 		next = send->next;
 		if (send->socket == socket)
-			socket->ops->complete(send, -ECANCELED);
+			finish(udp, send, -ECANCELED);
 		else
 			list_append(&udp->queue, send);
 	}
@@ -168,7 +171,7 @@ static bool
 awaits_writing(struct udp *udp, struct send *send)
 {
 	for (const struct send *ahead = udp->growing; ahead != NULL; ahead = ahead->owner) {
-		if (ahead->socket == send->socket && ahead->to.ip == send->to.ip &&
+		if (ahead->socket == send->socket && ahead->to.host == send->to.host &&
 		    ahead->to.port == send->to.port)
 			return true;
 	}
@@ -179,7 +182,7 @@ awaits_writing(struct udp *udp, struct send *send)
 	return true;
 }
 
-/* Completes or parks a send, or returns false while there is no room for its frames. */
+/* Completes or defers a send, or returns false while there is no room for its frames. */
 static bool
 try_send(struct udp *udp, struct send *send)
 {
@@ -188,12 +191,13 @@ try_send(struct udp *udp, struct send *send)
 
 	if (unlikely(awaits_writing(udp, send))) {
 		status = -EAGAIN;
-	} else if (udp->route_to != send->to.ip || !route_fresh(netif, &udp->route)) {
-		udp->route_to = send->to.ip;
-		status = netif_route(netif, send->to.ip, &udp->route);
+	} else if (udp->route_to != send->to.host || !route_fresh(netif, &udp->route)) {
+		host_release(netif, udp->route_to);
+		udp->route_to = host_hold(netif, send->to.host);
+		status = netif_route(netif, send->to.host, &udp->route);
 	}
 	if (unlikely(status == -EAGAIN)) {
-		list_append(&udp->parked, send);
+		list_append(&udp->deferred, send);
 		return true;
 	}
 	if (likely(status == 0)) {
@@ -202,15 +206,15 @@ try_send(struct udp *udp, struct send *send)
 		udp->count.messages_sent++;
 		udp->count.bytes_sent += send->len;
 	}
-	send->socket->ops->complete(send, status);
+	finish(udp, send, status);
 	return true;
 }
 
 static void
 udp_routes_changed(struct proto *proto)
 {
-	if (udp_of(proto)->parked_epoch != proto->netif->route_epoch)
-		unpark(udp_of(proto));
+	if (udp_of(proto)->deferred_epoch != proto->netif->route_epoch)
+		resume(udp_of(proto));
 }
 
 static bool
@@ -222,7 +226,8 @@ udp_send(struct proto *proto, struct send *send)
 		send->socket->ops->complete(send, -EMSGSIZE);
 		return true;
 	}
-	/* An ARP answer in this very step must not let this send overtake parked ones. */
+	host_hold(proto->netif, send->to.host);
+	/* An ARP answer in this very step must not let this send overtake deferred ones. */
 	udp_routes_changed(proto);
 	if (udp->queue.first != NULL || !try_send(udp, send)) {
 		list_append(&udp->queue, send);
@@ -235,7 +240,7 @@ static void
 udp_grown(struct proto *proto, struct send *send)
 {
 	if (send->ready == send->len)
-		unpark(udp_of(proto));
+		resume(udp_of(proto));
 }
 
 static void
@@ -276,7 +281,7 @@ udp_input(struct proto *proto, const struct ipv4_packet *packet)
 {
 	const struct rte_udp_hdr *header = (const struct rte_udp_hdr *)packet->l4;
 	struct socket *socket = proto->ports[rte_be_to_cpu_16(header->dst_port)];
-	struct peer from = {packet->src, rte_be_to_cpu_16(header->src_port)};
+	struct peer from = {packet->host, rte_be_to_cpu_16(header->src_port)};
 	uint32_t len = packet->l4_len - sizeof(*header);
 	struct udp *udp = udp_of(proto);
 
@@ -314,7 +319,7 @@ udp_icmp_error(struct proto *proto, const struct ipv4_packet *quoted)
 		return;
 	udp_of(proto)->count.icmp_errors++;
 	if (quoted->error == -EMSGSIZE)
-		netif_lower_mtu(proto->netif, quoted->dst, quoted->mtu);
+		netif_lower_mtu(proto->netif, quoted->host, quoted->mtu);
 }
 
 const struct proto_ops udp_ops = {
@@ -327,6 +332,5 @@ const struct proto_ops udp_ops = {
 	.input = udp_input,
 	.refuse = udp_refuse,
 	.icmp_error = udp_icmp_error,
-	.routes_changed = udp_routes_changed,
 	.output = udp_output,
 };

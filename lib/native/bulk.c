@@ -1,9 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * The middle of a long message. Its frames differ only in their offset and their bytes, so each is
- * made from a copy of the headers of the one before.
- */
-#include "native/flow.h"
+#include "native/bulk.h"
 
 #define BULK_BURST 32u
 
@@ -61,8 +57,6 @@ fill_frame(const struct route *route, struct rte_mbuf *frame, const struct rte_m
 	}
 }
 
-/* Follows the frame just queued with up to `max` like it, if it is such a frame. Returns how many.
- */
 unsigned int
 bulk_repeat(struct native *native, struct flow *flow, unsigned int max, uint64_t burst_end)
 {

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "native/congestion.h"
 
-#include <stdlib.h>
-
 #include "base/clock.h"
+#include "base/rtt.h"
 
 #define WINDOW_INITIAL (64u << 10)
 #define WINDOW_MIN 1024u
@@ -63,16 +62,9 @@ lower_measured(uint32_t known, uint32_t sample)
 void
 congestion_sample(struct congestion *congestion, uint64_t rtt)
 {
-	int32_t sample = RTE_MIN(rtt + 1, RTT_MAX);
-	int32_t error = sample - (int32_t)congestion->smoothed_rtt;
+	uint32_t sample = RTE_MIN(rtt + 1, RTT_MAX);
 
-	if (congestion->smoothed_rtt == 0) {
-		congestion->smoothed_rtt = sample;
-		congestion->rtt_variation = sample / 2;
-	} else {
-		congestion->smoothed_rtt += error / 8;
-		congestion->rtt_variation += (abs(error) - (int32_t)congestion->rtt_variation) / 4;
-	}
+	rtt_update(&congestion->smoothed_rtt, &congestion->rtt_variation, sample);
 	congestion->latest_rtt = sample;
 	congestion->min_rtt = lower_measured(congestion->min_rtt, sample);
 	congestion->round.min_rtt = lower_measured(congestion->round.min_rtt, sample);

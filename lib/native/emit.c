@@ -1,80 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Building frames: acknowledgements, new bytes, repairs, probes and notices. */
-#include "native/flow.h"
+#include "native/emit.h"
+
+#include "native/builder.h"
+#include "native/bulk.h"
+#include "native/sender.h"
 
 #define BURSTS_A_WINDOW 4
 #define GRANT_MIN 2048u
 /* A message up to this long waits for the next frame rather than be split. */
 #define UNSPLIT_MAX 256u
-
-struct builder {
-	struct netif *netif;
-	const struct route *route;
-	struct rte_mbuf *mbuf;
-	struct wire_common *common;
-	uint8_t *at;
-	uint8_t *summed; /* `sum` covers the frame up to here */
-	uint32_t sum;
-};
-
-static inline bool
-begin_frame(struct native *native, struct builder *frame, const struct route *route, uint16_t port,
-	    uint16_t peer_port)
-{
-	frame->mbuf = ipv4_frame(native->netif, route);
-	if (unlikely(frame->mbuf == NULL))
-		return false;
-	frame->summed = ipv4_payload(frame->mbuf, route);
-	frame->common = (struct wire_common *)frame->summed;
-	frame->at = frame->summed + sizeof(*frame->common);
-	frame->sum = 0;
-	frame->netif = native->netif;
-	frame->route = route;
-	*frame->common = (struct wire_common){
-		.udp = {.src_port = rte_cpu_to_be_16(port), .dst_port = RTE_BE16(NATIVE_UDP_PORT)},
-		.version = WIRE_VERSION,
-		.port = rte_cpu_to_be_16(peer_port),
-	};
-	return true;
-}
-
-static inline void *
-append(struct builder *frame, size_t size)
-{
-	frame->at += size;
-	return frame->at - size;
-}
-
-static inline uint32_t
-frame_len(const struct builder *frame)
-{
-	return frame->at - (uint8_t *)frame->common;
-}
-
-/* The flags and the length are not known when the first bytes are summed, so they go in last. */
-static inline void
-sum_so_far(struct builder *frame)
-{
-	uint32_t sum = checksum_add(frame->summed, frame->at - frame->summed);
-
-	frame->sum += checksum_at(sum, frame->summed - (uint8_t *)frame->common);
-	frame->summed = frame->at;
-}
-
-static inline void
-end_frame(struct native *native, struct builder *frame, const struct route *route, uint8_t flags)
-{
-	uint16_t len = frame_len(frame);
-
-	if (!route->offload && frame->summed != frame->at)
-		sum_so_far(frame);
-	frame->common->flags = flags;
-	frame->common->udp.dgram_len = rte_cpu_to_be_16(len);
-	frame->sum += rte_cpu_to_be_16(len) + rte_cpu_to_be_16(flags);
-	ipv4_output(native->netif, route, frame->mbuf, IPPROTO_UDP,
-		    (flags & WIRE_F_DATA) != 0 ? IPV4_ECN_CAPABLE : 0, len, frame->sum);
-	native->count.frames_sent++;
-}
 
 static inline uint32_t
 grant_for(const struct native *native, const struct receiver *rx)
@@ -84,6 +18,23 @@ grant_for(const struct native *native, const struct receiver *rx)
 	if (unlikely(rx->stalled))
 		return 0;
 	return senders == 1 ? GRANT_BUDGET : RTE_MAX(GRANT_BUDGET / senders, GRANT_MIN);
+}
+
+static unsigned int
+append_ranges(struct builder *frame, const struct rte_mbuf *block, uint32_t delivered)
+{
+	unsigned int count = 0;
+
+	for (; block != NULL && count < WIRE_RANGES_MAX; count++) {
+		uint32_t start = held_start(block), end = start;
+
+		for (; block != NULL && held_start(block) == end; block = block->next)
+			end = held_end(block);
+		*(struct wire_range *)append(frame, sizeof(struct wire_range)) =
+			(struct wire_range){rte_cpu_to_be_32(start - delivered),
+					    rte_cpu_to_be_32(end - delivered)};
+	}
+	return count;
 }
 
 static inline void
@@ -101,11 +52,8 @@ append_ack(struct native *native, struct flow *flow, struct builder *frame)
 		.grant = rte_cpu_to_be_16(grant_for(native, rx) / WIRE_GRANT_UNIT),
 		.marks = rx->marks,
 	};
-	if (unlikely(rx->first != NULL)) {
-		ack->ranges =
-			held_ranges(rx, flow->pair->delivered, (struct wire_range *)frame->at);
-		append(frame, ack->ranges * sizeof(struct wire_range));
-	}
+	if (unlikely(rx->held.first != NULL))
+		ack->ranges = append_ranges(frame, rx->held.first, flow->pair->delivered);
 	rx->marks = 0;
 	rx->unacknowledged = 0;
 	rx->ack_now = false;
@@ -268,7 +216,7 @@ emit_new(struct native *native, struct flow *flow)
 
 	if (!begin_frame(native, &frame, &flow->route, flow->port, flow->peer.port))
 		return false;
-	if (rx->first == NULL && (rx->ack_now || rx->ack_due != NEVER)) {
+	if (rx->held.first == NULL && (rx->ack_now || rx->ack_due != NEVER)) {
 		append_ack(native, flow, &frame);
 		flags |= WIRE_F_ACK;
 	}
@@ -347,7 +295,7 @@ static bool
 find_route(struct native *native, struct flow *flow)
 {
 	struct route route;
-	int error = netif_route(native->netif, flow->peer.ip, &route);
+	int error = netif_route(native->netif, flow->peer.host, &route);
 
 	if (error == 0) {
 		flow->route = route;
@@ -356,10 +304,10 @@ find_route(struct native *native, struct flow *flow)
 	if (flow->route.mtu != 0)
 		return true;
 	if (error == -EAGAIN) {
-		flow_enqueue(&native->unrouted, flow);
+		work_move(&flow->work, &native->proto.unrouted);
 	} else if (flow->tx.head != NULL) {
 		sender_fail(native, flow, error);
-		flow_dequeue(flow);
+		work_move(&flow->work, NULL);
 	}
 	return false;
 }
@@ -372,8 +320,7 @@ emit_repairs(struct native *native, struct flow *flow, unsigned int *budget)
 	for (struct segment *segment = tx->first; tx->lost > 0; segment = segment->next) {
 		if (segment->state != SEGMENT_LOST)
 			continue;
-		/* The oldest gap holds everything up, so its repair does not wait for the window.
-		 */
+		/* The oldest gap holds everything up, so its repair waits for no window. */
 		if (tx->flying >= tx->congestion.window && segment != tx->first)
 			break;
 		if (*budget == 0 || !emit_repair(native, flow, segment))
@@ -383,7 +330,6 @@ emit_repairs(struct native *native, struct flow *flow, unsigned int *budget)
 	return true;
 }
 
-/* Sends about `budget` frames for a flow that is in no queue. Returns how many. */
 unsigned int
 emit_frames(struct native *native, struct flow *flow, unsigned int budget)
 {
@@ -412,20 +358,6 @@ emit_frames(struct native *native, struct flow *flow, unsigned int budget)
 			finished = false;
 	}
 	if (!finished)
-		flow_enqueue(&native->ready, flow);
+		work_move(&flow->work, &native->proto.ready);
 	return budget - left;
-}
-
-void
-emit_notice(struct native *native, uint16_t port, struct peer to, const struct wire_notice *notice)
-{
-	struct builder frame;
-	struct route route;
-
-	/* A notice that cannot go now is not kept: the sender's next probe draws another. */
-	if (netif_route(native->netif, to.ip, &route) < 0 ||
-	    !begin_frame(native, &frame, &route, port, to.port))
-		return;
-	*(struct wire_notice *)append(&frame, sizeof(*notice)) = *notice;
-	end_frame(native, &frame, &route, WIRE_F_NOTICE);
 }

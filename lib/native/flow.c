@@ -1,24 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * A flow's life, and all its timers:
- *
- *   acknowledgement  no reply came within ACK_DELAY to carry it
- *   room             a blocked receiver looks again, less often the longer it has waited
- *   share            a bulk sender has gone quiet, so the others get its part of the budget
- *   abandon          a sender has gone silent inside a message
- *   evict            it has only stopped there, and others wait for the memory
- *   loss             a gap has outlasted the reordering that this path shows
- *   probe            nothing was heard for a round trip; it backs off, and ends in the timeout
- *   rest             nothing is under way, so only the pair's record is kept
- */
 #include "native/flow.h"
+
+#include "native/receiver.h"
+#include "native/repair.h"
+#include "native/sender.h"
 
 /* A port holds at most so many flows for each that stays free, which leaves some for the others. */
 #define PORT_FLOWS_PER_FREE 3
 #define REST_AFTER (100 * MILLISECOND)
 #define REST_WHEN_CROWDED MILLISECOND
-#define ROOM_CHECK_MIN MICROSECOND
-#define ROOM_CHECK_MAX (10 * MILLISECOND)
 #define SHARE_KEPT (10 * MILLISECOND)
 /* Time alone is no proof of silence: it may be this engine that was stopped. */
 #define PROBES_BEFORE_TIMEOUT 4
@@ -28,7 +18,7 @@
 struct flow *
 flow_activate(struct native *native, struct pair *pair)
 {
-	uint32_t *of_port = &native->flows_of_port[key_port(pair->key)];
+	uint32_t *of_port = &native->flows_of_port[key_port(pair->entry.key)];
 
 	if (*of_port >= PORT_FLOWS_PER_FREE * slab_left(&native->flows))
 		return NULL;
@@ -39,14 +29,15 @@ flow_activate(struct native *native, struct pair *pair)
 
 	*flow = (struct flow){
 		.pair = pair,
-		.peer = key_peer(pair->key),
-		.port = key_port(pair->key),
+		.peer = key_peer(pair->entry.key),
+		.port = key_port(pair->entry.key),
 		.tx = {.next = pair->confirmed,
 		       .highest = pair->confirmed,
 		       .end = pair->confirmed,
 		       .loss_due = NEVER,
 		       .limit_lowered_at = now},
 		.rx.ack_due = NEVER,
+		.held_share = {native->netif->conf.pool, &native->held_blocks, .unsplit = true},
 	};
 	congestion_init(&flow->tx.congestion, wire_stamp(now), pair->rtt);
 	TAILQ_INSERT_TAIL(&native->active, flow, active_link);
@@ -57,14 +48,14 @@ flow_activate(struct native *native, struct pair *pair)
 	return flow;
 }
 
-void
+static void
 flow_deactivate(struct native *native, struct flow *flow)
 {
 	flow->pair->rtt = flow->tx.congestion.smoothed_rtt;
 	flow->pair->flow = NULL;
 	receiver_set_bulk(native, &flow->rx, false);
 	timer_stop(&native->timers, &flow->timer);
-	flow_dequeue(flow);
+	work_move(&flow->work, NULL);
 	TAILQ_REMOVE(&native->active, flow, active_link);
 	native->flows_of_port[flow->port]--;
 	slab_give(&native->flows, flow);
@@ -87,24 +78,18 @@ run_receiver(struct native *native, struct flow *flow)
 		rx->replies = false;
 		flow_ready(native, flow);
 	}
-	if (rx->blocked)
-		receiver_retry(native, flow);
 	if (socket != NULL &&
-	    (rx->blocked || rx->socket != NULL || rx->first != NULL || rx->line.socket != NULL)) {
+	    (receiver_blocked(rx) || rx->socket != NULL || rx->held.first != NULL)) {
 		due = rx->heard_at + socket->timeout;
 		if (now >= due) {
-			receiver_end(native, flow);
+			receiver_end(native, flow->pair);
 			return NEVER;
 		}
 	}
-	if (rx->socket != NULL)
-		due = RTE_MIN(due, line_check_arrival(native, flow));
-	if (rx->blocked) {
-		uint64_t since = RTE_MAX(rx->blocked_since, rx->line.first_since);
-		uint64_t gap = RTE_MAX((now - since) / 8, ROOM_CHECK_MIN);
 
-		due = RTE_MIN(due, now + RTE_MIN(gap, ROOM_CHECK_MAX));
-	}
+	uint64_t stall_due = receiver_limit_holding(native, flow);
+
+	due = RTE_MIN(due, stall_due);
 	if (rx->bulk && now - rx->heard_at >= SHARE_KEPT)
 		receiver_set_bulk(native, rx, false);
 	if (rx->bulk)
@@ -135,12 +120,12 @@ run_sender(struct native *native, struct flow *flow)
 		return NEVER;
 	}
 	if (silence >= DOUBT_ROUTE_AFTER && tx->unanswered >= PROBES_BEFORE_TIMEOUT)
-		netif_doubt(native->netif, flow->peer.ip);
+		netif_doubt(native->netif, flow->peer.host);
 	tx->unanswered += tx->unanswered < UINT8_MAX;
 	tx->backoff += tx->backoff < 24;
 	tx->probe = true;
-	tx->probe_due = now + repair_probe_timeout(tx);
-	flow_dequeue(flow);
+	tx->probe_due = now + sender_probe_timeout(tx);
+	work_move(&flow->work, NULL);
 	flow_ready(native, flow);
 	return RTE_MIN(tx->loss_due, tx->probe_due);
 }

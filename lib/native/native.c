@@ -4,13 +4,21 @@
 
 #include <assert.h>
 
+#include "native/admission.h"
+#include "native/emit.h"
 #include "native/flow.h"
+#include "native/notice.h"
+#include "native/pairs.h"
+#include "native/receiver.h"
+#include "native/repair.h"
+#include "native/restart.h"
+#include "native/sender.h"
 
 #define DEFAULT_PAIRS (1u << 18)
 #define DEFAULT_FLOWS (1u << 16)
 #define SHARED_SEGMENTS_PER_FLOW 4
 #define SHARED_SEGMENTS_MIN 4096u
-/* Frames in one step, and for one flow in one turn: short messages never wait behind more. */
+/* Frames in one step, and for one flow at a time: short messages never wait behind more. */
 #define STEP_BURST 32u
 #define FLOW_BURST 8u
 #define POSTPONE_MAX (2 * MICROSECOND)
@@ -32,11 +40,9 @@ native_destroy(struct proto *proto)
 	struct native *native = native_of(proto);
 
 	timers_free(&native->timers);
-	slab_free(&native->held);
 	slab_free(&native->segments);
 	slab_free(&native->flows);
-	slab_free(&native->pairs);
-	free(native->buckets);
+	table_free(&native->pairs);
 	free(native);
 }
 
@@ -51,19 +57,15 @@ native_create(struct netif *netif, const struct proto_limits *limits)
 	if (native == NULL)
 		return NULL;
 	native->netif = netif;
-	native->proto.ops = &native_ops;
-	native->proto.netif = netif;
-	native->proto.due = NEVER;
-	native->proto.counters = (struct counters){counter_names, (const uint64_t *)&native->count,
-						   RTE_DIM(counter_names)};
+	proto_init(&native->proto, &native_ops, netif, COUNTERS_OF(counter_names, native->count));
 	native->cookie_key[0] = netif_random(netif);
 	native->cookie_key[1] = netif_random(netif);
-	TAILQ_INIT(&native->ready);
-	TAILQ_INIT(&native->unrouted);
 	TAILQ_INIT(&native->active);
-	if (pairs_init(native, pairs) && slab_init(&native->flows, flows, sizeof(struct flow)) &&
+	native->forgotten_until = netif->now;
+	native->sweep_due = NEVER;
+	if (table_init(&native->pairs, pairs, sizeof(struct pair), netif_random(netif)) &&
+	    slab_init(&native->flows, flows, sizeof(struct flow)) &&
 	    slab_init(&native->segments, segments, sizeof(struct segment)) &&
-	    slab_init(&native->held, PROTO_HELD_MAX, sizeof(struct held)) &&
 	    timers_init(&native->timers, flows) == 0)
 		return &native->proto;
 	native_destroy(&native->proto);
@@ -112,9 +114,10 @@ native_unbound(struct proto *proto, struct socket *socket)
 
 		/* The sender learns at once how far it got, even if the node stops next. */
 		if (flow->pair->rx_generation != 0 &&
-		    (owes_ack || flow->rx.blocked || flow->rx.socket != NULL))
-			admission_notify(native, flow->pair, flow->pair->key, &last, WIRE_REFUSED);
-		receiver_end(native, flow);
+		    (owes_ack || receiver_blocked(&flow->rx) || flow->rx.socket != NULL))
+			notice_answer(native, flow->pair, flow->pair->entry.key, &last,
+				      WIRE_REFUSED);
+		receiver_end(native, flow->pair);
 	}
 }
 
@@ -142,7 +145,7 @@ static bool
 native_send(struct proto *proto, struct send *send)
 {
 	struct native *native = native_of(proto);
-	uint64_t key = pair_key(send->socket->port, send->to);
+	uint64_t key = key_of(send->to, send->socket->port);
 	struct pair *pair = pair_find(native, key);
 
 	if (unlikely(pair == NULL))
@@ -183,9 +186,25 @@ take_data(struct native *native, struct pair *pair, uint64_t key, const struct w
 	struct flow *flow = flow_of(native, pair);
 
 	if (likely(flow != NULL))
-		receiver_take(native, flow, frame, packet, copied);
+		receiver_take(native, flow, frame, packet->congested, copied);
 	else
 		native->count.drop_table_full++;
+}
+
+static void
+take_notice(struct native *native, struct pair *pair, const struct wire_notice *notice)
+{
+	if (pair == NULL || notice->stream == 0 ||
+	    notice->stream != (notice->reason == WIRE_ABORT ? pair->rx_stream : pair->tx_stream))
+		native->count.drop_stale++;
+	else if (notice->reason < WIRE_CHALLENGE || notice->reason > WIRE_ABORT)
+		native->count.drop_malformed++;
+	else if (notice->reason == WIRE_ABORT)
+		receiver_end(native, pair);
+	else if (pair->flow != NULL && notice->reason == WIRE_CHALLENGE)
+		restart_take_challenge(native, pair->flow, notice);
+	else if (pair->flow != NULL)
+		restart_take_ending(native, pair->flow, notice);
 }
 
 static bool
@@ -210,8 +229,7 @@ native_input(struct proto *proto, const struct ipv4_packet *packet)
 	if (unlikely(native->postponed.flow != NULL))
 		take_postponed(native);
 	if (unlikely(!whole || frame.common->version != WIRE_VERSION ||
-		     frame.common->udp.src_port == 0 || frame.common->udp.dgram_cksum == 0 ||
-		     packet->dst != native->netif->conf.ip)) {
+		     frame.common->udp.src_port == 0 || frame.common->udp.dgram_cksum == 0)) {
 		if (!ipv4_intact(packet))
 			native->count.drop_checksum++;
 		else if (frame.common != NULL && frame.common->version != WIRE_VERSION)
@@ -221,8 +239,8 @@ native_input(struct proto *proto, const struct ipv4_packet *packet)
 		return true;
 	}
 
-	struct peer from = {packet->src, rte_be_to_cpu_16(frame.common->udp.src_port)};
-	uint64_t key = pair_key(rte_be_to_cpu_16(frame.common->port), from);
+	struct peer from = {packet->host, rte_be_to_cpu_16(frame.common->udp.src_port)};
+	uint64_t key = key_of(from, rte_be_to_cpu_16(frame.common->port));
 	struct pair *pair = pair_find(native, key);
 	struct flow *flow = pair != NULL ? pair->flow : NULL;
 	uint8_t *target = flow != NULL && frame.data != NULL && flow->rx.socket != NULL
@@ -241,7 +259,7 @@ native_input(struct proto *proto, const struct ipv4_packet *packet)
 	    pair->tx_stream != 0)
 		take_ack(native, flow, &frame);
 	if (unlikely(frame.notice != NULL))
-		admission_take_notice(native, pair, frame.notice);
+		take_notice(native, pair, frame.notice);
 	return true;
 }
 
@@ -256,9 +274,9 @@ native_icmp_error(struct proto *proto, const struct ipv4_packet *quoted)
 	    frame.common->port == 0)
 		return;
 
-	struct peer peer = {quoted->dst, rte_be_to_cpu_16(frame.common->port)};
+	struct peer peer = {quoted->host, rte_be_to_cpu_16(frame.common->port)};
 	struct pair *pair =
-		pair_find(native, pair_key(rte_be_to_cpu_16(frame.common->udp.src_port), peer));
+		pair_find(native, key_of(peer, rte_be_to_cpu_16(frame.common->udp.src_port)));
 	struct flow *flow = pair != NULL ? pair->flow : NULL;
 
 	if (flow == NULL || flow->tx.head == NULL || frame.data->stream != pair->tx_stream)
@@ -269,22 +287,22 @@ native_icmp_error(struct proto *proto, const struct ipv4_packet *quoted)
 			sender_fail(native, flow, quoted->error);
 	} else if (RTE_MAX(quoted->mtu, NETIF_MTU_MIN) < flow->route.mtu) {
 		flow->route.mtu = RTE_MAX(quoted->mtu, NETIF_MTU_MIN);
-		netif_lower_mtu(native->netif, peer.ip, flow->route.mtu);
+		netif_lower_mtu(native->netif, peer.host, flow->route.mtu);
 		native->count.mtu_lowered++;
 		sender_rewind(native, flow);
 	}
 }
 
-static void
-native_routes_changed(struct proto *proto)
+static bool
+native_retry(struct proto *proto, struct waiter *waiter)
 {
-	struct native *native = native_of(proto);
-	struct flow *flow;
+	return receiver_retry(native_of(proto), container_of(waiter, struct flow, rx.waiter));
+}
 
-	while ((flow = TAILQ_FIRST(&native->unrouted)) != NULL) {
-		flow_dequeue(flow);
-		flow_ready(native, flow);
-	}
+static bool
+native_evict(struct proto *proto, struct arrival *arrival, uint64_t waited __rte_unused)
+{
+	return receiver_evict(native_of(proto), container_of(arrival, struct flow, rx.arrival));
 }
 
 static void
@@ -294,7 +312,6 @@ native_output(struct proto *proto, bool idle)
 	uint64_t now = native->netif->now;
 	unsigned int budget = STEP_BURST;
 	unsigned int fruitless = 0;
-	struct flow *flow;
 
 	if (native->postponed.flow != NULL &&
 	    (idle || now - native->postponed.arrived >= POSTPONE_MAX ||
@@ -308,21 +325,22 @@ native_output(struct proto *proto, bool idle)
 	}
 	if (unlikely(now >= native->sweep_due))
 		pairs_sweep(native);
-	while (budget > 0 && fruitless < STEP_BURST &&
-	       (flow = TAILQ_FIRST(&native->ready)) != NULL) {
-		flow_dequeue(flow);
+	while (budget > 0 && fruitless < STEP_BURST && !TAILQ_EMPTY(&proto->ready)) {
+		struct flow *flow = container_of(TAILQ_FIRST(&proto->ready), struct flow, work);
+
+		work_move(&flow->work, NULL);
 
 		unsigned int sent = emit_frames(
 			native, flow,
-			TAILQ_EMPTY(&native->ready) ? budget : RTE_MIN(budget, FLOW_BURST));
+			TAILQ_EMPTY(&proto->ready) ? budget : RTE_MIN(budget, FLOW_BURST));
 
 		budget -= sent;
-		fruitless += sent == 0 && flow->queue == &native->ready;
+		fruitless += sent == 0 && flow->work.list == &proto->ready;
 	}
 	proto->due = RTE_MIN(timers_next(&native->timers), native->sweep_due);
 	if (native->postponed.flow != NULL)
 		proto->due = RTE_MIN(proto->due, now + 1);
-	if (!TAILQ_EMPTY(&native->ready))
+	if (!TAILQ_EMPTY(&proto->ready))
 		proto->due = RTE_MIN(proto->due, budget < STEP_BURST ? now : now + FULL_PORT_RETRY);
 }
 
@@ -330,7 +348,7 @@ static const char *
 describe_flow(const struct flow *flow)
 {
 	if (flow->tx.head == NULL)
-		return flow->rx.blocked ? "no room" : "open";
+		return receiver_blocked(&flow->rx) ? "no room" : "open";
 	if (flow->route.mtu == 0)
 		return "resolving";
 	return flow->tx.grant == 0 ? "peer full" : "sending";
@@ -340,8 +358,8 @@ static struct peer_report
 report_pair(const struct pair *pair)
 {
 	const struct flow *flow = pair->flow;
-	struct peer_report report = {.peer = key_peer(pair->key),
-				     .local_port = key_port(pair->key),
+	struct peer_report report = {.peer = key_peer(pair->entry.key),
+				     .local_port = key_port(pair->entry.key),
 				     .round_trip = pair->rtt,
 				     .state = "idle"};
 
@@ -366,10 +384,11 @@ native_report(struct proto *proto, struct peer_report *reports, unsigned int max
 
 	for (; flow != NULL && count < max; flow = TAILQ_NEXT(flow, active_link))
 		reports[count++] = report_pair(flow->pair);
-	for (uint32_t i = 0; i < RTE_MIN(native->pairs.touched, 4 * max) && count < max; i++) {
-		const struct pair *pair = slab_at(&native->pairs, i);
+	for (uint32_t i = 0; i < RTE_MIN(native->pairs.records.touched, 4 * max) && count < max;
+	     i++) {
+		const struct pair *pair = slab_at(&native->pairs.records, i);
 
-		if (pair->key != 0 && pair->flow == NULL)
+		if (pair->in_use && pair->flow == NULL)
 			reports[count++] = report_pair(pair);
 	}
 	return count;
@@ -386,7 +405,8 @@ const struct proto_ops native_ops = {
 	.grown = native_grown,
 	.input = native_input,
 	.icmp_error = native_icmp_error,
-	.routes_changed = native_routes_changed,
+	.retry = native_retry,
+	.evict = native_evict,
 	.output = native_output,
 	.report = native_report,
 };

@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Turning stream bytes into messages, and deciding when to acknowledge. */
-#include "native/flow.h"
+#include "native/receiver.h"
+
+#include "native/notice.h"
+#include "proto/delivery.h"
 
 /* A receiver that has had no room for this long stops holding frames that others may need. */
 #define HOLD_BLOCKED (20 * MILLISECOND)
+/* Several probes long, so that loss alone does not have senders evict each other for ever. */
+#define PATIENCE_PER_TIMEOUT 4
 #define ACK_EVERY (32u << 10)
 /* A sender may pass its limit by a frame. */
 #define WINDOW_ACCEPTED ((1 + HELD_PER_GRANT) * GRANT_BUDGET + UINT16_MAX)
@@ -28,10 +32,6 @@ next_place(const struct receiver *rx, uint32_t *room)
 	return arrival->place != NULL ? arrival->place + (rx->filled - arrival->len) : NULL;
 }
 
-/*
- * If a frame does no more than continue the arriving message, returns where its bytes go. They
- * can be checked while they are copied there: nobody reads that place until they have passed.
- */
 uint8_t *
 receiver_target(const struct flow *flow, const struct wire_frame *frame)
 {
@@ -66,10 +66,8 @@ continue_message(struct native *native, struct flow *flow, struct wire_frame *in
 	if (place != NULL)
 		memcpy(place, input->bytes, len);
 	if (rx->filled + len == total) {
-		if (!rx->socket->ops->commit(rx->socket, &rx->arrival)) {
-			rx->needs = 1;
+		if (!socket_commit(rx->socket, &rx->waiter, &rx->arrival))
 			return BLOCKED;
-		}
 		count_delivery(native, total);
 		rx->socket = NULL;
 	}
@@ -77,6 +75,16 @@ continue_message(struct native *native, struct flow *flow, struct wire_frame *in
 	input->bytes += len;
 	input->len -= len;
 	return FLOWING;
+}
+
+static bool
+begin_arrival(struct socket *socket, struct receiver *rx)
+{
+	if (!socket_reserve(socket, &rx->waiter, &rx->arrival))
+		return false;
+	rx->socket = socket;
+	rx->filled = 0;
+	return true;
 }
 
 static __rte_noinline enum flow_state
@@ -102,15 +110,9 @@ begin_long_message(struct native *native, struct flow *flow, struct socket *sock
 		flow->pair->too_long = true;
 		return BROKEN;
 	}
-	rx->needs = RTE_MAX(rx->arrival.len, 1u);
-	if (!line_allows(native, flow) || !socket->ops->reserve(socket, &rx->arrival)) {
-		if (rx->needs > GRANT_INITIAL)
-			line_join(native, flow);
+	rx->header_len = input->len - rest.len;
+	if (!begin_arrival(socket, rx))
 		return BLOCKED;
-	}
-	line_leave(native, flow);
-	rx->socket = socket;
-	rx->filled = 0;
 	/* A record with no bytes ends with its header. The socket had a slot a moment ago. */
 	if (rx->arrival.len + rx->arrival.placed == 0 &&
 	    continue_message(native, flow, &rest) != FLOWING)
@@ -132,9 +134,10 @@ begin_message(struct native *native, struct flow *flow, struct socket *socket,
 
 	if (len > input->len - sizeof(*record) || len > socket->max_message)
 		return begin_long_message(native, flow, socket, input);
-	if (unlikely(!socket->ops->deliver(socket, flow->peer, input->bytes + sizeof(*record),
-					   len))) {
-		flow->rx.needs = RTE_MAX(len, 1u);
+	if (unlikely(!socket_deliver(socket, &flow->rx.waiter, flow->peer,
+				     input->bytes + sizeof(*record), len))) {
+		flow->rx.arrival = (struct arrival){.from = flow->peer, .len = len};
+		flow->rx.header_len = sizeof(*record);
 		return BLOCKED;
 	}
 	count_delivery(native, len);
@@ -162,33 +165,6 @@ consume(struct native *native, struct flow *flow, const uint8_t *bytes, uint64_t
 	return state;
 }
 
-static enum flow_state
-consume_held(struct native *native, struct flow *flow)
-{
-	struct receiver *rx = &flow->rx;
-
-	while (rx->first != NULL && rx->first->seq <= flow->pair->delivered) {
-		const struct held *held = rx->first;
-
-		if (held->seq + held->len > flow->pair->delivered) {
-			enum flow_state state =
-				consume(native, flow, held->bytes, held->seq, held->len);
-
-			if (state != FLOWING)
-				return state;
-		}
-		held_drop_first(native, rx);
-	}
-	return FLOWING;
-}
-
-static void
-drop_held(struct native *native, struct receiver *rx)
-{
-	while (rx->first != NULL)
-		held_drop_first(native, rx);
-}
-
 static inline void
 acknowledge_now(struct native *native, struct flow *flow)
 {
@@ -203,84 +179,131 @@ receiver_set_bulk(struct native *native, struct receiver *rx, bool bulk)
 	rx->bulk = bulk;
 }
 
-/* The stream is over. Its record stays, to tell the sender how far it got. */
 void
-receiver_end(struct native *native, struct flow *flow)
+receiver_end(struct native *native, struct pair *pair)
 {
-	struct receiver *rx = &flow->rx;
+	pair->rx_generation = 0;
+	if (pair->flow == NULL)
+		return;
+
+	struct receiver *rx = &pair->flow->rx;
 
 	if (rx->socket != NULL)
-		rx->socket->ops->abandon(rx->socket, &rx->arrival);
-	drop_held(native, rx);
-	line_leave(native, flow);
+		socket_abandon(rx->socket, &rx->arrival);
+	held_drop_after(&rx->held, &pair->flow->held_share, NULL);
+	socket_stop_waiting(&rx->waiter);
 	receiver_set_bulk(native, rx, false);
 	*rx = (struct receiver){.ack_due = NEVER};
-	flow->pair->rx_generation = 0;
 }
 
-void
-receiver_reject(struct native *native, struct flow *flow, enum wire_reason reason)
+static void
+reject(struct native *native, struct flow *flow, enum wire_reason reason)
 {
 	const struct wire_data last = {.stream = flow->pair->rx_stream,
 				       .stamp = rte_cpu_to_be_32(flow->rx.echo)};
 
-	receiver_end(native, flow);
-	admission_notify(native, flow->pair, flow->pair->key, &last, reason);
+	receiver_end(native, flow->pair);
+	notice_answer(native, flow->pair, flow->pair->entry.key, &last, reason);
 }
 
 static void
 stall(struct native *native, struct flow *flow)
 {
-	drop_held(native, &flow->rx);
+	held_drop_after(&flow->rx.held, &flow->held_share, NULL);
 	receiver_set_bulk(native, &flow->rx, false);
 	flow->rx.stalled = true;
 	native->count.stalls++;
 	acknowledge_now(native, flow);
 }
 
-/* Acts on how far the bytes got. `moved`: some were taken. */
-static void
-settle(struct native *native, struct flow *flow, enum flow_state state, bool moved)
+static bool
+holds_next_bytes(struct flow *flow)
 {
-	struct receiver *rx = &flow->rx;
-	uint64_t now = native->netif->now;
+	struct held *held = &flow->rx.held;
 
-	if (state == BROKEN) {
-		native->count.drop_malformed += !flow->pair->too_long;
-		receiver_reject(native, flow, flow->pair->too_long ? WIRE_TOO_LONG : WIRE_RESET);
-		return;
-	}
-	if (state == BLOCKED && (moved || !rx->blocked)) {
-		rx->blocked_since = now;
-		flow_wake_by(native, flow, now + MICROSECOND);
-	}
-	rx->blocked = state == BLOCKED;
-	if (rx->blocked && (rx->first == NULL || rx->first->seq > flow->pair->delivered ||
-			    now - rx->blocked_since >= HOLD_BLOCKED))
-		stall(native, flow);
+	held_drop_before(held, &flow->held_share, flow->pair->delivered);
+	return held->first != NULL && held_start(held->first) == (uint32_t)flow->pair->delivered;
 }
 
-void
+/* Goes on with the held bytes, and acts on how far the stream has got from `before`. */
+static void
+settle(struct native *native, struct flow *flow, enum flow_state state, uint64_t before)
+{
+	struct receiver *rx = &flow->rx;
+
+	while (holds_next_bytes(flow) && state == FLOWING)
+		state = consume(native, flow, rte_pktmbuf_mtod(rx->held.first, uint8_t *),
+				flow->pair->delivered, rx->held.first->data_len);
+	if (flow->pair->delivered != before)
+		rx->moved_at = native->netif->now;
+	if (state == BROKEN) {
+		native->count.drop_malformed += !flow->pair->too_long;
+		reject(native, flow, flow->pair->too_long ? WIRE_TOO_LONG : WIRE_RESET);
+	} else if (state == FLOWING) {
+		socket_stop_waiting(&rx->waiter);
+	} else if (holds_next_bytes(flow)) {
+		flow_wake_by(native, flow, rx->moved_at + HOLD_BLOCKED);
+	} else {
+		stall(native, flow);
+	}
+}
+
+uint64_t
+receiver_limit_holding(struct native *native, struct flow *flow)
+{
+	if (!receiver_blocked(&flow->rx) || flow->rx.stalled)
+		return NEVER;
+	if (native->netif->now < flow->rx.moved_at + HOLD_BLOCKED)
+		return flow->rx.moved_at + HOLD_BLOCKED;
+	stall(native, flow);
+	return NEVER;
+}
+
+/* The bytes will take a round trip to come again, so their memory is taken now. */
+static bool
+end_stall(struct native *native, struct flow *flow)
+{
+	struct receiver *rx = &flow->rx;
+
+	if (rx->waiter.len > SEND_INLINE_MAX && rx->arrival.len + rx->arrival.placed > 0) {
+		if (!begin_arrival(rx->waiter.socket, rx))
+			return false;
+		flow->pair->delivered += rx->header_len;
+	}
+	socket_stop_waiting(&rx->waiter);
+	rx->stalled = false;
+	rx->moved_at = native->netif->now;
+	acknowledge_now(native, flow);
+	return true;
+}
+
+bool
 receiver_retry(struct native *native, struct flow *flow)
 {
-	struct socket *socket = native->proto.ports[flow->port];
-	struct receiver *rx = &flow->rx;
 	uint64_t before = flow->pair->delivered;
 
-	if (rx->stalled) {
-		if (line_allows(native, flow) && socket->ops->fits(socket, rx->needs)) {
-			rx->stalled = false;
-			rx->blocked = false;
-			acknowledge_now(native, flow);
-		}
-		return;
-	}
-
-	enum flow_state state = consume_held(native, flow);
-
-	if (flow->pair->delivered != before)
+	if (flow->rx.stalled)
+		return end_stall(native, flow);
+	settle(native, flow, FLOWING, before);
+	if (flow->pair->delivered == before)
+		return false;
+	if (flow->pair->rx_generation != 0)
 		acknowledge_now(native, flow);
-	settle(native, flow, state, flow->pair->delivered != before);
+	return true;
+}
+
+/* The sender is told, and sends the message again. A token works once, so its message stays. */
+bool
+receiver_evict(struct native *native, struct flow *flow)
+{
+	const struct receiver *rx = &flow->rx;
+
+	if (receiver_blocked(rx) || rx->arrival.token != 0 ||
+	    native->netif->now - rx->moved_at < rx->socket->timeout / PATIENCE_PER_TIMEOUT)
+		return false;
+	native->count.evictions++;
+	reject(native, flow, WIRE_RESET);
+	return true;
 }
 
 static inline void
@@ -317,10 +340,28 @@ schedule_ack(struct native *native, struct flow *flow, uint8_t flags)
 	}
 }
 
+/* Keeps what is new in a frame. Returns whether all of it is now held. */
+static bool
+hold(struct native *native, struct flow *flow, const struct wire_frame *frame, uint64_t seq)
+{
+	uint32_t known = RTE_MAX(flow->pair->delivered, seq) - seq;
+	uint32_t len = frame->len - known;
+	struct held *held = &flow->rx.held;
+
+	if (!seq_before(held_reach(held, seq + known), seq + frame->len)) {
+		native->count.drop_duplicate++;
+	} else if (held_insert(held, &flow->held_share, seq + known, frame->bytes + known, len) <
+		   len) {
+		native->count.drop_no_room++;
+		return false;
+	}
+	return true;
+}
+
 /* Everything but bytes that come in order and find room. */
 static void
 take_slowly(struct native *native, struct flow *flow, const struct wire_frame *frame,
-	    struct rte_mbuf *mbuf, enum flow_state state, uint64_t before)
+	    enum flow_state state, uint64_t before)
 {
 	uint64_t seq = rte_be_to_cpu_64(frame->data->seq);
 	uint64_t delivered = flow->pair->delivered;
@@ -335,36 +376,35 @@ take_slowly(struct native *native, struct flow *flow, const struct wire_frame *f
 	else if (frame->len > 0 && seq + frame->len <= before)
 		native->count.drop_duplicate++;
 	else if (frame->len > 0 && seq + frame->len > delivered && state != BROKEN &&
-		 held_add(native, &flow->rx, mbuf, frame->bytes, seq, frame->len))
-		native->count.out_of_order += state == FLOWING && !flow->rx.blocked;
+		 hold(native, flow, frame, seq))
+		native->count.out_of_order += !receiver_blocked(&flow->rx);
 	native->count.gaps_repaired += delivered > before && state == FLOWING;
-	if (state == FLOWING)
-		state = consume_held(native, flow);
-	settle(native, flow, state, flow->pair->delivered != before);
+	settle(native, flow, state, before);
 }
 
-/* `copied`: the bytes are already at receiver_target(). */
 void
-receiver_take(struct native *native, struct flow *flow, const struct wire_frame *frame,
-	      const struct ipv4_packet *packet, bool copied)
+receiver_take(struct native *native, struct flow *flow, const struct wire_frame *frame, bool marked,
+	      bool copied)
 {
 	struct receiver *rx = &flow->rx;
 	uint64_t seq = rte_be_to_cpu_64(frame->data->seq);
 	uint64_t before = flow->pair->delivered;
-	bool in_order = before - seq < frame->len && seq <= before && !rx->blocked;
+	bool in_order = before - seq < frame->len && seq <= before && !receiver_blocked(rx);
 	enum flow_state state = FLOWING;
 
-	note_frame(native, flow, frame, packet->congested);
+	note_frame(native, flow, frame, marked);
+	if (in_order)
+		rx->moved_at = native->netif->now;
 	if (in_order && copied) {
 		rx->filled += frame->len;
 		flow->pair->delivered += frame->len;
 	} else if (in_order) {
 		state = consume(native, flow, frame->bytes, seq, frame->len);
 	}
-	if (likely(in_order && state == FLOWING && rx->first == NULL))
+	if (likely(in_order && state == FLOWING && rx->held.first == NULL))
 		schedule_ack(native, flow, frame->common->flags);
 	else
-		take_slowly(native, flow, frame, packet->mbuf, state, before);
+		take_slowly(native, flow, frame, state, before);
 	if (rx->socket != NULL && unlikely(rx->socket->partial))
 		rx->socket->ops->progress(rx->socket, &rx->arrival,
 					  RTE_MIN(rx->filled, rx->arrival.len));

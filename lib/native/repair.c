@@ -1,28 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * Reading acknowledgements. Each one says all that the receiver has, so a frame is lost when one
- * sent after it has arrived, and it has had a round trip and the path's reordering to follow.
- */
-#include "native/flow.h"
+#include "native/repair.h"
 
-#define PROBE_FIRST MILLISECOND /* before any round trip is known */
-#define PROBE_MAX (250 * MILLISECOND)
-#define PROBES_PER_TIMEOUT 16
+#include "native/sender.h"
+
 #define REORDER_WINDOW_MAX (10 * MILLISECOND)
 #define LOSSES_BEFORE_SMALLER_MTU 6
-
-uint64_t
-repair_probe_timeout(const struct sender *tx)
-{
-	const struct congestion *path = &tx->congestion;
-	uint64_t timeout =
-		path->smoothed_rtt + 4 * (uint64_t)path->rtt_variation + ACK_DELAY + ACK_DELAY / 2;
-
-	if (unlikely(path->smoothed_rtt == 0))
-		timeout = PROBE_FIRST;
-	return RTE_MIN(timeout << tx->backoff,
-		       RTE_MIN(PROBE_MAX, tx->head->socket->timeout / PROBES_PER_TIMEOUT + 1));
-}
 
 /* The largest common MTU that the segment's frame is over, or 0. */
 static uint16_t
@@ -223,7 +205,7 @@ repair_take_ack(struct native *native, struct flow *flow, const struct wire_ack 
 	if (tx->head == NULL)
 		return;
 	repair_find_losses(native, flow);
-	tx->probe_due = now + repair_probe_timeout(tx);
+	tx->probe_due = now + sender_probe_timeout(tx);
 	flow_wake_by(native, flow, tx->probe_due);
 	if (tx->cursor != NULL)
 		flow_ready(native, flow);

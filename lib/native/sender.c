@@ -1,9 +1,25 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A flow's queue of messages: joining it, being confirmed, failing, and starting over. */
-#include "native/flow.h"
+#include "native/sender.h"
+
+#include "native/notice.h"
 
 /* A grant speaks of the receiver's load when it was given. */
 #define GRANT_KEPT MILLISECOND
+#define PROBE_MAX (250 * MILLISECOND)
+#define PROBES_PER_TIMEOUT 16
+
+uint64_t
+sender_probe_timeout(const struct sender *tx)
+{
+	const struct congestion *path = &tx->congestion;
+	uint64_t timeout =
+		path->smoothed_rtt + 4 * (uint64_t)path->rtt_variation + ACK_DELAY + ACK_DELAY / 2;
+
+	if (unlikely(path->smoothed_rtt == 0))
+		timeout = PROBE_FIRST;
+	return RTE_MIN(timeout << tx->backoff,
+		       RTE_MIN(PROBE_MAX, tx->head->socket->timeout / PROBES_PER_TIMEOUT + 1));
+}
 
 static void
 begin_stream(struct native *native, struct flow *flow)
@@ -34,7 +50,7 @@ begin_waiting(struct native *native, struct flow *flow)
 	tx->heard_at = now;
 	tx->backoff = 0;
 	tx->unanswered = 0;
-	tx->probe_due = now + repair_probe_timeout(tx);
+	tx->probe_due = now + sender_probe_timeout(tx);
 	flow_wake_by(native, flow, tx->probe_due);
 }
 
@@ -184,7 +200,7 @@ tell_receiver(struct native *native, const struct flow *flow)
 {
 	const struct wire_notice notice = {.stream = flow->pair->tx_stream, .reason = WIRE_ABORT};
 
-	emit_notice(native, flow->port, flow->peer, &notice);
+	notice_send(native, flow->port, flow->peer, &notice);
 }
 
 void

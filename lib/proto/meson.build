@@ -1,5 +1,3 @@
 # SPDX-License-Identifier: BSD-3-Clause
-proto_dep = declare_dependency(
-    link_with: static_library('proto', 'send.c',
-        dependencies: base_dep, gnu_symbol_visibility: 'hidden'),
-    dependencies: base_dep)
+sources = files('delivery.c', 'send.c')
+uses = [base_dep]

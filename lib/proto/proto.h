@@ -3,17 +3,14 @@
 #ifndef UMSG_PROTO_PROTO_H
 #define UMSG_PROTO_PROTO_H
 
-#include "base/clock.h"
 #include "base/counters.h"
+#include "base/worklist.h"
 #include "proto/socket.h"
 
 /* The UDP port of the native protocol, whose own ports are inside its header. */
 #define NATIVE_UDP_PORT 21837
 /* Where that header's destination port stands, from the start of the UDP header. */
 #define NATIVE_DST_PORT_OFFSET 10
-
-/* Most mbufs that one protocol holds, for whoever sizes the pool. */
-#define PROTO_HELD_MAX 4096
 
 /* From inet/netif.h. They only pass through here. */
 struct netif;
@@ -30,10 +27,13 @@ struct proto {
 	struct netif *netif;
 	/* When output() is next wanted: 0 for the next step, or NEVER. Any call may lower it. */
 	uint64_t due;
+	struct worklist ready;    /* peers with something to send */
+	struct worklist unrouted; /* those that would have, but for ARP */
 	uint32_t peers;
 	uint32_t active;
 	uint32_t generations;
 	struct counters counters;
+	struct timers *room_timers; /* the scheduler's, set by whoever created the protocol */
 	struct socket *ports[UINT16_MAX + 1];
 };
 
@@ -46,6 +46,7 @@ enum proto_request {
 
 struct peer_report {
 	struct peer peer;
+	uint32_t ip; /* of peer.host, which means nothing outside its engine; see engine_report() */
 	uint16_t local_port;
 	uint16_t mtu;
 	uint32_t window;
@@ -63,8 +64,8 @@ struct proto_ops {
 	/* Every socket has been unbound and released. */
 	void (*destroy)(struct proto *proto);
 	/*
-	 * Optional. The socket has left `ports`, so abandon its arrivals. Its sends carry on, while
-	 * the port may get a new holder.
+	 * Optional. The socket has left `ports`, so end its arrivals and waiters. Its sends carry
+	 * on, while the port may get a new holder.
 	 */
 	void (*unbound)(struct proto *proto, struct socket *socket);
 	/* Fails the sends that an unbound socket has left, with -ECANCELED, and forgets it. */
@@ -86,13 +87,47 @@ struct proto_ops {
 	/* Answers a packet that neither input() nor the node's ethdev took, if there can be one. */
 	void (*refuse)(struct proto *proto, const struct ipv4_packet *packet);
 	void (*icmp_error)(struct proto *proto, const struct ipv4_packet *quoted);
-	/* Optional. netif->route_epoch has changed. */
-	void (*routes_changed)(struct proto *proto);
+	/* Needed with waiters. Offers again what one has. Returns whether any of it went in. */
+	bool (*retry)(struct proto *proto, struct waiter *waiter);
+	/*
+	 * Needed with waiters. Memory is short, and a message has `waited` for it. Ends the
+	 * arrival if its sender has stopped in the middle. Returns whether it did.
+	 */
+	bool (*evict)(struct proto *proto, struct arrival *arrival, uint64_t waited);
 	/* Runs timers, queues a burst of frames and sets `due`. `idle`: this step had no input. */
 	void (*output)(struct proto *proto, bool idle);
 	/* Optional. Describes up to `max` peers, active ones first, in bounded time. */
 	unsigned int (*report)(struct proto *proto, struct peer_report *reports, unsigned int max);
 };
+
+static inline void
+proto_init(struct proto *proto, const struct proto_ops *ops, struct netif *netif,
+	   struct counters counters)
+{
+	proto->ops = ops;
+	proto->netif = netif;
+	proto->due = NEVER;
+	proto->counters = counters;
+	TAILQ_INIT(&proto->ready);
+	TAILQ_INIT(&proto->unrouted);
+}
+
+/* Has one of the protocol's own timers fire, in output(), no later than `due`. */
+static inline void
+proto_arm(struct proto *proto, struct timers *timers, struct timer *timer, uint64_t due)
+{
+	timer_arm(timers, timer, due);
+	proto->due = due < proto->due ? due : proto->due;
+}
+
+/* netif->route_epoch has changed. */
+static inline void
+proto_routes_changed(struct proto *proto)
+{
+	while (!TAILQ_EMPTY(&proto->unrouted))
+		work_move(TAILQ_FIRST(&proto->unrouted), &proto->ready);
+	proto->due = 0;
+}
 
 /* Gives a free port, socket->port, to the socket. */
 static inline void
@@ -102,6 +137,10 @@ proto_bind(struct proto *proto, struct socket *socket, uint64_t now)
 		proto->generations = 1;
 	socket->generation = proto->generations;
 	socket->bound_at = now;
+	socket->proto = proto;
+	socket->queue = (struct room_queue){.passing_max = UINT32_MAX};
+	TAILQ_INIT(&socket->queue.waiters);
+	TAILQ_INIT(&socket->queue.arrivals);
 	proto->ports[socket->port] = socket;
 }
 
@@ -111,6 +150,7 @@ proto_unbind(struct proto *proto, struct socket *socket)
 	proto->ports[socket->port] = NULL;
 	if (proto->ops->unbound != NULL)
 		proto->ops->unbound(proto, socket);
+	timer_stop(proto->room_timers, &socket->queue.timer);
 }
 
 #endif

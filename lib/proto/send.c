@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "proto/socket.h"
 
+#include <rte_common.h>
+
 #include "base/checksum.h"
 
 uint32_t

@@ -1,23 +1,48 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What a protocol sees of whoever holds a port: an application's channel, the lossless link, the
- * simulator or a tool. No call here re-enters the protocol.
+ * What a protocol sees of whoever holds a port: an application's channel, the lossless link or a
+ * replay. No call here re-enters the protocol.
  */
 #ifndef UMSG_PROTO_SOCKET_H
 #define UMSG_PROTO_SOCKET_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
+#include <sys/queue.h>
 
-#include <rte_byteorder.h>
+#include "base/timers.h"
 
 #define SEND_PIECES 4
+/* A message up to this long needs no memory of its own, at either end. */
 #define SEND_INLINE_MAX 48
 
+/* Names an entry in the table of inet/hosts.h; never 0. Whoever keeps one holds a reference. */
+typedef uint32_t host_id;
+
 struct peer {
-	rte_be32_t ip;
-	uint16_t port; /* host order */
+	host_id host;
+	uint16_t port;
 };
+
+/* A peer and a local port, as one word. */
+static inline uint64_t
+key_of(struct peer peer, uint16_t local_port)
+{
+	return (uint64_t)peer.host << 32 | (uint32_t)peer.port << 16 | local_port;
+}
+
+static inline struct peer
+key_peer(uint64_t key)
+{
+	return (struct peer){key >> 32, (uint16_t)(key >> 16)};
+}
+
+static inline uint16_t
+key_port(uint64_t key)
+{
+	return (uint16_t)key;
+}
 
 /* A message going out. It is the protocol's from proto_ops.send until socket_ops.complete. */
 struct send {
@@ -53,6 +78,31 @@ struct arrival {
 	uint8_t *place; /* NULL, even partway, when the placed bytes are to be thrown away */
 	uintptr_t handle;
 	uint32_t announced;
+	TAILQ_ENTRY(arrival) link; /* in room_queue.arrivals */
+};
+
+/* A peer whose next message or event has found no room. All zeros is one that is not waiting. */
+struct waiter {
+	struct socket *socket;
+	TAILQ_ENTRY(waiter) link;
+	uint32_t len; /* over SEND_INLINE_MAX if it needs memory */
+};
+
+/* Who waits for a socket's room. Protocols join through delivery.h; engine/scheduler.c decides. */
+struct room_queue {
+	uint32_t passing_max;  /* a longer message must join the queue, whatever room there is */
+	struct waiter *served; /* is exempt from that, during proto_ops.retry */
+	struct waiter *next_try;
+	TAILQ_HEAD(, waiter) waiters;
+	TAILQ_HEAD(, arrival) arrivals;
+	struct timer timer;
+	uint64_t progress_at;
+	/* Begins anew with each waiter that comes first. */
+	struct {
+		uint64_t since;
+		uint64_t behind_since, behind_until; /* the reader; 0 while it is not behind */
+		uint32_t backlog_end;
+	} first;
 };
 
 enum peer_event {
@@ -61,7 +111,7 @@ enum peer_event {
 	PEER_RESET,
 };
 
-/* A call that returns false found no room and changed nothing. Nobody says when there is some. */
+/* A call that returns false found no room and changed nothing. Use it through delivery.h. */
 struct socket_ops {
 	/* Delivers a message that lies whole in a checked frame. */
 	bool (*deliver)(struct socket *socket, struct peer from, const uint8_t *data, uint32_t len);
@@ -74,8 +124,8 @@ struct socket_ops {
 	void (*abandon)(struct socket *socket, struct arrival *arrival);
 	/* Roughly how many bytes could be taken now; 0 if no message could be delivered. */
 	uint64_t (*room)(struct socket *socket);
-	/* Native only. Whether a message that waits at its sender could be taken now. */
-	bool (*fits)(struct socket *socket, uint32_t len);
+	/* Optional. How many deliveries have not been read, and in `read` how many have. */
+	uint32_t (*unread)(struct socket *socket, uint32_t *read);
 	/* Queued in order with messages. Call it only if socket.peer_events is set. */
 	bool (*event)(struct socket *socket, struct peer peer, enum peer_event event, int status);
 	/* A send is confirmed (0) or has failed (a negative errno). */
@@ -105,15 +155,10 @@ struct socket {
 	/* Set by proto_bind(): */
 	uint32_t generation; /* tells this holder of the port from earlier ones; never 0 */
 	uint64_t bound_at;
+	struct proto *proto;
+	struct room_queue queue;
 	void *state; /* for the protocol's use */
 };
-
-/* socket_ops.fits, where only room() decides. */
-static inline bool
-socket_fits_room(struct socket *socket, uint32_t len)
-{
-	return socket->ops->room(socket) >= len;
-}
 
 /* Copies ready bytes of a message and returns their partial checksum. */
 uint32_t send_copy(const struct send *send, uint32_t offset, uint8_t *to, uint32_t len);

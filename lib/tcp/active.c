@@ -52,8 +52,8 @@ free_conn(struct conn *conn)
 {
 	struct tcp *tcp = conn->tcp;
 
-	header_dequeue(conn);
-	conn_enlist(conn, NULL);
+	work_move(&conn->header.work, NULL);
+	work_move(&conn->work, NULL);
 	conn->backlog->conn = NULL;
 	conn->record = NULL;
 	slab_give(&tcp->conns, conn);
@@ -95,7 +95,7 @@ tcp_activate_slowly(struct tcp *tcp, struct record *record)
 	conn->backlog = backlog;
 	conn->holder = backlog->holder;
 	conn->used_at = tcp->netif->now;
-	conn->ts_offset = tcp_timestamp_offset(tcp, record->key);
+	conn->ts_offset = tcp_timestamp_offset(tcp, record->entry.key);
 	conn->snd_wl1 = record->rcv_nxt;
 	conn->last_ack = record->rcv_nxt;
 	conn->renew_window = UINT32_MAX;
@@ -131,8 +131,9 @@ has_work(const struct backlog *backlog)
 	const struct record *record = backlog->record;
 
 	return !sendq_empty(&backlog->sendq) || backlog->snd_nxt != record->snd_una ||
-	       backlog->blocked || backlog->held != NULL || backlog->assembly.prefix_len > 0 ||
-	       !record_synchronized(record) || record->state == TIME_WAIT;
+	       backlog_blocked(backlog) || backlog->held.first != NULL ||
+	       backlog->assembly.prefix_len > 0 || !record_synchronized(record) ||
+	       record->state == TIME_WAIT;
 }
 
 static uint64_t
@@ -157,10 +158,11 @@ tcp_deactivate(struct conn *conn)
 
 	uint64_t due = tcp_deadline(conn);
 
-	backlog->output_due = conn->list != NULL;
+	backlog->output_due = conn->work.list != NULL;
 	if (backlog->output_due)
 		due = RTE_MIN(due,
-			      conn_now(conn) + (conn->list == &tcp->ready ? 0 : UNROUTED_RETRY));
+			      conn_now(conn) +
+				      (conn->work.list == &tcp->proto.ready ? 0 : UNROUTED_RETRY));
 	free_conn(conn);
 	tcp->count.deactivations++;
 	if (due == NEVER && !has_work(backlog)) {
@@ -168,7 +170,7 @@ tcp_deactivate(struct conn *conn)
 		tcp_list_append(tcp, &holder->dormant, record);
 		due = holder->bound ? tcp_keepalive_due(tcp, record) : tcp->netif->now;
 		if (due != NEVER)
-			holder_arm(tcp, holder, due);
+			proto_arm(&tcp->proto, &tcp->holder_timers, &holder->timer, due);
 		return;
 	}
 	if (backlog->retransmit_at == NEVER)
@@ -200,5 +202,6 @@ tcp_wake_dormant(struct tcp *tcp, struct holder *holder)
 	uint64_t due = next_dormant_due(tcp, holder);
 
 	if (due != NEVER)
-		holder_arm(tcp, holder, RTE_MAX(due, now + WAKE_INTERVAL));
+		proto_arm(&tcp->proto, &tcp->holder_timers, &holder->timer,
+			  RTE_MAX(due, now + WAKE_INTERVAL));
 }

@@ -4,9 +4,9 @@
 #include <errno.h>
 
 #include "tcp/active.h"
-#include "tcp/held.h"
 #include "tcp/iss.h"
 #include "tcp/reply.h"
+#include "tcp/stream.h"
 #include "tcp/table.h"
 
 static void
@@ -17,17 +17,17 @@ leave_wire(struct conn *conn, enum state state)
 
 	conn_end_half_open(conn);
 	if (record->state > SYN_SENT)
-		tcp_iss_leave_behind(tcp, record->key, conn->backlog->snd_nxt);
+		tcp_iss_leave_behind(tcp, record->entry.key, conn->backlog->snd_nxt);
 	if (record_synchronized(record))
-		tcp_cookie_revoke(tcp, record->key);
+		tcp_cookie_revoke(tcp, record->entry.key);
 	record->state = state;
 	conn->backlog->retransmit_at = NEVER;
 	conn->backlog->overrun = false;
 	conn->header.waiting = false;
-	tcp_held_drop_unordered(tcp, conn->backlog);
+	tcp_stream_drop_unordered(conn);
 	conn_want_output(conn);
 
-	struct record *next = tcp_table_oldest_queued(tcp, record->key);
+	struct record *next = tcp_table_oldest_queued(tcp, record->entry.key);
 
 	if (next != NULL)
 		tcp_wake(tcp, next);
@@ -58,7 +58,7 @@ tcp_reset(struct conn *conn, int status)
 
 	if (record->state > SYN_SENT)
 		tcp_reply(conn->tcp, &(struct segment){
-					     .key = record->key,
+					     .key = record->entry.key,
 					     .seq = conn->backlog->snd_nxt,
 					     .ack = record->rcv_nxt,
 					     .flags = RST | ACK,
@@ -92,7 +92,7 @@ tcp_fin_received(struct conn *conn)
 {
 	struct record *record = conn->record;
 
-	tcp_held_drop_unordered(conn->tcp, conn->backlog);
+	tcp_stream_drop_unordered(conn);
 	record->rcv_nxt++;
 	record->rcv_edge = seq_max(record->rcv_edge, record->rcv_nxt);
 	if (record->state == FIN_WAIT_2)

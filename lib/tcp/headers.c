@@ -26,7 +26,7 @@ process(struct conn *conn, bool reply_expected)
 {
 	struct backlog *backlog = conn->backlog;
 
-	header_dequeue(conn);
+	work_move(&conn->header.work, NULL);
 	header_absorb(conn);
 	if (backlog->ack_at == NEVER)
 		return;
@@ -39,12 +39,13 @@ process(struct conn *conn, bool reply_expected)
 }
 
 void
-tcp_headers_process(struct conn_list *queue)
+tcp_headers_process(struct worklist *queue)
 {
-	struct conn *conn;
+	while (!TAILQ_EMPTY(queue)) {
+		struct conn *conn = container_of(TAILQ_FIRST(queue), struct conn, header.work);
 
-	while ((conn = TAILQ_FIRST(queue)) != NULL)
 		process(conn, conn->replies && queue == &conn->tcp->headers);
+	}
 }
 
 void
@@ -61,11 +62,8 @@ tcp_header_queue(struct conn *conn)
 		return;
 	}
 	backlog_arm(tcp, backlog, backlog->ack_at);
-	if (conn->header.queue == NULL) {
-		conn->header.queue =
-			when == HEADERS_WHEN_IDLE ? &tcp->headers : &conn->holder->headers;
-		TAILQ_INSERT_TAIL(conn->header.queue, conn, header.link);
-	}
+	work_move(&conn->header.work,
+		  when == HEADERS_WHEN_IDLE ? &tcp->headers : &conn->holder->headers);
 	if (when == HEADERS_WHEN_IDLE) {
 		tcp->proto.due = 0;
 		/* A bulk transfer may leave no idle step, and its sender is clocked by ACKs. */

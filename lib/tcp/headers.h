@@ -12,7 +12,7 @@
 void tcp_header_queue(struct conn *conn);
 
 /* Processes and acknowledges every header in a queue. */
-void tcp_headers_process(struct conn_list *queue);
+void tcp_headers_process(struct worklist *queue);
 
 void tcp_header_apply(struct conn *conn);
 
@@ -22,14 +22,6 @@ header_absorb(struct conn *conn)
 {
 	if (conn->header.waiting)
 		tcp_header_apply(conn);
-}
-
-static inline void
-header_dequeue(struct conn *conn)
-{
-	if (conn->header.queue != NULL)
-		TAILQ_REMOVE(conn->header.queue, conn, header.link);
-	conn->header.queue = NULL;
 }
 
 #endif

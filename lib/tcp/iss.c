@@ -21,7 +21,7 @@ static const uint16_t mss_steps[] = {64, 536, 1200, 1360, 1440, 1460, 2960, 8960
 static uint32_t
 next_iss(struct tcp *tcp, uint64_t key, uint32_t **lead)
 {
-	uint64_t hash = siphash(tcp->secret, &key, 1);
+	uint64_t hash = tcp_hash(tcp, key);
 
 	*lead = &tcp->iss_leads[(hash >> 32) % ISS_LEADS];
 	return hash + (tcp->netif->now >> ISS_CLOCK_SHIFT) + **lead;
@@ -57,7 +57,7 @@ tcp_iss_choose(struct tcp *tcp, uint64_t key)
 static uint32_t
 group_of(const struct tcp *tcp, uint64_t key)
 {
-	return (siphash(tcp->secret, &key, 1) >> 32) % COOKIE_GROUPS;
+	return (tcp_hash(tcp, key) >> 32) % COOKIE_GROUPS;
 }
 
 void
@@ -70,7 +70,8 @@ tcp_cookie_revoke(struct tcp *tcp, uint64_t key)
 static uint32_t
 bake(const struct tcp *tcp, const struct segment *syn, uint32_t options, uint64_t period)
 {
-	uint64_t words[] = {syn->key, (uint64_t)syn->seq << 32 | options, period,
+	uint64_t words[] = {key_fingerprint(tcp->netif, syn->key),
+			    (uint64_t)syn->seq << 32 | options, period,
 			    tcp->cookie_generations[group_of(tcp, syn->key)]};
 
 	return (siphash(tcp->secret, words, RTE_DIM(words)) & ~OPTIONS_MASK) | options;

@@ -81,7 +81,7 @@ tcp_connect_queued(struct conn *conn)
 			return;
 	}
 
-	const struct record *waiting = table_on_wire(conn->tcp, record->key);
+	const struct record *waiting = table_on_wire(conn->tcp, record->entry.key);
 
 	if (waiting != NULL) {
 		conn->backlog->reopened = true;
@@ -89,7 +89,7 @@ tcp_connect_queued(struct conn *conn)
 		if (waiting->backlog != NULL && waiting->backlog->ack_at != NEVER)
 			tcp_time_wait_ack(conn->tcp, waiting);
 	}
-	conn_set_iss(conn, tcp_iss_choose(conn->tcp, record->key));
+	conn_set_iss(conn, tcp_iss_choose(conn->tcp, record->entry.key));
 	tcp_syn_send(conn);
 }
 

@@ -24,7 +24,8 @@ find_route(struct conn *conn)
 	if (likely(route_fresh(conn->tcp->netif, &conn->route)))
 		return 0;
 
-	int error = netif_route(conn->tcp->netif, key_peer(conn->record->key).ip, &conn->route);
+	int error =
+		netif_route(conn->tcp->netif, key_peer(conn->record->entry.key).host, &conn->route);
 
 	if (error == 0)
 		tcp_set_mss(conn);
@@ -45,7 +46,7 @@ emit(struct conn *conn, struct rte_mbuf *frame, struct segment *segment, uint32_
 	bool scaled = record->scaled && (segment->flags & SYN) == 0;
 	uint32_t window = receive_window(conn) >> (scaled ? WINDOW_SCALE : 0);
 
-	segment->key = record->key;
+	segment->key = record->entry.key;
 	segment->ack = record->rcv_nxt;
 	segment->window = RTE_MIN(window, (uint32_t)UINT16_MAX);
 	segment->timestamps = record->timestamps;
@@ -330,7 +331,7 @@ tcp_transmit(struct conn *conn)
 	enum outcome outcome = FINISHED;
 
 	if (unlikely(record->state < SYN_SENT)) {
-		conn_enlist(conn, NULL);
+		work_move(&conn->work, NULL);
 		return true;
 	}
 
@@ -344,9 +345,9 @@ tcp_transmit(struct conn *conn)
 		outcome = send_due(conn);
 	else
 		conn->backlog->ack_at = NEVER; /* as good as lost */
-	conn_enlist(conn, NULL);
+	work_move(&conn->work, NULL);
 	if (unlikely(error == -EAGAIN))
-		conn_enlist(conn, &conn->tcp->unrouted);
+		work_move(&conn->work, &conn->tcp->proto.unrouted);
 	else if (outcome != FINISHED)
 		conn_want_output(conn);
 	if (conn_flight(conn) > 0 || has_news(conn))

@@ -6,7 +6,7 @@
 #include "tcp/state.h"
 
 /*
- * Sends a burst of what is due. A connection with more to send is left at the end of tcp.ready.
+ * Sends a burst of what is due. A connection with more to send is left at the end of proto.ready.
  * Returns false if frames ran out.
  */
 bool tcp_transmit(struct conn *conn);

@@ -3,18 +3,20 @@
 
 #include <errno.h>
 
+#include "proto/delivery.h"
 #include "tcp/active.h"
 #include "tcp/close.h"
-#include "tcp/held.h"
 #include "tcp/stream.h"
 #include "tcp/table.h"
 
 #define WINDOW_MIN_SEGMENTS 4
-#define POLL_MIN (2 * MICROSECOND)
-#define POLL_MAX MILLISECOND
-/* One poll tries this many connections, and stops early after a few that find no room. */
-#define POLL_BURST 64
-#define POLL_FAILURES 4
+
+/* How many more bytes a socket's connections may hold between them. */
+static uint64_t
+held_allowance(const struct conn *conn)
+{
+	return held_blocks_left(&conn->holder->held_share) * conn->tcp->netif->conf.mtu;
+}
 
 void
 tcp_receive_renew_window(struct conn *conn)
@@ -23,15 +25,14 @@ tcp_receive_renew_window(struct conn *conn)
 	struct holder *holder = conn->holder;
 	const struct assembly *assembly = &conn->backlog->assembly;
 
-	if (conn->backlog->blocked || !holder->bound)
+	if (backlog_blocked(conn->backlog) || !holder->bound)
 		return;
 
 	/* Anyone can send SYNs, so they take nothing from connections that have opened. */
 	uint32_t sharers = holder->backlogs - (record_synchronized(record) ? holder->half_open : 0);
 	/* Whatever room() says, the socket may fill, and then the whole window has to be held. */
-	uint64_t window = RTE_MIN(holder->socket->ops->room(holder->socket),
-				  (uint64_t)tcp_held_allowance(conn->tcp, holder)) /
-			  sharers;
+	uint64_t window =
+		RTE_MIN(holder->socket->ops->room(holder->socket), held_allowance(conn)) / sharers;
 
 	window = RTE_MAX(window, (uint64_t)WINDOW_MIN_SEGMENTS * conn->mss);
 	if (assembly->reserved)
@@ -44,34 +45,23 @@ tcp_receive_renew_window(struct conn *conn)
 		window < WINDOW_MAX ? window - RTE_MIN(window, conn->mss) : window - window / 8;
 }
 
+/* A refused message has already put it in the socket's queue, with the length that it needs. */
 static void
-set_blocked(struct tcp *tcp, struct backlog *backlog, bool blocked)
+wait_for_room(struct conn *conn)
 {
-	struct holder *holder = backlog->holder;
-
-	if (backlog->blocked == blocked)
-		return;
-	backlog->blocked = blocked;
-	if (!blocked) {
-		TAILQ_REMOVE(&holder->blocked, backlog, blocked_link);
-		return;
-	}
-	backlog->blocked_since = tcp->netif->now;
-	if (TAILQ_EMPTY(&holder->blocked)) {
-		holder->poll_interval = POLL_MIN;
-		holder->poll_at = tcp->netif->now + POLL_MIN;
-		holder_arm(tcp, holder, holder->poll_at);
-	}
-	TAILQ_INSERT_TAIL(&holder->blocked, backlog, blocked_link);
+	if (!backlog_blocked(conn->backlog))
+		socket_wait(conn->holder->socket, &conn->backlog->waiter, 0);
 }
 
 void
-tcp_receive_discard(struct tcp *tcp, struct backlog *backlog)
+tcp_receive_discard(struct backlog *backlog)
 {
 	tcp_stream_abandon(backlog);
-	tcp_held_drop_all(tcp, backlog);
+	held_drop_after(&backlog->held, &backlog->holder->held_share, NULL);
+	if (backlog->conn != NULL)
+		backlog->conn->received.count = 0;
 	backlog->events = 0;
-	set_blocked(tcp, backlog, false);
+	socket_stop_waiting(&backlog->waiter);
 }
 
 /* Whether an earlier connection with this peer has yet to finish delivering to this socket. */
@@ -87,7 +77,7 @@ behind_another(struct conn *conn)
 		const struct backlog *backlog = older->backlog;
 
 		if (backlog != NULL && backlog->holder == conn->holder &&
-		    (backlog->blocked || backlog->events != 0))
+		    (backlog_blocked(backlog) || backlog->events != 0))
 			return true;
 	}
 	record->follows = false;
@@ -102,7 +92,7 @@ drain_event(struct conn *conn, enum peer_event event, int status)
 	if ((conn->backlog->events & 1 << event) == 0)
 		return true;
 	if (socket->peer_events &&
-	    !socket->ops->event(socket, key_peer(conn->record->key), event, status))
+	    !socket->ops->event(socket, key_peer(conn->record->entry.key), event, status))
 		return false;
 	conn->backlog->events &= ~(1 << event);
 	return true;
@@ -116,12 +106,13 @@ drain_data(struct conn *conn)
 
 	if (stream_stuck(conn))
 		tcp_stream_feed(conn, backlog->assembly.prefix, 0);
-	while ((block = backlog->held) != NULL &&
+	while ((block = backlog->held.first) != NULL &&
 	       seq_before(held_start(block), conn->record->rcv_nxt)) {
 		uint32_t len = block->data_len;
 		uint32_t taken = tcp_stream_feed(conn, rte_pktmbuf_mtod(block, uint8_t *), len);
 
-		tcp_held_consume(conn, taken);
+		held_drop_before(&backlog->held, &conn->holder->held_share,
+				 held_start(block) + taken);
 		if (taken < len)
 			return false;
 	}
@@ -132,7 +123,7 @@ drain_data(struct conn *conn)
 static void
 reject(struct conn *conn, int status)
 {
-	tcp_receive_discard(conn->tcp, conn->backlog);
+	tcp_receive_discard(conn->backlog);
 	if (record_ended(conn->record)) {
 		conn->backlog->status = status;
 		conn_note_event(conn, PEER_RESET);
@@ -154,7 +145,7 @@ can_take_more(const struct conn *conn)
 	if (assembly->reserved)
 		return true;
 	return room >= (needs_buffer ? assembly->arrival.len : conn->mss) ||
-	       (room > 0 && tcp_held_allowance(conn->tcp, conn->holder) > 0);
+	       (room > 0 && held_allowance(conn) > 0);
 }
 
 /* Returns whether nothing is left waiting. */
@@ -189,7 +180,7 @@ tcp_receive_drain(struct conn *conn)
 	struct backlog *backlog = conn->backlog;
 	struct record *record = conn->record;
 	uint64_t delivered = conn->tcp->count.messages_delivered;
-	bool was_blocked = backlog->blocked;
+	bool was_blocked = backlog_blocked(backlog);
 
 	if (!conn->holder->bound)
 		return false;
@@ -197,9 +188,10 @@ tcp_receive_drain(struct conn *conn)
 	bool drained = drain(conn);
 	bool progress = drained || delivered != conn->tcp->count.messages_delivered;
 
-	set_blocked(conn->tcp, backlog, !drained);
-	if (progress)
-		backlog->blocked_since = conn_now(conn);
+	if (drained)
+		socket_stop_waiting(&backlog->waiter);
+	else
+		wait_for_room(conn);
 	if (drained && was_blocked) {
 		/* A peer that had no window is not to blame for its silence. */
 		if (backlog->overrun || record->rcv_edge - record->rcv_nxt < conn->mss)
@@ -222,22 +214,24 @@ tcp_receive_in_order(struct conn *conn, const uint8_t *data, uint32_t len)
 	uint32_t taken = 0;
 
 	conn->tcp->count.gaps_repaired += conn->received.count > 0;
-	if (!backlog->blocked) {
-		uint32_t gap =
-			backlog->held != NULL ? held_start(backlog->held) - record->rcv_nxt : len;
+	if (!backlog_blocked(backlog)) {
+		uint32_t gap = backlog->held.first != NULL
+				       ? held_start(backlog->held.first) - record->rcv_nxt
+				       : len;
 
 		taken = tcp_stream_feed(conn, data, RTE_MIN(len, gap));
 	}
-	taken += tcp_held_insert(conn, record->rcv_nxt + taken, data + taken, len - taken);
-	record->rcv_nxt = tcp_held_reach(backlog, record->rcv_nxt + taken);
+	taken += held_insert(&conn->backlog->held, &conn->holder->held_share,
+			     record->rcv_nxt + taken, data + taken, len - taken);
+	record->rcv_nxt = held_reach(&backlog->held, record->rcv_nxt + taken);
 	ranges_trim(&conn->received, record->rcv_nxt);
 	if (taken < len) {
 		conn->tcp->count.drop_no_room++;
 		backlog->overrun = true;
-		set_blocked(conn->tcp, backlog, true);
+		wait_for_room(conn);
 		conn_want_ack(conn);
 	}
-	if (!backlog->blocked || stream_too_long(conn))
+	if (!backlog_blocked(backlog) || stream_too_long(conn))
 		tcp_receive_drain(conn);
 }
 
@@ -251,7 +245,8 @@ tcp_receive_out_of_order(struct conn *conn, uint32_t seq, const uint8_t *data, u
 		conn->duplicate = range;
 	}
 
-	uint32_t taken = tcp_held_insert(conn, seq, data, len);
+	uint32_t taken =
+		held_insert(&conn->backlog->held, &conn->holder->held_share, seq, data, len);
 
 	conn->tcp->count.out_of_order++;
 	conn->tcp->count.drop_no_room += taken < len;
@@ -259,48 +254,15 @@ tcp_receive_out_of_order(struct conn *conn, uint32_t seq, const uint8_t *data, u
 		conn->latest = ranges_add(&conn->received, (struct range){seq, seq + taken});
 }
 
-/* Frees the memory of one message whose sender has stopped in the middle of it. */
-static bool
-reject_stalled(struct tcp *tcp, struct holder *holder)
+bool
+tcp_receive_evict(struct tcp *tcp, struct backlog *backlog, uint64_t waited)
 {
-	for (unsigned int i = 0; i < POLL_BURST && !TAILQ_EMPTY(&holder->assembling); i++) {
-		struct backlog *backlog = TAILQ_FIRST(&holder->assembling);
+	uint64_t timeout = backlog->holder->timeout;
 
-		if (!backlog->blocked &&
-		    tcp->netif->now - backlog->assembly.progress_at >= holder->timeout) {
-			tcp->count.messages_stalled++;
-			reject(tcp_activate(tcp, backlog->record), -ETIMEDOUT);
-			return true;
-		}
-		TAILQ_REMOVE(&holder->assembling, backlog, assembling_link);
-		TAILQ_INSERT_TAIL(&holder->assembling, backlog, assembling_link);
-	}
-	return false;
-}
-
-void
-tcp_receive_poll(struct tcp *tcp, struct holder *holder)
-{
-	uint64_t now = tcp->netif->now;
-	unsigned int failures = 0;
-	bool progress = false;
-	bool starved = false;
-
-	for (unsigned int i = 0;
-	     i < POLL_BURST && failures < POLL_FAILURES && !TAILQ_EMPTY(&holder->blocked); i++) {
-		struct backlog *backlog = TAILQ_FIRST(&holder->blocked);
-
-		TAILQ_REMOVE(&holder->blocked, backlog, blocked_link);
-		TAILQ_INSERT_TAIL(&holder->blocked, backlog, blocked_link);
-		if (tcp_receive_drain(tcp_activate(tcp, backlog->record))) {
-			progress = true;
-		} else {
-			starved |= now - backlog->blocked_since >= holder->timeout;
-			failures += TAILQ_FIRST(&holder->blocked) == backlog ? POLL_FAILURES : 1;
-		}
-	}
-	if (starved)
-		progress |= reject_stalled(tcp, holder);
-	holder->poll_interval = progress ? POLL_MIN : RTE_MIN(2 * holder->poll_interval, POLL_MAX);
-	holder->poll_at = TAILQ_EMPTY(&holder->blocked) ? NEVER : now + holder->poll_interval;
+	if (backlog_blocked(backlog) || waited < timeout ||
+	    tcp->netif->now - backlog->assembly.progress_at < timeout)
+		return false;
+	tcp->count.messages_stalled++;
+	reject(tcp_activate(tcp, backlog->record), -ETIMEDOUT);
+	return true;
 }

@@ -14,11 +14,11 @@ void tcp_receive_out_of_order(struct conn *conn, uint32_t seq, const uint8_t *da
 /* Gives the socket the data and events that it is owed. Returns whether it took any. */
 bool tcp_receive_drain(struct conn *conn);
 
-/* Tries again for those of a socket's connections that are waiting for room. */
-void tcp_receive_poll(struct tcp *tcp, struct holder *holder);
+/* As proto_ops.evict. It resets the connection, so it is patient. */
+bool tcp_receive_evict(struct tcp *tcp, struct backlog *backlog, uint64_t waited);
 
 /* Forgets all that the socket is owed. */
-void tcp_receive_discard(struct tcp *tcp, struct backlog *backlog);
+void tcp_receive_discard(struct backlog *backlog);
 
 /* Moves the edge of the window as far as can be honoured. */
 void tcp_receive_renew_window(struct conn *conn);

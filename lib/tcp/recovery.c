@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "tcp/recovery.h"
 
+#include "base/rtt.h"
 #include "tcp/timeouts.h"
 
 #define INITIAL_SEGMENTS 10u /* RFC 6928 */
@@ -40,18 +41,8 @@ tcp_measure(struct conn *conn, uint64_t arrived)
 
 	if (cc->timed_at > arrived || seq_before(record->snd_una, cc->timed_seq))
 		return;
-
-	int64_t sample = RTE_MIN(arrived - cc->timed_at + 1, UINT32_MAX);
-	int64_t error = sample - record->srtt;
-
+	rtt_update(&record->srtt, &cc->rttvar, RTE_MIN(arrived - cc->timed_at + 1, UINT32_MAX));
 	cc->timed_at = NEVER;
-	if (record->srtt == 0) {
-		record->srtt = sample;
-		cc->rttvar = sample / 2;
-	} else {
-		cc->rttvar += (llabs(error) - cc->rttvar) / 4;
-		record->srtt += error / 8;
-	}
 }
 
 static uint32_t
@@ -177,7 +168,7 @@ static void
 lower_mtu(struct conn *conn, uint16_t mtu)
 {
 	conn->tcp->count.mtu_reductions++;
-	netif_lower_mtu(conn->tcp->netif, key_peer(conn->record->key).ip, mtu);
+	netif_lower_mtu(conn->tcp->netif, key_peer(conn->record->entry.key).host, mtu);
 	conn->mss = mtu - overhead(conn);
 }
 

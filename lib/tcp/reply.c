@@ -6,7 +6,7 @@ tcp_reply(struct tcp *tcp, const struct segment *segment)
 {
 	struct route route = {0};
 
-	if (netif_route(tcp->netif, key_peer(segment->key).ip, &route) != 0)
+	if (netif_route(tcp->netif, key_peer(segment->key).host, &route) != 0)
 		return;
 
 	struct rte_mbuf *frame = ipv4_frame(tcp->netif, &route);
@@ -21,15 +21,16 @@ tcp_reply(struct tcp *tcp, const struct segment *segment)
 void
 tcp_time_wait_ack(struct tcp *tcp, const struct record *record)
 {
-	tcp_reply(tcp, &(struct segment){
-			       .key = record->key,
-			       .seq = record->snd_una,
-			       .ack = record->rcv_nxt,
-			       .flags = ACK,
-			       .timestamps = record->timestamps,
-			       .ts_value = tcp_tick(tcp) + tcp_timestamp_offset(tcp, record->key),
-			       .ts_echo = record->ts_recent,
-		       });
+	tcp_reply(tcp,
+		  &(struct segment){
+			  .key = record->entry.key,
+			  .seq = record->snd_una,
+			  .ack = record->rcv_nxt,
+			  .flags = ACK,
+			  .timestamps = record->timestamps,
+			  .ts_value = tcp_tick(tcp) + tcp_timestamp_offset(tcp, record->entry.key),
+			  .ts_echo = record->ts_recent,
+		  });
 }
 
 /* RFC 9293, 3.10.7.1 */

@@ -65,7 +65,7 @@ tcp_segment_parse(struct segment *segment, const struct ipv4_packet *packet)
 	if (unlikely(header_len < sizeof(*header) || header_len > packet->l4_len))
 		return false;
 	memset(segment, 0, offsetof(struct segment, sack));
-	segment->key = key_of((struct peer){packet->src, rte_be_to_cpu_16(header->src_port)},
+	segment->key = key_of((struct peer){packet->host, rte_be_to_cpu_16(header->src_port)},
 			      rte_be_to_cpu_16(header->dst_port));
 	segment->data = packet->l4 + header_len;
 	segment->len = packet->l4_len - header_len;

@@ -40,32 +40,13 @@ struct segment {
 	struct range sack[SACK_BLOCKS];
 };
 
-/* What names a connection, as one word. */
-static inline uint64_t
-key_of(struct peer peer, uint16_t local_port)
-{
-	return (uint64_t)peer.ip << 32 | (uint32_t)peer.port << 16 | local_port;
-}
-
-static inline struct peer
-key_peer(uint64_t key)
-{
-	return (struct peer){.ip = key >> 32, .port = key >> 16};
-}
-
-static inline uint16_t
-key_port(uint64_t key)
-{
-	return key;
-}
-
 /* The key of a packet that this node sent, from its first four bytes. */
 static inline uint64_t
 key_of_sent(const struct ipv4_packet *packet)
 {
 	const struct rte_tcp_hdr *header = (const void *)packet->l4;
 
-	return key_of((struct peer){packet->dst, rte_be_to_cpu_16(header->dst_port)},
+	return key_of((struct peer){packet->host, rte_be_to_cpu_16(header->dst_port)},
 		      rte_be_to_cpu_16(header->src_port));
 }
 

@@ -22,8 +22,8 @@ expected(const struct conn *conn, const struct segment *segment)
 	       seq_within(segment->ack, conn->header.waiting ? conn->header.ack : record->snd_una,
 			  backlog->snd_nxt) &&
 	       !(segment->timestamps && seq_before(segment->ts_value, record->ts_recent)) &&
-	       record->state == ESTABLISHED && conn->holder->bound && !backlog->blocked &&
-	       backlog->held == NULL && !conn->fin_seen;
+	       record->state == ESTABLISHED && conn->holder->bound && !backlog_blocked(backlog) &&
+	       backlog->held.first == NULL && !conn->fin_seen;
 }
 
 static void

@@ -19,7 +19,7 @@
  *   the protocol         input, open, output, receive, close
  *   the active set       active
  *   the sender's books   headers, recovery, timeouts
- *   parts                iss, reply, stream, held, table
+ *   parts                iss, reply, stream, table
  *   types                state, sendq, segment, counters, params
  *
  * Names of sequence variables are those of RFC 9293.
@@ -29,9 +29,9 @@
 
 #include <sys/queue.h>
 
+#include "base/held.h"
 #include "base/siphash.h"
-#include "base/slab.h"
-#include "base/timers.h"
+#include "inet/hosts.h"
 #include "proto/proto.h"
 #include "tcp/counters.h"
 #include "tcp/params.h"
@@ -69,11 +69,10 @@ struct record_list {
 };
 
 struct record {
-	uint64_t key;
-	struct backlog *backlog; /* NULL while dormant */
-	uint32_t chain;          /* next in the hash bucket, newest first */
-	uint32_t prev, next;     /* while dormant, in the holder's list or that of TIME-WAIT */
+	struct table_entry entry;
 	uint32_t snd_una;
+	struct backlog *backlog; /* NULL while dormant */
+	uint32_t prev, next;     /* while dormant, in the holder's list or that of TIME-WAIT */
 	uint32_t rcv_nxt;
 	uint32_t rcv_edge; /* where the receive window ends; it never moves back */
 	uint32_t ts_recent;
@@ -122,22 +121,20 @@ struct backlog {
 	uint32_t earlier_rcv_nxt; /* of the TIME-WAIT that this opening has replaced */
 	bool reopened;
 	bool syn_due;
-	bool output_due; /* while suspended, stands for a place on tcp.ready */
+	bool output_due; /* while suspended, stands for a place on proto.ready */
 	bool lost_data;  /* bytes were thrown away, so end with RST and not FIN */
 	/* Receiving: */
 	uint64_t ack_at;
-	struct rte_mbuf *held, *held_last; /* see held.h */
-	uint8_t events;                    /* a bit for each peer_event that the socket is owed */
-	bool blocked;                      /* waiting for room in the socket */
-	bool overrun;                      /* bytes in the window were dropped; it reads as zero */
-	int status;                        /* of PEER_RESET */
-	uint64_t blocked_since;
+	struct held held;
+	uint8_t events; /* a bit for each peer_event that the socket is owed */
+	bool overrun;   /* bytes in the window were dropped; it reads as zero */
+	int status;     /* of PEER_RESET */
+	struct waiter waiter;
 	struct assembly assembly;
-	TAILQ_ENTRY(backlog) busy_link, blocked_link, assembling_link;
+	TAILQ_ENTRY(backlog) busy_link;
 };
 
 TAILQ_HEAD(backlog_list, backlog);
-TAILQ_HEAD(conn_list, conn);
 
 /* What the splinter leaves for the protocol half. A later header covers all earlier ones. */
 struct header {
@@ -146,8 +143,7 @@ struct header {
 	uint32_t ack;
 	uint16_t window;
 	bool waiting;
-	struct conn_list *queue; /* NULL once its acknowledgement has been seen to */
-	TAILQ_ENTRY(conn) link;
+	struct work work; /* in no list once its acknowledgement has been seen to */
 };
 
 struct congestion {
@@ -180,8 +176,7 @@ struct conn {
 	struct holder *holder;
 	uint64_t used_at;
 	struct header header;
-	struct conn_list *list; /* tcp.ready, tcp.unrouted or NULL */
-	TAILQ_ENTRY(conn) link;
+	struct work work;
 	uint32_t mss; /* data in a full segment */
 	uint32_t ts_offset;
 	uint32_t snd_wl1;
@@ -208,29 +203,23 @@ struct holder {
 	uint32_t records;
 	uint32_t backlogs;
 	uint32_t half_open; /* of those */
-	uint32_t held_mbufs;
+	struct held_share held_share;
 	uint64_t timeout;
-	uint64_t poll_at;
-	uint64_t poll_interval;
 	struct timer timer;
 	struct record_list dormant; /* longest first */
-	struct backlog_list busy, blocked, assembling;
-	struct conn_list headers; /* waiting for the application to ask */
+	struct backlog_list busy;
+	struct worklist headers; /* waiting for the application to ask */
 };
 
 struct tcp {
 	struct netif *netif;
 	struct tcp_counters count;
-	struct slab records, backlogs, conns, holders;
+	struct table table;
+	struct slab backlogs, conns, holders;
 	uint32_t limit; /* records beyond it are spares */
-	uint32_t *buckets;
-	uint32_t bucket_shift;
-	uint64_t hash_key[2];
 	uint64_t secret[2];
 	struct timers backlog_timers, holder_timers;
-	struct conn_list ready;    /* have something to send */
-	struct conn_list unrouted; /* would have, but for ARP */
-	struct conn_list headers;  /* waiting for an idle step */
+	struct worklist headers; /* waiting for an idle step */
 	struct record_list time_wait;
 	uint32_t half_open;
 	uint32_t half_open_max;     /* further SYNs are answered with cookies */
@@ -249,6 +238,15 @@ tcp_of(struct proto *proto)
 	return container_of(proto, struct tcp, proto);
 }
 
+/* A secret hash of a key. */
+static inline uint64_t
+tcp_hash(const struct tcp *tcp, uint64_t key)
+{
+	uint64_t fingerprint = key_fingerprint(tcp->netif, key);
+
+	return siphash(tcp->secret, &fingerprint, 1);
+}
+
 static inline uint32_t
 tcp_tick(const struct tcp *tcp)
 {
@@ -260,9 +258,7 @@ static inline uint32_t
 tcp_timestamp_offset(const struct tcp *tcp, uint64_t key)
 {
 	/* No connection has this key, whose ports are 0. */
-	uint64_t host = key_of((struct peer){.ip = key_peer(key).ip}, 0);
-
-	return siphash(tcp->secret, &host, 1);
+	return tcp_hash(tcp, key_of((struct peer){.host = key_peer(key).host}, 0));
 }
 
 /* When a record will have been untouched for `span`; now, if it has been. */
@@ -337,39 +333,25 @@ conn_note_event(struct conn *conn, enum peer_event event)
 		conn->backlog->events |= 1 << event;
 }
 
+/* Whether it waits for room in the socket. */
+static inline bool
+backlog_blocked(const struct backlog *backlog)
+{
+	return backlog->waiter.socket != NULL;
+}
+
 /* Has the backlog's timer fire no later than `due`. */
 static inline void
 backlog_arm(struct tcp *tcp, struct backlog *backlog, uint64_t due)
 {
-	timer_arm(&tcp->backlog_timers, &backlog->timer, due);
-	tcp->proto.due = RTE_MIN(tcp->proto.due, due);
-}
-
-static inline void
-holder_arm(struct tcp *tcp, struct holder *holder, uint64_t due)
-{
-	timer_arm(&tcp->holder_timers, &holder->timer, due);
-	tcp->proto.due = RTE_MIN(tcp->proto.due, due);
-}
-
-/* Moves a conn to the end of `list`, or with NULL to none, unless it is there already. */
-static inline void
-conn_enlist(struct conn *conn, struct conn_list *list)
-{
-	if (conn->list == list)
-		return;
-	if (conn->list != NULL)
-		TAILQ_REMOVE(conn->list, conn, link);
-	if (list != NULL)
-		TAILQ_INSERT_TAIL(list, conn, link);
-	conn->list = list;
+	proto_arm(&tcp->proto, &tcp->backlog_timers, &backlog->timer, due);
 }
 
 /* Has this step's output look at the connection. */
 static inline void
 conn_want_output(struct conn *conn)
 {
-	conn_enlist(conn, &conn->tcp->ready);
+	work_move(&conn->work, &conn->tcp->proto.ready);
 	conn->tcp->proto.due = 0;
 }
 

@@ -6,11 +6,11 @@
 #include "tcp/active.h"
 #include "tcp/close.h"
 #include "tcp/headers.h"
-#include "tcp/held.h"
 #include "tcp/open.h"
 #include "tcp/output.h"
 #include "tcp/receive.h"
 #include "tcp/recovery.h"
+#include "tcp/stream.h"
 #include "tcp/table.h"
 #include "tcp/timeouts.h"
 
@@ -48,13 +48,13 @@ serve_unsettled(struct conn *conn)
 	close_if_due(conn);
 	if (conn->record->state == QUEUED)
 		tcp_connect_queued(conn);
-	if (backlog->events != 0 && !backlog->blocked)
+	if (backlog->events != 0 && !backlog_blocked(backlog))
 		tcp_receive_drain(conn);
 
 	bool frames_left = tcp_transmit(conn);
 	uint64_t due = tcp_close_due(conn);
 
-	if (record_ended(conn->record) && conn->list == NULL && !backlog->blocked)
+	if (record_ended(conn->record) && conn->work.list == NULL && !backlog_blocked(backlog))
 		tcp_retire(conn);
 	else if (due != NEVER)
 		backlog_arm(conn->tcp, backlog, due);
@@ -87,7 +87,7 @@ retransmit(struct conn *conn)
 	}
 	if (!quick) {
 		if (backlog->unanswered > 0)
-			netif_doubt(conn->tcp->netif, key_peer(conn->record->key).ip);
+			netif_doubt(conn->tcp->netif, key_peer(conn->record->entry.key).host);
 		backlog->unanswered += backlog->unanswered < UNANSWERED_MIN;
 	}
 	backlog->attempts += backlog->attempts < UINT8_MAX;
@@ -114,11 +114,11 @@ meet_deadlines(struct conn *conn)
 
 	header_absorb(conn);
 	if (backlog->ack_at <= now) {
-		header_dequeue(conn);
+		work_move(&conn->header.work, NULL);
 		conn->replies = false;
 	}
 	if (tcp_stale_due(conn) <= now)
-		tcp_held_drop_unordered(conn->tcp, backlog);
+		tcp_stream_drop_unordered(conn);
 	if (backlog->retransmit_at == NEVER && tcp_keepalive_due(conn->tcp, conn->record) <= now) {
 		backlog->silent_since = now;
 		backlog->attempts = QUICK_PROBES;
@@ -144,7 +144,8 @@ expire(struct tcp *tcp, struct backlog *backlog)
 	serve(conn);
 	if (conn->record == NULL)
 		return;
-	if (now - conn->used_at >= TCP_QUIET_TIME && conn->list == NULL && !conn->cc.recovering) {
+	if (now - conn->used_at >= TCP_QUIET_TIME && conn->work.list == NULL &&
+	    !conn->cc.recovering) {
 		tcp_deactivate(conn);
 		return;
 	}
@@ -164,13 +165,8 @@ run_timers(struct tcp *tcp)
 
 	for (unsigned int i = 0; i < STEP_BURST && timers_next(&tcp->holder_timers) <= now; i++) {
 		struct timer *timer = timers_expire(&tcp->holder_timers, now);
-		struct holder *holder = container_of(timer, struct holder, timer);
 
-		if (holder->poll_at <= now)
-			tcp_receive_poll(tcp, holder);
-		if (holder->poll_at != NEVER)
-			holder_arm(tcp, holder, holder->poll_at);
-		tcp_wake_dormant(tcp, holder);
+		tcp_wake_dormant(tcp, container_of(timer, struct holder, timer));
 	}
 	for (unsigned int i = 0; i < STEP_BURST && timers_next(&tcp->backlog_timers) <= now; i++) {
 		struct timer *timer = timers_expire(&tcp->backlog_timers, now);
@@ -188,12 +184,12 @@ tcp_step(struct proto *proto, bool idle)
 		tcp_headers_process(&tcp->headers);
 	run_timers(tcp);
 
-	const struct conn *last = TAILQ_LAST(&tcp->ready, conn_list);
+	const struct work *last = TAILQ_LAST(&proto->ready, worklist);
 
-	for (unsigned int i = 0; i < STEP_BURST && !TAILQ_EMPTY(&tcp->ready); i++) {
-		struct conn *conn = TAILQ_FIRST(&tcp->ready);
+	for (unsigned int i = 0; i < STEP_BURST && !TAILQ_EMPTY(&proto->ready); i++) {
+		struct conn *conn = container_of(TAILQ_FIRST(&proto->ready), struct conn, work);
 
-		if (!serve(conn) || conn == last)
+		if (!serve(conn) || &conn->work == last)
 			break;
 	}
 
@@ -201,5 +197,5 @@ tcp_step(struct proto *proto, bool idle)
 
 	due = RTE_MIN(due, timers_next(&tcp->backlog_timers));
 	due = RTE_MIN(due, timers_next(&tcp->holder_timers));
-	proto->due = TAILQ_EMPTY(&tcp->ready) && TAILQ_EMPTY(&tcp->headers) ? due : 0;
+	proto->due = TAILQ_EMPTY(&proto->ready) && TAILQ_EMPTY(&tcp->headers) ? due : 0;
 }

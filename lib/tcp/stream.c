@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "tcp/stream.h"
 
+#include "proto/delivery.h"
+
 /* A peer is making progress with a message each time that it sends this much more of it. */
 #define PROGRESS_UNIT 4096
 
@@ -29,7 +31,8 @@ deliver(struct conn *conn, const uint8_t *data, uint32_t len)
 {
 	struct socket *socket = conn->holder->socket;
 
-	if (!socket->ops->deliver(socket, key_peer(conn->record->key), data, len))
+	if (!socket_deliver(socket, &conn->backlog->waiter, key_peer(conn->record->entry.key), data,
+			    len))
 		return false;
 	count_message(conn, len);
 	return true;
@@ -40,8 +43,6 @@ end_assembly(struct backlog *backlog)
 {
 	struct assembly *assembly = &backlog->assembly;
 
-	if (assembly->reserved)
-		TAILQ_REMOVE(&backlog->holder->assembling, backlog, assembling_link);
 	assembly->reserved = false;
 	assembly->prefix_len = 0;
 	assembly->filled = 0;
@@ -53,7 +54,7 @@ tcp_stream_abandon(struct backlog *backlog)
 	struct socket *socket = backlog->holder->socket;
 
 	if (backlog->assembly.reserved)
-		socket->ops->abandon(socket, &backlog->assembly.arrival);
+		socket_abandon(socket, &backlog->assembly.arrival);
 	end_assembly(backlog);
 }
 
@@ -69,7 +70,7 @@ read_prefix(struct conn *conn, struct input *input)
 		consume(input, 1);
 	}
 	assembly->arrival = (struct arrival){
-		.from = key_peer(conn->record->key),
+		.from = key_peer(conn->record->entry.key),
 		.len = load_be32(assembly->prefix),
 	};
 	return true;
@@ -95,7 +96,7 @@ fill(struct conn *conn, struct input *input)
 			socket->ops->progress(socket, arrival, assembly->filled);
 		return false;
 	}
-	if (!socket->ops->commit(socket, arrival))
+	if (!socket_commit(socket, &conn->backlog->waiter, arrival))
 		return false;
 	count_message(conn, assembly->filled);
 	return true;
@@ -126,10 +127,10 @@ assemble(struct conn *conn, struct input *input)
 			consume(input, len);
 			return true;
 		}
-		if (input->left == 0 || !socket->ops->reserve(socket, &assembly->arrival))
+		if (input->left == 0 ||
+		    !socket_reserve(socket, &backlog->waiter, &assembly->arrival))
 			return false;
 		assembly->reserved = true;
-		TAILQ_INSERT_TAIL(&conn->holder->assembling, backlog, assembling_link);
 	}
 	return fill(conn, input);
 }
@@ -179,4 +180,18 @@ tcp_stream_feed(struct conn *conn, const uint8_t *data, uint32_t len)
 	else
 		feed_framed(conn, &input);
 	return len - input.left;
+}
+
+void
+tcp_stream_drop_unordered(struct conn *conn)
+{
+	struct backlog *backlog = conn->backlog;
+	struct rte_mbuf *kept = NULL;
+
+	for (struct rte_mbuf *block = backlog->held.first;
+	     block != NULL && seq_before(held_start(block), backlog->record->rcv_nxt);
+	     block = block->next)
+		kept = block;
+	held_drop_after(&backlog->held, &backlog->holder->held_share, kept);
+	conn->received.count = 0;
 }

@@ -14,6 +14,9 @@ uint32_t tcp_stream_feed(struct conn *conn, const uint8_t *data, uint32_t len);
 /* Drops the message that is under way, if there is one. */
 void tcp_stream_abandon(struct backlog *backlog);
 
+/* Drops the held bytes that lie beyond rcv_nxt. */
+void tcp_stream_drop_unordered(struct conn *conn);
+
 static inline bool
 stream_too_long(const struct conn *conn)
 {

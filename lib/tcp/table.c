@@ -22,13 +22,8 @@ tcp_table_init(struct tcp *tcp, const struct proto_limits *limits)
 
 	uint32_t records = tcp->limit + tcp->limit / SPARE_DIVISOR;
 	uint32_t holders = RTE_MIN(records, HOLDERS_MAX);
-	uint32_t bucket_bits = rte_log2_u32(tcp->limit) + 1;
 
-	tcp->hash_key[0] = netif_random(tcp->netif) | 1;
-	tcp->hash_key[1] = netif_random(tcp->netif) | 1;
-	tcp->bucket_shift = 64 - bucket_bits;
-	tcp->buckets = calloc((size_t)1 << bucket_bits, sizeof(*tcp->buckets));
-	if (tcp->buckets == NULL || !slab_init(&tcp->records, records, sizeof(struct record)) ||
+	if (!table_init(&tcp->table, records, sizeof(struct record), netif_random(tcp->netif)) ||
 	    !slab_init(&tcp->backlogs, records, sizeof(struct backlog)) ||
 	    !slab_init(&tcp->conns, RTE_MIN(active, records), sizeof(struct conn)) ||
 	    !slab_init(&tcp->holders, holders, sizeof(struct holder)) ||
@@ -45,8 +40,7 @@ tcp_table_free(struct tcp *tcp)
 	slab_free(&tcp->holders);
 	slab_free(&tcp->conns);
 	slab_free(&tcp->backlogs);
-	slab_free(&tcp->records);
-	free(tcp->buckets);
+	table_free(&tcp->table);
 }
 
 struct record *
@@ -65,7 +59,7 @@ tcp_table_oldest_queued(const struct tcp *tcp, uint64_t key)
 static uint32_t
 position_of(const struct tcp *tcp, const struct record *record)
 {
-	return record - (const struct record *)tcp->records.objects + 1;
+	return record - (const struct record *)tcp->table.records.objects + 1;
 }
 
 void
@@ -103,11 +97,9 @@ holder_of(struct tcp *tcp, struct socket *socket)
 		.bound = tcp->proto.ports[socket->port] == socket,
 		.reset_unclosed = socket->reset_unclosed,
 		.timeout = socket->timeout,
-		.poll_at = NEVER,
+		.held_share = {tcp->netif->conf.pool, &tcp->count.held_mbufs},
 	};
 	TAILQ_INIT(&holder->busy);
-	TAILQ_INIT(&holder->blocked);
-	TAILQ_INIT(&holder->assembling);
 	TAILQ_INIT(&holder->headers);
 	socket->state = holder;
 	return holder;
@@ -116,24 +108,20 @@ holder_of(struct tcp *tcp, struct socket *socket)
 static void
 remove_record(struct tcp *tcp, struct record *record)
 {
-	uint32_t *link = table_bucket(tcp, record->key);
-
-	while (*link != position_of(tcp, record))
-		link = &record_at(tcp, *link)->chain;
-	*link = record->chain;
 	record->state = CLOSED;
-	slab_give(&tcp->records, record);
-	tcp->count.connections = tcp->proto.peers = tcp->records.used;
+	host_release(tcp->netif, key_peer(record->entry.key).host);
+	table_remove(&tcp->table, record);
+	tcp->count.connections = tcp->proto.peers = tcp->table.records.used;
 }
 
 /* Past the limit, a socket may hold as many records as it leaves spare. */
 static bool
 within_share(const struct tcp *tcp, const struct holder *holder)
 {
-	uint32_t taken = tcp->records.used - tcp->time_wait.count;
+	uint32_t taken = tcp->table.records.used - tcp->time_wait.count;
 
 	return taken < tcp->limit ||
-	       (holder != NULL ? holder->records : 0) < tcp->records.capacity - taken;
+	       (holder != NULL ? holder->records : 0) < tcp->table.records.capacity - taken;
 }
 
 bool
@@ -151,26 +139,21 @@ tcp_table_has_room(const struct tcp *tcp, const struct socket *socket, uint64_t 
 struct record *
 tcp_table_add(struct tcp *tcp, struct socket *socket, uint64_t key)
 {
-	if (tcp->records.used >= tcp->limit && tcp->time_wait.first != 0)
+	if (tcp->table.records.used >= tcp->limit && tcp->time_wait.first != 0)
 		tcp_time_wait_end(tcp, record_at(tcp, tcp->time_wait.first));
 
 	struct holder *holder = holder_of(tcp, socket);
-	struct record *record = slab_take(&tcp->records);
-	uint32_t *bucket = table_bucket(tcp, key);
+	struct record *record = table_add(&tcp->table, key);
 
-	*record = (struct record){
-		.key = key,
-		.chain = *bucket,
-		.touched = tcp_tick(tcp),
-		.holder = holder - (struct holder *)tcp->holders.objects,
-		.mss = UINT16_MAX,
-		.state = QUEUED,
-		.follows = table_search(tcp, *bucket, key) != NULL,
-	};
-	*bucket = position_of(tcp, record);
+	host_hold(tcp->netif, key_peer(key).host);
+	record->touched = tcp_tick(tcp);
+	record->holder = holder - (struct holder *)tcp->holders.objects;
+	record->mss = UINT16_MAX;
+	record->state = QUEUED;
+	record->follows = table_older(tcp, record) != NULL;
 	holder->records++;
 	tcp_list_append(tcp, &holder->dormant, record);
-	tcp->count.connections = tcp->proto.peers = tcp->records.used;
+	tcp->count.connections = tcp->proto.peers = tcp->table.records.used;
 	return record;
 }
 

@@ -11,7 +11,7 @@
 static inline struct record *
 record_at(const struct tcp *tcp, uint32_t position)
 {
-	return position == 0 ? NULL : (struct record *)tcp->records.objects + (position - 1);
+	return position == 0 ? NULL : (struct record *)tcp->table.records.objects + (position - 1);
 }
 
 static inline struct holder *
@@ -20,35 +20,16 @@ record_holder(const struct tcp *tcp, const struct record *record)
 	return (struct holder *)tcp->holders.objects + record->holder;
 }
 
-/* The hash is keyed, so that peers cannot choose ports that share a bucket. */
-static inline uint32_t *
-table_bucket(const struct tcp *tcp, uint64_t key)
-{
-	uint64_t mixed = key * tcp->hash_key[0];
-
-	return &tcp->buckets[(mixed ^ mixed >> 32) * tcp->hash_key[1] >> tcp->bucket_shift];
-}
-
-static inline struct record *
-table_search(const struct tcp *tcp, uint32_t position, uint64_t key)
-{
-	struct record *record = record_at(tcp, position);
-
-	while (record != NULL && record->key != key)
-		record = record_at(tcp, record->chain);
-	return record;
-}
-
 static inline struct record *
 table_newest(const struct tcp *tcp, uint64_t key)
 {
-	return table_search(tcp, *table_bucket(tcp, key), key);
+	return table_find(&tcp->table, key);
 }
 
 static inline struct record *
 table_older(const struct tcp *tcp, const struct record *record)
 {
-	return table_search(tcp, record->chain, record->key);
+	return table_search(&tcp->table, record->entry.next, record->entry.key);
 }
 
 static inline struct record *

@@ -42,14 +42,8 @@ create(struct netif *netif, const struct proto_limits *limits)
 	tcp->netif = netif;
 	tcp->secret[0] = netif_random(netif);
 	tcp->secret[1] = netif_random(netif);
-	TAILQ_INIT(&tcp->ready);
-	TAILQ_INIT(&tcp->unrouted);
 	TAILQ_INIT(&tcp->headers);
-	tcp->proto.ops = &tcp_ops;
-	tcp->proto.netif = netif;
-	tcp->proto.due = NEVER;
-	tcp->proto.counters = (struct counters){counter_names, (const uint64_t *)&tcp->count,
-						RTE_DIM(counter_names)};
+	proto_init(&tcp->proto, &tcp_ops, netif, COUNTERS_OF(counter_names, tcp->count));
 	if (tcp_table_init(tcp, limits) != 0) {
 		destroy(&tcp->proto);
 		return NULL;
@@ -72,11 +66,12 @@ unbound(struct proto *proto, struct socket *socket)
 		return;
 	holder->bound = false;
 	TAILQ_FOREACH(backlog, &holder->busy, busy_link) {
-		backlog->lost_data |= backlog->held != NULL || backlog->assembly.prefix_len > 0;
-		tcp_receive_discard(tcp, backlog);
+		backlog->lost_data |=
+			backlog->held.first != NULL || backlog->assembly.prefix_len > 0;
+		tcp_receive_discard(backlog);
 		tcp_wake(tcp, backlog->record);
 	}
-	holder_arm(tcp, holder, tcp->netif->now);
+	proto_arm(&tcp->proto, &tcp->holder_timers, &holder->timer, tcp->netif->now);
 }
 
 static void
@@ -202,7 +197,7 @@ request_end(struct tcp *tcp, struct socket *socket, struct peer peer, bool reset
 		conn_want_output(conn);
 		if (reset) {
 			header_absorb(conn);
-			tcp_receive_discard(tcp, conn->backlog);
+			tcp_receive_discard(conn->backlog);
 			tcp_reset(conn, 0);
 		}
 	}
@@ -238,13 +233,19 @@ refuse(struct proto *proto, const struct ipv4_packet *packet)
 		tcp_refuse_stranger(tcp, &segment);
 }
 
-static void
-routes_changed(struct proto *proto)
+static bool
+retry(struct proto *proto, struct waiter *waiter)
 {
-	struct tcp *tcp = tcp_of(proto);
+	struct backlog *backlog = container_of(waiter, struct backlog, waiter);
 
-	while (!TAILQ_EMPTY(&tcp->unrouted))
-		conn_want_output(TAILQ_FIRST(&tcp->unrouted));
+	return tcp_receive_drain(tcp_activate(tcp_of(proto), backlog->record));
+}
+
+static bool
+evict(struct proto *proto, struct arrival *arrival, uint64_t waited)
+{
+	return tcp_receive_evict(tcp_of(proto),
+				 container_of(arrival, struct backlog, assembly.arrival), waited);
 }
 
 static struct peer_report
@@ -257,8 +258,8 @@ describe(const struct tcp *tcp, const struct record *record)
 	const struct backlog *backlog = record->backlog;
 	const struct conn *conn = backlog != NULL ? backlog->conn : NULL;
 	struct peer_report report = {
-		.peer = key_peer(record->key),
-		.local_port = key_port(record->key),
+		.peer = key_peer(record->entry.key),
+		.local_port = key_port(record->entry.key),
 		.mtu = RTE_MIN(record->mss + HEADERS_LEN, tcp->netif->conf.mtu),
 		.window = record->snd_wnd << record->snd_scale,
 		.round_trip = record->srtt,
@@ -288,7 +289,8 @@ report(struct proto *proto, struct peer_report *reports, unsigned int max)
 		if (conns[i].record != NULL)
 			reports[count++] = describe(tcp, conns[i].record);
 	}
-	for (uint32_t i = 1; i <= RTE_MIN(tcp->records.touched, REPORT_SCAN) && count < max; i++) {
+	for (uint32_t i = 1; i <= RTE_MIN(tcp->table.records.touched, REPORT_SCAN) && count < max;
+	     i++) {
 		const struct record *record = record_at(tcp, i);
 
 		if (record->state != CLOSED &&
@@ -310,7 +312,8 @@ const struct proto_ops tcp_ops = {
 	.input = tcp_splinter_input,
 	.refuse = refuse,
 	.icmp_error = tcp_icmp_input,
-	.routes_changed = routes_changed,
+	.retry = retry,
+	.evict = evict,
 	.output = tcp_step,
 	.report = report,
 };

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "tcp/timeouts.h"
 
-#include "tcp/held.h"
 #include "tcp/table.h"
 
 #define PROBE_SLACK (2 * TCP_HEADER_DEADLINE)
@@ -106,7 +105,7 @@ tcp_keepalive_due(const struct tcp *tcp, const struct record *record)
 uint64_t
 tcp_stale_due(const struct conn *conn)
 {
-	const struct rte_mbuf *last = conn->backlog->held_last;
+	const struct rte_mbuf *last = conn->backlog->held.last;
 
 	if (last == NULL || seq_before(held_start(last), conn->record->rcv_nxt))
 		return NEVER;
@@ -117,7 +116,7 @@ static uint64_t
 fin_wait_due(const struct conn *conn)
 {
 	const struct holder *holder = conn->holder;
-	bool key_wanted = table_newest(conn->tcp, conn->record->key) != conn->record;
+	bool key_wanted = table_newest(conn->tcp, conn->record->entry.key) != conn->record;
 
 	if (holder->bound)
 		return key_wanted ? record_idle_at(conn->tcp, conn->record, holder->timeout)
@@ -133,7 +132,7 @@ close_wait_due(const struct conn *conn)
 	uint64_t timeout = conn->holder->timeout;
 
 	if (!conn->holder->bound || conn->record->closing || conn->holder->socket->peer_events ||
-	    backlog->blocked || !sendq_empty(&backlog->sendq))
+	    backlog_blocked(backlog) || !sendq_empty(&backlog->sendq))
 		return NEVER;
 	return record_idle_at(conn->tcp, conn->record,
 			      conn->record->owed > 0 ? timeout : timeout / ANSWERED_DIVISOR);

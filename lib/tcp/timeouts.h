@@ -11,7 +11,7 @@
  *   quiet          the connection leaves the active set
  *
  * This module says when they fall; step.c acts on them.
- * Dormant connections have no timer. Their holder's runs keep-alive and polls the socket for room.
+ * Dormant connections have no timer. Their holder's runs keep-alive.
  */
 #ifndef UMSG_TCP_TIMEOUTS_H
 #define UMSG_TCP_TIMEOUTS_H

@@ -234,12 +234,10 @@ receive_mbuf(struct rte_mbuf *mbuf)
 	if (verdict == NETIF_PACKET || verdict == NETIF_ICMP_ERROR) {
 		const uint8_t *start = rte_pktmbuf_mtod(mbuf, uint8_t *);
 
-		ck_assert(packet.mbuf == mbuf &&
-			  packet.l4 - start + packet.l4_len <= mbuf->pkt_len);
+		ck_assert(packet.l4 - start + packet.l4_len <= mbuf->pkt_len);
 		packet.ether = &received.ether;
 		packet.ip = (const void *)(copy + ((const uint8_t *)packet.ip - start));
 		packet.l4 = copy + (packet.l4 - start);
-		packet.mbuf = NULL;
 	}
 	if (verdict != NETIF_TAKEN)
 		from_mbuf(&received, mbuf);

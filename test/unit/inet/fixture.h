@@ -7,6 +7,7 @@
 
 #include <rte_arp.h>
 
+#include "inet/hosts.h"
 #include "inet/ipv4.h"
 #include "support/unit.h"
 

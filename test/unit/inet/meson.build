@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 test('inet',
     executable('test_inet',
-        'fixture.c', 'test_arp.c', 'test_fragment.c', 'test_icmp.c', 'test_input.c',
-        'test_primitives.c', 'test_reassembly.c', 'test_udp.c',
+        'fixture.c', 'test_arp.c', 'test_fragment.c', 'test_hosts.c', 'test_icmp.c',
+        'test_input.c', 'test_primitives.c', 'test_reassembly.c', 'test_udp.c',
         dependencies: [inet_dep, unit_dep]),
     suite: 'unit',
     timeout: 120)

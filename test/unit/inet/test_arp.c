@@ -8,7 +8,7 @@ static struct frame frame;
 static void
 assert_routed(rte_be32_t ip, const struct rte_ether_addr *mac)
 {
-	ck_assert_int_eq(netif_route(&netif, ip, &route), 0);
+	ck_assert_int_eq(netif_route(&netif, host_get(&netif, ip), &route), 0);
 	ck_assert(route_fresh(&netif, &route));
 	ck_assert_mem_eq(route.header, mac, sizeof(*mac));
 }
@@ -29,7 +29,7 @@ resolve(rte_be32_t ip, rte_be32_t hop)
 {
 	uint32_t epoch = netif.route_epoch;
 
-	ck_assert_int_eq(netif_route(&netif, ip, &route), -EAGAIN);
+	ck_assert_int_eq(netif_route(&netif, host_get(&netif, ip), &route), -EAGAIN);
 	assert_sent(RTE_ARP_OP_REQUEST, &everyone, hop);
 	receive_arp(RTE_ARP_OP_REPLY, &peer_mac, hop, SELF);
 	ck_assert_uint_ne(netif.route_epoch, epoch);
@@ -62,22 +62,22 @@ START_TEST(every_engine_learns_an_asker_and_the_first_answers)
 	build_arp(&frame, RTE_ARP_OP_REQUEST, &other_mac, ROUTER, PEER);
 	ck_assert_int_eq(receive(&frame), _i == 0 ? NETIF_FOREIGN : NETIF_TAKEN);
 	ck_assert_uint_eq(drain(), 0);
-	ck_assert_int_eq(netif_route(&netif, ROUTER, &route), -EAGAIN);
+	ck_assert_int_eq(netif_route(&netif, host_get(&netif, ROUTER), &route), -EAGAIN);
 }
 
 START_TEST(a_silent_host_fails_after_three_seconds_and_briefly)
 {
 	uint32_t epoch = netif.route_epoch;
 
-	ck_assert_int_eq(netif_route(&netif, PEER, &route), -EAGAIN);
+	ck_assert_int_eq(netif_route(&netif, host_get(&netif, PEER), &route), -EAGAIN);
 	pass(10 * MILLISECOND);
 	ck_assert_uint_eq(drain(), 3);
 	pass(2900 * MILLISECOND);
-	ck_assert_int_eq(netif_route(&netif, PEER, &route), -EAGAIN);
+	ck_assert_int_eq(netif_route(&netif, host_get(&netif, PEER), &route), -EAGAIN);
 	ck_assert_uint_eq(netif.route_epoch, epoch);
 	pass(200 * MILLISECOND);
 	ck_assert_uint_ne(netif.route_epoch, epoch);
-	ck_assert_int_eq(netif_route(&netif, PEER, &route), -EHOSTUNREACH);
+	ck_assert_int_eq(netif_route(&netif, host_get(&netif, PEER), &route), -EHOSTUNREACH);
 	drain();
 	if (_i == 0) {
 		pass(SECOND);
@@ -112,7 +112,7 @@ START_TEST(a_changed_mac_is_found_by_doubt_or_announcement)
 {
 	resolve(PEER, PEER);
 	pass(SECOND);
-	netif_doubt(&netif, PEER);
+	netif_doubt(&netif, host_get(&netif, PEER));
 	pass(10 * SECOND);
 	assert_sent(RTE_ARP_OP_REQUEST, &peer_mac, PEER);
 	assert_sent(RTE_ARP_OP_REQUEST, &peer_mac, PEER);
@@ -126,11 +126,12 @@ START_TEST(a_changed_mac_is_found_by_doubt_or_announcement)
 
 START_TEST(other_subnets_need_a_gateway)
 {
-	ck_assert_int_eq(netif_route(&netif, REMOTE, &route), -EHOSTUNREACH);
+	ck_assert_int_eq(netif_route(&netif, host_get(&netif, REMOTE), &route), -EHOSTUNREACH);
 	conf.gateway = ROUTER;
 	restart();
 	resolve(REMOTE, ROUTER);
-	ck_assert_int_eq(netif_route(&netif, IP(224, 0, 0, 1), &route), -EHOSTUNREACH);
+	ck_assert_int_eq(netif_route(&netif, host_get(&netif, IP(224, 0, 0, 1)), &route),
+			 -EHOSTUNREACH);
 	ck_assert(!route_fresh(&netif, &route));
 	assert_routed(IP(10, 255, 255, 255), &everyone);
 	assert_routed(SELF, &own_mac);
@@ -157,7 +158,9 @@ START_TEST(a_hundred_thousand_peers_resolve_at_once)
 	unsigned int routed = 0;
 
 	for (uint32_t i = 0; i < PEERS; i++)
-		netif_route(&netif, rte_cpu_to_be_32(RTE_IPV4(10, 1, 0, 0) + 97 * i), &route);
+		netif_route(&netif,
+			    host_get(&netif, rte_cpu_to_be_32(RTE_IPV4(10, 1, 0, 0) + 97 * i)),
+			    &route);
 	while (netif.due != NEVER) {
 		while (netif.wire.count > 0) {
 			take(&frame);
@@ -167,7 +170,9 @@ START_TEST(a_hundred_thousand_peers_resolve_at_once)
 		pass(10 * MICROSECOND);
 	}
 	for (uint32_t i = 0; i < PEERS; i++)
-		routed += netif_route(&netif, rte_cpu_to_be_32(RTE_IPV4(10, 1, 0, 0) + 97 * i),
+		routed += netif_route(&netif,
+				      host_get(&netif,
+					       rte_cpu_to_be_32(RTE_IPV4(10, 1, 0, 0) + 97 * i)),
 				      &route) == 0;
 	ck_assert_uint_eq(routed, PEERS);
 	ck_assert_uint_eq(counter("arp_requests_sent"), PEERS);
@@ -183,7 +188,7 @@ START_TEST(a_busy_port_does_not_keep_questions_back)
 		while (netif.wire.count < FRAME_QUEUE_SIZE)
 			netif.wire.frames[netif.wire.count++] = to_mbuf(&frame, RTE_ETHER_MTU);
 		for (uint32_t i = 0; step == 0 && i < 1000; i++)
-			netif_route(&netif, IP(10, 1, i >> 8, i), &route);
+			netif_route(&netif, host_get(&netif, IP(10, 1, i >> 8, i)), &route);
 		rte_pktmbuf_free(netif.wire.frames[--netif.wire.count]);
 		pass(10 * MICROSECOND);
 		questions += netif.wire.count == FRAME_QUEUE_SIZE;
@@ -210,14 +215,14 @@ START_TEST(a_flood_of_askers_spares_a_neighbour_in_use)
 START_TEST(a_lowered_mtu_has_a_floor_and_expires)
 {
 	resolve(PEER, PEER);
-	netif_lower_mtu(&netif, PEER, 1000);
-	netif_lower_mtu(&netif, PEER, 1200);
+	netif_lower_mtu(&netif, host_get(&netif, PEER), 1000);
+	netif_lower_mtu(&netif, host_get(&netif, PEER), 1200);
 	ck_assert(!route_fresh(&netif, &route));
 	assert_routed(SELF, &own_mac);
 	ck_assert_uint_eq(route.mtu, 1500);
 	assert_routed(PEER, &peer_mac);
 	ck_assert_uint_eq(route.mtu, 1000);
-	netif_lower_mtu(&netif, PEER, 68);
+	netif_lower_mtu(&netif, host_get(&netif, PEER), 68);
 	assert_routed(PEER, &peer_mac);
 	ck_assert_uint_eq(route.mtu, NETIF_MTU_MIN);
 	pass(600 * SECOND);
@@ -225,16 +230,14 @@ START_TEST(a_lowered_mtu_has_a_floor_and_expires)
 	ck_assert_uint_eq(route.mtu, 1500);
 }
 
-START_TEST(a_replay_takes_macs_from_packets_and_never_asks)
+START_TEST(a_fixed_neighbour_is_never_asked_for_whatever_its_address)
 {
-	conf.replay = true;
-	restart();
-	build_udp(&frame, 7, noise, 1);
-	frame.ip.src_addr = _i == 0 ? REMOTE : SELF;
-	seal(&frame);
-	ck_assert_int_eq(receive(&frame), NETIF_PACKET);
+	rte_be32_t ip = _i == 0 ? REMOTE : SELF;
+
+	netif_set_neighbour(&netif, ip, &peer_mac);
 	pass(1000 * SECOND);
-	assert_routed(frame.ip.src_addr, &peer_mac);
+	netif_doubt(&netif, host_get(&netif, ip));
+	assert_routed(ip, &peer_mac);
 	ck_assert(!route.local);
 	ck_assert_uint_eq(drain(), 0);
 }
@@ -253,5 +256,5 @@ UNIT_TESTS("arp")
 	tcase_add_test(tcase, a_busy_port_does_not_keep_questions_back);
 	tcase_add_test(tcase, a_flood_of_askers_spares_a_neighbour_in_use);
 	tcase_add_test(tcase, a_lowered_mtu_has_a_floor_and_expires);
-	tcase_add_loop_test(tcase, a_replay_takes_macs_from_packets_and_never_asks, 0, 2);
+	tcase_add_loop_test(tcase, a_fixed_neighbour_is_never_asked_for_whatever_its_address, 0, 2);
 }

@@ -119,7 +119,7 @@ START_TEST(only_the_nodes_vlan_is_heard)
 	add_tag(&frame, 6);
 	ck_assert_int_eq(receive(&frame), NETIF_FOREIGN);
 
-	netif_route(&netif, PEER, &route);
+	netif_route(&netif, host_get(&netif, PEER), &route);
 	take(&frame);
 	ck_assert_uint_eq(frame.ether.ether_type, RTE_BE16(RTE_ETHER_TYPE_VLAN));
 	ck_assert_mem_eq(&frame.ip, "\0\5\x08\x06", RTE_VLAN_HLEN);

@@ -92,7 +92,7 @@ START_TEST(bytes_left_in_place_cannot_change_unnoticed)
 	restart();
 	receive_arp(RTE_ARP_OP_REQUEST, &peer_mac, PEER, SELF);
 	drain();
-	ck_assert_int_eq(netif_route(&netif, PEER, &route), 0);
+	ck_assert_int_eq(netif_route(&netif, host_get(&netif, PEER), &route), 0);
 	memcpy(buffer, noise, sizeof(buffer));
 
 	struct rte_mbuf *mbuf = ipv4_frame(&netif, &route);

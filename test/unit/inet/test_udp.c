@@ -18,7 +18,7 @@ static bool
 deliver(struct socket *socket, struct peer from, const uint8_t *data, uint32_t len)
 {
 	ck_assert_ptr_eq(socket, &holder);
-	ck_assert_uint_eq(from.port, from.ip == SELF ? PORT : PEER_PORT);
+	ck_assert_uint_eq(from.port, host_address(&netif, from.host) == SELF ? PORT : PEER_PORT);
 	ck_assert_mem_eq(data, noise, len);
 	delivered_len = full ? -1 : (int)len;
 	return !full;
@@ -57,7 +57,7 @@ post_partly(rte_be32_t ip, uint32_t len, uint32_t ready)
 {
 	sends[posted] = (struct send){
 		.socket = &holder,
-		.to = {ip, ip == SELF ? PORT : PEER_PORT},
+		.to = {host_get(&netif, ip), ip == SELF ? PORT : PEER_PORT},
 		.len = len,
 		.ready = ready,
 		.pieces = 2,
@@ -137,7 +137,7 @@ START_TEST(waiting_for_arp_keeps_order_and_delays_nobody_else)
 	assert_sent(2, 1500);
 	assert_sent(4, 1500);
 	pass(3100 * MILLISECOND);
-	udp_ops.routes_changed(udp);
+	proto_routes_changed(udp);
 	ck_assert_uint_eq(udp->due, 0);
 	udp_ops.output(udp, true);
 	ck_assert_int_eq(*lost, -EHOSTUNREACH);
@@ -164,8 +164,10 @@ START_TEST(an_unwritten_send_holds_back_only_its_peer)
 START_TEST(fragmentation_needed_shrinks_later_datagrams)
 {
 	struct rte_udp_hdr header = {.src_port = RTE_BE16(PORT + 1)};
-	struct ipv4_packet quoted = {
-		.l4 = (uint8_t *)&header, .dst = PEER, .error = -EMSGSIZE, .mtu = 1000};
+	struct ipv4_packet quoted = {.l4 = (uint8_t *)&header,
+				     .host = host_get(&netif, PEER),
+				     .error = -EMSGSIZE,
+				     .mtu = 1000};
 
 	udp_ops.icmp_error(udp, &quoted);
 	post(PEER, 1400);

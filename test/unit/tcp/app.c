@@ -178,14 +178,21 @@ app_release(struct app *app)
 	ck_assert_uint_eq(app->unconfirmed, 0);
 }
 
+static struct peer
+peer_at(struct app *app, struct address address)
+{
+	ck_assert(host_switch(&app->stack->netif, &app->last_host, address.ip));
+	return (struct peer){app->last_host, address.port};
+}
+
 struct send *
-app_begin(struct app *app, struct peer to, const void *data, uint32_t len, uint32_t ready)
+app_begin(struct app *app, struct address to, const void *data, uint32_t len, uint32_t ready)
 {
 	struct send *send = malloc(sizeof(*send));
 
 	*send = (struct send){
 		.socket = &app->socket,
-		.to = to,
+		.to = peer_at(app, to),
 		.len = len,
 		.ready = ready,
 		.pieces = 2,
@@ -202,10 +209,10 @@ app_begin(struct app *app, struct peer to, const void *data, uint32_t len, uint3
 }
 
 void
-app_request(struct app *app, enum proto_request request, struct peer peer)
+app_request(struct app *app, enum proto_request request, struct address peer)
 {
 	app->stack->busy = true;
-	ck_assert(tcp_ops.request(app->stack->proto, &app->socket, request, peer));
+	ck_assert(tcp_ops.request(app->stack->proto, &app->socket, request, peer_at(app, peer)));
 }
 
 const char *

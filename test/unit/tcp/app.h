@@ -16,6 +16,7 @@ struct app {
 	uint32_t failures;
 	uint32_t filled; /* as last shown by progress() */
 	/* If set, it is given the messages, and nothing is written down. */
+	host_id last_host;
 	void (*on_message)(struct app *app, struct peer from, const uint8_t *data, uint32_t len);
 	char log[4096];
 	char told[4096];
@@ -28,9 +29,9 @@ void app_unbind(struct app *app);
 void app_release(struct app *app);
 
 /* Sends from `data` in place, of which `ready` bytes are written. Returns NULL if put off. */
-struct send *app_begin(struct app *app, struct peer to, const void *data, uint32_t len,
+struct send *app_begin(struct app *app, struct address to, const void *data, uint32_t len,
 		       uint32_t ready);
-void app_request(struct app *app, enum proto_request request, struct peer peer);
+void app_request(struct app *app, enum proto_request request, struct address peer);
 
 /*
  * What has happened since the last call, as words: 'text' or <LENGTH> for a message, "opened",

@@ -2,9 +2,9 @@
 test('tcp',
     executable('test_tcp',
         'app.c', 'script.c', 'stack.c', 'test_close.c', 'test_dormant.c', 'test_headers.c',
-        'test_lossy.c', 'test_million.c', 'test_open.c', 'test_ranges.c', 'test_receive.c',
+        'test_lossy.c', 'test_million.c', 'test_open.c', 'test_receive.c',
         'test_replay.c', 'test_send.c', 'test_states.c', '../../../app/umsg-replay/tcp.c',
         include_directories: include_directories('../../../app'),
-        dependencies: [tcp_dep, unit_dep]),
+        dependencies: [engine_dep, unit_dep]),
     suite: 'unit',
     timeout: 180)

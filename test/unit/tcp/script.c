@@ -13,7 +13,7 @@
 
 struct stack stack;
 struct app app;
-struct peer peer;
+struct address peer;
 uint16_t port;
 bool plain;
 uint32_t own_iss, peer_iss;
@@ -226,8 +226,8 @@ state(void)
 	unsigned int count = tcp_ops.report(stack.proto, reports, RTE_DIM(reports));
 
 	for (unsigned int i = 0; i < count; i++) {
-		if (reports[i].peer.ip == peer.ip && reports[i].peer.port == peer.port &&
-		    reports[i].local_port == port)
+		if (host_address(&stack.netif, reports[i].peer.host) == peer.ip &&
+		    reports[i].peer.port == peer.port && reports[i].local_port == port)
 			return reports[i].state;
 	}
 	return "none";
@@ -282,15 +282,17 @@ start(struct proto_limits limits, bool replay)
 	struct netif_conf conf = stack_conf(SELF);
 	struct route route;
 
-	conf.replay = replay;
 	stack_start(&stack, replay ? replay_tcp_ops() : &tcp_ops, &conf, limits, start_time);
 	app_bind(&app, &stack, PORT);
 	app.socket.unframed = true;
-	peer = (struct peer){PEER, PEER_PORT};
+	peer = (struct address){PEER, PEER_PORT};
 	port = PORT;
 	plain = false;
 	own_iss = peer_iss = FIRST_SEQ;
-	netif_route(&stack.netif, PEER, &route);
+	if (replay)
+		netif_set_neighbour(&stack.netif, PEER,
+				    &(struct rte_ether_addr){{2, 0, 0, 0, 0, 2}});
+	netif_route(&stack.netif, host_get(&stack.netif, PEER), &route);
 	pass(0);
 	sent();
 }

@@ -31,7 +31,7 @@ struct packet {
 extern struct stack stack;
 extern struct app app;
 /* Whom the script plays, and which port it talks to. */
-extern struct peer peer;
+extern struct address peer;
 extern uint16_t port;
 /* The peer knows no option but MSS. */
 extern bool plain;

@@ -5,6 +5,7 @@
 
 #include <rte_arp.h>
 
+#include "engine/scheduler.h"
 #include "support/mbufs.h"
 
 uint8_t noise[1 << 22];
@@ -21,7 +22,7 @@ stack_pool(void)
 	static struct rte_mempool *pool;
 
 	if (pool == NULL) {
-		pool = test_pool_create(4 * PROTO_HELD_MAX, MTU);
+		pool = test_pool_create(4 * HELD_MAX, MTU);
 		for (size_t i = 0; i < sizeof(noise); i++)
 			noise[i] = random();
 	}
@@ -49,12 +50,16 @@ stack_start(struct stack *stack, const struct proto_ops *ops, const struct netif
 	ck_assert_int_eq(netif_init(&stack->netif, conf, now), 0);
 	stack->proto = ops->create(&stack->netif, &limits);
 	ck_assert_ptr_nonnull(stack->proto);
+	ck_assert_int_eq(timers_init(&stack->room_timers, UINT16_MAX), 0);
+	stack->proto->room_timers = &stack->room_timers;
 }
 
 void
 stack_stop(struct stack *stack)
 {
 	stack->proto->ops->destroy(stack->proto);
+	ck_assert_uint_eq(stack->room_timers.count, 0);
+	timers_free(&stack->room_timers);
 	netif_free(&stack->netif);
 }
 
@@ -87,10 +92,11 @@ stack_step(struct stack *stack)
 
 	for (unsigned int count = netif->loop.count; count > 0; count--)
 		stack_input(stack, dequeue(&netif->loop));
+	scheduler_run(&stack->room_timers, netif->now);
 	if (netif->now >= netif->due)
 		netif_tick(netif);
 	if (stack->route_epoch != netif->route_epoch)
-		stack->proto->ops->routes_changed(stack->proto);
+		proto_routes_changed(stack->proto);
 	stack->route_epoch = netif->route_epoch;
 	if (netif->now >= stack->proto->due)
 		stack->proto->ops->output(stack->proto, !stack->busy);
@@ -104,7 +110,10 @@ stack_deadline(const struct stack *stack)
 
 	if (netif->loop.count > 0 || stack->route_epoch != netif->route_epoch)
 		return 0;
-	return RTE_MIN(netif->due, stack->proto->due);
+
+	uint64_t due = RTE_MIN(netif->due, stack->proto->due);
+
+	return RTE_MIN(due, timers_next(&stack->room_timers));
 }
 
 static void

@@ -5,7 +5,8 @@
 
 #include <errno.h>
 
-#include "inet/netif.h"
+#include "base/held.h"
+#include "inet/hosts.h"
 #include "support/unit.h"
 #include "tcp/tcp.h"
 
@@ -14,7 +15,13 @@
 #define PEER IP(10, 0, 0, 2)
 #define MTU 1500
 
+struct address {
+	rte_be32_t ip;
+	uint16_t port;
+};
+
 struct stack {
+	struct timers room_timers;
 	struct netif netif;
 	struct proto *proto;
 	uint32_t route_epoch;

@@ -305,7 +305,7 @@ START_TEST(a_full_queue_that_moves_fails_no_send)
 	server.socket.timeout = SECOND / 4;
 	server.on_message = check_order;
 	in_order = 0;
-	peer = (struct peer){SELF, PORT + 1};
+	peer = (struct address){SELF, PORT + 1};
 	for (uint32_t len = 1; len <= 150; len++) {
 		while (app_begin(&app, peer, noise, len, len) == NULL)
 			pass(100 * MILLISECOND);

@@ -95,7 +95,7 @@ START_TEST(a_send_is_not_forgotten_between_two_evictions)
 	restart((struct proto_limits){.peers = 64, .active = 1}, false);
 	accept_peer();
 
-	struct peer first = peer;
+	struct address first = peer;
 	struct rte_mbuf *stray = build(&(struct packet){.flags = "A", 1, 0}, false);
 
 	peer.port++;

@@ -52,10 +52,10 @@ message(size_t from, size_t to, uint32_t index, uint32_t *len)
 	return noise + (hash >> 8) % (sizeof(noise) - LONGEST);
 }
 
-static struct peer
+static struct address
 address_of(size_t index)
 {
-	return (struct peer){index < APPS ? SELF : PEER, FIRST_PORT + index};
+	return (struct address){index < APPS ? SELF : PEER, FIRST_PORT + index};
 }
 
 static void

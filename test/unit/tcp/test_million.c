@@ -67,7 +67,7 @@ frame_from(struct crowd *crowd, uint32_t index, const char *flags, uint32_t len)
 	struct client *client = &crowd->clients[index];
 	uint32_t seq = client->sent;
 
-	peer = (struct peer){IP(10, 0, 1, 1 + index % HOSTS), 1 + index / HOSTS};
+	peer = (struct address){IP(10, 0, 1, 1 + index % HOSTS), 1 + index / HOSTS};
 	own_iss = client->own_iss;
 	client->sent += len + (flags[0] == 'S');
 	return build(&(struct packet){.flags = flags, seq, 1, .len = len}, false);

@@ -60,7 +60,7 @@ START_TEST(a_node_talks_to_itself)
 
 	app_bind(&other, &stack, PORT + 1);
 	other.socket.unframed = true;
-	peer = (struct peer){SELF, PORT + 1};
+	peer = (struct address){SELF, PORT + 1};
 	send_text("next door");
 	ck_assert_str_eq(app_told(&other), "opened 'next door'");
 	TOLD("opened sent");

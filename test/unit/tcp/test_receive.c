@@ -184,7 +184,7 @@ START_TEST(a_stopped_reader_leaves_mbufs_for_others)
 		fill_window(2, MSS);
 	}
 	ck_assert_uint_gt(stack_counter(&stack, "drop_no_room"), 0);
-	ck_assert_uint_le(stack_counter(&stack, "held_mbufs"), PROTO_HELD_MAX / 2);
+	ck_assert_uint_le(stack_counter(&stack, "held_mbufs"), HELD_MAX / 2);
 
 	app_bind(&other, &stack, ++port);
 	accept_peer();

@@ -16,7 +16,7 @@ observe(const struct packet *packet)
 						.l4 = rte_pktmbuf_mtod_offset(frame, uint8_t *, 34),
 						.l4_len = frame->data_len - 34,
 						.src = SELF,
-						.dst = peer.ip,
+						.host = host_get(&stack.netif, peer.ip),
 					});
 	rte_pktmbuf_free(frame);
 	pass(0);

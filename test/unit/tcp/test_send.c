@@ -9,7 +9,7 @@ icmp(int error, uint32_t seq, uint16_t mtu)
 		.l4 = rte_pktmbuf_mtod_offset(frame, uint8_t *, 34),
 		.l4_len = 8,
 		.src = SELF,
-		.dst = peer.ip,
+		.host = host_get(&stack.netif, peer.ip),
 		.error = error,
 		.mtu = mtu,
 	};

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "link.h"
 
+#include "inet/hosts.h"
+
 #define WINDOW 512
 #define RETRY_DELAY (10 * MILLISECOND)
 #define PEER_TIMEOUT (5 * SECOND)
@@ -118,7 +120,8 @@ deliver(struct socket *socket, struct peer from, const uint8_t *data, uint32_t l
 	struct link *link = link_of(socket);
 	struct link_header header;
 
-	if (unlikely(from.ip != link->peer.ip || from.port != LINK_PORT || len < sizeof(header))) {
+	if (unlikely(from.host != link->peer.host || from.port != LINK_PORT ||
+		     len < sizeof(header))) {
 		link->worker->ethdev.drop_link_stranger++;
 		return true;
 	}
@@ -334,7 +337,6 @@ link_create(struct worker *worker, struct rte_ring *down, struct rte_ring *up)
 		.commit = commit,
 		.abandon = abandon,
 		.room = room,
-		.fits = socket_fits_room,
 		.complete = complete,
 	};
 	struct link *link = calloc(1, sizeof(*link));
@@ -352,7 +354,8 @@ link_create(struct worker *worker, struct rte_ring *down, struct rte_ring *up)
 	link->down = down;
 	link->up = up;
 	link->proto = engine_proto(worker->engine, ENGINE_NATIVE);
-	link->peer = (struct peer){worker->node->settings.peer, LINK_PORT};
+	link->peer =
+		(struct peer){host_get(link->proto->netif, worker->node->settings.peer), LINK_PORT};
 	link->epoch = netif_random(link->proto->netif) | 1;
 	for (unsigned int i = 0; i < WINDOW; i++)
 		link->slots[i].send = (struct send){.socket = &link->socket, .to = link->peer};
@@ -367,5 +370,6 @@ link_free(struct link *link)
 	link->proto->ops->release(link->proto, &link->socket);
 	for (; link->oldest != link->end; link->oldest++)
 		rte_pktmbuf_free(link->frames[link->oldest % WINDOW]);
+	host_release(link->proto->netif, link->peer.host);
 	free(link);
 }

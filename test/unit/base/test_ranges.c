@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/ranges.h"
-#include "stack.h"
+#include "support/unit.h"
 
 #define SPAN 400
 #define BASE (UINT32_MAX - SPAN / 2)
@@ -10,9 +10,9 @@
 static struct range
 random_range(uint32_t longest)
 {
-	uint32_t start = below(SPAN - longest);
+	uint32_t start = random() % (SPAN - longest);
 
-	return (struct range){BASE + start, BASE + start + 1 + below(longest)};
+	return (struct range){BASE + start, BASE + start + 1 + random() % longest};
 }
 
 static void
@@ -41,7 +41,7 @@ START_TEST(a_set_agrees_with_a_bitmap)
 	srandom(_i);
 	for (int i = 0; i < RANGES_MAX; i++) {
 		struct range range = random_range(20);
-		uint32_t floor = below(SPAN / 4);
+		uint32_t floor = random() % (SPAN / 4);
 
 		ranges_add(&set, range);
 		memset(model + (range.start - BASE), true, range.end - range.start);

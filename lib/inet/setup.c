@@ -18,18 +18,21 @@ netif_init(struct netif *netif, const struct netif_conf *conf, uint64_t now)
 		return -ENOMEM;
 	if (conf->engines == 0)
 		netif->conf.engines = 1;
-	netif->counters = (struct counters){counter_names, (const uint64_t *)&tables->count,
-					    RTE_DIM(counter_names)};
+	netif->counters = COUNTERS_OF(counter_names, tables->count);
 	tables->netmask = rte_cpu_to_be_32(~(UINT64_C(0xffffffff) >> conf->prefix_len));
 	/* A /31 has no broadcast address (RFC 3021). */
 	tables->broadcast =
 		conf->prefix_len < 31 ? conf->ip | ~tables->netmask : RTE_IPV4_BROADCAST;
 	tables->hash_key = netif_random(netif) | 1;
 	tables->packet_ids = netif_random(netif);
-	if (arp_create(netif) != 0 || reassembly_create(netif) != 0) {
+	if (!table_init(&netif->hosts, conf->hosts != 0 ? conf->hosts : NETIF_HOSTS,
+			sizeof(struct host), tables->hash_key) ||
+	    arp_create(netif) != 0 || reassembly_create(netif) != 0) {
 		netif_free(netif);
 		return -ENOMEM;
 	}
+	if (conf->gateway != 0)
+		tables->gateway = host_get(netif, conf->gateway);
 	arp_announce(netif);
 	return 0;
 }
@@ -50,6 +53,7 @@ netif_free(struct netif *netif)
 	empty_queue(&netif->loop);
 	arp_destroy(netif->tables->arp);
 	reassembly_destroy(netif->tables->reassembly);
+	table_free(&netif->hosts);
 	free(netif->tables);
 	netif->tables = NULL;
 }

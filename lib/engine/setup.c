@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Making and freeing endpoints, away from the data path. */
-#include "engine/endpoint.h"
-
 #include <assert.h>
 #include <stdlib.h>
+
+#include "engine/engine.h"
+#include "engine/inbox.h"
 
 static_assert(SEND_PIECES == CHANNEL_PIECES && SEND_INLINE_MAX == CHANNEL_INLINE_MAX,
 	      "a send holds any command");
@@ -54,7 +55,7 @@ void
 endpoint_add_region(struct endpoint *endpoint, unsigned int region, void *base, size_t size)
 {
 	endpoint->regions[region].size = size;
-	/* Pairs with the acquire in resolve(). */
+	/* Pairs with the acquire in regions_resolve(). */
 	__atomic_store_n(&endpoint->regions[region].base, base, __ATOMIC_RELEASE);
 }
 
@@ -70,49 +71,4 @@ endpoint_stats(const struct endpoint *endpoint)
 	stats.engine_copied_bytes = endpoint->socket.copied_bytes;
 	stats.zero_copy_bytes = endpoint->socket.attached_bytes;
 	return stats;
-}
-
-static bool
-holds(const struct region *region, const uint8_t *bytes)
-{
-	const uint8_t *base = __atomic_load_n(&region->base, __ATOMIC_ACQUIRE);
-
-	return base != NULL && (uintptr_t)bytes - (uintptr_t)base < region->size;
-}
-
-struct rte_mbuf_ext_shared_info *
-endpoint_pin(struct socket *socket, const uint8_t *bytes)
-{
-	struct endpoint *endpoint = container_of(socket, struct endpoint, socket);
-	const struct engine_hooks *hooks = endpoint->roster->hooks;
-
-	for (unsigned int i = 0; i < CHANNEL_REGIONS; i++) {
-		if (holds(&endpoint->regions[i], bytes))
-			return hooks->pin(hooks->arg, endpoint->owner, i);
-	}
-	return NULL;
-}
-
-static bool
-uses_region(const struct op *op, const struct region *region)
-{
-	for (unsigned int i = 0; op->state != OP_FREE && i < op->send.pieces; i++) {
-		if (holds(region, op->send.piece.base[i]))
-			return true;
-	}
-	return false;
-}
-
-void
-endpoint_remove_region(struct endpoint *endpoint, unsigned int index)
-{
-	struct region *region = &endpoint->regions[index];
-
-	for (uint32_t i = 0; i < endpoint->channel.depth; i++) {
-		if (uses_region(&endpoint->ops[i], region)) {
-			roster_expel(endpoint);
-			break;
-		}
-	}
-	*region = (struct region){0};
 }

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "inet/hosts.h"
+
+host_id
+host_get(struct netif *netif, rte_be32_t address)
+{
+	const struct host *host = table_find(&netif->hosts, address);
+
+	if (host == NULL && !slab_full(&netif->hosts.records))
+		host = table_add(&netif->hosts, address);
+	return host != NULL ? host_hold(netif, host - host_at(netif, 1) + 1) : 0;
+}
+
+void
+host_release(struct netif *netif, host_id id)
+{
+	if (id != 0 && --host_at(netif, id)->references == 0)
+		table_remove(&netif->hosts, host_at(netif, id));
+}

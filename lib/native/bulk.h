@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The middle of a long message. Its frames differ only in their offset and their bytes, so each is
+ * made from a copy of the headers of the one before.
+ */
+#ifndef UMSG_NATIVE_BULK_H
+#define UMSG_NATIVE_BULK_H
+
+#include "native/state.h"
+
+/* If the frame just queued is such a one, follows it with up to `max` more. Returns how many. */
+unsigned int bulk_repeat(struct native *native, struct flow *flow, unsigned int max,
+			 uint64_t burst_end);
+
+#endif

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#ifndef UMSG_NATIVE_COUNTERS_H
+#define UMSG_NATIVE_COUNTERS_H
+
+#include "base/counters.h"
+
+#define NATIVE_COUNTERS(X)                                                                         \
+	X(messages_sent)                                                                           \
+	X(messages_delivered)                                                                      \
+	X(messages_failed)                                                                         \
+	X(bytes_sent)                                                                              \
+	X(bytes_delivered)                                                                         \
+	X(frames_sent)                                                                             \
+	X(frames_received)                                                                         \
+	X(acks_sent)                                                                               \
+	X(probes)                                                                                  \
+	X(repairs)                                                                                 \
+	X(needless_repairs)                                                                        \
+	X(out_of_order)                                                                            \
+	X(gaps_repaired)                                                                           \
+	X(stalls)                                                                                  \
+	X(evictions)                                                                               \
+	X(challenges)                                                                              \
+	X(resets)                                                                                  \
+	X(refusals)                                                                                \
+	X(timeouts)                                                                                \
+	X(mtu_lowered)                                                                             \
+	X(drop_malformed)                                                                          \
+	X(drop_version)                                                                            \
+	X(drop_checksum)                                                                           \
+	X(drop_duplicate)                                                                          \
+	X(drop_stale)                                                                              \
+	X(drop_no_room)                                                                            \
+	X(drop_table_full)
+
+struct native_counters {
+	NATIVE_COUNTERS(COUNTER_FIELD)
+};
+
+#endif

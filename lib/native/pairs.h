@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The bounded table of pairs, and forgetting the idle ones. */
+#ifndef UMSG_NATIVE_PAIRS_H
+#define UMSG_NATIVE_PAIRS_H
+
+#include "native/state.h"
+
+/* Returns NULL while the table is full. */
+struct pair *pair_add(struct native *native, uint64_t key);
+void pairs_sweep(struct native *native);
+
+static inline struct pair *
+pair_find(struct native *native, uint64_t key)
+{
+	if (unlikely(native->recent_key != key)) {
+		native->recent_key = key;
+		native->recent = table_find(&native->pairs, key);
+	}
+	return native->recent;
+}
+
+#endif

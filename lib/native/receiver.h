@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Turning stream bytes into messages, and deciding when to acknowledge. */
+#ifndef UMSG_NATIVE_RECEIVER_H
+#define UMSG_NATIVE_RECEIVER_H
+
+#include "native/state.h"
+
+/*
+ * If a frame does no more than continue the arriving message, returns where its bytes go. They
+ * can be checked while they are copied there: nobody reads that place until they have passed.
+ */
+uint8_t *receiver_target(const struct flow *flow, const struct wire_frame *frame);
+
+/* `copied`: the bytes are already at receiver_target(). */
+void receiver_take(struct native *native, struct flow *flow, const struct wire_frame *frame,
+		   bool marked, bool copied);
+
+/* As proto_ops.retry and proto_ops.evict. */
+bool receiver_retry(struct native *native, struct flow *flow);
+bool receiver_evict(struct native *native, struct flow *flow);
+
+/* Stalls a receiver that has waited long for room. Returns when to call again. */
+uint64_t receiver_limit_holding(struct native *native, struct flow *flow);
+void receiver_set_bulk(struct native *native, struct receiver *rx, bool bulk);
+
+/* The stream is over. Its record stays, to tell the sender how far it got. */
+void receiver_end(struct native *native, struct pair *pair);
+
+#endif

@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A flow's queue of messages: joining it, being confirmed, failing, and starting over. */
+#ifndef UMSG_NATIVE_SENDER_H
+#define UMSG_NATIVE_SENDER_H
+
+#include "native/state.h"
+
+#define PROBE_FIRST MILLISECOND /* before any round trip is known */
+
+uint64_t sender_probe_timeout(const struct sender *tx);
+void sender_enqueue(struct native *native, struct flow *flow, struct send *send);
+void sender_append(struct flow *flow, struct send *list);
+void sender_confirm(struct native *native, struct flow *flow, uint64_t delivered);
+void sender_rewind(struct native *native, struct flow *flow);
+void sender_restart(struct native *native, struct flow *flow);
+void sender_fail_head(struct native *native, struct flow *flow, int error);
+void sender_fail(struct native *native, struct flow *flow, int error);
+void sender_abort(struct native *native, struct flow *flow, int error);
+void sender_release(struct native *native, struct flow *flow, const struct socket *socket);
+
+#endif

@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The native protocol's state. A pair is a local port and a remote address; it has one stream
+ * each way. Every pair has a small record, and a pair with something to do has a flow as well.
+ *
+ *   send  -> sender.c -> emit.c, bulk.c -> frames     acknowledgement -> repair.c -> sender.c
+ *   frame -> admission.c -> receiver.c -> socket      notice -> restart.c -> sender.c
+ *
+ * native.c takes the engine's calls, flow.c runs the timers, and pairs.c keeps the records.
+ */
+#ifndef UMSG_NATIVE_STATE_H
+#define UMSG_NATIVE_STATE_H
+
+#include <errno.h>
+
+#include "inet/hosts.h"
+#include "inet/ipv4.h"
+#include "native/counters.h"
+#include "native/incoming.h"
+#include "native/outgoing.h"
+#include "proto/proto.h"
+
+/* No frame stays in the network for longer. Admission relies on it. */
+#define FRAME_LIFETIME (2 * SECOND)
+/* How long an acknowledgement may wait for a reply to ride on. */
+#define ACK_DELAY (15 * MICROSECOND)
+
+/* All that is kept of an idle pair. Stream ids are random, never 0, and in wire order. */
+struct pair {
+	struct table_entry entry;
+	uint32_t rx_generation; /* of the socket that the stream feeds; 0 once it has ended */
+	rte_be64_t tx_stream;
+	uint64_t confirmed;
+	rte_be64_t rx_stream;
+	uint64_t delivered;
+	struct flow *flow;
+	uint64_t used_at;
+	uint32_t rtt;
+	uint16_t mtu_limit; /* learned from frames that vanish; 0: none */
+	bool too_long;      /* why the incoming stream ended */
+	bool in_use;
+};
+
+struct flow {
+	TAILQ_ENTRY(flow) active_link;
+	struct work work;
+	struct pair *pair;
+	struct peer peer;
+	uint16_t port;
+	struct timer timer;
+	struct route route;
+	struct sender tx;
+	struct receiver rx;
+	struct held_share held_share;
+};
+
+struct native {
+	struct netif *netif;
+	uint64_t recent_key; /* the last one looked up; 0: none */
+	struct pair *recent;
+	/* An acknowledgement that rode on a message, put off until that has been answered. */
+	struct {
+		struct flow *flow;
+		uint64_t arrived;
+		struct wire_ack ack;
+	} postponed;
+	TAILQ_HEAD(, flow) active;
+	struct timers timers;
+	struct table pairs;
+	struct slab flows, segments;
+	uint64_t held_blocks;
+	uint32_t bulk_flows;
+	uint64_t cookie_key[2];
+	uint64_t forgotten_until; /* no stream used since then has been forgotten */
+	uint64_t sweep_due;
+	uint32_t sweep_hand;
+	struct native_counters count;
+	struct proto proto;
+	uint32_t flows_of_port[UINT16_MAX + 1];
+};
+
+/* The flow may have something to send. */
+static inline void
+flow_ready(struct native *native, struct flow *flow)
+{
+	if (flow->work.list == NULL) {
+		work_move(&flow->work, &native->proto.ready);
+		native->proto.due = 0;
+	}
+}
+
+static inline void
+flow_wake_by(struct native *native, struct flow *flow, uint64_t due)
+{
+	proto_arm(&native->proto, &native->timers, &flow->timer, due);
+}
+
+static inline uint16_t
+flow_mtu(const struct flow *flow)
+{
+	uint16_t limit = flow->pair->mtu_limit;
+
+	return limit != 0 && limit < flow->route.mtu ? limit : flow->route.mtu;
+}
+
+/* One is kept back for each flow, so frames for silent peers cannot stop the rest. */
+static inline uint32_t
+shared_segments_left(const struct native *native)
+{
+	uint32_t left = slab_left(&native->segments);
+
+	return left - RTE_MIN(left, native->flows.capacity);
+}
+
+#endif

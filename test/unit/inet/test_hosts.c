@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "fixture.h"
+
+static struct frame frame;
+
+static enum netif_verdict
+receive_from(rte_be32_t ip)
+{
+	build_udp(&frame, 7, noise, 1);
+	frame.ip.src_addr = ip;
+	seal(&frame);
+	return receive(&frame);
+}
+
+START_TEST(strangers_leave_nothing_behind)
+{
+	for (uint32_t i = 0; i < 1000; i++) {
+		ck_assert_int_eq(receive_from(IP(192, 0, i >> 8, i)), NETIF_PACKET);
+		ck_assert_uint_eq(host_address(&netif, packet.host), IP(192, 0, i >> 8, i));
+		receive_arp(RTE_ARP_OP_REPLY, &other_mac, IP(10, 1, i >> 8, i), ROUTER);
+	}
+	ck_assert_uint_le(netif.hosts.records.touched, 2);
+}
+
+START_TEST(a_held_id_keeps_its_address_and_a_fingerprint_outlives_it)
+{
+	host_id held = host_get(&netif, REMOTE);
+	uint64_t fingerprint = key_fingerprint(&netif, key_of((struct peer){held, 1}, 2));
+
+	receive_from(REMOTE);
+	ck_assert_uint_eq(packet.host, held);
+	receive_from(PEER);
+	ck_assert_uint_eq(host_address(&netif, held), REMOTE);
+	host_release(&netif, held);
+	ck_assert_uint_eq(host_get(&netif, ROUTER), held);
+	ck_assert_uint_ne(key_fingerprint(&netif, key_of((struct peer){held, 1}, 2)), fingerprint);
+	receive_from(REMOTE);
+	ck_assert_uint_eq(key_fingerprint(&netif, key_of((struct peer){packet.host, 1}, 2)),
+			  fingerprint);
+}
+
+START_TEST(a_full_table_drops_only_strangers)
+{
+	conf.hosts = 2;
+	restart();
+	host_get(&netif, PEER);
+	host_get(&netif, ROUTER);
+	ck_assert_int_eq(receive_from(REMOTE), NETIF_TAKEN);
+	ck_assert_uint_eq(counter("drop_hosts_full"), 1);
+	receive_arp(RTE_ARP_OP_REQUEST, &other_mac, IP(10, 0, 0, 9), SELF);
+	ck_assert_uint_eq(drain(), 1);
+	ck_assert_int_eq(receive_from(PEER), NETIF_PACKET);
+}
+
+START_TEST(lowered_mtus_keep_a_bounded_number_of_hosts)
+{
+	for (uint32_t i = 0; i < 10000; i++) {
+		receive_from(IP(192, 0, i >> 8, i));
+		netif_lower_mtu(&netif, packet.host, 1000);
+	}
+	ck_assert_uint_eq(netif.hosts.records.used, 4096);
+}
+
+UNIT_TESTS("hosts")
+{
+	use_fixture(tcase);
+	tcase_add_test(tcase, strangers_leave_nothing_behind);
+	tcase_add_test(tcase, a_held_id_keeps_its_address_and_a_fingerprint_outlives_it);
+	tcase_add_test(tcase, a_full_table_drops_only_strangers);
+	tcase_add_test(tcase, lowered_mtus_keep_a_bounded_number_of_hosts);
+}
