@@ -4,7 +4,8 @@ test('rings',
         dependencies: [engine_dep, library_dep, test_support_dep, threads]),
     suite: 'rings', timeout: 300)
 
-tables_dep = declare_dependency(sources: 'tables.c', link_args: '-Wl,--wrap=calloc,--wrap=free')
+tables_dep = declare_dependency(sources: 'tables.c',
+    link_args: '-Wl,--wrap=calloc,--wrap=malloc,--wrap=free')
 
 foreach name, parts : {
     'channel': [engine_dep, test_support_dep, tables_dep],

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * Each input gets new engines, with 18 MB of tables each that it barely touches. ASan would spend
- * most of the run marking them, so the linker sends calloc() and free() here. A big block gets a
+ * most of the run marking them, so the linker sends the allocations here. A big block gets a
  * mapping of its own between poisoned margins, and a use after free faults.
  */
 #include "tables.h"
@@ -18,6 +18,8 @@
 
 void *real_calloc(size_t count, size_t size) __asm__("__real_calloc");
 void *table_calloc(size_t count, size_t size) __asm__("__wrap_calloc");
+void *real_malloc(size_t size) __asm__("__real_malloc");
+void *table_malloc(size_t size) __asm__("__wrap_malloc");
 void real_free(void *block) __asm__("__real_free");
 void table_free(void *block) __asm__("__wrap_free");
 
@@ -49,6 +51,12 @@ table_calloc(size_t count, size_t size)
 	ASAN_POISON_MEMORY_REGION(mapping + MARGIN + bytes, MARGIN);
 	tables[held++] = (struct table){mapping + MARGIN, bytes};
 	return mapping + MARGIN;
+}
+
+void *
+table_malloc(size_t size)
+{
+	return size < TABLE_MIN ? real_malloc(size) : table_calloc(1, size);
 }
 
 void
