@@ -7,8 +7,6 @@
 #include "stream.h"
 #include "token.h"
 
-#define DATAGRAM_MAX 65507u
-
 /* The latest holder of each port, as a search tree. */
 static void *holders;
 

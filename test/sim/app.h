@@ -15,6 +15,7 @@
 #include "support/attach.h"
 
 #define APP_TIMEOUT (5 * SECOND)
+#define DATAGRAM_MAX 65507u
 
 /* 0 is each field's default. */
 struct app_conf {

@@ -31,6 +31,12 @@ frame_ipv4(const struct frame *frame)
 	return (struct rte_ipv4_hdr *)(ether + 1);
 }
 
+bool
+is_fragment(const struct rte_ipv4_hdr *ip)
+{
+	return (ip->fragment_offset & ~RTE_BE16(RTE_IPV4_HDR_DF_FLAG)) != 0;
+}
+
 void
 frame_seal(struct frame *frame)
 {
@@ -114,7 +120,7 @@ frame_trace(const struct frame *frame, const struct fate *fate)
 		fputs(ip == NULL ? "ARP" : "ICMP", out);
 	else if (ip->next_proto_id == IPPROTO_TCP)
 		describe_tcp(out, (const struct rte_tcp_hdr *)(ip + 1), len);
-	else if ((ip->fragment_offset & ~RTE_BE16(RTE_IPV4_HDR_DF_FLAG)) != 0)
+	else if (is_fragment(ip))
 		fprintf(out, "fragment of %u at %u+%u", rte_be_to_cpu_16(ip->packet_id),
 			(rte_be_to_cpu_16(ip->fragment_offset) & RTE_IPV4_HDR_OFFSET_MASK) * 8,
 			len);

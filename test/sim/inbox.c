@@ -23,6 +23,7 @@ take_message(struct app *app, const struct inbox_slot *slot, const uint8_t *data
 		.has_token = slot->kind == INBOX_PLACED || slot->error != 0,
 	};
 
+	app->inbox.deliveries++;
 	if (app->conf.transport == RTE_UMSG_STREAM) {
 		stream_take_bytes(app, &delivery);
 		reader_expect(app, &delivery, NULL);

@@ -11,6 +11,8 @@
 
 struct inbox {
 	uint32_t seen; /* slots */
+	uint64_t deliveries;
+	uint32_t resets; /* of streams */
 	struct reservations reservations;
 	LIST_HEAD(, stream) streams;
 };

@@ -14,11 +14,13 @@
 #define RUN_SECONDS_MAX 120
 
 static const char usage[] =
-	"usage: umsg-sim [TRANSPORT] [--trace] [--pcap FILE] random|exhaustive [SEED [COUNT]]\n"
+	"usage: umsg-sim [TRANSPORT] [--trace] [--pcap FILE] random|readers|exhaustive [SEED "
+	"[COUNT]]\n"
 	"       umsg-sim figures [NAME]\n"
 	"\n"
 	"Runs real engines on a simulated network, and checks every message.\n"
 	"  random       clusters, traffic and faults drawn from the seed\n"
+	"  readers      senders of mixed lengths at a slow reader, where none may starve\n"
 	"  exhaustive   short exchanges, with each frame and each pair of frames mistreated\n"
 	"  figures      throughput, fairness, latency and memory, beside their targets\n"
 	"  SEED COUNT   COUNT runs, or one; with no SEED, the quick set\n"
@@ -35,6 +37,7 @@ struct family {
 
 static const struct family families[] = {
 	{"random", scenario_random, 1000},
+	{"readers", scenario_readers, 20},
 	{"exhaustive", scenario_exhaustive, UINT64_MAX},
 };
 
@@ -109,6 +112,9 @@ run_command(int argc, char **argv, enum rte_umsg_transport transport)
 	for (unsigned int i = 0; argc >= 1 && argc <= 3 && i < RTE_DIM(families); i++) {
 		if (strcmp(argv[0], families[i].name) != 0)
 			continue;
+		if (transport == RTE_UMSG_UDP && families[i].run == scenario_readers)
+			errx(EXIT_USAGE,
+			     "datagrams do not wait for a reader, so 'readers' has no --udp");
 		if (argc == 1)
 			return run_family(&families[i], transport, 0, families[i].quick_count);
 		return run_family(&families[i], transport, number("seed", argv[1], 0),

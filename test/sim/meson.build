@@ -8,11 +8,11 @@ sim_dep = declare_dependency(
     link_args: '-Wl,--wrap=heap_init,--wrap=heap_alloc,--wrap=heap_free,--wrap=getrandom',
     dependencies: sim_parts)
 
-umsg_sim = executable('umsg-sim', 'exhaustive.c', 'figures.c', 'main.c', 'random.c',
+umsg_sim = executable('umsg-sim', 'exhaustive.c', 'figures.c', 'main.c', 'random.c', 'readers.c',
     dependencies: sim_dep)
 
 test('faults',
-    executable('test-faults', 'fixture.c', 'test_crowds.c', 'test_faults.c',
+    executable('test-faults', 'fixture.c', 'test_crowds.c', 'test_faults.c', 'test_transports.c',
         dependencies: [sim_dep, unit_dep]),
     suite: 'sim', timeout: 600)
 

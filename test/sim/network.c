@@ -253,6 +253,23 @@ leave_first_switch(struct event *event)
 		forward(frame, node_with_mac(&ether->dst_addr));
 }
 
+/* Errors in two fragments could cancel out in the one checksum that covers both. */
+static bool
+spoils_a_datagram_twice(const struct frame *frame)
+{
+	const struct rte_ipv4_hdr *ip = frame_ipv4(frame);
+
+	if (ip == NULL || !is_fragment(ip))
+		return false;
+
+	uint8_t *byte = &frame->from->spoiled_ids[ip->packet_id / CHAR_BIT];
+	uint8_t bit = 1 << ip->packet_id % CHAR_BIT;
+	bool spoiled = (*byte & bit) != 0;
+
+	*byte |= bit;
+	return spoiled;
+}
+
 static struct fate
 choose_fate(const struct frame *frame)
 {
@@ -265,6 +282,8 @@ choose_fate(const struct frame *frame)
 		fate.delay = random_scale(100, faults->delay_max);
 	if (random_chance(faults->duplication))
 		fate.copy_delay = random_scale(100, faults->delay_max);
+	if (fate.corrupted && spoils_a_datagram_twice(frame))
+		fate.corrupted = false;
 	if (network.meddle != NULL)
 		network.meddle(frame, &fate);
 	return fate;

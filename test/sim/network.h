@@ -89,6 +89,8 @@ struct frame *frame_create(struct node *from, const void *data, uint32_t len);
 /* NULL unless the frame is IPv4. */
 struct rte_ipv4_hdr *frame_ipv4(const struct frame *frame);
 
+bool is_fragment(const struct rte_ipv4_hdr *ip);
+
 /* Sets the IPv4 checksum, and that of a UDP, TCP or ICMP payload. */
 void frame_seal(struct frame *frame);
 

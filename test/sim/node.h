@@ -59,6 +59,8 @@ struct node {
 	struct period outages[NODE_OUTAGES_MAX];
 	unsigned int outage_count;
 	LIST_HEAD(, app) apps; /* that its engines know */
+	uint8_t spoiled_ids[(UINT16_MAX + 1) /
+			    CHAR_BIT]; /* a bit for each that had a bad fragment */
 	struct core cores[NODE_ENGINES_MAX];
 };
 

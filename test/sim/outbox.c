@@ -34,7 +34,7 @@ prefix_len(const struct message *message)
 static bool
 grows(const struct outgoing *outgoing)
 {
-	return outgoing->manner.write_time + outgoing->manner.pause != 0;
+	return outgoing->manner.write_time + outgoing->manner.pause + outgoing->manner.drip != 0;
 }
 
 static void
@@ -97,11 +97,11 @@ write_more(struct event *event)
 	uint32_t left = outgoing->message->len - outgoing->message->written;
 	bool last = manner->write_time == 0 || random_chance(1.0 / WRITE_STEPS);
 
-	write_bytes(outgoing, last ? left : 1 + random_below(left));
+	write_bytes(outgoing, manner->drip != 0 ? 1 : last ? left : 1 + random_below(left));
 	/* The pauses shrink, so that a slow writer is not taken for a hang. */
 	manner->write_time = manner->write_time / 2 + 1;
 	if (outgoing->message->unwritten)
-		sim_schedule(event, sim_now + random_below(manner->write_time));
+		sim_schedule(event, sim_now + manner->drip + random_below(manner->write_time));
 	else if (!TAILQ_EMPTY(&outgoing->message->flow->sender->outbox.backlog))
 		sim_schedule(&outgoing->message->flow->sender->outbox.post, sim_now);
 }

@@ -9,6 +9,7 @@
 struct manner {
 	uint64_t write_time; /* it is written piece by piece, after it is sent */
 	uint64_t pause;      /* or half is written at once, and the rest after this long */
+	uint64_t drip;       /* or one byte is written, again and again, after this long */
 	double placed;       /* or this part of it goes to a token's buffer */
 };
 

@@ -179,7 +179,14 @@ send_burst(const struct route_choice *choice)
 		return;
 
 	struct flow *flow = ledger_flow(sender, nodes[choice->to], choice->to_port);
+	struct app *receiver = holder(flow->node, flow->port);
 
+	/* No channel has fewer than 64 slots, which few bursts would fill on their own. */
+	if (receiver != NULL && run.odd_apps && random_chance(0.15)) {
+		reader_stall_with(receiver, random_scale(100 * MICROSECOND, 50 * MILLISECOND),
+				  random_scale(1, 8) - 1);
+		sim_run(50 * MICROSECOND);
+	}
 	for (unsigned int count = random_scale(1, random_chance(0.1) ? 200 : 8); count > 0;
 	     count--) {
 		struct manner manner = {0};

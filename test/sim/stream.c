@@ -69,6 +69,7 @@ stream_end(struct app *app, struct address from, bool reset)
 
 	sim_trace("%u:%u is told that port %u has %s", app->node->index, app->conf.port, from.port,
 		  reset ? "reset" : "closed");
+	app->inbox.resets += reset;
 	if (stream != NULL) {
 		if (!reset && stream->filled != 0)
 			fail(app, from, "lost its last bytes, and was not reset");

@@ -147,6 +147,50 @@ START_TEST(a_sender_that_is_cut_off_gives_way_and_loses_nothing)
 }
 END_TEST
 
+static bool
+reset_has_cause(const struct message *message)
+{
+	struct message supposed = *message;
+
+	supposed.status = -ECONNRESET;
+	return failure_has_cause(&supposed);
+}
+
+/*
+ * A writer adds a byte to its message now and then, and so keeps the one page that another
+ * connection waits for. Each of its pauses is shorter than the timeout.
+ */
+START_TEST(a_tcp_writer_that_trickles_is_reset_only_for_another)
+{
+	const bool another_waits = _i;
+
+	receiver_conf.memory = HEAP_PAGE;
+	connect_nodes(RTE_UMSG_TCP, NULL, NULL);
+	sim_run(SECOND);
+
+	const struct message *slow = app_send(flow, 56, &(struct manner){.drip = SECOND});
+	const struct message *behind = app_send(flow, 83, NULL);
+	struct flow *other = ledger_flow(open_port(a, PORT + 1), b, PORT);
+
+	sim_run(3 * SECOND);
+
+	const struct message *waiter = app_send(other, another_waits ? HEAP_PAGE : 0, NULL);
+
+	sim_run(APP_TIMEOUT - MILLISECOND);
+	ck_assert(!reset_has_cause(slow));
+	sim_run(APP_TIMEOUT);
+	ck_assert(another_waits || !reset_has_cause(slow));
+	expect_all_to_arrive(other);
+	ck_assert_int_eq(slow->status, another_waits ? -ECONNRESET : 0);
+	ck_assert_int_eq(behind->status, slow->status);
+	ck_assert_uint_eq(node_counter(b, "tcp", "messages_stalled"), another_waits);
+	if (another_waits) {
+		ck_assert_uint_ge(slow->ended_at, waiter->sent_at + APP_TIMEOUT);
+		ck_assert_uint_lt(waiter->delivered_at, slow->ended_at + 10 * MILLISECOND);
+	}
+}
+END_TEST
+
 /* Engines that share a queue get their frames from one engine's pool. */
 START_TEST(frames_that_wait_do_not_empty_the_ports_pool)
 {
@@ -238,6 +282,7 @@ UNIT_TESTS("crowds")
 	for (unsigned int i = 0; i < RTE_DIM(tests); i++)
 		tcase_add_loop_test(tcase, tests[i], RTE_UMSG_NATIVE, RTE_UMSG_TCP + 1);
 	tcase_add_loop_test(tcase, writers_that_stop_give_way, 0, 2);
+	tcase_add_loop_test(tcase, a_tcp_writer_that_trickles_is_reset_only_for_another, 0, 2);
 	tcase_add_test(tcase, a_writer_that_has_long_been_stopped_loses_nothing);
 	tcase_add_test(tcase, a_sender_that_is_cut_off_gives_way_and_loses_nothing);
 }
