@@ -26,6 +26,11 @@ fewer = ['0', get_option('b_sanitize') == 'none' ? '500' : '100']
 test('random-stream', umsg_sim, args: ['--stream', 'random', fewer], suite: 'sim', timeout: 600)
 test('random-udp', umsg_sim, args: ['--udp', 'random', fewer], suite: 'sim', timeout: 600)
 
+few = ['0', get_option('b_sanitize') == 'none' ? '20' : '3']
+foreach name, option : {'readers': [], 'readers-tcp': '--tcp', 'readers-stream': '--stream'}
+    test(name, umsg_sim, args: [option, 'readers', few], suite: 'sim', timeout: 600)
+endforeach
+
 test('exhaustive', umsg_sim, args: 'exhaustive', suite: 'sim-long', timeout: 600)
 test('exhaustive-tcp', umsg_sim, args: ['--tcp', 'exhaustive'], suite: 'sim-long', timeout: 600)
 test('figures', umsg_sim, args: 'figures', suite: 'sim-long', timeout: 900, priority: 1)
