@@ -45,13 +45,30 @@ address_export(const struct rte_umsg_addr *addr, void *name, size_t *size)
 	return room < sizeof(in) ? -FI_ETOOSMALL : 0;
 }
 
-fi_addr_t
-av_find(const struct av *av, const struct rte_umsg_addr *addr, fi_addr_t guess)
+struct rte_umsg_addr
+address_as_sender(const struct endpoint *ep, const struct rte_umsg_addr *addr)
 {
-	if (guess < av->count && memcmp(&av->entries[guess], addr, sizeof(*addr)) == 0)
-		return guess;
-	for (size_t i = 0; i < av->count; i++)
-		if (memcmp(&av->entries[i], addr, sizeof(*addr)) == 0)
+	struct rte_umsg_addr sender = addr->ip[0] == IN_LOOPBACKNET ? ep->local : *addr;
+
+	sender.port = addr->port;
+	return sender;
+}
+
+static bool
+names_peer(const struct endpoint *ep, fi_addr_t index, const struct peer *peer)
+{
+	struct rte_umsg_addr sender = address_as_sender(ep, &ep->av->entries[index]);
+
+	return memcmp(&sender, &peer->addr, sizeof(sender)) == 0;
+}
+
+fi_addr_t
+av_find(const struct endpoint *ep, const struct peer *peer)
+{
+	if (peer->fi_addr < ep->av->count && names_peer(ep, peer->fi_addr, peer))
+		return peer->fi_addr;
+	for (size_t i = 0; i < ep->av->count; i++)
+		if (names_peer(ep, i, peer))
 			return i;
 	return FI_ADDR_NOTAVAIL;
 }

@@ -196,10 +196,7 @@ endpoint_setopt(fid_t fid, int level, int name, const void *value, size_t size)
 static int
 endpoint_getname(fid_t fid, void *name, size_t *size)
 {
-	struct rte_umsg_addr local;
-
-	rte_umsg_local(container_of(fid, struct endpoint, fid.fid)->umsg, &local);
-	return address_export(&local, name, size);
+	return address_export(&container_of(fid, struct endpoint, fid.fid)->local, name, size);
 }
 
 static struct fi_ops endpoint_fid_ops = FID_OPS(endpoint_close, endpoint_bind, endpoint_control);
@@ -261,6 +258,7 @@ attach(struct endpoint *ep, const void *source)
 	status = rte_umsg_open(NULL, local, &umsg_conf, &ep->umsg);
 	if (status < 0)
 		return status;
+	rte_umsg_local(ep->umsg, &ep->local);
 	status = pull_open(ep);
 	if (status < 0)
 		rte_umsg_close(ep->umsg);

@@ -34,7 +34,7 @@ describe(struct endpoint *ep, struct op *op, struct peer *peer, const struct wir
 		op->data = (uint64_t)header->data_high << 32 | header->data_low;
 	}
 	if (ep->caps & FI_SOURCE)
-		op->source = peer->fi_addr = av_find(ep->av, &peer->addr, peer->fi_addr);
+		op->source = peer->fi_addr = av_find(ep, peer);
 }
 
 static void

@@ -35,7 +35,10 @@ peer_at(struct endpoint *ep, fi_addr_t fi_addr, struct peer **peer)
 
 	if (addr == NULL)
 		return -FI_EINVAL;
-	*peer = peer_get(ep, addr);
+
+	struct rte_umsg_addr sender = address_as_sender(ep, addr);
+
+	*peer = peer_get(ep, &sender);
 	return *peer != NULL ? 0 : -FI_ENOMEM;
 }
 

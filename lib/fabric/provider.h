@@ -177,6 +177,7 @@ struct endpoint {
 	struct fid_ep fid;
 	struct domain *domain;
 	struct rte_umsg_ep *umsg;
+	struct rte_umsg_addr local;
 	struct av *av;
 	bool enabled;
 	int error; /* why it has stopped working, or 0 */
@@ -236,8 +237,10 @@ long unsupported(void);
 /* av.c */
 int av_open(struct fid_domain *domain_fid, struct fi_av_attr *attr, struct fid_av **fid,
 	    void *context);
-/* Where the address is, trying `guess` first; FI_ADDR_NOTAVAIL if nowhere. */
-fi_addr_t av_find(const struct av *av, const struct rte_umsg_addr *addr, fi_addr_t guess);
+/* Where the endpoint's address vector has the peer; FI_ADDR_NOTAVAIL if nowhere. */
+fi_addr_t av_find(const struct endpoint *ep, const struct peer *peer);
+/* The address that a peer's messages come from: 127.0.0.0/8 stands for this node's. */
+struct rte_umsg_addr address_as_sender(const struct endpoint *ep, const struct rte_umsg_addr *addr);
 int address_resolve(const char *node, const char *service, uint64_t flags, struct sockaddr_in *in);
 bool address_import(const void *name, struct rte_umsg_addr *addr);
 /* Copies as much as fits in `*size`, which becomes the whole size. Returns 0 or -FI_ETOOSMALL. */

@@ -33,6 +33,24 @@ START_TEST(a_directed_receive_takes_only_its_peer)
 }
 END_TEST
 
+START_TEST(a_peer_on_this_node_may_be_named_by_loopback)
+{
+	char *sent = pattern(LONG_LEN, 1), *got = pattern(LONG_LEN, 2);
+	struct sockaddr_in loopback = c->name;
+
+	loopback.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+	OK(fi_av_remove(b->av, &(fi_addr_t){C}, 1, 0));
+	ck_assert_int_eq(fi_av_insert(b->av, &loopback, 1, NULL, 0, NULL), 1);
+	OK(fi_recv(c->ep, got, LONG_LEN, NULL, B, CONTEXT(1)));
+	OK(fi_send(b->ep, sent, LONG_LEN, NULL, C, CONTEXT(2)));
+	expect(c->rx, 1, 0);
+	ck_assert_mem_eq(got, sent, LONG_LEN);
+	OK(fi_recv(b->ep, NULL, 0, NULL, C, CONTEXT(3)));
+	OK(fi_inject(c->ep, NULL, 0, B));
+	ck_assert_uint_eq(next(b->rx).source, C);
+}
+END_TEST
+
 START_TEST(the_source_is_ignored_without_directed_receives)
 {
 	b->info->caps &= ~FI_DIRECTED_RECV;
@@ -166,6 +184,7 @@ UNIT_TESTS("matching")
 	tcase_add_checked_fixture(tcase, fixture_setup, fixture_teardown);
 	tcase_add_test(tcase, tags_match_outside_the_ignored_bits);
 	tcase_add_test(tcase, a_directed_receive_takes_only_its_peer);
+	tcase_add_test(tcase, a_peer_on_this_node_may_be_named_by_loopback);
 	tcase_add_test(tcase, the_source_is_ignored_without_directed_receives);
 	tcase_add_test(tcase, a_stranger_is_heard_with_no_source);
 	tcase_add_loop_test(tcase, messages_match_in_the_order_sent, 0, 2);
