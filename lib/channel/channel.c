@@ -51,7 +51,7 @@ channel_params_valid(const struct channel_params *params)
 	       heap_size_valid(params->send_heap, params->max_message) &&
 	       heap_size_valid(params->recv_heap, params->max_message) && params->timeout_ms > 0 &&
 	       (params->flags & ~flags) == 0 && params->transport <= CHANNEL_UDP &&
-	       params->headers <= CHANNEL_HEADERS_MAX && params->reserved == 0;
+	       params->headers <= CHANNEL_HEADERS_MAX && params->features == 0;
 }
 
 size_t

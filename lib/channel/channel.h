@@ -62,6 +62,9 @@ enum channel_transport {
 /* The engine runs in the application's thread, so nobody sleeps and no fence is needed. */
 #define CHANNEL_F_INLINE (1u << 15)
 
+/* What some nodes of this version can do. */
+#define CHANNEL_FEATURE_NATIVE_RESET (1u << 0) /* COMMAND_PEER resets a native stream too */
+
 struct channel_params {
 	uint64_t send_heap;
 	uint64_t recv_heap;
@@ -73,7 +76,7 @@ struct channel_params {
 	uint16_t port;
 	uint8_t transport;
 	uint8_t headers;
-	uint16_t reserved;
+	uint16_t features; /* 0 in a request; in the reply, what the node can do */
 };
 
 enum command_kind {
@@ -167,7 +170,7 @@ struct channel_header {
 	alignas(CHANNEL_CACHE_LINE) uint64_t copied_bytes; /* into the send heap, for statistics */
 	/* Written by the engine. */
 	alignas(CHANNEL_CACHE_LINE) uint32_t engine_asleep;
-	uint32_t expelled; /* the application broke this format, and is no longer served */
+	uint32_t expelled; /* no longer served: it broke this format, or the node has stopped */
 	alignas(CHANNEL_CACHE_LINE) uint32_t commands_read;
 };
 

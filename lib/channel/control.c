@@ -107,13 +107,18 @@ connect_to(unsigned int uid, const char *node)
 	return error == -EAGAIN ? -ETIMEDOUT : error;
 }
 
-int
-control_connect(const char *node)
+const char *
+control_node_name(const char *node)
 {
 	if (node == NULL)
 		node = setting("UMSG_NODE");
-	if (node == NULL)
-		node = "default";
+	return node != NULL ? node : "default";
+}
+
+int
+control_connect(const char *node)
+{
+	node = control_node_name(node);
 
 	int fd = connect_to(geteuid(), node);
 

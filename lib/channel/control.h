@@ -74,6 +74,9 @@ bool control_name_valid(const char *node);
 /* The socket of a user's node. Returns 0, -EINVAL or -ENAMETOOLONG. */
 int control_address(unsigned int uid, const char *node, struct sockaddr_un *address);
 
+/* The name itself, or for NULL that of the default node. */
+const char *control_node_name(const char *node);
+
 /* Returns a socket whose calls time out, or -ENOENT, -EACCES... NULL is the default node. */
 int control_connect(const char *node);
 

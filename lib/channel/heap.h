@@ -47,6 +47,15 @@ heap_fits_open_page(const struct heap *heap, uint64_t len)
 	return len <= HEAP_SHORT_MAX && heap->open_left != 0 && len <= heap->open_left;
 }
 
+/* The memory that a buffer takes. */
+static inline uint64_t
+heap_footprint(uint64_t len)
+{
+	uint64_t unit = len > HEAP_SHORT_MAX ? HEAP_PAGE : HEAP_ALIGN;
+
+	return (len + unit - 1) & ~(unit - 1);
+}
+
 static inline uint64_t
 heap_room(const struct heap *heap)
 {

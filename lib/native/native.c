@@ -171,6 +171,21 @@ native_grown(struct proto *proto, struct send *send)
 	flow_ready(native_of(proto), send->owner);
 }
 
+/* With no connections to open or close, only a reset means anything. */
+static bool
+native_request(struct proto *proto, struct socket *socket, enum proto_request request,
+	       struct peer peer)
+{
+	struct native *native = native_of(proto);
+	const struct pair *pair = pair_find(native, key_of(peer, socket->port));
+
+	if (request == REQUEST_RESET && pair != NULL && pair->flow != NULL) {
+		take_postponed(native);
+		sender_release(native, pair->flow, socket);
+	}
+	return true;
+}
+
 static inline void
 take_data(struct native *native, struct pair *pair, uint64_t key, const struct wire_frame *frame,
 	  const struct ipv4_packet *packet, bool copied)
@@ -403,6 +418,7 @@ const struct proto_ops native_ops = {
 	.send = native_send,
 	.follow = native_follow,
 	.grown = native_grown,
+	.request = native_request,
 	.input = native_input,
 	.icmp_error = native_icmp_error,
 	.retry = native_retry,

@@ -5,33 +5,74 @@
 
 #include "ep.h"
 
+/* Over the second half of a resource, a peer's share of what is left halves so many times. */
+#define SHARE_HALVINGS 16
+/* What a peer may hold however crowded the endpoint is, where send memory can grow. */
+#define ALLOWANCE (64u << 10)
+
 /*
- * Takes an operation and `copied` bytes of the heap for a message, and starts its command.
- * A peer may hold only as much as stays free, so stopped peers always leave room for others.
+ * How much of a resource one peer may hold: as much as stays free, until half is in use, and then
+ * an ever smaller part of that. So a lone peer gets half, and hundreds that stop still leave some.
  */
+static inline uint64_t
+fair_share(uint64_t free, uint64_t used)
+{
+	return used <= free ? free : free >> SHARE_HALVINGS * (used - free) / (used + free);
+}
+
+static inline bool
+may_take_ops(const struct rte_umsg_ep *ep, const struct ep_peer *peer, uint32_t count)
+{
+	uint32_t before_last = count - 1;
+
+	return count <= ep->free_ops &&
+	       (peer->ops + before_last <
+			fair_share(ep->free_ops - before_last, ep->unconfirmed + before_last) ||
+		peer->ops + before_last == 0);
+}
+
+/* Returns a buffer for a copy, or HEAP_NONE. */
+static inline uint64_t
+take_buffer(struct rte_umsg_ep *ep, const struct ep_peer *peer, size_t len, bool may_grow)
+{
+	bool entitled =
+		peer->bytes == 0 || (ep->overflow_allowed && peer->bytes + len <= ALLOWANCE);
+	uint64_t room = heap_room(&ep->heap);
+
+	if (!entitled &&
+	    (len > room || peer->bytes + len > fair_share(room - len, ep->copies_size + len)))
+		return HEAP_NONE;
+
+	uint64_t buffer = heap_alloc(&ep->heap, len);
+
+	if (buffer == HEAP_NONE && entitled && ep->overflow_allowed)
+		return ep_overflow_alloc(ep, len, may_grow);
+	return buffer;
+}
+
+/* Takes an operation and `copied` bytes of send memory for a message, and starts its command. */
 static inline struct ep_op *
-admit(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, size_t len, size_t copied)
+admit(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_addr *to, size_t len,
+      size_t copied, bool may_grow)
 {
 	uint32_t ip = addr_ipv4(to);
-	struct ep_share *share = ep_share_of(ep, ip, to->port);
 	struct command *command = ep_command(ep);
 	uint64_t buffer = HEAP_NONE;
 
-	if (share->ops >= ep->free_ops)
+	if (!may_take_ops(ep, peer, 1))
 		return NULL;
 	if (copied > 0) {
-		if (share->bytes > 0 && share->bytes + 2 * copied > heap_room(&ep->heap))
-			return NULL;
-		buffer = heap_alloc(&ep->heap, copied);
+		buffer = take_buffer(ep, peer, copied, may_grow);
 		if (buffer == HEAP_NONE)
 			return NULL;
 
 		uint64_t *total = &ep->channel.header->copied_bytes;
 
 		__atomic_store_n(total, *total + copied, __ATOMIC_RELAXED);
+		peer->bytes += copied;
+		ep->copies_size += heap_footprint(copied);
 	}
-	share->ops++;
-	share->bytes += copied;
+	peer->ops++;
 	ep->unconfirmed++;
 	command->flags = 0;
 	command->count = 0;
@@ -43,18 +84,29 @@ admit(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, size_t len, size_t
 	struct ep_op *op = ep_op_take(ep);
 
 	*op = (struct ep_op){.buffers = {buffer, HEAP_NONE},
+			     .peer = peer - ep->peers.entries,
 			     .ip = ip,
 			     .port = to->port,
 			     .copied = copied,
-			     .share = share - ep->shares,
 			     .state = EP_OP_SIMPLE};
 	return op;
 }
 
 static inline uint64_t
-heap_address(const struct rte_umsg_ep *ep, uint64_t offset)
+buffer_address(const struct rte_umsg_ep *ep, uint64_t buffer)
 {
-	return ep->channel.send_heap - ep->regions[0].base + offset;
+	return buffer >> CHANNEL_REGION_SHIFT != 0
+		       ? buffer
+		       : ep->channel.send_heap - ep->regions[0].base + buffer;
+}
+
+static inline uint8_t *
+buffer_bytes(const struct rte_umsg_ep *ep, uint64_t buffer)
+{
+	uint64_t index = buffer >> CHANNEL_REGION_SHIFT;
+
+	return index != 0 ? ep->regions[index].base + (buffer - (index << CHANNEL_REGION_SHIFT))
+			  : ep->channel.send_heap + buffer;
 }
 
 static inline void

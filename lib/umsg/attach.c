@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Opening and closing an endpoint, and asking a node about itself. */
-#include <assert.h>
 #include <limits.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -11,88 +11,72 @@
 #include "channel/control.h"
 #include "ep.h"
 
-#define DEFAULT_MAX_MESSAGE (16u << 20)
-#define DEFAULT_DEPTH 4096
-#define DEFAULT_TIMEOUT_MS 5000
-#define SPARE_MEMORY (2u << 20)
-#define UDP_MESSAGE_MAX 65507
 /* Closing waits a little past the timeout, so that it can report a silent peer as such. */
 #define CLOSE_MARGIN_MS 1000
 
-static_assert((int)RTE_UMSG_NATIVE == CHANNEL_NATIVE && (int)RTE_UMSG_TCP == CHANNEL_TCP &&
-		      (int)RTE_UMSG_STREAM == CHANNEL_STREAM && (int)RTE_UMSG_UDP == CHANNEL_UDP,
-	      "transports agree");
-static_assert(RTE_UMSG_HEADERS_ON_REQUEST == CHANNEL_HEADERS_MAX, "header policies agree");
+static LIST_HEAD(, rte_umsg_ep) endpoints;
+static pthread_mutex_t endpoints_lock = PTHREAD_MUTEX_INITIALIZER;
+static int atfork_error;
 
-static uint64_t
-heap_size(uint64_t chosen, uint32_t max_message)
+static void
+lock_endpoints(void)
 {
-	uint64_t size = chosen != 0 ? chosen : 2 * (uint64_t)max_message + SPARE_MEMORY;
-
-	return (size + HEAP_PAGE - 1) / HEAP_PAGE * HEAP_PAGE;
+	pthread_mutex_lock(&endpoints_lock);
 }
 
-static bool
-conf_understood(const struct rte_umsg_conf *conf)
+static void
+unlock_endpoints(void)
 {
-	static const struct rte_umsg_conf zeros;
-	const uint32_t flags = RTE_UMSG_F_PEER_EVENTS | RTE_UMSG_F_PARTIAL |
-			       RTE_UMSG_F_NO_PIPELINING | RTE_UMSG_F_RESET_UNCLOSED;
-
-	return (conf->flags & ~flags) == 0 && conf->headers <= CHANNEL_HEADERS_MAX &&
-	       conf->queue_depth <= CHANNEL_DEPTH_MAX &&
-	       memcmp(conf->reserved, zeros.reserved, sizeof(zeros.reserved)) == 0;
+	pthread_mutex_unlock(&endpoints_lock);
 }
 
-static int
-choose_params(const struct rte_umsg_conf *conf, const struct rte_umsg_addr *local,
-	      struct channel_params *params)
+static void
+close_descriptors(struct rte_umsg_ep *ep)
 {
-	uint32_t depth = conf->queue_depth != 0 ? conf->queue_depth : DEFAULT_DEPTH;
-	uint32_t max_message = conf->max_message != 0 ? conf->max_message : DEFAULT_MAX_MESSAGE;
+	int *const fds[] = {&ep->poll_fd, &ep->self_fd, &ep->doorbell_fd, &ep->wakeup_fd,
+			    &ep->control_fd};
 
-	if (!conf_understood(conf))
-		return -EINVAL;
-	if (local->transport == RTE_UMSG_UDP && max_message > UDP_MESSAGE_MAX)
-		max_message = UDP_MESSAGE_MAX;
-	*params = (struct channel_params){
-		.send_heap = heap_size(conf->send_memory, max_message),
-		.recv_heap = heap_size(conf->recv_memory, max_message),
-		.depth = CHANNEL_DEPTH_MIN,
-		.max_message = max_message,
-		.timeout_ms = conf->timeout_ms != 0 ? conf->timeout_ms : DEFAULT_TIMEOUT_MS,
-		.keepalive_ms = conf->keepalive_ms,
-		.port = local->port,
-		.transport = local->transport,
-		.headers = conf->headers,
-	};
-	while (params->depth < depth)
-		params->depth *= 2;
-	if ((conf->flags & RTE_UMSG_F_PEER_EVENTS) != 0)
-		params->flags |= CHANNEL_F_PEER_EVENTS;
-	if ((conf->flags & RTE_UMSG_F_PARTIAL) != 0)
-		params->flags |= CHANNEL_F_PARTIAL;
-	if ((conf->flags & RTE_UMSG_F_RESET_UNCLOSED) != 0)
-		params->flags |= CHANNEL_F_RESET_UNCLOSED;
-	if (conf->step != NULL)
-		params->flags |= CHANNEL_F_INLINE;
-	return channel_params_valid(params) ? 0 : -EINVAL;
+	for (size_t i = 0; i < sizeof(fds) / sizeof(fds[0]); i++) {
+		if (*fds[i] >= 0)
+			close(*fds[i]);
+		*fds[i] = -1;
+	}
+}
+
+/* A child shares the rings but not their positions, and its socket would keep the port open. */
+static void
+disown_endpoints(void)
+{
+	struct rte_umsg_ep *ep;
+	int saved_errno = errno;
+
+	LIST_FOREACH(ep, &endpoints, link) {
+		ep->guard.flags = GUARD_FORKED;
+		close_descriptors(ep);
+	}
+	unlock_endpoints();
+	errno = saved_errno;
+}
+
+static void
+watch_forks(void)
+{
+	atfork_error = -pthread_atfork(lock_endpoints, unlock_endpoints, disown_endpoints);
 }
 
 static void
 ep_free(struct rte_umsg_ep *ep)
 {
-	const int fds[] = {ep->poll_fd, ep->self_fd, ep->doorbell_fd, ep->wakeup_fd,
-			   ep->control_fd};
-
-	for (size_t i = 0; i < sizeof(fds) / sizeof(fds[0]); i++) {
-		if (fds[i] >= 0)
-			close(fds[i]);
-	}
+	lock_endpoints();
+	LIST_REMOVE(ep, link);
+	unlock_endpoints();
+	close_descriptors(ep);
 	for (unsigned int i = 0; i < CHANNEL_REGIONS; i++) {
 		if (ep->regions[i].base != NULL)
 			munmap(ep->regions[i].base, ep->regions[i].size);
+		heap_destroy(&ep->regions[i].overflow);
 	}
+	peers_destroy(&ep->peers);
 	heap_destroy(&ep->heap);
 	free(ep->cells);
 	free(ep->ops);
@@ -110,16 +94,21 @@ attach(struct rte_umsg_ep *ep, const char *node, const struct channel_params *pa
 	ep->cells = malloc(EP_CELLS * sizeof(*ep->cells));
 	if (ep->ops == NULL || ep->cells == NULL || heap_init(&ep->heap, params->send_heap) < 0)
 		return -ENOMEM;
+
+	int error = peers_init(&ep->peers, params->depth);
+
+	if (error < 0)
+		return error;
 	ep->control_fd = control_connect(node);
 	if (ep->control_fd < 0)
 		return ep->control_fd;
-
-	int error = control_call(ep->control_fd, &message, &fds, CONTROL_FDS_MAX);
-
+	error = control_call(ep->control_fd, &message, &fds, CONTROL_FDS_MAX);
 	if (error < 0)
 		return error;
 	ep->doorbell_fd = fds.fd[CONTROL_FD_DOORBELL];
 	ep->wakeup_fd = fds.fd[CONTROL_FD_WAKEUP];
+	ep->node_features = message.params.features;
+	ep->peers.node_ip = message.ip;
 	ep_peer_addr(ep, message.ip, message.params.port, &ep->local);
 	error = ep_map(ep, 0, fds.fd[CONTROL_FD_MEMORY], channel_size(params));
 	if (error < 0)
@@ -134,6 +123,7 @@ rte_umsg_open(const char *node, const char *local, const struct rte_umsg_conf *c
 	      struct rte_umsg_ep **ep)
 {
 	static const struct rte_umsg_conf defaults;
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct channel_params params;
 	struct rte_umsg_addr addr;
 
@@ -145,10 +135,13 @@ rte_umsg_open(const char *node, const char *local, const struct rte_umsg_conf *c
 
 	int error = rte_umsg_addr_parse(local != NULL ? local : "0", &addr);
 
-	if (error == 0)
-		error = choose_params(conf, &addr, &params);
-	if (error != 0)
+	if (error < 0)
 		return error;
+	if (ep_choose_params(conf, &addr, &params) != NULL)
+		return -EINVAL;
+	pthread_once(&once, watch_forks);
+	if (atfork_error < 0)
+		return atfork_error;
 
 	struct rte_umsg_ep *opened = malloc(sizeof(*opened));
 
@@ -162,12 +155,17 @@ rte_umsg_open(const char *node, const char *local, const struct rte_umsg_conf *c
 		.step_arg = conf->step_arg,
 		.pipelining = (conf->flags & RTE_UMSG_F_NO_PIPELINING) == 0 &&
 			      addr.transport != RTE_UMSG_UDP,
+		.overflow_allowed = conf->send_memory == 0,
 		.control_fd = -1,
 		.doorbell_fd = -1,
 		.wakeup_fd = -1,
 		.poll_fd = -1,
 		.self_fd = -1,
 	};
+	guard_init(&opened->guard);
+	lock_endpoints();
+	LIST_INSERT_HEAD(&endpoints, opened, link);
+	unlock_endpoints();
 	error = attach(opened, node, &params);
 	if (error < 0)
 		ep_free(opened);
@@ -191,12 +189,17 @@ rte_umsg_close(struct rte_umsg_ep *ep)
 		return 0;
 
 	uint64_t limit_ms = (uint64_t)ep->timeout_ms + CLOSE_MARGIN_MS;
-	/* A half-written message can never be confirmed. The engine still sends those before it. */
-	int result = ep->tickets > 0
-			     ? -ECANCELED
-			     : rte_umsg_flush(ep, limit_ms < INT_MAX ? (int)limit_ms : INT_MAX);
+	int result = ep_enter(ep);
 
-	detach(ep);
+	if (result == -EUSERS)
+		return result;
+	if (result == 0) {
+		/* A half-written message is never confirmed. Those before it still go out. */
+		result = ep->tickets > 0 ? -ECANCELED
+					 : ep_flush_for_close(ep, limit_ms < INT_MAX ? (int)limit_ms
+										     : INT_MAX);
+		detach(ep);
+	}
 	ep_free(ep);
 	return result;
 }
@@ -206,6 +209,8 @@ rte_umsg_local(const struct rte_umsg_ep *ep, struct rte_umsg_addr *addr)
 {
 	if (ep == NULL || addr == NULL)
 		return -EINVAL;
+	if ((__atomic_load_n(&ep->guard.flags, __ATOMIC_RELAXED) & GUARD_FORKED) != 0)
+		return -ECHILD;
 	*addr = ep->local;
 	return 0;
 }

@@ -7,10 +7,11 @@
 #include <string.h>
 
 #include "channel/channel.h"
+#include "guard.h"
+#include "peers.h"
 #include "rte_umsg.h"
 
 #define EP_NO_OP UINT16_MAX
-#define EP_SHARES 256
 #define EP_CELLS 65536u
 
 /* The bits below these stand for the entries of ep->wants. */
@@ -32,26 +33,18 @@ enum ep_op_state {
 struct ep_op {
 	uint64_t cookie;
 	union {
-		uint64_t buffers[2]; /* in the send heap, or HEAP_NONE: a copy, and OP_FREE's */
+		uint64_t buffers[2]; /* as for ep_buffer_free(): a copy, and OP_FREE's */
 		uint64_t key;        /* of a token */
 	};
 	uint64_t regions; /* a bit for each that it uses */
-	uint32_t ip;
+	uint32_t peer;    /* its index in the table */
+	uint32_t ip;      /* as the application spelt it */
 	uint32_t copied;
 	uint32_t growing_len; /* the whole length, while it is still being written */
 	uint16_t port;
 	uint16_t next;
 	uint8_t state;
 	uint8_t error;
-	uint8_t share;
-};
-
-/* What a peer holds, so that a stopped one cannot take everything. */
-struct ep_share {
-	uint64_t bytes;
-	uint32_t ip;
-	uint16_t port;
-	uint16_t ops;
 };
 
 /* Holds a message that came inside its inbox slot, so that the ring can move on. */
@@ -63,10 +56,13 @@ union ep_cell {
 struct ep_region {
 	uint8_t *base;
 	size_t size;
+	struct heap overflow; /* of a region that the library has added to its send memory */
+	uint64_t used_at;
 };
 
 struct rte_umsg_ep {
 	struct channel channel;
+	struct guard guard;
 	uint32_t commands_written;
 	uint32_t completions_read;
 	uint32_t inbox_read;
@@ -84,14 +80,17 @@ struct rte_umsg_ep {
 	uint16_t free_head;
 	uint16_t ended_head; /* a queue of operations whose events wait */
 	uint16_t ended_tail;
+	struct peers peers;
 	struct heap heap;
+	uint64_t copies_size;      /* the memory that unconfirmed copies take */
+	uint64_t overflow_regions; /* a bit for each */
+	bool overflow_allowed;
+	bool overflow_refused; /* by the node, lately */
 
 	union ep_cell *cells;
 	union ep_cell *free_cells;
 	uint32_t cells_used; /* ever: the rest are untouched memory */
 
-	int failure; /* the first since flush last reported one */
-	uint32_t unreported_count;
 	bool gone;
 	bool pipelining;
 	/* Sets of NOTICE_ bits. */
@@ -100,6 +99,8 @@ struct rte_umsg_ep {
 	uint16_t old_notices; /* those that have outlived an empty read */
 	bool self_signalled;
 
+	LIST_ENTRY(rte_umsg_ep) link; /* among the endpoints of this process */
+	uint16_t node_features;
 	int control_fd;
 	int doorbell_fd;
 	int wakeup_fd;
@@ -115,16 +116,13 @@ struct rte_umsg_ep {
 	uint64_t token_keys[32];  /* random, fetched in bulk */
 	unsigned int token_keys_left;
 	struct ep_region regions[CHANNEL_REGIONS];
-	struct ep_share shares[EP_SHARES];
-	/* For each share, an errno that the next simple send to its peer reports, or 0. */
-	uint8_t unreported[EP_SHARES];
 };
 
 /* A call's patience. The clock is first read when the call has to wait. */
 struct ep_wait {
 	int timeout_ms;
 	uint32_t wake_on;
-	uint64_t wants; /* a peer's address, or one of the values below; 0 for a read */
+	uint64_t wants; /* a peer's key, or one of the values below; 0 for a read */
 	uint64_t started;
 	bool slept;
 };
@@ -132,15 +130,28 @@ struct ep_wait {
 #define WANTS_FLUSH 1
 #define WANTS_BUFFER 2
 #define WANTS_TOKEN 3
+#define WANTS_PEER_FLUSH (UINT64_C(1) << 63) /* with the peer's key */
 
 /* Each file below calls only those before it. */
 
-/* share.c */
-/* Finds a peer's entry, or gives it one. */
-struct ep_share *ep_share_search(struct rte_umsg_ep *ep, uint32_t ip, uint16_t port);
-void ep_note_unreported(struct rte_umsg_ep *ep, uint32_t ip, uint16_t port, int error);
-/* Returns the failure noted for a peer, or 0, and forgets it. */
-int ep_take_unreported(struct rte_umsg_ep *ep, uint32_t ip, uint16_t port);
+/* conf.c */
+/* Returns NULL, or what is wrong with `conf`. */
+const char *ep_choose_params(const struct rte_umsg_conf *conf, const struct rte_umsg_addr *local,
+			     struct channel_params *params);
+
+/* region.c */
+/* Gives the channel's address for bytes in shared memory, or returns false. */
+bool ep_locate(const struct rte_umsg_ep *ep, const void *data, size_t len, uint64_t *address);
+/* Maps memory from the node and closes its descriptor. Returns 0 or a negative errno. */
+int ep_map(struct rte_umsg_ep *ep, unsigned int region, int fd, size_t size);
+/* These two talk to the node. The first returns the region's index. */
+int ep_region_add(struct rte_umsg_ep *ep, size_t len);
+int ep_region_remove(struct rte_umsg_ep *ep, unsigned int index);
+
+/* overflow.c */
+/* Returns a buffer outside the send heap, or HEAP_NONE. */
+uint64_t ep_overflow_alloc(struct rte_umsg_ep *ep, size_t len, bool may_grow);
+void ep_overflow_tend(struct rte_umsg_ep *ep, uint64_t now);
 
 /* ops.c */
 void ep_ops_init(struct rte_umsg_ep *ep);
@@ -160,11 +171,49 @@ void ep_kick(struct rte_umsg_ep *ep);
 /* Makes the application's descriptor readable exactly if there is something to see. */
 void ep_refresh_fd(struct rte_umsg_ep *ep);
 
-/* memory.c */
-/* Gives the channel's address for bytes in shared memory, or returns false. */
-bool ep_locate(const struct rte_umsg_ep *ep, const void *data, size_t len, uint64_t *address);
-/* Maps memory from the node and closes its descriptor. Returns 0 or a negative errno. */
-int ep_map(struct rte_umsg_ep *ep, unsigned int region, int fd, size_t size);
+/* flush.c */
+/* As rte_umsg_flush(), but silent on the failures that another call has reported. */
+int ep_flush_for_close(struct rte_umsg_ep *ep, int timeout_ms);
+
+/* Every call on an endpoint begins here. If this returns 0, the call ends in ep_leave(). */
+static inline int
+ep_enter(struct rte_umsg_ep *ep)
+{
+	return ep != NULL ? guard_enter(&ep->guard) : -EINVAL;
+}
+
+static inline int
+ep_leave(struct rte_umsg_ep *ep, int result)
+{
+	return guard_leave(&ep->guard, result);
+}
+
+/* For the calls that return nothing. */
+static inline bool
+ep_enter_silently(struct rte_umsg_ep *ep)
+{
+	if (guard_enter(&ep->guard) == 0)
+		return true;
+	guard_defer(&ep->guard);
+	return false;
+}
+
+/* Whether the node is known to have died, or has said that it serves this endpoint no more. */
+static inline bool
+ep_gone(const struct rte_umsg_ep *ep)
+{
+	return ep->gone || __atomic_load_n(&ep->channel.header->expelled, __ATOMIC_RELAXED) != 0;
+}
+
+/* A buffer is an offset in the send heap, or the channel's address of one in an overflow region. */
+static inline void
+ep_buffer_free(struct rte_umsg_ep *ep, uint64_t buffer)
+{
+	uint64_t index = buffer >> CHANNEL_REGION_SHIFT;
+
+	heap_free(index == 0 ? &ep->heap : &ep->regions[index].overflow,
+		  buffer - (index << CHANNEL_REGION_SHIFT));
+}
 
 static inline struct ep_op *
 ep_op_take(struct rte_umsg_ep *ep)
@@ -190,20 +239,6 @@ ep_end_ticket(struct rte_umsg_ep *ep, struct ep_op *op)
 {
 	op->growing_len = 0;
 	ep->tickets--;
-}
-
-static inline uint8_t
-share_index(uint32_t ip, uint16_t port)
-{
-	return ((ip ^ port) * 0x9e3779b1u >> 24) % EP_SHARES;
-}
-
-static inline struct ep_share *
-ep_share_of(struct rte_umsg_ep *ep, uint32_t ip, uint16_t port)
-{
-	struct ep_share *share = &ep->shares[share_index(ip, port)];
-
-	return share->ip == ip && share->port == port ? share : ep_share_search(ep, ip, port);
 }
 
 /* The next command slot. An operation always finds it free; see ep_command_room() for others. */
@@ -284,9 +319,9 @@ ep_wait_for_space(int timeout_ms, uint64_t wants)
 }
 
 static inline uint64_t
-wants_peer(const struct rte_umsg_addr *peer)
+ep_peer_key(const struct rte_umsg_ep *ep, const struct rte_umsg_addr *peer)
 {
-	return (uint64_t)peer->port << 32 | addr_ipv4(peer);
+	return peer_key(&ep->peers, addr_ipv4(peer), peer->port);
 }
 
 static inline bool

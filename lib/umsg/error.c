@@ -13,11 +13,13 @@ static const struct {
 	{EADDRNOTAVAIL, "that is not the node's IP address; leave the host out"},
 	{EAFNOSUPPORT, "only IPv4 addresses are supported"},
 	{EAGAIN, "the call ran out of time"},
+	{ECHILD, "the endpoint belongs to the process that opened it; open another after fork()"},
 	{ECONNREFUSED, "nobody is on that port"},
 	{ECONNRESET, "the peer restarted or reset the connection"},
 	{EDQUOT, "this user has reached the node's limit on memory or endpoints"},
 	{EFAULT, "the buffer is not in the endpoint's shared memory"},
 	{EHOSTUNREACH, "the host does not answer ARP, or is on another subnet with no gateway"},
+	{EINVAL, "invalid argument; for rte_umsg_open(), rte_umsg_open_check() says which"},
 	{EMFILE, "a limit on endpoints, connections or open files has been reached"},
 	{EMSGSIZE, "the message is longer than this endpoint or its peer allows"},
 	{ENAMETOOLONG, "the control socket's path is too long; shorten UMSG_RUNTIME_DIR"},
@@ -30,6 +32,8 @@ static const struct {
 		 "install both from one release and restart the node"},
 	{EPROTONOSUPPORT, "unknown transport; use umsg://, tcp://, stream:// or udp://"},
 	{ETIMEDOUT, "the peer is silent"},
+	{EUSERS, "two threads used the endpoint at once; give each its own, or take a lock"},
+	{EXDEV, "an inline endpoint needs a node in its own process"},
 };
 
 const char *

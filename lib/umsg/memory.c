@@ -1,54 +1,23 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Shared memory that the application fills itself: buffers, regions and payload tokens. */
-#include <sys/mman.h>
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "channel/control.h"
 #include "ep.h"
-
-bool
-ep_locate(const struct rte_umsg_ep *ep, const void *data, size_t len, uint64_t *address)
-{
-	for (uint64_t i = 0; i < CHANNEL_REGIONS; i++) {
-		const struct ep_region *region = &ep->regions[i];
-		size_t offset = (uintptr_t)data - (uintptr_t)region->base;
-
-		if (offset < region->size && len <= region->size - offset) {
-			*address = i << CHANNEL_REGION_SHIFT | offset;
-			return true;
-		}
-	}
-	return false;
-}
-
-int
-ep_map(struct rte_umsg_ep *ep, unsigned int region, int fd, size_t size)
-{
-	struct control_message message = {.kind = CONTROL_MAPPED, .region = region};
-	void *base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	int error = base == MAP_FAILED ? -errno : control_call(ep->control_fd, &message, NULL, 0);
-
-	close(fd);
-	if (error == 0)
-		ep->regions[region] = (struct ep_region){base, size};
-	else if (base != MAP_FAILED)
-		munmap(base, size);
-	return error;
-}
 
 int
 rte_umsg_alloc(struct rte_umsg_ep *ep, size_t len, void **buffer, int timeout_ms)
 {
-	int error = 0;
-
 	if (ep == NULL || buffer == NULL)
 		return -EINVAL;
 	if (len > (uint64_t)ep->heap.page_count * HEAP_PAGE)
 		return -EMSGSIZE;
 
 	struct ep_wait wait = ep_wait_for_space(timeout_ms, WANTS_BUFFER);
+	int error = ep_enter(ep);
 
+	if (error < 0)
+		return error;
 	while (error == 0) {
 		ep_reap(ep);
 
@@ -60,54 +29,45 @@ rte_umsg_alloc(struct rte_umsg_ep *ep, size_t len, void **buffer, int timeout_ms
 		}
 		error = ep_wait(ep, &wait);
 	}
-	return ep_wait_end(ep, &wait, error);
+	return ep_leave(ep, ep_wait_end(ep, &wait, error));
 }
 
 void
 rte_umsg_free(struct rte_umsg_ep *ep, void *buffer)
 {
-	if (ep != NULL && buffer != NULL)
-		heap_free(&ep->heap, (uintptr_t)buffer - (uintptr_t)ep->channel.send_heap);
+	if (ep == NULL || buffer == NULL || !ep_enter_silently(ep))
+		return;
+	heap_free(&ep->heap, (uintptr_t)buffer - (uintptr_t)ep->channel.send_heap);
+	ep_leave(ep, 0);
 }
 
 int
 rte_umsg_mem_register(struct rte_umsg_ep *ep, size_t len, void **memory)
 {
-	struct control_message message = {.kind = CONTROL_REGISTER};
-	struct control_fds fds;
-
-	if (ep == NULL || memory == NULL || len == 0)
-		return -EINVAL;
-	if (len > UINT64_C(1) << CHANNEL_REGION_SHIFT)
-		return -ENOMEM;
-	message.size = (len + CHANNEL_SIZE_UNIT - 1) / CHANNEL_SIZE_UNIT * CHANNEL_SIZE_UNIT;
-
-	int error = control_call(ep->control_fd, &message, &fds, 1);
+	int error = memory != NULL && len > 0 ? ep_enter(ep) : -EINVAL;
 
 	if (error < 0)
 		return error;
 
-	unsigned int region = message.region % CHANNEL_REGIONS;
+	int index = len <= UINT64_C(1) << CHANNEL_REGION_SHIFT ? ep_region_add(ep, len) : -ENOMEM;
 
-	error = ep_map(ep, region, fds.fd[0], message.size);
-	if (error == 0)
-		*memory = ep->regions[region].base;
-	return error;
+	if (index >= 0)
+		*memory = ep->regions[index].base;
+	return ep_leave(ep, index < 0 ? index : 0);
 }
 
-int
-rte_umsg_mem_unregister(struct rte_umsg_ep *ep, void *memory)
+static int
+unregister(struct rte_umsg_ep *ep, void *memory)
 {
 	uint64_t address;
 
-	if (ep == NULL || !ep_locate(ep, memory, 0, &address))
+	if (!ep_locate(ep, memory, 0, &address))
 		return -EINVAL;
 
 	unsigned int index = address >> CHANNEL_REGION_SHIFT;
-	struct control_message message = {.kind = CONTROL_UNREGISTER, .region = index};
-	struct ep_region *region = &ep->regions[index];
 
-	if (index == 0 || memory != region->base)
+	if (index == 0 || memory != ep->regions[index].base ||
+	    (ep->overflow_regions >> index & 1) != 0)
 		return -EINVAL;
 	ep_reap(ep);
 	for (const struct ep_op *op = ep->ops; op < ep->ops + ep->channel.depth; op++) {
@@ -116,9 +76,15 @@ rte_umsg_mem_unregister(struct rte_umsg_ep *ep, void *memory)
 		if (under_way && (op->regions >> index & 1) != 0)
 			return -EBUSY;
 	}
-	munmap(region->base, region->size);
-	*region = (struct ep_region){0};
-	return control_call(ep->control_fd, &message, NULL, 0);
+	return ep_region_remove(ep, index);
+}
+
+int
+rte_umsg_mem_unregister(struct rte_umsg_ep *ep, void *memory)
+{
+	int error = ep_enter(ep);
+
+	return error < 0 ? error : ep_leave(ep, unregister(ep, memory));
 }
 
 /* A key's low bits name the operation, its top bit keeps it from 0, and the rest are random. */
@@ -147,13 +113,13 @@ publish_token(struct rte_umsg_ep *ep, enum command_kind kind, uint64_t key)
 	ep_kick(ep);
 }
 
-int
-rte_umsg_token_post(struct rte_umsg_ep *ep, void *buffer, size_t len, uint64_t cookie,
-		    struct rte_umsg_token *token)
+static int
+post_token(struct rte_umsg_ep *ep, void *buffer, size_t len, uint64_t cookie,
+	   struct rte_umsg_token *token)
 {
 	uint64_t address;
 
-	if (ep == NULL || token == NULL || len > CHANNEL_MESSAGE_MAX)
+	if (token == NULL || len > CHANNEL_MESSAGE_MAX)
 		return -EINVAL;
 	if (ep->local.transport != RTE_UMSG_NATIVE)
 		return -EOPNOTSUPP;
@@ -164,7 +130,7 @@ rte_umsg_token_post(struct rte_umsg_ep *ep, void *buffer, size_t len, uint64_t c
 
 	ep_reap(ep);
 
-	int error = ep->gone ? -EPIPE : 0;
+	int error = ep_gone(ep) ? -EPIPE : 0;
 
 	while (error == 0 && ep->free_ops == 0) {
 		error = ep_wait(ep, &wait);
@@ -188,19 +154,36 @@ rte_umsg_token_post(struct rte_umsg_ep *ep, void *buffer, size_t len, uint64_t c
 }
 
 int
-rte_umsg_token_cancel(struct rte_umsg_ep *ep, const struct rte_umsg_token *token)
+rte_umsg_token_post(struct rte_umsg_ep *ep, void *buffer, size_t len, uint64_t cookie,
+		    struct rte_umsg_token *token)
 {
-	if (ep == NULL || token == NULL)
+	int error = ep_enter(ep);
+
+	return error < 0 ? error : ep_leave(ep, post_token(ep, buffer, len, cookie, token));
+}
+
+static int
+cancel_token(struct rte_umsg_ep *ep, const struct rte_umsg_token *token)
+{
+	if (token == NULL)
 		return -EINVAL;
 
 	const struct ep_op *op = &ep->ops[token->key & (ep->channel.depth - 1)];
 
 	if (op->state != EP_OP_TOKEN || op->key != token->key)
 		return -ENOENT;
-	if (ep->gone)
+	if (ep_gone(ep))
 		return -EPIPE;
 	if (!ep_command_room(ep))
 		return -EAGAIN;
 	publish_token(ep, COMMAND_TOKEN_CANCEL, token->key);
 	return 0;
+}
+
+int
+rte_umsg_token_cancel(struct rte_umsg_ep *ep, const struct rte_umsg_token *token)
+{
+	int error = ep_enter(ep);
+
+	return error < 0 ? error : ep_leave(ep, cancel_token(ep, token));
 }

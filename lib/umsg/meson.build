@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: BSD-3-Clause
-umsg_sources = files('addr.c', 'attach.c', 'error.c', 'memory.c', 'ops.c', 'peer.c', 'post.c',
-    'recv.c', 'send.c', 'share.c', 'wait.c')
+umsg_sources = files('addr.c', 'attach.c', 'conf.c', 'error.c', 'flush.c', 'guard.c', 'memory.c',
+    'ops.c', 'overflow.c', 'peers.c', 'post.c', 'recv.c', 'region.c', 'request.c', 'send.c',
+    'wait.c')
 
 libumsg = shared_library('rte_umsg', umsg_sources,
-    dependencies: [channel_dep, bsd],
+    dependencies: [channel_dep, bsd, threads],
     c_args: '-fno-semantic-interposition',
     link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'version.map',
     link_depends: 'version.map',

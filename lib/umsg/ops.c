@@ -26,23 +26,25 @@ queue_event(struct rte_umsg_ep *ep, struct ep_op *op, enum ep_op_state state, ui
 }
 
 static void
-note_failure(struct rte_umsg_ep *ep, const struct ep_op *op, int error)
+note_failure(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct ep_op *op, uint8_t error)
 {
-	if (ep->failure == 0)
-		ep->failure = error;
-	if (op->state != EP_OP_SIMPLE)
-		return;
-	ep->notices |= NOTICE_FAILURE;
-	ep_note_unreported(ep, op->ip, op->port, error);
+	bool simple = op->state == EP_OP_SIMPLE;
+
+	peers_note_failure(&ep->peers, peer, error,
+			   UNTOLD_FLUSH | UNTOLD_BY_NAME |
+				   (simple ? UNTOLD_SEND | UNTOLD_CLOSE : UNTOLD_EVENT));
+	if (simple)
+		ep->notices |= NOTICE_FAILURE;
 }
 
 static void
-free_holdings(struct rte_umsg_ep *ep, struct ep_op *op)
+free_holdings(struct rte_umsg_ep *ep, struct ep_peer *peer, struct ep_op *op)
 {
-	ep->shares[op->share].bytes -= op->copied;
+	peer->bytes -= op->copied;
+	ep->copies_size -= heap_footprint(op->copied);
 	for (unsigned int i = 0; i < 2; i++) {
 		if (op->buffers[i] != HEAP_NONE)
-			heap_free(&ep->heap, op->buffers[i]);
+			ep_buffer_free(ep, op->buffers[i]);
 	}
 	if (op->growing_len != 0)
 		ep_end_ticket(ep, op);
@@ -51,12 +53,14 @@ free_holdings(struct rte_umsg_ep *ep, struct ep_op *op)
 static inline void
 end_send(struct rte_umsg_ep *ep, struct ep_op *op, uint8_t error)
 {
-	ep->shares[op->share].ops--;
+	struct ep_peer *peer = &ep->peers.entries[op->peer];
+
+	peer->ops--;
 	ep->unconfirmed--;
 	if ((op->buffers[0] & op->buffers[1]) != HEAP_NONE || op->growing_len != 0)
-		free_holdings(ep, op);
+		free_holdings(ep, peer, op);
 	if (error != 0)
-		note_failure(ep, op, -error);
+		note_failure(ep, peer, op, error);
 	if (op->state == EP_OP_POSTED || (op->state == EP_OP_QUIET && error != 0))
 		queue_event(ep, op, EP_OP_SENT, error);
 	else

@@ -40,6 +40,12 @@ check_op(const struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
 	return (int64_t)len;
 }
 
+static inline struct ep_op *
+admit_op(struct rte_umsg_ep *ep, const struct rte_umsg_op *op, size_t len, size_t copied)
+{
+	return admit(ep, peers_get(&ep->peers, ep_peer_key(ep, op->to)), op->to, len, copied, true);
+}
+
 static inline void
 describe(struct rte_umsg_ep *ep, struct ep_op *taken, const struct rte_umsg_op *op)
 {
@@ -85,7 +91,7 @@ post_pieces(struct rte_umsg_ep *ep, const struct rte_umsg_op *op, size_t len)
 {
 	struct plan plan = plan_pieces(ep, op, len);
 	struct command *command = ep_command(ep);
-	struct ep_op *taken = admit(ep, op->to, len, plan.copied);
+	struct ep_op *taken = admit_op(ep, op, len, plan.copied);
 
 	if (taken == NULL)
 		return -EAGAIN;
@@ -100,13 +106,13 @@ post_pieces(struct rte_umsg_ep *ep, const struct rte_umsg_op *op, size_t len)
 		if (iov->iov_len == 0 ||
 		    (plan.in_place && ep_locate(ep, iov->iov_base, iov->iov_len, &address)))
 			continue;
-		memcpy(ep->channel.send_heap + offset, iov->iov_base, iov->iov_len);
+		memcpy(buffer_bytes(ep, offset), iov->iov_base, iov->iov_len);
 		offset += iov->iov_len;
 	}
 	offset = taken->buffers[0];
 	for (unsigned int i = 0; i < plan.pieces; i++) {
 		if (plan.address[i] == HEAP_NONE) {
-			plan.address[i] = heap_address(ep, offset);
+			plan.address[i] = buffer_address(ep, offset);
 			offset += plan.len[i];
 		}
 		command->pieces.address[i] = plan.address[i];
@@ -134,7 +140,7 @@ post_one(struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
 		return post_pieces(ep, op, len);
 
 	struct command *command = ep_command(ep);
-	struct ep_op *taken = admit(ep, op->to, len, 0);
+	struct ep_op *taken = admit_op(ep, op, len, 0);
 	uint8_t *data = command->data;
 
 	if (taken == NULL)
@@ -168,16 +174,16 @@ post_followers(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned i
 	const struct channel channel = ep->channel;
 	const uint32_t ip = addr_ipv4(to);
 	const uint16_t port = to->port;
-	const uint8_t share = ep_share_of(ep, ip, port) - ep->shares;
+	struct ep_peer *const peer = peers_get(&ep->peers, ep_peer_key(ep, to));
+	const uint32_t peer_index = peer - ep->peers.entries;
 	const size_t max_len =
 		ep->max_message < CHANNEL_INLINE_MAX ? ep->max_message : CHANNEL_INLINE_MAX;
-	const int room = ((int)ep->free_ops - (int)ep->shares[share].ops + 1) / 2;
 	struct ep_op *const records = ep->ops;
 	uint32_t position = ep->commands_written;
 	uint16_t index = ep->free_head;
 
-	if ((int64_t)count > room)
-		count = room > 0 ? room : 0;
+	while (count > 0 && !may_take_ops(ep, peer, count))
+		count /= 2;
 	for (const struct rte_umsg_op *op = ops;
 	     op < ops + count && op->to == to && is_plain_and_short(op, max_len); op++) {
 		struct command *command = channel_command(&channel, position);
@@ -187,10 +193,10 @@ post_followers(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned i
 
 		records[index] = (struct ep_op){.cookie = op->cookie,
 						.buffers = {HEAP_NONE, HEAP_NONE},
+						.peer = peer_index,
 						.ip = ip,
 						.port = port,
-						.state = quiet ? EP_OP_QUIET : EP_OP_POSTED,
-						.share = share};
+						.state = quiet ? EP_OP_QUIET : EP_OP_POSTED};
 		command->flags = quiet ? 0 : COMMAND_F_EVENT;
 		command->kind = COMMAND_SEND_INLINE;
 		command->count = 0;
@@ -216,24 +222,25 @@ post_followers(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned i
 	ep->free_head = index;
 	ep->free_ops -= count;
 	ep->unconfirmed += count;
-	ep->shares[share].ops += count;
+	peer->ops += count;
 	return count;
 }
 
 int
 rte_umsg_post(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned int count)
 {
-	int posted = 0;
-	int error = 0;
-
 	if (count == 0)
 		return 0;
-	if (ep == NULL || ops == NULL || ops->to == NULL)
-		return -EINVAL;
-	if (ep->gone)
-		return -EPIPE;
 
-	struct ep_wait wait = ep_wait_for_space(0, wants_peer(ops->to));
+	int error = ops != NULL && ops->to != NULL ? ep_enter(ep) : -EINVAL;
+	int posted = 0;
+
+	if (error < 0)
+		return error;
+	if (ep_gone(ep))
+		return ep_leave(ep, -EPIPE);
+
+	struct ep_wait wait = ep_wait_for_space(0, ep_peer_key(ep, ops->to));
 
 	do {
 		ep_reap(ep);
@@ -249,15 +256,15 @@ rte_umsg_post(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned in
 		ep_check_health(ep);
 	}
 	if (error == -EAGAIN)
-		wait.wants = wants_peer(ops[posted].to);
+		wait.wants = ep_peer_key(ep, ops[posted].to);
 	ep_wait_end(ep, &wait, error);
-	return posted > 0 ? posted : error;
+	return ep_leave(ep, posted > 0 ? posted : error);
 }
 
-int
-rte_umsg_begin(struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
+static int
+begin(struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
 {
-	int64_t len = ep != NULL && op != NULL ? check_op(ep, op) : -EINVAL;
+	int64_t len = op != NULL ? check_op(ep, op) : -EINVAL;
 	struct ep_op *taken = NULL;
 	uint64_t address;
 
@@ -271,12 +278,12 @@ rte_umsg_begin(struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
 	if (ep->tickets == CHANNEL_GROWING_MAX - 1)
 		return -ENOSPC;
 
-	struct ep_wait wait = ep_wait_for_space(0, wants_peer(op->to));
-	int error = ep->gone ? -EPIPE : 0;
+	struct ep_wait wait = ep_wait_for_space(0, ep_peer_key(ep, op->to));
+	int error = ep_gone(ep) ? -EPIPE : 0;
 
 	while (error == 0) {
 		ep_reap(ep);
-		taken = admit(ep, op->to, len, 0);
+		taken = admit_op(ep, op, len, 0);
 		if (taken != NULL)
 			break;
 		error = ep_wait(ep, &wait);
@@ -294,9 +301,17 @@ rte_umsg_begin(struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
 }
 
 int
-rte_umsg_advance(struct rte_umsg_ep *ep, int ticket, size_t ready)
+rte_umsg_begin(struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
 {
-	if (ep == NULL || (unsigned int)ticket >= ep->channel.depth)
+	int error = ep_enter(ep);
+
+	return error < 0 ? error : ep_leave(ep, begin(ep, op));
+}
+
+static int
+advance(struct rte_umsg_ep *ep, int ticket, size_t ready)
+{
+	if ((unsigned int)ticket >= ep->channel.depth)
 		return -EINVAL;
 
 	struct ep_op *op = &ep->ops[ticket];
@@ -307,5 +322,13 @@ rte_umsg_advance(struct rte_umsg_ep *ep, int ticket, size_t ready)
 		ep_end_ticket(ep, op);
 	set_ready(ep, op, ready);
 	ep_kick(ep);
-	return ep->gone ? -EPIPE : 0;
+	return ep_gone(ep) ? -EPIPE : 0;
+}
+
+int
+rte_umsg_advance(struct rte_umsg_ep *ep, int ticket, size_t ready)
+{
+	int error = ep_enter(ep);
+
+	return error < 0 ? error : ep_leave(ep, advance(ep, ticket, ready));
 }

@@ -69,13 +69,31 @@ read_short_slot(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rt
 	return true;
 }
 
+/* The peer is back, so a reply to it should go out. Flush still reports the failure. */
+static void
+hear_from(struct rte_umsg_ep *ep, const struct inbox_slot *slot)
+{
+	struct ep_peer *peer = peers_find(&ep->peers, peer_key(&ep->peers, slot->ip, slot->port));
+
+	if (peer != NULL)
+		peers_mark_told(&ep->peers, peer, UNTOLD_SEND);
+}
+
+static void
+tell_by_event(struct rte_umsg_ep *ep, const struct rte_umsg_event *event)
+{
+	struct ep_peer *peer = peers_find(&ep->peers, ep_peer_key(ep, &event->msg.from));
+
+	if (peer != NULL)
+		peers_mark_told(&ep->peers, peer, UNTOLD_EVENT);
+}
+
 static inline void
 leave_slot(struct rte_umsg_ep *ep, const struct inbox_slot *slot)
 {
 	channel_fetch_ahead(slot, slot->ahead);
-	/* The peer is back, so a reply to it should go out. Flush still reports the failure. */
-	if (ep->unreported_count != 0)
-		ep_take_unreported(ep, slot->ip, slot->port);
+	if (ep->peers.untold_send != 0)
+		hear_from(ep, slot);
 	/* Pairs with the acquire in unread_slots(). */
 	__atomic_store_n(&ep->channel.header->inbox_read, ++ep->inbox_read, __ATOMIC_RELEASE);
 }
@@ -88,8 +106,12 @@ take_events(struct rte_umsg_ep *ep, struct rte_umsg_event *events, unsigned int 
 	const struct inbox_slot *slot;
 
 	ep_reap(ep);
-	while (event < events + max && ep->ended_head != EP_NO_OP)
-		ep_take_ended(ep, event++);
+	while (event < events + max && ep->ended_head != EP_NO_OP) {
+		ep_take_ended(ep, event);
+		if (event->status != 0 && event->type == RTE_UMSG_EV_SENT)
+			tell_by_event(ep, event);
+		event++;
+	}
 	for (; event < events + max && (slot = ep_inbox_peek(ep)) != NULL; event++) {
 		event->type = RTE_UMSG_EV_MESSAGE;
 		event->status = 0;
@@ -102,6 +124,23 @@ take_events(struct rte_umsg_ep *ep, struct rte_umsg_event *events, unsigned int 
 		leave_slot(ep, slot);
 	}
 	return event > events ? (int)(event - events) : -EAGAIN;
+}
+
+static inline void
+release(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
+{
+	msg->data = NULL;
+	if ((msg->reserved & IN_HEAP) == 0) {
+		union ep_cell *cell = &ep->cells[msg->reserved % EP_CELLS];
+
+		cell->next = ep->free_cells;
+		ep->free_cells = cell;
+		return;
+	}
+	ep->channel.releases[ep->releases_written++ % CHANNEL_LENT_MAX] = msg->reserved & ~IN_HEAP;
+	/* Pairs with the acquire in collect_releases(). */
+	__atomic_store_n(&ep->channel.header->releases_written, ep->releases_written,
+			 __ATOMIC_RELEASE);
 }
 
 static inline void
@@ -120,6 +159,8 @@ take_message(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
 	const struct inbox_slot *slot;
 	struct rte_umsg_event event;
 
+	/* First, so that a failure from before a peer's message is not taken for one after it. */
+	ep_reap(ep);
 	/* Or under a steady inflow they would come to hold every operation. */
 	drop_ended(ep);
 	while ((slot = ep_inbox_peek(ep)) != NULL) {
@@ -136,10 +177,8 @@ take_message(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
 			return 0;
 		}
 		if (event.type == RTE_UMSG_EV_ABANDONED)
-			rte_umsg_release(ep, &event.msg);
+			release(ep, &event.msg);
 	}
-	ep_reap(ep);
-	drop_ended(ep);
 	return -EAGAIN;
 }
 
@@ -147,14 +186,14 @@ int
 rte_umsg_recv(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg, int timeout_ms)
 {
 	struct ep_wait wait = {.timeout_ms = timeout_ms, .wake_on = WAKE_ON_INBOX};
-	int result;
+	int result = msg != NULL ? ep_enter(ep) : -EINVAL;
 
-	if (ep == NULL || msg == NULL)
-		return -EINVAL;
+	if (result < 0)
+		return result;
 	do {
 		result = take_message(ep, msg);
 	} while (result == -EAGAIN && (result = ep_wait(ep, &wait)) == 0);
-	return ep_wait_end(ep, &wait, result);
+	return ep_leave(ep, ep_wait_end(ep, &wait, result));
 }
 
 int
@@ -163,16 +202,25 @@ rte_umsg_poll(struct rte_umsg_ep *ep, struct rte_umsg_event *events, unsigned in
 {
 	struct ep_wait wait = {.timeout_ms = timeout_ms,
 			       .wake_on = WAKE_ON_INBOX | WAKE_ON_COMPLETION};
-	int result;
+	int result = events != NULL && max > 0 ? ep_enter(ep) : -EINVAL;
 
-	if (ep == NULL || events == NULL || max == 0)
-		return -EINVAL;
+	if (result < 0)
+		return result;
 	do {
 		result = take_events(ep, events, max);
 		if ((ep->notices & ep->wanting) != 0)
 			wait.timeout_ms = 0;
 	} while (result == -EAGAIN && (result = ep_wait(ep, &wait)) == 0);
-	return ep_wait_end(ep, &wait, result);
+	return ep_leave(ep, ep_wait_end(ep, &wait, result));
+}
+
+static __attribute__((noinline)) void
+release_carefully(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
+{
+	if (!ep_enter_silently(ep))
+		return;
+	release(ep, msg);
+	ep_leave(ep, 0);
 }
 
 void
@@ -180,16 +228,9 @@ rte_umsg_release(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
 {
 	if (ep == NULL || msg == NULL || msg->data == NULL)
 		return;
-	msg->data = NULL;
-	if ((msg->reserved & IN_HEAP) == 0) {
-		union ep_cell *cell = &ep->cells[msg->reserved % EP_CELLS];
-
-		cell->next = ep->free_cells;
-		ep->free_cells = cell;
-		return;
-	}
-	ep->channel.releases[ep->releases_written++ % CHANNEL_LENT_MAX] = msg->reserved & ~IN_HEAP;
-	/* Pairs with the acquire in collect_releases(). */
-	__atomic_store_n(&ep->channel.header->releases_written, ep->releases_written,
-			 __ATOMIC_RELEASE);
+	/* It is over too soon for another thread to see that it had begun. */
+	if (guard_clear(&ep->guard))
+		release(ep, msg);
+	else
+		release_carefully(ep, msg);
 }

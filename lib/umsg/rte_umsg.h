@@ -9,7 +9,10 @@
  * Calls return 0, or a count where they say so, or a negative errno. A timeout_ms of -1 waits
  * and 0 does not; a call that runs out of time returns -EAGAIN. Any call on an endpoint can
  * return -EPIPE, which means that the node is gone: close the endpoint and open another.
- * One thread uses an endpoint at a time, and it can be any.
+ *
+ * One thread uses an endpoint at a time, and it can be any; a call that meets another thread's
+ * returns -EUSERS. An endpoint ends with the process that opened it, and in a forked child every
+ * call on it returns -ECHILD.
  */
 
 #include <stddef.h>
@@ -78,8 +81,8 @@ enum rte_umsg_headers {
 struct rte_umsg_conf {
 	uint32_t flags;        /**< RTE_UMSG_F_*. */
 	uint32_t max_message;  /**< Longest message either way: 16 MiB, at most 1 GiB. */
-	uint64_t send_memory;  /**< Bytes for unconfirmed messages: 2 * max_message + 2 MiB. */
-	uint64_t recv_memory;  /**< Bytes for unreleased messages: the same. */
+	uint64_t send_memory;  /**< Bytes for unconfirmed messages: as recv_memory, but growing. */
+	uint64_t recv_memory;  /**< Bytes for unreleased messages: 2 * max_message + 2 MiB. */
 	uint32_t queue_depth;  /**< Messages under way, each way: 4096; from 64 to 32768. */
 	uint32_t timeout_ms;   /**< Silence after which a peer is given up: 5000. */
 	uint32_t keepalive_ms; /**< Idle time before a TCP peer is probed: never. */
@@ -96,17 +99,27 @@ struct rte_umsg_conf {
  * @param local A local address such as "7000" or "tcp://:7000". NULL or port 0 takes a free one.
  * @param conf NULL gives the defaults.
  * @return 0, -ENOENT (no such node), -EACCES, -EADDRINUSE, -EADDRNOTAVAIL (not the node's IP),
- *   -EINVAL, -ENOMEM, -EDQUOT (this user's memory limit), -EMFILE, -ETIMEDOUT (the node does not
- *   answer) or -EPROTO (the library and the node have different channel versions).
+ *   -EINVAL (rte_umsg_open_check() says why), an error of rte_umsg_addr_parse(), -ENAMETOOLONG
+ *   (the socket's path), -ENOMEM, -EDQUOT (this user's memory limit), -EMFILE, -ETIMEDOUT (the node
+ *   does not answer), -EPIPE (it stopped meanwhile), -EPROTO (the library and the node have
+ *   different channel versions) or -EXDEV (`conf` is inline, and the node is in another process).
  */
 int rte_umsg_open(const char *node, const char *local, const struct rte_umsg_conf *conf,
 		  struct rte_umsg_ep **ep);
 
 /**
+ * Check the arguments of rte_umsg_open(), without asking the node.
+ * @return NULL, or a constant text that starts with the name of the wrong argument or field.
+ */
+const char *rte_umsg_open_check(const char *node, const char *local,
+				const struct rte_umsg_conf *conf);
+
+/**
  * Flush for a bounded time, then free the endpoint and all memory that it lent.
- * @return What rte_umsg_flush() would, or -ECANCELED if a message from rte_umsg_begin() is
- *   unfinished. The endpoint is closed either way. After -EAGAIN the node goes on sending, until a
- *   timeout passes with no progress.
+ * @return What rte_umsg_flush() would, but no failure that a call or an event has reported; or
+ *   -ECANCELED if a message from rte_umsg_begin() is unfinished. Only -EUSERS leaves the endpoint
+ *   open. After -EAGAIN the node goes on sending, until a timeout passes with no progress. A forked
+ *   child frees only its own copy.
  */
 int rte_umsg_close(struct rte_umsg_ep *ep);
 
@@ -142,8 +155,7 @@ struct rte_umsg_msg {
  * Queue a copy of a message.
  * @return 0, -EAGAIN, -EMSGSIZE or -EINVAL. After an earlier message to the same peer has failed,
  *   one call returns that failure instead of sending, unless rte_umsg_flush() has since reported a
- *   failure or a message from that peer has been read. Only flush is sure to report it when
- *   hundreds of peers are in use.
+ *   failure, that peer's has been collected by name, or a message from it has been read.
  */
 int rte_umsg_send(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void *data,
 		  size_t len, int timeout_ms);
@@ -163,6 +175,26 @@ void rte_umsg_release(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg);
  *   -ECONNREFUSED, -EHOSTUNREACH, -ETIMEDOUT, -ECONNRESET or -EMSGSIZE (over the peer's limit).
  */
 int rte_umsg_flush(struct rte_umsg_ep *ep, int timeout_ms);
+
+/**
+ * Wait until every message sent so far to one peer is confirmed or has failed.
+ * @return 0, -EAGAIN, or the peer's failure, which it takes from rte_umsg_failures().
+ */
+int rte_umsg_flush_peer(struct rte_umsg_ep *ep, const struct rte_umsg_addr *peer, int timeout_ms);
+
+/** A peer to which a message has failed. */
+struct rte_umsg_failure {
+	struct rte_umsg_addr peer; /**< As in rte_umsg_msg.from, however the send spelt it. */
+	int32_t error;             /**< The latest, as a negative errno. */
+};
+
+/**
+ * Take up to `max` failed peers, oldest first, without waiting. No other call then reports them.
+ * A peer stays listed after rte_umsg_flush(), but not after rte_umsg_send() has returned its
+ * failure. The list keeps the latest queue_depth peers.
+ * @return How many, which can be 0.
+ */
+int rte_umsg_failures(struct rte_umsg_ep *ep, struct rte_umsg_failure *failures, unsigned int max);
 
 /* The fast tier: shared memory */
 
@@ -283,7 +315,7 @@ struct rte_umsg_event {
 int rte_umsg_poll(struct rte_umsg_ep *ep, struct rte_umsg_event *events, unsigned int max,
 		  int timeout_ms);
 
-/* The fast tier: TCP connections. These return 0, -EOPNOTSUPP, or -EAGAIN while the engine has
+/* The fast tier: connections. These return 0, -EOPNOTSUPP, or -EAGAIN while the engine has
  * queue_depth commands to read. */
 
 enum rte_umsg_peer_action {
@@ -292,7 +324,10 @@ enum rte_umsg_peer_action {
 	RTE_UMSG_PEER_RESET, /**< Abort now. */
 };
 
-/** Open, close or reset the connection with one peer. */
+/**
+ * Open, close or reset the connection with one peer. The native transport has only the reset, which
+ * fails the unconfirmed messages to that peer with -ECANCELED and so frees what they hold.
+ */
 int rte_umsg_peer(struct rte_umsg_ep *ep, const struct rte_umsg_addr *peer,
 		  enum rte_umsg_peer_action action);
 

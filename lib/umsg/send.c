@@ -1,28 +1,29 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The simple tier's send and flush. */
+/* The simple tier's send. */
 #include "admit.h"
 
 /* Below this, copying takes less time than the engine needs to notice the message. */
 #define PIPELINE_MIN (16u << 10)
 #define PIPELINE_STEP_MIN (4u << 10)
 #define PIPELINE_STEP_MAX (64u << 10)
+/* Healthy peers give memory back within this time, so a send waits that long to take more. */
+#define GROW_AFTER_MS 100
 
 /* Behind a backlog to the same peer, the whole message is copied before it can leave. */
 static bool
-worth_pipelining(const struct rte_umsg_ep *ep, const struct ep_op *op)
+worth_pipelining(const struct rte_umsg_ep *ep, const struct ep_peer *peer, size_t len)
 {
-	return op->copied >= PIPELINE_MIN && ep->pipelining &&
-	       ep->shares[op->share].bytes <= 2 * (uint64_t)op->copied;
+	return len >= PIPELINE_MIN && ep->pipelining && peer->bytes <= 2 * len;
 }
 
 /* The engine sends each part while the next is being copied. */
 static void
 copy_pipelined(struct rte_umsg_ep *ep, const struct ep_op *op, const uint8_t *data, size_t len)
 {
-	uint8_t *buffer = ep->channel.send_heap + op->buffers[0];
+	uint8_t *buffer = buffer_bytes(ep, op->buffers[0]);
 
 	set_ready(ep, op, 0);
-	publish_one_piece(ep, COMMAND_SEND_GROWING, heap_address(ep, op->buffers[0]));
+	publish_one_piece(ep, COMMAND_SEND_GROWING, buffer_address(ep, op->buffers[0]));
 	for (size_t done = 0; done < len;) {
 		size_t step = PIPELINE_STEP_MIN + done / 4;
 
@@ -38,20 +39,20 @@ copy_pipelined(struct rte_umsg_ep *ep, const struct ep_op *op, const uint8_t *da
 	}
 }
 
-static int
-try_send(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void *data, size_t len)
+static inline int
+try_send(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_addr *to,
+	 const void *data, size_t len, bool may_grow)
 {
 	struct command *command = ep_command(ep);
 
 	ep_reap(ep);
-	if (ep->unreported_count != 0) {
-		int error = ep_take_unreported(ep, addr_ipv4(to), to->port);
-
-		if (error != 0)
-			return error;
+	if ((peer->untold & UNTOLD_SEND) != 0) {
+		peers_mark_told(&ep->peers, peer, UNTOLD_ALL & ~UNTOLD_FLUSH);
+		return -peer->error;
 	}
 
-	const struct ep_op *op = admit(ep, to, len, len > CHANNEL_INLINE_MAX ? len : 0);
+	const struct ep_op *op =
+		admit(ep, peer, to, len, len > CHANNEL_INLINE_MAX ? len : 0, may_grow);
 
 	if (op == NULL)
 		return -EAGAIN;
@@ -59,11 +60,11 @@ try_send(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void *dat
 		command->kind = COMMAND_SEND_INLINE;
 		copy_short(command->data, data, len);
 		ep_publish(ep, command);
-	} else if (worth_pipelining(ep, op)) {
+	} else if (worth_pipelining(ep, peer, len)) {
 		copy_pipelined(ep, op, data, len);
 	} else {
-		memcpy(ep->channel.send_heap + op->buffers[0], data, len);
-		publish_one_piece(ep, COMMAND_SEND, heap_address(ep, op->buffers[0]));
+		memcpy(buffer_bytes(ep, op->buffers[0]), data, len);
+		publish_one_piece(ep, COMMAND_SEND, buffer_address(ep, op->buffers[0]));
 	}
 	ep_kick(ep);
 	return 0;
@@ -73,51 +74,34 @@ int
 rte_umsg_send(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void *data, size_t len,
 	      int timeout_ms)
 {
-	int result;
-
 	if (ep == NULL || !ep_peer_valid(ep, to) || (data == NULL && len > 0))
 		return -EINVAL;
 	if (len > ep->max_message)
 		return -EMSGSIZE;
-	if (ep->gone)
-		return -EPIPE;
 
-	struct ep_wait wait = ep_wait_for_space(timeout_ms, wants_peer(to));
+	int result = ep_enter(ep);
 
-	do {
-		result = try_send(ep, to, data, len);
-	} while (result == -EAGAIN && (result = ep_wait(ep, &wait)) == 0);
+	if (result < 0)
+		return result;
+	if (ep_gone(ep))
+		return ep_leave(ep, -EPIPE);
+
+	struct ep_peer *peer = peers_get(&ep->peers, ep_peer_key(ep, to));
+	struct ep_wait wait = ep_wait_for_space(
+		(unsigned int)timeout_ms < GROW_AFTER_MS ? timeout_ms : GROW_AFTER_MS, peer->key);
+	bool may_grow = timeout_ms == 0;
+
+	while ((result = try_send(ep, peer, to, data, len, may_grow)) == -EAGAIN) {
+		result = ep_wait(ep, &wait);
+		if (result == -EAGAIN && !may_grow) {
+			may_grow = true;
+			wait.timeout_ms = timeout_ms;
+		} else if (result < 0) {
+			break;
+		}
+	}
 	/* After the message is on its way, where the check delays nothing. */
 	if (result == 0)
 		result = ep_check_health(ep);
-	return ep_wait_end(ep, &wait, result);
-}
-
-int
-rte_umsg_flush(struct rte_umsg_ep *ep, int timeout_ms)
-{
-	int result = 0;
-
-	if (ep == NULL)
-		return -EINVAL;
-
-	struct ep_wait wait = ep_wait_for_space(timeout_ms, WANTS_FLUSH);
-
-	ep_reap(ep);
-	while (result == 0 && ep->unconfirmed > 0) {
-		result = ep_wait(ep, &wait);
-		ep_reap(ep);
-	}
-	if (ep->unconfirmed == 0)
-		result = 0;
-	if (ep->failure != 0) {
-		result = ep->failure;
-		ep->failure = 0;
-		ep->unreported_count = 0;
-		memset(ep->unreported, 0, sizeof(ep->unreported));
-		ep->notices &= ~NOTICE_FAILURE;
-		ep->old_notices &= ~NOTICE_FAILURE;
-		ep_refresh_fd(ep);
-	}
-	return ep_wait_end(ep, &wait, result);
+	return ep_leave(ep, ep_wait_end(ep, &wait, result));
 }

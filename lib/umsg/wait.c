@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Waiting, waking and the descriptor. channel.h explains why no wake-up is lost. */
 #include <poll.h>
+#include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
@@ -45,12 +46,6 @@ ep_kick(struct rte_umsg_ep *ep)
 	}
 }
 
-static bool
-expelled(const struct rte_umsg_ep *ep)
-{
-	return __atomic_load_n(&ep->channel.header->expelled, __ATOMIC_RELAXED) != 0;
-}
-
 int
 ep_check_health(struct rte_umsg_ep *ep)
 {
@@ -60,10 +55,12 @@ ep_check_health(struct rte_umsg_ep *ep)
 		struct pollfd hangup = {.fd = ep->wakeup_fd, .events = POLLRDHUP};
 
 		ep->next_health_check = now + HEALTH_PERIOD_NS;
-		if (poll(&hangup, 1, 0) > 0 || expelled(ep))
+		if (poll(&hangup, 1, 0) > 0)
 			ep->gone = true;
+		if (!ep_gone(ep))
+			ep_overflow_tend(ep, now);
 	}
-	return ep->gone ? -EPIPE : 0;
+	return ep_gone(ep) ? -EPIPE : 0;
 }
 
 static void
@@ -72,7 +69,7 @@ drain_wakeups(struct rte_umsg_ep *ep)
 	char bytes[64];
 	ssize_t count = recv(ep->wakeup_fd, bytes, sizeof(bytes), MSG_DONTWAIT);
 
-	if (count == 0 || (count < 0 && errno == ECONNRESET) || expelled(ep))
+	if (count == 0 || (count < 0 && errno == ECONNRESET))
 		ep->gone = true;
 }
 
@@ -92,13 +89,22 @@ has_news(const struct rte_umsg_ep *ep, uint32_t wake_on)
 	       ep_has_completions(ep);
 }
 
-static void
-sleep_for(struct rte_umsg_ep *ep, uint32_t wake_on, const struct timespec *limit)
+static bool
+await_wakeup(struct rte_umsg_ep *ep, const struct timespec *limit)
 {
 	struct pollfd wakeup = {.fd = ep->wakeup_fd, .events = POLLIN};
 
+	pthread_cleanup_push(guard_cancelled, &ep->guard);
+	ppoll(&wakeup, 1, limit, NULL);
+	pthread_cleanup_pop(false);
+	return wakeup.revents != 0;
+}
+
+static void
+sleep_for(struct rte_umsg_ep *ep, uint32_t wake_on, const struct timespec *limit)
+{
 	ask_for_wakeup(ep, wake_on);
-	if (expelled(ep) || (!has_news(ep, wake_on) && ppoll(&wakeup, 1, limit, NULL) > 0))
+	if (!ep_gone(ep) && !has_news(ep, wake_on) && await_wakeup(ep, limit))
 		drain_wakeups(ep);
 	__atomic_store_n(&ep->channel.header->app_asleep, 0, __ATOMIC_RELAXED);
 }
@@ -116,8 +122,8 @@ ep_wait(struct rte_umsg_ep *ep, struct ep_wait *wait)
 		ep->step(ep->step_arg, 1);
 		if (has_news(ep, wait->wake_on))
 			return 0;
-		/* The engine is in this process, so it cannot have died. */
-		if (wait->timeout_ms == 0 && !expelled(ep))
+		/* The engine is in this process, so it cannot have gone without a word. */
+		if (wait->timeout_ms == 0 && !ep_gone(ep))
 			return -EAGAIN;
 	}
 	/* What the node delivered before it died is still there to read. */
@@ -152,7 +158,7 @@ static bool
 has_something_to_show(const struct rte_umsg_ep *ep)
 {
 	return ep_inbox_peek(ep) != NULL || ep->ended_head != EP_NO_OP ||
-	       (ep->notices | ep->old_notices) != 0 || ep->gone;
+	       (ep->notices | ep->old_notices) != 0 || ep_gone(ep);
 }
 
 /*
@@ -259,16 +265,14 @@ ep_wait_end(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result)
 		end_read(ep, wait, result);
 	else
 		end_write(ep, wait, result);
-	return ep->gone && result == -EAGAIN ? -EPIPE : result;
+	return result == -EAGAIN && ep_gone(ep) ? -EPIPE : result;
 }
 
-int
-rte_umsg_fd(struct rte_umsg_ep *ep)
+static int
+open_fd(struct rte_umsg_ep *ep)
 {
 	struct epoll_event readable = {.events = EPOLLIN};
 
-	if (ep == NULL)
-		return -EINVAL;
 	if (ep->poll_fd >= 0)
 		return ep->poll_fd;
 	if (ep->step != NULL) /* nobody would step the engine while the thread slept */
@@ -290,4 +294,12 @@ rte_umsg_fd(struct rte_umsg_ep *ep)
 	ep->poll_fd = fd;
 	ep_refresh_fd(ep);
 	return fd;
+}
+
+int
+rte_umsg_fd(struct rte_umsg_ep *ep)
+{
+	int error = ep_enter(ep);
+
+	return error < 0 ? error : ep_leave(ep, open_fd(ep));
 }

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 # Programs that the pytest files start. The tests themselves run from devtools/test.sh.
 executable('bridge', 'programs/bridge.c', dependencies: [bsd, pcap])
-foreach name : ['halfway', 'one_shot', 'outsider', 'soaker', 'tcp_caller', 'tour',
+foreach name : ['forker', 'halfway', 'one_shot', 'outsider', 'soaker', 'tcp_caller', 'tour',
         'traffic', 'vandal', 'wakeups']
     executable(name, 'programs' / name + '.c',
         include_directories: lib_include,

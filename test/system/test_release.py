@@ -81,6 +81,20 @@ def test_old_programs_on_new_nodes(lab, release, age, seed):
     assert b.ip in lab.run(program("umsg-replay"), lab.folder / "a.pcap").stdout
 
 
+@pytest.mark.parametrize("release", [releases.OLDEST], indirect=True)
+def test_stopped_peers_with_the_new_library_on_old_nodes(lab, release):
+    a, b = lab.memif_nodes(builds=(release.build, release.build))
+    sender, healthy = a.open(), b.open()
+    stopped = [b.open(recv_memory=16 * MIB) for _ in range(2)]
+    for each in stopped * 2:
+        sender.send(each.address, bytes(16 * MIB))
+    with pytest.raises(OSError, match="not supported"):
+        sender.reset(stopped[0].address)
+    data = random.Random(1).randbytes(16 * MIB)
+    sender.send(healthy.address, data)
+    assert healthy.recv().data == data
+
+
 def test_old_inline_program_on_the_new_driver(lab, release):
     wire, ping = lab.memif(), program("inline_ping", release.build)
     assert str(DRIVER) in lab.run("ldd", ping, env=NEW_LIBRARY).stdout

@@ -13,6 +13,7 @@ from .build import LIBRARY
 from .process import LIMIT
 
 ADDR_STRLEN = 64
+PEER_RESET = 2
 
 Message = namedtuple("Message", "sender data")
 
@@ -97,6 +98,9 @@ class Endpoint:
     def flush(self, timeout=LIMIT):
         """Return None if all is confirmed, else the error's name, such as "ETIMEDOUT"."""
         return errno.errorcode.get(-library().rte_umsg_flush(self.handle, int(timeout * 1000)))
+
+    def reset(self, peer):
+        call("peer", self.handle, byref(parse(peer)), PEER_RESET)
 
     def fileno(self):
         return call("fd", self.handle)

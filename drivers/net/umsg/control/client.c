@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
+#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -22,6 +23,7 @@ struct client {
 	struct clients *clients;
 	int fd;
 	pid_t pid;
+	int process; /* a pidfd while it holds an endpoint, or -1 */
 	struct user *user;
 	enum client_state state;
 	struct registration *registration;
@@ -44,9 +46,45 @@ stop_waiting(struct client *client)
 	client->waits_until = 0;
 }
 
+/*
+ * A child can keep the socket open after the process that opened the endpoint has died. A process
+ * that is outside this PID namespace cannot be watched, and relies on its library's fork handler.
+ */
+static int
+watch_process(struct client *client)
+{
+	struct epoll_event event = {.events = EPOLLIN, .data.ptr = client};
+
+	if (client->process >= 0 || client->pid == getpid())
+		return 0;
+	client->process = pidfd_open(client->pid, 0);
+	if (client->process < 0)
+		return errno == EMFILE || errno == ENFILE ? -EMFILE : 0;
+	return epoll_ctl(client->clients->epoll, EPOLL_CTL_ADD, client->process, &event) < 0
+		       ? -ENOMEM
+		       : 0;
+}
+
+static void
+unwatch_process(struct client *client)
+{
+	if (client->process < 0)
+		return;
+	epoll_ctl(client->clients->epoll, EPOLL_CTL_DEL, client->process, NULL);
+	close(client->process);
+	client->process = -1;
+}
+
+static bool
+process_ended(const struct client *client)
+{
+	return poll(&(struct pollfd){.fd = client->process, .events = POLLIN}, 1, 0) > 0;
+}
+
 static void
 client_free(struct client *client)
 {
+	unwatch_process(client);
 	stop_waiting(client);
 	TAILQ_REMOVE(&client->clients->all, client, link);
 	/* A child of this process may hold a copy, which would outlive a close. */
@@ -83,6 +121,7 @@ drop(struct client *client)
 		return;
 	}
 	stop_waiting(client);
+	unwatch_process(client);
 	client->dropped = true;
 	shutdown(client->fd, SHUT_RDWR);
 	epoll_ctl(client->clients->epoll, EPOLL_CTL_MOD, client->fd, &drained);
@@ -112,7 +151,8 @@ drop_dead_holder(struct clients *clients, const struct channel_params *params)
 	struct client *holder = *registry_holder(&clients->registry, params);
 
 	if (holder != NULL &&
-	    poll(&(struct pollfd){.fd = holder->fd, .events = POLLRDHUP}, 1, 0) > 0)
+	    (process_ended(holder) ||
+	     poll(&(struct pollfd){.fd = holder->fd, .events = POLLRDHUP}, 1, 0) > 0))
 		drop(holder);
 }
 
@@ -131,15 +171,23 @@ static int
 attach(struct client *client, struct reply *reply)
 {
 	struct clients *clients = client->clients;
-	int error =
-		registration_create(&clients->registry, client->user, client,
-				    &client->request.params, &client->registration, &reply->spent);
 
+	/* An inline endpoint is polled for ever, and never woken. */
+	if ((client->request.params.flags & CHANNEL_F_INLINE) != 0 && client->pid != getpid())
+		return -EXDEV;
+
+	int error = watch_process(client);
+
+	if (error == 0)
+		error = registration_create(&clients->registry, client->user, client,
+					    &client->request.params, &client->registration,
+					    &reply->spent);
 	if (error < 0)
 		return error;
 	client->registration->attachment.pid = client->pid;
 	client->state = CLIENT_ATTACHING;
 	reply->message.params = client->registration->attachment.params;
+	reply->message.params.features = CHANNEL_FEATURE_NATIVE_RESET;
 	reply->message.ip = clients->node->settings.ip;
 	hand_memory(client->registration, reply);
 	reply->fds.fd[reply->fds.count++] = client->registration->doorbell;
@@ -308,7 +356,9 @@ take_request(struct client *client)
 void
 client_ready(struct client *client)
 {
-	if (!client->dropped)
+	if (process_ended(client))
+		drop(client);
+	else if (!client->dropped)
 		take_request(client);
 	else if (!has_unread_reply(client))
 		client_free(client);
@@ -333,6 +383,7 @@ client_add(struct clients *clients, int fd)
 	client->clients = clients;
 	client->fd = fd;
 	client->pid = caller.pid;
+	client->process = -1;
 	TAILQ_INSERT_TAIL(&clients->all, client, link);
 	if (client->user->connections >
 		    clients->node->settings.user_endpoints + SPARE_CONNECTIONS ||

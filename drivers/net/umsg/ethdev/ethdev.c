@@ -377,6 +377,7 @@ rte_pmd_umsg_inline(uint16_t port_id, struct rte_umsg_conf *conf)
 		return -ENODEV;
 	if (node->serviced || node->settings.engines > 1)
 		return -EBUSY;
+	node->workers->lent_inline = true;
 	conf->step = worker_step_inline;
 	conf->step_arg = node->workers;
 	return 0;

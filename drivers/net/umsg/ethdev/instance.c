@@ -79,6 +79,7 @@ instance_stop(struct instance *instance, bool in_bus_scan)
 
 	control_stop(instance->control);
 	services_stop(node);
+	workers_close(node);
 	queues_free(&instance->queues);
 	FOREACH_WORKER(worker, node)
 		worker_stop(worker);
@@ -90,5 +91,5 @@ instance_stop(struct instance *instance, bool in_bus_scan)
 	port_close(&node->port, in_bus_scan);
 	close(node->done_fd);
 	pthread_mutex_destroy(&node->lock);
-	free(node->workers);
+	workers_free(node);
 }

@@ -250,15 +250,22 @@ workers_try_step(struct node *node)
 }
 
 void
-worker_step_inline(void *worker, int receive)
+worker_step_inline(void *arg, int receive)
 {
-	/* The holder may be the control thread, waiting for this very core. */
-	if (!worker_claim(worker)) {
-		sched_yield();
-		return;
+	struct worker *worker = arg;
+	bool stepped = false;
+
+	/* Only the claim keeps the node from being freed meanwhile. */
+	if (likely(try_claim(&worker->claimed))) {
+		stepped = !worker->closed &&
+			  !__atomic_load_n(&worker->node->paused, __ATOMIC_RELAXED);
+		if (likely(stepped))
+			worker_step(worker, receive);
+		worker_release(worker);
 	}
-	worker_step(worker, receive);
-	worker_release(worker);
+	/* The holder may be the control thread, waiting for this very core. */
+	if (!stepped)
+		sched_yield();
 }
 
 bool
@@ -313,6 +320,26 @@ workers_resume(void *arg)
 		worker_release(worker);
 	__atomic_store_n(&node->paused, false, __ATOMIC_RELAXED);
 	pthread_mutex_unlock(&node->lock);
+}
+
+void
+workers_close(struct node *node)
+{
+	workers_pause(node);
+	FOREACH_WORKER(worker, node)
+		worker->closed = true;
+	workers_resume(node);
+}
+
+void
+workers_free(struct node *node)
+{
+	static SLIST_HEAD(, worker) kept;
+
+	if (node->workers->lent_inline)
+		SLIST_INSERT_HEAD(&kept, node->workers, kept_link);
+	else
+		free(node->workers);
 }
 
 struct counters

@@ -29,6 +29,7 @@ struct feeder {
 struct worker {
 	/* The claim, and what belongs to its holder: */
 	alignas(RTE_CACHE_LINE_SIZE) bool claimed;
+	bool closed;    /* its node may be gone */
 	bool has_queue; /* else it sends on another's, and is handed all that it receives */
 	uint16_t queue;
 	uint16_t index;
@@ -54,6 +55,9 @@ struct worker {
 		uint64_t link_duplicates;
 		uint64_t link_restarts;
 	} ethdev; /* what it counts for the node's ethdev */
+
+	bool lent_inline; /* as rte_umsg_conf.step_arg */
+	SLIST_ENTRY(worker) kept_link;
 
 	/* For a service lcore: */
 	uint64_t worked_at;
@@ -90,6 +94,11 @@ void worker_stop(struct worker *worker);
 /* Waits for every step of a node to end, and allows none until workers_resume(). */
 void workers_pause(void *node);
 void workers_resume(void *node);
+
+/* Waits for every inline step to end, and makes later ones do nothing. */
+void workers_close(struct node *node);
+/* A worker that was lent is kept: an inline endpoint may try to step it at any later time. */
+void workers_free(struct node *node);
 
 /*
  * For the claim's holder. Without `receive`, the port is read only if it has not been for a while.

@@ -1,6 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Requests about TCP connections. */
+/* Requests to the endpoint's protocol, other than sends. */
 #include "ep.h"
+
+static bool
+supported(const struct rte_umsg_ep *ep, enum command_kind kind, uint8_t action)
+{
+	if (ep->local.transport != RTE_UMSG_NATIVE)
+		return ep->local.transport != RTE_UMSG_UDP;
+	/* A node without the feature would take the command for damage to the channel. */
+	return kind == COMMAND_PEER && action == RTE_UMSG_PEER_RESET &&
+	       (ep->node_features & CHANNEL_FEATURE_NATIVE_RESET) != 0;
+}
 
 static int
 request(struct rte_umsg_ep *ep, enum command_kind kind, const struct rte_umsg_addr *peer,
@@ -8,9 +18,9 @@ request(struct rte_umsg_ep *ep, enum command_kind kind, const struct rte_umsg_ad
 {
 	struct command *command = ep_command(ep);
 
-	if (ep->local.transport != RTE_UMSG_TCP && ep->local.transport != RTE_UMSG_STREAM)
+	if (!supported(ep, kind, action))
 		return -EOPNOTSUPP;
-	if (ep->gone)
+	if (ep_gone(ep))
 		return -EPIPE;
 	if (!ep_command_room(ep))
 		return -EAGAIN;
@@ -29,11 +39,17 @@ rte_umsg_peer(struct rte_umsg_ep *ep, const struct rte_umsg_addr *peer,
 {
 	if (ep == NULL || !ep_peer_valid(ep, peer) || (unsigned int)action > RTE_UMSG_PEER_RESET)
 		return -EINVAL;
-	return request(ep, COMMAND_PEER, peer, action);
+
+	int error = ep_enter(ep);
+
+	return error < 0 ? error : ep_leave(ep, request(ep, COMMAND_PEER, peer, action));
 }
 
 int
 rte_umsg_process_headers(struct rte_umsg_ep *ep)
 {
-	return ep != NULL ? request(ep, COMMAND_PROCESS_HEADERS, &ep->local, 0) : -EINVAL;
+	int error = ep_enter(ep);
+
+	return error < 0 ? error
+			 : ep_leave(ep, request(ep, COMMAND_PROCESS_HEADERS, &ep->local, 0));
 }

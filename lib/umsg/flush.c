@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Waiting for confirmations, and hearing which peers failed. */
+#include "ep.h"
+
+/* Returns 0 once `*unconfirmed` is, or why the wait ended before. */
+static int
+wait_for(struct rte_umsg_ep *ep, struct ep_wait *wait, const uint32_t *unconfirmed)
+{
+	int result = 0;
+
+	ep_reap(ep);
+	while (result == 0 && *unconfirmed > 0) {
+		result = ep_wait(ep, wait);
+		ep_reap(ep);
+	}
+	return *unconfirmed == 0 ? 0 : result;
+}
+
+/* The descriptor stops announcing failures when the last has been reported. */
+static void
+end_notice(struct rte_umsg_ep *ep)
+{
+	if (ep->peers.untold_flush == 0 && ep->peers.forgotten == 0) {
+		ep->notices &= ~NOTICE_FAILURE;
+		ep->old_notices &= ~NOTICE_FAILURE;
+	}
+	ep_refresh_fd(ep);
+}
+
+int
+rte_umsg_flush(struct rte_umsg_ep *ep, int timeout_ms)
+{
+	struct ep_wait wait = ep_wait_for_space(timeout_ms, WANTS_FLUSH);
+	int result = ep_enter(ep);
+
+	if (result < 0)
+		return result;
+	result = wait_for(ep, &wait, &ep->unconfirmed);
+
+	int failure = peers_tell_flush(&ep->peers);
+
+	if (failure != 0) {
+		result = failure;
+		end_notice(ep);
+	}
+	return ep_leave(ep, ep_wait_end(ep, &wait, result));
+}
+
+int
+ep_flush_for_close(struct rte_umsg_ep *ep, int timeout_ms)
+{
+	struct ep_wait wait = ep_wait_for_space(timeout_ms, WANTS_FLUSH);
+	int result = wait_for(ep, &wait, &ep->unconfirmed);
+	int failure = peers_tell_close(&ep->peers);
+
+	return failure != 0 ? failure : result;
+}
+
+int
+rte_umsg_flush_peer(struct rte_umsg_ep *ep, const struct rte_umsg_addr *addr, int timeout_ms)
+{
+	int result = ep != NULL && ep_peer_valid(ep, addr) ? ep_enter(ep) : -EINVAL;
+
+	if (result < 0)
+		return result;
+
+	struct ep_peer *peer = peers_get(&ep->peers, ep_peer_key(ep, addr));
+	struct ep_wait wait = ep_wait_for_space(timeout_ms, peer->key | WANTS_PEER_FLUSH);
+
+	result = wait_for(ep, &wait, &peer->ops);
+	if ((peer->untold & UNTOLD_BY_NAME) != 0) {
+		result = -peer->error;
+		peers_mark_told(&ep->peers, peer, UNTOLD_ALL);
+		end_notice(ep);
+	}
+	return ep_leave(ep, ep_wait_end(ep, &wait, result));
+}
+
+int
+rte_umsg_failures(struct rte_umsg_ep *ep, struct rte_umsg_failure *failures, unsigned int max)
+{
+	int result = failures != NULL && max > 0 ? ep_enter(ep) : -EINVAL;
+	unsigned int count = 0;
+
+	if (result < 0)
+		return result;
+	if (ep->step != NULL)
+		ep->step(ep->step_arg, 1);
+	ep_reap(ep);
+	for (struct ep_peer *peer = TAILQ_FIRST(&ep->peers.failed), *next;
+	     peer != NULL && count < max; peer = next) {
+		next = TAILQ_NEXT(peer, failed_link);
+		if ((peer->untold & UNTOLD_BY_NAME) == 0)
+			continue;
+		ep_peer_addr(ep, (uint32_t)peer->key, peer->key >> 32, &failures[count].peer);
+		failures[count++].error = -peer->error;
+		peers_mark_told(&ep->peers, peer, UNTOLD_ALL);
+	}
+	end_notice(ep);
+	return ep_leave(ep, count == 0 && ep_check_health(ep) < 0 ? -EPIPE : (int)count);
+}

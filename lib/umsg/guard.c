@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "guard.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+void
+guard_init(struct guard *guard)
+{
+	const char *check = secure_getenv("UMSG_CHECK_THREADS");
+	bool exact = check != NULL && check[0] != '\0' && strcmp(check, "0") != 0;
+
+	*guard = (struct guard){.flags = exact ? GUARD_EXACT : 0};
+}
+
+int
+guard_enter_carefully(struct guard *guard)
+{
+	uint8_t flags = __atomic_load_n(&guard->flags, __ATOMIC_RELAXED);
+	void *self = __builtin_thread_pointer();
+	void *inside = NULL;
+
+	if ((flags & GUARD_FORKED) != 0)
+		return -ECHILD;
+	if ((flags & GUARD_UNTOLD) != 0) {
+		__atomic_fetch_and(&guard->flags, ~GUARD_UNTOLD, __ATOMIC_RELAXED);
+		return -EUSERS;
+	}
+	/* Pairs with the release in guard_leave(). */
+	if (__atomic_compare_exchange_n(&guard->thread, &inside, self, false, __ATOMIC_ACQUIRE,
+					__ATOMIC_RELAXED))
+		return 0;
+	/* A signal handler has left a wait for good, by exit() or siglongjmp(). */
+	if (inside == self)
+		return 0;
+	__atomic_fetch_or(&guard->flags, GUARD_EXACT, __ATOMIC_RELAXED);
+	return -EUSERS;
+}
+
+void
+guard_defer(struct guard *guard)
+{
+	__atomic_fetch_or(&guard->flags, GUARD_UNTOLD, __ATOMIC_RELAXED);
+}
+
+void
+guard_cancelled(void *guard)
+{
+	guard_leave(guard, 0);
+}

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * Refuses calls on an endpoint from a forked child, or from a second thread at once.
+ *
+ * A call notes its thread with a plain store, which costs next to nothing but lets through two that
+ * begin within nanoseconds of each other. An exchange lets none through, and is used from the first
+ * collision on, or from the start with $UMSG_CHECK_THREADS.
+ */
+#ifndef UMSG_UMSG_GUARD_H
+#define UMSG_UMSG_GUARD_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define GUARD_FORKED (1u << 0)
+#define GUARD_EXACT (1u << 1)
+#define GUARD_UNTOLD (1u << 2) /* a call that returns nothing was refused */
+
+struct guard {
+	void *thread; /* that is inside a call, or NULL */
+	uint8_t flags;
+};
+
+void guard_init(struct guard *guard);
+int guard_enter_carefully(struct guard *guard);
+/* Makes the next call report a refusal that this one has no way to. */
+void guard_defer(struct guard *guard);
+/* For pthread_cleanup_push(): a thread that is cancelled has left. */
+void guard_cancelled(void *guard);
+
+/* Whether a call has no need of guard_enter_carefully(). */
+static inline bool
+guard_clear(const struct guard *guard)
+{
+	return __builtin_expect(((uintptr_t)__atomic_load_n(&guard->thread, __ATOMIC_RELAXED) |
+				 __atomic_load_n(&guard->flags, __ATOMIC_RELAXED)) == 0,
+				true);
+}
+
+/* Returns 0, -ECHILD or -EUSERS. */
+static inline int
+guard_enter(struct guard *guard)
+{
+	if (!guard_clear(guard))
+		return guard_enter_carefully(guard);
+	__atomic_store_n(&guard->thread, __builtin_thread_pointer(), __ATOMIC_RELAXED);
+	return 0;
+}
+
+/* Returns `result`. */
+static inline int
+guard_leave(struct guard *guard, int result)
+{
+	/* Pairs with the acquire in guard_enter_carefully(). */
+	__atomic_store_n(&guard->thread, NULL, __ATOMIC_RELEASE);
+	return result;
+}
+
+#endif

@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the library keeps for each peer that it sends to: what the peer holds, and how it failed. */
+#ifndef UMSG_UMSG_PEERS_H
+#define UMSG_UMSG_PEERS_H
+
+#include <netinet/in.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/queue.h>
+
+/* The calls that have yet to report a peer's failure. */
+#define UNTOLD_SEND (1u << 0)
+#define UNTOLD_FLUSH (1u << 1)
+#define UNTOLD_CLOSE (1u << 2)
+#define UNTOLD_BY_NAME (1u << 3) /* rte_umsg_failures() and rte_umsg_flush_peer() */
+#define UNTOLD_EVENT (1u << 4)   /* rte_umsg_poll(), or else close */
+#define UNTOLD_ALL (2 * UNTOLD_EVENT - 1)
+
+/* An entry with no `ops` and nothing `untold` may go to another peer at the next peers_get(). */
+struct ep_peer {
+	uint64_t key;
+	struct ep_peer *next; /* in its bucket */
+	uint64_t bytes;       /* copied, and unconfirmed */
+	uint32_t ops;
+	uint8_t untold;
+	uint8_t error;       /* the latest, as a positive errno */
+	uint8_t first_error; /* since UNTOLD_FLUSH was set */
+	TAILQ_ENTRY(ep_peer) failed_link;
+};
+
+struct peers {
+	struct ep_peer **buckets;
+	struct ep_peer *entries;
+	uint64_t hash_key;
+	uint32_t bucket_shift;
+	uint32_t node_ip;
+	uint32_t untold_send;  /* peers with that bit */
+	uint32_t untold_flush; /* the same */
+	uint32_t failed_count;
+	uint32_t depth;
+	uint32_t reuse_next;
+	int forgotten; /* a failure that left the list before flush had reported it */
+	TAILQ_HEAD(, ep_peer) failed; /* those with anything untold, oldest first */
+};
+
+/* Room for `depth` peers with messages under way, and as many that failed. Returns 0 or -ENOMEM. */
+int peers_init(struct peers *peers, uint32_t depth);
+void peers_destroy(struct peers *peers);
+struct ep_peer *peers_add(struct peers *peers, uint64_t key);
+
+void peers_note_failure(struct peers *peers, struct ep_peer *peer, uint8_t error, uint8_t untold);
+/* Notes that the calls in `told` need not report the peer's failure. */
+void peers_mark_told(struct peers *peers, struct ep_peer *peer, uint8_t told);
+/* Each returns the negative errno that its call reports, or 0. */
+int peers_tell_flush(struct peers *peers);
+int peers_tell_close(const struct peers *peers);
+
+/* One key however the address is spelt: no host, and 127.0.0.0/8, mean this node. */
+static inline uint64_t
+peer_key(const struct peers *peers, uint32_t ip, uint16_t port)
+{
+	if (ip == 0 || ntohl(ip) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET)
+		ip = peers->node_ip;
+	return (uint64_t)port << 32 | ip;
+}
+
+static inline struct ep_peer **
+peers_bucket(const struct peers *peers, uint64_t key)
+{
+	return &peers->buckets[key * peers->hash_key >> peers->bucket_shift];
+}
+
+static inline struct ep_peer *
+peers_find(const struct peers *peers, uint64_t key)
+{
+	struct ep_peer *peer = *peers_bucket(peers, key);
+
+	while (peer != NULL && peer->key != key)
+		peer = peer->next;
+	return peer;
+}
+
+static inline struct ep_peer *
+peers_get(struct peers *peers, uint64_t key)
+{
+	struct ep_peer *peer = peers_find(peers, key);
+
+	return peer != NULL ? peer : peers_add(peers, key);
+}
+
+#endif
