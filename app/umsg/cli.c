@@ -56,6 +56,9 @@ over_tcp(const struct rte_umsg_addr *addr)
 void
 node_error(int error)
 {
+	if (error == -EINVAL && rte_umsg_open_check(node_name, NULL, NULL) != NULL)
+		errx(EXIT_FAILURE, "'%s': %s", node_name,
+		     rte_umsg_open_check(node_name, NULL, NULL));
 	if (error == -ETIMEDOUT)
 		errx(EXIT_FAILURE, "node %s does not answer", node_name);
 	errx(EXIT_FAILURE, "node %s: %s", node_name, rte_umsg_strerror(error));

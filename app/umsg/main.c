@@ -12,7 +12,7 @@
 
 static const struct subcommand *const subcommands[] = {
 	&send_command, &recv_command,    &echo_command, &ping_command,
-	&stat_command, &capture_command, NULL,
+	&stat_command, &capture_command, &wait_command, NULL,
 };
 static const struct option common_options[] = {COMMON_OPTIONS};
 

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include <err.h>
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+
+#include <jansson.h>
+
+#include "cli.h"
+
+#define PAUSE_MS 20
+#define SECONDS_MAX 86400
+
+static bool
+has_port(const char *statistics, const struct rte_umsg_addr *local)
+{
+	json_t *node = json_loads(statistics, 0, NULL), *endpoint;
+	bool found = false;
+	size_t i;
+
+	json_array_foreach(json_object_get(node, "endpoints"), i, endpoint) {
+		const char *text = json_string_value(json_object_get(endpoint, "address"));
+		struct rte_umsg_addr bound;
+
+		found |= rte_umsg_addr_parse(text, &bound) == 0 && bound.port == local->port &&
+			 bound.transport == local->transport;
+	}
+	json_decref(node);
+	return found;
+}
+
+static int
+run(int argc, char **argv)
+{
+	static const struct option options[] = {{"seconds", required_argument, NULL, 's'},
+						COMMON_OPTIONS};
+	long long seconds = 30;
+
+	while (next_option(argc, argv, "h", options) != -1)
+		seconds = parse_number("--seconds", optarg, 0, SECONDS_MAX);
+
+	const char *port = operands(argc, argv, 0, 1)[0];
+	const struct rte_umsg_addr local = port != NULL ? parse_remote(port) : parse_local("0");
+	const double deadline = now_seconds() + (double)seconds;
+
+	for (;;) {
+		char *statistics = NULL;
+		int error = rte_umsg_stat(node_name, &statistics);
+		bool ready = error == 0 && (port == NULL || has_port(statistics, &local));
+		/* A node that is starting may listen before it answers, or admits its group. */
+		bool starting = error == -ENOENT || error == -ETIMEDOUT || error == -EPIPE ||
+				error == -EACCES;
+
+		free(statistics);
+		if (ready)
+			return EXIT_SUCCESS;
+		if (error != 0 && (!starting || ms_until(deadline) == 0))
+			node_error(error);
+		if (ms_until(deadline) == 0)
+			errx(EXIT_FAILURE, "node %s: no program has opened %s", node_name, port);
+		poll(NULL, 0, PAUSE_MS);
+	}
+}
+
+const struct subcommand wait_command = {
+	.name = "wait",
+	.operands = "[LOCAL]",
+	.summary = "wait until the node runs, and a program has that port",
+	.options = "    --seconds N             give up after so long (30)\n",
+	.run = run,
+};

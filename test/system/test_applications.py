@@ -1,0 +1,119 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""What applications do to one another and to their node, short of breaking a channel."""
+
+import contextlib
+import ctypes
+import errno
+import os
+import re
+import signal
+import subprocess
+
+import pytest
+
+from harness import wait_until
+from harness.build import LIBRARY, SOURCE, program
+
+SMALL = dict(queue_depth=64, max_message=1 << 18, recv_memory=1 << 18, send_memory=1 << 18)
+
+
+def fill(sender, to, data):
+    with contextlib.suppress(BlockingIOError):
+        while True:
+            sender.send(to, data, timeout=0)
+
+
+@pytest.mark.parametrize("scheme", ["", "tcp://:"])
+def test_a_healthy_peer_is_served_while_hundreds_are_stopped(lab, scheme):
+    lab.scheme = scheme
+    a, b = lab.memif_nodes()
+    sender, healthy = a.open(), b.open()
+    stopped = [b.open(**SMALL) for _ in range(200)]
+    for _ in range(3):
+        for number, each in enumerate(stopped):
+            fill(sender, each.address, bytes(32 if number % 2 else 1 << 18))
+    for size in (32, 1000, 1 << 20, 3 << 20, 16 << 20):
+        data = os.urandom(size)
+        sender.send(healthy.address, data, timeout=10)
+        assert healthy.recv().data == data
+    for each in stopped:
+        each.close()
+
+
+def test_a_stalled_peer_is_dropped_across_a_wire(lab):
+    a, b = lab.memif_nodes()
+    sender, stalled = a.open(), b.open(**SMALL)
+    for number in range(100):
+        sender.send(stalled.address, bytes([number]) * 10000)
+    wait_until(lambda: any(peer["state"] == "peer full" for peer in a.stat()["peers"]), "a stall")
+    sender.reset(stalled.address)
+    assert sender.flush() == "ECANCELED"
+    sender.send(stalled.address, b"new")
+    before = [data[0] for data in iter(lambda: stalled.recv().data, b"new")]
+    assert before == list(range(len(before))) and 0 < len(before) < 100
+    assert sender.flush() is None
+
+
+@pytest.mark.parametrize("how", ["fork", "_Fork"])
+def test_an_endpoint_ends_with_the_process_that_opened_it(lab, how):
+    a, b = lab.memif_nodes()
+    client = a.open()
+    descriptors = b.process.descriptors()
+    server = b.spawn("forker", how, 7000, stdin=subprocess.PIPE)
+    worker = int(server.expect(r"^worker (\d+)$")[1])
+    client.send(b.address(7000), b"to the living")
+    assert client.flush() is None
+    server.signal(signal.SIGKILL)
+    wait_until(lambda: not b.stat()["endpoints"], "the endpoint's end", timeout=10)
+    client.send(b.address(7000), b"to the dead")
+    assert client.flush() == "ECONNREFUSED"
+    b.open(7000).close()
+    assert b.process.descriptors() == descriptors
+    os.kill(worker, 0)
+
+
+def test_inline_is_refused_from_another_process(lab):
+    a = lab.node("a", lab.memif(), "10.0.0.1/24")
+    step = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int)(lambda *_: None)
+    with pytest.raises(OSError) as refusal:
+        a.open(7000, step=ctypes.cast(step, ctypes.c_void_p))
+    assert refusal.value.errno == errno.EXDEV
+    a.open(7000)
+
+
+def test_wait_gives_up_and_says_what_is_missing(lab):
+    a = lab.node("a", lab.memif(), "10.0.0.1/24")
+    a.open(7000)
+    a.umsg("wait", 7000).wait()
+    for words, reason in ((["tcp://:7000"], "no program has opened tcp://:7000"),
+                          (["--node", "absent"], "no such node"),
+                          (["--node", "a/b"], "is not a name")):
+        assert reason in a.umsg("wait", "--seconds", 0, *words).wait(1).stderr
+
+
+def commands(page, first, last):
+    """The indented lines of a page, from the one that starts with `first` to that with `last`."""
+    text = re.search(rf"^    {first}.*?{last}[^\n]*", (SOURCE / page).read_text(), re.M | re.S)[0]
+    return "\n".join(re.findall(r"^    (\w.*)", text, re.M))
+
+
+@pytest.mark.parametrize("page, last, result", [
+    ("README.md", r"\./hello", "^hello$"), ("docs/tools.md", " ping ", "1000 sent, 1000 answered")])
+def test_pasted_commands_work(lab, page, last, result):
+    (lab.folder / "hello.c").write_text(
+        re.search(r"```c\n(.*?)```", (SOURCE / "README.md").read_text(), re.S)[1])
+    lab.run("cc", "hello.c", "-o", "hello", "-I", SOURCE / "lib/umsg", LIBRARY,
+            f"-Wl,-rpath,{LIBRARY.parent}", cwd=lab.folder)
+    (lab.folder / "docs").mkdir()
+    # The servers start late, so that a block that does not wait for them always fails.
+    script = f"""
+        set -e
+        trap 'kill $(jobs -pr); wait' EXIT
+        umsgd() {{ sleep 0.3; exec {program("umsgd")} "$@" -- --no-huge; }}
+        umsg() {{
+            case "$*" in *echo*|*recv*) sleep 0.3; exec {program("umsg")} "$@"; esac
+            {program("umsg")} "$@"
+        }}
+        {commands(page, "umsgd ", last).replace("/tmp/wire", str(lab.folder / "wire"))}
+    """
+    assert re.search(result, lab.run("bash", "-c", script, cwd=lab.folder).stdout, re.M)
