@@ -20,6 +20,7 @@
 #define FIRST_WAIT (2 * MILLISECOND)
 #define LONGEST_WAIT (125 * MILLISECOND)
 #define QUESTIONS 29
+#define SHORT_QUESTIONS 6
 /* A known neighbour is asked in private at first. */
 #define UNICAST_QUESTIONS 2
 /* How long an answer puts doubts to rest. */
@@ -48,6 +49,7 @@ struct neighbour {
 struct arp {
 	struct timers timers;
 	uint64_t asked_at;
+	uint64_t reminded_at;
 	bool announce;
 	uint32_t count;
 	uint32_t hand; /* where eviction looks next */
@@ -197,6 +199,19 @@ give_up(struct netif *netif, struct neighbour *neighbour)
 	netif_routes_changed(netif);
 }
 
+/* Questions that cannot have gone out do not use up a round. Senders see to their own timeouts. */
+static void
+wait_for_link(struct netif *netif, struct neighbour *neighbour)
+{
+	struct arp *arp = netif->tables->arp;
+
+	neighbour->questions = RTE_MIN(neighbour->questions, SHORT_QUESTIONS);
+	if (netif->now - arp->reminded_at >= LONGEST_WAIT) {
+		arp->reminded_at = netif->now;
+		netif_routes_changed(netif);
+	}
+}
+
 void
 arp_announce(struct netif *netif)
 {
@@ -218,6 +233,8 @@ arp_tick(struct netif *netif)
 	while (may_ask(netif) && (timer = timers_expire(&arp->timers, netif->now)) != NULL) {
 		struct neighbour *neighbour = container_of(timer, struct neighbour, timer);
 
+		if (netif->link_down && neighbour->state != KNOWN)
+			wait_for_link(netif, neighbour);
 		if (neighbour->questions < QUESTIONS)
 			ask(netif, neighbour);
 		else

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Checking a received frame, and choosing the engine that must see it. */
+#include <rte_arp.h>
+
 #include "inet/internal.h"
 #include "proto/proto.h"
 
@@ -181,6 +183,31 @@ fragment_input(struct netif *netif, struct rte_mbuf **frame, unsigned int l2_len
 	return verdict;
 }
 
+/* Counts what would have been this node's, had it come on its VLAN. */
+static __rte_noinline enum netif_verdict
+foreign_input(struct netif *netif, const struct rte_mbuf *frame, rte_be16_t type,
+	      unsigned int l2_len)
+{
+	rte_be16_t inner;
+	unsigned int offset = l2_len;
+
+	memcpy(&inner, rte_pktmbuf_mtod_offset(frame, void *, l2_len - sizeof(inner)),
+	       sizeof(inner));
+	if (type != 0)
+		return NETIF_FOREIGN;
+	if (inner == RTE_BE16(RTE_ETHER_TYPE_IPV4))
+		offset += offsetof(struct rte_ipv4_hdr, dst_addr);
+	else if (inner == RTE_BE16(RTE_ETHER_TYPE_ARP))
+		offset += offsetof(struct rte_arp_hdr, arp_data.arp_tip);
+	else
+		return NETIF_FOREIGN;
+	if (offset + sizeof(netif->conf.ip) <= frame->data_len &&
+	    memcmp(rte_pktmbuf_mtod_offset(frame, void *, offset), &netif->conf.ip,
+		   sizeof(netif->conf.ip)) == 0)
+		netif->tables->count.wrong_vlan++;
+	return NETIF_FOREIGN;
+}
+
 enum netif_verdict
 netif_input(struct netif *netif, struct rte_mbuf **frame, struct ipv4_packet *packet)
 {
@@ -194,8 +221,9 @@ netif_input(struct netif *netif, struct rte_mbuf **frame, struct ipv4_packet *pa
 	rte_be16_t type = ether_parse(netif, *frame, &l2_len);
 
 	if (unlikely(type != RTE_BE16(RTE_ETHER_TYPE_IPV4)))
-		return type == RTE_BE16(RTE_ETHER_TYPE_ARP) ? arp_input(netif, *frame, l2_len)
-							    : NETIF_FOREIGN;
+		return type == RTE_BE16(RTE_ETHER_TYPE_ARP)
+			       ? arp_input(netif, *frame, l2_len)
+			       : foreign_input(netif, *frame, type, l2_len);
 	if (unlikely(!check_header(netif, *frame, l2_len)))
 		return netif_take(*frame);
 	if (unlikely(is_fragment(rte_pktmbuf_mtod_offset(*frame, void *, l2_len))))

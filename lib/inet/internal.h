@@ -19,6 +19,7 @@
 	X(arp_replies_sent)                                                                        \
 	X(arp_failures)                                                                            \
 	X(arp_evictions)                                                                           \
+	X(wrong_vlan)                                                                              \
 	X(mac_changes)                                                                             \
 	X(echoes_answered)                                                                         \
 	X(icmp_errors_sent)                                                                        \

@@ -53,6 +53,7 @@ struct netif {
 	uint32_t route_epoch; /* never 0; changes when any cached route may be wrong */
 	host_id last_host;    /* of the latest packet */
 	struct table hosts;
+	bool link_down;
 	struct netif_conf conf;
 	struct frame_queue wire; /* for the port */
 	struct frame_queue loop; /* for this node */
@@ -101,6 +102,9 @@ struct route {
 int netif_init(struct netif *netif, const struct netif_conf *conf, uint64_t now);
 void netif_free(struct netif *netif);
 void netif_set_mac(struct netif *netif, const struct rte_ether_addr *mac);
+
+/* While the link is down ARP gives up on nobody. When it comes up, the node announces itself. */
+void netif_set_link(struct netif *netif, bool up);
 
 /* Runs the timers of ARP and reassembly. */
 void netif_tick(struct netif *netif);

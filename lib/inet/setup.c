@@ -67,6 +67,14 @@ netif_set_mac(struct netif *netif, const struct rte_ether_addr *mac)
 }
 
 void
+netif_set_link(struct netif *netif, bool up)
+{
+	netif->link_down = !up;
+	if (up)
+		arp_announce(netif);
+}
+
+void
 netif_tick(struct netif *netif)
 {
 	netif->due = NEVER;

@@ -195,6 +195,9 @@ try_send(struct udp *udp, struct send *send)
 		host_release(netif, udp->route_to);
 		udp->route_to = host_hold(netif, send->to.host);
 		status = netif_route(netif, send->to.host, &udp->route);
+		if (status == -EAGAIN && netif->link_down &&
+		    netif->now - send->stamp >= send->socket->timeout)
+			status = -EHOSTUNREACH;
 	}
 	if (unlikely(status == -EAGAIN)) {
 		list_append(&udp->deferred, send);
@@ -226,6 +229,7 @@ udp_send(struct proto *proto, struct send *send)
 		send->socket->ops->complete(send, -EMSGSIZE);
 		return true;
 	}
+	send->stamp = proto->netif->now;
 	host_hold(proto->netif, send->to.host);
 	/* An ARP answer in this very step must not let this send overtake deferred ones. */
 	udp_routes_changed(proto);
