@@ -130,6 +130,17 @@ print_drops(json_t *drops)
 }
 
 static void
+print_problems(const json_t *problems)
+{
+	for (size_t i = 0; i < json_array_size(problems); i++) {
+		char cell[CELL_MAX];
+
+		printf("%sproblem: %s\n", i == 0 ? "\n" : "",
+		       cell_text(json_object_get(json_array_get(problems, i), "text"), cell));
+	}
+}
+
+static void
 print_node(json_t *node)
 {
 	const char *name, *ip, *device, *mac;
@@ -143,6 +154,7 @@ print_node(json_t *node)
 		errx(EXIT_FAILURE, "node %s: unreadable statistics: %s", node_name, error.text);
 	printf("node %s: %s on %s, link %s\n", name, ip, device, link_up ? "up" : "down");
 	printf("MAC %s, MTU %d, %s\n", mac, mtu, hugepages ? "hugepages" : "ordinary pages");
+	print_problems(json_object_get(node, "problems"));
 	for (size_t i = 0; i < sizeof(tables) / sizeof(tables[0]); i++)
 		print_table(&tables[i], json_object_get(node, tables[i].key));
 	print_counters("port", json_object_get(node, "port"), true);
@@ -181,6 +193,6 @@ run(int argc, char **argv)
 const struct subcommand stat_command = {
 	.name = "stat",
 	.operands = "[--json]",
-	.summary = "show the node's engines, endpoints, peers and drops",
+	.summary = "show the node's problems, engines, endpoints, peers and drops",
 	.run = run,
 };

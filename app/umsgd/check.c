@@ -4,7 +4,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <limits.h>
-#include <net/if.h>
 #include <sched.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -14,12 +13,12 @@
 #include <bsd/string.h>
 
 #include "eal.h"
+#include "nic.h"
 #include "port/af_xdp.h"
 #include "port/pci.h"
+#include "route.h"
 
 #define DEVICE_PATH_MAX (sizeof(PCI_DEVICES) + DEVICE_NAME_MAX + 32)
-/* How far bridges, bonds and VLANs are followed up from a NIC. */
-#define STACK_DEPTH_MAX 8
 
 enum severity {
 	WARNING,
@@ -42,12 +41,16 @@ report(enum severity severity, const char *format, ...)
 }
 
 static void
-check_memory(const struct settings *settings)
+check_memory(const struct options *options)
 {
+	const struct settings *settings = &options->settings;
 	unsigned int needed = eal_memory(settings), available = eal_free_hugepages();
 	struct rlimit locked;
+	struct fault fault;
 
-	if (available < needed)
+	if (eal_check_hugepages(options, &fault) < 0)
+		report(PROBLEM, "%s", fault.text);
+	else if (available < needed)
 		report(WARNING,
 		       "%u MiB of hugepages are free and the node wants %u, so it would use "
 		       "ordinary "
@@ -104,67 +107,24 @@ check_numa(const struct options *options, const char *device)
 	}
 }
 
-static bool
-routes_by_default(const char *interface)
-{
-	FILE *routes = fopen("/proc/net/route", "re");
-	char line[256], name[IF_NAMESIZE + 1], mask[9];
-	bool routes_all = false;
-
-	while (routes != NULL && !routes_all && fgets(line, sizeof(line), routes) != NULL)
-		routes_all = sscanf(line, "%16s %*s %*s %*s %*s %*s %*s %8s", name, mask) == 2 &&
-			     strcmp(name, interface) == 0 && strcmp(mask, "00000000") == 0;
-	if (routes != NULL)
-		fclose(routes);
-	return routes_all;
-}
-
-/* Whether the default route leaves through this interface, or one stacked on it. */
-static bool
-carries_default_route(const char *interface, unsigned int depth)
-{
-	bool carries = routes_by_default(interface);
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "/sys/class/net/%s", interface);
-
-	DIR *folder = depth < STACK_DEPTH_MAX ? opendir(path) : NULL;
-
-	if (folder == NULL)
-		return carries;
-	for (const struct dirent *entry; !carries && (entry = readdir(folder)) != NULL;) {
-		if (strncmp(entry->d_name, "upper_", strlen("upper_")) == 0)
-			carries =
-				carries_default_route(entry->d_name + strlen("upper_"), depth + 1);
-	}
-	closedir(folder);
-	return carries;
-}
-
+/* The firmware describes an IOMMU in one of these tables, and most VMs have neither. */
 static void
-check_route(const char *interface, const char *taking)
+report_no_iommu(const char *address)
 {
-	if (carries_default_route(interface, 0))
-		report(WARNING,
-		       "%s carries the default route, so %s cuts this machine off: use another NIC",
-		       interface, taking);
-}
-
-static void
-check_pci_routes(const char *address)
-{
-	struct if_nameindex *interfaces = if_nameindex();
-
-	for (const struct if_nameindex *each = interfaces; each != NULL && each->if_name != NULL;
-	     each++) {
-		char path[PATH_MAX], real[PATH_MAX];
-
-		snprintf(path, sizeof(path), "/sys/class/net/%s", each->if_name);
-		if (realpath(path, real) != NULL && strstr(real, address) != NULL)
-			check_route(each->if_name, "unbinding it");
-	}
-	if (interfaces != NULL)
-		if_freenameindex(interfaces);
+	if (access("/sys/firmware/acpi/tables/DMAR", F_OK) == 0 ||
+	    access("/sys/firmware/acpi/tables/IVRS", F_OK) == 0)
+		report(PROBLEM,
+		       "%s is behind no IOMMU, though the machine has one: add `intel_iommu=on "
+		       "iommu=pt` to the kernel's command line",
+		       address);
+	else
+		report(PROBLEM,
+		       "%s is behind no IOMMU, and the firmware offers none: in a VM, run "
+		       "`modprobe "
+		       "vfio && echo 1 >" VFIO_UNSAFE_MODE "` before binding it, which lets "
+		       "the NIC and the node write to any memory; on bare metal, enable VT-d or "
+		       "AMD-Vi",
+		       address);
 }
 
 /* VFIO takes a whole IOMMU group or none of it. */
@@ -175,13 +135,19 @@ check_group(const char *address, const char *device)
 
 	snprintf(path, sizeof(path), "%s/iommu_group/devices", device);
 
+	if (vfio_is_unsafe()) {
+		report(WARNING,
+		       "VFIO is in its no-IOMMU mode, so the NIC and the node can write to any "
+		       "memory, and every send is copied: use an IOMMU if there is one");
+		if (geteuid() != 0)
+			report(PROBLEM, "only root can learn physical addresses: use `sudo`");
+		return;
+	}
+
 	DIR *group = opendir(path);
 
 	if (group == NULL) {
-		report(PROBLEM,
-		       "%s is behind no IOMMU: enable VT-d or AMD-Vi in the firmware, and add "
-		       "`intel_iommu=on iommu=pt` to the kernel's command line",
-		       address);
+		report_no_iommu(address);
 		return;
 	}
 	for (const struct dirent *entry; (entry = readdir(group)) != NULL;) {
@@ -206,15 +172,13 @@ check_pci(const struct options *options, const char *address)
 	struct fault fault;
 	int error = pci_check(address, &fault);
 
-	/* The warning comes before the command that would do the harm. */
-	if (error == -EBUSY)
-		check_pci_routes(address);
 	if (error < 0)
 		report(PROBLEM, "%s", fault.text);
 	if (error == -ENODEV)
 		return;
 	snprintf(device, sizeof(device), PCI_DEVICES "/%s", address);
-	check_group(address, device);
+	if (!nic_stays_with_kernel(address))
+		check_group(address, device);
 	check_numa(options, device);
 }
 
@@ -222,14 +186,19 @@ static void
 check_interface(const struct options *options, const char *name)
 {
 	char device[DEVICE_PATH_MAX];
-	struct interface interface;
+	struct interface interface = {0};
 	struct fault fault;
 
-	if (af_xdp_check(name, options->settings.engines, &interface, &fault) < 0)
+	if (af_xdp_check(name, options->settings.engines, options->settings.mtu, &interface,
+			 &fault) < 0)
 		report(PROBLEM, "%s", fault.text);
 	if (geteuid() != 0)
 		report(WARNING, "AF_XDP needs root, or " AF_XDP_CAPABILITIES ": use `sudo`");
-	check_route(name, "taking its traffic");
+	if (options->settings.vlan != 0 && interface.strips_tags)
+		report(WARNING,
+		       "%s may take VLAN tags off before the node sees them: run `ethtool -K %s "
+		       "rxvlan off`",
+		       name, name);
 	snprintf(device, sizeof(device), "/sys/class/net/%s/device", name);
 	check_numa(options, device);
 }
@@ -238,12 +207,20 @@ bool
 check_machine(const struct options *options)
 {
 	const struct device *device = &options->settings.device;
+	struct fault fault;
 
-	check_memory(&options->settings);
+	check_memory(options);
 	check_cpus(options);
+	/* The warning comes before any command that would do the harm. */
+	if (route_at_risk(device, &fault))
+		report(WARNING, "%s", fault.text);
+	if (nic_check_hyperv(device, &fault) < 0)
+		report(PROBLEM, "%s", fault.text);
+	if (eal_check_plugin(options, &fault) < 0)
+		report(PROBLEM, "%s", fault.text);
 	if (device->needs_pci)
 		check_pci(options, device->name);
-	else if (device->needs_interface)
+	else if (device->needs_interface && !nic_on_vmbus(device))
 		check_interface(options, device->name);
 	printf("problems: %u, warnings: %u\n", found[PROBLEM], found[WARNING]);
 	return found[PROBLEM] == 0;

@@ -13,29 +13,14 @@
 #include <rte_ether.h>
 #include <rte_log.h>
 
+#include "nic.h"
+#include "port/pci.h"
 #include "port/pool.h"
 
 #define HUGEPAGES "/sys/kernel/mm/hugepages/hugepages-"
 #define EAL_OWN_MIB 24
-#define OWN_ARGS_MAX 16
-
-long
-read_number(const char *folder, const char *file, long otherwise)
-{
-	char path[PATH_MAX], text[32], *end = text;
-	long number = 0;
-
-	snprintf(path, sizeof(path), "%s/%s", folder, file);
-
-	FILE *stream = fopen(path, "re");
-
-	if (stream == NULL)
-		return otherwise;
-	if (fgets(text, sizeof(text), stream) != NULL)
-		number = strtol(text, &end, 10);
-	fclose(stream);
-	return end != text ? number : otherwise;
-}
+#define FUNCTIONS_MAX 16
+#define OWN_ARGS_MAX (16 + FUNCTIONS_MAX)
 
 unsigned int
 eal_memory(const struct settings *settings)
@@ -132,6 +117,28 @@ user_gave(const struct options *options, const char *prefix)
 	return false;
 }
 
+int
+eal_check_plugin(const struct options *options, struct fault *fault)
+{
+	return user_gave(options, "-d") ? 0 : nic_check_plugin(&options->settings.device, fault);
+}
+
+int
+eal_check_hugepages(const struct options *options, struct fault *fault)
+{
+	const struct device *device = &options->settings.device;
+	unsigned int needed = eal_memory(&options->settings);
+
+	if (!nic_needs_hugepages(device) || user_gave(options, "--iova-mode") ||
+	    (!user_gave(options, "--no-huge") && eal_free_hugepages() >= needed))
+		return 0;
+	return FAULT(
+		fault, -ENOMEM,
+		"with no IOMMU %s takes physical addresses, so the node needs %u MiB of "
+		"hugepages: run `dpdk-hugepages.py -p 2M --reserve %uG`, and give no --no-huge",
+		device->name, needed, needed / 1024 + 1);
+}
+
 static char **
 add_memory_args(const struct options *options, char **arg)
 {
@@ -154,6 +161,33 @@ add_memory_args(const struct options *options, char **arg)
 	return arg;
 }
 
+/*
+ * DPDK's netvsc finds its accelerated function by MAC among the ports, so allow each that the
+ * kernel is not using. An address of no device keeps the bus open for one that comes later.
+ */
+static char **
+add_accelerated_functions(char **arg)
+{
+	static char allow[FUNCTIONS_MAX][sizeof("--allow=") + DEVICE_NAME_MAX];
+	char uuid[DEVICE_NAME_MAX];
+	unsigned int count = 0;
+	glob_t devices;
+
+	*arg++ = "--allow=ffff:ff:1f.7";
+	if (glob(PCI_DEVICES "/*", 0, NULL, &devices) != 0)
+		return arg;
+	for (char **path = devices.gl_pathv; *path != NULL && count < FUNCTIONS_MAX; path++) {
+		const char *address = basename(*path);
+
+		if (!nic_stays_with_kernel(address) || nic_accelerates(address, uuid))
+			continue;
+		snprintf(allow[count], sizeof(allow[count]), "--allow=%s", address);
+		*arg++ = allow[count++];
+	}
+	globfree(&devices);
+	return arg;
+}
+
 static char **
 add_pci_args(const struct options *options, char **arg)
 {
@@ -164,6 +198,8 @@ add_pci_args(const struct options *options, char **arg)
 		snprintf(allow, sizeof(allow), "--allow=%s%s", device->name, device->args);
 		*arg++ = allow;
 	} else if (!user_gave(options, "-a") && !user_gave(options, "--allow")) {
+		if (nic_on_vmbus(device))
+			return add_accelerated_functions(arg);
 		*arg++ = "--no-pci";
 	}
 	return arg;
@@ -191,7 +227,9 @@ eal_start(const struct options *options)
 	struct fault fault;
 	size_t given = 0;
 
-	if (eal_check_cpus(options, &fault) < 0)
+	if (eal_check_cpus(options, &fault) < 0 ||
+	    nic_check_hyperv(&options->settings.device, &fault) < 0 ||
+	    eal_check_plugin(options, &fault) < 0 || eal_check_hugepages(options, &fault) < 0)
 		errx(EXIT_FAILURE, "%s", fault.text);
 	while (options->eal_args[given] != NULL)
 		given++;

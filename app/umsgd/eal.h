@@ -14,10 +14,13 @@ unsigned int eal_memory(const struct settings *settings);
 /* MiB of hugepages, of any size, that nobody has taken or reserved. */
 unsigned int eal_free_hugepages(void);
 
+/* Whether DPDK will find a driver for the device. */
+int eal_check_plugin(const struct options *options, struct fault *fault);
+
+/* Whether there are hugepages, if the device cannot do without. */
+int eal_check_hugepages(const struct options *options, struct fault *fault);
+
 /* Whether each CPU in --lcores is one that this process may use. */
 int eal_check_cpus(const struct options *options, struct fault *fault);
-
-/* The number that a file in /sys or /proc starts with, or `otherwise`. */
-long read_number(const char *folder, const char *file, long otherwise);
 
 #endif

@@ -14,6 +14,8 @@
 
 #include "check.h"
 #include "eal.h"
+#include "nic.h"
+#include "route.h"
 
 #define VDEV_NAME "net_umsg0"
 
@@ -49,6 +51,18 @@ raise_limit(int resource)
 		limit.rlim_cur = limit.rlim_max;
 		setrlimit(resource, &limit);
 	}
+}
+
+/* Said before the port is opened, which may be the last that a remote user sees. */
+static void
+warn_of_route(const struct device *device)
+{
+	struct fault fault;
+
+	/* A NIC that is still the kernel's alone is about to be refused. */
+	if ((!device->needs_pci || nic_stays_with_kernel(device->name)) &&
+	    route_at_risk(device, &fault))
+		warnx("warning: %s", fault.text);
 }
 
 static int
@@ -98,6 +112,7 @@ main(int argc, char **argv)
 	sigprocmask(SIG_BLOCK, &stop_signals, NULL);
 	signal(SIGPIPE, SIG_IGN);
 	eal_start(&options);
+	warn_of_route(&options.settings.device);
 
 	int status = serve(&options, &stop_signals);
 

@@ -14,7 +14,8 @@ static const char usage[] =
 	"\n"
 	"Run a umsg node. It prints \"ready\" once applications can attach.\n"
 	"\n"
-	"  --dev DEV            a PCI address, an interface, memif:PATH or [DEVARGS]\n"
+	"  --dev DEV            a PCI address, an interface, memif:PATH, [DEVARGS],\n"
+	"                       or the UUID of a Hyper-V adapter\n"
 	"  --ip A.B.C.D/N       the node's address\n"
 	"  --name NODE          what applications attach to (default)\n"
 	"  --group GROUP        who may attach, besides this user\n"
@@ -127,7 +128,7 @@ parse_settings(struct options *options, bool has_dev, bool has_ip)
 	if (!has_dev)
 		add_setting(options, "dev", "memif:any");
 	if (!has_ip)
-		add_setting(options, "ip", "192.0.2.1/1");
+		add_setting(options, "ip", "192.0.2.1/32");
 	if (settings_parse(&options->settings, options->devargs, &fault) < 0)
 		errx(EXIT_USAGE, "%s", fault.text);
 }

@@ -14,6 +14,9 @@ struct fault {
 #define FAULT(fault, error, ...)                                                                   \
 	((void)snprintf((fault)->text, sizeof((fault)->text), __VA_ARGS__), (error))
 
+#define OUT_OF_DESCRIPTORS                                                                         \
+	"the node is out of descriptors: raise `ulimit -n`, or LimitNOFILE in its unit"
+
 extern int umsg_logtype;
 
 #define UMSG_LOG(level, format, ...)                                                               \

@@ -16,18 +16,19 @@ endif
 bus_vdev = cc.find_library('rte_bus_vdev', dirs: dpdk.get_variable('libdir'))
 
 # What other programs use too: umsgd and the fuzzers parse and check, and umsg-perf opens ports.
-setup_deps = [bsd, bus_vdev, channel_dep, dpdk, threads]
+setup_deps = [bsd, bus_vdev, channel_dep, dpdk, threads, dependency('libbpf'),
+    dependency('libxdp')]
 setup_dep = declare_dependency(
     link_with: static_library('umsg_setup', 'control/request.c', 'node/settings.c', 'rendezvous.c',
         'port/af_xdp.c', 'port/eth.c', 'port/memif.c', 'port/pci.c', 'port/pool.c', 'port/port.c',
-        'port/vdev.c',
+        'port/vdev.c', 'port/interface.c', 'port/lane.c', 'port/redirect.c',
         c_args: sdk_args, dependencies: setup_deps, gnu_symbol_visibility: 'hidden'),
     include_directories: driver_include, dependencies: setup_deps)
 
 pmd = shared_library('rte_net_umsg',
     'node/memory.c', 'node/pins.c', 'node/service.c', 'node/worker.c',
-    'observe/capture.c', 'observe/statistics.c', 'observe/telemetry.c',
-    'control/client.c', 'control/registry.c', 'control/thread.c',
+    'observe/capture.c', 'observe/problems.c', 'observe/statistics.c', 'observe/telemetry.c',
+    'control/client.c', 'control/registry.c', 'control/thread.c', 'control/watch.c',
     'ethdev/ethdev.c', 'ethdev/instance.c', 'ethdev/link.c', 'ethdev/queues.c',
     c_args: sdk_args,
     dependencies: [engine_dep, jansson, setup_dep, pcap.partial_dependency(compile_args: true),

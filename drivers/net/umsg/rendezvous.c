@@ -92,3 +92,28 @@ rendezvous(const struct sockaddr_un *address, gid_t group, bool *listening)
 	close(folder);
 	return fd;
 }
+
+struct rendezvous_mark
+rendezvous_mark(const struct sockaddr_un *address)
+{
+	struct stat status;
+
+	if (lstat(address->sun_path, &status) < 0)
+		return (struct rendezvous_mark){0};
+	return (struct rendezvous_mark){status.st_dev, status.st_ino};
+}
+
+bool
+rendezvous_holds(const struct sockaddr_un *address, const struct rendezvous_mark *mark)
+{
+	struct rendezvous_mark now = rendezvous_mark(address);
+
+	return now.inode != 0 && now.inode == mark->inode && now.device == mark->device;
+}
+
+void
+rendezvous_leave(const struct sockaddr_un *address, const struct rendezvous_mark *mark)
+{
+	if (rendezvous_holds(address, mark))
+		unlink(address->sun_path);
+}

@@ -16,6 +16,20 @@
  */
 int rendezvous(const struct sockaddr_un *address, gid_t group, bool *listening);
 
+/* Which file a listener made. No other gets its number while the listener is open. */
+struct rendezvous_mark {
+	dev_t device;
+	ino_t inode;
+};
+
+struct rendezvous_mark rendezvous_mark(const struct sockaddr_un *address);
+
+/* Whether the path still leads to that file. */
+bool rendezvous_holds(const struct sockaddr_un *address, const struct rendezvous_mark *mark);
+
+/* Removes the path, unless it has become another's. Call before closing the listener. */
+void rendezvous_leave(const struct sockaddr_un *address, const struct rendezvous_mark *mark);
+
 /* Returns a connected socket or a negative errno. */
 int rendezvous_connect(const struct sockaddr_un *address);
 

@@ -216,7 +216,8 @@ hand_statistics(struct clients *clients, struct reply *reply, bool may_wait)
 		if (start < clients->next_stat_at || (clients->reporting != 0 && may_wait))
 			return -EINPROGRESS;
 
-		int fd = statistics_file(clients->node, clients->reporting, &clients->stat_size);
+		int fd = statistics_file(clients->node, &clients->problems, clients->reporting,
+					 &clients->stat_size);
 
 		if (fd < 0)
 			return fd;
@@ -283,6 +284,50 @@ perform(struct client *client, struct reply *reply, bool may_wait)
 	return error;
 }
 
+/* Says which limit, if any, a client was refused for. */
+static void
+note_refusal(const struct client *client, int error)
+{
+	struct problems *problems = &client->clients->problems;
+	const struct settings *settings = &client->clients->node->settings;
+	const struct user *user = client->user;
+
+	if (error == -EDQUOT)
+		problem_note(
+			problems, PROBLEM_USER_MEMORY,
+			"process %d was refused memory, since user %u has %" PRIu64
+			" MiB of %u, in %u registered regions: free some, or raise --user-memory",
+			client->pid, user->uid, user->memory >> 20, settings->user_memory,
+			user->regions);
+	else if (error == -EMFILE &&
+		 (user->endpoints >= settings->user_endpoints ||
+		  user->connections > settings->user_endpoints + SPARE_CONNECTIONS))
+		problem_note(problems, PROBLEM_USER_ENDPOINTS,
+			     "process %d was refused, since user %u has %u endpoints and %u "
+			     "connections: close some, or raise --user-endpoints",
+			     client->pid, user->uid, user->endpoints, user->connections);
+	else if (error == -EMFILE)
+		problem_note(problems, PROBLEM_DESCRIPTORS, OUT_OF_DESCRIPTORS);
+	else if (error == -ENOMEM)
+		problem_note(problems, PROBLEM_MEMORY,
+			     "process %d was refused, since the node could get no memory for it: "
+			     "free some, or ask for less",
+			     client->pid);
+}
+
+static void
+note_breach(const struct client *client, int error)
+{
+	if (error == -EBADMSG || error == -EPROTO)
+		problem_note(&client->clients->problems, PROBLEM_BROKEN_CLIENT,
+			     "process %d of user %u was expelled, since %s", client->pid,
+			     client->user->uid,
+			     error == -EPROTO
+				     ? "its library has another channel version: upgrade the older"
+				     : "it broke the control protocol: look for a stray write to "
+				       "its socket");
+}
+
 static void
 answer(struct client *client, uint64_t now)
 {
@@ -298,6 +343,7 @@ answer(struct client *client, uint64_t now)
 		return;
 	}
 	stop_waiting(client);
+	note_refusal(client, reply.message.status);
 
 	int error = control_send(client->fd, &reply.message, &reply.fds);
 
@@ -341,6 +387,7 @@ take_request(struct client *client)
 	if (error == 0)
 		error = out_of_turn(client) ? -EBADMSG : request_check(&client->request, &context);
 	if (error < 0) {
+		note_breach(client, error);
 		turn_away(client->fd, error);
 		if (error != -EINVAL && error != -ENOMEM)
 			drop(client);
@@ -388,6 +435,7 @@ client_add(struct clients *clients, int fd)
 	if (client->user->connections >
 		    clients->node->settings.user_endpoints + SPARE_CONNECTIONS ||
 	    epoll_ctl(clients->epoll, EPOLL_CTL_ADD, fd, &event) < 0) {
+		note_refusal(client, -EMFILE);
 		turn_away_unheard(fd, -EMFILE);
 		client_free(client);
 	}

@@ -4,6 +4,7 @@
 #define UMSG_DRIVER_CLIENT_H
 
 #include "observe/capture.h"
+#include "observe/problems.h"
 #include "registry.h"
 
 struct clients {
@@ -16,6 +17,7 @@ struct clients {
 	uint64_t stat_size;
 	uint64_t next_stat_at;
 	struct capture capture;
+	struct problems problems;
 	struct registry registry;
 };
 

@@ -14,6 +14,7 @@
 #include "client.h"
 #include "compat.h"
 #include "rendezvous.h"
+#include "watch.h"
 
 /* How long an engine may go unstepped before this thread takes care of it. */
 #define ABSENCE_MS 5
@@ -35,7 +36,9 @@ struct activity {
 
 struct control {
 	struct sockaddr_un address;
+	struct rendezvous_mark mark;
 	int listener;
+	uint64_t watch_at;
 	uint64_t deaf_until; /* 0: accepting */
 	compat_thread thread;
 	bool running;
@@ -60,6 +63,9 @@ accept_client(struct control *control)
 		client_add(&control->clients, fd);
 	} else if (errno != EAGAIN) {
 		/* With no descriptor to spare the listener stays readable, and would be spun on. */
+		if (errno == EMFILE || errno == ENFILE)
+			problem_note(&control->clients.problems, PROBLEM_DESCRIPTORS,
+				     OUT_OF_DESCRIPTORS);
 		listen_for(control, EPOLL_CTL_MOD, 0);
 		control->deaf_until = node_clock(control->clients.node) + ACCEPT_PAUSE;
 	}
@@ -86,12 +92,35 @@ take_care_of(struct control *control, struct worker *worker, uint64_t now)
 	return now < seen->worked_at + CARE_SPIN ? 0 : 1;
 }
 
+static void
+look_around(struct control *control)
+{
+	struct problems *problems = &control->clients.problems;
+	struct fault lost;
+
+	watch_port(control->clients.node, problems);
+	snprintf(lost.text, sizeof(lost.text),
+		 "%s was removed or replaced, so no application can attach: restart the node",
+		 control->address.sun_path);
+	problem_set(problems, PROBLEM_SOCKET,
+		    rendezvous_holds(&control->address, &control->mark) ? NULL : lost.text);
+	problems_read_counters(problems);
+	problems_log(problems);
+}
+
 static int
 do_chores(struct control *control)
 {
 	uint64_t now = node_clock(control->clients.node);
-	int timeout =
-		clients_tend(&control->clients, now) || control->deaf_until != 0 ? 1 : INT_MAX;
+
+	if (now >= control->watch_at) {
+		look_around(control);
+		control->watch_at = now + WATCH_INTERVAL_MS * MILLISECOND;
+	}
+
+	int timeout = clients_tend(&control->clients, now) || control->deaf_until != 0
+			      ? 1
+			      : WATCH_INTERVAL_MS;
 
 	if (control->deaf_until != 0 && now >= control->deaf_until) {
 		listen_for(control, EPOLL_CTL_MOD, EPOLLIN);
@@ -190,6 +219,7 @@ take_name(struct control *control, const struct settings *settings, struct fault
 		/* Discarding a client's descriptor can block, as for a socket that lingers. */
 		setsockopt(fd, SOL_SOCKET, SO_PASSRIGHTS, &(int){0}, sizeof(int));
 		control->listener = fd;
+		control->mark = rendezvous_mark(&control->address);
 		return 0;
 	}
 	if (fd >= 0)
@@ -224,6 +254,7 @@ control_create(struct control **out, struct node *node, struct fault *fault)
 int
 control_start(struct control *control)
 {
+	problems_init(&control->clients.problems, control->clients.node);
 	listen_for(control, EPOLL_CTL_ADD, EPOLLIN);
 	control->running = true;
 	if (compat_thread_create(&control->thread, "umsg-control", serve, control) == 0)
@@ -242,7 +273,7 @@ control_stop(struct control *control)
 		compat_thread_join(control->thread);
 	}
 	if (control->listener >= 0) {
-		unlink(control->address.sun_path);
+		rendezvous_leave(&control->address, &control->mark);
 		close(control->listener);
 	}
 	clients_hang_up(&control->clients);

@@ -188,9 +188,13 @@ check_whole(const struct settings *settings, struct fault *fault)
 	if (settings->prefix_len < 31 && (host == 0 || host == ~mask))
 		return FAULT(fault, -EINVAL,
 			     "ip is its subnet's network or broadcast address: give a host's");
+	/* A /32 has no subnet, and reaches its gateway directly all the same. */
 	if (settings->gateway == settings->ip ||
-	    (settings->gateway != 0 && ((settings->gateway ^ settings->ip) & mask) != 0))
-		return FAULT(fault, -EINVAL, "gateway must be another host on the subnet of ip");
+	    (settings->gateway != 0 && settings->prefix_len < 32 &&
+	     ((settings->gateway ^ settings->ip) & mask) != 0))
+		return FAULT(
+			fault, -EINVAL,
+			"gateway must be another host on the subnet of ip, unless that is a /32");
 	if (settings->peer != 0 && settings->gateway == 0 &&
 	    ((settings->peer ^ settings->ip) & mask) != 0)
 		return FAULT(fault, -EINVAL, "peer is outside the subnet of ip: give a gateway");

@@ -151,6 +151,23 @@ describe_endpoint(const struct node *node, const struct attachment *attachment)
 	return object;
 }
 
+static json_t *
+describe_problems(const struct problems *problems)
+{
+	uint64_t now = node_clock(problems->node);
+	json_t *list = json_array();
+
+	for (unsigned int i = 0; i < problems->count; i++) {
+		const struct problem *problem = &problems->all[i];
+
+		if (problem_current(problem, now))
+			json_array_append_new(list, json_pack("{ss so sI}", "name", problem->name,
+							      "text", any_text(problem->fault.text),
+							      "count", (json_int_t)problem->count));
+	}
+	return list;
+}
+
 /* For the holder of the node's lock. */
 static json_t *
 describe_node(const struct node *node)
@@ -172,7 +189,7 @@ describe_node(const struct node *node)
 }
 
 static char *
-describe(struct node *node, uint32_t reporting)
+describe(struct node *node, const struct problems *problems, uint32_t reporting)
 {
 	pthread_mutex_lock(&node->lock);
 
@@ -180,6 +197,7 @@ describe(struct node *node, uint32_t reporting)
 	const struct attachment *attachment;
 
 	pthread_mutex_unlock(&node->lock);
+	json_object_set_new(root, "problems", describe_problems(problems));
 	add(pinned, "regions", node->pins.count);
 	add(pinned, "bytes", node->pins.bytes);
 	add(pinned, "maps", node->pins.maps);
@@ -206,14 +224,15 @@ describe(struct node *node, uint32_t reporting)
 }
 
 int
-statistics_file(struct node *node, uint32_t reporting, uint64_t *size)
+statistics_file(struct node *node, const struct problems *problems, uint32_t reporting,
+		uint64_t *size)
 {
 	int fd = memfd_create("umsg-stat", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 
 	if (fd < 0)
 		return -EMFILE;
 
-	char *text = describe(node, reporting);
+	char *text = describe(node, problems, reporting);
 
 	*size = text != NULL ? strlen(text) : 0;
 	if (text == NULL || pwrite(fd, text, *size, 0) != (ssize_t)*size ||

@@ -3,12 +3,13 @@
 #ifndef UMSG_DRIVER_STATISTICS_H
 #define UMSG_DRIVER_STATISTICS_H
 
-#include "node/node.h"
+#include "problems.h"
 
 /*
  * Returns a sealed memfd with `size` bytes of text, or a negative errno. `reporting` has a bit for
  * each engine whose peers are to be left out, because it has not yet listed them.
  */
-int statistics_file(struct node *node, uint32_t reporting, uint64_t *size);
+int statistics_file(struct node *node, const struct problems *problems, uint32_t reporting,
+		    uint64_t *size);
 
 #endif

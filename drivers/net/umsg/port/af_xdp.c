@@ -1,44 +1,82 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * An interface is served by its name: whichever has that name and is up gets the sockets.
+ *
+ * DPDK's net_af_xdp is used only when asked for by name. It serves only combined queues and native
+ * mode, always reports a link, loses the mbufs in its rings when it is closed, and then takes off
+ * the interface's XDP program, whoever owns that.
+ */
 #include "af_xdp.h"
 
-#include <net/if.h>
-#include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
-#include <bsd/string.h>
-#include <linux/ethtool.h>
-#include <linux/sockios.h>
-
 #include "eth.h"
+#include "lane.h"
+#include "pool.h"
+#include "redirect.h"
 
 #define DRIVER "net_af_xdp"
 /* What fits in a page beside the mbuf and XDP's headroom, and what veth allows under XDP. */
 #define XDP_MTU_MAX 3498
+/* The kernel frees a queue some time after its socket has been closed. */
+#define BIND_TRIES 100
+#define BIND_RETRY_US 20000
+/* Inspections that pass before an interface which could not be taken is tried again. */
+#define RETRY_AFTER 10
+#define GENERIC_MODE "XDP runs in generic mode, which is slower: "
+
+struct xdp {
+	struct port_conf conf;
+	int fd;                /* for questions about the interface */
+	struct interface seen; /* when it was last served */
+	bool bound;
+	bool link_up;
+	bool promiscuous;
+	unsigned int retry_in;
+	struct fault refusal; /* why it could not be taken */
+	struct redirect redirect;
+	struct lane lanes[ENGINES_MAX];
+};
+
+static unsigned int
+lanes_for(const struct interface *interface, unsigned int engines)
+{
+	unsigned int pairs = RTE_MIN(interface->rx_queues, interface->tx_queues);
+
+	return RTE_MIN(pairs, engines);
+}
 
 static int
-ask_interface(int fd, const char *name, struct interface *interface, struct fault *fault)
+check_queues(const char *name, const struct interface *interface, unsigned int lanes,
+	     struct fault *fault)
 {
-	struct ethtool_channels channels = {.cmd = ETHTOOL_GCHANNELS};
-	struct ifreq request = {0};
+	if (interface->rx_queues <= lanes * LANE_SOCKETS_MAX &&
+	    lanes_for(interface, lanes) == lanes)
+		return 0;
+	return FAULT(fault, -EINVAL,
+		     "interface %s has %u receive and %u transmit queues, and the node can serve "
+		     "%u to %u: run `ethtool -L %s combined %u`, or the same with rx and tx",
+		     name, interface->rx_queues, interface->tx_queues, lanes,
+		     lanes * LANE_SOCKETS_MAX, name, lanes);
+}
 
-	if (strlcpy(request.ifr_name, name, IFNAMSIZ) >= IFNAMSIZ ||
-	    ioctl(fd, SIOCGIFMTU, &request) < 0)
-		return FAULT(fault, -ENODEV,
-			     "no such interface or port as '%s': `ip link` lists the interfaces",
-			     name);
-	interface->mtu = request.ifr_mtu;
-	if (ioctl(fd, SIOCGIFFLAGS, &request) < 0 || !(request.ifr_flags & IFF_UP))
-		return FAULT(fault, -ENETDOWN, "interface %s is down: run `ip link set %s up`",
-			     name, name);
-	request.ifr_data = (void *)&channels;
-	interface->queues = 1;
-	if (ioctl(fd, SIOCETHTOOL, &request) == 0 && channels.combined_count > 0)
-		interface->queues = channels.combined_count;
+static int
+check_mtu(const char *name, const struct interface *interface, unsigned int mtu,
+	  struct fault *fault)
+{
+	if (mtu > XDP_MTU_MAX)
+		return FAULT(fault, -EINVAL, "mtu %u is more than AF_XDP carries: give %d or less",
+			     mtu, XDP_MTU_MAX);
+	if (mtu > interface->mtu)
+		return FAULT(fault, -EINVAL,
+			     "mtu %u is more than %s has: run `ip link set %s mtu %u`", mtu, name,
+			     name, mtu);
 	return 0;
 }
 
 int
-af_xdp_check(const char *name, unsigned int engines, struct interface *interface,
+af_xdp_check(const char *name, unsigned int engines, unsigned int mtu, struct interface *interface,
 	     struct fault *fault)
 {
 	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
@@ -46,15 +84,12 @@ af_xdp_check(const char *name, unsigned int engines, struct interface *interface
 	if (fd < 0)
 		return FAULT(fault, -EIO, "cannot ask about interface %s: %m", name);
 
-	int error = ask_interface(fd, name, interface, fault);
+	int error = interface_ask(fd, name, interface, fault);
 
 	close(fd);
-	if (error == 0 && interface->queues > engines)
-		return FAULT(fault, -EINVAL,
-			     "interface %s has %u queues, and frames on those with no engine would "
-			     "be lost: run `ethtool -L %s combined %u`",
-			     name, interface->queues, name, engines);
-	return error;
+	if (error == 0)
+		error = check_queues(name, interface, lanes_for(interface, engines), fault);
+	return error < 0 ? error : check_mtu(name, interface, mtu, fault);
 }
 
 static bool
@@ -77,44 +112,248 @@ af_xdp_parse(struct device *device, struct fault *fault)
 static int
 explain(const struct device *device, int error, struct fault *fault)
 {
+	if (error == -EBUSY)
+		return FAULT(fault, error,
+			     "%s is in use by another node or XDP program: stop that, or if it has "
+			     "ended run `ip link set %s xdp off`",
+			     device->name, device->name);
 	if (geteuid() != 0)
 		return FAULT(fault, -EPERM, "cannot open AF_XDP on %.200s: run as root, or with %s",
 			     device->text, AF_XDP_CAPABILITIES);
+	return FAULT(fault, error, "cannot open AF_XDP on %.200s: %s", device->text,
+		     strerror(-error));
+}
+
+static int
+explain_driver(const struct device *device, int error, struct fault *fault)
+{
+	if (geteuid() != 0)
+		return explain(device, error, fault);
 	return FAULT(fault, error,
 		     "cannot open AF_XDP on %.200s: stop any node or XDP program that has it, and "
 		     "keep its MTU, and a veth peer's, to %d",
 		     device->text, XDP_MTU_MAX);
 }
 
+static void
+unbind(const struct port *port)
+{
+	struct xdp *xdp = port->state;
+
+	for (unsigned int i = 0; i < port->queues; i++)
+		lane_close(&xdp->lanes[i]);
+	xdp->bound = false;
+}
+
+/* The program comes first: it is what keeps a second node off the interface. */
+static int
+bind_lanes(const struct port *port, const struct interface *interface, unsigned int tries,
+	   struct fault *fault)
+{
+	struct xdp *xdp = port->state;
+	int error = xdp->redirect.interface != 0 ? 0
+						 : redirect_attach(&xdp->redirect, interface->index,
+								   port->queues * LANE_SOCKETS_MAX);
+
+	for (unsigned int i = 0; error == 0 && i < port->queues; i++) {
+		while ((error = lane_open(&xdp->lanes[i], port->name, i, port->queues,
+					  interface->rx_queues, xdp->redirect.map)) == -EBUSY &&
+		       --tries > 0)
+			usleep(BIND_RETRY_US);
+	}
+	if (error < 0) {
+		unbind(port);
+		return explain(xdp->conf.device, error, fault);
+	}
+	if (xdp->promiscuous)
+		interface_set_promiscuous(xdp->fd, port->name, true);
+	xdp->bound = true;
+	return 0;
+}
+
+static void
+rebind(struct port *port, const struct interface *interface, bool usable)
+{
+	struct xdp *xdp = port->state;
+
+	xdp->conf.pause(xdp->conf.arg);
+	unbind(port);
+	if (usable && bind_lanes(port, interface, 1, &xdp->refusal) < 0)
+		xdp->retry_in = RETRY_AFTER;
+	xdp->conf.resume(xdp->conf.arg);
+}
+
+/* The sockets are closed while the interface is down, or their frames would go out much later. */
+static int
+inspect(struct port *port, struct port_news *news)
+{
+	struct xdp *xdp = port->state;
+	struct interface now;
+	int error = interface_ask(xdp->fd, port->name, &now, &news->fault);
+	bool replaced = now.index != xdp->redirect.interface || lane_cut_off(xdp->lanes);
+
+	if (error == 0)
+		error = check_queues(port->name, &now, port->queues, &news->fault);
+	if (xdp->bound && (error < 0 || replaced || now.rx_queues != xdp->seen.rx_queues)) {
+		rebind(port, &now, false);
+		news->restarted = true;
+	}
+	if (replaced)
+		redirect_detach(&xdp->redirect);
+	if (xdp->retry_in > 0)
+		xdp->retry_in--;
+	if (error == 0 && !xdp->bound && xdp->retry_in == 0)
+		rebind(port, &now, true);
+	__atomic_store_n(&xdp->link_up, xdp->bound && now.carrier, __ATOMIC_RELAXED);
+	if (error < 0)
+		return error;
+	if (!xdp->bound) {
+		news->fault = xdp->refusal;
+		return -EIO;
+	}
+	if (!rte_is_same_ether_addr(&now.mac, &xdp->seen.mac))
+		news->mac = now.mac;
+	xdp->seen = now;
+	if (xdp->redirect.native_error == -EOPNOTSUPP)
+		news->notice = GENERIC_MODE "the interface's driver has no native mode";
+	else if (xdp->redirect.native_error != 0)
+		news->notice =
+			GENERIC_MODE "try a smaller MTU, also on a veth's peer, or fewer queues";
+	if (!now.carrier)
+		return FAULT(&news->fault, -ENOLINK,
+			     "interface %s has no carrier: check its cable, or its other end",
+			     port->name);
+	return check_mtu(port->name, &now, port->mtu, &news->fault);
+}
+
+static uint16_t
+receive(const struct port *port, uint16_t queue, struct rte_mbuf **frames, uint16_t max)
+{
+	return lane_receive(&((struct xdp *)port->state)->lanes[queue], frames, max);
+}
+
+static uint16_t
+transmit(const struct port *port, uint16_t queue, struct rte_mbuf **frames, uint16_t count)
+{
+	return lane_transmit(&((struct xdp *)port->state)->lanes[queue], frames, count);
+}
+
+static struct rte_eth_link
+get_link(const struct port *port)
+{
+	const struct xdp *xdp = port->state;
+
+	return (struct rte_eth_link){
+		.link_speed = RTE_ETH_SPEED_NUM_10G, /* as DPDK's virtual ports say */
+		.link_duplex = RTE_ETH_LINK_FULL_DUPLEX,
+		.link_status = __atomic_load_n(&xdp->link_up, __ATOMIC_RELAXED),
+	};
+}
+
+static uint64_t
+rx_missed(const struct port *port)
+{
+	const struct xdp *xdp = port->state;
+	uint64_t missed = 0;
+
+	for (unsigned int i = 0; i < port->queues; i++)
+		missed += lane_missed(&xdp->lanes[i]);
+	return missed;
+}
+
+/* The interface keeps its own address, so it must take every frame. */
+static int
+set_mac(const struct port *port, struct rte_ether_addr *mac __rte_unused)
+{
+	return ((const struct xdp *)port->state)->promiscuous ? 0 : -ENOTSUP;
+}
+
+static int
+set_promiscuous(const struct port *port, bool on)
+{
+	struct xdp *xdp = port->state;
+	int error = on != xdp->promiscuous ? interface_set_promiscuous(xdp->fd, port->name, on) : 0;
+
+	if (error == 0)
+		xdp->promiscuous = on;
+	return error;
+}
+
+static const struct port_ops ops = {
+	.receive = receive,
+	.transmit = transmit,
+	.link = get_link,
+	.rx_missed = rx_missed,
+	.set_mac = set_mac,
+	.set_promiscuous = set_promiscuous,
+	.stop = unbind,
+};
+
+static int
+open_interface(struct port *port, const struct port_conf *conf, struct fault *fault)
+{
+	struct interface interface;
+	int error = af_xdp_check(port->name, conf->engines, conf->mtu, &interface, fault);
+
+	if (error < 0)
+		return error;
+
+	struct xdp *xdp = port->state = calloc(1, sizeof(*xdp));
+
+	if (xdp == NULL)
+		return FAULT(fault, -ENOMEM, "out of memory");
+	xdp->conf = *conf;
+	xdp->seen = interface;
+	xdp->link_up = interface.carrier;
+	xdp->fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (xdp->fd < 0)
+		return FAULT(fault, -EMFILE, "out of descriptors: raise `ulimit -n`");
+	port->ops = &ops;
+	port->inspect = inspect;
+	port->mac = interface.mac;
+	port->queues = lanes_for(&interface, conf->engines);
+	if (conf->mtu == 0)
+		port->mtu = RTE_MIN(interface.mtu, (unsigned int)XDP_MTU_MAX);
+	for (unsigned int i = 0; i < conf->engines; i++) {
+		port->pools[i] = pool_create(DRIVER, port->mtu, (int)rte_socket_id());
+		if (port->pools[i] == NULL ||
+		    (i < port->queues && lane_init(&xdp->lanes[i], port->pools[i]) < 0))
+			return FAULT(fault, -ENOMEM,
+				     "no memory for mbufs, up to %zu MiB an engine: reserve more "
+				     "hugepages with `dpdk-hugepages.py`, or raise EAL's -m",
+				     pool_memory(port->mtu) >> 20);
+	}
+	return bind_lanes(port, &interface, BIND_TRIES, fault);
+}
+
 static int
 af_xdp_open(struct port *port, const struct port_conf *conf, struct fault *fault)
 {
-	static const struct eth_traits traits = {.descriptors = 2048, .explain = explain}, plain;
-	const char *name = conf->device->name;
-	struct interface interface;
-	char args[DEVICE_TEXT_MAX];
+	static const struct eth_traits traits = {.descriptors = 2048, .explain = explain_driver};
+	static const struct eth_traits plain;
 
 	/* A port that is already probed, whatever its driver, hides an interface of its name. */
 	if (!conf->device->needs_interface || eth_find(port))
 		return eth_open(port, conf, conf->device->args,
-				names_driver(name) ? &traits : &plain, fault);
-
-	int error = af_xdp_check(name, conf->engines, &interface, fault);
-
-	if (error < 0)
-		return error;
-	if (conf->mtu > XDP_MTU_MAX)
-		return FAULT(fault, -EINVAL, "mtu %u is more than AF_XDP carries: give %d or less",
-			     conf->mtu, XDP_MTU_MAX);
-	if (conf->mtu > interface.mtu)
-		return FAULT(fault, -EINVAL,
-			     "mtu %u is more than %s has: run `ip link set %s mtu %u`", conf->mtu,
-			     name, name, conf->mtu);
-	if (conf->mtu == 0)
-		port->mtu = RTE_MIN(interface.mtu, (unsigned int)XDP_MTU_MAX);
-	snprintf(args, sizeof(args), ",iface=%s,queue_count=%u", name, interface.queues);
-	eth_name_vdev(port, DRIVER);
-	return eth_open(port, conf, args, &traits, fault);
+				names_driver(port->name) ? &traits : &plain, fault);
+	return open_interface(port, conf, fault);
 }
 
-const struct port_kind af_xdp_kind = {af_xdp_parse, af_xdp_open, eth_close};
+static void
+af_xdp_close(struct port *port, bool in_bus_scan)
+{
+	struct xdp *xdp = port->state;
+
+	if (xdp == NULL) {
+		eth_close(port, in_bus_scan);
+		return;
+	}
+	for (unsigned int i = 0; i < port->queues; i++)
+		lane_free(&xdp->lanes[i]);
+	redirect_detach(&xdp->redirect);
+	if (xdp->fd >= 0)
+		close(xdp->fd);
+	free(xdp);
+}
+
+const struct port_kind af_xdp_kind = {af_xdp_parse, af_xdp_open, af_xdp_close};

@@ -10,6 +10,7 @@
  *
  * The relay runs on EAL's interrupt thread, as memif's control path does, so they never overlap.
  */
+#include <fcntl.h>
 #include <semaphore.h>
 #include <stdalign.h>
 #include <sys/epoll.h>
@@ -43,6 +44,8 @@
 
 #define INNER_SUFFIX ".port"
 #define REDIAL_NS 20000000
+/* Both sides of the relay, the port's socket, and the memory and interrupts that are passed on. */
+#define HANDSHAKE_DESCRIPTORS 8
 #define HANDSHAKE_WAIT_MS 1000
 /* Turns of EAL's interrupt loop in which a stopped port's sockets close, and EAL lists the rest. */
 #define LAST_TURNS 5
@@ -50,6 +53,9 @@
 struct relay {
 	struct port_conf conf;
 	struct sockaddr_un outer_address, inner_address;
+	struct rendezvous_mark mark; /* of a server's path */
+	int inner_file; /* a server's port, which stays in reach whatever befalls its path */
+	bool starved;   /* of descriptors */
 	bool server;
 	bool established;        /* the handshake is over, so any more from the peer is its end */
 	bool heard;              /* from this peer */
@@ -195,13 +201,33 @@ from_peer(struct relay *relay)
 		relay->established = type == MEMIF_CONNECT || type == MEMIF_CONNECTED;
 }
 
+/* A listener that cannot accept stays readable, and memif's own would be spun on. */
+static bool
+can_shake_hands(struct relay *relay)
+{
+	int spare[HANDSHAKE_DESCRIPTORS], count = 0;
+
+	while (count < HANDSHAKE_DESCRIPTORS &&
+	       (spare[count] = fcntl(relay->quit, F_DUPFD_CLOEXEC, 0)) >= 0)
+		count++;
+	for (int i = 0; i < count; i++)
+		close(spare[i]);
+	__atomic_store_n(&relay->starved, count < HANDSHAKE_DESCRIPTORS, __ATOMIC_RELAXED);
+	return count == HANDSHAKE_DESCRIPTORS;
+}
+
 static void
 take_call(struct relay *relay)
 {
-	int fd = accept4(relay->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	int fd = relay->outer >= 0 || can_shake_hands(relay)
+			 ? accept4(relay->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)
+			 : -1;
 
-	if (fd < 0)
+	if (fd < 0) {
+		epoll_ctl(relay->epoll, EPOLL_CTL_DEL, relay->listener, NULL);
+		redial_later(relay);
 		return;
+	}
 	/* A wire has two ends. A successor that came too soon calls again. */
 	if (relay->outer >= 0)
 		close(fd);
@@ -209,12 +235,18 @@ take_call(struct relay *relay)
 		join(relay, fd);
 }
 
+/* A client calls again, and a server listens again. */
 static void
-dial(struct relay *relay)
+try_again(struct relay *relay)
 {
-	int fd = rendezvous_connect(&relay->outer_address);
-
 	timerfd_settime(relay->redial, 0, &(struct itimerspec){0}, NULL);
+	if (relay->server) {
+		watch(relay, relay->listener);
+		return;
+	}
+
+	int fd = can_shake_hands(relay) ? rendezvous_connect(&relay->outer_address) : -1;
+
 	if (fd < 0)
 		redial_later(relay);
 	else
@@ -261,7 +293,7 @@ on_event(void *hub)
 	else if (event.data.fd == relay->listener)
 		take_call(relay);
 	else if (event.data.fd == relay->redial)
-		dial(relay);
+		try_again(relay);
 	else if (event.data.fd == relay->outer)
 		from_peer(relay);
 	else if (pass(relay->inner, relay->outer) < 0 && port_caught_up(relay))
@@ -346,7 +378,7 @@ meet_peer(struct relay *relay, const struct port_conf *conf, struct fault *fault
 	bool server;
 
 	relay->conf = *conf;
-	relay->listener = relay->outer = relay->inner = relay->hub = -1;
+	relay->listener = relay->outer = relay->inner = relay->inner_file = relay->hub = -1;
 	sem_init(&relay->stopped, 0, 0);
 	relay->epoll = epoll_create1(EPOLL_CLOEXEC);
 	relay->redial = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
@@ -365,6 +397,7 @@ meet_peer(struct relay *relay, const struct port_conf *conf, struct fault *fault
 			     relay->outer_address.sun_path,
 			     fd == -ENOTSOCK ? "it is not a socket" : strerror(-fd));
 	relay->server = server; /* only now is the path ours to remove */
+	relay->mark = rendezvous_mark(&relay->outer_address);
 	*(server ? &relay->listener : &relay->outer) = fd;
 	return 0;
 }
@@ -392,15 +425,38 @@ relay_start(struct relay *relay, const struct port *port, struct fault *fault)
 
 	relay->port = port;
 	watch(relay, relay->quit);
-	watch(relay, relay->server ? relay->listener : relay->redial);
-	if (!relay->server)
+	watch(relay, relay->redial);
+	if (relay->server) {
+		/* A predecessor's memif removes this path as it stops, whoever has it by then. */
+		relay->inner_file = open(relay->inner_address.sun_path, O_PATH | O_CLOEXEC);
+		if (relay->inner_file >= 0)
+			sprintf(relay->inner_address.sun_path, "/proc/self/fd/%d",
+				relay->inner_file);
+		watch(relay, relay->listener);
+	} else {
 		join(relay, relay->outer);
+	}
 	relay->hub = find_hub();
 	if (epoll_ctl(relay->hub, EPOLL_CTL_ADD, relay->epoll, &event) < 0) {
 		relay->hub = -1;
 		return FAULT(fault, -EMFILE, "out of descriptors: raise `ulimit -n`");
 	}
 	return relay->server ? 0 : await_link(relay, fault);
+}
+
+static int
+inspect(struct port *port, struct port_news *news)
+{
+	const struct relay *relay = port->state;
+
+	if (__atomic_load_n(&relay->starved, __ATOMIC_RELAXED))
+		return FAULT(&news->fault, -EMFILE, OUT_OF_DESCRIPTORS);
+	if (relay->server && !rendezvous_holds(&relay->outer_address, &relay->mark))
+		return FAULT(
+			&news->fault, -ENOENT,
+			"%s was removed or replaced, so no new peer can call: restart the node",
+			relay->outer_address.sun_path);
+	return 0;
 }
 
 static int
@@ -446,6 +502,7 @@ memif_open(struct port *port, const struct port_conf *conf, struct fault *fault)
 		sprintf(strchr(args, '\0'), ",mac=02:75:%02x:%02x:%02x:%02x", ip[0], ip[1], ip[2],
 			ip[3]);
 	port->back_to_back = true;
+	port->inspect = inspect;
 	eth_name_vdev(port, "net_memif");
 	error = eth_open(port, conf, args, &traits, fault);
 	return error < 0 ? error : relay_start(relay, port, fault);
@@ -459,7 +516,7 @@ memif_close(struct port *port, bool in_bus_scan)
 	if (relay == NULL)
 		return;
 	if (relay->server)
-		unlink(relay->outer_address.sun_path);
+		rendezvous_leave(&relay->outer_address, &relay->mark);
 	if (relay->hub >= 0) {
 		eventfd_write(relay->quit, 1);
 		TEMP_FAILURE_RETRY(sem_wait(&relay->stopped));
@@ -467,6 +524,7 @@ memif_close(struct port *port, bool in_bus_scan)
 		stop(relay);
 	}
 	sem_destroy(&relay->stopped);
+	hang_up(relay, &relay->inner_file);
 	hang_up(relay, &relay->quit);
 	hang_up(relay, &relay->epoll);
 	free(relay);

@@ -41,8 +41,21 @@ struct port_conf {
 	void *arg;
 };
 
+/* What an inspection found. It starts as zeros. */
+struct port_news {
+	struct fault fault;
+	struct rte_ether_addr mac; /* if it has a new one */
+	const char *notice;        /* a constant: it works, but not as well as it might */
+	bool restarted;            /* the link has been down, whatever it is now */
+};
+
 struct port {
 	const struct port_ops *ops;
+	/*
+	 * Optional, for the control thread ten times a second. Mends what it can, between `pause`
+	 * and `resume`. Returns 0, or a negative errno with what is still wrong in the news.
+	 */
+	int (*inspect)(struct port *port, struct port_news *news);
 	uint16_t eth_id; /* if it is an ethdev */
 	/* What it can do: */
 	uint16_t queues;

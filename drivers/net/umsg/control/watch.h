@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The control thread's look at the port and its link, which the engines are then told of. */
+#ifndef UMSG_DRIVER_WATCH_H
+#define UMSG_DRIVER_WATCH_H
+
+#include "observe/problems.h"
+
+#define WATCH_INTERVAL_MS 100
+
+void watch_port(struct node *node, struct problems *problems);
+
+#endif

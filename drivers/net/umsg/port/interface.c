@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "interface.h"
+
+#include <errno.h>
+#include <net/if.h>
+#include <net/if_arp.h>
+#include <sys/ioctl.h>
+
+#include <bsd/string.h>
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
+
+static bool
+ask_ethtool(int fd, struct ifreq *request, void *command)
+{
+	request->ifr_data = command;
+	return ioctl(fd, SIOCETHTOOL, request) == 0;
+}
+
+/* A driver need answer none of these. */
+static void
+ask_driver(int fd, struct ifreq *request, struct interface *interface)
+{
+	struct ethtool_channels channels = {.cmd = ETHTOOL_GCHANNELS};
+	struct ethtool_value link = {.cmd = ETHTOOL_GLINK}, flags = {.cmd = ETHTOOL_GFLAGS};
+
+	ask_ethtool(fd, request, &channels);
+	interface->rx_queues = RTE_MAX(channels.combined_count + channels.rx_count, 1u);
+	interface->tx_queues = RTE_MAX(channels.combined_count + channels.tx_count, 1u);
+	/* IFF_RUNNING follows the carrier by up to a second. */
+	if (ask_ethtool(fd, request, &link))
+		interface->carrier = link.data != 0;
+	if (ask_ethtool(fd, request, &flags))
+		interface->strips_tags = (flags.data & ETH_FLAG_RXVLAN) != 0;
+}
+
+int
+interface_ask(int fd, const char *name, struct interface *interface, struct fault *fault)
+{
+	struct ifreq request = {0};
+
+	*interface = (struct interface){0};
+	if (strlcpy(request.ifr_name, name, IFNAMSIZ) >= IFNAMSIZ ||
+	    ioctl(fd, SIOCGIFINDEX, &request) < 0)
+		return FAULT(fault, -ENODEV,
+			     "no such interface or port as '%s': `ip link` lists the interfaces",
+			     name);
+	interface->index = request.ifr_ifindex;
+	if (ioctl(fd, SIOCGIFMTU, &request) == 0)
+		interface->mtu = request.ifr_mtu;
+	if (ioctl(fd, SIOCGIFFLAGS, &request) < 0 || !(request.ifr_flags & IFF_UP))
+		return FAULT(fault, -ENETDOWN, "interface %s is down: run `ip link set %s up`",
+			     name, name);
+	interface->carrier = (request.ifr_flags & IFF_RUNNING) != 0;
+	if (ioctl(fd, SIOCGIFHWADDR, &request) < 0 ||
+	    (request.ifr_hwaddr.sa_family != ARPHRD_ETHER &&
+	     request.ifr_hwaddr.sa_family != ARPHRD_LOOPBACK))
+		return FAULT(fault, -EINVAL, "interface %s is not Ethernet: give one that is",
+			     name);
+	memcpy(&interface->mac, request.ifr_hwaddr.sa_data, sizeof(interface->mac));
+	ask_driver(fd, &request, interface);
+	return 0;
+}
+
+int
+interface_set_promiscuous(int fd, const char *name, bool on)
+{
+	struct ifreq request = {0};
+
+	strlcpy(request.ifr_name, name, IFNAMSIZ);
+	if (ioctl(fd, SIOCGIFFLAGS, &request) < 0)
+		return -errno;
+	request.ifr_flags = (request.ifr_flags & ~IFF_PROMISC) | (on ? IFF_PROMISC : 0);
+	return ioctl(fd, SIOCSIFFLAGS, &request) < 0 ? -errno : 0;
+}

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* What the kernel says of a network interface. Nothing here needs EAL. */
+#ifndef UMSG_DRIVER_INTERFACE_H
+#define UMSG_DRIVER_INTERFACE_H
+
+#include <stdbool.h>
+
+#include <rte_ether.h>
+
+#include "fault.h"
+
+struct interface {
+	int index; /* 0: there is none of that name */
+	unsigned int mtu;
+	unsigned int rx_queues, tx_queues;
+	struct rte_ether_addr mac;
+	bool carrier;
+	bool strips_tags; /* it takes VLAN tags off before XDP sees them */
+};
+
+/* `fd` is any socket. Returns 0, -ENODEV, -ENETDOWN, or -EINVAL if it is not Ethernet. */
+int interface_ask(int fd, const char *name, struct interface *interface, struct fault *fault);
+
+/* Returns 0 or a negative errno. */
+int interface_set_promiscuous(int fd, const char *name, bool on);
+
+#endif

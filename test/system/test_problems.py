@@ -1,0 +1,259 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""A node that cannot do its job says so, in its log and its statistics, and mends what it can."""
+
+import errno
+import os
+import re
+import resource
+import shutil
+import socket
+import time
+
+import pytest
+
+from harness import program, wait_until
+from test_umsgd import exchange, failure
+
+ETH_P_ARP = 0x0806
+
+
+def problems(node):
+    return {problem["name"]: problem["text"] for problem in node.stat()["problems"]}
+
+
+def expect_problem(node, name, words):
+    wait_until(lambda: words in problems(node).get(name, ""), f"{words!r} in the statistics")
+    node.process.expect(re.escape(words), "stderr")
+    assert words in node.umsg("stat").wait().stdout
+
+
+def expect_link(node, times):
+    wait_until(lambda: node.process.stderr.count("the link is up") == times, "the link's return")
+    assert node.stat()["link_up"] and "link" not in problems(node)
+
+
+def test_a_second_node_on_an_interface_changes_nothing(lab):
+    a, b = lab.veth_nodes()
+    before = a.host.ip("link show eth0")
+    refusal = failure(lab, "--dev", "eth0", "--ip", "10.0.0.3/24", host=a.host)
+    assert "xdp" in before and a.host.ip("link show eth0") == before
+    assert "in use by another node" in refusal
+    exchange(a, b, count=10)
+    assert problems(a) == {} and "no counter" not in a.process.stderr
+
+
+def test_an_interface_that_goes_down_or_loses_its_carrier(lab):
+    a, b = lab.veth_nodes()
+    sender, receiver = a.open(), b.open("7000")
+    a.host.ip("link set eth0 down")
+    wait_until(lambda: not a.stat()["link_up"] and not b.stat()["link_up"], "both links to fall")
+    expect_problem(a, "link", "`ip link set eth0 up`")
+    expect_problem(b, "link", "eth0 has no carrier")
+    sender.send("10.0.0.2:7000", b"held")
+    a.host.ip("link set eth0 up")
+    assert receiver.recv().data == b"held"
+    expect_link(a, 1)
+    expect_link(b, 1)
+
+
+def test_an_interface_that_is_made_again_is_taken(lab):
+    a, b = lab.veth_nodes()
+    exchange(a, b, count=10)
+    # More times than the pool could bear losing the mbufs in the rings.
+    for times in range(1, 9):
+        a.host.ip("link del eth0")
+        wait_until(lambda: not a.stat()["link_up"] and not b.stat()["link_up"], "the links to fall")
+        if times == 1:
+            expect_problem(a, "link", "no such interface")
+        a.host.connect(b.host)
+        a.wait_for_link()
+        b.wait_for_link()
+    exchange(a, b, count=10)
+    assert a.stat()["mac"].lower() in a.host.ip("link show eth0")
+    assert a.stat()["port"]["mbufs_in_use"] < 3000
+    assert a.process.stderr.count("the link is") <= 9, "the log's rate is bounded"
+
+
+def test_a_new_mac_and_a_smaller_mtu_are_noticed(lab):
+    a, b = lab.veth_nodes()
+    a.host.ip("link set eth0 address 02:00:00:00:00:77 mtu 1400")
+    expect_problem(a, "port", "`ip link set eth0 mtu 1500`")
+    a.host.ip("link set eth0 mtu 1500")
+    wait_until(lambda: not problems(a), "the problem to end")
+    assert a.stat()["mac"] == "02:00:00:00:00:77"
+    exchange(a, b, count=10)
+
+
+@pytest.mark.parametrize("engines", [1, 3])
+def test_every_receive_queue_is_served(lab, engines):
+    host, linux = lab.host(), lab.host()
+    queues = "numrxqueues 4 numtxqueues 4"
+    host.ip(f"link add eth0 up {queues} type veth peer eth0 {queues} netns {linux.pid}")
+    linux.run("ethtool", "-K", "eth0", "tx", "off")
+    linux.ip("link set eth0 up")
+    cpus = ",".join([str(min(os.sched_getaffinity(0)))] * engines)
+    a, _ = lab.facing_linux(host, linux, "--lcores", cpus)
+    server = a.open("udp://:7000")
+    for number, client in enumerate(linux.sockets(40, socket.SOCK_DGRAM)):
+        client.sendto(b"%d" % number, ("10.0.0.1", 7000))
+        message = server.recv()
+        server.send(f"udp://10.0.0.2:{client.getsockname()[1]}", message.data)
+        assert client.recv(10) == b"%d" % number
+    counts = re.findall(r"rx_queue_\d_xdp_packets: (\d+)", host.run("ethtool", "-S", "eth0").stdout)
+    assert sum(count != "0" for count in counts) > 1, "the frames were spread"
+
+
+def test_tags_lost_to_an_offload_are_explained(lab):
+    left, switch, right = lab.host(), lab.host(), lab.host()
+    switch.ip("link add br0 up type bridge")
+    for host, name in ((left, "left"), (right, "right")):
+        host.connect(switch, other_name=name)
+        switch.ip(f"link set {name} master br0")
+    a, b = lab.node_pair("eth0", (left, right), "--vlan", 5)
+    receiver = b.open("7001")
+    a.open().send("10.0.0.2:7001", b"late")
+    expect_problem(b, "inet.wrong_vlan", "`ethtool -K PEER txvlan off`")
+    assert "rxvlan off" in right.run(program("umsgd"), "--check", "--dev", "eth0", "--vlan",
+                                     5).stdout
+    for name in ("left", "right"):
+        switch.run("ethtool", "-K", name, "txvlan", "off")
+    a.open().send("10.0.0.2:7001", b"late")
+    assert receiver.recv().data == b"late"
+    exchange(a, b, count=10)
+
+
+def test_an_interface_with_no_native_xdp_works_in_generic_mode(lab):
+    left, right = lab.host(), lab.host()
+    left.connect(right, name="lower")
+    left.ip("link add eth0 link lower up type macvlan")
+    a, b = lab.node_pair("eth0", (left, right))
+    exchange(a, b, count=50)
+    assert "generic mode" in a.process.stderr and "generic" not in b.process.stderr
+
+
+def test_a_node_notices_the_loss_of_its_sockets_and_leaves_its_successors(lab):
+    wire = f"memif:{lab.runtime}/wire"
+    old = lab.node("a", wire, "10.0.0.1/24")
+    shutil.rmtree(lab.runtime)
+    a = lab.node("a", wire, "10.0.0.1/24")
+    old.stop()
+    assert (lab.runtime / "a.sock").exists() and (lab.runtime / "wire").exists()
+    b = lab.node("b", wire, "10.0.0.2/24")
+    exchange(a, b, count=10)
+    (lab.runtime / "wire").unlink()
+    expect_problem(a, "port", "wire was removed or replaced")
+    (lab.runtime / "a.sock").unlink()
+    a.process.expect("a.sock was removed or replaced", "stderr")
+
+
+def test_a_start_on_the_default_route_warns(lab):
+    a, linux = lab.node_and_linux()
+    assert "default route" not in a.process.stderr
+    a.stop()
+    a.host.ip("route add default dev eth0")
+    a.start()
+    assert "warning: eth0 carries the default route" in a.process.stderr
+
+
+@pytest.mark.parametrize("spare", [0, 2])
+def test_memif_waits_for_descriptors(lab, spare):
+    wire = lab.memif()
+    a = lab.node("a", wire, "10.0.0.1/24")
+    used = {int(fd) for fd in os.listdir(f"/proc/{a.process.pid}/fd")}
+    free = sorted(set(range(len(used) + 3)) - used)
+    limits = resource.prlimit(a.process.pid, resource.RLIMIT_NOFILE)
+    resource.prlimit(a.process.pid, resource.RLIMIT_NOFILE, (free[spare], limits[1]))
+    before = a.process.cpu_seconds(), time.monotonic()
+    b = lab.node("b", wire, "10.0.0.2/24")  # which waits a second for the link
+    assert a.process.cpu_seconds() - before[0] < 0.1 * (time.monotonic() - before[1])
+    a.process.expect("out of descriptors", "stderr")
+    resource.prlimit(a.process.pid, resource.RLIMIT_NOFILE, limits)
+    a.wait_for_link()
+    exchange(a, b, count=10)
+
+
+def test_limits_and_expulsions_are_logged_at_a_bounded_rate(lab):
+    a = lab.node("a", lab.memif(), "10.0.0.1/24", "--user-endpoints", 2, "--user-memory", 400)
+    with pytest.raises(OSError, match=os.strerror(errno.EDQUOT)):
+        a.open(send_memory=1 << 30)
+    expect_problem(a, "user_memory", "raise --user-memory")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as client:
+        client.connect(str(lab.runtime / "a.sock"))
+        client.send(b"?")
+        expect_problem(a, "broken_client", f"process {os.getpid()} of user {os.getuid()}")
+    a.open(), a.open()
+    start = time.monotonic()
+    for _ in range(20):
+        with pytest.raises(OSError):
+            a.open()
+        time.sleep(0.02)
+    expect_problem(a, "user_endpoints", "raise --user-endpoints")
+    assert a.process.stderr.count("--user-endpoints") <= 1 + (time.monotonic() - start) / 10
+    assert [each["count"] for each in a.stat()["problems"] if each["name"] == "user_endpoints"] \
+        == [20]
+
+
+def test_a_full_table_is_logged(lab):
+    a, linux = lab.node_and_linux("--tcp-connections", 2)
+    a.open("tcp://:7000")
+    for client in linux.sockets(8):
+        client.connect_ex(("10.0.0.1", 7000))
+        client.setblocking(False)
+    expect_problem(a, "tcp.refused", "raise --tcp-connections")
+
+
+def test_a_node_announces_itself_at_each_link_up(lab):
+    host, linux = lab.host(), lab.host()
+    host.connect(linux)
+    wire = linux.socket(socket.SOCK_RAW, socket.AF_PACKET, socket.htons(ETH_P_ARP))
+    linux.ip("link set eth0 down")
+    a = lab.node("a", "eth0", "10.0.0.1/24", host=host)
+    for _ in range(2):
+        linux.ip("link set eth0 up")
+        while (frame := wire.recv(100))[28:32] != socket.inet_aton(a.ip):
+            pass
+        assert frame[38:42] == socket.inet_aton(a.ip)
+        linux.ip("link set eth0 down")
+        wait_until(lambda: not a.stat()["link_up"], "the link to fall")
+
+
+def test_sends_wait_for_a_slow_link_within_their_timeout(lab):
+    host, other = lab.host(), lab.host()
+    host.connect(other)
+    b = lab.node("b", "eth0", "10.0.0.2/24", host=other)
+    host.ip("link set eth0 down")
+    schemes = ("", "tcp://", "udp://")
+    locals_ = [f"{scheme}:" if scheme else "" for scheme in schemes]
+    patient = [b.open(f"{local}0", timeout_ms=30000) for local in locals_]
+    hasty = [b.open(f"{local}0", timeout_ms=500) for local in locals_]
+    wait_until(lambda: not b.stat()["link_up"], "the link to fall")
+    for scheme, endpoint in zip(2 * schemes, patient + hasty):
+        endpoint.send(f"{scheme}10.0.0.1:7000", b"early")
+    time.sleep(3.5)  # longer than ARP asks for
+    assert [each["failed"] for each in b.stat()["endpoints"]] == [0, 0, 0, 1, 1, 1]
+    host.ip("addr add 10.0.0.1/24 dev eth0")
+    datagrams, listener = host.socket(socket.SOCK_DGRAM), host.socket()
+    datagrams.bind(("", 7000))
+    listener.bind(("", 7000))
+    listener.listen()
+    host.ip("link set eth0 up")
+    assert datagrams.recv(10) == b"early"
+    assert patient[1].flush() is None
+    # The kernel has no native protocol, so its refusal shows that the message went out.
+    assert patient[0].flush() == "ECONNREFUSED"
+
+
+def test_nodes_with_32_bit_prefixes_talk_through_their_gateway(lab):
+    router, nodes = lab.host(), []
+    router.run("sysctl", "-qw", "net.ipv4.ip_forward=1")
+    router.ip("addr add 10.128.0.1/32 dev lo")
+    for name, ip in (("a", "10.128.0.2"), ("b", "10.128.0.3")):
+        host = lab.host()
+        host.connect(router, other_name=f"to-{name}", mtu=1460)
+        router.ip(f"route add {ip} dev to-{name}")
+        nodes.append(lab.node(name, "eth0", f"{ip}/32", "--gateway", "10.128.0.1", host=host))
+    exchange(*nodes, count=20)
+    lab.scheme = "tcp://:"
+    receiver = nodes[1].traffic("7001", receive=20)
+    nodes[0].traffic(to=nodes[1].address(7001), send=20).wait()
+    receiver.wait()
