@@ -117,6 +117,20 @@ def test_closed_endpoints_give_their_private_memory_back(lab):
     assert a.process.memory("RssAnon") - start < 3 << 20
 
 
+def test_opening_and_closing_endpoints_does_not_grow_the_daemon(lab, size):
+    a = lab.node("a", lab.memif(), "10.0.0.1/24")
+
+    def memory_after(rounds):
+        for local in rounds * ["0", "tcp://:0", "udp://:0", "stream://:0"]:
+            a.open(local, max_message=64, send_memory=1 << 16, recv_memory=1 << 16).close()
+            if local == "0":
+                wait_until(lambda: a.stat()["endpoints_closing"] == 0, "the endpoints to be freed")
+        return a.process.memory("RssAnon")
+
+    start = memory_after(250)
+    assert memory_after(size(1500, 25000)) - start <= 40 << 10
+
+
 def test_only_lcores_pins_an_engine(lab):
     def affinities(node):
         threads = os.listdir(f"/proc/{node.process.pid}/task")

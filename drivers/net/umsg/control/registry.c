@@ -8,8 +8,6 @@
 
 #include <rte_random.h>
 
-#define EPHEMERAL_FIRST 32768u
-#define EPHEMERAL_COUNT (UINT16_MAX + 1 - EPHEMERAL_FIRST)
 /* Each region is a mapping, and the kernel allows a process only so many. */
 #define REGIONS_A_USER 8192
 
@@ -18,8 +16,10 @@ registry_init(struct registry *registry, struct node *node)
 {
 	registry->node = node;
 	TAILQ_INIT(&node->attachments);
-	for (unsigned int i = 0; i < ENGINE_PROTOS; i++)
+	for (unsigned int i = 0; i < ENGINE_PROTOS; i++) {
 		registry->last_port[i] = rte_rand();
+		TOUCH_EPHEMERAL(registry->holders[i]);
+	}
 }
 
 struct user *

@@ -21,6 +21,12 @@
 /* The native port of the lossless link. */
 #define LINK_PORT 1
 
+#define EPHEMERAL_FIRST 32768u
+#define EPHEMERAL_COUNT (UINT16_MAX + 1 - EPHEMERAL_FIRST)
+/* These ports are taken in turn, so an empty table of them would gain pages for a whole round. */
+#define TOUCH_EPHEMERAL(table)                                                                     \
+	explicit_bzero(&(table)[EPHEMERAL_FIRST], EPHEMERAL_COUNT * sizeof(void *))
+
 struct region {
 	struct memory memory;
 	struct mail remove_mail, pin_mail;

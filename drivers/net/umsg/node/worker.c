@@ -421,6 +421,8 @@ worker_start(struct worker *worker)
 	worker->engine = engine_create(&conf, worker->now);
 	if (worker->engine == NULL)
 		return -ENOMEM;
+	for (unsigned int i = 0; i < ENGINE_PROTOS; i++)
+		TOUCH_EPHEMERAL(engine_proto(worker->engine, i)->ports);
 	worker->wire = &engine_netif(worker->engine)->wire;
 	return 0;
 }

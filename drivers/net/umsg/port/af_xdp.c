@@ -11,6 +11,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <ethdev_driver.h>
+
 #include "eth.h"
 #include "lane.h"
 #include "pool.h"
@@ -34,7 +36,8 @@ struct xdp {
 	bool link_up;
 	bool promiscuous;
 	unsigned int retry_in;
-	struct fault refusal; /* why it could not be taken */
+	struct fault refusal;       /* why it could not be taken */
+	struct rte_eth_dev *number; /* never a port: it only holds the place of one */
 	struct redirect redirect;
 	struct lane lanes[ENGINES_MAX];
 };
@@ -289,6 +292,16 @@ static const struct port_ops ops = {
 	.stop = unbind,
 };
 
+/* Applications count on every lower port taking the number after its node's. */
+static struct rte_eth_dev *
+take_port_number(const struct xdp *xdp)
+{
+	char name[RTE_ETH_NAME_MAX_LEN];
+
+	snprintf(name, sizeof(name), "umsg_xdp_%d", xdp->fd);
+	return rte_eth_dev_allocate(name);
+}
+
 static int
 open_interface(struct port *port, const struct port_conf *conf, struct fault *fault)
 {
@@ -308,6 +321,7 @@ open_interface(struct port *port, const struct port_conf *conf, struct fault *fa
 	xdp->fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	if (xdp->fd < 0)
 		return FAULT(fault, -EMFILE, "out of descriptors: raise `ulimit -n`");
+	xdp->number = take_port_number(xdp);
 	port->ops = &ops;
 	port->inspect = inspect;
 	port->mac = interface.mac;
@@ -351,6 +365,8 @@ af_xdp_close(struct port *port, bool in_bus_scan)
 	for (unsigned int i = 0; i < port->queues; i++)
 		lane_free(&xdp->lanes[i]);
 	redirect_detach(&xdp->redirect);
+	if (xdp->number != NULL)
+		rte_eth_dev_release_port(xdp->number);
 	if (xdp->fd >= 0)
 		close(xdp->fd);
 	free(xdp);
