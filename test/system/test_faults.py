@@ -359,6 +359,7 @@ def test_broken_applications_harm_nobody_and_leak_nothing(lab, transport, abuse,
     abuse_node(size(70, 1000))
     assert a.process.memory() - memory < 8 * MIB
     assert (a.counter("engine.expulsions") > 0) == (abuse == "scribble")
+    assert ("damaged its channel" in a.process.stderr) == (abuse == "scribble")
 
 
 @pytest.mark.parametrize("hugepages", [False, True])

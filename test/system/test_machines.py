@@ -54,8 +54,8 @@ class Machine:
 
     def pci(self, address, kind, driver, interface=None, group=None):
         self.add("pci", address, driver, interface)
-        for file, value in zip(("vendor", "device", "subsystem_vendor", "subsystem_device", "class"),
-                               (*IDS[kind], 0, 0, 0x20000)):
+        files = ("vendor", "device", "subsystem_vendor", "subsystem_device", "class")
+        for file, value in zip(files, (*IDS[kind], 0, 0, 0x20000)):
             self.write(f"devices/{address}/{file}", hex(value))
         self.write(f"devices/{address}/resource", "\n".join(["0x0 0x0 0x0"] * 7))
         if group is not None:
