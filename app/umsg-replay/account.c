@@ -8,6 +8,7 @@
 #include <arpa/inet.h>
 
 #include "replay.h"
+#include "skipped.h"
 
 #define ADDRESS_LEN sizeof("255.255.255.255:65535")
 #define DROP_PREFIX "drop_"
@@ -86,9 +87,13 @@ account_delivery(const struct delivery *delivery)
 	if (!options.json)
 		start_line();
 	printf(options.json ? "{\"proto\":\"%s\",\"src\":\"%s\",\"dst\":\"%s\",\"len\":%" PRIu64
-			      ",\"crc32\":\"%08x\"}\n"
-			    : "delivered %s %s > %s, %" PRIu64 " B, crc32 %08x\n",
+			      ",\"crc32\":\"%08x\""
+			    : "delivered %s %s > %s, %" PRIu64 " B, crc32 %08x",
 	       proto_names[delivery->proto], ends.src, ends.dst, delivery->len, delivery->crc);
+	if (delivery->missing != 0)
+		printf(options.json ? ",\"missing\":%" PRIu64 : ", %" PRIu64 " B missing",
+		       delivery->missing);
+	puts(options.json ? "}" : "");
 }
 
 void
@@ -157,6 +162,7 @@ total_drops(const struct engine *engine)
 
 			if (reason == NULL || counters.values[i] == 0)
 				continue;
+			skipped_by_engine(name, reason, counters.values[i]);
 			if (strstr(reason, "checksum") != NULL)
 				bad_checksums += counters.values[i];
 			if (!options.json)

@@ -13,6 +13,7 @@ struct delivery {
 	uint16_t port;
 	uint32_t crc;
 	uint64_t len;
+	uint64_t missing; /* bytes of a stream that are known to follow those delivered */
 };
 
 /* Dates what follows, in nanoseconds from the first frame. Frame 0 means a timer. */

@@ -9,47 +9,15 @@
 
 #include <netinet/if_ether.h>
 #include <pcap/pcap.h>
-#include <pcap/sll.h>
 
+#include <rte_tcp.h>
+
+#include "base/checksum.h"
 #include "base/clock.h"
+#include "skipped.h"
 
-#define ABSENT (-1)
-
-/* Where the fields of a link header stand. With no type, the IP version tells. */
-struct link_type {
-	int dlt;
-	unsigned int len;
-	int type;
-	int src;
-	int dst;
-};
-
-static const struct link_type link_types[] = {
-	{DLT_EN10MB, ETHER_HDR_LEN, offsetof(struct ether_header, ether_type), ETHER_ADDR_LEN, 0},
-	{DLT_LINUX_SLL, SLL_HDR_LEN, offsetof(struct sll_header, sll_protocol),
-	 offsetof(struct sll_header, sll_addr), ABSENT},
-	{DLT_LINUX_SLL2, SLL2_HDR_LEN, offsetof(struct sll2_header, sll2_protocol),
-	 offsetof(struct sll2_header, sll2_addr), ABSENT},
-	{DLT_RAW, 0, ABSENT, ABSENT, ABSENT},
-	{DLT_IPV4, 0, ABSENT, ABSENT, ABSENT},
-	{DLT_NULL, sizeof(uint32_t), ABSENT, ABSENT, ABSENT},
-	{DLT_LOOP, sizeof(uint32_t), ABSENT, ABSENT, ABSENT},
-};
-
-static const struct link_type *
-find_link_type(const struct capture *capture)
-{
-	int dlt = pcap_datalink(capture->pcap);
-
-	for (size_t i = 0; i < sizeof(link_types) / sizeof(*link_types); i++) {
-		if (link_types[i].dlt == dlt)
-			return &link_types[i];
-	}
-	errx(EXIT_FAILURE,
-	     "%s: unsupported link type %d (%s); it must be Ethernet, Linux cooked, raw IP or "
-	     "BSD loopback",
-	     capture->name, dlt, pcap_datalink_val_to_description_or_dlt(dlt));
-}
+/* The data in each piece of a segment that is too long for an IP packet. */
+#define PIECE_LEN 32768u
 
 void
 capture_open(struct capture *capture, const char *path)
@@ -70,57 +38,76 @@ capture_open(struct capture *capture, const char *path)
 	if (capture->pcap == NULL)
 		errx(EXIT_FAILURE, "%s: not a readable, uncompressed pcap or pcapng capture: %s",
 		     capture->name, reason);
-	capture->link = find_link_type(capture);
+
+	int dlt = pcap_datalink(capture->pcap);
+
+	capture->link = link_find(dlt);
+	if (capture->link == NULL)
+		errx(EXIT_FAILURE, "%s: unsupported link type %d (%s); it must be " LINK_TYPES,
+		     capture->name, dlt, pcap_datalink_val_to_description_or_dlt(dlt));
 }
 
-static void
-read_mac(uint8_t *mac, const uint8_t *header, int offset)
-{
-	if (offset == ABSENT)
-		memset(mac, 0, ETHER_ADDR_LEN);
-	else
-		memcpy(mac, header + offset, ETHER_ADDR_LEN);
-}
-
-static bool
-is_tag(uint16_t type)
-{
-	return type == htons(ETH_P_8021Q) || type == htons(ETH_P_8021AD) ||
-	       type == htons(ETH_P_QINQ1);
-}
-
-/* Takes a frame that is longer than its link header. Returns where the packet starts. */
 static unsigned int
-read_link_header(struct record *record, const struct link_type *link, const uint8_t *frame,
-		 unsigned int len)
+ip_header_len(const struct record *record)
 {
-	struct tags *tags = &record->tags;
-	unsigned int at = link->len;
-	uint16_t type = frame[at] >> 4 == IPVERSION ? htons(ETHERTYPE_IP) : 0;
-
-	read_mac(record->ether.ether_shost, frame, link->src);
-	read_mac(record->ether.ether_dhost, frame, link->dst);
-	if (link->type != ABSENT)
-		memcpy(&type, frame + link->type, sizeof(type));
-	for (tags->len = 0; is_tag(type) && tags->len < sizeof(tags->bytes) && at + TAG_LEN <= len;
-	     tags->len += TAG_LEN, at += TAG_LEN) {
-		memcpy(tags->bytes + tags->len, &type, sizeof(type));
-		memcpy(tags->bytes + tags->len + sizeof(type), frame + at, sizeof(type));
-		memcpy(&type, frame + at + sizeof(type), sizeof(type));
-	}
-	record->ether.ether_type = type;
-	return at;
+	return record->ip.ihl * sizeof(uint32_t);
 }
 
-/* `len` bytes of the payload were captured, of `wire_len`. Returns whether it is IPv4 or ARP. */
-static bool
-read_packet(struct record *record, unsigned int len, unsigned int wire_len)
+/* Makes the record the next piece of a long segment, as a NIC would. */
+static void
+read_piece(struct capture *capture)
 {
-	const struct ether_arp *arp = (const struct ether_arp *)record->payload;
+	const struct link_frame *frame = &capture->frame;
+	struct record *record = &capture->record;
+	unsigned int ip_len = ip_header_len(record);
+	struct rte_tcp_hdr *tcp = (struct rte_tcp_hdr *)(record->payload + ip_len);
+	unsigned int headers_len = ip_len + (tcp->data_off >> 4) * sizeof(uint32_t);
+	unsigned int at = RTE_MAX(capture->split_at, headers_len);
+	unsigned int len = RTE_MIN(frame->len - at, PIECE_LEN);
 
+	memcpy(tcp, frame->bytes + ip_len, sizeof(*tcp));
+	memcpy(record->payload + headers_len, frame->bytes + at, len);
+	record->ip.tot_len = htons(headers_len + len);
+	record->len = ETHER_HDR_LEN + headers_len + len;
+	record->continued = capture->split_at != 0;
+	tcp->sent_seq = htonl(ntohl(tcp->sent_seq) + at - headers_len);
+	capture->split_at = at + len < frame->len ? at + len : 0;
+	if (capture->split_at != 0)
+		tcp->tcp_flags &= ~RTE_TCP_FIN_FLAG;
+}
+
+/* A length of 0 is left to a NIC that does the segmenting, or is too great for its field. */
+static void
+read_unsized_segment(struct capture *capture)
+{
+	const struct link_frame *frame = &capture->frame;
+	struct record *record = &capture->record;
+
+	/* No such segment was on a wire, so it has no checksum. A damaged length is not one. */
+	record->offloaded = record->ip.check == 0 ||
+			    checksum_add(&record->ip, ip_header_len(record)) == UINT16_MAX;
+	record->ip.tot_len = htons(RTE_MIN(frame->wire_len, (unsigned int)IP_MAXPACKET));
+	if (frame->len > IP_MAXPACKET && !record->cut && record->ip.ihl >= 5)
+		read_piece(capture);
+}
+
+/* Returns whether the frame holds the headers of IPv4 or ARP. */
+static bool
+read_packet(struct capture *capture)
+{
+	const struct link_frame *frame = &capture->frame;
+	struct record *record = &capture->record;
+	const struct ether_arp *arp = (const struct ether_arp *)record->payload;
+	unsigned int len = RTE_MIN(frame->len, (unsigned int)IP_MAXPACKET);
+
+	memcpy(record->ether.ether_shost, frame->src, ETHER_ADDR_LEN);
+	memcpy(record->ether.ether_dhost, frame->dst, ETHER_ADDR_LEN);
+	memcpy(record->payload, frame->bytes, len);
+	record->ether.ether_type = htons(frame->type);
+	record->tags = frame->tags;
 	record->len = ETHER_HDR_LEN + len;
-	record->cut = len < wire_len;
-	if (record->ether.ether_type == htons(ETHERTYPE_ARP) && len >= sizeof(*arp)) {
+	record->cut = frame->len < frame->wire_len;
+	if (frame->type == ETHERTYPE_ARP && len >= sizeof(*arp)) {
 		memcpy(&record->src, arp->arp_spa, sizeof(record->src));
 		memcpy(&record->dst, arp->arp_tpa, sizeof(record->dst));
 		record->cut = false;
@@ -130,11 +117,10 @@ read_packet(struct record *record, unsigned int len, unsigned int wire_len)
 		return false;
 	record->src = record->ip.saddr;
 	record->dst = record->ip.daddr;
-	/* Some systems leave the length to a NIC that does the segmenting. */
-	if (record->ip.tot_len == 0 && record->ip.protocol == IPPROTO_TCP &&
-	    wire_len <= IP_MAXPACKET)
-		record->ip.tot_len = htons(wire_len);
-	record->cut = record->cut && len < ntohs(record->ip.tot_len);
+	if (record->ip.tot_len == 0 && record->ip.protocol == IPPROTO_TCP)
+		read_unsized_segment(capture);
+	else
+		record->cut = record->cut && len < ntohs(record->ip.tot_len);
 	if (record->cut) {
 		memset(record->payload + len, 0, ntohs(record->ip.tot_len) - len);
 		record->len = ETHER_HDR_LEN + ntohs(record->ip.tot_len);
@@ -142,10 +128,12 @@ read_packet(struct record *record, unsigned int len, unsigned int wire_len)
 	return true;
 }
 
+/* Returns whether it is to be played, and counts why not. */
 static bool
-read_record(struct capture *capture, const struct pcap_pkthdr *header, const uint8_t *frame)
+read_record(struct capture *capture, const struct pcap_pkthdr *header, const uint8_t *bytes)
 {
 	struct record *record = &capture->record;
+	struct link_frame *frame = &capture->frame;
 	/* 32 bits of seconds are all that pcap has, and leave the engine's timers room to count. */
 	uint64_t time = (uint32_t)header->ts.tv_sec * SECOND + (uint32_t)header->ts.tv_usec;
 
@@ -154,28 +142,40 @@ read_record(struct capture *capture, const struct pcap_pkthdr *header, const uin
 	if (time > record->time)
 		record->time = time;
 	record->cut = header->caplen < header->len;
-	if (header->caplen <= capture->link->len)
+	record->offloaded = false;
+	record->continued = false;
+	*frame = (struct link_frame){.bytes = bytes,
+				     .len = header->caplen,
+				     .wire_len = RTE_MAX(header->len, header->caplen)};
+
+	bool stripped = link_strip(capture->link, frame);
+
+	if (stripped && frame->type != ETHERTYPE_IP && frame->type != ETHERTYPE_ARP) {
+		skipped_ether_type(frame->type);
 		return false;
+	}
 
-	unsigned int at = read_link_header(record, capture->link, frame, header->caplen);
-	unsigned int len = header->caplen - at < IP_MAXPACKET ? header->caplen - at : IP_MAXPACKET;
+	bool whole_headers = stripped && read_packet(capture);
 
-	memcpy(record->payload, frame + at, len);
-	return read_packet(record, len, record->cut ? header->len - at : len);
+	capture->cut += record->cut;
+	if (record->cut || !whole_headers)
+		skipped(record->cut ? SKIP_CUT : SKIP_MALFORMED, 1);
+	return whole_headers;
 }
 
 const struct record *
 capture_next(struct capture *capture)
 {
 	struct pcap_pkthdr *header;
-	const uint8_t *frame;
+	const uint8_t *bytes;
 	int result;
 
-	while ((result = pcap_next_ex(capture->pcap, &header, &frame)) == 1) {
-		bool wanted = read_record(capture, header, frame);
-
-		capture->cut += capture->record.cut;
-		if (wanted)
+	if (capture->split_at != 0) {
+		read_piece(capture);
+		return &capture->record;
+	}
+	while ((result = pcap_next_ex(capture->pcap, &header, &bytes)) == 1) {
+		if (read_record(capture, header, bytes))
 			return &capture->record;
 		capture->others++;
 	}
@@ -199,7 +199,7 @@ capture_close(struct capture *capture)
 	else if (records == 0)
 		warnx("%s: the capture holds no packets", capture->name);
 	else if (records == capture->others)
-		warnx("%s: the capture holds no IPv4 or ARP packets", capture->name);
+		warnx("%s: no frame could be read as IPv4 or ARP", capture->name);
 	pcap_close(capture->pcap);
 	return !capture->damaged;
 }

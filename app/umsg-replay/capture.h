@@ -10,13 +10,7 @@
 #include <netinet/in.h>
 #include <netinet/ip.h>
 
-#define TAG_LEN 4
-
-/* VLAN tags as they stand in a frame, each with its type first. */
-struct tags {
-	unsigned int len;
-	uint8_t bytes[4 * TAG_LEN];
-};
+#include "link.h"
 
 struct record {
 	uint64_t number; /* from 1 */
@@ -25,6 +19,8 @@ struct record {
 	in_addr_t src;
 	in_addr_t dst;
 	bool cut;         /* by the snap length; zeros stand for the rest */
+	bool offloaded;   /* a segment whose length and checksums were left to a NIC */
+	bool continued;   /* a further piece of the frame before */
 	unsigned int len; /* from `ether` on */
 	uint16_t padding; /* aligns `ip` */
 	struct ether_header ether;
@@ -42,13 +38,18 @@ struct capture {
 	uint64_t cut;    /* records */
 	uint64_t others; /* records that are neither IPv4 nor ARP */
 	bool damaged;    /* reading ended in an error */
+	struct link_frame frame;
+	unsigned int split_at; /* where the next piece of `frame` starts, or 0 */
 	struct record record;
 };
 
 /* "-" is stdin. Exits with a message on failure. */
 void capture_open(struct capture *capture, const char *path);
 
-/* Returns the next IPv4 or ARP record, valid until the next call, or NULL. */
+/*
+ * Returns the next IPv4 or ARP record, valid until the next call, or NULL. A TCP segment that is
+ * too long for an IP packet comes as several.
+ */
 const struct record *capture_next(struct capture *capture);
 
 /* Warns of what was wrong with the file. Returns whether it was read to its end. */

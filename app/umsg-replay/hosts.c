@@ -69,8 +69,8 @@ list_hosts(struct capture *capture)
 	const struct record *record;
 
 	while ((record = capture_next(capture)) != NULL) {
-		find_host(record->src)->sent++;
-		find_host(record->dst)->received++;
+		find_host(record->src)->sent += !record->continued;
+		find_host(record->dst)->received += !record->continued;
 	}
 	if (host_count == 0)
 		return;

@@ -12,19 +12,22 @@
 #include <sys/stat.h>
 
 #include "replay.h"
+#include "skipped.h"
 
 #define EXIT_USAGE 2
 
 struct options options;
 
 static const char help[] =
-	"usage: umsg-replay FILE [--ip A.B.C.D] [--json] [--no-checksum] [--write OUT.pcap]\n"
+	"usage: umsg-replay FILE [--ip A.B.C.D] [--json] [--skipped] [--no-checksum]\n"
+	"                   [--write OUT.pcap]\n"
 	"\n"
 	"Play one host of a pcap or pcapng file (- is stdin) through the umsg engine, on the\n"
 	"capture's clock, and tell what it received. Nothing is sent to any network.\n"
 	"\n"
 	"  --ip A.B.C.D      the host to play; without it, list the hosts\n"
 	"  --json            one object a line for each datagram, message and TCP stream\n"
+	"  --skipped         as --json, and then one object for each reason for skipping\n"
 	"  --no-checksum     take every checksum as good\n"
 	"  --write OUT.pcap  save the frames with which the engine answered\n"
 	"  --help, --version";
@@ -52,13 +55,10 @@ static void
 parse_options(int argc, char **argv)
 {
 	static const struct option known[] = {
-		{"ip", required_argument, NULL, 'i'},
-		{"json", no_argument, NULL, 'j'},
-		{"no-checksum", no_argument, NULL, 'n'},
-		{"write", required_argument, NULL, 'w'},
-		{"help", no_argument, NULL, 'h'},
-		{"version", no_argument, NULL, 'V'},
-		{0},
+		{"ip", required_argument, NULL, 'i'},    {"json", no_argument, NULL, 'j'},
+		{"skipped", no_argument, NULL, 's'},     {"no-checksum", no_argument, NULL, 'n'},
+		{"write", required_argument, NULL, 'w'}, {"help", no_argument, NULL, 'h'},
+		{"version", no_argument, NULL, 'V'},     {0},
 	};
 	int option;
 
@@ -72,6 +72,9 @@ parse_options(int argc, char **argv)
 			break;
 		case 'j':
 			options.json = true;
+			break;
+		case 's':
+			options.json = options.skipped = true;
 			break;
 		case 'n':
 			options.no_checksum = true;
@@ -112,5 +115,6 @@ main(int argc, char **argv)
 		list_hosts(&capture);
 	else
 		play(&capture);
+	skipped_report();
 	finish(capture_close(&capture) ? EXIT_SUCCESS : EXIT_FAILURE);
 }

@@ -18,6 +18,7 @@
 #include "native/wire.h"
 #include "replay.h"
 #include "sink.h"
+#include "skipped.h"
 #include "tcp.h"
 
 #define MTU 1500 /* of the answers */
@@ -177,6 +178,8 @@ to_mbuf(const struct netif *netif, const struct record *record)
 	if (!rte_is_multicast_ether_addr(&ether->dst_addr))
 		ether->dst_addr = netif->conf.mac;
 	frame->port = NETIF_LOOP_PORT;
+	if (record->offloaded)
+		frame->ol_flags |= RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD;
 	return frame;
 }
 
@@ -261,22 +264,33 @@ play_sent(struct player *player, const struct record *record)
 	step(player, NULL); /* hands the engine the time */
 	netif_set_neighbour(player->netif, record->dst, (const void *)record->ether.ether_dhost);
 	packet.host = host_get(player->netif, record->dst);
-	if (packet.host != 0)
-		replay_tcp_observe(engine_proto(player->engine, ENGINE_TCP), &packet);
+	if (packet.host != 0) {
+		struct proto *tcp = engine_proto(player->engine, ENGINE_TCP);
+
+		replay_tcp_observe(tcp, &packet);
+		sink_lacks(packet.dst, ports.dst, ports.src, replay_tcp_lacks(tcp, &packet, true));
+	}
 	host_release(player->netif, packet.host);
 	step(player, NULL);
 }
 
 static void
-note_segment(const struct ipv4_packet *packet, const struct ports *ports)
+note_segment(struct player *player, struct ipv4_packet *packet, const struct ports *ports)
 {
-	const struct rte_tcp_hdr *tcp = (const struct rte_tcp_hdr *)packet->l4;
-	uint32_t header_len = (tcp->data_off >> 4) * sizeof(uint32_t);
-	bool syn = (tcp->tcp_flags & RTE_TCP_SYN_FLAG) != 0;
+	struct proto *tcp = engine_proto(player->engine, ENGINE_TCP);
 
-	if (header_len < packet->l4_len && (tcp->tcp_flags & RTE_TCP_RST_FLAG) == 0)
-		sink_saw_segment(packet->src, ports->src, ports->dst, ntohl(tcp->sent_seq) + syn,
-				 packet->l4_len - header_len);
+	packet->host = host_get(player->netif, packet->src);
+	if (packet->host != 0)
+		sink_lacks(packet->src, ports->src, ports->dst,
+			   replay_tcp_lacks(tcp, packet, false));
+	host_release(player->netif, packet->host);
+}
+
+static bool
+is_for_the_engine(const struct record *record)
+{
+	return !record_is_ip(record) || record->ip.protocol == IPPROTO_TCP ||
+	       record->ip.protocol == IPPROTO_UDP || record->ip.protocol == IPPROTO_ICMP;
 }
 
 static void
@@ -286,7 +300,7 @@ play_received(struct player *player, const struct record *record)
 	struct ports ports;
 	bool found = find_packet(record, &packet, &ports);
 
-	player->frames_in++;
+	player->frames_in += !record->continued;
 	adopt_mac(player, record->ether.ether_dhost);
 	if (record_is_ip(record))
 		netif_set_neighbour(player->netif, record->src,
@@ -295,10 +309,12 @@ play_received(struct player *player, const struct record *record)
 		sink_bind(player->engine, ports.proto, ports.dst);
 	if (record->cut)
 		account_note("skipped: cut short by the snap length");
+	else if (!is_for_the_engine(record))
+		skipped_ip_protocol(record->ip.protocol);
 	else
 		step(player, to_mbuf(player->netif, record));
 	if (found && ports.proto == ENGINE_TCP)
-		note_segment(&packet, &ports);
+		note_segment(player, &packet, &ports);
 }
 
 static void
@@ -308,8 +324,10 @@ play_record(struct player *player, const struct record *record)
 	/* On loopback a packet is both, but ARP for one's own address is an announcement. */
 	bool received = record->dst == options.ip && (!sent || record_is_ip(record));
 
-	if (!sent && !received)
+	if (!sent && !received) {
+		skipped(SKIP_OTHER_HOSTS, !record->continued && !record->cut);
 		return;
+	}
 	advance(player, record->time);
 	account_at(player->now - player->start, record->number);
 	player->host_seen = true;
@@ -318,17 +336,6 @@ play_record(struct player *player, const struct record *record)
 		play_sent(player, record);
 	if (received)
 		play_received(player, record);
-}
-
-/* Once fragments have expired, the only frames that an engine holds are those behind a gap. */
-static void
-warn_of_gaps(const struct player *player)
-{
-	unsigned int held = rte_mempool_in_use_count(player->netif->conf.pool);
-
-	fflush(stdout);
-	if (held != 0)
-		warnx("frames not delivered, behind a gap that the capture never fills: %u", held);
 }
 
 void
@@ -344,7 +351,8 @@ play(struct capture *capture)
 		play_record(&player, record);
 	advance(&player, player.now + AFTERMATH);
 	account_at(player.now - player.start, 0);
-	warn_of_gaps(&player);
+	/* Once fragments have expired, the only frames that an engine holds are behind a gap. */
+	skipped(SKIP_BEHIND_GAP, rte_mempool_in_use_count(player.netif->conf.pool));
 	sink_close(player.engine);
 	account_summary(player.engine, player.frames_in, player.frames_out);
 	engine_destroy(player.engine);

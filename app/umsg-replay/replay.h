@@ -10,6 +10,7 @@ struct options {
 	const char *write;
 	in_addr_t ip; /* 0: list the hosts */
 	bool json;
+	bool skipped;
 	bool no_checksum;
 };
 

@@ -10,6 +10,7 @@
 
 #include "account.h"
 #include "inet/hosts.h"
+#include "skipped.h"
 
 /* The host's own timeout is not in the capture, so outwait any likely one. */
 #define TIMEOUT (600 * SECOND)
@@ -25,8 +26,7 @@ struct sink {
 struct stream {
 	struct delivery delivery; /* first, since it is the key */
 	TAILQ_ENTRY(stream) link;
-	uint32_t first_seq;
-	uint64_t extent; /* how far its segments reach; 0 until the first is noted */
+	uint64_t extent; /* how far it is known to reach */
 };
 
 static struct sink sinks[ENGINE_PROTOS][UINT16_MAX + 1];
@@ -80,9 +80,14 @@ start_stream(const struct delivery *key)
 static void
 end_stream(struct stream *stream)
 {
-	account_delivery(&stream->delivery);
-	if (stream->extent > stream->delivery.len)
-		account_shortfall(&stream->delivery,
+	struct delivery *delivery = &stream->delivery;
+
+	delivery->missing = RTE_MAX(stream->extent, delivery->len) - delivery->len;
+	skipped(SKIP_TCP_MISSING, delivery->missing);
+	if (delivery->len != 0)
+		account_delivery(delivery);
+	if (delivery->missing != 0)
+		account_shortfall(delivery,
 				  "the stream goes on, but its next segment is missing or damaged");
 	tdelete(stream, &stream_tree, compare);
 	TAILQ_REMOVE(&streams, stream, link);
@@ -103,6 +108,12 @@ deliver(struct socket *socket, struct peer from, const uint8_t *data, uint32_t l
 
 		if (stream == NULL)
 			stream = start_stream(&delivery);
+		/* Streams that outlast the capture are reported in the order of their first bytes.
+		 */
+		if (stream->delivery.len == 0) {
+			TAILQ_REMOVE(&streams, stream, link);
+			TAILQ_INSERT_TAIL(&streams, stream, link);
+		}
 		stream->delivery.len += len;
 		stream->delivery.crc = crc32(stream->delivery.crc, data, len);
 	}
@@ -151,21 +162,26 @@ abandon(struct socket *socket, struct arrival *arrival)
 	struct delivery delivery = new_delivery(socket, arrival->from);
 
 	delivery.len = arrival->len;
-	if (!socket->unframed)
+	if (!socket->unframed) {
 		account_shortfall(&delivery, "not delivered, since the capture lacks part of it");
+		skipped(SKIP_INCOMPLETE, 1);
+	}
 	unreserve(arrival);
 }
 
 /* An opening ends a stream too: it is the ports being used again. */
 static bool
-event(struct socket *socket, struct peer peer, enum peer_event kind __rte_unused,
-      int status __rte_unused)
+event(struct socket *socket, struct peer peer, enum peer_event kind, int status __rte_unused)
 {
 	struct delivery key = new_delivery(socket, peer);
 	struct stream *stream = find_stream(&key);
 
-	if (stream != NULL)
-		end_stream(stream);
+	if (stream == NULL)
+		return true;
+	/* A FIN that is reached in order is the true end, whatever a stray segment has claimed. */
+	if (kind == PEER_CLOSED)
+		stream->extent = 0;
+	end_stream(stream);
 	return true;
 }
 
@@ -199,19 +215,19 @@ sink_bind(struct engine *engine, enum engine_proto proto, uint16_t port)
 }
 
 void
-sink_saw_segment(rte_be32_t from_ip, uint16_t from_port, uint16_t port, uint32_t seq, uint32_t len)
+sink_lacks(rte_be32_t from_ip, uint16_t from_port, uint16_t port, uint32_t len)
 {
-	struct stream *stream = find_stream(
-		&(struct delivery){.from_ip = from_ip, .from_port = from_port, .port = port});
+	struct delivery key = {
+		.proto = ENGINE_TCP, .from_ip = from_ip, .from_port = from_port, .port = port};
 
-	if (stream == NULL || len == 0)
+	if (len == 0)
 		return;
-	if (stream->extent == 0)
-		stream->first_seq = seq;
 
-	int32_t ahead = (int32_t)(seq + len - stream->first_seq - stream->delivery.len);
+	struct stream *stream = find_stream(&key);
 
-	stream->extent = RTE_MAX(stream->extent, stream->delivery.len + RTE_MAX(ahead, 0));
+	if (stream == NULL)
+		stream = start_stream(&key);
+	stream->extent = RTE_MAX(stream->extent, stream->delivery.len + len);
 }
 
 void

@@ -8,9 +8,9 @@
 /* Binds the port, unless that has been done. */
 void sink_bind(struct engine *engine, enum engine_proto proto, uint16_t port);
 
-/* Notes a TCP segment that has been played, so that a stream with a gap is known for one. */
-void sink_saw_segment(rte_be32_t from_ip, uint16_t from_port, uint16_t port, uint32_t seq,
-		      uint32_t len);
+/* Notes that a TCP stream has `len` bytes beyond those delivered, so that a gap is known for one.
+ */
+void sink_lacks(rte_be32_t from_ip, uint16_t from_port, uint16_t port, uint32_t len);
 
 /* Reports the streams that are still open, and releases every port. */
 void sink_close(struct engine *engine);

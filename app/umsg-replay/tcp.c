@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "tcp.h"
 
-#include <errno.h>
-
-#include "base/siphash.h"
+#include "handshake.h"
+#include "history.h"
+#include "skipped.h"
 #include "tcp/active.h"
 #include "tcp/close.h"
 #include "tcp/headers.h"
@@ -17,34 +17,6 @@
 #define HANDSHAKE_SPAN (180 * SECOND)
 /* A timeout that outlasts any capture, and can still be added to its clock. */
 #define AGES (NEVER / 4)
-#define ENDINGS 256
-
-/* Where connections ended, so that a late repeat of their data is not taken up as a new one. */
-static struct ending {
-	uint64_t fingerprint;
-	uint32_t rcv_nxt;
-} endings[ENDINGS];
-
-static struct socket *
-socket_with_room(const struct tcp *tcp, uint64_t key)
-{
-	struct socket *socket = tcp->proto.ports[key_port(key)];
-
-	return socket != NULL && tcp_table_has_room(tcp, socket, key) ? socket : NULL;
-}
-
-static struct ending *
-ending_of(const struct tcp *tcp, uint64_t key)
-{
-	return &endings[tcp_hash(tcp, key) % ENDINGS];
-}
-
-static void
-note_ending(const struct tcp *tcp, const struct record *record)
-{
-	*ending_of(tcp, record->entry.key) =
-		(struct ending){key_fingerprint(tcp->netif, record->entry.key), record->rcv_nxt};
-}
 
 /*
  * Resending and giving up are for the captured host to do, so this takes back what lib/tcp has
@@ -78,45 +50,25 @@ leave_sending_to_host(struct tcp *tcp, uint64_t key)
 	backlog_arm(tcp, backlog, backlog->retransmit_at);
 }
 
+/* Whether neither number, of the peer's stream or of the host's, is near a connection's. */
 static bool
-repeats_an_ended_one(struct tcp *tcp, const struct segment *segment)
+is_stray(const struct record *record, uint32_t peer_seq, uint32_t host_seq)
 {
-	const struct ending *ending = ending_of(tcp, segment->key);
+	uint32_t snd_nxt = record->backlog != NULL ? record->backlog->snd_nxt : record->snd_una;
 
-	return ending->fingerprint == key_fingerprint(tcp->netif, segment->key) &&
-	       (segment->flags & SYN) == 0 &&
-	       seq_within(segment->seq + segment->len, ending->rcv_nxt - FLIGHT_MAX,
-			  ending->rcv_nxt);
+	return record_synchronized(record) && distance(peer_seq, record->rcv_nxt) > FLIGHT_MAX &&
+	       !seq_within(host_seq, record->snd_una - FLIGHT_MAX, snd_nxt + FLIGHT_MAX);
 }
 
-/* Takes up a connection whose opening is not in the capture. */
-static struct record *
-adopt(struct tcp *tcp, const struct segment *segment)
+/* Makes up for the host's packets that the capture missed before an incoming segment. */
+static void
+catch_up(struct tcp *tcp, struct record *record, const struct segment *segment)
 {
-	struct socket *socket = socket_with_room(tcp, segment->key);
-	struct segment syn = *segment;
-
-	if (socket == NULL || repeats_an_ended_one(tcp, segment))
-		return NULL;
-	if ((segment->flags & SYN) == 0) {
-		syn.seq--;
-		syn.sack_permitted = true;
-	}
-	return tcp_accept(tcp, socket, &syn, segment->ack - 1)->record;
-}
-
-/* Makes up for what the capture missed before an incoming segment. Returns its record, or NULL. */
-static struct record *
-prepare(struct tcp *tcp, const struct segment *segment)
-{
-	struct record *record = table_on_wire(tcp, segment->key);
-
-	if ((segment->flags & (ACK | RST)) != ACK)
-		return record;
-	if (record == NULL && (segment->len > 0 || (segment->flags & SYN) != 0))
-		record = adopt(tcp, segment);
-	if (record == NULL || record->state == SYN_SENT || record->state == TIME_WAIT)
-		return record;
+	if (record == NULL || record->state == SYN_SENT || record->state == TIME_WAIT ||
+	    (segment->flags & (ACK | RST)) != ACK ||
+	    (record_synchronized(record) && (segment->flags & SYN) != 0) ||
+	    is_stray(record, segment->seq, segment->ack))
+		return;
 
 	struct conn *conn = tcp_activate(tcp, record);
 
@@ -125,27 +77,66 @@ prepare(struct tcp *tcp, const struct segment *segment)
 		conn_set_iss(conn, segment->ack - 1);
 	else if (record_sending(record))
 		conn->backlog->snd_nxt = seq_max(conn->backlog->snd_nxt, segment->ack);
-	return record;
+}
+
+static uint64_t
+rejections(const struct tcp *tcp)
+{
+	const struct tcp_counters *count = &tcp->count;
+
+	return count->drop_no_connection + count->drop_sequence + count->drop_acknowledgement +
+	       count->drop_timestamp + count->drop_unexpected;
+}
+
+/* lib/tcp takes these bytes for a repeat, but they were never delivered. Each counts once. */
+static void
+count_before_start(struct tcp *tcp, const struct record *record, const struct segment *segment)
+{
+	struct opening *opening = history_opening(tcp, record);
+	uint32_t start = opening->peer.seq - opening->before_start;
+
+	if (opening->peer.exact || segment->len <= 1 || record->state == SYN_SENT ||
+	    (segment->flags & (SYN | RST)) != 0 || record->rcv_nxt - start > FLIGHT_MAX ||
+	    !seq_within(segment->seq, start - FLIGHT_MAX, start - 1))
+		return;
+	skipped(SKIP_TCP_BEFORE_START, start - segment->seq);
+	opening->before_start += start - segment->seq;
 }
 
 static bool
 input(struct proto *proto, const struct ipv4_packet *packet)
 {
 	struct tcp *tcp = tcp_of(proto);
+	const struct rte_tcp_hdr *header = (const void *)packet->l4;
 	struct segment segment;
 
 	if (!tcp_segment_parse(&segment, packet) || !ipv4_intact(packet))
 		return tcp_ops.input(proto, packet);
+	if (!handshake_before_input(tcp, &segment, (header->tcp_flags & PSH) != 0)) {
+		leave_sending_to_host(tcp, segment.key);
+		return true;
+	}
 
-	const struct record *record = prepare(tcp, &segment);
+	struct record *record = table_on_wire(tcp, segment.key);
 	bool live = record != NULL && !record_ended(record);
 	bool was_open = live && record_synchronized(record);
-	uint64_t opened = tcp->count.opened;
+	uint64_t opened = tcp->count.opened, rejected = rejections(tcp);
+
+	catch_up(tcp, record, &segment);
+	if (live)
+		count_before_start(tcp, record, &segment);
+
+	uint64_t duplicates = tcp->count.duplicates;
 	bool taken = tcp_ops.input(proto, packet);
 
+	handshake_after_input(tcp, &segment);
+	if ((record == NULL || rejections(tcp) != rejected) &&
+	    tcp->count.duplicates == duplicates && (segment.flags & (SYN | RST)) == 0 &&
+	    segment.len > 0 && !history_repeats_ended(tcp, &segment))
+		skipped(SKIP_TCP_STRAY, segment.len);
 	/* A record that has just ended lasts until the step's output. */
 	if (live && record_ended(record) && (was_open || tcp->count.opened != opened))
-		note_ending(tcp, record);
+		history_end(tcp, record);
 	leave_sending_to_host(tcp, segment.key);
 	return taken;
 }
@@ -158,39 +149,6 @@ icmp_error(struct proto *proto, const struct ipv4_packet *quoted)
 }
 
 static void
-end_by_host(struct conn *conn)
-{
-	if (record_synchronized(conn->record))
-		note_ending(conn->tcp, conn->record);
-	tcp_end(conn, -ECONNRESET);
-}
-
-/* A SYN that was sent again may be captured after the answer, and after the first data. */
-static bool
-repeats_own_syn(const struct record *record, const struct segment *syn)
-{
-	if (!record_synchronized(record))
-		return record->state == SYN_SENT && record->snd_una == syn->seq;
-	return !record->passive &&
-	       seq_within(syn->seq + 1, record->snd_una - UINT16_MAX, record->snd_una);
-}
-
-static void
-observe_syn(struct tcp *tcp, struct record *record, const struct segment *syn)
-{
-	if (record != NULL && record->state != TIME_WAIT) {
-		if (repeats_own_syn(record, syn))
-			return;
-		end_by_host(tcp_activate(tcp, record));
-	}
-
-	struct socket *socket = socket_with_room(tcp, syn->key);
-
-	if (socket != NULL)
-		conn_set_iss(tcp_connect(tcp, socket, syn->key), syn->seq);
-}
-
-static void
 observe_segment(struct conn *conn, const struct segment *segment)
 {
 	struct record *record = conn->record;
@@ -200,11 +158,8 @@ observe_segment(struct conn *conn, const struct segment *segment)
 	if ((segment->flags & RST) != 0) {
 		/* In a handshake, a RST answers a stray segment and ends nothing. */
 		if (record->state != SYN_SENT)
-			end_by_host(conn);
-	} else if ((segment->flags & SYN) != 0) {
-		if (record->state == SYN_RECEIVED)
-			conn_set_iss(conn, segment->seq);
-	} else if (record_sending(record)) {
+			handshake_forget(conn->tcp, record);
+	} else if ((segment->flags & SYN) == 0 && record_sending(record)) {
 		backlog->snd_nxt = seq_max(backlog->snd_nxt, segment->seq + segment->len);
 		if ((segment->flags & FIN) != 0 && backlog->snd_nxt == segment->seq + segment->len)
 			tcp_fin_sent(conn);
@@ -220,14 +175,45 @@ replay_tcp_observe(struct proto *proto, const struct ipv4_packet *packet)
 	if (!tcp_segment_parse(&segment, packet))
 		return;
 	segment.key = key_of_sent(packet);
+	handshake_observe(tcp, &segment);
 
 	struct record *record = table_on_wire(tcp, segment.key);
 
-	if (segment.flags == SYN)
-		observe_syn(tcp, record, &segment);
-	else if (record != NULL && record->state != TIME_WAIT)
+	if (record != NULL && record->state != TIME_WAIT &&
+	    !is_stray(record, segment.ack, segment.seq))
 		observe_segment(tcp_activate(tcp, record), &segment);
 	leave_sending_to_host(tcp, segment.key);
+}
+
+uint32_t
+replay_tcp_lacks(struct proto *proto, const struct ipv4_packet *packet, bool sent)
+{
+	struct tcp *tcp = tcp_of(proto);
+	struct segment segment;
+
+	if (!tcp_segment_parse(&segment, packet) || (segment.flags & (SYN | ACK | RST)) != ACK)
+		return 0;
+
+	const struct record *record = table_on_wire(tcp, sent ? key_of_sent(packet) : segment.key);
+
+	if (record == NULL || !record_receiving(record) ||
+	    (!sent && (history_is_leftover(tcp, record, &segment) ||
+		       is_stray(record, segment.seq, segment.ack))))
+		return 0;
+
+	/* Only data and a FIN show where data ends. Any other number may count a FIN as a byte. */
+	bool exact = !sent && segment_end(&segment) != segment.seq;
+	uint32_t end = (sent ? segment.ack : segment.seq + segment.len) - !exact;
+	uint32_t ahead = end - record->rcv_nxt;
+
+	return ahead <= (exact ? WIDEST_WINDOW : FLIGHT_MAX) ? ahead : 0;
+}
+
+static void
+destroy(struct proto *proto)
+{
+	history_free();
+	tcp_ops.destroy(proto);
 }
 
 static struct proto *
@@ -246,7 +232,10 @@ create(struct netif *netif, const struct proto_limits *limits)
 	/* The captured host may have taken a stale segment, and then no repair of it follows. */
 	tcp->ack_tolerance_min = FLIGHT_MAX;
 	tcp->timestamp_life = 0;
-	memset(endings, 0, sizeof(endings));
+	if (!history_init(tcp)) {
+		destroy(proto);
+		return NULL;
+	}
 	return proto;
 }
 
@@ -257,6 +246,7 @@ replay_tcp_ops(void)
 
 	ops = tcp_ops;
 	ops.create = create;
+	ops.destroy = destroy;
 	ops.input = input;
 	ops.icmp_error = icmp_error;
 	return &ops;

@@ -10,7 +10,7 @@ DISSECTOR = SOURCE / "app/wireshark/umsg.lua"
 NATIVE_PORT = 21837
 ETHERNET = 1
 MACS = bytes.fromhex("02000000000a" "02000000000b")
-FIN, SYN, RST, ACK = 1, 2, 4, 16
+FIN, SYN, RST, PSH, ACK = 1, 2, 4, 8, 16
 
 
 def checksum(data):
@@ -49,6 +49,12 @@ def tcp(src, dst, seq, ack, flags, data=b"", stamp=None):
     return transport(src, dst, socket.IPPROTO_TCP, fields, bytes(2) + options + data)
 
 
+def unsized(segment, data):
+    """An empty TCP segment with `data` added and an IP length of 0, as offloads leave it."""
+    head = segment[:2] + bytes(2) + segment[4:10]
+    return head + checksum(head + segment[12:20]) + segment[12:] + data
+
+
 def native(src, dst, flags, body, version=1):
     header = struct.pack("!BBH", version, flags, port_of(dst))
     return udp(src, f"{dst.split(':')[0]}:{NATIVE_PORT}", header + body)
@@ -75,6 +81,18 @@ def fragments(packet, size, ident=1):
 
 def ethernet(packet, tags=b""):
     return MACS + tags + b"\x08\x00" + packet
+
+
+def pppoe(packet, protocol=b"\x00\x21"):
+    return struct.pack("!BBHH", 0x11, 0, 7, len(protocol + packet)) + protocol + packet
+
+
+def nflog(packet, order="<"):
+    """With an attribute that needs padding before the packet, and another after it."""
+    def attribute(kind, value):
+        return struct.pack(order + "HH", 4 + len(value), kind) + value + bytes(-len(value) % 4)
+
+    return b"\2\0\0\0" + attribute(10, b"in\0") + attribute(9, packet) + attribute(11, bytes(4))
 
 
 def write_pcap(path, frames, link=ETHERNET, order="<", snap=262144, times=None):

@@ -1,9 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "script.h"
+#include "umsg-replay/skipped.h"
 #include "umsg-replay/tcp.h"
 
 #define OWN(...) observe(&(struct packet){.flags = __VA_ARGS__})
 #define CAPTURED_ISS 123456
+
+static uint64_t skips[SKIPS];
+
+void
+skipped(enum skip reason, uint64_t count)
+{
+	skips[reason] += count;
+}
 
 static void
 observe(const struct packet *packet)
@@ -26,6 +35,7 @@ static void
 start_replay(void)
 {
 	restart((struct proto_limits){.peers = 64}, true);
+	memset(skips, 0, sizeof(skips));
 }
 
 START_TEST(the_client_is_played_with_the_captured_numbers)
@@ -123,11 +133,44 @@ START_TEST(a_handshake_is_given_three_minutes_and_no_second_syn)
 START_TEST(data_behind_a_gap_outlasts_the_timeout)
 {
 	start_replay();
-	IN("A", 1, 1, TEXT("a"));
+	IN("A", 0, 1, TEXT("aa"));
 	IN("A", 3, 1, TEXT("c"));
 	pass(600 * SECOND);
 	IN("A", 2, 1, TEXT("b"));
-	TOLD("opened 'a' 'b' 'c'");
+	TOLD("opened 'aa' 'b' 'c'");
+}
+
+START_TEST(data_on_a_syn_waits_for_the_host_to_take_it)
+{
+	start_replay();
+	IN("S", TEXT("early"));
+	IN("S");
+	TOLD("");
+	sent();
+	OWN("SA", 0, 6);
+	TOLD("opened 'early'");
+	ck_assert_uint_eq(skips[SKIP_TCP_SYN_DATA], 0);
+}
+
+START_TEST(a_syn_for_ports_in_use_waits_for_the_hosts_answer)
+{
+	start_replay();
+	IN("A", 1, 1, TEXT("old"));
+	IN("S", 9000);
+	TOLD("opened 'old'");
+	OWN("SA", 500000, 9001);
+	IN("A", 9001, 500001, TEXT("new"));
+	TOLD("reset:ECONNRESET opened 'new'");
+}
+
+START_TEST(a_keepalive_opens_nothing)
+{
+	start_replay();
+	IN("A", 9, 1, TEXT("?"));
+	SENT("");
+	IN("A", 10, 1, TEXT("y"));
+	TOLD("opened 'y'");
+	ck_assert_uint_eq(skips[SKIP_TCP_KEEPALIVE], 1);
 }
 
 UNIT_TESTS("replay")
@@ -141,4 +184,7 @@ UNIT_TESTS("replay")
 	tcase_add_test(tcase, repairs_are_left_to_the_captured_host);
 	tcase_add_test(tcase, a_handshake_is_given_three_minutes_and_no_second_syn);
 	tcase_add_test(tcase, data_behind_a_gap_outlasts_the_timeout);
+	tcase_add_test(tcase, data_on_a_syn_waits_for_the_host_to_take_it);
+	tcase_add_test(tcase, a_syn_for_ports_in_use_waits_for_the_hosts_answer);
+	tcase_add_test(tcase, a_keepalive_opens_nothing);
 }
