@@ -2,7 +2,6 @@
 #include "native.h"
 
 #include "native/admission.h"
-#include "native/native.h"
 #include "native/pairs.h"
 
 /* A capture may also begin in the middle of a stream, which is taken up at its next message. */
@@ -30,7 +29,7 @@ input(struct proto *proto, const struct ipv4_packet *packet)
 
 	if (wire_parse(&frame, packet->l4, packet->l4_len) && frame.data != NULL &&
 	    frame.common->version == WIRE_VERSION && ipv4_intact(packet))
-		admit(container_of(proto, struct native, proto), packet, &frame);
+		admit(native_of(proto), packet, &frame);
 	return native_ops.input(proto, packet);
 }
 

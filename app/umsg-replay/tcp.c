@@ -9,7 +9,6 @@
 #include "tcp/headers.h"
 #include "tcp/open.h"
 #include "tcp/table.h"
-#include "tcp/tcp.h"
 
 /* The peer kept to the captured host's window, which may have been the widest there is. */
 #define WIDEST_WINDOW (1u << 30)

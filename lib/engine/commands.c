@@ -5,8 +5,6 @@
 
 #include <rte_atomic.h>
 
-#include "engine/regions.h"
-
 /* Commands from one endpoint in one step, so that it cannot crowd the others out. */
 #define COMMAND_BURST 128
 
@@ -15,6 +13,24 @@ enum outcome {
 	LATER,
 	INVALID,
 };
+
+/* Returns NULL unless all `len` bytes lie in one of the endpoint's regions. */
+static const uint8_t *
+resolve(const struct endpoint *endpoint, uint64_t address, uint32_t len)
+{
+	uint64_t index = address >> CHANNEL_REGION_SHIFT;
+	uint64_t offset = address & ((UINT64_C(1) << CHANNEL_REGION_SHIFT) - 1);
+
+	if (index >= CHANNEL_REGIONS)
+		return NULL;
+
+	const struct region *region = &endpoint->regions[index];
+	/* Pairs with the release in endpoint_add_region(). */
+	const uint8_t *base = __atomic_load_n(&region->base, __ATOMIC_ACQUIRE);
+
+	return base != NULL && offset < region->size && len <= region->size - offset ? base + offset
+										     : NULL;
+}
 
 static bool
 take_pieces(const struct endpoint *endpoint, const struct command *command, unsigned int max,
@@ -27,7 +43,7 @@ take_pieces(const struct endpoint *endpoint, const struct command *command, unsi
 	for (unsigned int i = 0; i < command->count; i++) {
 		send->piece.len[i] = command->pieces.len[i];
 		send->piece.base[i] =
-			regions_resolve(endpoint, command->pieces.address[i], send->piece.len[i]);
+			resolve(endpoint, command->pieces.address[i], send->piece.len[i]);
 		if (send->piece.base[i] == NULL)
 			return false;
 		len += send->piece.len[i];
@@ -146,7 +162,7 @@ static enum outcome
 post_token(struct endpoint *endpoint, const struct command *command)
 {
 	const uint8_t *buffer =
-		regions_resolve(endpoint, command->pieces.address[0], command->pieces.len[0]);
+		resolve(endpoint, command->pieces.address[0], command->pieces.len[0]);
 	struct op *op = free_op(endpoint, command);
 
 	if (op == NULL || buffer == NULL)

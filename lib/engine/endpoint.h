@@ -97,6 +97,14 @@ struct roster {
 	uint64_t *expulsions;
 };
 
+static inline bool
+region_holds(const struct region *region, const uint8_t *bytes)
+{
+	const uint8_t *base = __atomic_load_n(&region->base, __ATOMIC_ACQUIRE);
+
+	return base != NULL && (uintptr_t)bytes - (uintptr_t)base < region->size;
+}
+
 static inline void
 endpoint_add_news(struct endpoint *endpoint, uint8_t news)
 {

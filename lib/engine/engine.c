@@ -6,12 +6,8 @@
 
 #include <rte_udp.h>
 
-#include "engine/regions.h"
 #include "engine/roster.h"
 #include "engine/scheduler.h"
-#include "inet/udp.h"
-#include "native/native.h"
-#include "tcp/tcp.h"
 
 /* Frames that the port has not taken by then are dropped, so that none lives for long. */
 #define PORT_PATIENCE (100 * MILLISECOND)
@@ -319,19 +315,6 @@ engine_counters(const struct engine *engine, unsigned int group, const char **na
 	return COUNTERS_OF(counter_names, engine->count);
 }
 
-unsigned int
-engine_report(struct engine *engine, enum engine_proto which, struct peer_report *reports,
-	      unsigned int max)
-{
-	struct proto *proto = engine->protos[which];
-	unsigned int count =
-		proto->ops->report != NULL ? proto->ops->report(proto, reports, max) : 0;
-
-	for (unsigned int i = 0; i < count; i++)
-		reports[i].ip = host_address(&engine->netif, reports[i].peer.host);
-	return count;
-}
-
 void
 engine_attach(struct engine *engine, struct endpoint *endpoint)
 {
@@ -349,6 +332,19 @@ void
 engine_doorbell(struct engine *engine __rte_unused, struct endpoint *endpoint)
 {
 	roster_heat(endpoint);
+}
+
+static bool
+region_in_use(const struct endpoint *endpoint, const struct region *region)
+{
+	for (const struct op *op = endpoint->ops; op < endpoint->ops + endpoint->channel.depth;
+	     op++) {
+		for (unsigned int i = 0; op->state != OP_FREE && i < op->send.pieces; i++) {
+			if (region_holds(region, op->send.piece.base[i]))
+				return true;
+		}
+	}
+	return false;
 }
 
 void

@@ -69,10 +69,6 @@ enum engine_proto engine_proto_of(enum channel_transport transport);
 #define ENGINE_COUNTER_GROUPS (ENGINE_PROTOS + 2)
 struct counters engine_counters(const struct engine *engine, unsigned int group, const char **name);
 
-/* As proto_ops.report, with the addresses filled in. */
-unsigned int engine_report(struct engine *engine, enum engine_proto which,
-			   struct peer_report *reports, unsigned int max);
-
 /* Endpoints. Any thread may create one, add its regions, read its statistics and free it. */
 
 /* `params` are valid and name the port; `memory` is channel_size() bytes of zeros. */

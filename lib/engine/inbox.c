@@ -4,7 +4,6 @@
 #include <errno.h>
 
 #include "engine/commands.h"
-#include "engine/regions.h"
 
 /* A partly arrived message is shown again once it has grown by this much. */
 #define PARTIAL_STEP 4096
@@ -298,6 +297,19 @@ event(struct socket *socket, struct peer peer, enum peer_event what, int status)
 	return true;
 }
 
+static struct rte_mbuf_ext_shared_info *
+pin(struct socket *socket, const uint8_t *bytes)
+{
+	struct endpoint *endpoint = endpoint_of(socket);
+	const struct engine_hooks *hooks = endpoint->roster->hooks;
+
+	for (unsigned int i = 0; i < CHANNEL_REGIONS; i++) {
+		if (region_holds(&endpoint->regions[i], bytes))
+			return hooks->pin(hooks->arg, endpoint->owner, i);
+	}
+	return NULL;
+}
+
 const struct socket_ops endpoint_socket_ops = {
 	.deliver = deliver,
 	.reserve = reserve,
@@ -308,5 +320,5 @@ const struct socket_ops endpoint_socket_ops = {
 	.unread = unread,
 	.event = event,
 	.complete = endpoint_complete,
-	.pin = regions_pin,
+	.pin = pin,
 };

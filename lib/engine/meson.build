@@ -1,4 +1,4 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sources = files('commands.c', 'engine.c', 'inbox.c', 'regions.c', 'roster.c', 'scheduler.c',
+sources = files('commands.c', 'engine.c', 'inbox.c', 'roster.c', 'scheduler.c',
     'setup.c')
 uses = [channel_dep, native_dep, tcp_dep]

@@ -14,14 +14,16 @@
 #define BURST 64
 #define FAILURES_MAX 4
 #define GRACE_MAX SECOND
-/* What is still arriving will soon be read, so long messages wait this much before they pass. */
-#define ARRIVALS_AWAITED (20 * MILLISECOND)
+#define PATIENCE_MIN (20 * MILLISECOND)
 
 static void
 send_to_back(struct socket *socket, struct waiter *waiter)
 {
+	bool needs_memory = waiter->needs_memory;
+
 	socket_stop_waiting(waiter);
 	socket_wait(socket, waiter, waiter->len);
+	waiter->needs_memory = needs_memory;
 }
 
 /* A waiter delivers all that it can. If it has more, it then queues again. */
@@ -48,7 +50,7 @@ serve_in_order(struct socket *socket, uint64_t now)
 			break;
 		if (serve(socket, first, now) || first->socket == NULL)
 			continue;
-		if (first->len > SEND_INLINE_MAX || TAILQ_NEXT(first, link) == NULL)
+		if (first->needs_memory || TAILQ_NEXT(first, link) == NULL)
 			break;
 		/* It lacks neither memory nor a place, so it waits for another in the queue. */
 		send_to_back(socket, first);
@@ -87,13 +89,16 @@ reader_is_behind(struct socket *socket, uint64_t now)
 static uint32_t
 longest_to_pass(struct socket *socket, const struct waiter *first, uint64_t now)
 {
-	if (first->len <= SEND_INLINE_MAX)
+	uint32_t shorter = RTE_MAX(first->len, SEND_INLINE_MAX + 1u) - 1;
+	/* What is still arriving will soon be read, and long messages must not take its place. */
+	uint64_t patience = TAILQ_EMPTY(&socket->queue.arrivals) ? PATIENCE_MIN : socket->timeout;
+
+	if (!first->needs_memory)
 		return UINT32_MAX;
 	if (reader_is_behind(socket, now))
 		return SEND_INLINE_MAX;
-	if (now - socket->queue.first.since < ARRIVALS_AWAITED)
-		return RTE_MIN(first->len - 1, SHORT_MESSAGE_MAX);
-	return first->len - 1;
+	return now - socket->queue.first.since < patience ? RTE_MIN(shorter, SHORT_MESSAGE_MAX)
+							  : shorter;
 }
 
 static void
@@ -153,8 +158,8 @@ poll_queue(struct socket *socket, uint64_t now)
 		queue->first.since = now;
 	queue->passing_max = longest_to_pass(socket, first, now);
 	serve_passers(socket, first, now);
-	if (first->len > SEND_INLINE_MAX && queue->progress_at != now)
-		evict_one(socket, now - queue->first.since, now);
+	if (first->needs_memory && queue->progress_at != now)
+		evict_one(socket, now - first->since, now);
 	return true;
 }
 
@@ -166,11 +171,6 @@ scheduler_run(struct timers *timers, uint64_t now)
 	for (unsigned int i = 0; i < BURST && (timer = timers_expire(timers, now)) != NULL; i++) {
 		struct socket *socket = container_of(timer, struct socket, queue.timer);
 		struct room_queue *queue = &socket->queue;
-
-		/* Room has just run short. */
-		if (timer->due == 0)
-			queue->progress_at = now;
-
 		bool again = poll_queue(socket, now);
 		uint64_t interval = (now - queue->progress_at) / POLLS_PER_STANDSTILL;
 

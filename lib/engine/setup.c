@@ -55,7 +55,7 @@ void
 endpoint_add_region(struct endpoint *endpoint, unsigned int region, void *base, size_t size)
 {
 	endpoint->regions[region].size = size;
-	/* Pairs with the acquire in regions_resolve(). */
+	/* Pairs with the acquire in resolve(). */
 	__atomic_store_n(&endpoint->regions[region].base, base, __ATOMIC_RELEASE);
 }
 

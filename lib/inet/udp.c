@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Plain UDP (RFC 768). A send is complete once its frames are queued. */
-#include "inet/udp.h"
-
 #include <errno.h>
 #include <stdlib.h>
 
 #include "inet/internal.h"
+#include "proto/proto.h"
 
 #define UDP_HEADERS (sizeof(struct rte_ipv4_hdr) + sizeof(struct rte_udp_hdr))
 #define UDP_PAYLOAD_MAX (UINT16_MAX - UDP_HEADERS)
@@ -87,7 +86,8 @@ udp_create(struct netif *netif, const struct proto_limits *limits __rte_unused)
 		return NULL;
 	list_clear(&udp->queue);
 	list_clear(&udp->deferred);
-	proto_init(&udp->proto, &udp_ops, netif, COUNTERS_OF(counter_names, udp->count));
+	proto_init(&udp->proto, &udp_ops, netif, &netif->now,
+		   COUNTERS_OF(counter_names, udp->count));
 	return &udp->proto;
 }
 

@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The native protocol as the engine sees it. */
-#include "native/native.h"
-
 #include <assert.h>
 
 #include "native/admission.h"
@@ -28,12 +26,6 @@ static_assert(offsetof(struct wire_common, port) == NATIVE_DST_PORT_OFFSET, "ste
 
 static const char *const counter_names[] = {NATIVE_COUNTERS(COUNTER_NAME)};
 
-static inline struct native *
-native_of(struct proto *proto)
-{
-	return container_of(proto, struct native, proto);
-}
-
 static void
 native_destroy(struct proto *proto)
 {
@@ -57,7 +49,8 @@ native_create(struct netif *netif, const struct proto_limits *limits)
 	if (native == NULL)
 		return NULL;
 	native->netif = netif;
-	proto_init(&native->proto, &native_ops, netif, COUNTERS_OF(counter_names, native->count));
+	proto_init(&native->proto, &native_ops, netif, &netif->now,
+		   COUNTERS_OF(counter_names, native->count));
 	native->cookie_key[0] = netif_random(netif);
 	native->cookie_key[1] = netif_random(netif);
 	TAILQ_INIT(&native->active);
@@ -157,12 +150,6 @@ native_send(struct proto *proto, struct send *send)
 		return false;
 	sender_enqueue(native, flow, send);
 	return true;
-}
-
-static void
-native_follow(struct proto *proto __rte_unused, struct send *leader, struct send *list)
-{
-	sender_append(leader->owner, list);
 }
 
 static void
@@ -308,18 +295,6 @@ native_icmp_error(struct proto *proto, const struct ipv4_packet *quoted)
 	}
 }
 
-static bool
-native_retry(struct proto *proto, struct waiter *waiter)
-{
-	return receiver_retry(native_of(proto), container_of(waiter, struct flow, rx.waiter));
-}
-
-static bool
-native_evict(struct proto *proto, struct arrival *arrival, uint64_t waited __rte_unused)
-{
-	return receiver_evict(native_of(proto), container_of(arrival, struct flow, rx.arrival));
-}
-
 static void
 native_output(struct proto *proto, bool idle)
 {
@@ -370,13 +345,15 @@ describe_flow(const struct flow *flow)
 }
 
 static struct peer_report
-report_pair(const struct pair *pair)
+report_pair(const struct native *native, const struct pair *pair)
 {
 	const struct flow *flow = pair->flow;
-	struct peer_report report = {.peer = key_peer(pair->entry.key),
-				     .local_port = key_port(pair->entry.key),
-				     .round_trip = pair->rtt,
-				     .state = "idle"};
+	struct peer_report report = {
+		.ip = host_address(native->netif, key_peer(pair->entry.key).host),
+		.port = key_peer(pair->entry.key).port,
+		.local_port = key_port(pair->entry.key),
+		.round_trip = pair->rtt,
+		.state = "idle"};
 
 	if (flow != NULL) {
 		report.state = describe_flow(flow);
@@ -398,13 +375,13 @@ native_report(struct proto *proto, struct peer_report *reports, unsigned int max
 	unsigned int count = 0;
 
 	for (; flow != NULL && count < max; flow = TAILQ_NEXT(flow, active_link))
-		reports[count++] = report_pair(flow->pair);
+		reports[count++] = report_pair(native, flow->pair);
 	for (uint32_t i = 0; i < RTE_MIN(native->pairs.records.touched, 4 * max) && count < max;
 	     i++) {
 		const struct pair *pair = slab_at(&native->pairs.records, i);
 
 		if (pair->in_use && pair->flow == NULL)
-			reports[count++] = report_pair(pair);
+			reports[count++] = report_pair(native, pair);
 	}
 	return count;
 }
@@ -416,13 +393,13 @@ const struct proto_ops native_ops = {
 	.unbound = native_unbound,
 	.release = native_release,
 	.send = native_send,
-	.follow = native_follow,
+	.follow = sender_follow,
 	.grown = native_grown,
 	.request = native_request,
 	.input = native_input,
 	.icmp_error = native_icmp_error,
-	.retry = native_retry,
-	.evict = native_evict,
+	.retry = receiver_retry,
+	.evict = receiver_evict,
 	.output = native_output,
 	.report = native_report,
 };

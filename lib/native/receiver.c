@@ -265,7 +265,7 @@ end_stall(struct native *native, struct flow *flow)
 {
 	struct receiver *rx = &flow->rx;
 
-	if (rx->waiter.len > SEND_INLINE_MAX && rx->arrival.len + rx->arrival.placed > 0) {
+	if (rx->waiter.needs_memory && rx->arrival.len + rx->arrival.placed > 0) {
 		if (!begin_arrival(rx->waiter.socket, rx))
 			return false;
 		flow->pair->delivered += rx->header_len;
@@ -278,8 +278,10 @@ end_stall(struct native *native, struct flow *flow)
 }
 
 bool
-receiver_retry(struct native *native, struct flow *flow)
+receiver_retry(struct proto *proto, struct waiter *waiter)
 {
+	struct native *native = native_of(proto);
+	struct flow *flow = container_of(waiter, struct flow, rx.waiter);
 	uint64_t before = flow->pair->delivered;
 
 	if (flow->rx.stalled)
@@ -294,8 +296,10 @@ receiver_retry(struct native *native, struct flow *flow)
 
 /* The sender is told, and sends the message again. A token works once, so its message stays. */
 bool
-receiver_evict(struct native *native, struct flow *flow)
+receiver_evict(struct proto *proto, struct arrival *arrival, uint64_t waited __rte_unused)
 {
+	struct native *native = native_of(proto);
+	struct flow *flow = container_of(arrival, struct flow, rx.arrival);
 	const struct receiver *rx = &flow->rx;
 
 	if (receiver_blocked(rx) || rx->arrival.token != 0 ||

@@ -16,8 +16,8 @@ void receiver_take(struct native *native, struct flow *flow, const struct wire_f
 		   bool marked, bool copied);
 
 /* As proto_ops.retry and proto_ops.evict. */
-bool receiver_retry(struct native *native, struct flow *flow);
-bool receiver_evict(struct native *native, struct flow *flow);
+bool receiver_retry(struct proto *proto, struct waiter *waiter);
+bool receiver_evict(struct proto *proto, struct arrival *arrival, uint64_t waited);
 
 /* Stalls a receiver that has waited long for room. Returns when to call again. */
 uint64_t receiver_limit_holding(struct native *native, struct flow *flow);

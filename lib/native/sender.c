@@ -80,8 +80,9 @@ sender_enqueue(struct native *native, struct flow *flow, struct send *send)
 
 /* The send before these has just been queued, so the flow is ready and the cursor before them. */
 void
-sender_append(struct flow *flow, struct send *list)
+sender_follow(struct proto *proto __rte_unused, struct send *leader, struct send *list)
 {
+	struct flow *flow = leader->owner;
 	struct send *tail = flow->tx.tail;
 	uint64_t end = flow->tx.end;
 

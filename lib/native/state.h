@@ -79,6 +79,12 @@ struct native {
 	uint32_t flows_of_port[UINT16_MAX + 1];
 };
 
+static inline struct native *
+native_of(struct proto *proto)
+{
+	return container_of(proto, struct native, proto);
+}
+
 /* The flow may have something to send. */
 static inline void
 flow_ready(struct native *native, struct flow *flow)

@@ -3,19 +3,26 @@
 
 #include <string.h>
 
-#include <rte_common.h>
-
 #include "proto/proto.h"
+
+static void
+poll_soon(struct socket *socket)
+{
+	socket->queue.progress_at = *socket->proto->now;
+	timer_arm(socket->proto->room_timers, &socket->queue.timer, 0);
+}
 
 bool
 socket_wait(struct socket *socket, struct waiter *waiter, uint32_t len)
 {
 	waiter->len = len;
+	waiter->needs_memory = len > SEND_INLINE_MAX;
 	if (waiter->socket != NULL)
 		return false;
 	if (TAILQ_EMPTY(&socket->queue.waiters))
-		timer_arm(socket->proto->room_timers, &socket->queue.timer, 0);
+		poll_soon(socket);
 	waiter->socket = socket;
+	waiter->since = *socket->proto->now;
 	TAILQ_INSERT_TAIL(&socket->queue.waiters, waiter, link);
 	return false;
 }
@@ -45,11 +52,15 @@ socket_stop_waiting(struct waiter *waiter)
 bool
 socket_reserve(struct socket *socket, struct waiter *waiter, struct arrival *arrival)
 {
-	if (!socket_admits(socket, waiter, arrival->len) || !socket->ops->reserve(socket, arrival))
-		return socket_wait(socket, waiter, RTE_MAX(arrival->len, SEND_INLINE_MAX + 1u));
+	if (!socket_admits(socket, waiter, arrival->len) ||
+	    !socket->ops->reserve(socket, arrival)) {
+		socket_wait(socket, waiter, arrival->len);
+		waiter->needs_memory = true;
+		return false;
+	}
 	TAILQ_INSERT_TAIL(&socket->queue.arrivals, arrival, link);
 	if (arrival->len > SHORT_MESSAGE_MAX && socket_room_is_wanted(socket))
-		timer_arm(socket->proto->room_timers, &socket->queue.timer, 0);
+		poll_soon(socket);
 	return true;
 }
 

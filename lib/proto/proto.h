@@ -25,6 +25,7 @@ struct proto_limits {
 struct proto {
 	const struct proto_ops *ops;
 	struct netif *netif;
+	const uint64_t *now; /* the netif's */
 	/* When output() is next wanted: 0 for the next step, or NEVER. Any call may lower it. */
 	uint64_t due;
 	struct worklist ready;    /* peers with something to send */
@@ -45,8 +46,8 @@ enum proto_request {
 };
 
 struct peer_report {
-	struct peer peer;
-	uint32_t ip; /* of peer.host, which means nothing outside its engine; see engine_report() */
+	uint32_t ip; /* an id would mean nothing outside its engine */
+	uint16_t port;
 	uint16_t local_port;
 	uint16_t mtu;
 	uint32_t window;
@@ -100,12 +101,15 @@ struct proto_ops {
 	unsigned int (*report)(struct proto *proto, struct peer_report *reports, unsigned int max);
 };
 
+extern const struct proto_ops native_ops, tcp_ops, udp_ops;
+
 static inline void
 proto_init(struct proto *proto, const struct proto_ops *ops, struct netif *netif,
-	   struct counters counters)
+	   const uint64_t *now, struct counters counters)
 {
 	proto->ops = ops;
 	proto->netif = netif;
+	proto->now = now;
 	proto->due = NEVER;
 	proto->counters = counters;
 	TAILQ_INIT(&proto->ready);

@@ -85,7 +85,9 @@ struct arrival {
 struct waiter {
 	struct socket *socket;
 	TAILQ_ENTRY(waiter) link;
-	uint32_t len; /* over SEND_INLINE_MAX if it needs memory */
+	uint64_t since;
+	uint32_t len;
+	bool needs_memory; /* and not just a place among the deliveries */
 };
 
 /* Who waits for a socket's room. Protocols join through delivery.h; engine/scheduler.c decides. */

@@ -93,7 +93,7 @@ drain_event(struct conn *conn, enum peer_event event, int status)
 		return true;
 	if (socket->peer_events &&
 	    !socket->ops->event(socket, key_peer(conn->record->entry.key), event, status))
-		return false;
+		return socket_wait(socket, &conn->backlog->waiter, 0);
 	conn->backlog->events &= ~(1 << event);
 	return true;
 }
@@ -255,8 +255,10 @@ tcp_receive_out_of_order(struct conn *conn, uint32_t seq, const uint8_t *data, u
 }
 
 bool
-tcp_receive_evict(struct tcp *tcp, struct backlog *backlog, uint64_t waited)
+tcp_receive_evict(struct proto *proto, struct arrival *arrival, uint64_t waited)
 {
+	struct backlog *backlog = container_of(arrival, struct backlog, assembly.arrival);
+	struct tcp *tcp = tcp_of(proto);
 	uint64_t timeout = backlog->holder->timeout;
 
 	if (backlog_blocked(backlog) || waited < timeout ||

@@ -15,7 +15,7 @@ void tcp_receive_out_of_order(struct conn *conn, uint32_t seq, const uint8_t *da
 bool tcp_receive_drain(struct conn *conn);
 
 /* As proto_ops.evict. It resets the connection, so it is patient. */
-bool tcp_receive_evict(struct tcp *tcp, struct backlog *backlog, uint64_t waited);
+bool tcp_receive_evict(struct proto *proto, struct arrival *arrival, uint64_t waited);
 
 /* Forgets all that the socket is owed. */
 void tcp_receive_discard(struct backlog *backlog);

@@ -56,16 +56,10 @@ tcp_table_oldest_queued(const struct tcp *tcp, uint64_t key)
 	return next;
 }
 
-static uint32_t
-position_of(const struct tcp *tcp, const struct record *record)
-{
-	return record - (const struct record *)tcp->table.records.objects + 1;
-}
-
 void
 tcp_list_append(struct tcp *tcp, struct record_list *list, struct record *record)
 {
-	uint32_t position = position_of(tcp, record);
+	uint32_t position = record - record_at(tcp, 1) + 1;
 
 	record->prev = list->last;
 	record->next = 0;

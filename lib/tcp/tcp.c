@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The calls of proto_ops. */
-#include "tcp/tcp.h"
-
 #include <errno.h>
 
 #include "tcp/active.h"
@@ -43,7 +41,8 @@ create(struct netif *netif, const struct proto_limits *limits)
 	tcp->secret[0] = netif_random(netif);
 	tcp->secret[1] = netif_random(netif);
 	TAILQ_INIT(&tcp->headers);
-	proto_init(&tcp->proto, &tcp_ops, netif, COUNTERS_OF(counter_names, tcp->count));
+	proto_init(&tcp->proto, &tcp_ops, netif, &netif->now,
+		   COUNTERS_OF(counter_names, tcp->count));
 	if (tcp_table_init(tcp, limits) != 0) {
 		destroy(&tcp->proto);
 		return NULL;
@@ -241,13 +240,6 @@ retry(struct proto *proto, struct waiter *waiter)
 	return tcp_receive_drain(tcp_activate(tcp_of(proto), backlog->record));
 }
 
-static bool
-evict(struct proto *proto, struct arrival *arrival, uint64_t waited)
-{
-	return tcp_receive_evict(tcp_of(proto),
-				 container_of(arrival, struct backlog, assembly.arrival), waited);
-}
-
 static struct peer_report
 describe(const struct tcp *tcp, const struct record *record)
 {
@@ -258,7 +250,8 @@ describe(const struct tcp *tcp, const struct record *record)
 	const struct backlog *backlog = record->backlog;
 	const struct conn *conn = backlog != NULL ? backlog->conn : NULL;
 	struct peer_report report = {
-		.peer = key_peer(record->entry.key),
+		.ip = host_address(tcp->netif, key_peer(record->entry.key).host),
+		.port = key_peer(record->entry.key).port,
 		.local_port = key_port(record->entry.key),
 		.mtu = RTE_MIN(record->mss + HEADERS_LEN, tcp->netif->conf.mtu),
 		.window = record->snd_wnd << record->snd_scale,
@@ -313,7 +306,7 @@ const struct proto_ops tcp_ops = {
 	.refuse = refuse,
 	.icmp_error = tcp_icmp_input,
 	.retry = retry,
-	.evict = evict,
+	.evict = tcp_receive_evict,
 	.output = tcp_step,
 	.report = report,
 };

@@ -149,8 +149,9 @@ set_up(void)
 	ck_assert_int_eq(timers_init(&timers, 1), 0);
 	memset(senders, 0, sizeof(senders));
 	proto.ops = &proto_ops;
+	proto.now = &now;
 	proto.room_timers = &timers;
-	socket = (struct socket){.ops = &ops};
+	socket = (struct socket){.ops = &ops, .timeout = 5 * SECOND};
 	now = SECOND;
 	memory = MEMORY;
 	written = taken = 0;
@@ -238,6 +239,32 @@ START_TEST(a_newcomer_does_not_take_the_room_that_a_waiter_is_about_to_find)
 	ck_assert_uint_eq(read_one(), 0);
 }
 
+START_TEST(long_messages_do_not_pass_while_others_are_still_arriving)
+{
+	senders[0].arrival.len = LONG;
+	ck_assert(socket_reserve(&socket, &senders[0].waiter, &senders[0].arrival));
+	offer(1, LONG, 1);
+	offer(2, MEDIUM, 1);
+	offer(3, SHORT, 1);
+	pass(4 * SECOND);
+	ck_assert_uint_eq(read_one(), 3);
+	ck_assert_uint_eq(senders[2].left, 1);
+	pass(2 * SECOND);
+	ck_assert_uint_eq(read_one(), 2);
+}
+
+START_TEST(a_wait_counts_from_joining_and_not_from_coming_first)
+{
+	senders[0] = (struct sender){.arrival.len = MEMORY, .stopped = true};
+	ck_assert(socket_reserve(&socket, &senders[0].waiter, &senders[0].arrival));
+	offer(1, LONG, 1);
+	offer(2, LONG, 1);
+	pass(900 * MILLISECOND);
+	socket_stop_waiting(&senders[1].waiter);
+	pass(200 * MILLISECOND);
+	ck_assert_uint_eq(read_one(), 2);
+}
+
 START_TEST(only_as_many_stopped_senders_are_evicted_as_stand_in_the_way)
 {
 	for (unsigned int i = 0; i < 10; i++) {
@@ -261,5 +288,7 @@ UNIT_TESTS("scheduler")
 	tcase_add_test(tcase, a_waiter_that_has_gone_delays_nobody);
 	tcase_add_test(tcase, shorter_messages_pass_once_the_reader_has_caught_up);
 	tcase_add_test(tcase, a_newcomer_does_not_take_the_room_that_a_waiter_is_about_to_find);
+	tcase_add_test(tcase, long_messages_do_not_pass_while_others_are_still_arriving);
+	tcase_add_test(tcase, a_wait_counts_from_joining_and_not_from_coming_first);
 	tcase_add_test(tcase, only_as_many_stopped_senders_are_evicted_as_stand_in_the_way);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "fixture.h"
-#include "inet/udp.h"
+#include "proto/proto.h"
 
 #define PORT 7000
 #define PENDING 1

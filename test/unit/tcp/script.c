@@ -226,8 +226,8 @@ state(void)
 	unsigned int count = tcp_ops.report(stack.proto, reports, RTE_DIM(reports));
 
 	for (unsigned int i = 0; i < count; i++) {
-		if (host_address(&stack.netif, reports[i].peer.host) == peer.ip &&
-		    reports[i].peer.port == peer.port && reports[i].local_port == port)
+		if (reports[i].ip == peer.ip && reports[i].port == peer.port &&
+		    reports[i].local_port == port)
 			return reports[i].state;
 	}
 	return "none";

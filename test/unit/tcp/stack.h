@@ -7,8 +7,9 @@
 
 #include "base/held.h"
 #include "inet/hosts.h"
+#include "proto/proto.h"
 #include "support/unit.h"
-#include "tcp/tcp.h"
+#include "tcp/params.h"
 
 #define IP(a, b, c, d) rte_cpu_to_be_32(RTE_IPV4((uint32_t)(a), b, c, d))
 #define SELF IP(10, 0, 0, 1)

@@ -84,9 +84,13 @@ unclaimed(void *arg, struct rte_mbuf *frame)
 static void
 report_peers(struct worker *worker)
 {
-	for (unsigned int i = 0; i < ENGINE_PROTOS; i++)
-		worker->report_count[i] =
-			engine_report(worker->engine, i, worker->reports[i], REPORTS_MAX);
+	for (unsigned int i = 0; i < ENGINE_PROTOS; i++) {
+		struct proto *proto = engine_proto(worker->engine, i);
+
+		if (proto->ops->report != NULL)
+			worker->report_count[i] =
+				proto->ops->report(proto, worker->reports[i], REPORTS_MAX);
+	}
 	tell_control(worker->node, &worker->report_mail);
 }
 

@@ -113,7 +113,7 @@ add_peers(json_t *root, const struct worker *worker, enum engine_proto proto)
 		json_array_append_new(
 			json_object_get(root, "peers"),
 			json_pack("{so si ss? sf sI si sI sI}", "address",
-				  address(transports[proto], report->ip, report->peer.port),
+				  address(transports[proto], report->ip, report->port),
 				  "local_port", report->local_port, "state", report->state,
 				  "round_trip_us", (double)report->round_trip / MICROSECOND,
 				  "window", (json_int_t)report->window, "mtu", report->mtu,
