@@ -186,6 +186,8 @@ void
 engine_take_over(struct engine *engine, uint64_t now, struct rte_mbuf **frames, unsigned int count)
 {
 	engine->netif.now = now;
+	/* As in a step, a token must be known before a frame that uses it. */
+	roster_poll(&engine->roster);
 	take_frames(engine, frames, count, false);
 }
 

@@ -298,13 +298,17 @@ roster_prepare_sleep(struct roster *roster)
 void
 roster_destroy(struct roster *roster)
 {
-	for (unsigned int state = 0; state < ENDPOINT_STATES; state++) {
-		struct endpoint *endpoint;
+	for (unsigned int state = 0; state < ENDPOINT_STATES;) {
+		struct endpoint *endpoint = TAILQ_FIRST(&roster->lists[state]);
 
-		while ((endpoint = TAILQ_FIRST(&roster->lists[state])) != NULL) {
-			stop_serving(endpoint, ENDPOINT_LINGERING);
-			release(endpoint);
-			roster_tell(roster);
+		if (endpoint == NULL) {
+			state++;
+			continue;
 		}
+		stop_serving(endpoint, ENDPOINT_LINGERING);
+		release(endpoint);
+		roster_tell(roster);
+		/* News may have moved another to a list that was empty. */
+		state = 0;
 	}
 }
