@@ -20,7 +20,7 @@ enum engine_proto {
 };
 
 /* Most mbufs that an engine holds, for whoever sizes the pool. */
-#define ENGINE_HELD_MAX (NETIF_HELD_MAX + 2 * HELD_MAX + 3 * FRAME_QUEUE_SIZE)
+#define ENGINE_HELD_MAX (NETIF_HELD_MAX + 2 * HELD_MAX + 4 * FRAME_QUEUE_SIZE)
 
 struct engine;
 struct endpoint;

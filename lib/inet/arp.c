@@ -50,7 +50,6 @@ struct arp {
 	struct timers timers;
 	uint64_t asked_at;
 	uint64_t reminded_at;
-	bool announce;
 	uint32_t count;
 	uint32_t hand; /* where eviction looks next */
 	struct neighbour neighbours[NEIGHBOURS];
@@ -106,44 +105,16 @@ static struct neighbour *
 find_or_add(struct netif *netif, host_id host)
 {
 	struct arp *arp = netif->tables->arp;
-	struct neighbour *neighbour = find(netif, host);
 
-	if (neighbour != NULL)
-		return neighbour;
-	neighbour = arp->count < NEIGHBOURS ? &arp->neighbours[arp->count++] : evict(netif);
+	if (host_at(netif, host)->neighbour != 0)
+		return find(netif, host);
+
+	struct neighbour *neighbour =
+		arp->count < NEIGHBOURS ? &arp->neighbours[arp->count++] : evict(netif);
+
 	*neighbour = (struct neighbour){.host = host_hold(netif, host)};
 	host_at(netif, host)->neighbour = neighbour - arp->neighbours + 1;
 	return neighbour;
-}
-
-static bool
-arp_send(struct netif *netif, uint16_t opcode, const struct rte_ether_addr *mac, rte_be32_t ip)
-{
-	if (netif->wire.count == FRAME_QUEUE_SIZE)
-		return false;
-
-	struct rte_mbuf *frame = rte_pktmbuf_alloc(netif->conf.pool);
-
-	if (frame == NULL)
-		return false;
-
-	uint8_t *bytes =
-		(uint8_t *)rte_pktmbuf_append(frame, RTE_ETHER_MIN_LEN - RTE_ETHER_CRC_LEN);
-	struct rte_arp_hdr arp = {
-		.arp_hardware = RTE_BE16(RTE_ARP_HRD_ETHER),
-		.arp_protocol = RTE_BE16(RTE_ETHER_TYPE_IPV4),
-		.arp_hlen = RTE_ETHER_ADDR_LEN,
-		.arp_plen = sizeof(ip),
-		.arp_opcode = rte_cpu_to_be_16(opcode),
-		.arp_data = {.arp_sha = netif->conf.mac, .arp_sip = netif->conf.ip, .arp_tip = ip},
-	};
-
-	if (opcode == RTE_ARP_OP_REPLY)
-		arp.arp_data.arp_tha = *mac;
-	memset(bytes, 0, frame->data_len);
-	memcpy(bytes + ether_write(netif, bytes, mac, RTE_ETHER_TYPE_ARP), &arp, sizeof(arp));
-	netif->wire.frames[netif->wire.count++] = frame;
-	return true;
 }
 
 /* Questions leave half of the queue to other traffic, but that cannot shut them out. */
@@ -167,9 +138,12 @@ ask(struct netif *netif, struct neighbour *neighbour)
 {
 	bool unicast = neighbour->state == KNOWN && neighbour->questions < UNICAST_QUESTIONS;
 
-	netif->tables->count.arp_requests_sent +=
-		arp_send(netif, RTE_ARP_OP_REQUEST, unicast ? &neighbour->mac : &ether_broadcast,
-			 host_address(netif, neighbour->host));
+	/* A question would draw the address's traffic to this node. */
+	if (netif->tables->claim.held)
+		netif->tables->count.arp_requests_sent +=
+			arp_send(netif, RTE_ARP_OP_REQUEST, netif->conf.ip,
+				 unicast ? &neighbour->mac : &ether_broadcast,
+				 host_address(netif, neighbour->host));
 	schedule(netif, neighbour, RTE_MIN(FIRST_WAIT << neighbour->questions, LONGEST_WAIT));
 	neighbour->questions++;
 	netif->tables->arp->asked_at = netif->now;
@@ -213,23 +187,11 @@ wait_for_link(struct netif *netif, struct neighbour *neighbour)
 }
 
 void
-arp_announce(struct netif *netif)
-{
-	if (netif->conf.index != 0)
-		return;
-	netif->tables->arp->announce = true;
-	netif_wake(netif, netif->now);
-}
-
-void
 arp_tick(struct netif *netif)
 {
 	struct arp *arp = netif->tables->arp;
 	struct timer *timer;
 
-	if (arp->announce)
-		arp_send(netif, RTE_ARP_OP_REQUEST, &ether_broadcast, netif->conf.ip);
-	arp->announce = false;
 	while (may_ask(netif) && (timer = timers_expire(&arp->timers, netif->now)) != NULL) {
 		struct neighbour *neighbour = container_of(timer, struct neighbour, timer);
 
@@ -319,7 +281,7 @@ arp_is_fixed(const struct netif *netif, host_id host)
 }
 
 void
-arp_heard(struct netif *netif, host_id host)
+arp_heard(struct netif *netif, host_id host, const struct rte_ether_addr *mac)
 {
 	bool on_link = netif_on_link(netif, host_address(netif, host));
 	struct neighbour *neighbour = find(netif, on_link ? host : netif->tables->gateway);
@@ -328,6 +290,14 @@ arp_heard(struct netif *netif, host_id host)
 		neighbour->state = UNKNOWN;
 		netif_routes_changed(netif);
 	}
+	/* Another MAC proves nothing, since the way back may differ, but is worth a question. */
+	if (neighbour != NULL && neighbour->state == KNOWN && !neighbour->fixed &&
+	    !rte_is_same_ether_addr(&neighbour->mac, mac)) {
+		arp_doubt(netif, neighbour->host);
+		if (neighbour->timer.position == 0)
+			return;
+	}
+	host_at(netif, host)->last_mac = mac_end(mac);
 }
 
 static bool
@@ -348,8 +318,12 @@ arp_handle(struct netif *netif, const struct rte_arp_hdr *arp)
 	bool for_us = arp->arp_data.arp_tip == netif->conf.ip;
 	bool asks_us = for_us && arp->arp_opcode == RTE_BE16(RTE_ARP_OP_REQUEST);
 
-	if (!is_ipv4_over_ethernet(arp) || rte_is_multicast_ether_addr(&mac))
+	/* A multicast MAC is how some clusters share an address. */
+	if (!is_ipv4_over_ethernet(arp) || rte_is_broadcast_ether_addr(&mac))
 		return false;
+	if ((sender == netif->conf.ip || (asks_us && sender == 0 && !tables->claim.held)) &&
+	    !rte_is_same_ether_addr(&mac, &netif->conf.mac))
+		claim_contested(netif);
 	if (sender == netif->conf.ip) {
 		tables->count.drop_own_address += netif->conf.index == 0;
 		return true;
@@ -365,8 +339,8 @@ arp_handle(struct netif *netif, const struct rte_arp_hdr *arp)
 	host_release(netif, host);
 	if (neighbour != NULL)
 		confirm(netif, neighbour, &mac);
-	if (asks_us && netif->conf.index == 0) {
-		if (arp_send(netif, RTE_ARP_OP_REPLY, &mac, sender))
+	if (asks_us && netif->conf.index == 0 && tables->claim.held) {
+		if (arp_send(netif, RTE_ARP_OP_REPLY, netif->conf.ip, &mac, sender))
 			tables->count.arp_replies_sent++;
 		else
 			tables->count.drop_no_buffer++;

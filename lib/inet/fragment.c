@@ -110,11 +110,9 @@ ipv4_send(struct netif *netif, const struct route *route, uint8_t protocol,
 {
 	struct headers headers = {.l2_len = route->header_len - sizeof(struct rte_ipv4_hdr)};
 	struct rte_ipv4_hdr *ip = ip_of(&headers);
-	/* Each engine has its own identifications, so that no two use one at a time. */
-	uint16_t number = netif->tables->packet_ids++ % ((UINT16_MAX + 1) / netif->conf.engines);
 
 	memcpy(headers.bytes, route->header, route->header_len);
-	ip->packet_id = rte_cpu_to_be_16(number * netif->conf.engines + netif->conf.index);
+	ip->packet_id = ipv4_next_id(netif, route);
 	ip->fragment_offset = 0;
 	ip->next_proto_id = protocol;
 	return queue_fragments(netif, ipv4_queue(netif, route), &headers, route->mtu, payload) != 0;

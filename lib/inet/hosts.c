@@ -4,10 +4,14 @@
 host_id
 host_get(struct netif *netif, rte_be32_t address)
 {
-	const struct host *host = table_find(&netif->hosts, address);
+	struct host *host = table_find(&netif->hosts, address);
 
-	if (host == NULL && !slab_full(&netif->hosts.records))
+	if (host == NULL && !slab_full(&netif->hosts.records)) {
+		uint16_t start = (netif->now ^ address) * netif->hosts.secret >> 48;
+
 		host = table_add(&netif->hosts, address);
+		host->packet_id = start * netif->packet_id_step + netif->conf.index;
+	}
 	return host != NULL ? host_hold(netif, host - host_at(netif, 1) + 1) : 0;
 }
 

@@ -12,8 +12,9 @@ struct host {
 	struct table_entry entry; /* its key is the address */
 	uint32_t references;
 	uint32_t neighbour; /* position in ARP's table, from 1; 0: none */
-	uint16_t path_mtu;  /* counts until path_expires */
-	uint64_t path_expires;
+	uint16_t path;      /* position among the lowered MTUs, from 1; 0: none */
+	uint16_t packet_id; /* a count for each host tells nobody about the traffic with others */
+	uint32_t last_mac;  /* the end of the one that its packets have been coming from */
 };
 
 /* Returns a new reference, or 0 while the table is full. */

@@ -68,12 +68,12 @@ take_error(struct netif *netif, struct rte_mbuf *frame, const struct icmphdr *ic
 		.dst = ip->dst_addr,
 		.protocol = ip->next_proto_id,
 		.error = error_of(icmp),
-		/* Routers older than RFC 1191 leave it 0. */
-		.mtu = RTE_MAX(rte_be_to_cpu_16(icmp->un.frag.mtu), NETIF_MTU_MIN),
+		.mtu = rte_be_to_cpu_16(icmp->un.frag.mtu),
 	};
 	if (!packet_name_host(netif, packet, packet->dst))
 		return netif_drop(frame, &netif->tables->count.drop_hosts_full);
 	netif->tables->count.icmp_errors_received++;
+	netif->tables->count.rejected_by_router += packet->error == -EHOSTUNREACH;
 	return NETIF_ICMP_ERROR;
 }
 

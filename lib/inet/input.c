@@ -137,8 +137,9 @@ packet_input(struct netif *netif, struct rte_mbuf *frame, unsigned int l2_len,
 		return netif_take(frame);
 	if (unlikely(!packet_name_host(netif, packet, packet->src)))
 		return netif_drop(frame, &netif->tables->count.drop_hosts_full);
-	if (unlikely(netif->now < netif->tables->unreachable_until))
-		arp_heard(netif, packet->host);
+	if (unlikely(netif->now < netif->tables->unreachable_until ||
+		     host_at(netif, packet->host)->last_mac != mac_end(&ether->src_addr)))
+		arp_heard(netif, packet->host, &ether->src_addr);
 	if (likely(packet->protocol == IPPROTO_UDP))
 		return udp_check(netif, frame, packet);
 	if (packet->protocol == IPPROTO_TCP)

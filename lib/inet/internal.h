@@ -18,12 +18,15 @@
 	X(arp_requests_sent)                                                                       \
 	X(arp_replies_sent)                                                                        \
 	X(arp_failures)                                                                            \
+	X(no_route)                                                                                \
 	X(arp_evictions)                                                                           \
 	X(wrong_vlan)                                                                              \
+	X(address_conflicts)                                                                       \
 	X(mac_changes)                                                                             \
 	X(echoes_answered)                                                                         \
 	X(icmp_errors_sent)                                                                        \
 	X(icmp_errors_received)                                                                    \
+	X(rejected_by_router)                                                                      \
 	X(icmp_errors_withheld)                                                                    \
 	X(path_mtus_lowered)                                                                       \
 	X(frames_attached)                                                                         \
@@ -46,6 +49,20 @@
 	X(drop_fragment_evicted)                                                                   \
 	X(drop_fragment_limit)
 
+/* An MTU that has been lowered. */
+struct path {
+	host_id host;
+	uint16_t mtu; /* just below NETIF_MTU_MIN for any that is less */
+	uint64_t expires;
+};
+
+struct claim {
+	uint64_t due;
+	uint64_t defend_after;
+	uint8_t probes_left;
+	bool held;
+};
+
 struct netif_tables {
 	struct {
 		INET_COUNTERS(COUNTER_FIELD)
@@ -55,14 +72,14 @@ struct netif_tables {
 	uint64_t unreachable_until; /* no neighbour is remembered as silent after this */
 	uint64_t paths_until;       /* no lowered MTU lasts beyond this */
 	uint64_t icmp_spent_until;  /* the allowance of errors is used up to this time */
-	uint32_t packet_ids;
 	uint64_t randoms;
 	uint64_t hash_key; /* odd */
+	struct claim claim;
 	struct arp *arp;
 	struct reassembly *reassembly;
 	host_id gateway;
 	uint32_t next_path;
-	host_id paths[PATHS_KEPT]; /* the latest whose MTU was lowered, kept for that alone */
+	struct path paths[PATHS_KEPT];
 };
 
 static inline enum netif_verdict
@@ -100,6 +117,8 @@ netif_routes_changed(struct netif *netif)
 {
 	if (++netif->route_epoch == 0)
 		netif->route_epoch = 1;
+	if (netif->unresolved.count > 0)
+		netif_wake(netif, netif->now);
 }
 
 static inline bool
@@ -151,6 +170,19 @@ extern const struct rte_ether_addr ether_broadcast;
 unsigned int ether_write(const struct netif *netif, uint8_t *to, const struct rte_ether_addr *dst,
 			 uint16_t type);
 
+/* Returns false if there is no room for the frame. */
+bool arp_send(struct netif *netif, uint16_t opcode, rte_be32_t from,
+	      const struct rte_ether_addr *mac, rte_be32_t ip);
+
+/* claim.c */
+
+/* The link has come up: probes for the node's address if conf.probe is set, and announces it. */
+void claim_begin(struct netif *netif);
+void claim_announce(struct netif *netif);
+void claim_tick(struct netif *netif);
+/* Another host has the address, or is asking for it as this node is. */
+void claim_contested(struct netif *netif);
+
 /* route.c */
 
 /* The way back to a packet's sender, through the MAC that it came from. */
@@ -158,6 +190,9 @@ void route_back(struct netif *netif, const struct ipv4_packet *packet, struct ro
 
 /* `host` may be NULL. Lowers `*expires` to when the answer will change. */
 uint16_t path_mtu(const struct netif *netif, const struct host *host, uint64_t *expires);
+
+/* Sends or drops the frames in netif.unresolved whose neighbour has answered or been given up. */
+void route_resolve_frames(struct netif *netif);
 
 /* arp.c */
 
@@ -171,11 +206,14 @@ int arp_resolve(struct netif *netif, host_id host, struct rte_ether_addr *mac, u
 void arp_doubt(struct netif *netif, host_id host);
 bool arp_is_fixed(const struct netif *netif, host_id host);
 
-/* Has the node's MAC broadcast at the next tick. */
-void arp_announce(struct netif *netif);
+/* An IP packet came from the host, through `mac`. */
+void arp_heard(struct netif *netif, host_id host, const struct rte_ether_addr *mac);
 
-/* An IP packet came from the host. */
-void arp_heard(struct netif *netif, host_id host);
+static inline uint32_t
+mac_end(const struct rte_ether_addr *mac)
+{
+	return *(const unaligned_uint32_t *)(mac->addr_bytes + 2);
+}
 
 /* icmp.c */
 

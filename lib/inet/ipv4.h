@@ -18,7 +18,16 @@
 static inline struct frame_queue *
 ipv4_queue(struct netif *netif, const struct route *route)
 {
+	if (unlikely(route->unresolved))
+		return &netif->unresolved;
 	return route->local ? &netif->loop : &netif->wire;
+}
+
+/* Even with DF set: a tunnel may clear it, and fragments with one identification would mix. */
+static inline rte_be16_t
+ipv4_next_id(const struct netif *netif, const struct route *route)
+{
+	return rte_cpu_to_be_16(*route->packet_id += netif->packet_id_step);
 }
 
 /* Starts a frame, or returns NULL while the queue is full or the pool empty. */
@@ -68,7 +77,7 @@ ipv4_offloaded(const struct route *route, const struct rte_mbuf *frame)
 }
 
 /*
- * Finishes a frame from ipv4_frame() and queues it, with DF set. `l4_sum` covers the `l4_len`
+ * Finishes a frame from ipv4_frame() and queues it. `l4_sum` covers the `l4_len`
  * bytes with their checksum field zero; it is not used if ipv4_offloaded().
  */
 static inline void
@@ -85,6 +94,7 @@ ipv4_output(struct netif *netif, const struct route *route, struct rte_mbuf *fra
 
 	ip->type_of_service = tos;
 	ip->total_length = rte_cpu_to_be_16(sizeof(*ip) + l4_len);
+	ip->packet_id = ipv4_next_id(netif, route);
 	ip->next_proto_id = protocol;
 	if (ipv4_offloaded(route, frame) && !route->local) {
 		frame->l2_len = route->header_len - sizeof(*ip);
@@ -95,8 +105,8 @@ ipv4_output(struct netif *netif, const struct route *route, struct rte_mbuf *fra
 	} else {
 		ip->hdr_checksum =
 			~checksum_fold(shared + ip->total_length + rte_cpu_to_be_16(tos) +
-				       RTE_BE16(RTE_IPV4_VHL_DEF << 8) +
-				       RTE_BE16(RTE_IPV4_HDR_DF_FLAG) + RTE_BE16(IPV4_TTL << 8));
+				       RTE_BE16(RTE_IPV4_VHL_DEF << 8) + ip->packet_id +
+				       ip->fragment_offset + RTE_BE16(IPV4_TTL << 8));
 		checksum = ~checksum_fold(pseudo + l4_sum);
 		if (checksum == 0 && udp)
 			checksum = UINT16_MAX;

@@ -15,7 +15,9 @@
 #include "proto/socket.h"
 
 #define FRAME_QUEUE_SIZE 256
-#define NETIF_MTU_MIN 576
+/* A path that is narrower still gets packets of this length, which its routers may fragment. */
+#define NETIF_MTU_MIN 552
+#define PATH_MTU_KEPT (600 * SECOND) /* RFC 1191, 6.3 */
 /* Most mbufs that reassembly holds, for whoever sizes the pool. */
 #define NETIF_HELD_MAX 2048
 /* Hosts enough for the neighbours, the paths, the ports and the protocols' default limits. */
@@ -43,6 +45,7 @@ struct netif_conf {
 	/* Bytes from which the port is better given external mbufs; 0: never. */
 	uint16_t attach_min;
 	bool back_to_back;   /* the wire is memory shared with one other host: it has no switch */
+	bool probe;          /* asks whether another host has the address, before it uses it */
 	bool tx_checksum;    /* the port finishes IPv4, UDP and TCP checksums */
 	bool skip_checksums; /* take every received checksum as good */
 };
@@ -54,9 +57,11 @@ struct netif {
 	host_id last_host;    /* of the latest packet */
 	struct table hosts;
 	bool link_down;
+	uint16_t packet_id_step; /* keeps each engine to identifications of its own */
 	struct netif_conf conf;
-	struct frame_queue wire; /* for the port */
-	struct frame_queue loop; /* for this node */
+	struct frame_queue wire;       /* for the port */
+	struct frame_queue loop;       /* for this node */
+	struct frame_queue unresolved; /* waiting for ARP */
 	struct counters counters;
 	struct netif_tables *tables;
 };
@@ -75,8 +80,8 @@ struct ipv4_packet {
 	bool verified;    /* the transport checksum needs no checking */
 	bool reassembled; /* just now, so it may be another engine's */
 	/* Of an ICMP error, which quotes at least 8 bytes at `l4`: */
-	int error; /* -ECONNREFUSED, -EHOSTUNREACH, or -EMSGSIZE with `mtu` */
-	uint16_t mtu;
+	int error;    /* -ECONNREFUSED, -EHOSTUNREACH, or -EMSGSIZE with `mtu` */
+	uint16_t mtu; /* 0 from routers older than RFC 1191 */
 };
 
 enum netif_verdict {
@@ -90,11 +95,13 @@ enum netif_verdict {
 struct route {
 	uint8_t header[RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN + sizeof(struct rte_ipv4_hdr)];
 	uint8_t header_len;
-	bool local;   /* to this node, through netif.loop */
-	bool offload; /* the transport checksum need not be computed */
+	bool local;      /* to this node, through netif.loop */
+	bool unresolved; /* through netif.unresolved */
+	bool offload;    /* the transport checksum need not be computed */
 	uint16_t mtu;
 	uint32_t address_sum; /* partial checksum of the two IP addresses */
 	uint32_t epoch;
+	uint16_t *packet_id; /* the host's, so a route is used only while its host is held */
 	uint64_t expires;
 };
 
@@ -103,7 +110,7 @@ int netif_init(struct netif *netif, const struct netif_conf *conf, uint64_t now)
 void netif_free(struct netif *netif);
 void netif_set_mac(struct netif *netif, const struct rte_ether_addr *mac);
 
-/* While the link is down ARP gives up on nobody. When it comes up, the node announces itself. */
+/* While the link is down ARP gives up on nobody. When it comes up, the node claims its address. */
 void netif_set_link(struct netif *netif, bool up);
 
 /* Runs the timers of ARP and reassembly. */
@@ -138,14 +145,17 @@ int netif_forward(struct netif *netif, struct rte_mbuf *frame);
  */
 int netif_route(struct netif *netif, host_id dst, struct route *route);
 
+/* The same for a frame that nobody will send again. While ARP is asking, that frame waits. */
+int netif_route_once(struct netif *netif, host_id dst, struct route *route);
+
 /* A protocol has heard nothing from `dst` for a while: ask again for the next hop's MAC. */
 void netif_doubt(struct netif *netif, host_id dst);
 
 /* Has packets for an address, whichever it is, go straight to a MAC, with no ARP. */
 void netif_set_neighbour(struct netif *netif, rte_be32_t ip, const struct rte_ether_addr *mac);
 
-/* A protocol believes an ICMP "fragmentation needed". Routes to `dst` shrink, for a time. */
-void netif_lower_mtu(struct netif *netif, host_id dst, uint16_t mtu);
+/* A protocol has found the path narrower than it thought. Routes to `dst` shrink, for a time. */
+void netif_lower_mtu(struct netif *netif, host_id dst, uint16_t mtu, uint64_t duration);
 
 /* The next number of a sequence that outsiders cannot predict and the seed replays. */
 uint64_t netif_random(struct netif *netif);

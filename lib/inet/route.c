@@ -4,34 +4,46 @@
 
 #include "inet/internal.h"
 
-#define PATH_LIFETIME (600 * SECOND) /* RFC 1191, 6.3 */
+static const struct path *
+lowered_path(const struct netif *netif, const struct host *host)
+{
+	const struct path *path =
+		host != NULL && host->path != 0 ? &netif->tables->paths[host->path - 1] : NULL;
+
+	return path != NULL && netif->now < path->expires ? path : NULL;
+}
 
 uint16_t
 path_mtu(const struct netif *netif, const struct host *host, uint64_t *expires)
 {
-	if (host == NULL || netif->now >= host->path_expires)
+	const struct path *path = lowered_path(netif, host);
+
+	if (path == NULL)
 		return netif->conf.mtu;
-	*expires = RTE_MIN(*expires, host->path_expires);
-	return RTE_MIN(host->path_mtu, netif->conf.mtu);
+	*expires = RTE_MIN(*expires, path->expires);
+	return RTE_MAX(path->mtu, NETIF_MTU_MIN);
 }
 
 void
-netif_lower_mtu(struct netif *netif, host_id dst, uint16_t mtu)
+netif_lower_mtu(struct netif *netif, host_id dst, uint16_t mtu, uint64_t duration)
 {
 	struct netif_tables *tables = netif->tables;
 	struct host *host = host_at(netif, dst);
-	uint64_t expires = NEVER;
+	const struct path *known = lowered_path(netif, host);
 
-	mtu = RTE_MAX(mtu, NETIF_MTU_MIN);
-	if (mtu >= path_mtu(netif, host, &expires))
+	mtu = mtu == 0 ? NETIF_MTU_MIN : RTE_MAX(mtu, NETIF_MTU_MIN - 1);
+	if (mtu >= (known != NULL ? known->mtu : netif->conf.mtu))
 		return;
-	host->path_mtu = mtu;
-	host->path_expires = tables->paths_until = netif->now + PATH_LIFETIME;
+	if (host->path == 0) {
+		const struct path *oldest = &tables->paths[tables->next_path++ % PATHS_KEPT];
 
-	host_id *kept = &tables->paths[tables->next_path++ % PATHS_KEPT];
-
-	host_release(netif, *kept);
-	*kept = host_hold(netif, dst);
+		if (oldest->host != 0)
+			host_at(netif, oldest->host)->path = 0;
+		host_release(netif, oldest->host);
+		host_at(netif, host_hold(netif, dst))->path = oldest - tables->paths + 1;
+	}
+	tables->paths[host->path - 1] = (struct path){dst, mtu, netif->now + duration};
+	tables->paths_until = RTE_MAX(tables->paths_until, netif->now + duration);
 	tables->count.path_mtus_lowered++;
 	netif_routes_changed(netif);
 }
@@ -48,9 +60,11 @@ route_fill(struct netif *netif, host_id host, const struct rte_ether_addr *mac, 
 {
 	unsigned int l2_len = ether_write(netif, route->header, mac, RTE_ETHER_TYPE_IPV4);
 	rte_be32_t dst = host_address(netif, host);
+	const struct path *path = lowered_path(netif, host_at(netif, host));
+	bool must_fit = path == NULL || path->mtu >= NETIF_MTU_MIN;
 	struct rte_ipv4_hdr ip = {
 		.version_ihl = RTE_IPV4_VHL_DEF,
-		.fragment_offset = RTE_BE16(RTE_IPV4_HDR_DF_FLAG),
+		.fragment_offset = must_fit ? RTE_BE16(RTE_IPV4_HDR_DF_FLAG) : 0,
 		.time_to_live = IPV4_TTL,
 		.src_addr = netif->conf.ip,
 		.dst_addr = dst,
@@ -59,6 +73,8 @@ route_fill(struct netif *netif, host_id host, const struct rte_ether_addr *mac, 
 	memcpy(route->header + l2_len, &ip, sizeof(ip));
 	route->header_len = l2_len + sizeof(ip);
 	route->local = is_local(netif, host);
+	route->unresolved = false;
+	route->packet_id = &host_at(netif, host)->packet_id;
 	route->offload = route->local || netif->conf.tx_checksum;
 	route->mtu = path_mtu(netif, host_at(netif, host), &expires);
 	route->address_sum = checksum_fold(checksum_fold(netif->conf.ip) + checksum_fold(dst));
@@ -98,12 +114,64 @@ netif_route(struct netif *netif, host_id dst, struct route *route)
 		int error = hop == 0 ? -EHOSTUNREACH : arp_resolve(netif, hop, &mac, &expires);
 
 		if (error != 0) {
+			netif->tables->count.no_route += hop == 0;
 			route->epoch = 0;
 			return error;
 		}
 	}
 	route_fill(netif, dst, &mac, expires, route);
 	return 0;
+}
+
+int
+netif_route_once(struct netif *netif, host_id dst, struct route *route)
+{
+	int error = netif_route(netif, dst, route);
+
+	if (error != -EAGAIN)
+		return error;
+	route_fill(netif, dst, &ether_broadcast, netif->now, route);
+	route->unresolved = true;
+	return 0;
+}
+
+/* Returns whether the frame has left the queue. */
+static bool
+resolve_frame(struct netif *netif, struct rte_mbuf *frame)
+{
+	struct rte_ether_hdr *ether = rte_pktmbuf_mtod(frame, struct rte_ether_hdr *);
+	unsigned int l2_len = sizeof(*ether) + (netif->conf.vlan != 0 ? RTE_VLAN_HLEN : 0);
+	const struct rte_ipv4_hdr *ip = rte_pktmbuf_mtod_offset(frame, void *, l2_len);
+	host_id host = host_get(netif, ip->dst_addr);
+	struct route route;
+	int error = host != 0 ? netif_route(netif, host, &route) : -ENOBUFS;
+
+	host_release(netif, host);
+	if (error == -EAGAIN)
+		return false;
+	if (error != 0) {
+		rte_pktmbuf_free(frame);
+	} else if (netif->wire.count < FRAME_QUEUE_SIZE) {
+		memcpy(ether, route.header, l2_len);
+		netif->wire.frames[netif->wire.count++] = frame;
+	} else {
+		netif_wake(netif, netif->now + QUEUE_FULL_WAIT);
+		return false;
+	}
+	return true;
+}
+
+void
+route_resolve_frames(struct netif *netif)
+{
+	struct frame_queue *queue = &netif->unresolved;
+	unsigned int kept = 0;
+
+	for (unsigned int i = 0; i < queue->count; i++) {
+		if (!resolve_frame(netif, queue->frames[i]))
+			queue->frames[kept++] = queue->frames[i];
+	}
+	queue->count = kept;
 }
 
 void

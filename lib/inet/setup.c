@@ -24,7 +24,7 @@ netif_init(struct netif *netif, const struct netif_conf *conf, uint64_t now)
 	tables->broadcast =
 		conf->prefix_len < 31 ? conf->ip | ~tables->netmask : RTE_IPV4_BROADCAST;
 	tables->hash_key = netif_random(netif) | 1;
-	tables->packet_ids = netif_random(netif);
+	netif->packet_id_step = rte_align32pow2(netif->conf.engines);
 	if (!table_init(&netif->hosts, conf->hosts != 0 ? conf->hosts : NETIF_HOSTS,
 			sizeof(struct host), tables->hash_key) ||
 	    arp_create(netif) != 0 || reassembly_create(netif) != 0) {
@@ -33,7 +33,7 @@ netif_init(struct netif *netif, const struct netif_conf *conf, uint64_t now)
 	}
 	if (conf->gateway != 0)
 		tables->gateway = host_get(netif, conf->gateway);
-	arp_announce(netif);
+	claim_begin(netif);
 	return 0;
 }
 
@@ -51,6 +51,7 @@ netif_free(struct netif *netif)
 		return;
 	empty_queue(&netif->wire);
 	empty_queue(&netif->loop);
+	empty_queue(&netif->unresolved);
 	arp_destroy(netif->tables->arp);
 	reassembly_destroy(netif->tables->reassembly);
 	table_free(&netif->hosts);
@@ -63,7 +64,7 @@ netif_set_mac(struct netif *netif, const struct rte_ether_addr *mac)
 {
 	netif->conf.mac = *mac;
 	netif_routes_changed(netif);
-	arp_announce(netif);
+	claim_announce(netif);
 }
 
 void
@@ -71,14 +72,16 @@ netif_set_link(struct netif *netif, bool up)
 {
 	netif->link_down = !up;
 	if (up)
-		arp_announce(netif);
+		claim_begin(netif);
 }
 
 void
 netif_tick(struct netif *netif)
 {
 	netif->due = NEVER;
+	claim_tick(netif);
 	arp_tick(netif);
+	route_resolve_frames(netif);
 	reassembly_tick(netif);
 }
 

@@ -323,7 +323,7 @@ udp_icmp_error(struct proto *proto, const struct ipv4_packet *quoted)
 		return;
 	udp_of(proto)->count.icmp_errors++;
 	if (quoted->error == -EMSGSIZE)
-		netif_lower_mtu(proto->netif, quoted->host, quoted->mtu);
+		netif_lower_mtu(proto->netif, quoted->host, quoted->mtu, PATH_MTU_KEPT);
 }
 
 const struct proto_ops udp_ops = {

@@ -72,5 +72,6 @@ admission_begin(struct native *native, struct pair *pair, uint64_t key, rte_be64
 	pair->rx_generation = native->proto.ports[key_port(key)]->generation;
 	pair->delivered = 0;
 	pair->too_long = false;
+	pair->failure = 0;
 	return pair;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The middle of a long message. Its frames differ only in their offset and their bytes, so each is
- * made from a copy of the headers of the one before.
+ * The middle of a long message. Its frames differ only in their ids, offsets and their bytes, so
+ * each is made from a copy of the headers of the one before.
  */
 #ifndef UMSG_NATIVE_BULK_H
 #define UMSG_NATIVE_BULK_H

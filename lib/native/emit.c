@@ -179,7 +179,7 @@ append_stream(struct builder *frame, struct send **cursor, uint64_t seq, uint32_
 static inline uint32_t
 frame_room(const struct flow *flow, const struct builder *frame)
 {
-	return flow_mtu(flow) - sizeof(struct rte_ipv4_hdr) - frame_len(frame);
+	return flow->route.mtu - sizeof(struct rte_ipv4_hdr) - frame_len(frame);
 }
 
 static inline bool
@@ -305,7 +305,7 @@ find_route(struct native *native, struct flow *flow)
 		return true;
 	if (error == -EAGAIN) {
 		work_move(&flow->work, &native->proto.unrouted);
-	} else if (flow->tx.head != NULL) {
+	} else {
 		sender_fail(native, flow, error);
 		work_move(&flow->work, NULL);
 	}

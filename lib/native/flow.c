@@ -13,7 +13,6 @@
 /* Time alone is no proof of silence: it may be this engine that was stopped. */
 #define PROBES_BEFORE_TIMEOUT 4
 #define DOUBT_ROUTE_AFTER (200 * MILLISECOND)
-#define MTU_LIMIT_KEPT (60 * SECOND)
 
 struct flow *
 flow_activate(struct native *native, struct pair *pair)
@@ -34,8 +33,7 @@ flow_activate(struct native *native, struct pair *pair)
 		.tx = {.next = pair->confirmed,
 		       .highest = pair->confirmed,
 		       .end = pair->confirmed,
-		       .loss_due = NEVER,
-		       .limit_lowered_at = now},
+		       .loss_due = NEVER},
 		.rx.ack_due = NEVER,
 		.held_share = {native->netif->conf.pool, &native->held_blocks, .unsplit = true},
 	};
@@ -105,8 +103,6 @@ run_sender(struct native *native, struct flow *flow)
 
 	if (tx->head == NULL)
 		return NEVER;
-	if (now - tx->limit_lowered_at >= MTU_LIMIT_KEPT)
-		flow->pair->mtu_limit = 0;
 	if (now >= tx->loss_due)
 		repair_find_losses(native, flow);
 	if (now < tx->probe_due)

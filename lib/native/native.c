@@ -287,9 +287,8 @@ native_icmp_error(struct proto *proto, const struct ipv4_packet *quoted)
 		/* Once the peer has answered, a router's complaint may be a passing one. */
 		if (flow->tx.open || quoted->error == -ECONNREFUSED)
 			sender_fail(native, flow, quoted->error);
-	} else if (RTE_MAX(quoted->mtu, NETIF_MTU_MIN) < flow->route.mtu) {
-		flow->route.mtu = RTE_MAX(quoted->mtu, NETIF_MTU_MIN);
-		netif_lower_mtu(native->netif, peer.host, flow->route.mtu);
+	} else if (quoted->mtu < flow->route.mtu) {
+		netif_lower_mtu(native->netif, peer.host, quoted->mtu, PATH_MTU_KEPT);
 		native->count.mtu_lowered++;
 		sender_rewind(native, flow);
 	}
@@ -335,13 +334,27 @@ native_output(struct proto *proto, bool idle)
 }
 
 static const char *
-describe_flow(const struct flow *flow)
+describe_pair(const struct pair *pair)
 {
-	if (flow->tx.head == NULL)
-		return receiver_blocked(&flow->rx) ? "no room" : "open";
-	if (flow->route.mtu == 0)
-		return "resolving";
-	return flow->tx.grant == 0 ? "peer full" : "sending";
+	const struct flow *flow = pair->flow;
+
+	if (flow != NULL && flow->tx.head != NULL) {
+		if (flow->route.mtu == 0)
+			return "resolving";
+		return flow->tx.grant == 0 ? "peer full" : "sending";
+	}
+	if (flow != NULL && receiver_blocked(&flow->rx))
+		return "no room";
+	switch (pair->failure) {
+	case EHOSTUNREACH:
+		return "unreachable";
+	case ETIMEDOUT:
+		return "silent";
+	case ECONNREFUSED:
+		return "refused";
+	default:
+		return flow != NULL ? "open" : "idle";
+	}
 }
 
 static struct peer_report
@@ -353,11 +366,10 @@ report_pair(const struct native *native, const struct pair *pair)
 		.port = key_peer(pair->entry.key).port,
 		.local_port = key_port(pair->entry.key),
 		.round_trip = pair->rtt,
-		.state = "idle"};
+		.state = describe_pair(pair)};
 
 	if (flow != NULL) {
-		report.state = describe_flow(flow);
-		report.mtu = flow_mtu(flow);
+		report.mtu = flow->route.mtu;
 		report.window = flow->tx.congestion.window;
 		report.round_trip = flow->tx.congestion.smoothed_rtt;
 		report.repairs = flow->tx.repairs;

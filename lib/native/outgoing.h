@@ -42,7 +42,7 @@ struct sender {
 	uint32_t echo;
 	uint32_t reorder_window;
 	uint64_t heard_at;
-	uint64_t probe_due, loss_due, limit_lowered_at;
+	uint64_t probe_due, loss_due;
 	uint64_t repairs;
 	uint64_t asked_again_at;
 	rte_be64_t cookie;

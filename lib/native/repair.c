@@ -5,17 +5,18 @@
 
 #define REORDER_WINDOW_MAX (10 * MILLISECOND)
 #define LOSSES_BEFORE_SMALLER_MTU 6
+#define GUESSED_MTU_KEPT (60 * SECOND)
 
 /* The largest common MTU that the segment's frame is over, or 0. */
 static uint16_t
 smaller_mtu(const struct flow *flow, const struct segment *segment)
 {
-	static const uint16_t common[] = {RTE_ETHER_MTU, 1280, NETIF_MTU_MIN};
+	static const uint16_t common[] = {RTE_ETHER_MTU, 1280, 576, NETIF_MTU_MIN};
 	const uint32_t headers = sizeof(struct rte_ipv4_hdr) + sizeof(struct wire_common) +
 				 sizeof(struct wire_data) + sizeof(struct wire_open);
 
 	for (unsigned int i = 0; i < RTE_DIM(common); i++) {
-		if (common[i] < flow_mtu(flow) && common[i] < segment->len + headers)
+		if (common[i] < flow->route.mtu && common[i] < segment->len + headers)
 			return common[i];
 	}
 	return 0;
@@ -32,8 +33,8 @@ declare_lost(struct native *native, struct flow *flow, struct segment *segment)
 	/* Probes pass and one frame keeps vanishing: some hop drops it without a word. */
 	if (segment == tx->first && smaller_mtu(flow, segment) != 0 &&
 	    ++tx->first_losses == LOSSES_BEFORE_SMALLER_MTU) {
-		flow->pair->mtu_limit = smaller_mtu(flow, segment);
-		tx->limit_lowered_at = native->netif->now;
+		netif_lower_mtu(native->netif, flow->peer.host, smaller_mtu(flow, segment),
+				GUESSED_MTU_KEPT);
 		tx->first_losses = 0;
 		native->count.mtu_lowered++;
 	}
@@ -170,11 +171,12 @@ repair_take_ack(struct native *native, struct flow *flow, const struct wire_ack 
 		return;
 	}
 	take_echo(tx, ack, wire_stamp(arrived));
+	flow->pair->failure = 0;
 	tx->open = false;
 	tx->cookie = 0;
 	tx->reported = UINT64_MAX;
 	tx->congestion.round.marked +=
-		ack->marks * RTE_MIN((uint32_t)flow_mtu(flow),
+		ack->marks * RTE_MIN((uint32_t)flow->route.mtu,
 				     congestion_frame_bytes(&tx->congestion, tx->grant));
 	if (progress) {
 		for (const struct segment *segment = tx->first;

@@ -191,6 +191,7 @@ sender_fail(struct native *native, struct flow *flow, int error)
 {
 	while (flow->tx.head != NULL)
 		sender_fail_head(native, flow, error);
+	flow->pair->failure = -error;
 	flow->tx.cookie = 0;
 	sender_restart(native, flow);
 }

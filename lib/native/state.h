@@ -36,8 +36,8 @@ struct pair {
 	struct flow *flow;
 	uint64_t used_at;
 	uint32_t rtt;
-	uint16_t mtu_limit; /* learned from frames that vanish; 0: none */
-	bool too_long;      /* why the incoming stream ended */
+	uint8_t failure; /* the errno of its last messages, until the peer is heard again */
+	bool too_long;   /* why the incoming stream ended */
 	bool in_use;
 };
 
@@ -99,14 +99,6 @@ static inline void
 flow_wake_by(struct native *native, struct flow *flow, uint64_t due)
 {
 	proto_arm(&native->proto, &native->timers, &flow->timer, due);
-}
-
-static inline uint16_t
-flow_mtu(const struct flow *flow)
-{
-	uint16_t limit = flow->pair->mtu_limit;
-
-	return limit != 0 && limit < flow->route.mtu ? limit : flow->route.mtu;
 }
 
 /* One is kept back for each flow, so frames for silent peers cannot stop the rest. */

@@ -41,6 +41,7 @@
 	X(messages_stalled)                                                                        \
 	X(drop_malformed)                                                                          \
 	X(drop_checksum)                                                                           \
+	X(drop_checksum_unfinished)                                                                \
 	X(drop_no_connection)                                                                      \
 	X(drop_sequence)                                                                           \
 	X(drop_acknowledgement)                                                                    \

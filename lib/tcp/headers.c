@@ -11,6 +11,7 @@ tcp_header_apply(struct conn *conn)
 		.seq = header->seq,
 		.ack = header->ack,
 		.window = header->window,
+		.ts_echo = header->ts_echo,
 		.len = conn->record->rcv_nxt - header->seq,
 		.flags = ACK,
 	};

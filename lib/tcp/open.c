@@ -136,7 +136,7 @@ tcp_established(struct conn *conn, const struct segment *segment)
 	conn->snd_wl1 = segment->seq;
 	conn->renew_window = UINT32_MAX;
 	backlog->syn_due = false;
-	tcp_measure(conn, conn_now(conn));
+	tcp_measure(conn, segment, conn_now(conn));
 	tcp_congestion_init(conn);
 	tcp_timeout_progress(conn);
 	tcp_sendq_acknowledge(&backlog->sendq, 0);

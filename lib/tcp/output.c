@@ -75,8 +75,8 @@ send_syn(struct conn *conn)
 	if (frame == NULL)
 		return NO_FRAME;
 	conn->backlog->syn_due = false;
-	conn->cc.timed_at = conn->backlog->attempts == 0 ? conn_now(conn) : NEVER;
-	conn->cc.timed_seq = conn->backlog->snd_nxt;
+	conn_time_segment(conn);
+	conn->cc.resent_at = conn_now(conn);
 	emit(conn, frame, &segment, 0);
 	return FINISHED;
 }
@@ -200,6 +200,10 @@ send_repairs(struct conn *conn)
 		cc->forced.start = seq_max(cc->forced.start, conn->record->snd_una);
 		if (seq_before(cc->forced.start, cc->forced.end) && !resend(conn, cc->forced))
 			return NO_FRAME;
+		if (cc->short_due && conn_flight(conn) > SHORT_SEGMENT)
+			resend(conn,
+			       (struct range){cc->forced.start, cc->forced.start + SHORT_SEGMENT});
+		cc->short_due = false;
 		cc->forced.start = cc->forced.end;
 	}
 	for (unsigned int i = 0; cc->recovering && tcp_pipe(conn) < cc->window; i++) {
@@ -263,10 +267,7 @@ send_segment(struct conn *conn, uint32_t max)
 		segment.flags |= FIN;
 		tcp_fin_sent(conn);
 	}
-	if (conn->cc.timed_at == NEVER) {
-		conn->cc.timed_at = conn_now(conn);
-		conn->cc.timed_seq = backlog->snd_nxt;
-	}
+	conn_time_segment(conn);
 	conn->replies |= conn_now(conn) - conn->header.arrived < REPLY_WAIT;
 	conn->tcp->count.bytes_sent += segment.len;
 	emit(conn, frame, &segment, sum);
@@ -341,10 +342,15 @@ tcp_transmit(struct conn *conn)
 		tcp_end(conn, error);
 		return true;
 	}
-	if (likely(error == 0))
+	if (likely(error == 0)) {
+		if (unlikely(conn->ack_unrouted))
+			conn->backlog->ack_at = 0;
+		conn->ack_unrouted = false;
 		outcome = send_due(conn);
-	else
-		conn->backlog->ack_at = NEVER; /* as good as lost */
+	} else {
+		conn->ack_unrouted |= conn->backlog->ack_at != NEVER;
+		conn->backlog->ack_at = NEVER;
+	}
 	work_move(&conn->work, NULL);
 	if (unlikely(error == -EAGAIN))
 		work_move(&conn->work, &conn->tcp->proto.unrouted);

@@ -8,7 +8,7 @@
 #define TCP_DEFAULT_CONNECTIONS (1u << 20)
 #define TCP_DEFAULT_ACTIVE 4096
 
-/* A connection leaves the active set when it has not been used for this long. */
+/* A connection leaves the active set when it is unused for this long, or two round trips. */
 #define TCP_QUIET_TIME (100 * MILLISECOND)
 
 /* The longest that a header waits. Linux sends a tail-loss probe after 2 ms at the soonest. */

@@ -9,8 +9,7 @@
 #define DUPLICATE_THRESHOLD 3u
 #define REORDERING_MAX 5
 #define REORDER_WAIT_MIN (50 * MICROSECOND)
-/* Fits any path, with timestamps. */
-#define SHORT_SEGMENT (NETIF_MTU_MIN - HEADERS_LEN - TIMESTAMPS_LEN)
+#define BOUNDED_SAMPLE_MAX SECOND
 
 void
 tcp_set_mss(struct conn *conn)
@@ -33,16 +32,48 @@ tcp_congestion_init(struct conn *conn)
 	};
 }
 
+/*
+ * After a retransmission nobody knows which copy is answered (Karn). Ignoring such answers would
+ * leave a path that is longer than the timer unmeasured for ever, so they give a lower bound, which
+ * an echoed timestamp makes tight. Returns 0 if that is no news.
+ */
+static uint64_t
+bounded_sample(const struct conn *conn, const struct segment *ack, uint64_t arrived)
+{
+	const struct record *record = conn->record;
+	uint64_t most = arrived - conn->cc.timed_at;
+	uint64_t least = arrived - RTE_MIN(conn->cc.resent_at, arrived);
+	int32_t ticks = (uint32_t)(arrived >> TICK_SHIFT) + conn->ts_offset - ack->ts_echo - 1;
+
+	if (record->timestamps && ticks > 0 && (uint64_t)ticks << TICK_SHIFT <= most)
+		least = RTE_MAX(least, (uint64_t)ticks << TICK_SHIFT);
+	else if (!record->timestamps && record->srtt == 0)
+		least = most;
+	return least > record->srtt ? RTE_MIN(least, BOUNDED_SAMPLE_MAX) : 0;
+}
+
 void
-tcp_measure(struct conn *conn, uint64_t arrived)
+tcp_measure(struct conn *conn, const struct segment *ack, uint64_t arrived)
 {
 	struct record *record = conn->record;
 	struct congestion *cc = &conn->cc;
 
 	if (cc->timed_at > arrived || seq_before(record->snd_una, cc->timed_seq))
 		return;
-	rtt_update(&record->srtt, &cc->rttvar, RTE_MIN(arrived - cc->timed_at + 1, UINT32_MAX));
+
+	uint64_t sample = likely(cc->resent_at == cc->timed_at)
+				  ? arrived - cc->timed_at + 1
+				  : bounded_sample(conn, ack, arrived);
+
+	if (sample != 0)
+		rtt_update(&record->srtt, &cc->rttvar, RTE_MIN(sample, UINT32_MAX));
 	cc->timed_at = NEVER;
+}
+
+static bool
+hears_sacks(const struct conn *conn)
+{
+	return conn->record->sack && !conn->cc.sacks_missing;
 }
 
 static uint32_t
@@ -72,7 +103,7 @@ tcp_resent(struct conn *conn, struct range range)
 
 	conn->tcp->count.repairs++;
 	cc->repairs++;
-	cc->timed_at = NEVER; /* Karn's rule */
+	cc->resent_at = conn_now(conn);
 	cc->undo_bytes += range.end - range.start;
 	cc->resent_at_nxt = conn->backlog->snd_nxt;
 	if (cc->recovering) {
@@ -143,7 +174,7 @@ tcp_probe_loss(struct conn *conn)
 	conn->tcp->count.probes++;
 	if (cc->recovering) {
 		resend_until(conn, record->snd_una + conn->mss);
-	} else if (record->sack && flight > conn->mss) {
+	} else if (hears_sacks(conn) && flight > conn->mss) {
 		cc->forced = (struct range){snd_nxt - conn->mss, snd_nxt};
 	} else {
 		cc->forced = (struct range){record->snd_una, snd_nxt};
@@ -155,7 +186,7 @@ tcp_probe_loss(struct conn *conn)
 static uint32_t
 next_plateau(uint32_t mtu)
 {
-	return mtu > 1500 ? 1500 : mtu > 1280 ? 1280 : NETIF_MTU_MIN;
+	return mtu > 1500 ? 1500 : mtu > 1280 ? 1280 : mtu > 576 ? 576 : NETIF_MTU_MIN;
 }
 
 static uint32_t
@@ -168,13 +199,17 @@ static void
 lower_mtu(struct conn *conn, uint16_t mtu)
 {
 	conn->tcp->count.mtu_reductions++;
-	netif_lower_mtu(conn->tcp->netif, key_peer(conn->record->entry.key).host, mtu);
-	conn->mss = mtu - overhead(conn);
+	netif_lower_mtu(conn->tcp->netif, key_peer(conn->record->entry.key).host, mtu,
+			PATH_MTU_KEPT);
+	conn->mss = RTE_MIN(conn->mss, RTE_MAX(mtu, NETIF_MTU_MIN) - overhead(conn));
+	conn->cc.undo_window = 0;
+	resend_until(conn, conn->backlog->snd_nxt);
 }
 
 /*
- * A path may drop long frames and say nothing. So a timeout sends a short segment: if that gets
- * through and full ones time out again, the MTU is at fault and not the link.
+ * A path may drop long frames and say nothing. So a timeout sends a short segment. If that gets
+ * through, the link may just have come back, so the next timeout sends a long one and a short one
+ * together. Only if the short one alone arrives is the MTU at fault.
  */
 static void
 test_for_black_hole(struct conn *conn)
@@ -184,14 +219,22 @@ test_for_black_hole(struct conn *conn)
 
 	if (len <= SHORT_SEGMENT)
 		return;
-	if (conn->record->black_hole) {
-		conn->record->black_hole = false;
-		lower_mtu(conn, next_plateau(len + overhead(conn)));
-	} else {
+	cc->suspect_len = len;
+	cc->short_due = conn->record->black_hole;
+	if (!cc->short_due)
 		cc->forced.end = cc->forced.start + SHORT_SEGMENT;
-		cc->window = SHORT_SEGMENT;
-		cc->sent_short = true;
-	}
+	cc->window = SHORT_SEGMENT;
+}
+
+static void
+judge_black_hole(struct conn *conn, uint32_t acked)
+{
+	bool only_short = acked == SHORT_SEGMENT;
+
+	if (only_short && conn->record->black_hole)
+		lower_mtu(conn, next_plateau(conn->cc.suspect_len + overhead(conn)));
+	conn->record->black_hole = only_short && !conn->record->black_hole;
+	conn->cc.suspect_len = 0;
 }
 
 void
@@ -215,12 +258,9 @@ tcp_too_big(struct conn *conn, uint16_t mtu)
 	uint32_t longest = RTE_MIN(conn->mss, conn_flight(conn)) + overhead(conn);
 
 	/* Routers from before RFC 1191 give no figure. */
-	mtu = mtu == 0 ? next_plateau(longest) : RTE_MAX(mtu, NETIF_MTU_MIN);
-	if (mtu >= longest)
-		return;
-	lower_mtu(conn, mtu);
-	conn->cc.undo_window = 0;
-	resend_until(conn, conn->backlog->snd_nxt);
+	mtu = mtu == 0 ? next_plateau(longest) : mtu;
+	if (mtu < longest)
+		lower_mtu(conn, mtu);
 }
 
 /* If the peer had all that was sent again, nothing was lost (RFC 3708). */
@@ -286,7 +326,7 @@ find_losses(struct conn *conn, bool advanced)
 		if (seq_before(cc->resent_at_nxt + conn->mss, sacked->at[sacked->count - 1].end) &&
 		    cc->resend != record->snd_una)
 			resend_until(conn, cc->lost);
-	} else if (advanced && !record->sack && cc->resend == record->snd_una) {
+	} else if (advanced && !hears_sacks(conn) && cc->resend == record->snd_una) {
 		resend_until(conn, seq_min(record->snd_una + conn->mss, snd_nxt));
 	}
 }
@@ -311,26 +351,27 @@ grow_window(struct conn *conn, uint32_t acked)
 }
 
 static void
-advance(struct conn *conn, uint32_t ack, uint64_t arrived)
+advance(struct conn *conn, const struct segment *segment, uint64_t arrived)
 {
+	uint32_t ack = segment->ack;
 	struct record *record = conn->record;
 	struct congestion *cc = &conn->cc;
 	uint32_t acked = ack - record->snd_una;
 
 	record->snd_una = ack;
 	tcp_sendq_acknowledge(&conn->backlog->sendq, acked);
-	tcp_measure(conn, arrived);
+	tcp_measure(conn, segment, arrived);
 	grow_window(conn, acked);
 	cc->dupacks = 0;
 	if (unlikely(conn->sacked.count > 0))
 		ranges_trim(&conn->sacked, ack);
 	if (unlikely(cc->recovering)) {
-		record->black_hole |= cc->sent_short && conn_flight(conn) > 0;
-		cc->sent_short = false;
 		cc->resend = seq_max(cc->resend, ack);
 		cc->lost = seq_max(cc->lost, ack);
 		cc->recovering = seq_before(ack, cc->recover);
-	} else if (acked >= conn->mss) {
+		if (cc->suspect_len != 0)
+			judge_black_hole(conn, acked);
+	} else if (acked > SHORT_SEGMENT) {
 		record->black_hole = false;
 	}
 }
@@ -369,7 +410,7 @@ tcp_acknowledged(struct conn *conn, const struct segment *segment, uint64_t arri
 	bool progress = advanced || (was_shut && resized);
 
 	if (advanced)
-		advance(conn, segment->ack, arrived);
+		advance(conn, segment, arrived);
 	if (unlikely(segment->sacks > 0) && record->sack)
 		progress |= note_sacks(conn, segment);
 	if (progress)
@@ -378,8 +419,11 @@ tcp_acknowledged(struct conn *conn, const struct segment *segment, uint64_t arri
 		tcp_timeout_answered(conn);
 
 	if (conn_flight(conn) > 0 && record->snd_wnd > 0) {
-		if (!record->sack && !advanced && !resized && segment_end(segment) == segment->seq)
+		if (segment->sacks == 0 && conn->sacked.count == 0 && !advanced && !resized &&
+		    segment_end(segment) == segment->seq)
 			cc->dupacks += cc->dupacks < UINT8_MAX;
+		cc->sacks_missing = segment->sacks == 0 &&
+				    (cc->sacks_missing || cc->dupacks >= DUPLICATE_THRESHOLD);
 		/* What was in flight when the window shut has been dropped. */
 		if (unlikely(was_shut && !advanced))
 			resend_until(conn, conn->backlog->snd_nxt);

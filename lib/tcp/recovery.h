@@ -8,13 +8,16 @@
 
 #include "tcp/state.h"
 
+/* Fits any path, with timestamps. */
+#define SHORT_SEGMENT (NETIF_MTU_MIN - HEADERS_LEN - TIMESTAMPS_LEN)
+
 void tcp_congestion_init(struct conn *conn);
 
 /* Takes the acknowledgement, window and SACK blocks of an accepted segment. */
 void tcp_acknowledged(struct conn *conn, const struct segment *segment, uint64_t arrived);
 
 /* Takes a round-trip sample if snd_una has passed the segment being timed. */
-void tcp_measure(struct conn *conn, uint64_t arrived);
+void tcp_measure(struct conn *conn, const struct segment *ack, uint64_t arrived);
 
 /* The bytes that are thought to be in the network. */
 uint32_t tcp_pipe(const struct conn *conn);

@@ -6,7 +6,7 @@ tcp_reply(struct tcp *tcp, const struct segment *segment)
 {
 	struct route route = {0};
 
-	if (netif_route(tcp->netif, key_peer(segment->key).host, &route) != 0)
+	if (netif_route_once(tcp->netif, key_peer(segment->key).host, &route) != 0)
 		return;
 
 	struct rte_mbuf *frame = ipv4_frame(tcp->netif, &route);

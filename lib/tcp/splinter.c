@@ -39,6 +39,7 @@ bypass(struct conn *conn, const struct segment *segment)
 	conn->header.arrived = conn_now(conn);
 	conn->header.seq = segment->seq;
 	conn->header.ack = segment->ack;
+	conn->header.ts_echo = segment->ts_echo;
 	conn->header.window = segment->window;
 	conn->header.waiting = true;
 	tcp_header_queue(conn);
@@ -61,10 +62,8 @@ tcp_splinter_input(struct proto *proto, const struct ipv4_packet *packet)
 
 	if (unlikely(record == NULL && tcp->proto.ports[key_port(segment.key)] == NULL))
 		return false;
-	if (unlikely(!ipv4_intact(packet))) {
-		tcp->count.drop_checksum++;
+	if (unlikely(!tcp_check_sum(tcp, packet)))
 		return true;
-	}
 	tcp->count.segments_received++;
 	if (unlikely(record == NULL)) {
 		tcp_listen_input(tcp, &segment);

@@ -141,6 +141,7 @@ struct header {
 	uint64_t arrived;
 	uint32_t seq;
 	uint32_t ack;
+	uint32_t ts_echo;
 	uint16_t window;
 	bool waiting;
 	struct work work; /* in no list once its acknowledgement has been seen to */
@@ -151,7 +152,8 @@ struct congestion {
 	uint32_t threshold;
 	uint32_t credit; /* bytes acknowledged towards the next segment of window */
 	uint32_t rttvar;
-	uint64_t timed_at; /* when the segment that ends at timed_seq left; NEVER if none */
+	uint64_t timed_at;  /* when the segment that ends at timed_seq left; NEVER if none */
+	uint64_t resent_at; /* the last retransmission since then, or timed_at */
 	uint32_t timed_seq;
 	/* While recovering, what is before `lost` and not SACKed is sent again, from `resend`. */
 	uint32_t recover;
@@ -165,8 +167,10 @@ struct congestion {
 	uint8_t reordering; /* doublings of the patience with a gap */
 	bool recovering;
 	bool probed_alone;
-	bool sent_short;
-	struct range forced; /* to be sent again, whatever the windows say */
+	bool sacks_missing;   /* they were agreed on, but something removes them */
+	bool short_due;       /* a short copy is to follow `forced` */
+	uint16_t suspect_len; /* of a segment that timed out, while a short one stands in for it */
+	struct range forced;  /* to be sent again, whatever the windows say */
 };
 
 struct conn {
@@ -185,7 +189,8 @@ struct conn {
 	uint32_t fin_seq;
 	bool fin_seen;
 	bool probe_due;
-	bool replies; /* the application has been answering before an ACK was needed */
+	bool ack_unrouted; /* one is owed as soon as there is a route */
+	bool replies;      /* the application has been answering before an ACK was needed */
 	uint64_t challenge_after;
 	struct range latest;    /* to be SACKed first */
 	struct range duplicate; /* to be reported (RFC 2883) */
@@ -236,6 +241,19 @@ static inline struct tcp *
 tcp_of(struct proto *proto)
 {
 	return container_of(proto, struct tcp, proto);
+}
+
+/* Counts the reason when it returns false. */
+static inline bool
+tcp_check_sum(struct tcp *tcp, const struct ipv4_packet *packet)
+{
+	if (likely(ipv4_intact(packet)))
+		return true;
+	if (ipv4_sum_unfinished(packet, ((const struct rte_tcp_hdr *)packet->l4)->cksum))
+		tcp->count.drop_checksum_unfinished++;
+	else
+		tcp->count.drop_checksum++;
+	return false;
 }
 
 /* A secret hash of a key. */
@@ -313,6 +331,16 @@ static inline uint32_t
 conn_flight(const struct conn *conn)
 {
 	return conn->backlog->snd_nxt - conn->record->snd_una;
+}
+
+/* Starts timing what has just been sent, unless something is being timed. */
+static inline void
+conn_time_segment(struct conn *conn)
+{
+	if (conn->cc.timed_at != NEVER)
+		return;
+	conn->cc.timed_at = conn->cc.resent_at = conn_now(conn);
+	conn->cc.timed_seq = conn->backlog->snd_nxt;
 }
 
 /* Called before a connection leaves its state, or stops being passive. */

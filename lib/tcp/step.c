@@ -18,6 +18,9 @@
 #define STEP_BURST 64
 /* Silence alone proves nothing, as it may be this engine that stood still. */
 #define UNANSWERED_MIN 3
+#define QUIET_ROUND_TRIPS 2
+/* How long a connection stays active for the sake of the round trip that it is timing. */
+#define TIMING_KEPT (2 * SECOND)
 
 /* Closes or resets the connection if the engine, and not the application, has to. */
 static void
@@ -144,14 +147,19 @@ expire(struct tcp *tcp, struct backlog *backlog)
 	serve(conn);
 	if (conn->record == NULL)
 		return;
-	if (now - conn->used_at >= TCP_QUIET_TIME && conn->work.list == NULL &&
-	    !conn->cc.recovering) {
+
+	/* On a long path, a busy connection is silent for a round trip at a time. */
+	uint64_t quiet_at =
+		conn->used_at +
+		RTE_MAX(TCP_QUIET_TIME, QUIET_ROUND_TRIPS * (uint64_t)conn->record->srtt);
+	bool timing = conn->cc.timed_at != NEVER && now - conn->cc.timed_at < TIMING_KEPT;
+
+	if (now >= quiet_at && conn->work.list == NULL && !conn->cc.recovering && !timing) {
 		tcp_deactivate(conn);
 		return;
 	}
 
 	uint64_t due = tcp_deadline(conn);
-	uint64_t quiet_at = conn->used_at + TCP_QUIET_TIME;
 
 	/* What is overdue is waiting for frames, on the ready list. */
 	due = RTE_MIN(due, quiet_at > now ? quiet_at : now + TCP_QUIET_TIME);

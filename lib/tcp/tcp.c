@@ -226,9 +226,7 @@ refuse(struct proto *proto, const struct ipv4_packet *packet)
 
 	if (!tcp_segment_parse(&segment, packet))
 		tcp->count.drop_malformed++;
-	else if (!ipv4_intact(packet))
-		tcp->count.drop_checksum++;
-	else
+	else if (tcp_check_sum(tcp, packet))
 		tcp_refuse_stranger(tcp, &segment);
 }
 

@@ -23,7 +23,8 @@ interval(const struct conn *conn)
 {
 	const struct record *record = conn->record;
 	unsigned int attempts = conn->backlog->attempts;
-	uint64_t measured = record->srtt + 4 * (uint64_t)conn->cc.rttvar;
+	/* On a steady path the variation comes to nothing, and the peer may still delay its ACK. */
+	uint64_t measured = record->srtt + RTE_MAX(4 * (uint64_t)conn->cc.rttvar, record->srtt / 2);
 	uint64_t rto = RTE_MAX(measured, record->srtt != 0 ? RTO_MIN : RTO_INITIAL);
 
 	if (likely(record_synchronized(record))) {

@@ -18,7 +18,8 @@ static const struct {
 	{ECONNRESET, "the peer restarted or reset the connection"},
 	{EDQUOT, "this user has reached the node's limit on memory or endpoints"},
 	{EFAULT, "the buffer is not in the endpoint's shared memory"},
-	{EHOSTUNREACH, "the host does not answer ARP, or is on another subnet with no gateway"},
+	{EHOSTUNREACH, "the host does not answer ARP, is on another subnet with no gateway, or is "
+		       "rejected by a router; `umsg stat` says which"},
 	{EINVAL, "invalid argument; for rte_umsg_open(), rte_umsg_open_check() says which"},
 	{EMFILE, "a limit on endpoints, connections or open files has been reached"},
 	{EMSGSIZE, "the message is longer than this endpoint or its peer allows"},
@@ -31,7 +32,7 @@ static const struct {
 	{EPROTO, "the library and the node have different channel versions; "
 		 "install both from one release and restart the node"},
 	{EPROTONOSUPPORT, "unknown transport; use umsg://, tcp://, stream:// or udp://"},
-	{ETIMEDOUT, "the peer is silent"},
+	{ETIMEDOUT, "the peer is silent; `umsg stat` on either node may say why"},
 	{EUSERS, "two threads used the endpoint at once; give each its own, or take a lock"},
 	{EXDEV, "an inline endpoint needs a node in its own process"},
 };

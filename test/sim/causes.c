@@ -6,7 +6,8 @@
 static uint64_t
 slack(void)
 {
-	return 2 * network.longest_delay + 50 * MILLISECOND;
+	return 2 * (network.longest_delay + network.trunks[0].delay + network.trunks[1].delay) +
+	       50 * MILLISECOND;
 }
 
 static uint64_t

@@ -12,7 +12,8 @@ umsg_sim = executable('umsg-sim', 'exhaustive.c', 'figures.c', 'main.c', 'random
     dependencies: sim_dep)
 
 test('faults',
-    executable('test-faults', 'fixture.c', 'test_crowds.c', 'test_faults.c', 'test_transports.c',
+    executable('test-faults', 'fixture.c', 'test_crowds.c', 'test_faults.c', 'test_paths.c',
+        'test_transports.c',
         dependencies: [sim_dep, unit_dep]),
     suite: 'sim', timeout: 600)
 

@@ -11,6 +11,7 @@
 #define FIRST_PORT 7000
 #define ACTIONS_MAX 60
 #define FLOWS_MAX 6
+#define LONGEST_ROUND_TRIP (600 * MILLISECOND)
 /* More than a burst. The library's default would only make opening slower. */
 #define USUAL_SLOTS 512
 
@@ -76,6 +77,9 @@ build_cluster(void)
 	network.trunk_mtu = random_chance(0.15) ? random_mtu() : 0;
 	for (unsigned int rack = 0; odd_links && rack < RACKS; rack++)
 		shape_link(&network.trunks[rack]);
+	if (random_chance(0.1))
+		network.trunks[0].delay = network.trunks[1].delay =
+			random_scale(10 * MILLISECOND, LONGEST_ROUND_TRIP) / 2;
 	for (unsigned int i = 0; i < count; i++) {
 		struct node_conf conf = {.limits = {.peers = 256, .active = 32}};
 

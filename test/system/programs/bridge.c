@@ -3,14 +3,19 @@
  * usage: bridge LEFT RIGHT MTU SEED [PCAP]
  *
  * Passes frames between two interfaces, with faults. Each line on stdin is "FAULT PERCENT",
- * "counters" or "end-capture", and is answered with its number and the counters as JSON.
+ * "delay MILLISECONDS", "counters" or "end-capture", and is answered with its number and the
+ * counters as JSON.
  */
 #include <inttypes.h>
 #include <net/ethernet.h>
+#include <netinet/ip.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <sys/time.h>
+#include <time.h>
 
 #include <pcap/pcap.h>
 
@@ -23,6 +28,7 @@
 /* A reordered frame waits for up to this many others, or for the link to fall silent. */
 #define OVERTAKERS_MAX 8
 #define SILENCE_MS 1
+#define DELAYED_MAX 4096
 
 enum fault {
 	CUT,
@@ -30,6 +36,7 @@ enum fault {
 	CORRUPT,
 	DUPLICATE,
 	REORDER,
+	STRIP_SACK,
 	FAULTS,
 };
 
@@ -43,6 +50,11 @@ struct direction {
 	pcap_t *in, *out;
 	uint64_t random;
 	struct frame held[OVERTAKERS_MAX];
+	uint64_t entered, left;
+	struct {
+		double due_ms;
+		struct frame frame;
+	} delayed[DELAYED_MAX];
 };
 
 static struct {
@@ -52,13 +64,14 @@ static struct {
 } faults[FAULTS] = {
 	[CUT].name = "cut",         [LOSS].name = "loss",
 	[CORRUPT].name = "corrupt", [DUPLICATE].name = "duplicate",
-	[REORDER].name = "reorder",
+	[REORDER].name = "reorder", [STRIP_SACK].name = "strip_sack",
 };
 
 static struct direction directions[2];
 static pcap_dumper_t *capture;
 static uint64_t passed;
 static unsigned int holding;
+static double delay_ms;
 
 static bool
 strikes(struct direction *direction, enum fault fault)
@@ -69,8 +82,17 @@ strikes(struct direction *direction, enum fault fault)
 	return hit;
 }
 
+static double
+clock_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
 static void
-transmit(struct direction *direction, const struct frame *frame)
+inject(struct direction *direction, const struct frame *frame)
 {
 	struct pcap_pkthdr header = {.caplen = frame->len, .len = frame->len};
 
@@ -82,6 +104,28 @@ transmit(struct direction *direction, const struct frame *frame)
 		gettimeofday(&header.ts, NULL);
 		pcap_dump((u_char *)capture, &header, frame->bytes);
 	}
+}
+
+static void
+transmit(struct direction *direction, const struct frame *frame)
+{
+	if (delay_ms == 0) {
+		inject(direction, frame);
+	} else if (direction->entered - direction->left < DELAYED_MAX) {
+		size_t slot = direction->entered++ % DELAYED_MAX;
+
+		direction->delayed[slot].due_ms = clock_ms() + delay_ms;
+		memcpy(&direction->delayed[slot].frame, frame,
+		       offsetof(struct frame, bytes) + frame->len);
+	}
+}
+
+static void
+release_delayed(struct direction *direction)
+{
+	while (direction->left != direction->entered &&
+	       direction->delayed[direction->left % DELAYED_MAX].due_ms <= clock_ms())
+		inject(direction, &direction->delayed[direction->left++ % DELAYED_MAX].frame);
 }
 
 static void
@@ -127,6 +171,35 @@ maybe_corrupt(struct direction *direction, struct frame *frame)
 	frame->bytes[position] ^= 1 + next_random(&direction->random) % UINT8_MAX;
 }
 
+/* Overwrites SACK blocks with NOPs, as some firewalls do, and mends the checksum (RFC 1624). */
+static void
+maybe_strip_sack(struct direction *direction, struct frame *frame)
+{
+	const size_t start = ETH_HLEN + sizeof(struct iphdr);
+	uint8_t *tcp = frame->bytes + start;
+
+	if (frame->len < start + sizeof(struct tcphdr) || frame->bytes[12] << 8 != ETHERTYPE_IP ||
+	    frame->bytes[13] != 0 ||
+	    frame->bytes[ETH_HLEN + offsetof(struct iphdr, protocol)] != IPPROTO_TCP)
+		return;
+
+	size_t at = sizeof(struct tcphdr), end = (tcp[12] >> 4) * 4;
+
+	while (at < end && tcp[at] != TCPOPT_SACK && tcp[at] != TCPOPT_EOL)
+		at += tcp[at] == TCPOPT_NOP || tcp[at + 1] == 0 ? 1 : tcp[at + 1];
+	if (at >= end || tcp[at] != TCPOPT_SACK || !strikes(direction, STRIP_SACK))
+		return;
+
+	int32_t checksum = tcp[16] << 8 | tcp[17];
+
+	for (end = at + tcp[at + 1]; at < end; at++) {
+		checksum += (tcp[at] - TCPOPT_NOP) * (at % 2 == 0 ? 256 : 1) + UINT16_MAX;
+		tcp[at] = TCPOPT_NOP;
+	}
+	tcp[16] = checksum % UINT16_MAX >> 8;
+	tcp[17] = checksum % UINT16_MAX;
+}
+
 static void
 forward(u_char *argument, const struct pcap_pkthdr *header, const u_char *bytes)
 {
@@ -137,6 +210,7 @@ forward(u_char *argument, const struct pcap_pkthdr *header, const u_char *bytes)
 		return;
 	frame.len = header->len;
 	memcpy(frame.bytes, bytes, frame.len);
+	maybe_strip_sack(direction, &frame);
 	maybe_corrupt(direction, &frame);
 	if (strikes(direction, DUPLICATE))
 		transmit(direction, &frame);
@@ -153,7 +227,8 @@ obey(const char *line)
 	char name[16] = "";
 	double percent;
 
-	if (sscanf(line, "%15s %lf", name, &percent) == 2) {
+	if (sscanf(line, "delay %lf", &delay_ms) != 1 &&
+	    sscanf(line, "%15s %lf", name, &percent) == 2) {
 		enum fault fault = 0;
 
 		while (strcmp(name, faults[fault].name) != 0)
@@ -215,7 +290,7 @@ main(int argc, char **argv)
 	setbuf(stdin, NULL); /* so that poll() sees every unread line */
 
 	for (;;) {
-		bool silent = poll(fds, 3, holding > 0 ? SILENCE_MS : -1) == 0;
+		bool silent = poll(fds, 3, holding > 0 || delay_ms > 0 ? SILENCE_MS : -1) == 0;
 
 		for (int i = 0; i < 2; i++) {
 			if (fds[i].revents != 0)
@@ -223,6 +298,7 @@ main(int argc, char **argv)
 					      (u_char *)&directions[i]);
 			if (silent)
 				overtake(&directions[i], OVERTAKERS_MAX);
+			release_delayed(&directions[i]);
 		}
 		if (fds[2].revents == 0)
 			continue;

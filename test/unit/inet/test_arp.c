@@ -138,6 +138,60 @@ START_TEST(other_subnets_need_a_gateway)
 	ck_assert(route.local);
 }
 
+static void
+start_probing(void)
+{
+	conf.probe = true;
+	netif_free(&netif);
+	ck_assert_int_eq(netif_init(&netif, &conf, 0), 0);
+	pass(0);
+	take(&frame);
+	ck_assert(arp_of(&frame)->arp_data.arp_sip == 0 &&
+		  arp_of(&frame)->arp_data.arp_tip == SELF);
+}
+
+START_TEST(an_address_is_asked_for_before_it_is_used)
+{
+	start_probing();
+	receive_arp(RTE_ARP_OP_REQUEST, &peer_mac, PEER, SELF);
+	ck_assert_int_eq(netif_route(&netif, host_get(&netif, ROUTER), &route), -EAGAIN);
+	pass(29 * MILLISECOND);
+	ck_assert_uint_eq(drain(), 2);
+	pass(MILLISECOND);
+	assert_sent(RTE_ARP_OP_REQUEST, &everyone, SELF);
+	assert_sent(RTE_ARP_OP_REQUEST, &everyone, ROUTER);
+}
+
+/* The other host either answers or is asking too. */
+START_TEST(an_address_in_use_is_left_alone_until_it_is_free)
+{
+	start_probing();
+	for (int i = 0; i < 5; i++) {
+		receive_arp(_i == 0 ? RTE_ARP_OP_REPLY : RTE_ARP_OP_REQUEST, &other_mac,
+			    _i == 0 ? SELF : 0, _i == 0 ? 0 : SELF);
+		while (netif.wire.count == 0)
+			pass(MILLISECOND);
+		take(&frame);
+		ck_assert_uint_eq(arp_of(&frame)->arp_data.arp_sip, 0);
+	}
+	ck_assert_uint_eq(counter("address_conflicts"), 5);
+	pass(25 * MILLISECOND);
+	drain();
+	pass(10 * MILLISECOND);
+	assert_sent(RTE_ARP_OP_REQUEST, &everyone, SELF);
+}
+
+START_TEST(a_claimed_address_is_defended_once_in_ten_seconds)
+{
+	for (int second = 0; second < 25; second++) {
+		receive_arp(RTE_ARP_OP_REQUEST, &own_mac, SELF, SELF);
+		receive_arp(RTE_ARP_OP_REQUEST, &other_mac, SELF, SELF);
+		pass(SECOND);
+	}
+	ck_assert_uint_eq(drain(), 3);
+	ck_assert_uint_eq(counter("address_conflicts"), 25);
+}
+
 START_TEST(lies_teach_nothing)
 {
 	resolve(PEER, PEER);
@@ -215,14 +269,14 @@ START_TEST(a_flood_of_askers_spares_a_neighbour_in_use)
 START_TEST(a_lowered_mtu_has_a_floor_and_expires)
 {
 	resolve(PEER, PEER);
-	netif_lower_mtu(&netif, host_get(&netif, PEER), 1000);
-	netif_lower_mtu(&netif, host_get(&netif, PEER), 1200);
+	netif_lower_mtu(&netif, host_get(&netif, PEER), 1000, PATH_MTU_KEPT);
+	netif_lower_mtu(&netif, host_get(&netif, PEER), 1200, PATH_MTU_KEPT);
 	ck_assert(!route_fresh(&netif, &route));
 	assert_routed(SELF, &own_mac);
 	ck_assert_uint_eq(route.mtu, 1500);
 	assert_routed(PEER, &peer_mac);
 	ck_assert_uint_eq(route.mtu, 1000);
-	netif_lower_mtu(&netif, host_get(&netif, PEER), 68);
+	netif_lower_mtu(&netif, host_get(&netif, PEER), 68, PATH_MTU_KEPT);
 	assert_routed(PEER, &peer_mac);
 	ck_assert_uint_eq(route.mtu, NETIF_MTU_MIN);
 	pass(600 * SECOND);
@@ -251,6 +305,9 @@ UNIT_TESTS("arp")
 	tcase_add_test(tcase, steady_traffic_never_waits_for_a_refresh);
 	tcase_add_test(tcase, a_changed_mac_is_found_by_doubt_or_announcement);
 	tcase_add_test(tcase, other_subnets_need_a_gateway);
+	tcase_add_test(tcase, an_address_is_asked_for_before_it_is_used);
+	tcase_add_loop_test(tcase, an_address_in_use_is_left_alone_until_it_is_free, 0, 2);
+	tcase_add_test(tcase, a_claimed_address_is_defended_once_in_ten_seconds);
 	tcase_add_test(tcase, lies_teach_nothing);
 	tcase_add_test(tcase, a_hundred_thousand_peers_resolve_at_once);
 	tcase_add_test(tcase, a_busy_port_does_not_keep_questions_back);

@@ -58,7 +58,7 @@ START_TEST(the_path_mtu_and_checksum_offload_are_honoured)
 	struct rte_mbuf *mbuf = to_mbuf(&frame, 333);
 
 	mbuf->ol_flags = RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_UDP_CKSUM;
-	netif_lower_mtu(&netif, host_get(&netif, frame.ip.dst_addr), 701);
+	netif_lower_mtu(&netif, host_get(&netif, frame.ip.dst_addr), 701, PATH_MTU_KEPT);
 	ck_assert_int_eq(netif_forward(&netif, mbuf), 0);
 	ck_assert_uint_eq(take_packet(&sent, 701), 3);
 	ck_assert_uint_eq(sent.udp.dgram_cksum, checksum);

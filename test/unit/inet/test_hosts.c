@@ -56,7 +56,7 @@ START_TEST(lowered_mtus_keep_a_bounded_number_of_hosts)
 {
 	for (uint32_t i = 0; i < 10000; i++) {
 		receive_from(IP(192, 0, i >> 8, i));
-		netif_lower_mtu(&netif, packet.host, 1000);
+		netif_lower_mtu(&netif, packet.host, 1000, PATH_MTU_KEPT);
 	}
 	ck_assert_uint_eq(netif.hosts.records.used, 4096);
 }

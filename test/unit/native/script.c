@@ -281,7 +281,8 @@ parse(const struct datagram *packet)
 	ck_assert(wire_parse(&frame, udp, packet->len - sizeof(packet->ip)));
 	ck_assert_uint_eq(rte_be_to_cpu_16(packet->ip.total_length), packet->len);
 	ck_assert(packet->ip.src_addr == SELF_IP && packet->ip.dst_addr == PEER_IP);
-	ck_assert(packet->ip.fragment_offset == RTE_BE16(RTE_IPV4_HDR_DF_FLAG));
+	ck_assert(packet->ip.fragment_offset == RTE_BE16(RTE_IPV4_HDR_DF_FLAG) ||
+		  (packet->ip.fragment_offset == 0 && packet->len <= NETIF_MTU_MIN));
 	ck_assert(frame.common->udp.dgram_cksum != 0);
 	ck_assert_int_eq(rte_ipv4_udptcp_cksum_verify(&packet->ip, udp), 0);
 	ck_assert_uint_eq(rte_be_to_cpu_16(frame.common->udp.src_port), PORT);

@@ -34,12 +34,12 @@ START_TEST(an_icmp_error_must_quote_the_stream_and_lower_the_mtu)
 	COUNTED("mtu_lowered", 0);
 }
 
-START_TEST(no_icmp_error_lowers_the_mtu_below_576)
+START_TEST(no_icmp_error_lowers_the_mtu_below_552)
 {
 	send_jumbo();
 	icmp_in(&seen.data, FRAGMENTATION_NEEDED, 68);
 	sent();
-	ck_assert_uint_eq(seen.longest, 576);
+	ck_assert_uint_eq(seen.longest, 552);
 }
 
 /* Answers each probe with the news that nothing has come. Returns the next repair's packet size. */
@@ -59,12 +59,12 @@ lose_again(void)
 
 START_TEST(a_frame_that_keeps_vanishing_steps_the_mtu_down)
 {
-	static const uint32_t steps[] = {8056, 1500, 1280, 576, 576};
+	static const uint32_t steps[] = {8056, 1500, 1280, 576, 552, 552};
 
 	send_jumbo();
 	for (unsigned int losses = 1; losses < 6 * RTE_DIM(steps); losses++)
 		ck_assert_uint_eq(lose_again(), steps[losses / 6]);
-	COUNTED("mtu_lowered", 3);
+	COUNTED("mtu_lowered", 4);
 	IN("A", .delivered = 8008);
 	TOLD("sent");
 }
@@ -96,7 +96,7 @@ UNIT_TESTS("mtu")
 	use_script(tcase);
 	tcase_add_test(tcase, an_icmp_error_has_the_bytes_cut_again);
 	tcase_add_test(tcase, an_icmp_error_must_quote_the_stream_and_lower_the_mtu);
-	tcase_add_test(tcase, no_icmp_error_lowers_the_mtu_below_576);
+	tcase_add_test(tcase, no_icmp_error_lowers_the_mtu_below_552);
 	tcase_add_test(tcase, a_frame_that_keeps_vanishing_steps_the_mtu_down);
 	tcase_add_test(tcase, a_step_down_lasts_for_a_minute_of_sending);
 }

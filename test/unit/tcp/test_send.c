@@ -254,7 +254,7 @@ START_TEST(icmp_must_quote_data_in_flight)
 	icmp(-EMSGSIZE, 1, 800);
 	SENT("A 1+748 1, A 749+252 1");
 	icmp(-EMSGSIZE, 1, 68);
-	SENT("A 1+524 1, A 525+476 1");
+	SENT("A 1+500 1, A 501+500 1");
 }
 
 START_TEST(icmp_ends_an_opening)
@@ -270,14 +270,73 @@ START_TEST(a_cut_link_is_not_taken_for_a_black_hole)
 {
 	open_and_send(5000);
 	pass(2 * SECOND);
-	ck_assert_uint_eq(seen.len, 524);
-	IN("A", 1, 525);
+	ck_assert_uint_eq(seen.len, 500);
+	IN("A", 1, 501);
 	ck_assert_uint_eq(seen.len, MSS);
 	IN("A", 1, 5001);
 	send_noise(5000);
 	IN("A", 1, 7001);
 	pass(2 * SECOND);
 	COUNTED("mtu_reductions", 0);
+}
+
+START_TEST(outages_between_requests_are_not_taken_for_a_black_hole)
+{
+	open_and_send(1000);
+	pass(700 * MILLISECOND);
+	IN("A", 1, 501);
+	IN("A", 1, 1001);
+	send_noise(1000);
+	pass(100 * MILLISECOND);
+	sent();
+	pass(200 * MILLISECOND);
+	SENT("A 1001+1000 1, A 1001+500 1");
+	pass(400 * MILLISECOND);
+	/* Only where the long one is lost and the short one is not. */
+	IN("A", 1, _i == 0 ? 2001 : 1501);
+	COUNTED("mtu_reductions", _i);
+}
+
+START_TEST(duplicate_acks_count_when_their_sack_blocks_are_stripped)
+{
+	open_and_send(10000);
+	for (int i = 0; i < 3; i++)
+		IN("A", 1, 1);
+	SENT("A 1+1000 1");
+	IN("A", 1, 5001);
+	SENT("A 5001+1000 1");
+}
+
+START_TEST(a_reset_waits_for_arp)
+{
+	accept_peer();
+	pass(310 * SECOND);
+	request(REQUEST_RESET);
+	SENT("RA 1 1");
+}
+
+START_TEST(an_acknowledgement_waits_for_arp)
+{
+	accept_peer();
+	pass(310 * SECOND);
+	IN("A", 1, 1, TEXT("x"));
+	SENT("A 1 2");
+}
+
+START_TEST(a_long_path_is_measured_even_without_timestamps)
+{
+	plain = true;
+	request(REQUEST_OPEN);
+	pass(600 * MILLISECOND);
+	SENT("S 0, S 0");
+	IN("SA", 0, 1);
+	for (uint32_t i = 1; i <= 20; i++) {
+		send_noise(10);
+		pass(600 * MILLISECOND);
+		IN("A", 1, 1 + 10 * i);
+		pass(i % 2 * 10 * SECOND);
+	}
+	COUNTED("repairs", 0);
 }
 
 START_TEST(a_peer_that_shrinks_its_window_gets_an_ack_inside_it)
@@ -315,5 +374,10 @@ UNIT_TESTS("send")
 	tcase_add_test(tcase, icmp_must_quote_data_in_flight);
 	tcase_add_test(tcase, icmp_ends_an_opening);
 	tcase_add_test(tcase, a_cut_link_is_not_taken_for_a_black_hole);
+	tcase_add_loop_test(tcase, outages_between_requests_are_not_taken_for_a_black_hole, 0, 2);
+	tcase_add_test(tcase, duplicate_acks_count_when_their_sack_blocks_are_stripped);
+	tcase_add_test(tcase, a_reset_waits_for_arp);
+	tcase_add_test(tcase, an_acknowledgement_waits_for_arp);
+	tcase_add_test(tcase, a_long_path_is_measured_even_without_timestamps);
 	tcase_add_loop_test(tcase, a_peer_that_shrinks_its_window_gets_an_ack_inside_it, 0, 2);
 }

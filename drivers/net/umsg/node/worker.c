@@ -396,6 +396,7 @@ engine_conf(struct worker *worker)
 		.netif.tx_checksum = port->tx_checksum,
 		.netif.attach_min = settings->pinned_memory != 0 ? port->attach_min : 0,
 		.netif.back_to_back = port->back_to_back,
+		.netif.probe = !port->back_to_back,
 		.limits[ENGINE_NATIVE] = {settings->peers, settings->active_peers},
 		.limits[ENGINE_TCP] = {settings->tcp_connections, settings->tcp_active},
 		.hooks = {worker, wake_application, retired, region_retired, hand_over, unclaimed,

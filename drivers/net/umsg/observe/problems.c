@@ -14,6 +14,10 @@
 /* Links take seconds to come up, which is no news. */
 #define LINK_GRACE (3 * SECOND)
 
+#define UNFINISHED_CHECKSUMS                                                                       \
+	"a sender leaves its checksums unfinished, as the kernel does on a veth: run `ethtool -K " \
+	"DEV tx off` on its interface"
+
 /* A counter of the engines whose rise is a problem, and its cause and cure. */
 static const struct {
 	const char *counter;
@@ -27,6 +31,15 @@ static const struct {
 	{"inet.wrong_vlan",
 	 "frames for this node come with the wrong VLAN tag or none: check --vlan; on AF_XDP, run "
 	 "`ethtool -K DEV rxvlan off`, or `ethtool -K PEER txvlan off` on a veth's other end"},
+	{"inet.address_conflicts", "another host has this node's address, and whichever came "
+				   "second should not: give one of them another"},
+	{"inet.no_route", "a peer is outside the node's subnet, and no gateway leads to it: check "
+			  "the prefix length in --ip, or give --gateway"},
+	{"inet.arp_failures", "a host or gateway does not answer ARP: check that it is up and on "
+			      "this link, and that the prefix length in --ip is not too short"},
+	{"inet.rejected_by_router", "a router or firewall rejected packets from this node by ICMP: "
+				    "check its routes and rules"},
+	{"inet.drop_hosts_full", "packets were dropped by a full table of hosts: raise --peers"},
 	{"inet.drop_no_buffer", "frames were dropped for want of mbufs or of room at the port: "
 				"send less, or add engines"},
 	{"native.drop_table_full",
@@ -34,9 +47,8 @@ static const struct {
 	{"native.drop_version",
 	 "a peer speaks a version of the protocol that this node does not: upgrade the older"},
 	{"tcp.refused", "TCP connections were refused by a full table: raise --tcp-connections"},
-	{"udp.drop_checksum_unfinished",
-	 "a sender leaves its checksums unfinished, as the kernel does on a veth: run "
-	 "`ethtool -K DEV tx off` on its interface"},
+	{"tcp.drop_checksum_unfinished", UNFINISHED_CHECKSUMS},
+	{"udp.drop_checksum_unfinished", UNFINISHED_CHECKSUMS},
 };
 
 static const struct {
