@@ -158,8 +158,12 @@ list_facts(json_t *stat)
 			  "cores", CPU_COUNT(&cores), "nic",
 			  describe_nic(device != NULL ? device : ""), "engines",
 			  (int)json_array_size(json_object_get(stat, "engines")));
-	copy_members(facts, stat,
-		     (const char *[]){"device", "ip", "mtu", "link_up", "hugepages", NULL});
+	/* The node need not be of this program's release. */
+	json_object_set(facts, "node_umsg", json_object_get(stat, "umsg"));
+	json_object_set(facts, "node_dpdk", json_object_get(stat, "dpdk"));
+	copy_members(
+		facts, stat,
+		(const char *[]){"device", "driver", "ip", "mtu", "link_up", "hugepages", NULL});
 	copy_members(facts, json_object_get(stat, "port"),
 		     (const char *[]){"queues", "tx_checksum", "rx_interrupts", NULL});
 	return facts;

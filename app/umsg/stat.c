@@ -143,7 +143,7 @@ print_problems(const json_t *problems)
 static void
 print_node(json_t *node)
 {
-	const char *name, *ip, *device, *mac;
+	const char *name, *ip, *device, *mac, *umsg, *dpdk, *driver;
 	int mtu, link_up, hugepages;
 	json_error_t error;
 	json_t *counters;
@@ -154,6 +154,10 @@ print_node(json_t *node)
 		errx(EXIT_FAILURE, "node %s: unreadable statistics: %s", node_name, error.text);
 	printf("node %s: %s on %s, link %s\n", name, ip, device, link_up ? "up" : "down");
 	printf("MAC %s, MTU %d, %s\n", mac, mtu, hugepages ? "hugepages" : "ordinary pages");
+	/* A node of release 0.1.0 does not say. */
+	if (json_unpack(node, "{s:s, s:s, s:s}", "umsg", &umsg, "dpdk", &dpdk, "driver", &driver) ==
+	    0)
+		printf("umsg %s, %s, driver %s\n", umsg, dpdk, driver);
 	print_problems(json_object_get(node, "problems"));
 	for (size_t i = 0; i < sizeof(tables) / sizeof(tables[0]); i++)
 		print_table(&tables[i], json_object_get(node, tables[i].key));

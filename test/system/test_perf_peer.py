@@ -67,6 +67,8 @@ def test_umsg_and_the_kernel_over_a_lossy_wire(lab):
     for side, node, ip in (("client", a, "10.1.0.1"), ("server", b, "10.1.0.2")):
         assert peer[side].items() >= dict(umsg=document["umsg"], linux=os.uname().release,
                                           ip=node.ip, mtu=1500, engines=1, device="eth0").items()
+        assert [peer[side][key] for key in ("node_umsg", "node_dpdk", "driver")] \
+            == [node.stat()[key] for key in ("umsg", "dpdk", "driver")]
         assert peer[side]["cpu"] and peer[side]["nic"].startswith("eth0, driver veth")
         assert peer["kernel_tcp"][side]["ip"] == ip
         assert peer["kernel_tcp"][side]["nic"].startswith("eth1, driver veth, MTU 1500")

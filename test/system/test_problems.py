@@ -1,12 +1,17 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A node that cannot do its job says so, in its log and its statistics, and mends what it can."""
 
+import ctypes
 import errno
+import mmap
 import os
 import re
 import resource
 import shutil
+import signal
 import socket
+import struct
+import sys
 import time
 
 import pytest
@@ -15,6 +20,18 @@ from harness import program, wait_until
 from test_umsgd import exchange, failure
 
 ETH_P_ARP = 0x0806
+AF_XDP, SOL_XDP, XDP_UMEM_REG = 44, 283, 4
+XDP_RINGS = (2, 5, 6)  # receive, fill and completion
+MAC = "02:00:00:00:00:07"
+WRITE_TO_FOUR_QUEUES = f"""
+import fcntl, struct
+TUNSETIFF, TAP_NO_PI_MULTI_QUEUE = 0x400454ca, 0x1102
+queues = [open("/dev/net/tun", "r+b", 0) for _ in range(4)]
+for queue in queues:
+    fcntl.ioctl(queue, TUNSETIFF, struct.pack("16sH22x", b"lower", TAP_NO_PI_MULTI_QUEUE))
+for queue in queues:
+    queue.write(bytes.fromhex("{MAC.replace(':', '')} 020000000008 88b5") + bytes(46))
+"""
 
 
 def problems(node):
@@ -25,6 +42,11 @@ def expect_problem(node, name, words):
     wait_until(lambda: words in problems(node).get(name, ""), f"{words!r} in the statistics")
     node.process.expect(re.escape(words), "stderr")
     assert words in node.umsg("stat").wait().stdout
+
+
+def freeze(node):
+    node.process.signal(signal.SIGSTOP)
+    wait_until(node.process.stopped, f"{node.name} to stop")
 
 
 def expect_link(node, times):
@@ -257,3 +279,118 @@ def test_nodes_with_32_bit_prefixes_talk_through_their_gateway(lab):
     receiver = nodes[1].traffic("7001", receive=20)
     nodes[0].traffic(to=nodes[1].address(7001), send=20).wait()
     receiver.wait()
+
+
+def test_the_queues_of_a_driver_that_does_not_count_them_are_served(lab):
+    """A macvlan keeps the number of the queue that a frame came by, here one of a tap's."""
+    host = lab.host()
+    host.ip("tuntap add lower mode tap multi_queue")
+    host.ip("link set lower up")
+    host.ip(f"link add eth0 link lower up address {MAC} numrxqueues 4 type macvlan")
+    a = lab.node("a", "eth0", "10.0.0.1/24", host=host)
+    host.run(sys.executable, "-c", WRITE_TO_FOUR_QUEUES)
+    wait_until(lambda: a.stat()["port"]["rx_frames"] == 4, "a frame from each queue")
+
+
+def test_generic_mode_declines_zero_copy(lab):
+    """A NIC with jumbo frames refuses native XDP, yet grants zero-copy, and then sends nothing."""
+    host, other = lab.host(), lab.host()
+    host.connect(other, mtu=9000)
+    trace = lab.folder / "binds"
+    tracer = host.start("strace", "-fDo", trace, "-e", "trace=bind", "--seccomp-bpf",
+                        program("umsgd"), "--dev", "eth0", "--ip", "10.0.0.1/24", "--",
+                        "--no-huge")
+    tracer.expect("generic mode", "stderr")
+    binds = re.findall(r"AF_XDP, sxdp_flags=([^,]*)", trace.read_text())
+    assert binds and all("XDP_COPY" in flags for flags in binds)
+
+
+def test_a_queue_that_stays_busy_costs_no_memory(lab):
+    a, b = lab.veth_nodes()
+
+    def rings():
+        with open(f"/proc/{a.process.pid}/maps") as maps:
+            return sum("socket:" in line for line in maps)
+
+    assert rings() > 0
+    a.host.ip("link set eth0 down")
+    wait_until(lambda: rings() == 0, "the node's sockets to close")
+    squatter = a.host.socket(socket.SOCK_RAW, AF_XDP)
+    page = mmap.mmap(-1, mmap.PAGESIZE)
+    squatter.setsockopt(SOL_XDP, XDP_UMEM_REG, struct.pack(
+        "QQII", ctypes.addressof(ctypes.c_char.from_buffer(page)), len(page), 2048, 0))
+    for ring in XDP_RINGS:
+        squatter.setsockopt(SOL_XDP, ring, 1)
+    address = struct.pack("HHIII", AF_XDP, 0, int(a.host.ip("link show eth0").split(":")[0]), 0, 0)
+    freeze(a)
+    a.host.ip("link set eth0 up")
+    wait_until(lambda: ctypes.CDLL(None).bind(squatter.fileno(), address, len(address)) == 0,
+               "the queue to be free")
+    a.process.signal(signal.SIGCONT)
+    expect_problem(a, "link", "in use by another")
+    wait_until(lambda: rings() == 0, "the rings of the refused socket to go")
+    squatter.close()
+    a.wait_for_link()
+    exchange(a, b, count=10)
+
+
+@pytest.mark.parametrize("lacking, cure", [("ipc_lock", "`ulimit -l`"), ("net_raw", "CAP_NET_RAW")])
+def test_root_in_a_container_is_told_what_it_lacks(lab, lacking, cure):
+    host = lab.host()
+    host.connect(lab.host())
+    refusal = host.run("prlimit", "--memlock=65536", "setpriv",
+                       f"--bounding-set=-sys_resource,-{lacking}", program("umsgd"), "--dev",
+                       "eth0", "--ip", "10.0.0.1/24", "--", "--no-huge", status=1).stderr
+    assert cure in refusal and "xdp" not in host.ip("link show eth0")
+
+
+def test_frames_that_the_port_missed_are_a_problem(lab):
+    a, linux = lab.node_and_linux()
+    server, client = a.open("udp://:7000"), linux.socket(socket.SOCK_DGRAM)
+    client.sendto(b"first", ("10.0.0.1", 7000))
+    server.recv()
+    assert problems(a) == {}
+    freeze(a)
+    for _ in range(5000):
+        client.sendto(b"", ("10.0.0.1", 7000))
+    a.process.signal(signal.SIGCONT)
+    expect_problem(a, "port_missed", "the port dropped arriving frames")
+
+
+def test_a_port_that_takes_no_frames_is_a_problem(lab):
+    a, b = lab.memif_nodes()
+    sender, receiver = a.open("udp://:0"), b.open("udp://:7000")
+    sender.send("udp://10.0.0.2:7000", b"first")
+    receiver.recv()
+    freeze(b)
+    for _ in range(5000):
+        sender.send("udp://10.0.0.2:7000", b"x")
+    expect_problem(a, "engine.drop_port_stuck", "took no frame")
+    b.process.signal(signal.SIGCONT)
+
+
+def test_a_port_with_no_link_is_not_blamed_for_taking_no_frames(lab):
+    a, b = lab.veth_nodes()
+    sender = a.open()
+    sender.send("10.0.0.2:7000", b"first")
+    sender.flush()
+    a.host.ip("link set eth0 down")
+    expect_problem(a, "link", "eth0 is down")
+    sender.send("10.0.0.2:7000", b"held")
+    wait_until(lambda: a.counter("engine.drop_port_stuck") > 0, "a frame to be dropped")
+    time.sleep(0.3)  # three looks of the control thread
+    assert list(problems(a)) == ["link"]
+    a.host.ip("link set eth0 up")
+    expect_link(a, 1)
+    assert problems(a) == {}
+
+
+def test_the_statistics_name_the_versions_and_the_driver(lab):
+    version = lab.run(program("umsgd"), "--version").stdout.split()[1]
+    for node, driver in ((lab.node("m", lab.memif(), "10.0.0.1/24"), "net_memif"),
+                         (lab.node_and_linux()[0], "AF_XDP (native, copying)")):
+        stat = node.stat()
+        assert (stat["umsg"], stat["driver"]) == (version, driver)
+        assert stat["dpdk"].startswith("DPDK ")
+        text = node.umsg("stat").wait().stdout
+        assert f"umsg {version}, {stat['dpdk']}, driver {driver}\n" in text

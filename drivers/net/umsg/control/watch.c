@@ -3,6 +3,9 @@
 
 #include "node/worker.h"
 
+/* A NIC's driver may have to ask its firmware, or the host. */
+#define MISSED_INTERVAL (1 * SECOND)
+
 static void
 tell_engines(struct node *node, bool link_up, const struct rte_ether_addr *new_mac)
 {
@@ -24,6 +27,19 @@ usual_cause(const struct port *port)
 {
 	return port->back_to_back ? "nothing is at the other end: start the node's peer"
 				  : "check the cable and the switch's port";
+}
+
+static void
+watch_missed(struct node *node, struct problems *problems)
+{
+	uint64_t now = node_clock(node);
+
+	if (now < problems->ask_missed_at)
+		return;
+	problems->ask_missed_at = now + MISSED_INTERVAL;
+	pthread_mutex_lock(&node->lock);
+	problems_read_missed(problems, node->port.ops->rx_missed(&node->port));
+	pthread_mutex_unlock(&node->lock);
 }
 
 void
@@ -55,4 +71,5 @@ watch_port(struct node *node, struct problems *problems)
 	problem_set(problems, PROBLEM_LINK, up ? NULL : down.text);
 	if (up)
 		problem_set(problems, PROBLEM_PORT, faulty ? news.fault.text : NULL);
+	watch_missed(node, problems);
 }

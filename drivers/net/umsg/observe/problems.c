@@ -13,7 +13,13 @@
 #define STATE_BURST 8
 /* Links take seconds to come up, which is no news. */
 #define LINK_GRACE (3 * SECOND)
+/* Frames that waited for the link are dropped, and counted, a little after it is back. */
+#define LINK_AFTERMATH (300 * MILLISECOND)
 
+#define PORT_STUCK "engine.drop_port_stuck"
+#define MISSED                                                                                     \
+	"the port dropped arriving frames for want of room: give each engine a CPU of its own, "   \
+	"or add engines; or they were too long: compare the hosts' MTUs"
 #define UNFINISHED_CHECKSUMS                                                                       \
 	"a sender leaves its checksums unfinished, as the kernel does on a veth: run `ethtool -K " \
 	"DEV tx off` on its interface"
@@ -28,6 +34,9 @@ static const struct {
 	 "for two threads on one endpoint"},
 	{"engine.drop_hand_over_full",
 	 "an engine is too slow for the frames that others hand it: give each a CPU of its own"},
+	{PORT_STUCK,
+	 "the port took no frame for 100 ms, so some were dropped: look for pause frames from the "
+	 "switch or a hung NIC; on memif, for a peer that is stopped"},
 	{"inet.wrong_vlan",
 	 "frames for this node come with the wrong VLAN tag or none: check --vlan; on AF_XDP, run "
 	 "`ethtool -K DEV rxvlan off`, or `ethtool -K PEER txvlan off` on a veth's other end"},
@@ -59,6 +68,7 @@ static const struct {
 	[PROBLEM_PORT] = {"port", "the port is in order again"},
 	[PROBLEM_SOCKET] = {"control_socket", "the control socket is back"},
 	[PROBLEM_RESTART] = {"port_restart", NULL},
+	[PROBLEM_MISSED] = {"port_missed", NULL},
 	[PROBLEM_BROKEN_CLIENT] = {"broken_client", NULL},
 	[PROBLEM_USER_ENDPOINTS] = {"user_endpoints", NULL},
 	[PROBLEM_USER_MEMORY] = {"user_memory", NULL},
@@ -141,14 +151,34 @@ problem_note(struct problems *problems, enum problem_kind kind, const char *form
 }
 
 void
+problems_read_missed(struct problems *problems, uint64_t missed)
+{
+	struct problem *problem = &problems->all[PROBLEM_MISSED];
+
+	if (missed > problems->missed) {
+		strlcpy(problem->fault.text, MISSED, sizeof(problem->fault.text));
+		happened(problems, problem, problem->count + missed - problems->missed);
+	}
+	problems->missed = missed;
+}
+
+void
 problems_read_counters(struct problems *problems)
 {
+	uint64_t now = node_clock(problems->node);
+
+	if (problem_current(&problems->all[PROBLEM_LINK], now))
+		problems->link_blamed_until = now + LINK_AFTERMATH;
 	for (unsigned int i = PROBLEM_KINDS; i < problems->count; i++) {
 		struct problem *problem = &problems->all[i];
 		uint64_t sum = 0;
 
 		for (unsigned int j = 0; j < ENGINES_MAX && problem->counters[j] != NULL; j++)
 			sum += __atomic_load_n(problem->counters[j], __ATOMIC_RELAXED);
+		/* A port with no link takes no frames, and the link's problem has the true cause.
+		 */
+		if (now < problems->link_blamed_until && strcmp(problem->name, PORT_STUCK) == 0)
+			problem->count = sum;
 		if (sum > problem->count)
 			happened(problems, problem, sum);
 	}

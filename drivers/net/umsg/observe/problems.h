@@ -18,6 +18,7 @@ enum problem_kind {
 	PROBLEM_SOCKET,
 	/* Events: */
 	PROBLEM_RESTART,
+	PROBLEM_MISSED,
 	PROBLEM_BROKEN_CLIENT,
 	PROBLEM_USER_ENDPOINTS,
 	PROBLEM_USER_MEMORY,
@@ -41,7 +42,10 @@ struct problems {
 	const struct node *node;
 	uint64_t started_at;
 	bool had_link;
-	const char *notice; /* the last that the port gave */
+	uint64_t link_blamed_until; /* for frames that the port does not take */
+	const char *notice;         /* the last that the port gave */
+	uint64_t missed;            /* by the port, when it was last asked */
+	uint64_t ask_missed_at;
 	unsigned int count;
 	struct problem all[PROBLEMS_MAX];
 };
@@ -55,6 +59,9 @@ void problem_set(struct problems *problems, enum problem_kind kind, const char *
 /* An event is current for a minute. */
 __attribute__((format(printf, 3, 4))) void
 problem_note(struct problems *problems, enum problem_kind kind, const char *format, ...);
+
+/* Notes the port's count of missed frames, if it has risen. A reset may have zeroed it. */
+void problems_read_missed(struct problems *problems, uint64_t missed);
 
 /* Notes the counters that have risen. */
 void problems_read_counters(struct problems *problems);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <jansson.h>
+#include <rte_version.h>
 
 #include "node/worker.h"
 
@@ -178,14 +179,15 @@ describe_node(const struct node *node)
 
 	inet_ntop(AF_INET, &settings->ip, ip, sizeof(ip));
 	rte_ether_format_addr(mac, sizeof(mac), &port->mac);
-	return json_pack("{si ss ss ss si so sb sb s{si sb sb sI} s[] s{} s{} s[] s[] si}",
-			 "version", STATISTICS_VERSION, "name", settings->name, "ip", ip, "mac",
-			 mac, "mtu", port->mtu, "device", any_text(settings->device.text),
-			 "link_up", port->ops->link(port).link_status, "hugepages",
-			 rte_eal_has_hugepages(), "port", "queues", port->queues, "tx_checksum",
-			 port->tx_checksum, "rx_interrupts", port->interrupts, "rx_missed",
-			 (json_int_t)port->ops->rx_missed(port), "engines", "counters", "drops",
-			 "endpoints", "peers", "endpoints_closing", 0);
+	return json_pack(
+		"{si ss ss ss si so sb sb s{si sb sb sI} s[] s{} s{} s[] s[] si ss ss ss?}",
+		"version", STATISTICS_VERSION, "name", settings->name, "ip", ip, "mac", mac, "mtu",
+		port->mtu, "device", any_text(settings->device.text), "link_up",
+		port->ops->link(port).link_status, "hugepages", rte_eal_has_hugepages(), "port",
+		"queues", port->queues, "tx_checksum", port->tx_checksum, "rx_interrupts",
+		port->interrupts, "rx_missed", (json_int_t)port->ops->rx_missed(port), "engines",
+		"counters", "drops", "endpoints", "peers", "endpoints_closing", 0, "umsg",
+		UMSG_VERSION, "dpdk", rte_version(), "driver", port->driver);
 }
 
 static char *

@@ -120,9 +120,14 @@ explain(const struct device *device, int error, struct fault *fault)
 			     "%s is in use by another node or XDP program: stop that, or if it has "
 			     "ended run `ip link set %s xdp off`",
 			     device->name, device->name);
-	if (geteuid() != 0)
+	if (error == -EPERM || error == -EACCES)
 		return FAULT(fault, -EPERM, "cannot open AF_XDP on %.200s: run as root, or with %s",
 			     device->text, AF_XDP_CAPABILITIES);
+	if (error == -ENOBUFS)
+		return FAULT(fault, error,
+			     "cannot lock the mbufs for AF_XDP on %s: raise `ulimit -l`, or "
+			     "LimitMEMLOCK in the node's unit, or give it CAP_IPC_LOCK",
+			     device->name);
 	return FAULT(fault, error, "cannot open AF_XDP on %.200s: %s", device->text,
 		     strerror(-error));
 }
@@ -131,7 +136,7 @@ static int
 explain_driver(const struct device *device, int error, struct fault *fault)
 {
 	if (geteuid() != 0)
-		return explain(device, error, fault);
+		return explain(device, error == -EBUSY ? error : -EPERM, fault);
 	return FAULT(fault, error,
 		     "cannot open AF_XDP on %.200s: stop any node or XDP program that has it, and "
 		     "keep its MTU, and a veth peer's, to %d",
@@ -150,7 +155,7 @@ unbind(const struct port *port)
 
 /* The program comes first: it is what keeps a second node off the interface. */
 static int
-bind_lanes(const struct port *port, const struct interface *interface, unsigned int tries,
+bind_lanes(struct port *port, const struct interface *interface, unsigned int tries,
 	   struct fault *fault)
 {
 	struct xdp *xdp = port->state;
@@ -160,7 +165,7 @@ bind_lanes(const struct port *port, const struct interface *interface, unsigned 
 
 	for (unsigned int i = 0; error == 0 && i < port->queues; i++) {
 		while ((error = lane_open(&xdp->lanes[i], port->name, i, port->queues,
-					  interface->rx_queues, xdp->redirect.map)) == -EBUSY &&
+					  interface->rx_queues, &xdp->redirect)) == -EBUSY &&
 		       --tries > 0)
 			usleep(BIND_RETRY_US);
 	}
@@ -170,6 +175,9 @@ bind_lanes(const struct port *port, const struct interface *interface, unsigned 
 	}
 	if (xdp->promiscuous)
 		interface_set_promiscuous(xdp->fd, port->name, true);
+	port->driver = xdp->redirect.native_error != 0 ? "AF_XDP (generic)"
+		       : lane_zero_copy(xdp->lanes)    ? "AF_XDP (native, zero-copy)"
+						       : "AF_XDP (native, copying)";
 	xdp->bound = true;
 	return 0;
 }

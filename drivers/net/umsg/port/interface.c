@@ -2,9 +2,11 @@
 #include "interface.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <net/if.h>
 #include <net/if_arp.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #include <bsd/string.h>
 #include <linux/ethtool.h>
@@ -17,6 +19,41 @@ ask_ethtool(int fd, struct ifreq *request, void *command)
 	return ioctl(fd, SIOCETHTOOL, request) == 0;
 }
 
+/* Sysfs shows the network namespace of whoever mounted it, which need not be ours. */
+static bool
+sysfs_shows_another(const char *name, const struct rte_ether_addr *mac)
+{
+	char path[PATH_MAX], text[RTE_ETHER_ADDR_FMT_SIZE];
+	struct rte_ether_addr shown;
+
+	snprintf(path, sizeof(path), "/sys/class/net/%s/address", name);
+
+	FILE *file = fopen(path, "re");
+
+	if (file == NULL)
+		return false;
+
+	bool another = fgets(text, sizeof(text), file) != NULL &&
+		       rte_ether_unformat_addr(text, &shown) == 0 &&
+		       !rte_is_same_ether_addr(&shown, mac);
+
+	fclose(file);
+	return another;
+}
+
+/* A stacked interface tells ethtool of no queues, yet its frames keep the NIC's queue numbers. */
+static unsigned int
+count_rx_queues(const char *name, const struct rte_ether_addr *mac)
+{
+	char path[PATH_MAX];
+	unsigned int count = 0;
+
+	do
+		snprintf(path, sizeof(path), "/sys/class/net/%s/queues/rx-%u", name, ++count);
+	while (access(path, F_OK) == 0);
+	return count > 1 && sysfs_shows_another(name, mac) ? 1 : count;
+}
+
 /* A driver need answer none of these. */
 static void
 ask_driver(int fd, struct ifreq *request, struct interface *interface)
@@ -24,7 +61,8 @@ ask_driver(int fd, struct ifreq *request, struct interface *interface)
 	struct ethtool_channels channels = {.cmd = ETHTOOL_GCHANNELS};
 	struct ethtool_value link = {.cmd = ETHTOOL_GLINK}, flags = {.cmd = ETHTOOL_GFLAGS};
 
-	ask_ethtool(fd, request, &channels);
+	if (!ask_ethtool(fd, request, &channels))
+		channels.rx_count = count_rx_queues(request->ifr_name, &interface->mac);
 	interface->rx_queues = RTE_MAX(channels.combined_count + channels.rx_count, 1u);
 	interface->tx_queues = RTE_MAX(channels.combined_count + channels.tx_count, 1u);
 	/* IFF_RUNNING follows the carrier by up to a second. */

@@ -170,13 +170,16 @@ set_option(int fd, int option, int value)
 }
 
 static int
-add_socket(struct lane *lane, const char *interface, uint32_t queue, int map)
+add_socket(struct lane *lane, const char *interface, uint32_t queue,
+	   const struct redirect *redirect)
 {
-	static const struct xsk_socket_config config = {
+	const struct xsk_socket_config config = {
 		.rx_size = RING_SIZE,
 		.tx_size = RING_SIZE,
 		.libxdp_flags = XSK_LIBXDP_FLAGS__INHIBIT_PROG_LOAD,
-		.bind_flags = XDP_USE_NEED_WAKEUP,
+		/* A driver may grant zero-copy with no program of its own, and then serve no ring.
+		 */
+		.bind_flags = XDP_USE_NEED_WAKEUP | (redirect->native_error != 0 ? XDP_COPY : 0),
 	};
 	struct lane_socket *socket = &lane->sockets[lane->count];
 	int error = xsk_socket__create_shared(&socket->xsk, interface, queue, lane->umem,
@@ -191,7 +194,7 @@ add_socket(struct lane *lane, const char *interface, uint32_t queue, int map)
 	socket->busy_polls = set_option(socket->fd, SO_PREFER_BUSY_POLL, 1) &&
 			     set_option(socket->fd, SO_BUSY_POLL_BUDGET, BURST_MAX) &&
 			     set_option(socket->fd, SO_BUSY_POLL, BUSY_POLL_US);
-	return bpf_map_update_elem(map, &queue, &socket->fd, BPF_ANY) < 0 ? -errno : 0;
+	return 0;
 }
 
 /* A NIC may write to a closed socket's buffers until its queue can be bound again. */
@@ -215,7 +218,7 @@ renew_buffers(struct lane *lane)
 
 int
 lane_open(struct lane *lane, const char *interface, unsigned int first, unsigned int stride,
-	  unsigned int end, int map)
+	  unsigned int end, const struct redirect *redirect)
 {
 	const struct xsk_umem_config config = {
 		.fill_size = 2 * RING_SIZE,
@@ -232,9 +235,12 @@ lane_open(struct lane *lane, const char *interface, unsigned int first, unsigned
 				     &lane->sockets->fill, &lane->sockets->completions, &config);
 
 	for (unsigned int queue = first; error == 0 && queue < end; queue += stride)
-		error = add_socket(lane, interface, queue, map);
+		error = add_socket(lane, interface, queue, redirect);
 	if (error == 0)
 		error = renew_buffers(lane);
+	/* Last, or a socket with no buffers yet would count its frames as missed. */
+	for (uint32_t i = 0, queue = first; error == 0 && i < lane->count; i++, queue += stride)
+		error = bpf_map_update_elem(redirect->map, &queue, &lane->sockets[i].fd, BPF_ANY);
 	if (error < 0)
 		lane_close(lane);
 	return error;
@@ -258,6 +264,16 @@ lane_cut_off(const struct lane *lane)
 
 	return lane->count > 0 &&
 	       getsockopt(lane->sockets->fd, SOL_SOCKET, SO_ERROR, &error, &len) == 0 && error != 0;
+}
+
+bool
+lane_zero_copy(const struct lane *lane)
+{
+	struct xdp_options options = {0};
+	socklen_t len = sizeof(options);
+
+	getsockopt(lane->sockets->fd, SOL_XDP, XDP_OPTIONS, &options, &len);
+	return (options.flags & XDP_OPTIONS_ZEROCOPY) != 0;
 }
 
 uint64_t

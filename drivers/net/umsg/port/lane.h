@@ -9,6 +9,8 @@
 #include <rte_mbuf.h>
 #include <xdp/xsk.h>
 
+#include "redirect.h"
+
 #define LANE_SOCKETS_MAX 16
 
 struct lane_socket {
@@ -40,11 +42,14 @@ void lane_free(struct lane *lane);
  * Returns 0, -EBUSY if a queue has another socket, or another negative errno.
  */
 int lane_open(struct lane *lane, const char *interface, unsigned int first, unsigned int stride,
-	      unsigned int end, int map);
+	      unsigned int end, const struct redirect *redirect);
 void lane_close(struct lane *lane);
 
 /* Whether the kernel has unbound it, as when the interface leaves. It says so once. */
 bool lane_cut_off(const struct lane *lane);
+
+/* Whether the NIC itself reads and writes the pool. For an open lane. */
+bool lane_zero_copy(const struct lane *lane);
 
 uint64_t lane_missed(const struct lane *lane);
 

@@ -39,10 +39,13 @@ port_open(struct port *port, const struct port_conf *conf, struct fault *fault)
 	port->mtu = conf->mtu != 0 ? conf->mtu : RTE_ETHER_MTU;
 	memcpy(port->name, conf->device->name, sizeof(port->name));
 
+	struct rte_eth_dev_info info;
 	int error = port->kind->open(port, conf, fault);
 
 	if (error < 0)
 		port_close(port, false);
+	else if (port->driver == NULL && rte_eth_dev_info_get(port->eth_id, &info) == 0)
+		port->driver = info.driver_name;
 	return error;
 }
 

@@ -56,7 +56,8 @@ struct port {
 	 * and `resume`. Returns 0, or a negative errno with what is still wrong in the news.
 	 */
 	int (*inspect)(struct port *port, struct port_news *news);
-	uint16_t eth_id; /* if it is an ethdev */
+	uint16_t eth_id;    /* if it is an ethdev */
+	const char *driver; /* a constant; it changes only between `pause` and `resume` */
 	/* What it can do: */
 	uint16_t queues;
 	uint16_t mtu;
