@@ -7,7 +7,9 @@ host_get(struct netif *netif, rte_be32_t address)
 	struct host *host = table_find(&netif->hosts, address);
 
 	if (host == NULL && !slab_full(&netif->hosts.records)) {
-		uint16_t start = (netif->now ^ address) * netif->hosts.secret >> 48;
+		/* One step can forget a host and name it again, so the time is not enough. */
+		uint64_t moment = netif->now + netif->hosts_named++;
+		uint16_t start = (moment ^ address) * netif->hosts.secret >> 48;
 
 		host = table_add(&netif->hosts, address);
 		host->packet_id = start * netif->packet_id_step + netif->conf.index;

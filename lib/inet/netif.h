@@ -56,6 +56,7 @@ struct netif {
 	uint32_t route_epoch; /* never 0; changes when any cached route may be wrong */
 	host_id last_host;    /* of the latest packet */
 	struct table hosts;
+	uint32_t hosts_named; /* ever */
 	bool link_down;
 	uint16_t packet_id_step; /* keeps each engine to identifications of its own */
 	struct netif_conf conf;

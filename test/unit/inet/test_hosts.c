@@ -61,6 +61,21 @@ START_TEST(lowered_mtus_keep_a_bounded_number_of_hosts)
 	ck_assert_uint_eq(netif.hosts.records.used, 4096);
 }
 
+/* As when one step sends datagrams to two hosts by turns. */
+START_TEST(a_host_that_is_named_again_at_once_gets_new_ids)
+{
+	uint16_t ids[8];
+
+	for (unsigned int i = 0; i < RTE_DIM(ids); i++) {
+		host_id host = host_get(&netif, REMOTE);
+
+		ids[i] = host_at(&netif, host)->packet_id;
+		host_release(&netif, host);
+		for (unsigned int before = 0; before < i; before++)
+			ck_assert_uint_ne(ids[before], ids[i]);
+	}
+}
+
 UNIT_TESTS("hosts")
 {
 	use_fixture(tcase);
@@ -68,4 +83,5 @@ UNIT_TESTS("hosts")
 	tcase_add_test(tcase, a_held_id_keeps_its_address_and_a_fingerprint_outlives_it);
 	tcase_add_test(tcase, a_full_table_drops_only_strangers);
 	tcase_add_test(tcase, lowered_mtus_keep_a_bounded_number_of_hosts);
+	tcase_add_test(tcase, a_host_that_is_named_again_at_once_gets_new_ids);
 }
