@@ -21,7 +21,7 @@ attach_parts = [engine_dep, library_dep, test_support_dep]
 attach_dep = declare_dependency(
     link_with: static_library('attach', 'support/attach.c', dependencies: attach_parts),
     link_args: '-Wl,--wrap=control_connect,--wrap=control_call,--wrap=eventfd_write,'
-        + '--wrap=mmap64,--wrap=munmap',
+        + '--wrap=control_ask,--wrap=control_await,--wrap=mmap64,--wrap=munmap',
     dependencies: attach_parts)
 
 # Meson's default makes calloc touch every page, and the engine's tables rely on it not doing so.

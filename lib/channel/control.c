@@ -12,7 +12,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#define CALL_TIMEOUT_S 10
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 
 union fd_buffer {
@@ -83,7 +82,7 @@ listener_trusted(int fd, unsigned int uid)
 static int
 connect_to(unsigned int uid, const char *node)
 {
-	const struct timeval timeout = {.tv_sec = CALL_TIMEOUT_S};
+	const struct timeval timeout = {.tv_sec = CONTROL_TIMEOUT_MS / 1000};
 	struct sockaddr_un address;
 	int error = control_address(uid, node, &address);
 
@@ -213,9 +212,8 @@ clock_ms(void)
 
 /* A socket's own timeout would start over with every signal. */
 static bool
-reply_comes(int socket)
+reply_comes(int socket, int64_t left)
 {
-	int64_t left = (int64_t)CALL_TIMEOUT_S * 1000;
 	int64_t deadline = clock_ms() + left;
 
 	while (poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, (int)left) <= 0) {
@@ -227,19 +225,23 @@ reply_comes(int socket)
 }
 
 int
-control_call(int socket, struct control_message *message, struct control_fds *fds,
-	     unsigned int fd_count)
+control_ask(int socket, struct control_message *request)
 {
-	int error = control_send(socket, message, NULL);
+	int error = control_send(socket, request, NULL);
 
 	/* A node that turns a client away may have said why before it hung up. */
-	if (error == 0 || error == -EPIPE)
-		error = reply_comes(socket) ? control_receive(socket, message, fds) : -EAGAIN;
-	if (error == -EAGAIN) {
-		/* A late reply would be taken for the answer to the next request. */
-		shutdown(socket, SHUT_RDWR);
-		return -ETIMEDOUT;
-	}
+	return error == -EPIPE ? 0 : error;
+}
+
+int
+control_await(int socket, struct control_message *message, struct control_fds *fds,
+	      unsigned int fd_count, int timeout_ms)
+{
+	if (!reply_comes(socket, timeout_ms))
+		return -EAGAIN;
+
+	int error = control_receive(socket, message, fds);
+
 	if (error < 0)
 		return error;
 	if (message->status < 0)
@@ -249,6 +251,21 @@ control_call(int socket, struct control_message *message, struct control_fds *fd
 	if (error < 0)
 		close_fds(fds);
 	return error;
+}
+
+int
+control_call(int socket, struct control_message *message, struct control_fds *fds,
+	     unsigned int fd_count)
+{
+	int error = control_ask(socket, message);
+
+	if (error == 0)
+		error = control_await(socket, message, fds, fd_count, CONTROL_TIMEOUT_MS);
+	if (error != -EAGAIN)
+		return error;
+	/* A late reply would be taken for the answer to the next request. */
+	shutdown(socket, SHUT_RDWR);
+	return -ETIMEDOUT;
 }
 
 static int

@@ -28,6 +28,7 @@
 #define CONTROL_MAGIC 0x67736d75u /* "umsg" */
 #define CONTROL_FDS_MAX 3
 #define CONTROL_NAME_MAX 31
+#define CONTROL_TIMEOUT_MS 10000
 
 enum control_kind {
 	CONTROL_ATTACH = 1,
@@ -92,6 +93,11 @@ int control_receive(int socket, struct control_message *message, struct control_
 /* Sends a request and replaces it with the reply, which must bring `fd_count` descriptors. */
 int control_call(int socket, struct control_message *message, struct control_fds *fds,
 		 unsigned int fd_count);
+
+/* The halves of a call. After -EAGAIN from the second, the reply is still to be awaited. */
+int control_ask(int socket, struct control_message *request);
+int control_await(int socket, struct control_message *message, struct control_fds *fds,
+		  unsigned int fd_count, int timeout_ms);
 
 /* Gives a node's statistics, for the caller to free. Returns 0 or a negative errno. */
 int control_stat(const char *node, char **json);

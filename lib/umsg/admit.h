@@ -9,6 +9,37 @@
 #define SHARE_HALVINGS 16
 /* What a peer may hold however crowded the endpoint is, where send memory can grow. */
 #define ALLOWANCE (64u << 10)
+/* Healthy peers give memory back within this time, so a call waits that long to take more. */
+#define GROW_AFTER_MS 100
+
+/* The patience of a call that needs send memory. */
+struct memory_wait {
+	struct ep_wait wait;
+	int timeout_ms;
+	bool may_grow;
+};
+
+static inline struct memory_wait
+memory_wait_start(int timeout_ms, uint64_t wants)
+{
+	int first_ms = (unsigned int)timeout_ms < GROW_AFTER_MS ? timeout_ms : GROW_AFTER_MS;
+
+	return (struct memory_wait){ep_wait_for_space(first_ms, wants), timeout_ms,
+				    timeout_ms == 0};
+}
+
+/* As ep_wait(). */
+static inline int
+memory_wait(struct rte_umsg_ep *ep, struct memory_wait *patience)
+{
+	int result = ep_wait(ep, &patience->wait);
+
+	if (result != -EAGAIN || patience->may_grow)
+		return result;
+	patience->may_grow = true;
+	patience->wait.timeout_ms = patience->timeout_ms;
+	return 0;
+}
 
 /*
  * How much of a resource one peer may hold: as much as stays free, until half is in use, and then
@@ -105,7 +136,7 @@ buffer_bytes(const struct rte_umsg_ep *ep, uint64_t buffer)
 {
 	uint64_t index = buffer >> CHANNEL_REGION_SHIFT;
 
-	return index != 0 ? ep->regions[index].base + (buffer - (index << CHANNEL_REGION_SHIFT))
+	return index != 0 ? ep->regions[index].base + buffer_offset(buffer)
 			  : ep->channel.send_heap + buffer;
 }
 

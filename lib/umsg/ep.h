@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "channel/channel.h"
+#include "channel/control.h"
 #include "guard.h"
 #include "peers.h"
 #include "rte_umsg.h"
@@ -33,7 +33,7 @@ enum ep_op_state {
 struct ep_op {
 	uint64_t cookie;
 	union {
-		uint64_t buffers[2]; /* as for ep_buffer_free(): a copy, and OP_FREE's */
+		uint64_t buffers[2]; /* as for ep_buffer_heap(): a copy, and OP_FREE's */
 		uint64_t key;        /* of a token */
 	};
 	uint64_t regions; /* a bit for each that it uses */
@@ -84,7 +84,9 @@ struct rte_umsg_ep {
 	struct heap heap;
 	uint64_t copies_size;      /* the memory that unconfirmed copies take */
 	uint64_t overflow_regions; /* a bit for each */
+	uint32_t allocated_pages;  /* by rte_umsg_alloc(), a short buffer counting as one */
 	bool overflow_allowed;
+	bool node_late;        /* a call has waited for the reply to `request` in vain */
 	bool overflow_refused; /* by the node, lately */
 
 	union ep_cell *cells;
@@ -104,7 +106,7 @@ struct rte_umsg_ep {
 	int control_fd;
 	int doorbell_fd;
 	int wakeup_fd;
-	int poll_fd; /* for the application: the wake-up socket and self_fd */
+	int poll_fd; /* for the application: the two sockets and self_fd */
 	int self_fd;
 	uint32_t sleep_number;
 	uint32_t timeout_ms;
@@ -112,6 +114,8 @@ struct rte_umsg_ep {
 	uint32_t sleeps;
 	uint64_t next_health_check;
 
+	/* About an overflow region, and unanswered unless its kind is 0. */
+	struct control_message request;
 	uint64_t wants[EP_WANTS]; /* as ep_wait.wants */
 	uint64_t token_keys[32];  /* random, fetched in bulk */
 	unsigned int token_keys_left;
@@ -152,6 +156,8 @@ int ep_region_remove(struct rte_umsg_ep *ep, unsigned int index);
 /* Returns a buffer outside the send heap, or HEAP_NONE. */
 uint64_t ep_overflow_alloc(struct rte_umsg_ep *ep, size_t len, bool may_grow);
 void ep_overflow_tend(struct rte_umsg_ep *ep, uint64_t now);
+/* Carries on with ep->request. Returns false if the node still owes a reply. */
+bool ep_overflow_settle(struct rte_umsg_ep *ep, int timeout_ms);
 
 /* ops.c */
 void ep_ops_init(struct rte_umsg_ep *ep);
@@ -192,10 +198,8 @@ ep_leave(struct rte_umsg_ep *ep, int result)
 static inline bool
 ep_enter_silently(struct rte_umsg_ep *ep)
 {
-	if (guard_enter(&ep->guard) == 0)
-		return true;
-	guard_defer(&ep->guard);
-	return false;
+	return guard_clear(&ep->guard) ? guard_enter(&ep->guard) == 0
+				       : guard_enter_silently(&ep->guard);
 }
 
 /* Whether the node is known to have died, or has said that it serves this endpoint no more. */
@@ -206,13 +210,42 @@ ep_gone(const struct rte_umsg_ep *ep)
 }
 
 /* A buffer is an offset in the send heap, or the channel's address of one in an overflow region. */
-static inline void
-ep_buffer_free(struct rte_umsg_ep *ep, uint64_t buffer)
+static inline struct heap *
+ep_buffer_heap(struct rte_umsg_ep *ep, uint64_t buffer)
 {
 	uint64_t index = buffer >> CHANNEL_REGION_SHIFT;
 
-	heap_free(index == 0 ? &ep->heap : &ep->regions[index].overflow,
-		  buffer - (index << CHANNEL_REGION_SHIFT));
+	return index == 0 ? &ep->heap : &ep->regions[index].overflow;
+}
+
+static inline uint64_t
+buffer_offset(uint64_t buffer)
+{
+	return buffer & ((UINT64_C(1) << CHANNEL_REGION_SHIFT) - 1);
+}
+
+/* The buffer that starts at `data`, or HEAP_NONE outside the send memory. */
+static inline uint64_t
+ep_buffer_at(const struct rte_umsg_ep *ep, const void *data)
+{
+	uint64_t buffer = (uintptr_t)data - (uintptr_t)ep->channel.send_heap;
+
+	if (buffer < (uint64_t)ep->heap.page_count * HEAP_PAGE)
+		return buffer;
+	if (ep_locate(ep, data, 0, &buffer) &&
+	    (ep->overflow_regions >> (buffer >> CHANNEL_REGION_SHIFT) & 1) != 0)
+		return buffer;
+	return HEAP_NONE;
+}
+
+/* Frees one from rte_umsg_alloc(). */
+static inline void
+ep_allocated_free(struct rte_umsg_ep *ep, uint64_t buffer)
+{
+	struct heap *heap = ep_buffer_heap(ep, buffer);
+
+	if (heap_free(heap, buffer_offset(buffer)))
+		ep->allocated_pages -= heap->pages[buffer_offset(buffer) / HEAP_PAGE].run;
 }
 
 static inline struct ep_op *

@@ -14,10 +14,9 @@ guard_init(struct guard *guard)
 	*guard = (struct guard){.flags = exact ? GUARD_EXACT : 0};
 }
 
-int
-guard_enter_carefully(struct guard *guard)
+static int
+enter(struct guard *guard, uint8_t flags)
 {
-	uint8_t flags = __atomic_load_n(&guard->flags, __ATOMIC_RELAXED);
 	void *self = __builtin_thread_pointer();
 	void *inside = NULL;
 
@@ -38,10 +37,19 @@ guard_enter_carefully(struct guard *guard)
 	return -EUSERS;
 }
 
-void
-guard_defer(struct guard *guard)
+int
+guard_enter_carefully(struct guard *guard)
 {
+	return enter(guard, __atomic_load_n(&guard->flags, __ATOMIC_RELAXED));
+}
+
+bool
+guard_enter_silently(struct guard *guard)
+{
+	if (enter(guard, __atomic_load_n(&guard->flags, __ATOMIC_RELAXED) & ~GUARD_UNTOLD) == 0)
+		return true;
 	__atomic_fetch_or(&guard->flags, GUARD_UNTOLD, __ATOMIC_RELAXED);
+	return false;
 }
 
 void

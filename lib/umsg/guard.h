@@ -9,6 +9,7 @@
 #ifndef UMSG_UMSG_GUARD_H
 #define UMSG_UMSG_GUARD_H
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -24,10 +25,30 @@ struct guard {
 
 void guard_init(struct guard *guard);
 int guard_enter_carefully(struct guard *guard);
-/* Makes the next call report a refusal that this one has no way to. */
-void guard_defer(struct guard *guard);
+/* For a call that returns nothing: a refusal is left for the next that can report it. */
+bool guard_enter_silently(struct guard *guard);
 /* For pthread_cleanup_push(): a thread that is cancelled has left. */
 void guard_cancelled(void *guard);
+
+static inline int
+cancellation_off(void)
+{
+	int state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+	return state;
+}
+
+static inline void
+cancellation_restore(const int *state)
+{
+	pthread_setcancelstate(*state, NULL);
+}
+
+/* To the end of the block, where a cancelled thread would leave its work half done. */
+#define UNCANCELLABLE                                                                              \
+	const int cancel_state __attribute__((cleanup(cancellation_restore), unused)) =            \
+		cancellation_off()
 
 /* Whether a call has no need of guard_enter_carefully(). */
 static inline bool

@@ -3,7 +3,22 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "ep.h"
+#include "admit.h"
+
+/* Memory grows to make up for what copies have taken, and never for the application's own use. */
+static uint64_t
+allocate(struct rte_umsg_ep *ep, size_t len, bool may_grow)
+{
+	uint32_t pages = len == 0 ? 1 : (len - 1) / HEAP_PAGE + 1;
+	uint64_t buffer = heap_alloc(&ep->heap, len);
+
+	if (buffer == HEAP_NONE && ep->overflow_allowed &&
+	    ep->allocated_pages + pages <= ep->heap.page_count)
+		buffer = ep_overflow_alloc(ep, len, may_grow && ep->copies_size > 0);
+	if (buffer != HEAP_NONE)
+		ep->allocated_pages += pages;
+	return buffer;
+}
 
 int
 rte_umsg_alloc(struct rte_umsg_ep *ep, size_t len, void **buffer, int timeout_ms)
@@ -13,7 +28,7 @@ rte_umsg_alloc(struct rte_umsg_ep *ep, size_t len, void **buffer, int timeout_ms
 	if (len > (uint64_t)ep->heap.page_count * HEAP_PAGE)
 		return -EMSGSIZE;
 
-	struct ep_wait wait = ep_wait_for_space(timeout_ms, WANTS_BUFFER);
+	struct memory_wait patience = memory_wait_start(timeout_ms, WANTS_BUFFER);
 	int error = ep_enter(ep);
 
 	if (error < 0)
@@ -21,15 +36,15 @@ rte_umsg_alloc(struct rte_umsg_ep *ep, size_t len, void **buffer, int timeout_ms
 	while (error == 0) {
 		ep_reap(ep);
 
-		uint64_t offset = heap_alloc(&ep->heap, len);
+		uint64_t taken = allocate(ep, len, patience.may_grow);
 
-		if (offset != HEAP_NONE) {
-			*buffer = ep->channel.send_heap + offset;
+		if (taken != HEAP_NONE) {
+			*buffer = buffer_bytes(ep, taken);
 			break;
 		}
-		error = ep_wait(ep, &wait);
+		error = memory_wait(ep, &patience);
 	}
-	return ep_leave(ep, ep_wait_end(ep, &wait, error));
+	return ep_leave(ep, ep_wait_end(ep, &patience.wait, error));
 }
 
 void
@@ -37,7 +52,11 @@ rte_umsg_free(struct rte_umsg_ep *ep, void *buffer)
 {
 	if (ep == NULL || buffer == NULL || !ep_enter_silently(ep))
 		return;
-	heap_free(&ep->heap, (uintptr_t)buffer - (uintptr_t)ep->channel.send_heap);
+
+	uint64_t taken = ep_buffer_at(ep, buffer);
+
+	if (taken != HEAP_NONE)
+		ep_allocated_free(ep, taken);
 	ep_leave(ep, 0);
 }
 
@@ -48,6 +67,8 @@ rte_umsg_mem_register(struct rte_umsg_ep *ep, size_t len, void **memory)
 
 	if (error < 0)
 		return error;
+	if (!ep_overflow_settle(ep, CONTROL_TIMEOUT_MS))
+		return ep_leave(ep, -ETIMEDOUT);
 
 	int index = len <= UINT64_C(1) << CHANNEL_REGION_SHIFT ? ep_region_add(ep, len) : -ENOMEM;
 
@@ -76,7 +97,8 @@ unregister(struct rte_umsg_ep *ep, void *memory)
 		if (under_way && (op->regions >> index & 1) != 0)
 			return -EBUSY;
 	}
-	return ep_region_remove(ep, index);
+	return ep_overflow_settle(ep, CONTROL_TIMEOUT_MS) ? ep_region_remove(ep, index)
+							  : -ETIMEDOUT;
 }
 
 int
@@ -92,6 +114,8 @@ static int
 make_key(struct rte_umsg_ep *ep, uint64_t *key)
 {
 	if (ep->token_keys_left == 0) {
+		UNCANCELLABLE;
+
 		if (TEMP_FAILURE_RETRY(getrandom(ep->token_keys, sizeof(ep->token_keys), 0)) < 0)
 			return -errno;
 		ep->token_keys_left = sizeof(ep->token_keys) / sizeof(ep->token_keys[0]);

@@ -42,10 +42,10 @@ free_holdings(struct rte_umsg_ep *ep, struct ep_peer *peer, struct ep_op *op)
 {
 	peer->bytes -= op->copied;
 	ep->copies_size -= heap_footprint(op->copied);
-	for (unsigned int i = 0; i < 2; i++) {
-		if (op->buffers[i] != HEAP_NONE)
-			ep_buffer_free(ep, op->buffers[i]);
-	}
+	if (op->buffers[0] != HEAP_NONE)
+		heap_free(ep_buffer_heap(ep, op->buffers[0]), buffer_offset(op->buffers[0]));
+	if (op->buffers[1] != HEAP_NONE)
+		ep_allocated_free(ep, op->buffers[1]);
 	if (op->growing_len != 0)
 		ep_end_ticket(ep, op);
 }

@@ -3,10 +3,19 @@
  * Send memory beyond the channel's. A peer that stops keeps the message that it was last sent, so
  * enough of them fill any heap. The library then registers regions of its own, each doubling what
  * it has, and gives each back when it has stood empty for a while.
+ *
+ * The node may be stopped, so a reply can outlast the call that asked. Whichever call finds it
+ * carries on from there, and a call that sleeps is woken by it.
  */
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "ep.h"
 
 #define KEPT_EMPTY_NS UINT64_C(1000000000)
+/* A node that runs answers well within this time. */
+#define REPLY_PATIENCE_MS 1000
 
 static uint64_t
 take(struct rte_umsg_ep *ep, uint64_t index, size_t len)
@@ -20,58 +29,146 @@ take(struct rte_umsg_ep *ep, uint64_t index, size_t len)
 	return index << CHANNEL_REGION_SHIFT | offset;
 }
 
-/* Returns the new region's index, or a negative errno. */
 static int
-grow(struct rte_umsg_ep *ep, uint64_t size)
+ask(struct rte_umsg_ep *ep, struct control_message request)
 {
-	struct heap heap;
-	int index = heap_init(&heap, size);
+	UNCANCELLABLE;
+	int error = control_ask(ep->control_fd, &request);
 
-	if (index == 0)
-		index = ep_region_add(ep, size);
-	if (index < 0) {
-		heap_destroy(&heap);
-		return index;
+	if (error == 0)
+		ep->request = request;
+	return error;
+}
+
+static void
+forget_region(struct rte_umsg_ep *ep, unsigned int index)
+{
+	struct ep_region *region = &ep->regions[index];
+
+	munmap(region->base, region->size);
+	heap_destroy(&region->overflow);
+	*region = (struct ep_region){0};
+	ep->overflow_regions &= ~(UINT64_C(1) << index);
+}
+
+/* Maps the memory that the node has offered, and tells it so. */
+static int
+map_region(struct rte_umsg_ep *ep, const struct control_message *reply, int fd)
+{
+	unsigned int index = reply->region % CHANNEL_REGIONS;
+	void *base = mmap(NULL, reply->size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+
+	close(fd);
+	if (base == MAP_FAILED)
+		return -ENOMEM;
+	ep->regions[index] = (struct ep_region){
+		.base = base, .size = reply->size, .used_at = ep->next_health_check};
+
+	int error = heap_init(&ep->regions[index].overflow, reply->size);
+
+	if (error == 0)
+		error = ask(ep, (struct control_message){.kind = CONTROL_MAPPED, .region = index});
+	if (error < 0)
+		forget_region(ep, index);
+	return error;
+}
+
+/* The reply that made the descriptor readable has been read, so this takes its place. */
+static void
+wake_wanting(struct rte_umsg_ep *ep)
+{
+	ep->notices |= ep->wanting;
+	if (ep->wanting != 0 && ep->poll_fd >= 0) {
+		ep->self_signalled = true;
+		eventfd_write(ep->self_fd, 1);
 	}
-	ep->regions[index].overflow = heap;
-	ep->overflow_regions |= UINT64_C(1) << index;
-	return index;
+}
+
+/* Returns false if the reply has not come. */
+static bool
+take_reply(struct rte_umsg_ep *ep, int timeout_ms)
+{
+	UNCANCELLABLE;
+	const struct control_message request = ep->request;
+	struct control_message reply = request;
+	struct control_fds fds;
+	int error = control_await(ep->control_fd, &reply, &fds, request.kind == CONTROL_REGISTER,
+				  timeout_ms);
+
+	if (error == -EAGAIN)
+		return false;
+	ep->request.kind = 0;
+	if (request.kind == CONTROL_REGISTER && error == 0)
+		error = map_region(ep, &reply, fds.fd[0]);
+	else if (request.kind == CONTROL_MAPPED && error == 0)
+		ep->overflow_regions |= UINT64_C(1) << request.region;
+	else if (request.kind == CONTROL_MAPPED)
+		forget_region(ep, request.region);
+	ep->overflow_refused |= error < 0;
+	if (ep->node_late)
+		wake_wanting(ep);
+	return true;
+}
+
+bool
+ep_overflow_settle(struct rte_umsg_ep *ep, int timeout_ms)
+{
+	while (ep->request.kind != 0) {
+		if (!take_reply(ep, timeout_ms))
+			return false;
+	}
+	ep->node_late = false;
+	return true;
+}
+
+/* Returns false if the memory cannot grow. */
+static bool
+ask_for_more(struct rte_umsg_ep *ep, uint64_t total)
+{
+	const struct control_message request = {
+		.kind = CONTROL_REGISTER,
+		.size = (total + CHANNEL_SIZE_UNIT - 1) / CHANNEL_SIZE_UNIT * CHANNEL_SIZE_UNIT,
+	};
+
+	return !ep->overflow_refused && 2 * total <= CHANNEL_HEAP_MAX && ask(ep, request) == 0;
 }
 
 uint64_t
 ep_overflow_alloc(struct rte_umsg_ep *ep, size_t len, bool may_grow)
 {
-	uint64_t total = (uint64_t)ep->heap.page_count * HEAP_PAGE;
+	do {
+		uint64_t total = (uint64_t)ep->heap.page_count * HEAP_PAGE;
 
-	for (uint64_t left = ep->overflow_regions; left != 0; left &= left - 1) {
-		uint64_t buffer = take(ep, __builtin_ctzll(left), len);
+		for (uint64_t left = ep->overflow_regions; left != 0; left &= left - 1) {
+			uint64_t buffer = take(ep, __builtin_ctzll(left), len);
 
-		if (buffer != HEAP_NONE)
-			return buffer;
-		total += ep->regions[__builtin_ctzll(left)].size;
-	}
-	if (!may_grow || ep->overflow_refused || 2 * total > CHANNEL_HEAP_MAX)
-		return HEAP_NONE;
-
-	int index = grow(ep, total);
-
-	ep->overflow_refused = index < 0;
-	return index < 0 ? HEAP_NONE : take(ep, index, len);
+			if (buffer != HEAP_NONE)
+				return buffer;
+			total += ep->regions[__builtin_ctzll(left)].size;
+		}
+		if (!may_grow || (ep->request.kind == 0 && !ask_for_more(ep, total)))
+			return HEAP_NONE;
+	} while (ep_overflow_settle(ep, ep->node_late ? 0 : REPLY_PATIENCE_MS));
+	ep->node_late = true;
+	return HEAP_NONE;
 }
 
 void
 ep_overflow_tend(struct rte_umsg_ep *ep, uint64_t now)
 {
 	ep->overflow_refused = false;
+	if (!ep_overflow_settle(ep, 0))
+		return;
 	for (uint64_t left = ep->overflow_regions; left != 0; left &= left - 1) {
 		unsigned int index = __builtin_ctzll(left);
-		struct ep_region *region = &ep->regions[index];
+		const struct ep_region *region = &ep->regions[index];
 
 		if (region->overflow.free_pages < region->overflow.page_count ||
 		    now < region->used_at + KEPT_EMPTY_NS)
 			continue;
-		heap_destroy(&region->overflow);
-		ep->overflow_regions &= ~(UINT64_C(1) << index);
-		ep_region_remove(ep, index);
+		if (ask(ep,
+			(struct control_message){.kind = CONTROL_UNREGISTER, .region = index}) == 0)
+			forget_region(ep, index);
+		return;
 	}
 }

@@ -33,9 +33,7 @@ check_op(const struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
 	if (op->token.key != 0 && ep->local.transport != RTE_UMSG_NATIVE)
 		return -EOPNOTSUPP;
 	if ((op->flags & RTE_UMSG_OP_FREE) != 0 &&
-	    (op->iovcnt == 0 ||
-	     (uintptr_t)op->iov[op->iovcnt - 1].iov_base - (uintptr_t)ep->channel.send_heap >=
-		     (uint64_t)ep->heap.page_count * HEAP_PAGE))
+	    (op->iovcnt == 0 || ep_buffer_at(ep, op->iov[op->iovcnt - 1].iov_base) == HEAP_NONE))
 		return -EINVAL;
 	return (int64_t)len;
 }
@@ -53,8 +51,7 @@ describe(struct rte_umsg_ep *ep, struct ep_op *taken, const struct rte_umsg_op *
 	taken->cookie = op->cookie;
 	ep_command(ep)->flags = taken->state == EP_OP_POSTED ? COMMAND_F_EVENT : 0;
 	if ((op->flags & RTE_UMSG_OP_FREE) != 0)
-		taken->buffers[1] =
-			(uint8_t *)op->iov[op->iovcnt - 1].iov_base - ep->channel.send_heap;
+		taken->buffers[1] = ep_buffer_at(ep, op->iov[op->iovcnt - 1].iov_base);
 }
 
 /* Leaves in place what it can; a list with too many pieces for a command is copied whole. */
@@ -251,13 +248,14 @@ rte_umsg_post(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned in
 				posted += post_followers(ep, &ops[posted], count - posted, to);
 		}
 	} while (posted == 0 && error == -EAGAIN && (error = ep_wait(ep, &wait)) == 0);
-	if (posted > 0) {
+	if (posted > 0)
 		ep_kick(ep);
-		ep_check_health(ep);
-	}
 	if (error == -EAGAIN)
 		wait.wants = ep_peer_key(ep, ops[posted].to);
 	ep_wait_end(ep, &wait, error);
+	/* Last, since it may find memory that the next message is now known to want. */
+	if (posted > 0)
+		ep_check_health(ep);
 	return ep_leave(ep, posted > 0 ? posted : error);
 }
 

@@ -39,6 +39,7 @@ ep_map(struct rte_umsg_ep *ep, unsigned int region, int fd, size_t size)
 int
 ep_region_add(struct rte_umsg_ep *ep, size_t len)
 {
+	UNCANCELLABLE;
 	struct control_message message = {
 		.kind = CONTROL_REGISTER,
 		.size = (len + CHANNEL_SIZE_UNIT - 1) / CHANNEL_SIZE_UNIT * CHANNEL_SIZE_UNIT,
@@ -58,6 +59,7 @@ ep_region_add(struct rte_umsg_ep *ep, size_t len)
 int
 ep_region_remove(struct rte_umsg_ep *ep, unsigned int index)
 {
+	UNCANCELLABLE;
 	struct control_message message = {.kind = CONTROL_UNREGISTER, .region = index};
 
 	munmap(ep->regions[index].base, ep->regions[index].size);

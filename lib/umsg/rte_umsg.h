@@ -198,7 +198,11 @@ int rte_umsg_failures(struct rte_umsg_ep *ep, struct rte_umsg_failure *failures,
 
 /* The fast tier: shared memory */
 
-/** Take a buffer from the endpoint's send memory. @return 0, -EAGAIN or -EMSGSIZE. */
+/**
+ * Take a buffer from the endpoint's send memory. The default memory grows to make up for what
+ * copies of messages have taken, but not for other buffers.
+ * @return 0, -EAGAIN or -EMSGSIZE.
+ */
 int rte_umsg_alloc(struct rte_umsg_ep *ep, size_t len, void **buffer, int timeout_ms);
 
 /** Give back a buffer from rte_umsg_alloc(). */

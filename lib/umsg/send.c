@@ -6,8 +6,6 @@
 #define PIPELINE_MIN (16u << 10)
 #define PIPELINE_STEP_MIN (4u << 10)
 #define PIPELINE_STEP_MAX (64u << 10)
-/* Healthy peers give memory back within this time, so a send waits that long to take more. */
-#define GROW_AFTER_MS 100
 
 /* Behind a backlog to the same peer, the whole message is copied before it can leave. */
 static bool
@@ -87,21 +85,13 @@ rte_umsg_send(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void
 		return ep_leave(ep, -EPIPE);
 
 	struct ep_peer *peer = peers_get(&ep->peers, ep_peer_key(ep, to));
-	struct ep_wait wait = ep_wait_for_space(
-		(unsigned int)timeout_ms < GROW_AFTER_MS ? timeout_ms : GROW_AFTER_MS, peer->key);
-	bool may_grow = timeout_ms == 0;
+	struct memory_wait patience = memory_wait_start(timeout_ms, peer->key);
 
-	while ((result = try_send(ep, peer, to, data, len, may_grow)) == -EAGAIN) {
-		result = ep_wait(ep, &wait);
-		if (result == -EAGAIN && !may_grow) {
-			may_grow = true;
-			wait.timeout_ms = timeout_ms;
-		} else if (result < 0) {
-			break;
-		}
-	}
+	do {
+		result = try_send(ep, peer, to, data, len, patience.may_grow);
+	} while (result == -EAGAIN && (result = memory_wait(ep, &patience)) == 0);
 	/* After the message is on its way, where the check delays nothing. */
 	if (result == 0)
 		result = ep_check_health(ep);
-	return ep_leave(ep, ep_wait_end(ep, &wait, result));
+	return ep_leave(ep, ep_wait_end(ep, &patience.wait, result));
 }

@@ -41,9 +41,23 @@ ep_kick(struct rte_umsg_ep *ep)
 	uint32_t number = __atomic_load_n(&ep->channel.header->engine_asleep, __ATOMIC_RELAXED);
 
 	if (number != 0 && number != ep->doorbell_answered) {
+		UNCANCELLABLE;
+
 		ep->doorbell_answered = number;
 		eventfd_write(ep->doorbell_fd, 1);
 	}
+}
+
+/* The one place where a thread can be cancelled. Returns whether a descriptor is ready. */
+static bool
+watch(struct rte_umsg_ep *ep, struct pollfd *fds, nfds_t count, const struct timespec *limit)
+{
+	int ready;
+
+	pthread_cleanup_push(guard_cancelled, &ep->guard);
+	ready = ppoll(fds, count, limit, NULL);
+	pthread_cleanup_pop(false);
+	return ready > 0;
 }
 
 int
@@ -55,7 +69,7 @@ ep_check_health(struct rte_umsg_ep *ep)
 		struct pollfd hangup = {.fd = ep->wakeup_fd, .events = POLLRDHUP};
 
 		ep->next_health_check = now + HEALTH_PERIOD_NS;
-		if (poll(&hangup, 1, 0) > 0)
+		if (watch(ep, &hangup, 1, &(struct timespec){0}))
 			ep->gone = true;
 		if (!ep_gone(ep))
 			ep_overflow_tend(ep, now);
@@ -66,11 +80,13 @@ ep_check_health(struct rte_umsg_ep *ep)
 static void
 drain_wakeups(struct rte_umsg_ep *ep)
 {
+	UNCANCELLABLE;
 	char bytes[64];
 	ssize_t count = recv(ep->wakeup_fd, bytes, sizeof(bytes), MSG_DONTWAIT);
 
 	if (count == 0 || (count < 0 && errno == ECONNRESET))
 		ep->gone = true;
+	ep_overflow_settle(ep, 0);
 }
 
 static void
@@ -92,12 +108,10 @@ has_news(const struct rte_umsg_ep *ep, uint32_t wake_on)
 static bool
 await_wakeup(struct rte_umsg_ep *ep, const struct timespec *limit)
 {
-	struct pollfd wakeup = {.fd = ep->wakeup_fd, .events = POLLIN};
+	struct pollfd fds[] = {{.fd = ep->wakeup_fd, .events = POLLIN},
+			       {.fd = ep->control_fd, .events = POLLIN}};
 
-	pthread_cleanup_push(guard_cancelled, &ep->guard);
-	ppoll(&wakeup, 1, limit, NULL);
-	pthread_cleanup_pop(false);
-	return wakeup.revents != 0;
+	return watch(ep, fds, ep->request.kind != 0 ? 2 : 1, limit);
 }
 
 static void
@@ -126,9 +140,14 @@ ep_wait(struct rte_umsg_ep *ep, struct ep_wait *wait)
 		if (wait->timeout_ms == 0 && !ep_gone(ep))
 			return -EAGAIN;
 	}
+
+	bool was_late = ep->node_late;
+
 	/* What the node delivered before it died is still there to read. */
 	if (ep_check_health(ep) < 0)
 		return has_news(ep, wait->wake_on) ? 0 : -EPIPE;
+	if (was_late && !ep->node_late) /* the check has found more send memory */
+		return 0;
 	if (wait->timeout_ms == 0)
 		return -EAGAIN;
 
@@ -172,6 +191,9 @@ rearm_fd(struct rte_umsg_ep *ep, bool reading)
 
 	if (ep->poll_fd < 0)
 		return;
+
+	UNCANCELLABLE;
+
 	drain_wakeups(ep);
 	ask_for_wakeup(ep,
 		       WAKE_ON_INBOX | WAKE_ON_EVENT | (ep->wanting != 0 ? WAKE_ON_COMPLETION : 0));
@@ -285,6 +307,7 @@ open_fd(struct rte_umsg_ep *ep)
 	if (fd < 0)
 		return -errno;
 	if (epoll_ctl(fd, EPOLL_CTL_ADD, ep->wakeup_fd, &readable) < 0 ||
+	    epoll_ctl(fd, EPOLL_CTL_ADD, ep->control_fd, &readable) < 0 ||
 	    epoll_ctl(fd, EPOLL_CTL_ADD, ep->self_fd, &readable) < 0) {
 		int error = -errno;
 

@@ -17,6 +17,9 @@
 int fake_connect(const char *node) __asm__("__wrap_control_connect");
 int fake_call(int socket, struct control_message *message, struct control_fds *fds,
 	      unsigned int fd_count) __asm__("__wrap_control_call");
+int fake_ask(int socket, struct control_message *request) __asm__("__wrap_control_ask");
+int fake_await(int socket, struct control_message *message, struct control_fds *fds,
+	       unsigned int fd_count, int timeout_ms) __asm__("__wrap_control_await");
 int fake_ring(int fd, eventfd_t value) __asm__("__wrap_eventfd_write");
 void *fake_mmap(void *at, size_t size, int access, int flags, int fd,
 		off_t offset) __asm__("__wrap_mmap64");
@@ -93,6 +96,20 @@ fake_call(int socket, struct control_message *message, struct control_fds *fds,
 	default:
 		return -EOPNOTSUPP;
 	}
+}
+
+int
+fake_ask(int socket __rte_unused, struct control_message *request __rte_unused)
+{
+	return 0;
+}
+
+/* The library keeps its request in `message` meanwhile. */
+int
+fake_await(int socket, struct control_message *message, struct control_fds *fds,
+	   unsigned int fd_count, int timeout_ms __rte_unused)
+{
+	return fake_call(socket, message, fds, fd_count);
 }
 
 int

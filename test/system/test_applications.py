@@ -6,8 +6,10 @@ import ctypes
 import errno
 import os
 import re
+import select
 import signal
 import subprocess
+import threading
 
 import pytest
 
@@ -36,6 +38,56 @@ def test_a_healthy_peer_is_served_while_hundreds_are_stopped(lab, scheme):
         data = os.urandom(size)
         sender.send(healthy.address, data, timeout=10)
         assert healthy.recv().data == data
+    for each in stopped:
+        each.close()
+
+
+@pytest.mark.parametrize("waits_in", ["send", "poll"])
+def test_send_memory_grows_and_shrinks_across_a_stop_of_the_node(lab, waits_in):
+    a = lab.node("a", lab.memif(), "10.0.0.1/24")
+    sender, healthy = a.open(max_message=1 << 20), a.open()
+    data = os.urandom(1 << 20)
+    stopped = [a.open(max_message=1 << 20, recv_memory=1 << 20) for _ in range(4)]
+    for each in stopped:
+        sender.send(each.address, data)
+        wait_until(lambda: select.select([each], [], [], 0)[0], "a full receiver")
+    sender.flush()
+    for each in stopped:
+        sender.send(each.address, data)
+
+    def memory():
+        return sum(endpoint["memory"] for endpoint in a.stat()["endpoints"])
+
+    def stop_node():
+        a.process.signal(signal.SIGSTOP)
+        wait_until(a.process.stopped, "the node to stop")
+
+    def read_nothing(timeout):
+        with pytest.raises(BlockingIOError):
+            sender.recv(timeout)
+
+    before = memory()
+    stop_node()
+    with pytest.raises(BlockingIOError):
+        sender.send(healthy.address, data, timeout=0)
+    threading.Timer(0.3, a.process.signal, [signal.SIGCONT]).start()
+    while waits_in == "poll":
+        assert select.select([sender], [], [], 20)[0]
+        with contextlib.suppress(BlockingIOError):
+            sender.send(healthy.address, data, timeout=0)
+            break
+    else:
+        sender.send(healthy.address, data, timeout=-1)
+    assert healthy.recv().data == data
+    assert memory() > before
+
+    stop_node()
+    for _ in range(7):
+        read_nothing(0.2)
+    a.process.signal(signal.SIGCONT)
+    wait_until(lambda: read_nothing(0) or memory() == before, "the memory to go back")
+    sender.send(healthy.address, b"after")
+    assert healthy.recv().data == b"after"
     for each in stopped:
         each.close()
 

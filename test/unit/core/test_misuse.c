@@ -121,7 +121,9 @@ START_TEST(a_second_thread_is_refused)
 	ck_assert_int_eq(rte_umsg_send(bob.ep, &alice.addr, "wake", 4, 0), 0);
 	pthread_join(thread, NULL);
 	ck_assert_mem_eq(msg.data, "wake", 4);
-	ck_assert_int_eq(rte_umsg_flush(alice.ep, 0), -EUSERS); /* for the release */
+	rte_umsg_release(alice.ep, &msg);
+	ck_assert_ptr_null(msg.data);
+	ck_assert_int_eq(rte_umsg_flush(alice.ep, 0), -EUSERS); /* for the first release */
 	ck_assert_int_eq(rte_umsg_flush(alice.ep, 0), 0);
 }
 END_TEST
@@ -133,6 +135,34 @@ START_TEST(a_cancelled_thread_has_left_the_endpoint)
 
 	pthread_cancel(thread);
 	pthread_join(thread, NULL);
+	ck_assert_int_eq(rte_umsg_send(alice.ep, &bob.addr, "one", 3, 0), 0);
+	expect_message(&bob, "one", 3);
+}
+END_TEST
+
+static void *
+poll_until_cancelled(void *arg __rte_unused)
+{
+	struct rte_umsg_msg msg;
+
+	pthread_cancel(pthread_self());
+	while (rte_umsg_recv(alice.ep, &msg, 0) == -EAGAIN)
+		;
+	return NULL;
+}
+
+/* With a descriptor, every empty read makes system calls. */
+START_TEST(a_thread_that_never_sleeps_can_be_cancelled)
+{
+	pthread_t thread;
+	void *result;
+
+	if (_i == 1)
+		ck_assert_int_ge(rte_umsg_fd(alice.ep), 0);
+	ck_assert_int_eq(rte_umsg_recv(alice.ep, &(struct rte_umsg_msg){0}, 0), -EAGAIN);
+	ck_assert_int_eq(pthread_create(&thread, NULL, poll_until_cancelled, NULL), 0);
+	pthread_join(thread, &result);
+	ck_assert_ptr_eq(result, PTHREAD_CANCELED);
 	ck_assert_int_eq(rte_umsg_send(alice.ep, &bob.addr, "one", 3, 0), 0);
 	expect_message(&bob, "one", 3);
 }
@@ -224,6 +254,7 @@ UNIT_TESTS("misuse")
 	tcase_add_test(tcase, a_forked_child_is_refused_and_harms_nothing);
 	tcase_add_test(tcase, a_second_thread_is_refused);
 	tcase_add_test(tcase, a_cancelled_thread_has_left_the_endpoint);
+	tcase_add_loop_test(tcase, a_thread_that_never_sleeps_can_be_cancelled, 0, 2);
 	tcase_add_test(tcase, colliding_threads_damage_nothing_when_checked);
 	tcase_add_test(tcase, an_inline_endpoint_outlives_its_port);
 }

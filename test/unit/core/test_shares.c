@@ -92,6 +92,37 @@ START_TEST(many_stopped_peers_leave_room_for_every_size)
 }
 END_TEST
 
+START_TEST(stopped_peers_leave_the_application_its_buffers)
+{
+	struct rte_umsg_msg msg;
+	void *buffers[3];
+
+	for (size_t i = 0; i < 2; i++) {
+		stop_receiver(&stopped[i]);
+		ck_assert_uint_eq(fill(&stopped[i].addr, LONGEST), 1);
+	}
+	for (int round = 0; round < 3; round++) {
+		ck_assert_int_eq(rte_umsg_alloc(alice.ep, LONGEST, &buffers[0], round * 1000), 0);
+		ck_assert_int_eq(rte_umsg_alloc(alice.ep, LONGEST, &buffers[1], 0), 0);
+		/* Its own buffers are no reason to grow. */
+		ck_assert_int_eq(rte_umsg_alloc(alice.ep, LONGEST, &buffers[2], 0), -EAGAIN);
+		rte_umsg_free(alice.ep, buffers[0]);
+		memcpy(buffers[1], noise + round, LONGEST);
+		ck_assert_int_eq(post_to_bob((struct rte_umsg_op){.flags = RTE_UMSG_OP_FREE},
+					     buffers[1], LONGEST),
+				 1);
+		expect_message(&bob, noise + round, LONGEST);
+		ck_assert_int_eq(expect_event(&alice, RTE_UMSG_EV_SENT).status, 0);
+	}
+	close_stopped();
+	for (int waited = 0; shared_mappings() > 4; waited += 20) {
+		ck_assert_int_lt(waited, PATIENCE_MS);
+		ck_assert_int_eq(rte_umsg_recv(alice.ep, &msg, 20), -EAGAIN);
+	}
+	ck_assert_int_eq(rte_umsg_mem_register(alice.ep, 1, &buffers[0]), 0);
+}
+END_TEST
+
 /* The peers are hosts that never answer, which cost the test nothing. */
 START_TEST(the_default_queue_has_places_for_800_stalled_peers)
 {
@@ -167,6 +198,7 @@ UNIT_TESTS("shares")
 	tcase_add_checked_fixture(tcase, fixture_setup, teardown);
 	tcase_add_loop_test(tcase, many_stopped_peers_leave_room_for_every_size, 0,
 			    sizeof(crowds) / sizeof(crowds[0]));
+	tcase_add_test(tcase, stopped_peers_leave_the_application_its_buffers);
 	tcase_add_test(tcase, the_default_queue_has_places_for_800_stalled_peers);
 	tcase_add_test(tcase, a_chosen_send_memory_does_not_grow);
 	tcase_add_test(tcase, a_peer_has_one_share_however_it_is_spelt);
