@@ -112,6 +112,9 @@ START_TEST(stopped_peers_leave_the_application_its_buffers)
 					     buffers[1], LONGEST),
 				 1);
 		expect_message(&bob, noise + round, LONGEST);
+		/* A poll would not wait, since calls that were pushed back are worth another try.
+		 */
+		ck_assert_int_eq(rte_umsg_flush_peer(alice.ep, &bob.addr, PATIENCE_MS), 0);
 		ck_assert_int_eq(expect_event(&alice, RTE_UMSG_EV_SENT).status, 0);
 	}
 	close_stopped();
