@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include <rte_common.h>
@@ -15,7 +16,7 @@
 struct slab {
 	void *memory;
 	void *objects; /* aligned to a cache line */
-	void *free;    /* linked through each object's first bytes */
+	void *free;    /* linked through each object's first bytes, aligned or not */
 	uint32_t size;
 	uint32_t capacity;
 	uint32_t touched;
@@ -73,14 +74,14 @@ slab_take(struct slab *slab)
 	slab->used++;
 	if (object == NULL)
 		return slab_at(slab, slab->touched++);
-	slab->free = *(void **)object;
+	memcpy(&slab->free, object, sizeof(slab->free));
 	return object;
 }
 
 static inline void
 slab_give(struct slab *slab, void *object)
 {
-	*(void **)object = slab->free;
+	memcpy(object, &slab->free, sizeof(slab->free));
 	slab->free = object;
 	slab->used--;
 }

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "base/table.h"
 
-#include <string.h>
-
 #define BUCKETS_PER_RECORD 2
 
 bool
