@@ -47,6 +47,8 @@ START_TEST(overlapping_pieces_in_any_order_come_out_as_the_stream)
 			end - start);
 	}
 	for (uint32_t done = 0; done < LEN;) {
+		ck_assert_ptr_nonnull(held.first);
+
 		uint32_t len = 1 + rand_r(&seed) % held.first->data_len;
 
 		ck_assert_uint_eq(held_start(held.first), FIRST + done);
