@@ -7,6 +7,7 @@ cd "$(dirname "$0")/.." || exit 1
 
 reports=build/reports
 stages=()
+declare -A jobs
 
 # Run a stage, which may leave a report in $reports for tally.py, and note how it ended.
 stage() {
@@ -28,28 +29,42 @@ meson_test() {
 	return $status
 }
 
-sanitized_test() {
+# Build what meson_test would run, and run none of it.
+meson_build() {
+	meson test --wrapper true -C "$@"
+}
+
+sanitized() {
 	[ -e build-sanitize/build.ninja ] ||
 		meson setup build-sanitize -Db_sanitize=address,undefined -Doptimization=1 \
 			-Dwerror=true "-Ddpdk_source=${DPDK_SOURCE:-$PWD/build/dpdk-source}" >/dev/null ||
 		return
 	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
-		meson_test sanitizers build-sanitize --suite unit --suite sim
+		"$@" build-sanitize --suite unit --suite sim
 }
 
-race_test() {
+racing() {
 	[ -e build-races/build.ninja ] ||
 		CC=clang meson setup build-races -Db_sanitize=thread -Db_lundef=false -Doptimization=1 \
 			"-Ddpdk_source=${DPDK_SOURCE:-$PWD/build/dpdk-source}" >/dev/null ||
 		return
-	meson_test races build-races --suite rings
+	"$@" build-races --suite rings
 }
 
-finish_lint() {
+# The system tests mostly wait, which leaves time for work that no clock limits.
+beside() {
+	{
+		renice -n 19 -p $BASHPID >/dev/null
+		"${@:2}"
+	} >"$reports/$1.log" 2>&1 &
+	jobs[$1]=$!
+}
+
+finish() {
 	local status=0
 
-	wait "$1" || status=$?
-	cat "$reports/lint.log"
+	wait "${jobs[$1]}" || status=$?
+	cat "$reports/$1.log"
 	return $status
 }
 
@@ -57,12 +72,15 @@ rm -rf "$reports"
 mkdir -p "$reports"
 if stage build devtools/build.sh --all; then
 	stage meson meson_test meson build
-	stage sanitizers sanitized_test
-	stage races race_test
-	stage fuzz devtools/fuzz.sh
-	# The system tests mostly wait, which leaves time for the linters.
-	nice -n 19 devtools/lint.sh >"$reports/lint.log" 2>&1 &
+	beside sanitizers sanitized meson_build
+	beside races racing meson_build
+	beside fuzz devtools/fuzz.sh
+	beside lint devtools/lint.sh
 	stage system /usr/bin/python3 -m pytest "--junitxml=$reports/system.xml" "$@"
-	stage lint finish_lint $!
+	stage fuzz finish fuzz
+	stage lint finish lint
+	wait
+	stage sanitizers sanitized meson_test sanitizers
+	stage races racing meson_test races
 fi
 /usr/bin/python3 devtools/tally.py "$reports" "${stages[@]}"
