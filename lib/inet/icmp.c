@@ -70,8 +70,9 @@ take_error(struct netif *netif, struct rte_mbuf *frame, const struct icmphdr *ic
 		.error = error_of(icmp),
 		.mtu = rte_be_to_cpu_16(icmp->un.frag.mtu),
 	};
-	if (!packet_name_host(netif, packet, packet->dst))
+	if (!host_switch(netif, &netif->last_host, packet->dst))
 		return netif_drop(frame, &netif->tables->count.drop_hosts_full);
+	packet->host = netif->last_host;
 	netif->tables->count.icmp_errors_received++;
 	netif->tables->count.rejected_by_router += packet->error == -EHOSTUNREACH;
 	return NETIF_ICMP_ERROR;

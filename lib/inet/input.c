@@ -135,8 +135,9 @@ packet_input(struct netif *netif, struct rte_mbuf *frame, unsigned int l2_len,
 		return NETIF_FOREIGN;
 	if (unlikely(!check_source(netif, frame, packet->src)))
 		return netif_take(frame);
-	if (unlikely(!packet_name_host(netif, packet, packet->src)))
+	if (unlikely(!host_switch(netif, &netif->last_host, packet->src)))
 		return netif_drop(frame, &netif->tables->count.drop_hosts_full);
+	packet->host = netif->last_host;
 	if (unlikely(netif->now < netif->tables->unreachable_until ||
 		     host_at(netif, packet->host)->last_mac != mac_end(&ether->src_addr)))
 		arp_heard(netif, packet->host, &ether->src_addr);

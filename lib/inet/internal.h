@@ -96,16 +96,6 @@ netif_drop(struct rte_mbuf *frame, uint64_t *reason)
 	return netif_take(frame);
 }
 
-/* Returns false while the table of hosts is full. */
-static inline bool
-packet_name_host(struct netif *netif, struct ipv4_packet *packet, rte_be32_t address)
-{
-	bool found = host_switch(netif, &netif->last_host, address);
-
-	packet->host = netif->last_host;
-	return found;
-}
-
 static inline void
 netif_wake(struct netif *netif, uint64_t due)
 {

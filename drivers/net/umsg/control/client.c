@@ -364,13 +364,6 @@ ask_for_reports(struct clients *clients)
 	}
 }
 
-/* Replies that are never read would pin memory and descriptors. */
-static bool
-out_of_turn(const struct client *client)
-{
-	return client->waits_until != 0 || has_unread_reply(client);
-}
-
 static void
 take_request(struct client *client)
 {
@@ -384,8 +377,11 @@ take_request(struct client *client)
 
 	if (error == -EAGAIN)
 		return;
+	/* Replies that are never read would pin memory and descriptors. */
+	if (error == 0 && (client->waits_until != 0 || has_unread_reply(client)))
+		error = -EBADMSG;
 	if (error == 0)
-		error = out_of_turn(client) ? -EBADMSG : request_check(&client->request, &context);
+		error = request_check(&client->request, &context);
 	if (error < 0) {
 		note_breach(client, error);
 		turn_away(client->fd, error);
