@@ -27,6 +27,8 @@
 	X(repairs)                                                                                 \
 	X(recoveries)                                                                              \
 	X(spurious_recoveries)                                                                     \
+	X(ecn_marks)                                                                               \
+	X(ecn_reductions)                                                                          \
 	X(timeouts)                                                                                \
 	X(probes)                                                                                  \
 	X(out_of_order)                                                                            \

@@ -147,6 +147,11 @@ input_accepted(struct conn *conn, const struct segment *segment)
 	record->touched = tcp_tick(conn->tcp);
 	if (record->state == SYN_RECEIVED)
 		tcp_established(conn, segment);
+	if (record->ecn) {
+		conn->tcp->count.ecn_marks += segment->marked;
+		conn->echo_marks =
+			segment->marked || (conn->echo_marks && (segment->ecn_flags & CWR) == 0);
+	}
 	tcp_acknowledged(conn, segment, conn_now(conn));
 	if (record_fin_in_flight(record) && conn_flight(conn) == 0)
 		tcp_fin_acknowledged(conn);
@@ -191,6 +196,7 @@ tcp_input(struct conn *conn, struct segment *segment)
 	if (record->state == SYN_RECEIVED && segment->flags == (SYN | ACK) &&
 	    segment->seq + 1 == record->rcv_nxt) {
 		segment->flags = ACK;
+		segment->ecn_flags = 0;
 		segment->seq++;
 		segment->window >>= record->snd_scale;
 		conn_want_ack(conn);

@@ -41,6 +41,7 @@ negotiate(struct conn *conn, const struct segment *syn)
 	record->sack = syn->sack_permitted;
 	record->timestamps = syn->timestamps;
 	record->ts_recent = syn->ts_value;
+	record->ecn = syn->ecn_flags == ((syn->flags & ACK) != 0 ? ECE : ECE | CWR);
 	record->touched = tcp_tick(conn->tcp);
 	conn->last_ack = record->rcv_nxt;
 	tcp_set_mss(conn);

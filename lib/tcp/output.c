@@ -49,6 +49,7 @@ emit(struct conn *conn, struct rte_mbuf *frame, struct segment *segment, uint32_
 	segment->key = record->entry.key;
 	segment->ack = record->rcv_nxt;
 	segment->window = RTE_MIN(window, (uint32_t)UINT16_MAX);
+	segment->ecn_flags |= conn->echo_marks ? ECE : 0;
 	segment->timestamps = record->timestamps;
 	segment->ts_value = tcp_tick(conn->tcp) + conn->ts_offset;
 	segment->ts_echo = record->ts_recent;
@@ -74,6 +75,11 @@ send_syn(struct conn *conn)
 
 	if (frame == NULL)
 		return NO_FRAME;
+	/* Some firewalls drop a SYN that asks for ECN, so only the first one does. */
+	if (record->state == SYN_SENT && conn->backlog->attempts == 0)
+		segment.ecn_flags = ECE | CWR;
+	else if (record->state == SYN_RECEIVED && record->ecn)
+		segment.ecn_flags = ECE;
 	conn->backlog->syn_due = false;
 	conn_time_segment(conn);
 	conn->cc.resent_at = conn_now(conn);
@@ -266,6 +272,12 @@ send_segment(struct conn *conn, uint32_t max)
 	if (unlikely(conn_closing(conn)) && sendq->unsent.send == NULL) {
 		segment.flags |= FIN;
 		tcp_fin_sent(conn);
+	}
+	/* Only new data may be marked (RFC 3168, 6.1.5). */
+	if (conn->record->ecn && segment.len > 0) {
+		segment.markable = true;
+		segment.ecn_flags = conn->cc.cwr_due ? CWR : 0;
+		conn->cc.cwr_due = false;
 	}
 	conn_time_segment(conn);
 	conn->replies |= conn_now(conn) - conn->header.arrived < REPLY_WAIT;

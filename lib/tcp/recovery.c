@@ -131,17 +131,34 @@ resend_until(struct conn *conn, uint32_t lost)
 	conn_want_output(conn);
 }
 
+/* Once for all the losses and marks in one window of data. */
 static void
 reduce_threshold(struct conn *conn)
 {
 	struct congestion *cc = &conn->cc;
 
-	if (cc->recovering)
+	if (cc->recovering || cc->marked)
 		return;
 	cc->undo_window = cc->window;
 	cc->undo_bytes = 0;
-	cc->threshold = RTE_MAX(RTE_MIN(conn_flight(conn), cc->window) / 2, 2 * conn->mss);
-	cc->credit = 0;
+	cc->threshold = cubic_shrink(&cc->cubic, RTE_MIN(conn_flight(conn), cc->window));
+	cc->threshold = RTE_MAX(cc->threshold, 2 * conn->mss);
+	cc->cwr_due = true;
+}
+
+static void
+answer_mark(struct conn *conn)
+{
+	struct congestion *cc = &conn->cc;
+
+	if (cc->recovering || cc->marked)
+		return;
+	conn->tcp->count.ecn_reductions++;
+	reduce_threshold(conn);
+	cc->window = RTE_MIN(cc->window, cc->threshold);
+	cc->undo_window = 0;
+	cc->marked = true;
+	cc->marked_until = conn->backlog->snd_nxt;
 }
 
 static uint32_t
@@ -277,6 +294,7 @@ note_duplicate(struct conn *conn, struct range range)
 	conn->tcp->count.spurious_recoveries++;
 	cc->window = RTE_MAX(cc->window, cc->undo_window);
 	cc->threshold = RTE_MAX(cc->threshold, cc->undo_window);
+	cc->cubic = (struct cubic){0};
 	cc->undo_window = 0;
 	cc->reordering = RTE_MIN(cc->reordering + 1, REORDERING_MAX);
 }
@@ -341,12 +359,9 @@ grow_window(struct conn *conn, uint32_t acked)
 		return;
 	if (cc->window < cc->threshold) {
 		cc->window = RTE_MIN(cc->window + acked, cc->threshold);
-	} else if (!cc->recovering) {
-		cc->credit += acked;
-		if (cc->credit >= cc->window) {
-			cc->credit = 0;
-			cc->window = RTE_MIN(cc->window + conn->mss, FLIGHT_MAX);
-		}
+	} else if (!cc->recovering && !cc->marked && cc->window < FLIGHT_MAX) {
+		cc->window = cubic_grow(&cc->cubic, cc->window, acked, conn->mss,
+					conn->record->srtt, conn_now(conn));
 	}
 }
 
@@ -409,6 +424,10 @@ tcp_acknowledged(struct conn *conn, const struct segment *segment, uint64_t arri
 	bool resized = update_window(conn, segment, advanced);
 	bool progress = advanced || (was_shut && resized);
 
+	/* The peer echoes until it has the CWR, which comes with the data after marked_until. */
+	cc->marked &= !seq_before(cc->marked_until, segment->ack);
+	if (unlikely((segment->ecn_flags & ECE) != 0) && record->ecn && conn_flight(conn) > 0)
+		answer_mark(conn);
 	if (advanced)
 		advance(conn, segment, arrived);
 	if (unlikely(segment->sacks > 0) && record->sack)

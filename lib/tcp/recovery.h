@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * What acknowledgements tell the sender: round trips (RFC 6298), congestion (RFC 5681) and losses
- * (RFC 6675 with SACK, RFC 6582 without).
+ * What acknowledgements tell the sender: round trips (RFC 6298), congestion (RFC 5681, 3168) and
+ * losses (RFC 6675 with SACK, RFC 6582 without).
  */
 #ifndef UMSG_TCP_RECOVERY_H
 #define UMSG_TCP_RECOVERY_H

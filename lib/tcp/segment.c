@@ -73,6 +73,8 @@ tcp_segment_parse(struct segment *segment, const struct ipv4_packet *packet)
 	segment->ack = rte_be_to_cpu_32(header->recv_ack);
 	segment->window = rte_be_to_cpu_16(header->rx_win);
 	segment->flags = header->tcp_flags & (FIN | SYN | RST | ACK);
+	segment->ecn_flags = header->tcp_flags & (ECE | CWR);
+	segment->marked = packet->congested;
 	if (likely(header_len == sizeof(*header) + TIMESTAMPS_LEN &&
 		   load_be32(options) == TIMESTAMPS_LEAD)) {
 		parse_option(segment, OPTION_TIMESTAMPS, options + 4, 8);
@@ -119,10 +121,11 @@ tcp_segment_send(struct netif *netif, const struct route *route, struct rte_mbuf
 		.sent_seq = rte_cpu_to_be_32(segment->seq),
 		.recv_ack = rte_cpu_to_be_32(segment->ack),
 		.data_off = header_len / 4 << 4,
-		.tcp_flags = segment->flags,
+		.tcp_flags = segment->flags | segment->ecn_flags,
 		.rx_win = rte_cpu_to_be_16(segment->window),
 	};
 	if (!ipv4_offloaded(route, frame))
 		sum += checksum_add(start, header_len);
-	ipv4_output(netif, route, frame, IPPROTO_TCP, 0, header_len + segment->len, sum);
+	ipv4_output(netif, route, frame, IPPROTO_TCP, segment->markable ? IPV4_ECN_CAPABLE : 0,
+		    header_len + segment->len, sum);
 }

@@ -12,6 +12,8 @@
 #define RST RTE_TCP_RST_FLAG
 #define PSH RTE_TCP_PSH_FLAG
 #define ACK RTE_TCP_ACK_FLAG
+#define ECE RTE_TCP_ECE_FLAG
+#define CWR RTE_TCP_CWR_FLAG
 
 #define HEADERS_LEN (sizeof(struct rte_ipv4_hdr) + sizeof(struct rte_tcp_hdr))
 #define TIMESTAMPS_LEN 12
@@ -30,6 +32,9 @@ struct segment {
 	uint32_t ts_echo;
 	uint16_t window;
 	uint8_t flags;
+	uint8_t ecn_flags; /* ECE and CWR */
+	bool marked;       /* by a router, on its way here */
+	bool markable;     /* on its way out */
 	bool timestamps;
 	/* Of a SYN: */
 	uint16_t mss; /* 0: not given */

@@ -18,7 +18,8 @@ expected(const struct conn *conn, const struct segment *segment)
 	const struct backlog *backlog = conn->backlog;
 
 	return segment->flags == ACK && segment->len > 0 && segment->sacks == 0 &&
-	       segment->seq == record->rcv_nxt && segment->len <= record->rcv_edge - segment->seq &&
+	       segment->ecn_flags == 0 && !segment->marked && segment->seq == record->rcv_nxt &&
+	       segment->len <= record->rcv_edge - segment->seq &&
 	       seq_within(segment->ack, conn->header.waiting ? conn->header.ack : record->snd_una,
 			  backlog->snd_nxt) &&
 	       !(segment->timestamps && seq_before(segment->ts_value, record->ts_recent)) &&

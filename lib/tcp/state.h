@@ -20,7 +20,7 @@
  *   the active set       active
  *   the sender's books   headers, recovery, timeouts
  *   parts                iss, reply, stream, table
- *   types                state, sendq, segment, counters, params
+ *   types                state, cubic, sendq, segment, counters, params
  *
  * Names of sequence variables are those of RFC 9293.
  */
@@ -34,6 +34,7 @@
 #include "inet/hosts.h"
 #include "proto/proto.h"
 #include "tcp/counters.h"
+#include "tcp/cubic.h"
 #include "tcp/params.h"
 #include "tcp/segment.h"
 #include "tcp/sendq.h"
@@ -78,7 +79,8 @@ struct record {
 	uint32_t ts_recent;
 	uint32_t touched; /* the tick of the last valid segment or late delivery */
 	uint32_t srtt;    /* ns; 0 until measured */
-	uint32_t owed;    /* messages (on stream://, bytes) delivered and not yet answered */
+	uint32_t ecn : 1;
+	uint32_t owed : 31; /* messages (on stream://, bytes) delivered and not yet answered */
 	uint16_t holder;
 	uint16_t mss;     /* the peer's */
 	uint16_t snd_wnd; /* before scaling */
@@ -150,7 +152,8 @@ struct header {
 struct congestion {
 	uint32_t window;
 	uint32_t threshold;
-	uint32_t credit; /* bytes acknowledged towards the next segment of window */
+	struct cubic cubic;
+	uint32_t marked_until; /* while `marked`, more marks belong to the same congestion */
 	uint32_t rttvar;
 	uint64_t timed_at;  /* when the segment that ends at timed_seq left; NEVER if none */
 	uint64_t resent_at; /* the last retransmission since then, or timed_at */
@@ -166,6 +169,8 @@ struct congestion {
 	uint8_t dupacks;
 	uint8_t reordering; /* doublings of the patience with a gap */
 	bool recovering;
+	bool marked;
+	bool cwr_due; /* the next new data says that the window has shrunk */
 	bool probed_alone;
 	bool sacks_missing;   /* they were agreed on, but something removes them */
 	bool short_due;       /* a short copy is to follow `forced` */
@@ -189,6 +194,7 @@ struct conn {
 	uint32_t fin_seq;
 	bool fin_seen;
 	bool probe_due;
+	bool echo_marks;   /* every ACK has ECE, until the peer answers with CWR */
 	bool ack_unrouted; /* one is owed as soon as there is a route */
 	bool replies;      /* the application has been answering before an ACK was needed */
 	uint64_t challenge_after;

@@ -152,7 +152,7 @@ send_message(struct proto *proto, struct send *send)
 
 	struct record *record = conn->record;
 
-	record->owed -= RTE_MIN(record->owed, send->socket->unframed ? send->len : 1);
+	record->owed -= RTE_MIN((uint32_t)record->owed, send->socket->unframed ? send->len : 1);
 	send->owner = record;
 	tcp_sendq_append(&conn->backlog->sendq, send);
 	/* An empty message on stream:// has no byte to be acknowledged. */

@@ -11,7 +11,7 @@ import pytest
 from harness import wait_until
 from packets import tshark
 from test_ip import exchange, far_node, routed
-from test_tcp import LINUX, MIB, NODE, accept, framed, listen, read
+from test_tcp import LINUX, MIB, NODE, accept, check_both_ways, framed, listen, read
 
 LINUX_URL = "tcp://%s:%d" % LINUX
 OTHER_MAC = "02:00:00:00:00:77"
@@ -64,6 +64,16 @@ def test_tcp_repairs_quickly_when_sack_blocks_are_stripped(lab, seed):
     assert (read(accept(lab, server), len(data) + 4) == framed(data)) is True
     assert link.counters()["strip_sack"] > 0
     assert a.counter("tcp.recoveries") > 10 + 2 * a.counter("tcp.timeouts")
+
+
+@pytest.mark.parametrize("role", ["server", "client"])
+def test_tcp_and_linux_answer_each_others_marks(lab, role, seed):
+    a, linux, link = lab.faulty_node_and_linux(mark=2, seed=seed)
+    linux.run("sysctl", "-w", "net.ipv4.tcp_ecn=1")
+    check_both_ways(lab, a, linux, role, 4 * MIB, seed)
+    assert a.counter("tcp.ecn_marks") > 0
+    assert 0 < a.counter("tcp.ecn_reductions") <= link.counters()["mark"]
+    assert linux.run("nstat", "-as", "TcpExtTCPDeliveredCE").stdout.count("DeliveredCE") == 1
 
 
 def test_a_first_syn_to_a_closed_port_is_reset(lab):

@@ -72,8 +72,8 @@ class Host:
 class Link:
     """A faulty cable between eth0 of two hosts: programs/bridge.c on a host of its own.
 
-    The faults are loss, duplicate, reorder, corrupt and strip_sack, each a percentage in each
-    direction, and delay, in milliseconds each way.
+    The faults are loss, duplicate, reorder, corrupt, strip_sack and mark (ECN's), each a percentage
+    in each direction, and delay, in milliseconds each way.
     With `pcap`, the frames that come out are written to that file.
     """
 

@@ -37,6 +37,7 @@ enum fault {
 	DUPLICATE,
 	REORDER,
 	STRIP_SACK,
+	MARK,
 	FAULTS,
 };
 
@@ -65,6 +66,7 @@ static struct {
 	[CUT].name = "cut",         [LOSS].name = "loss",
 	[CORRUPT].name = "corrupt", [DUPLICATE].name = "duplicate",
 	[REORDER].name = "reorder", [STRIP_SACK].name = "strip_sack",
+	[MARK].name = "mark",
 };
 
 static struct direction directions[2];
@@ -158,12 +160,28 @@ hold(struct direction *direction, const struct frame *frame)
 	return false;
 }
 
+static bool
+is_ipv4(const struct frame *frame)
+{
+	return frame->len >= ETH_HLEN + sizeof(struct iphdr) &&
+	       (frame->bytes[12] << 8 | frame->bytes[13]) == ETHERTYPE_IP;
+}
+
+/* RFC 1624 */
+static void
+add_to_checksum(uint8_t *field, int32_t change)
+{
+	int32_t checksum = ((field[0] << 8 | field[1]) + change + UINT16_MAX) % UINT16_MAX;
+
+	field[0] = checksum >> 8;
+	field[1] = checksum;
+}
+
 /* Only IPv4 packets are corrupted: ARP has no checksum and relies on Ethernet's. */
 static void
 maybe_corrupt(struct direction *direction, struct frame *frame)
 {
-	if (frame->len <= ETH_HLEN || (frame->bytes[12] << 8 | frame->bytes[13]) != ETHERTYPE_IP ||
-	    !strikes(direction, CORRUPT))
+	if (!is_ipv4(frame) || !strikes(direction, CORRUPT))
 		return;
 
 	size_t position = ETH_HLEN + next_random(&direction->random) % (frame->len - ETH_HLEN);
@@ -171,15 +189,14 @@ maybe_corrupt(struct direction *direction, struct frame *frame)
 	frame->bytes[position] ^= 1 + next_random(&direction->random) % UINT8_MAX;
 }
 
-/* Overwrites SACK blocks with NOPs, as some firewalls do, and mends the checksum (RFC 1624). */
+/* Overwrites SACK blocks with NOPs, as some firewalls do. */
 static void
 maybe_strip_sack(struct direction *direction, struct frame *frame)
 {
 	const size_t start = ETH_HLEN + sizeof(struct iphdr);
 	uint8_t *tcp = frame->bytes + start;
 
-	if (frame->len < start + sizeof(struct tcphdr) || frame->bytes[12] << 8 != ETHERTYPE_IP ||
-	    frame->bytes[13] != 0 ||
+	if (frame->len < start + sizeof(struct tcphdr) || !is_ipv4(frame) ||
 	    frame->bytes[ETH_HLEN + offsetof(struct iphdr, protocol)] != IPPROTO_TCP)
 		return;
 
@@ -189,15 +206,23 @@ maybe_strip_sack(struct direction *direction, struct frame *frame)
 		at += tcp[at] == TCPOPT_NOP || tcp[at + 1] == 0 ? 1 : tcp[at + 1];
 	if (at >= end || tcp[at] != TCPOPT_SACK || !strikes(direction, STRIP_SACK))
 		return;
-
-	int32_t checksum = tcp[16] << 8 | tcp[17];
-
 	for (end = at + tcp[at + 1]; at < end; at++) {
-		checksum += (tcp[at] - TCPOPT_NOP) * (at % 2 == 0 ? 256 : 1) + UINT16_MAX;
+		add_to_checksum(tcp + offsetof(struct tcphdr, check),
+				(tcp[at] - TCPOPT_NOP) * (at % 2 == 0 ? 256 : 1));
 		tcp[at] = TCPOPT_NOP;
 	}
-	tcp[16] = checksum % UINT16_MAX >> 8;
-	tcp[17] = checksum % UINT16_MAX;
+}
+
+/* Turns ECN's ECT(0) into "congestion experienced", which adds one to the header's sum. */
+static void
+maybe_mark(struct direction *direction, struct frame *frame)
+{
+	uint8_t *ip = frame->bytes + ETH_HLEN;
+
+	if (!is_ipv4(frame) || IPTOS_ECN(ip[1]) != IPTOS_ECN_ECT0 || !strikes(direction, MARK))
+		return;
+	ip[1] |= IPTOS_ECN_CE;
+	add_to_checksum(ip + offsetof(struct iphdr, check), -1);
 }
 
 static void
@@ -211,6 +236,7 @@ forward(u_char *argument, const struct pcap_pkthdr *header, const u_char *bytes)
 	frame.len = header->len;
 	memcpy(frame.bytes, bytes, frame.len);
 	maybe_strip_sack(direction, &frame);
+	maybe_mark(direction, &frame);
 	maybe_corrupt(direction, &frame);
 	if (strikes(direction, DUPLICATE))
 		transmit(direction, &frame);

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 test('tcp',
     executable('test_tcp',
-        'app.c', 'script.c', 'stack.c', 'test_close.c', 'test_dormant.c', 'test_headers.c',
+        'app.c', 'script.c', 'stack.c', 'test_close.c', 'test_congestion.c',
+        'test_dormant.c', 'test_headers.c',
         'test_lossy.c', 'test_million.c', 'test_open.c', 'test_receive.c',
         'test_replay.c', 'test_send.c', 'test_states.c',
         '../../../app/umsg-replay/handshake.c', '../../../app/umsg-replay/history.c',

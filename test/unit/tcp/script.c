@@ -72,6 +72,7 @@ build(const struct packet *packet, bool own)
 		stack.netif.conf.mac, {{2, 0, 0, 0, 0, 2}}, RTE_BE16(RTE_ETHER_TYPE_IPV4)};
 	*ip = (struct rte_ipv4_hdr){
 		.version_ihl = RTE_IPV4_VHL_DEF,
+		.type_of_service = packet->marked ? RTE_IPV4_HDR_ECN_CE : 0,
 		.total_length = htons(len),
 		.time_to_live = 64,
 		.next_proto_id = IPPROTO_TCP,
@@ -89,6 +90,8 @@ build(const struct packet *packet, bool own)
 	for (size_t i = 0; i < RTE_DIM(flag_names); i++)
 		tcp->tcp_flags |=
 			strchr(packet->flags, flag_names[i].letter) ? flag_names[i].bit : 0;
+	tcp->tcp_flags |= (strchr(packet->flags, 'E') ? RTE_TCP_ECE_FLAG : 0) |
+			  (strchr(packet->flags, 'C') ? RTE_TCP_CWR_FLAG : 0);
 	memcpy(tcp + 1, options, options_len);
 	memcpy((uint8_t *)(tcp + 1) + options_len,
 	       packet->data != NULL ? packet->data
@@ -137,6 +140,8 @@ read_segment(const struct rte_ipv4_hdr *ip)
 	ck_assert_int_eq(rte_ipv4_udptcp_cksum_verify(ip, tcp), 0);
 	seen = (struct seen){.seq = ntohl(tcp->sent_seq), .ack = ntohl(tcp->recv_ack), .scale = -1};
 	seen.len = (const uint8_t *)ip + ntohs(ip->total_length) - data;
+	seen.ecn_flags = tcp->tcp_flags & (RTE_TCP_ECE_FLAG | RTE_TCP_CWR_FLAG);
+	seen.markable = ip->type_of_service != 0;
 	memcpy(seen.data, data, seen.len);
 	if (syn)
 		own_iss = seen.seq;

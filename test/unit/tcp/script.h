@@ -17,7 +17,7 @@
 #define SHUT (-1)
 
 struct packet {
-	const char *flags; /* letters from "SFRA" */
+	const char *flags; /* letters from "SFRA", and "EC" for ECE and CWR */
 	uint32_t seq;
 	uint32_t ack;
 	const void *data; /* NULL: noise, from position seq - 1 */
@@ -26,6 +26,7 @@ struct packet {
 	uint32_t sack[3][2];
 	uint32_t ts; /* 0: the time; see also `plain` */
 	bool corrupt;
+	bool marked;
 };
 
 extern struct stack stack;
@@ -45,6 +46,8 @@ extern struct seen {
 	uint16_t mss;
 	int scale; /* -1: not offered */
 	bool sack_permitted;
+	uint8_t ecn_flags; /* which the text leaves out */
+	bool markable;
 	uint32_t len;
 	uint8_t data[MTU];
 } seen;

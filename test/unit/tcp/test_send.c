@@ -87,7 +87,7 @@ START_TEST(the_congestion_window_starts_at_ten_segments_and_doubles)
 	ck_assert_uint_eq(seen.seq - own_iss, 29001);
 }
 
-START_TEST(sack_repairs_only_what_is_missing_and_halves_the_window)
+START_TEST(sack_repairs_only_what_is_missing_and_shrinks_the_window)
 {
 	open_and_send(10000);
 	IN("A", 1, 1, .sack = {{1001, 3001}});
@@ -97,14 +97,15 @@ START_TEST(sack_repairs_only_what_is_missing_and_halves_the_window)
 	ck_assert_mem_eq(seen.data, noise + 3000, MSS);
 	IN("A", 1, 10001);
 	send_noise(100000);
-	ck_assert_uint_eq(seen.seq - own_iss, 14001);
+	ck_assert_uint_eq(seen.seq - own_iss, 16001);
 }
 
 START_TEST(a_lost_repair_is_seen_without_a_timer)
 {
 	open_and_send(100000);
 	IN("A", 1, 1, .sack = {{1001, 10001}});
-	SENT("A 1+1000 1, A 10001+1000 1, A 11001+1000 1, A 12001+1000 1, A 13001+1000 1");
+	SENT("A 1+1000 1, A 10001+1000 1, A 11001+1000 1, A 12001+1000 1, A 13001+1000 1, A "
+	     "14001+1000 1, A 15001+1000 1");
 	IN("A", 1, 1, .sack = {{1001, 12001}});
 	ck_assert_mem_eq(sent(), "A 1+1000 1", 10);
 }
@@ -358,7 +359,7 @@ UNIT_TESTS("send")
 	tcase_add_test(tcase, an_empty_stream_message_completes_in_its_turn);
 	tcase_add_test(tcase, a_message_goes_as_it_is_written_however_long_that_takes);
 	tcase_add_test(tcase, the_congestion_window_starts_at_ten_segments_and_doubles);
-	tcase_add_test(tcase, sack_repairs_only_what_is_missing_and_halves_the_window);
+	tcase_add_test(tcase, sack_repairs_only_what_is_missing_and_shrinks_the_window);
 	tcase_add_test(tcase, a_lost_repair_is_seen_without_a_timer);
 	tcase_add_test(tcase, a_small_gap_is_given_a_moment);
 	tcase_add_test(tcase, a_needless_repair_is_undone);
