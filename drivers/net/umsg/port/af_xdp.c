@@ -249,6 +249,18 @@ transmit(const struct port *port, uint16_t queue, struct rte_mbuf **frames, uint
 	return lane_transmit(&((struct xdp *)port->state)->lanes[queue], frames, count);
 }
 
+static int
+interrupt_fd(const struct port *port, uint16_t queue)
+{
+	return ((const struct xdp *)port->state)->lanes[queue].epoll;
+}
+
+static int
+set_interrupt(const struct port *port, uint16_t queue, bool on)
+{
+	return lane_set_interrupt(&((const struct xdp *)port->state)->lanes[queue], on);
+}
+
 static struct rte_eth_link
 get_link(const struct port *port)
 {
@@ -293,6 +305,8 @@ set_promiscuous(const struct port *port, bool on)
 static const struct port_ops ops = {
 	.receive = receive,
 	.transmit = transmit,
+	.interrupt_fd = interrupt_fd,
+	.set_interrupt = set_interrupt,
 	.link = get_link,
 	.rx_missed = rx_missed,
 	.set_mac = set_mac,
@@ -332,14 +346,18 @@ open_interface(struct port *port, const struct port_conf *conf, struct fault *fa
 	xdp->number = take_port_number(xdp);
 	port->ops = &ops;
 	port->inspect = inspect;
+	port->interrupts = conf->interrupts;
 	port->mac = interface.mac;
 	port->queues = lanes_for(&interface, conf->engines);
 	if (conf->mtu == 0)
 		port->mtu = RTE_MIN(interface.mtu, (unsigned int)XDP_MTU_MAX);
 	for (unsigned int i = 0; i < conf->engines; i++) {
 		port->pools[i] = pool_create(DRIVER, port->mtu, (int)rte_socket_id());
-		if (port->pools[i] == NULL ||
-		    (i < port->queues && lane_init(&xdp->lanes[i], port->pools[i]) < 0))
+		if (port->pools[i] != NULL && i < port->queues)
+			error = lane_init(&xdp->lanes[i], port->pools[i]);
+		if (error == -EMFILE)
+			return FAULT(fault, error, "out of descriptors: raise `ulimit -n`");
+		if (port->pools[i] == NULL || error < 0)
 			return FAULT(fault, -ENOMEM,
 				     "no memory for mbufs, up to %zu MiB an engine: reserve more "
 				     "hugepages with `dpdk-hugepages.py`, or raise EAL's -m",

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -291,12 +292,31 @@ lane_missed(const struct lane *lane)
 	return missed;
 }
 
+/* A socket that stayed in the set would cost the kernel a call for each frame. */
+int
+lane_set_interrupt(const struct lane *lane, bool on)
+{
+	struct epoll_event event = {.events = EPOLLIN};
+	int error = 0;
+
+	for (unsigned int i = 0; i < lane->count; i++) {
+		if (epoll_ctl(lane->epoll, on ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, lane->sockets[i].fd,
+			      &event) < 0 &&
+		    errno != EEXIST)
+			error = -errno;
+	}
+	return error;
+}
+
 int
 lane_init(struct lane *lane, struct rte_mempool *pool)
 {
 	lane->pool = pool;
 	lane->base = STAILQ_FIRST(&pool->mem_list)->addr;
 	lane->page_shift = rte_bsf32(getpagesize());
+	lane->epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (lane->epoll < 0)
+		return -EMFILE;
 	lane->lent = calloc(pool->size, sizeof(*lane->lent));
 	return lane->lent != NULL ? 0 : -ENOMEM;
 }
@@ -305,5 +325,7 @@ void
 lane_free(struct lane *lane)
 {
 	lane_close(lane);
+	if (lane->pool != NULL && lane->epoll >= 0)
+		close(lane->epoll);
 	free(lane->lent);
 }

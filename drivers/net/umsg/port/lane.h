@@ -27,13 +27,14 @@ struct lane {
 	unsigned int page_shift;
 	uint16_t *lent; /* for each page, the references that the kernel holds */
 	struct xsk_umem *umem;
+	int epoll;          /* outlasts the sockets */
 	unsigned int count; /* of sockets; 0 while it is closed */
 	unsigned int turn;
 	uint64_t missed; /* by sockets that have been closed */
 	struct lane_socket sockets[LANE_SOCKETS_MAX];
 };
 
-/* Takes a lane that is all zeros. Returns 0 or -ENOMEM. */
+/* Takes a lane that is all zeros. Returns 0, -ENOMEM or -EMFILE. */
 int lane_init(struct lane *lane, struct rte_mempool *pool);
 void lane_free(struct lane *lane);
 
@@ -52,6 +53,9 @@ bool lane_cut_off(const struct lane *lane);
 bool lane_zero_copy(const struct lane *lane);
 
 uint64_t lane_missed(const struct lane *lane);
+
+/* Whether a frame is to make `epoll` readable. Returns 0 or a negative errno. */
+int lane_set_interrupt(const struct lane *lane, bool on);
 
 /* A closed lane gives and takes nothing. One thread may receive while another transmits. */
 uint16_t lane_receive(struct lane *lane, struct rte_mbuf **frames, uint16_t max);
