@@ -5,7 +5,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-devtools/build.sh umsgd:executable umsg:executable
+devtools/build.sh umsgd:executable umsg:executable umsg-perf:executable
 PATH=$PWD/build/bin:$PATH
 work=$(mktemp -d /tmp/umsg-demo.XXXXXX)
 export UMSG_RUNTIME_DIR=$work
@@ -56,3 +56,8 @@ echo "The file arrived intact."
 printf '\nTime round trips. The four processes share %s cores here.\n' "$(nproc)"
 start echo listening umsg --node b echo 7001
 run umsg --node a ping --count 2000 --quiet 10.0.0.2:7001
+
+if [ "$(nproc)" -ge 2 ]; then
+	printf '\nTime them with a core for each side, beside bare frames on the same wire.\n'
+	run umsg-perf rtt --wire memif --layout inline
+fi

@@ -100,6 +100,7 @@ def test_demo(lab, size):
                    env=dict(HOME=tree) if user else None)
     assert "The file arrived intact." in demo.stdout
     assert "2000 sent, 2000 answered; round trip" in demo.stdout
+    assert re.search(r"floor +bare frames .* umsg: [\d.]+x", demo.stdout)
     assert not Path(re.search(r"memif:(\S+)/wire", demo.stdout)[1]).exists()
     with pytest.raises(ProcessLookupError):
         os.killpg(demo.pid, 0)
