@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.." || exit 1
 
 reports=build/reports
 stages=()
-declare -A jobs
+declare -A started
 
 # Run a stage, which may leave a report in $reports for tally.py, and note how it ended.
 stage() {
@@ -53,21 +53,24 @@ racing() {
 
 # The system tests mostly wait, which leaves time for work that no clock limits.
 beside() {
+	set -m # a process group for each, so that all of it can be ended
 	{
 		renice -n 19 -p $BASHPID >/dev/null
 		"${@:2}"
-	} >"$reports/$1.log" 2>&1 &
-	jobs[$1]=$!
+	} </dev/null >"$reports/$1.log" 2>&1 &
+	started[$1]=$!
+	set +m
 }
 
 finish() {
 	local status=0
 
-	wait "${jobs[$1]}" || status=$?
+	wait "${started[$1]}" || status=$?
 	cat "$reports/$1.log"
 	return $status
 }
 
+trap 'jobs -pr | xargs -r -I{} kill -- -{}' EXIT
 rm -rf "$reports"
 mkdir -p "$reports"
 if stage build devtools/build.sh --all; then
