@@ -276,8 +276,8 @@ send_segment(struct conn *conn, uint32_t max)
 	/* Only new data may be marked (RFC 3168, 6.1.5). */
 	if (conn->record->ecn && segment.len > 0) {
 		segment.markable = true;
-		segment.ecn_flags = conn->cc.cwr_due ? CWR : 0;
-		conn->cc.cwr_due = false;
+		segment.ecn_flags = conn->record->cwr_due ? CWR : 0;
+		conn->record->cwr_due = false;
 	}
 	conn_time_segment(conn);
 	conn->replies |= conn_now(conn) - conn->header.arrived < REPLY_WAIT;

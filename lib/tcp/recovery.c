@@ -133,7 +133,7 @@ resend_until(struct conn *conn, uint32_t lost)
 
 /* Once for all the losses and marks in one window of data. */
 static void
-reduce_threshold(struct conn *conn)
+reduce_threshold(struct conn *conn, uint32_t used)
 {
 	struct congestion *cc = &conn->cc;
 
@@ -141,9 +141,9 @@ reduce_threshold(struct conn *conn)
 		return;
 	cc->undo_window = cc->window;
 	cc->undo_bytes = 0;
-	cc->threshold = cubic_shrink(&cc->cubic, RTE_MIN(conn_flight(conn), cc->window));
+	cc->threshold = cubic_shrink(&cc->cubic, RTE_MIN(used, cc->window));
 	cc->threshold = RTE_MAX(cc->threshold, 2 * conn->mss);
-	cc->cwr_due = true;
+	conn->record->cwr_due = true;
 }
 
 static void
@@ -151,14 +151,17 @@ answer_mark(struct conn *conn)
 {
 	struct congestion *cc = &conn->cc;
 
-	if (cc->recovering || cc->marked)
+	if (cc->marked)
 		return;
-	conn->tcp->count.ecn_reductions++;
-	reduce_threshold(conn);
-	cc->window = RTE_MIN(cc->window, cc->threshold);
+	if (!cc->recovering) {
+		conn->tcp->count.ecn_reductions++;
+		/* A mark holds no ACK back, so the flight may have drained since. */
+		reduce_threshold(conn, cc->window);
+		cc->window = RTE_MIN(cc->window, cc->threshold);
+	}
 	cc->undo_window = 0;
 	cc->marked = true;
-	cc->marked_until = conn->backlog->snd_nxt;
+	cc->marked_until = cc->recovering ? cc->recover : conn->backlog->snd_nxt;
 }
 
 static uint32_t
@@ -174,7 +177,7 @@ void
 tcp_recover(struct conn *conn)
 {
 	conn->tcp->count.recoveries++;
-	reduce_threshold(conn);
+	reduce_threshold(conn, conn_flight(conn));
 	conn->cc.window = conn->cc.threshold;
 	resend_until(conn, highest_gap_end(conn));
 	tcp_timeout_restart(conn);
@@ -260,7 +263,8 @@ tcp_collapse(struct conn *conn)
 	struct congestion *cc = &conn->cc;
 
 	conn->tcp->count.timeouts++;
-	reduce_threshold(conn);
+	reduce_threshold(conn, conn_flight(conn));
+	cc->cubic.plateau = 0; /* RFC 9438, 4.8 */
 	cc->window = conn->mss;
 	cc->dupacks = 0;
 	cc->recover = conn->backlog->snd_nxt;
@@ -362,6 +366,7 @@ grow_window(struct conn *conn, uint32_t acked)
 	} else if (!cc->recovering && !cc->marked && cc->window < FLIGHT_MAX) {
 		cc->window = cubic_grow(&cc->cubic, cc->window, acked, conn->mss,
 					conn->record->srtt, conn_now(conn));
+		cc->window = RTE_MIN(cc->window, FLIGHT_MAX);
 	}
 }
 

@@ -80,7 +80,8 @@ struct record {
 	uint32_t touched; /* the tick of the last valid segment or late delivery */
 	uint32_t srtt;    /* ns; 0 until measured */
 	uint32_t ecn : 1;
-	uint32_t owed : 31; /* messages (on stream://, bytes) delivered and not yet answered */
+	uint32_t cwr_due : 1; /* the next new data says that the window has shrunk */
+	uint32_t owed : 30;   /* messages (on stream://, bytes) delivered and not yet answered */
 	uint16_t holder;
 	uint16_t mss;     /* the peer's */
 	uint16_t snd_wnd; /* before scaling */
@@ -170,7 +171,6 @@ struct congestion {
 	uint8_t reordering; /* doublings of the patience with a gap */
 	bool recovering;
 	bool marked;
-	bool cwr_due; /* the next new data says that the window has shrunk */
 	bool probed_alone;
 	bool sacks_missing;   /* they were agreed on, but something removes them */
 	bool short_due;       /* a short copy is to follow `forced` */

@@ -78,6 +78,33 @@ START_TEST(echoes_shrink_the_window_once_a_round_trip_and_repeat_nothing)
 	ck_assert(!seen.markable);
 }
 
+START_TEST(a_last_echo_leaves_a_window_and_is_answered_after_a_rest)
+{
+	accept_with_ecn();
+	send_noise(4000);
+	IN("A", 1, 3001);
+	IN("AE", 1, 4001);
+	sent();
+	if (_i == 1)
+		pass(2 * TCP_QUIET_TIME);
+	send_text("x");
+	ck_assert_uint_eq(seen.ecn_flags, CWR);
+	send_noise(100000);
+	ck_assert_uint_ge(seen.seq - own_iss, 4002 + 5000);
+}
+
+START_TEST(a_loss_and_an_echo_in_one_window_shrink_it_once)
+{
+	accept_with_ecn();
+	send_noise(100000);
+	for (int i = 0; i < 3; i++)
+		IN("A", 1, 1);
+	COUNTED("recoveries", 1);
+	IN("AE", 1, 12001);
+	IN("AE", 1, 12001, TEXT("x"));
+	COUNTED("ecn_reductions", 0);
+}
+
 /* The window after a congestion at 1,000 segments, and then so long of full use. */
 static uint32_t
 segments_after(uint64_t time, uint64_t round_trip)
@@ -124,6 +151,8 @@ UNIT_TESTS("congestion")
 	tcase_add_test(tcase, a_peer_that_does_not_ask_gets_no_ecn);
 	tcase_add_test(tcase, a_mark_is_echoed_until_the_peer_has_slowed_down);
 	tcase_add_test(tcase, echoes_shrink_the_window_once_a_round_trip_and_repeat_nothing);
+	tcase_add_loop_test(tcase, a_last_echo_leaves_a_window_and_is_answered_after_a_rest, 0, 2);
+	tcase_add_test(tcase, a_loss_and_an_echo_in_one_window_shrink_it_once);
 	tcase_add_loop_test(tcase, on_a_long_path_the_window_follows_the_cubic_curve, 0, 5);
 	tcase_add_test(tcase, on_a_short_path_it_keeps_up_with_reno);
 	tcase_add_test(tcase, a_pause_earns_no_growth);
