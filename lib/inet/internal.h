@@ -202,7 +202,10 @@ void arp_heard(struct netif *netif, host_id host, const struct rte_ether_addr *m
 static inline uint32_t
 mac_end(const struct rte_ether_addr *mac)
 {
-	return *(const unaligned_uint32_t *)(mac->addr_bytes + 2);
+	uint32_t end;
+
+	memcpy(&end, mac->addr_bytes + 2, sizeof(end));
+	return end;
 }
 
 /* icmp.c */

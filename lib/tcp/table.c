@@ -91,7 +91,7 @@ holder_of(struct tcp *tcp, struct socket *socket)
 		.bound = tcp->proto.ports[socket->port] == socket,
 		.reset_unclosed = socket->reset_unclosed,
 		.timeout = socket->timeout,
-		.held_share = {tcp->netif->conf.pool, &tcp->count.held_mbufs},
+		.held_share = {.pool = tcp->netif->conf.pool, .total = &tcp->count.held_mbufs},
 	};
 	TAILQ_INIT(&holder->busy);
 	TAILQ_INIT(&holder->headers);

@@ -23,7 +23,7 @@ enter(struct guard *guard, uint8_t flags)
 	if ((flags & GUARD_FORKED) != 0)
 		return -ECHILD;
 	if ((flags & GUARD_UNTOLD) != 0) {
-		__atomic_fetch_and(&guard->flags, ~GUARD_UNTOLD, __ATOMIC_RELAXED);
+		__atomic_fetch_and(&guard->flags, (uint8_t)~GUARD_UNTOLD, __ATOMIC_RELAXED);
 		return -EUSERS;
 	}
 	/* Pairs with the release in guard_leave(). */
