@@ -6,7 +6,8 @@ import signal
 import pytest
 
 import releases
-from harness import Lab
+from harness import PROFILES, Lab
+from harness.nic import UNFIT
 
 QUICK_LIMIT = 180
 FULL_LIMIT = 1800
@@ -15,6 +16,7 @@ FULL_LIMIT = 1800
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run the long scenarios at full size")
     parser.addoption("--repeat", type=int, default=1, metavar="N", help="run each test N times")
+    parser.addoption("--nic", choices=PROFILES, help="give the nodes this model of a NIC")
 
 
 def pytest_configure():
@@ -25,6 +27,12 @@ def pytest_configure():
 def pytest_generate_tests(metafunc):
     if metafunc.config.option.repeat > 1:
         metafunc.parametrize("seed", range(1, metafunc.config.option.repeat + 1), indirect=True)
+
+
+def pytest_runtest_setup(item):
+    for reason, (profiles, tests) in UNFIT.items():
+        if item.config.option.nic in profiles and item.originalname in tests:
+            pytest.skip(reason)
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -56,8 +64,8 @@ def time_limit(size):
 
 
 @pytest.fixture
-def lab():
-    with Lab() as opened:
+def lab(request):
+    with Lab(request.config.option.nic) as opened:
         yield opened
 
 

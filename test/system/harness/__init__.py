@@ -12,8 +12,9 @@ from .build import BUILD, SOURCE, program
 from .endpoint import Endpoint
 from .lab import Lab, require_root
 from .network import Host, Link
+from .nic import PROFILES, Nic
 from .node import Node
 from .process import LIMIT, Process, wait_until
 
-__all__ = ["BUILD", "LIMIT", "SOURCE", "Endpoint", "Host", "Lab", "Link", "Node", "Process",
-           "program", "require_root", "wait_until"]
+__all__ = ["BUILD", "LIMIT", "PROFILES", "SOURCE", "Endpoint", "Host", "Lab", "Link", "Nic",
+           "Node", "Process", "program", "require_root", "wait_until"]

@@ -8,6 +8,7 @@ SOURCE = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("UMSG_BUILD", SOURCE / "build")).resolve()
 LIBRARY = BUILD / "lib/umsg/librte_umsg.so"
 DRIVER = BUILD / "drivers/net/umsg/librte_net_umsg.so"
+NIC_MODEL = BUILD / "test/nic/libtest_nic.so"
 
 
 def library(build):

@@ -15,8 +15,9 @@ from unittest import mock
 
 import pytest
 
-from .build import BUILD, driver, library
+from .build import BUILD, NIC_MODEL, driver, library
 from .network import Host, Link
+from .nic import Nic
 from .node import Node
 from .process import LIMIT, Process
 
@@ -42,8 +43,11 @@ class Lab:
     """`folder` is for the test's files, and `cleanup` is an ExitStack for its own clean-up.
 
     In each ready-made network, node "a" is 10.0.0.1/24, its peer is 10.0.0.2/24, and further
-    arguments go to umsgd.
+    arguments go to umsgd. With `profile`, its nodes have such a Nic instead of memif or AF_XDP.
     """
+
+    def __init__(self, profile=None):
+        self.profile = profile
 
     def __enter__(self):
         self.processes, self.nodes = [], []
@@ -103,6 +107,12 @@ class Lab:
         return Host(self)
 
     def node(self, name, dev, address, *args, **options):
+        if self.profile and dev == "eth0":
+            dev = options["host"].nic or options["host"].add_nic(self.profile)
+        if isinstance(dev, Nic):
+            args = (*args, *([] if "--" in args else ["--"]), "-d", self.nic_model)
+            options |= {"host": dev.host, "env": dev.env | options.get("env", {})}
+            dev = dev.address
         self.nodes.append(Node(self, name, dev, address, *args, **options))
         return self.nodes[-1]
 
@@ -130,6 +140,11 @@ class Lab:
                 shutil.copy(file, folder)
         return Path(shutil.copy(driver(build), folder))
 
+    @functools.cached_property
+    def nic_model(self):
+        """The same for the models of NICs."""
+        return Path(shutil.copy(NIC_MODEL, self.temporary_folder(Path.home())))
+
     def testpmd(self, *args, build=BUILD, **options):
         """Start testpmd with the driver: EAL arguments, "--", then its own. It takes tell()."""
         copy = self.driver if build == BUILD else self.copy_driver(build)
@@ -148,13 +163,16 @@ class Lab:
 
     def memif_nodes(self, *args, builds=(BUILD, BUILD)):
         """a -- memif -- b. Returns (a, b), and needs no root."""
+        if self.profile:
+            mtu = int(args[args.index("--mtu") + 1]) if "--mtu" in args else 1500
+            return self.veth_nodes(*args, mtu=mtu, builds=builds)
         return self.node_pair(self.memif(), (None, None), *args, builds=builds)
 
-    def veth_nodes(self, *args, mtu=1500):
+    def veth_nodes(self, *args, mtu=1500, builds=(BUILD, BUILD)):
         """a -- veth -- b, over AF_XDP. Returns (a, b)."""
         left, right = self.host(), self.host()
         left.connect(right, mtu=mtu)
-        return self.node_pair("eth0", (left, right), *args)
+        return self.node_pair("eth0", (left, right), *args, builds=builds)
 
     def faulty_nodes(self, *args, builds=(BUILD, BUILD), **link_options):
         """a -- Link -- b, over AF_XDP. Returns (a, b, link)."""

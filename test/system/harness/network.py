@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from socket import AF_INET, SOCK_STREAM
 
 from .build import program
+from .nic import Nic
 from .process import LIMIT
 
 CLONE_NEWNET = 0x40000000
@@ -28,6 +29,7 @@ class Host:
 
     def __init__(self, lab):
         self.lab = lab
+        self.nic = None
         holder = lab.start("unshare", "--net", "--mount", "sh", "-ec", HOST_SETUP)
         holder.expect("^ready$")
         self.pid = holder.pid
@@ -42,6 +44,11 @@ class Host:
     def ip(self, command):
         """Run ip(8): host.ip("addr add 10.0.0.2/24 dev eth0")."""
         return self.run("ip", *command.split()).stdout
+
+    def add_nic(self, profile, **options):
+        """Put a Nic on eth0."""
+        self.nic = Nic(self, profile, **options)
+        return self.nic
 
     def connect(self, other, name="eth0", other_name="eth0", mtu=1500):
         """Join two hosts with a veth pair whose ends finish their checksums."""

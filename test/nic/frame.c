@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The NIC's parser, checksum and hash. None shares code with umsg's. */
+#include <rte_tcp.h>
+#include <rte_udp.h>
+
+#include "nic.h"
+
+static uint16_t
+read_16(const uint8_t *bytes)
+{
+	return bytes[0] << 8 | bytes[1];
+}
+
+struct headers
+frame_parse(const uint8_t *bytes, size_t len)
+{
+	struct headers frame = {.bytes = bytes, .len = len, .vlan = -1};
+	size_t at = RTE_ETHER_HDR_LEN;
+
+	frame.type = read_16(bytes + at - 2);
+	if (frame.type == RTE_ETHER_TYPE_VLAN && len >= at + RTE_VLAN_HLEN) {
+		frame.vlan = read_16(bytes + at) & RTE_ETHER_MAX_VLAN_ID;
+		at += RTE_VLAN_HLEN;
+		frame.type = read_16(bytes + at - 2);
+	}
+	if (frame.type != RTE_ETHER_TYPE_IPV4 || len < at + sizeof(*frame.ip))
+		return frame;
+
+	const struct rte_ipv4_hdr *ip = (const void *)(bytes + at);
+	size_t header = rte_ipv4_hdr_len(ip), total = rte_be_to_cpu_16(ip->total_length);
+	bool tcp = ip->next_proto_id == IPPROTO_TCP;
+
+	if (header < sizeof(*ip) || total < header || len < at + total)
+		return frame;
+	frame.ip = ip;
+	if ((ip->fragment_offset & RTE_BE16(RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK)) ==
+		    0 &&
+	    (tcp || ip->next_proto_id == IPPROTO_UDP) &&
+	    total - header >= (tcp ? sizeof(struct rte_tcp_hdr) : sizeof(struct rte_udp_hdr))) {
+		frame.l4 = bytes + at + header;
+		frame.l4_len = total - header;
+	}
+	return frame;
+}
+
+static uint32_t
+toeplitz(const uint8_t *input, size_t len, const uint8_t *key)
+{
+	uint32_t window = (uint32_t)read_16(key) << 16 | read_16(key + 2), hash = 0;
+
+	for (size_t i = 0; i < len; i++) {
+		for (int bit = 7; bit >= 0; bit--) {
+			hash ^= (input[i] >> bit & 1) != 0 ? window : 0;
+			window = window << 1 | (key[i + 4] >> bit & 1);
+		}
+	}
+	return hash;
+}
+
+uint32_t
+frame_hash(const struct headers *frame, uint64_t types, const uint8_t *key)
+{
+	uint8_t input[12];
+
+	if (frame->ip == NULL)
+		return 0;
+	memcpy(input, &frame->ip->src_addr, 4);
+	memcpy(input + 4, &frame->ip->dst_addr, 4);
+	if (frame->l4 == NULL ||
+	    !(types & (frame->ip->next_proto_id == IPPROTO_TCP ? RTE_ETH_RSS_NONFRAG_IPV4_TCP
+							       : RTE_ETH_RSS_NONFRAG_IPV4_UDP)))
+		return (types & RTE_ETH_RSS_IPV4) != 0 ? toeplitz(input, 8, key) : 0;
+	memcpy(input + 8, frame->l4, 4);
+	return toeplitz(input, sizeof(input), key);
+}
+
+uint16_t
+frame_l4_sum(const struct headers *frame, bool with_pseudo_header)
+{
+	uint32_t sum = rte_raw_cksum(frame->l4, frame->l4_len);
+
+	if (with_pseudo_header)
+		sum += rte_ipv4_phdr_cksum(frame->ip, 0);
+	return sum + (sum >> 16);
+}

@@ -1,0 +1,210 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* From rte_eth_tx_burst() to the wire. Without a link, frames are lost and the ring fills. */
+#include <rte_jhash.h>
+#include <rte_net.h>
+
+#include "nic.h"
+
+#define FRAME_MIN 17 /* I40E_TX_MIN_PKT_LEN, the strictest */
+#define PRINT_LEN 34
+#define FREE_BATCH 32
+#define MODELLED_FLAGS (RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_L4_MASK)
+
+static bool
+holds(const struct mapping *mapping, const struct rte_mbuf *segment)
+{
+	const char *data = rte_pktmbuf_mtod(segment, const char *);
+
+	return data >= mapping->base && data + segment->data_len <= mapping->base + mapping->len;
+}
+
+static void
+check_external(const struct rte_mbuf *segment)
+{
+	bool mapped = false;
+
+	for (unsigned int i = 0; i < MAPPINGS_MAX; i++)
+		mapped |= holds(&nic.mappings[i], segment);
+	DEMAND(mapped, "a frame in memory that is not mapped for DMA");
+	DEMAND(rte_mbuf_iova_get(segment) == (uintptr_t)segment->buf_addr, "a wrong bus address");
+	nic.count.external++;
+}
+
+static void
+gather(const struct rte_mbuf *frame, uint8_t *bytes, uint64_t offloads)
+{
+	unsigned int segments = 0, len = 0;
+
+	DEMAND(frame->pkt_len >= FRAME_MIN && frame->pkt_len <= FRAME_MAX, "a frame of %u bytes",
+	       frame->pkt_len);
+	for (const struct rte_mbuf *segment = frame; segment != NULL; segment = segment->next) {
+		DEMAND(rte_mbuf_refcnt_read(segment) > 0, "a segment that nobody holds");
+		DEMAND(segment->data_len > 0, "an empty segment");
+		DEMAND(len + segment->data_len <= frame->pkt_len, "segments longer than pkt_len");
+		if (RTE_MBUF_HAS_EXTBUF(segment))
+			check_external(segment);
+		memcpy(bytes + len, rte_pktmbuf_mtod(segment, void *), segment->data_len);
+		len += segment->data_len;
+		segments++;
+	}
+	DEMAND(len == frame->pkt_len && segments == frame->nb_segs, "a wrong pkt_len or nb_segs");
+	DEMAND(segments == 1 || (offloads & RTE_ETH_TX_OFFLOAD_MULTI_SEGS),
+	       "a chained mbuf without MULTI_SEGS");
+	DEMAND(nic.profile->segments == 0 || segments <= nic.profile->segments, "%u segments",
+	       segments);
+}
+
+static void
+finish_l4(const struct rte_mbuf *mbuf, const struct headers *frame, uint64_t offloads)
+{
+	bool udp = (mbuf->ol_flags & RTE_MBUF_F_TX_L4_MASK) == RTE_MBUF_F_TX_UDP_CKSUM;
+
+	DEMAND(offloads & (udp ? RTE_ETH_TX_OFFLOAD_UDP_CKSUM : RTE_ETH_TX_OFFLOAD_TCP_CKSUM),
+	       "a transport checksum that was not configured");
+	DEMAND(frame->l4 != NULL && frame->ip->next_proto_id == (udp ? IPPROTO_UDP : IPPROTO_TCP),
+	       "a transport checksum for a fragment or another protocol");
+
+	unaligned_uint16_t *field =
+		RTE_PTR_ADD(frame->l4, udp ? offsetof(struct rte_udp_hdr, dgram_cksum)
+					   : offsetof(struct rte_tcp_hdr, cksum));
+
+	if (nic.profile->needs_seed)
+		DEMAND(*field == rte_ipv4_phdr_cksum(frame->ip, 0), "no pseudo-header sum");
+	else
+		*field = 0;
+
+	uint16_t sum = ~frame_l4_sum(frame, !nic.profile->needs_seed);
+
+	*field = sum == 0 && udp ? UINT16_MAX : sum;
+}
+
+static void
+finish_checksums(const struct rte_mbuf *mbuf, const struct headers *frame, uint64_t offloads)
+{
+	struct rte_ipv4_hdr *ip = RTE_PTR_ADD(frame->ip, 0);
+
+	DEMAND(ip != NULL && (mbuf->ol_flags & RTE_MBUF_F_TX_IPV4), "a checksum without TX_IPV4");
+	DEMAND(mbuf->l2_len == (const uint8_t *)ip - frame->bytes &&
+		       mbuf->l3_len == rte_ipv4_hdr_len(ip),
+	       "a wrong l2_len or l3_len");
+	if (mbuf->ol_flags & RTE_MBUF_F_TX_L4_MASK)
+		finish_l4(mbuf, frame, offloads);
+	if (mbuf->ol_flags & RTE_MBUF_F_TX_IP_CKSUM) {
+		DEMAND(offloads & RTE_ETH_TX_OFFLOAD_IPV4_CKSUM,
+		       "an IPv4 checksum that was not configured");
+		DEMAND(ip->hdr_checksum == 0 || !nic.profile->needs_seed,
+		       "an IPv4 checksum that is not zero");
+		ip->hdr_checksum = 0;
+		ip->hdr_checksum = rte_ipv4_cksum(ip);
+	}
+	nic.count.offloaded++;
+	nic.count.without_df += nic.profile->prepare == PREPARE_SEED_DF &&
+				(ip->fragment_offset & RTE_BE16(RTE_IPV4_HDR_DF_FLAG)) &&
+				!(mbuf->packet_type & RTE_PTYPE_L4_NONFRAG);
+}
+
+static void
+send_frame(const struct rte_mbuf *mbuf)
+{
+	uint64_t offloads = nic.dev->data->dev_conf.txmode.offloads;
+	uint8_t bytes[FRAME_MAX];
+
+	gather(mbuf, bytes, offloads);
+
+	struct headers frame = frame_parse(bytes, mbuf->pkt_len);
+	size_t payload = frame.len - RTE_ETHER_HDR_LEN - (frame.vlan >= 0 ? RTE_VLAN_HLEN : 0);
+
+	DEMAND(!(mbuf->ol_flags & RTE_MBUF_F_TX_OFFLOAD_MASK & ~MODELLED_FLAGS),
+	       "an offload that it does not offer");
+	DEMAND(payload <= nic.mtu, "%zu bytes on a device whose MTU is %u", payload, nic.mtu);
+	if (mbuf->ol_flags & (RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_L4_MASK))
+		finish_checksums(mbuf, &frame, offloads);
+	if (nic.link && nic.health == WELL) {
+		card_send(bytes, frame.len);
+		nic.count.sent++;
+	}
+}
+
+static uint32_t
+fingerprint(const struct rte_mbuf *frame)
+{
+	uint32_t words[PRINT_LEN / 4 + 1] = {0};
+
+	memcpy(words, rte_pktmbuf_mtod(frame, void *), RTE_MIN(frame->data_len, PRINT_LEN));
+	return rte_jhash_32b(words, RTE_DIM(words), frame->pkt_len);
+}
+
+static void
+free_lazily(struct queue *queue)
+{
+	unsigned int lag = RTE_MIN(nic.profile->tx_lag ?: UINT16_MAX, queue->size - 1);
+
+	if (nic.link && nic.health == WELL)
+		queue->done = queue->tail;
+	if (queue->tail - queue->head < lag)
+		return;
+	for (unsigned int i = 0; i < FREE_BATCH && queue->head != queue->done; i++) {
+		unsigned int slot = queue->head++ % queue->size;
+
+		DEMAND(queue->prints[slot] == fingerprint(queue->slots[slot]),
+		       "a frame was changed or reused while the NIC had it");
+		rte_pktmbuf_free(queue->slots[slot]);
+		queue->slots[slot] = NULL;
+	}
+}
+
+uint16_t
+tx_burst(void *arg, struct rte_mbuf **frames, uint16_t count)
+{
+	struct queue *queue = arg;
+	uint16_t taken = 0;
+
+	nic_enter_burst(queue);
+	for (; taken < count; taken++) {
+		free_lazily(queue);
+		if (queue->tail - queue->head == queue->size)
+			break;
+		send_frame(frames[taken]);
+		queue->prints[queue->tail % queue->size] = fingerprint(frames[taken]);
+		queue->slots[queue->tail++ % queue->size] = frames[taken];
+	}
+	nic_leave_burst(queue);
+	return taken;
+}
+
+uint16_t
+tx_prepare(void *queue __rte_unused, struct rte_mbuf **frames, uint16_t count)
+{
+	for (uint16_t i = 0; i < count; i++) {
+		struct rte_mbuf *frame = frames[i];
+		const struct rte_ipv4_hdr *ip =
+			rte_pktmbuf_mtod_offset(frame, void *, frame->l2_len);
+
+		if (frame->pkt_len < FRAME_MIN || rte_validate_tx_offload(frame) < 0 ||
+		    (nic.profile->segments != 0 && frame->nb_segs > nic.profile->segments) ||
+		    rte_net_intel_cksum_prepare(frame) < 0) {
+			rte_errno = EINVAL;
+			return i;
+		}
+		if (nic.profile->prepare == PREPARE_SEED_DF &&
+		    (frame->ol_flags & RTE_MBUF_F_TX_IPV4) &&
+		    (ip->fragment_offset & RTE_BE16(RTE_IPV4_HDR_DF_FLAG)))
+			frame->packet_type |= RTE_PTYPE_L4_NONFRAG;
+	}
+	return count;
+}
+
+bool
+tx_reads(const struct mapping *mapping)
+{
+	for (const struct queue *queue = nic.tx; queue < nic.tx + QUEUES_MAX; queue++) {
+		for (uint32_t i = queue->head; i != queue->tail; i++) {
+			for (const struct rte_mbuf *segment = queue->slots[i % queue->size];
+			     segment != NULL; segment = segment->next) {
+				if (holds(mapping, segment))
+					return true;
+			}
+		}
+	}
+	return false;
+}
