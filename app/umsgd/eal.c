@@ -25,7 +25,11 @@
 unsigned int
 eal_memory(const struct settings *settings)
 {
-	size_t pool = pool_memory(settings->mtu != 0 ? settings->mtu : RTE_ETHER_MTU);
+	const struct device *device = &settings->device;
+	/* The buffers of a NIC that the kernel keeps are for the kernel's MTU. */
+	unsigned int kept = device->needs_pci ? pci_interface_mtu(device->name) : 0;
+	size_t pool =
+		pool_memory(RTE_MAX(kept, settings->mtu != 0 ? settings->mtu : RTE_ETHER_MTU));
 
 	return EAL_OWN_MIB + settings->engines * ((pool >> 20) + 2);
 }

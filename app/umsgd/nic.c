@@ -75,7 +75,7 @@ nic_on_vmbus(const struct device *device)
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), VMBUS_DEVICES "/%s/class_id", device->name);
-	return device->needs_interface && access(path, F_OK) == 0;
+	return !device->needs_pci && access(path, F_OK) == 0;
 }
 
 bool

@@ -20,6 +20,8 @@ setup_deps = [bsd, bus_vdev, channel_dep, dpdk, threads, dependency('libbpf'),
     dependency('libxdp')]
 setup_dep = declare_dependency(
     link_with: static_library('umsg_setup', 'control/request.c', 'node/settings.c', 'rendezvous.c',
+        'fault.c', 'port/dma.c', 'port/keeper.c', 'port/netdev.c', 'port/nic.c', 'port/nic_setup.c',
+        'port/quirks.c', 'port/rules.c', 'port/stall.c',
         'port/af_xdp.c', 'port/eth.c', 'port/memif.c', 'port/pci.c', 'port/pool.c', 'port/port.c',
         'port/vdev.c', 'port/interface.c', 'port/lane.c', 'port/redirect.c',
         c_args: sdk_args, dependencies: setup_deps, gnu_symbol_visibility: 'hidden'),

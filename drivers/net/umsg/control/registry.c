@@ -186,6 +186,15 @@ make_signals(struct registration *reg, int *wakeup)
 	return 0;
 }
 
+static void
+steer(const struct registration *reg, bool on)
+{
+	const struct channel_params *params = &reg->attachment.params;
+
+	if (params->transport == CHANNEL_NATIVE)
+		port_steer(&reg->registry->node->port, params->port, on);
+}
+
 int
 registration_create(struct registry *registry, struct user *user, void *holder,
 		    const struct channel_params *asked, struct registration **out, int *wakeup)
@@ -224,6 +233,7 @@ registration_create(struct registry *registry, struct user *user, void *holder,
 		return error;
 	}
 	*registry_holder(registry, &params) = holder;
+	steer(reg, true);
 	*out = reg;
 	return 0;
 }
@@ -283,6 +293,7 @@ void
 registration_detach(struct registration *reg)
 {
 	*registry_holder(reg->registry, &reg->attachment.params) = NULL;
+	steer(reg, false);
 	reg->attachment.detached = true;
 	if (reg->live_regions == 0) {
 		registration_free(reg);

@@ -63,7 +63,9 @@ watch_port(struct node *node, struct problems *problems)
 		problems->notice = news.notice;
 		UMSG_LOG(NOTICE, "node %s: %s", node->settings.name, news.notice);
 	}
-	if (up && was_up && news.restarted)
+	if (news.restarted && !faulty && news.fault.text[0] != '\0')
+		problem_note(problems, PROBLEM_RESTART, "%s", news.fault.text);
+	else if (up && was_up && news.restarted)
 		problem_note(problems, PROBLEM_RESTART,
 			     "the port changed under the node, and was opened again");
 	snprintf(down.text, sizeof(down.text), "the link is down: %.480s",

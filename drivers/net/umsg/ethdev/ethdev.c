@@ -11,8 +11,6 @@
 #define XSTATS_MAX 256
 #define EXPORTED __attribute__((visibility("default")))
 
-RTE_LOG_REGISTER(umsg_logtype, pmd.net.umsg, NOTICE);
-
 struct dev_private {
 	struct instance instance;
 	struct rte_mempool *pool;

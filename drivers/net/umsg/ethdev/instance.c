@@ -19,6 +19,8 @@ bring_up(struct instance *instance, struct fault *fault)
 		.engines = settings->engines,
 		.mtu = settings->mtu,
 		.ip = settings->ip,
+		.vlan = settings->vlan,
+		.in_place = settings->pinned_memory != 0,
 		.interrupts = node->serviced && !settings->poll,
 		.pause = workers_pause,
 		.resume = workers_resume,
@@ -31,7 +33,9 @@ bring_up(struct instance *instance, struct fault *fault)
 		error = port_open(&node->port, &conf, fault);
 	if (error < 0)
 		return error;
-	node->pins.device = node->port.dma_device;
+	if (settings->peer != 0)
+		port_steer(&node->port, LINK_PORT, true);
+	node->pins.port = &node->port;
 	node->pins.bytes_max = (uint64_t)settings->pinned_memory << 20;
 	FOREACH_WORKER(worker, node) {
 		if (worker_start(worker) < 0)

@@ -3,13 +3,8 @@
 
 #include <unistd.h>
 
-#include <rte_dev.h>
-#include <rte_memory.h>
-
 #include "engine/engine.h"
 
-/* Each takes one of EAL's 128 memory segment lists. */
-#define PINS_MAX 32
 /* A cache full of busy regions makes the others copy, instead of mapping by turns. */
 #define EVICT_AFTER (100 * MILLISECOND)
 #define ASK_AGAIN_AFTER (100 * MILLISECOND)
@@ -58,38 +53,14 @@ pin_ask(struct pin_handle *handle, uint64_t now)
 	return true;
 }
 
+/* A port that copies in software needs no mapping. */
 static bool
-map_for_dma(struct rte_device *device, const struct memory *memory)
+map_for_dma(const struct port *port, const struct memory *memory)
 {
 	size_t page = memory->hugepages ? CHANNEL_SIZE_UNIT : (size_t)getpagesize();
 
-	if (device == NULL)
-		return true;
-	if (rte_extmem_register(memory->base, memory->size, NULL, 0, page) < 0)
-		return false;
-	if (rte_dev_dma_map(device, memory->base, (uintptr_t)memory->base, memory->size) == 0)
-		return true;
-	rte_extmem_unregister(memory->base, memory->size);
-	return false;
-}
-
-static void
-unmap(struct pins *pins, struct pin *pin)
-{
-	struct memory *memory = &pin->memory;
-
-	if (pins->device != NULL) {
-		rte_dev_dma_unmap(pins->device, memory->base, (uintptr_t)memory->base,
-				  memory->size);
-		rte_extmem_unregister(memory->base, memory->size);
-	}
-	LIST_REMOVE(pin, link);
-	pins->count--;
-	pins->bytes -= memory->size;
-	if (pin->orphan) {
-		memory_free(memory);
-		free(pin);
-	}
+	return port->ops->map == NULL ||
+	       port->ops->map(port, memory->base, memory->size, page) == 0;
 }
 
 /* Returns whether the pin was idle, and now takes no more references. */
@@ -100,6 +71,28 @@ withdraw(struct pin *pin)
 
 	return __atomic_compare_exchange_n(&pin->shared.refcnt, &idle, 0, false, __ATOMIC_ACQUIRE,
 					   __ATOMIC_RELAXED);
+}
+
+static bool
+unmap_if_idle(struct pins *pins, struct pin *pin)
+{
+	const struct port *port = pins->port;
+
+	if (!withdraw(pin))
+		return false;
+	if (port->ops->unmap != NULL && port->ops->unmap(port, pin->memory.base) < 0) {
+		/* It is still mapped. Pairs with the acquire in take_reference(). */
+		__atomic_store_n(&pin->shared.refcnt, 1, __ATOMIC_RELEASE);
+		return false;
+	}
+	LIST_REMOVE(pin, link);
+	pins->count--;
+	pins->bytes -= pin->memory.size;
+	if (pin->orphan) {
+		memory_free(&pin->memory);
+		free(pin);
+	}
+	return true;
 }
 
 static bool
@@ -116,9 +109,8 @@ evict_oldest(struct pins *pins, uint64_t now)
 			oldest_use = used_at;
 		}
 	}
-	if (oldest == NULL || !withdraw(oldest))
+	if (oldest == NULL || !unmap_if_idle(pins, oldest))
 		return false;
-	unmap(pins, oldest);
 	pins->evictions++;
 	return true;
 }
@@ -126,7 +118,7 @@ evict_oldest(struct pins *pins, uint64_t now)
 static bool
 make_room(struct pins *pins, size_t size, uint64_t now)
 {
-	while (pins->count == PINS_MAX || pins->bytes + size > pins->bytes_max) {
+	while (pins->count == PORT_MAPPINGS_MAX || pins->bytes + size > pins->bytes_max) {
 		if (size > pins->bytes_max || !evict_oldest(pins, now))
 			return false;
 	}
@@ -141,8 +133,7 @@ map_region(struct pins *pins, struct pin_handle *handle, const struct memory *me
 	__atomic_store_n(&handle->pin, pin, __ATOMIC_RELEASE);
 	if (pin != NULL && rte_mbuf_ext_refcnt_read(&pin->shared) != 0)
 		return true;
-	if (pin == NULL || !make_room(pins, memory->size, now) ||
-	    !map_for_dma(pins->device, memory))
+	if (pin == NULL || !make_room(pins, memory->size, now) || !map_for_dma(pins->port, memory))
 		return false;
 	pin->memory = *memory;
 	pin->used_at = now;
@@ -182,7 +173,7 @@ pins_reap(struct pins *pins)
 {
 	for (struct pin *pin = LIST_FIRST(&pins->mapped), *next; pin != NULL; pin = next) {
 		next = LIST_NEXT(pin, link);
-		if (pin->orphan && withdraw(pin))
-			unmap(pins, pin);
+		if (pin->orphan)
+			unmap_if_idle(pins, pin);
 	}
 }

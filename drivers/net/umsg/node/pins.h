@@ -14,6 +14,7 @@
 #include <rte_mbuf.h>
 
 #include "memory.h"
+#include "port/port.h"
 
 /* What a region knows of its pin. All zeros at first. */
 struct pin_handle {
@@ -24,7 +25,7 @@ struct pin_handle {
 
 /* The control thread's. */
 struct pins {
-	struct rte_device *device; /* NULL for a port that copies in software */
+	const struct port *port;
 	uint64_t bytes_max;
 	LIST_HEAD(, pin) mapped;
 	unsigned int count;

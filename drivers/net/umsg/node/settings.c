@@ -8,8 +8,6 @@
 #include <bsd/stdlib.h>
 #include <bsd/string.h>
 
-#define MTU_MIN 576
-#define MTU_MAX 9216
 #define TABLE_MAX (1u << 24)
 
 struct key {
@@ -109,7 +107,7 @@ static const struct key keys[] = {
 	KEY(group, parse_group, 0, 0),
 	KEY(gateway, parse_host, 0, 0),
 	KEY(peer, parse_host, 0, 0),
-	KEY(mtu, parse_number, MTU_MIN, MTU_MAX),
+	KEY(mtu, parse_number, PORT_MTU_MIN, PORT_MTU_MAX),
 	KEY(vlan, parse_number, 1, 4094),
 	KEY(engines, parse_number, 1, ENGINES_MAX),
 	KEY(poll, parse_number, 0, 1),

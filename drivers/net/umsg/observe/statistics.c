@@ -196,9 +196,12 @@ describe(struct node *node, const struct problems *problems, uint32_t reporting)
 	pthread_mutex_lock(&node->lock);
 
 	json_t *root = describe_node(node), *pinned = member(root, "pinned");
+	const struct port *port = &node->port;
 	const struct attachment *attachment;
 
 	pthread_mutex_unlock(&node->lock);
+	add(member(root, "port"), "tx_refused",
+	    port->ops->tx_refused != NULL ? port->ops->tx_refused(port) : 0);
 	json_object_set_new(root, "problems", describe_problems(problems));
 	add(pinned, "regions", node->pins.count);
 	add(pinned, "bytes", node->pins.bytes);

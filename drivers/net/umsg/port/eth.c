@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "eth.h"
 
+#include <bus_driver.h>
 #include <ethdev_driver.h>
 #include <rte_bus.h>
 #include <rte_bus_vdev.h>
@@ -12,7 +13,6 @@
 #define TX_CHECKSUMS                                                                               \
 	(RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_UDP_CKSUM |                            \
 	 RTE_ETH_TX_OFFLOAD_TCP_CKSUM)
-#define ATTACH_MIN_DMA 1024
 #define SEE_LOG "EAL's --log-level=debug shows why"
 
 int
@@ -35,10 +35,77 @@ eth_parse(struct device *device, struct fault *fault)
 	return 0;
 }
 
+static struct rte_device *
+device_of(const struct port *port)
+{
+	return rte_eth_devices[port->eth_id].device;
+}
+
+bool
+eth_on_pci(const struct port *port)
+{
+	return rte_dev_bus(device_of(port)) == rte_bus_find_by_name("pci");
+}
+
+static bool
+is_owned(uint16_t eth_id)
+{
+	struct rte_eth_dev_owner owner;
+
+	return rte_eth_dev_owner_get(eth_id, &owner) == 0 && owner.id != RTE_ETH_DEV_NO_OWNER;
+}
+
+static int
+compare_name(const struct rte_device *device, const void *name)
+{
+	return strcmp(rte_dev_name(device), name);
+}
+
+/* Some drivers name their ports otherwise, and some make several. A free one is preferred. */
 bool
 eth_find(struct port *port)
 {
-	return rte_eth_dev_get_port_by_name(port->name, &port->eth_id) == 0;
+	if (rte_eth_dev_get_port_by_name(port->name, &port->eth_id) == 0)
+		return true;
+
+	const struct rte_bus *pci = rte_bus_find_by_name("pci");
+	const struct rte_device *device =
+		pci != NULL ? pci->find_device(NULL, compare_name, port->name) : NULL;
+	bool found = false;
+	uint16_t each;
+
+	if (device == NULL)
+		return false;
+	RTE_ETH_FOREACH_DEV_OF(each, device)
+	{
+		if (!found || is_owned(port->eth_id))
+			port->eth_id = each;
+		found = true;
+	}
+	return found;
+}
+
+/*
+ * On Azure an accelerated function gets only some of the frames, and is owned by a port with the
+ * same MAC that gets all of them.
+ */
+static void
+follow_owner(struct port *port)
+{
+	struct rte_ether_addr ours, theirs;
+	uint16_t each;
+
+	if (!eth_on_pci(port) || !is_owned(port->eth_id) ||
+	    rte_eth_macaddr_get(port->eth_id, &ours) < 0)
+		return;
+	RTE_ETH_FOREACH_DEV(each) {
+		const char *driver = rte_driver_name(rte_dev_driver(rte_eth_devices[each].device));
+
+		if ((strcmp(driver, "net_netvsc") == 0 || strcmp(driver, "net_failsafe") == 0) &&
+		    rte_eth_macaddr_get(each, &theirs) == 0 &&
+		    rte_is_same_ether_addr(&ours, &theirs))
+			port->eth_id = each;
+	}
 }
 
 /* A program that links this file beside the driver has a second counter. */
@@ -79,7 +146,7 @@ plug(struct port *port, const char *args, struct fault *fault)
 			     "DPDK made no port of '%.300s': check the arguments, and that its "
 			     "driver is installed and the device free; " SEE_LOG,
 			     devargs);
-	port->eth_plugged = rte_eth_devices[port->eth_id].device;
+	port->eth_plugged = device_of(port);
 	return 0;
 }
 
@@ -96,20 +163,33 @@ own(struct port *port, struct fault *fault)
 	return 0;
 }
 
+static uint16_t
+device_mtu(const struct port *port, const struct eth_traits *traits)
+{
+	return RTE_MAX(port->mtu, traits->device_mtu);
+}
+
+uint64_t
+eth_hash_types(const struct rte_eth_dev_info *info)
+{
+	return info->flow_type_rss_offloads &
+	       (RTE_ETH_RSS_IPV4 | RTE_ETH_RSS_NONFRAG_IPV4_UDP | RTE_ETH_RSS_NONFRAG_IPV4_TCP);
+}
+
 static struct rte_eth_conf
 eth_conf(const struct port *port, const struct rte_eth_dev_info *info,
 	 const struct eth_traits *traits)
 {
 	struct rte_eth_conf conf = {
-		.rxmode.mtu = traits->any_mtu ? RTE_ETHER_MTU : port->mtu,
-		.rxmode.offloads = info->rx_offload_capa & RTE_ETH_RX_OFFLOAD_CHECKSUM,
+		.rxmode.mtu = traits->any_mtu ? RTE_ETHER_MTU : device_mtu(port, traits),
+		.rxmode.offloads =
+			(info->rx_offload_capa & RTE_ETH_RX_OFFLOAD_CHECKSUM) | traits->rx_offloads,
 		.txmode.offloads = (port->tx_checksum ? TX_CHECKSUMS : 0) |
 				   (port->attach_min != 0 ? RTE_ETH_TX_OFFLOAD_MULTI_SEGS : 0),
 		.intr_conf.rxq = port->interrupts,
+		.intr_conf.rmv = traits->removal_event,
 	};
-	uint64_t hashes =
-		info->flow_type_rss_offloads &
-		(RTE_ETH_RSS_IPV4 | RTE_ETH_RSS_NONFRAG_IPV4_UDP | RTE_ETH_RSS_NONFRAG_IPV4_TCP);
+	uint64_t hashes = eth_hash_types(info);
 
 	if (port->queues > 1 && hashes != 0) {
 		conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
@@ -119,14 +199,20 @@ eth_conf(const struct port *port, const struct rte_eth_dev_info *info,
 }
 
 static int
-start_port(struct port *port, const struct rte_eth_dev_info *info, const struct eth_traits *traits)
+configure(const struct port *port, const struct eth_traits *traits)
 {
-	struct rte_eth_conf conf = eth_conf(port, info, traits);
+	struct rte_eth_dev_info info;
+	int error = rte_eth_dev_info_get(port->eth_id, &info);
+
+	if (error < 0)
+		return error;
+
+	struct rte_eth_conf conf = eth_conf(port, &info, traits);
 	uint16_t rx = traits->descriptors != 0 ? traits->descriptors : DESCRIPTORS;
 	uint16_t tx = rx;
 	int socket = rte_eth_dev_socket_id(port->eth_id);
-	int error = rte_eth_dev_configure(port->eth_id, port->queues, port->queues, &conf);
 
+	error = rte_eth_dev_configure(port->eth_id, port->queues, port->queues, &conf);
 	if (error == 0)
 		error = rte_eth_dev_adjust_nb_rx_tx_desc(port->eth_id, &rx, &tx);
 	for (uint16_t queue = 0; error == 0 && queue < port->queues; queue++) {
@@ -135,27 +221,61 @@ start_port(struct port *port, const struct rte_eth_dev_info *info, const struct 
 		if (error == 0)
 			error = rte_eth_tx_queue_setup(port->eth_id, queue, tx, socket, NULL);
 	}
-	return error == 0 ? rte_eth_dev_start(port->eth_id) : error;
-}
-
-/* A NIC reads an application's memory at its virtual address, which takes an IOMMU. */
-static void
-choose_zero_copy(struct port *port, const struct rte_eth_dev_info *info,
-		 const struct eth_traits *traits)
-{
-	if ((info->tx_offload_capa & RTE_ETH_TX_OFFLOAD_MULTI_SEGS) == 0)
-		return;
-	port->attach_min = traits->attach_min;
-	if (rte_dev_bus(info->device) == rte_bus_find_by_name("pci") &&
-	    rte_eal_iova_mode() == RTE_IOVA_VA) {
-		port->attach_min = ATTACH_MIN_DMA;
-		port->dma_device = info->device;
-	}
+	return error;
 }
 
 static int
-set_up(struct port *port, const struct port_conf *conf, const struct eth_traits *traits,
-       struct fault *fault)
+refuse_mtu(const struct port *port, unsigned int most, struct fault *fault)
+{
+	return FAULT(fault, -EINVAL, "mtu %u is more than %s carries: give %u or less", port->mtu,
+		     port->name, most);
+}
+
+static int
+set_mtu(const struct port *port, const struct eth_traits *traits, struct fault *fault)
+{
+	int error = rte_eth_dev_set_mtu(port->eth_id, device_mtu(port, traits));
+
+	if (error == -ENOTSUP && traits->only_set_mtu && port->mtu > RTE_ETHER_MTU)
+		return refuse_mtu(port, RTE_ETHER_MTU, fault);
+	/* A VF's host may forbid the call, and every device carries this much without it. */
+	if (error == 0 || error == -ENOTSUP || port->mtu <= RTE_ETHER_MTU)
+		return 0;
+	return FAULT(fault, error, "%s does not take mtu %u: %s; give a lower one", port->name,
+		     port->mtu, strerror(-error));
+}
+
+int
+eth_start(const struct port *port, const struct port_conf *conf, const struct eth_traits *traits,
+	  struct fault *fault)
+{
+	int error = configure(port, traits);
+
+	if (error == 0 && traits->set_mtu && set_mtu(port, traits, fault) < 0)
+		return -EINVAL;
+	if (error == 0)
+		error = rte_eth_dev_start(port->eth_id);
+	if (error < 0 && traits->explain != NULL)
+		return traits->explain(conf->device, error, fault);
+	if (error < 0)
+		return FAULT(fault, error, "cannot start %.300s: %s; " SEE_LOG, conf->device->text,
+			     strerror(-error));
+	return 0;
+}
+
+/* As ethdev reckons it: a driver that states both knows its own overhead, and gve's has no CRC. */
+static unsigned int
+largest_mtu(const struct rte_eth_dev_info *info)
+{
+	if (info->max_mtu != UINT16_MAX && info->max_rx_pktlen > info->max_mtu)
+		return info->max_mtu;
+	return RTE_MIN((unsigned int)info->max_mtu,
+		       info->max_rx_pktlen - RTE_ETHER_HDR_LEN - RTE_ETHER_CRC_LEN);
+}
+
+int
+eth_set_up(struct port *port, const struct port_conf *conf, const struct eth_traits *traits,
+	   struct fault *fault)
 {
 	struct rte_eth_dev_info info;
 	int error = rte_eth_dev_info_get(port->eth_id, &info);
@@ -163,38 +283,35 @@ set_up(struct port *port, const struct port_conf *conf, const struct eth_traits 
 	if (error < 0 || rte_eth_macaddr_get(port->eth_id, &port->mac) < 0)
 		return FAULT(fault, -EIO, "port %s does not describe itself", port->name);
 
-	unsigned int mtu_max = RTE_MIN((unsigned int)info.max_mtu,
-				       info.max_rx_pktlen - RTE_ETHER_HDR_LEN - RTE_ETHER_CRC_LEN);
+	unsigned int mtu_max = traits->any_mtu ? PORT_MTU_MAX : largest_mtu(&info);
 
-	if (!traits->any_mtu && port->mtu > mtu_max)
-		return FAULT(fault, -EINVAL, "mtu %u is more than %s carries: give %u or less",
-			     port->mtu, port->name, mtu_max);
+	if (port->mtu > mtu_max && (conf->mtu != 0 || mtu_max < PORT_MTU_MIN))
+		return refuse_mtu(port, mtu_max, fault);
+	port->mtu = RTE_MIN((unsigned int)port->mtu, mtu_max);
 	port->queues = traits->one_queue ? 1 : RTE_MIN(info.max_rx_queues, info.max_tx_queues);
 	port->queues = RTE_MIN((unsigned int)port->queues, conf->engines);
 	port->tx_checksum = (info.tx_offload_capa & TX_CHECKSUMS) == TX_CHECKSUMS;
-	choose_zero_copy(port, &info, traits);
+	if ((info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_MULTI_SEGS) != 0)
+		port->attach_min = traits->attach_min;
 	port->interrupts = conf->interrupts && traits->interrupts;
 	for (unsigned int i = 0; i < conf->engines; i++) {
-		port->pools[i] = pool_create(info.driver_name, port->mtu,
+		port->pools[i] = pool_create(info.driver_name, device_mtu(port, traits),
 					     rte_eth_dev_socket_id(port->eth_id));
 		if (port->pools[i] == NULL)
 			return FAULT(fault, -ENOMEM,
 				     "no memory for mbufs, up to %zu MiB an engine: reserve more "
 				     "hugepages with `dpdk-hugepages.py`, or raise EAL's -m",
-				     pool_memory(port->mtu) >> 20);
+				     pool_memory(device_mtu(port, traits)) >> 20);
 	}
-	error = start_port(port, &info, traits);
+	error = eth_start(port, conf, traits, fault);
+	/* No capability says whether a port has them. One without fails, or gives no descriptor. */
 	if (error < 0 && port->interrupts) {
-		/* No capability says whether a port has them. */
 		port->interrupts = false;
-		error = start_port(port, &info, traits);
+		error = eth_start(port, conf, traits, fault);
 	}
-	if (error < 0 && traits->explain != NULL)
-		return traits->explain(conf->device, error, fault);
-	if (error < 0)
-		return FAULT(fault, error, "cannot start %.300s: %s; " SEE_LOG, conf->device->text,
-			     strerror(-error));
-	return 0;
+	if (error == 0 && port->interrupts)
+		port->interrupts = rte_eth_dev_rx_intr_ctl_q_get_fd(port->eth_id, 0) >= 0;
+	return error;
 }
 
 static int
@@ -246,7 +363,7 @@ stop(const struct port *port)
 	rte_eth_dev_stop(port->eth_id);
 }
 
-static const struct port_ops ops = {
+const struct port_ops eth_ops = {
 	.interrupt_fd = interrupt_fd,
 	.set_interrupt = set_interrupt,
 	.link = get_link,
@@ -257,16 +374,14 @@ static const struct port_ops ops = {
 };
 
 int
-eth_open(struct port *port, const struct port_conf *conf, const char *args,
-	 const struct eth_traits *traits, struct fault *fault)
+eth_acquire(struct port *port, const char *args, struct fault *fault)
 {
 	int error = eth_find(port) ? 0 : plug(port, args, fault);
 
-	port->ops = &ops;
-	if (error == 0)
-		error = own(port, fault);
-	if (error == 0)
-		error = set_up(port, conf, traits, fault);
+	if (error < 0)
+		return error;
+	follow_owner(port);
+	error = own(port, fault);
 	/*
 	 * A port is announced before it can be owned, and testpmd configures whatever it has been
 	 * told of. For the application, this one ends here.
@@ -275,6 +390,36 @@ eth_open(struct port *port, const struct port_conf *conf, const char *args,
 		rte_eth_dev_callback_process(&rte_eth_devices[port->eth_id], RTE_ETH_EVENT_DESTROY,
 					     NULL);
 	return error;
+}
+
+int
+eth_open(struct port *port, const struct port_conf *conf, const char *args,
+	 const struct eth_traits *traits, struct fault *fault)
+{
+	int error = eth_acquire(port, args, fault);
+
+	port->ops = &eth_ops;
+	return error < 0 ? error : eth_set_up(port, conf, traits, fault);
+}
+
+static void
+remove_unless_shared(struct rte_device *device)
+{
+	if (rte_eth_find_next_of(0, device) == RTE_MAX_ETHPORTS)
+		rte_dev_remove(device);
+}
+
+void
+eth_unplug(struct port *port)
+{
+	struct rte_device *device = device_of(port);
+
+	/* A dead device may refuse to stop, and ethdev closes no port that it takes for started. */
+	rte_eth_devices[port->eth_id].data->dev_started = 0;
+	rte_eth_dev_close(port->eth_id);
+	remove_unless_shared(device);
+	port->eth_owner = 0;
+	port->eth_plugged = NULL;
 }
 
 void
@@ -291,5 +436,5 @@ eth_close(struct port *port, bool in_bus_scan)
 	}
 	rte_eth_dev_close(port->eth_id);
 	if (!in_bus_scan || rte_dev_bus(port->eth_plugged) != rte_bus_find_by_name("vdev"))
-		rte_dev_remove(port->eth_plugged);
+		remove_unless_shared(port->eth_plugged);
 }

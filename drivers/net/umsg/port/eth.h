@@ -8,18 +8,25 @@
 /* How a kind differs from the plain ethdev, which is all zeros. */
 struct eth_traits {
 	uint16_t descriptors;
-	uint16_t attach_min; /* for a driver that reads external mbufs with the CPU */
+	uint16_t attach_min;  /* as the port's, if it takes chained mbufs */
+	uint16_t device_mtu;  /* to configure it with, if that is more than the port's */
+	uint64_t rx_offloads; /* beside checksums */
 	bool one_queue;
-	bool any_mtu; /* whatever the driver reports */
+	bool any_mtu;      /* whatever the driver reports */
+	bool set_mtu;      /* some drivers pass an MTU to the device no other way */
+	bool only_set_mtu; /* and without that call, this one stays at 1500 */
 	bool interrupts;
+	bool removal_event;
 	/* Says why the port did not start, and returns the error to report. */
 	int (*explain)(const struct device *device, int error, struct fault *fault);
 };
 
+extern const struct port_ops eth_ops;
+
 /* Reads NAME or [NAME,ARGS], leaving the comma in `args`. Returns 0 or -EINVAL. */
 int eth_parse(struct device *device, struct fault *fault);
 
-/* Whether an ethdev has the port's name. */
+/* Whether an ethdev, or the PCI device of one, has the port's name. */
 bool eth_find(struct port *port);
 
 /* Gives the port a name that no ethdev has, for a new vdev of this driver. */
@@ -28,6 +35,21 @@ void eth_name_vdev(struct port *port, const char *driver);
 /* Adopts the ethdev of the port's name, or plugs it with `args`. Returns 0 or a negative errno. */
 int eth_open(struct port *port, const struct port_conf *conf, const char *args,
 	     const struct eth_traits *traits, struct fault *fault);
+
+/* The two halves of eth_open(). The second ends with eth_start(), for a port that is stopped. */
+int eth_acquire(struct port *port, const char *args, struct fault *fault);
+int eth_set_up(struct port *port, const struct port_conf *conf, const struct eth_traits *traits,
+	       struct fault *fault);
+int eth_start(const struct port *port, const struct port_conf *conf,
+	      const struct eth_traits *traits, struct fault *fault);
+
+bool eth_on_pci(const struct port *port);
+
+/* What RSS is to hash. */
+uint64_t eth_hash_types(const struct rte_eth_dev_info *info);
+
+/* Closes a stopped ethdev and removes its device, whoever probed it. The pools stay. */
+void eth_unplug(struct port *port);
 
 /* Gives back an ethdev that was adopted, and closes and removes one that was plugged. */
 void eth_close(struct port *port, bool in_bus_scan);

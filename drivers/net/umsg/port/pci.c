@@ -1,12 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "pci.h"
 
+#include <glob.h>
 #include <unistd.h>
 
 #include <bsd/string.h>
 #include <rte_pci.h>
+#include <rte_uuid.h>
 
-#include "eth.h"
+#include "keeper.h"
+#include "nic_setup.h"
 
 bool
 pci_link(const char *address, const char *link, char *target, size_t size)
@@ -18,6 +21,25 @@ pci_link(const char *address, const char *link, char *target, size_t size)
 		return false;
 	strlcpy(target, basename(whole), size);
 	return true;
+}
+
+unsigned int
+pci_interface_mtu(const char *address)
+{
+	char pattern[PATH_MAX], text[16] = "";
+	glob_t paths;
+
+	snprintf(pattern, sizeof(pattern), PCI_DEVICES "/%s/net/*/mtu", address);
+	if (glob(pattern, 0, NULL, &paths) != 0)
+		return 0;
+
+	FILE *file = fopen(paths.gl_pathv[0], "re");
+	bool known = file != NULL && fgets(text, sizeof(text), file) != NULL;
+
+	if (file != NULL)
+		fclose(file);
+	globfree(&paths);
+	return known ? strtoul(text, NULL, 10) : 0;
 }
 
 int
@@ -52,9 +74,12 @@ static int
 pci_parse(struct device *device, struct fault *fault)
 {
 	struct rte_pci_addr address;
+	rte_uuid_t uuid;
 
 	if (eth_parse(device, fault) < 0)
 		return -EINVAL;
+	if (rte_uuid_parse(device->name, uuid) == 0)
+		return 0;
 	if (rte_pci_addr_parse(device->name, &address) != 0)
 		return NOT_THIS_KIND;
 	rte_pci_device_name(&address, device->name, sizeof(device->name));
@@ -65,12 +90,20 @@ pci_parse(struct device *device, struct fault *fault)
 static int
 pci_open(struct port *port, const struct port_conf *conf, struct fault *fault)
 {
-	static const struct eth_traits traits = {.interrupts = true};
-	int error = eth_open(port, conf, conf->device->args, &traits, fault);
+	int error = nic_open(port, conf, fault);
 
-	if (error < 0 && !eth_find(port))
+	if (error < 0 && conf->device->needs_pci && !eth_find(port))
 		pci_check(port->name, fault); /* which may know a better reason */
-	return error;
+	return error < 0 ? error : keeper_start(port->state, fault);
 }
 
-const struct port_kind pci_kind = {pci_parse, pci_open, eth_close};
+static void
+pci_close(struct port *port, bool in_bus_scan)
+{
+	if (port->state == NULL)
+		return;
+	keeper_stop(port->state);
+	nic_close(port, in_bus_scan);
+}
+
+const struct port_kind pci_kind = {pci_parse, pci_open, pci_close};

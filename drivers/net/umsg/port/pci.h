@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A NIC by its PCI address. The functions here only ask the kernel, and need no EAL. */
+/* A NIC by its PCI address or VMBus UUID. These functions only ask the kernel, and need no EAL. */
 #ifndef UMSG_DRIVER_PCI_H
 #define UMSG_DRIVER_PCI_H
 
@@ -9,6 +9,9 @@
 
 /* Returns 0 if this user can take it, -EBUSY if another driver has it, or another -errno. */
 int pci_check(const char *address, struct fault *fault);
+
+/* The MTU of the interface that the kernel has on it, or 0. */
+unsigned int pci_interface_mtu(const char *address);
 
 /* Gives the last part of a device's link in sysfs, such as "driver", if there is one. */
 bool pci_link(const char *address, const char *link, char *target, size_t size);

@@ -10,6 +10,10 @@
 #define ENGINES_MAX 16
 /* Frames to ask of the port at a time. */
 #define PORT_BURST 64
+#define PORT_MTU_MIN 576
+#define PORT_MTU_MAX 9216
+/* Each takes one of EAL's 128 memory segment lists. */
+#define PORT_MAPPINGS_MAX 32
 #define DEVICE_TEXT_MAX 1024
 #define DEVICE_NAME_MAX 64
 #define NOT_THIS_KIND 1
@@ -29,8 +33,10 @@ struct device {
 struct port_conf {
 	const struct device *device;
 	unsigned int engines; /* each gets a pool, and a queue pair while they last */
-	unsigned int mtu;     /* 0: an interface's own, else 1500 */
+	unsigned int mtu;     /* 0: an interface's own, else 1500 or the most that it carries */
 	uint32_t ip;          /* if not 0, a port with no MAC makes a lasting one from it */
+	uint16_t vlan;        /* 0: untagged */
+	bool in_place;        /* external mbufs are wanted, where they pay */
 	bool interrupts;      /* wanted, where the port has them */
 	/*
 	 * Called on another thread around a restart of the port, as when a memif peer has gone: no
@@ -43,7 +49,7 @@ struct port_conf {
 
 /* What an inspection found. It starts as zeros. */
 struct port_news {
-	struct fault fault;
+	struct fault fault;        /* what is wrong, or else perhaps why it was restarted */
 	struct rte_ether_addr mac; /* if it has a new one */
 	const char *notice;        /* a constant: it works, but not as well as it might */
 	bool restarted;            /* the link has been down, whatever it is now */
@@ -62,7 +68,6 @@ struct port {
 	uint16_t queues;
 	uint16_t mtu;
 	uint16_t attach_min; /* bytes from which an external mbuf beats a copy; 0: never */
-	struct rte_device *dma_device; /* NULL if the port reads memory with the CPU */
 	bool tx_checksum;
 	bool back_to_back; /* the wire has one other end, and no switch */
 	bool interrupts;   /* each queue has a descriptor to sleep on */
@@ -90,6 +95,14 @@ struct port_ops {
 	int (*set_mac)(const struct port *port, struct rte_ether_addr *mac);
 	int (*set_promiscuous)(const struct port *port, bool on);
 	void (*stop)(const struct port *port); /* for good, letting go of every mbuf */
+	/* The rest may be NULL. */
+	uint64_t (*tx_refused)(const struct port *port); /* frames that its driver found wrong */
+	/* Call these from one thread, without the node's lock: */
+	/* Lets it read external mbufs there. If unmap() fails, the memory must stay until later. */
+	int (*map)(const struct port *port, void *base, size_t size, size_t page_size);
+	int (*unmap)(const struct port *port, void *base);
+	/* Has it try to put a native port's frames on the queue of that port's engine. */
+	void (*steer)(const struct port *port, uint16_t native_port, bool on);
 };
 
 struct port_kind {
@@ -113,6 +126,13 @@ port_receive(const struct port *port, uint16_t queue, struct rte_mbuf **frames, 
 {
 	return port->ops->receive == NULL ? rte_eth_rx_burst(port->eth_id, queue, frames, max)
 					  : port->ops->receive(port, queue, frames, max);
+}
+
+static inline void
+port_steer(const struct port *port, uint16_t native_port, bool on)
+{
+	if (port->ops->steer != NULL)
+		port->ops->steer(port, native_port, on);
 }
 
 /* Returns how many it has taken, from the front. */

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * A NIC's keeper: the thread that brings it back after a reset, a removal or a stall, runs its
+ * driver's timers, and passes on the kernel's ARP. A repair can take seconds, in which the engines
+ * and the control thread carry on.
+ */
+#ifndef UMSG_DRIVER_KEEPER_H
+#define UMSG_DRIVER_KEEPER_H
+
+#include "nic.h"
+
+/* Returns 0 or a negative errno. keeper_stop() follows either. */
+int keeper_start(struct nic *nic, struct fault *fault);
+void keeper_stop(struct nic *nic);
+
+#endif

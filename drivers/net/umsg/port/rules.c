@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "rules.h"
+
+#include <rte_flow.h>
+
+#include "proto/proto.h"
+
+/* clang-format off */
+#define ITEM(kind, ...) {.type = RTE_FLOW_ITEM_TYPE_##kind, __VA_ARGS__}
+/* clang-format on */
+
+/* A native frame from its IPv4 header to its destination's port. */
+struct native_headers {
+	struct rte_ipv4_hdr ip;
+	struct rte_udp_hdr udp;
+	uint8_t before_port[NATIVE_DST_PORT_OFFSET - sizeof(struct rte_udp_hdr)];
+	rte_be16_t port;
+};
+
+#define SAMPLE_MAX (RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN + sizeof(struct native_headers))
+
+static const struct native_headers native_mask = {
+	.ip.dst_addr = UINT32_MAX, .udp.dst_port = UINT16_MAX, .port = UINT16_MAX};
+
+static struct rte_flow *
+create(const struct rules *rules, const struct rte_flow_item *pattern,
+       struct rte_flow_action action, struct rte_flow_error *error)
+{
+	const struct rte_flow_action actions[] = {action, {.type = RTE_FLOW_ACTION_TYPE_END}};
+
+	return rte_flow_create(rules->port->eth_id, &(struct rte_flow_attr){.ingress = 1}, pattern,
+			       actions, error);
+}
+
+static const char *
+reason(const struct rte_flow_error *error)
+{
+	return error->message != NULL ? error->message : rte_strerror(rte_errno);
+}
+
+int
+rules_claim_address(const struct rules *rules, uint64_t hash_types, struct fault *fault)
+{
+	/* Naming the type keeps tagged frames out. */
+	const struct rte_flow_item_eth eth = {.hdr.ether_type = RTE_BE16(RTE_ETHER_TYPE_IPV4)};
+	const struct rte_flow_item_eth eth_mask = {.hdr.ether_type = UINT16_MAX};
+	const struct rte_flow_item_vlan vlan = {.hdr.vlan_tci =
+							rte_cpu_to_be_16(rules->conf->vlan)};
+	const struct rte_flow_item_vlan vlan_mask = {.hdr.vlan_tci =
+							     RTE_BE16(RTE_ETHER_MAX_VLAN_ID)};
+	const struct rte_flow_item_ipv4 ip = {.hdr.dst_addr = rules->conf->ip};
+	const struct rte_flow_item_ipv4 ip_mask = {.hdr.dst_addr = UINT32_MAX};
+	const struct rte_flow_item untagged[] = {
+		ITEM(ETH, .spec = &eth, .mask = &eth_mask),
+		ITEM(IPV4, .spec = &ip, .mask = &ip_mask),
+		ITEM(END),
+	};
+	const struct rte_flow_item tagged[] = {
+		ITEM(ETH),
+		ITEM(VLAN, .spec = &vlan, .mask = &vlan_mask),
+		ITEM(IPV4, .spec = &ip, .mask = &ip_mask),
+		ITEM(END),
+	};
+	uint16_t queues[ENGINES_MAX];
+	const struct rte_flow_action_rss rss = {
+		.types = hash_types, .queue_num = rules->port->queues, .queue = queues};
+	const struct rte_flow_action_queue first = {0};
+	const struct rte_flow_action spread = {RTE_FLOW_ACTION_TYPE_RSS, &rss};
+	const struct rte_flow_action single = {RTE_FLOW_ACTION_TYPE_QUEUE, &first};
+	struct rte_flow_error error = {0};
+
+	for (uint16_t i = 0; i < ENGINES_MAX; i++)
+		queues[i] = i;
+	if (create(rules, rules->conf->vlan != 0 ? tagged : untagged,
+		   rss.queue_num > 1 && hash_types != 0 ? spread : single, &error) == NULL)
+		return FAULT(fault, -ENOTSUP, "%s takes no flow rule for the node's address: %s",
+			     rules->port->name, reason(&error));
+	return 0;
+}
+
+static struct native_headers
+native_headers(const struct rules *rules, const struct rule *rule)
+{
+	return (struct native_headers){
+		.ip.version_ihl = RTE_IPV4_VHL_DEF,
+		.ip.total_length = RTE_BE16(sizeof(struct native_headers)),
+		.ip.next_proto_id = IPPROTO_UDP,
+		.ip.dst_addr = rules->conf->ip,
+		.udp.dst_port = RTE_BE16(NATIVE_UDP_PORT),
+		.udp.dgram_len =
+			RTE_BE16(sizeof(struct native_headers) - sizeof(struct rte_ipv4_hdr)),
+		.port = rte_cpu_to_be_16(rule->native_port),
+	};
+}
+
+static size_t
+link_header_len(const struct rules *rules)
+{
+	return RTE_ETHER_HDR_LEN + (rules->conf->vlan != 0 ? RTE_VLAN_HLEN : 0);
+}
+
+static struct rte_flow *
+steer_by_offset(const struct rules *rules, const struct native_headers *headers,
+		struct rte_flow_action action, struct rte_flow_error *error)
+{
+	bool relative = rules->style == RAW_RELATIVE;
+	const struct rte_flow_item_ipv4 ip = {.hdr.dst_addr = headers->ip.dst_addr};
+	const struct rte_flow_item_ipv4 ip_mask = {.hdr = native_mask.ip};
+	const struct rte_flow_item_udp udp = {.hdr.dst_port = headers->udp.dst_port};
+	const struct rte_flow_item_udp udp_mask = {.hdr = native_mask.udp};
+	const struct rte_flow_item_raw raw = {
+		.relative = relative,
+		.offset = relative ? sizeof(headers->before_port)
+				   : link_header_len(rules) + offsetof(struct native_headers, port),
+		.length = sizeof(headers->port),
+		.pattern = (const uint8_t *)&headers->port,
+	};
+	struct rte_flow_item_raw raw_mask = rte_flow_item_raw_mask;
+	const struct rte_flow_item pattern[] = {
+		ITEM(ETH),
+		ITEM(IPV4, .spec = &ip, .mask = &ip_mask),
+		ITEM(UDP, .spec = &udp, .mask = &udp_mask),
+		ITEM(RAW, .spec = &raw, .mask = &raw_mask),
+		ITEM(END),
+	};
+
+	raw_mask.reserved = 0; /* as ixgbe demands */
+	raw_mask.pattern = (const uint8_t *)&native_mask.port;
+	return create(rules, pattern, action, error);
+}
+
+static struct rte_flow_item_raw
+sample(char *text, const char *link_header, size_t link_len, const struct native_headers *headers)
+{
+	char *end = text + sprintf(text, "%0*d%s", (int)(2 * link_len - strlen(link_header)), 0,
+				   link_header);
+
+	for (size_t i = 0; i < sizeof(*headers); i++)
+		end += sprintf(end, "%02x", ((const uint8_t *)headers)[i]);
+	return (struct rte_flow_item_raw){.length = end - text, .pattern = (const uint8_t *)text};
+}
+
+static struct rte_flow *
+steer_by_sample(const struct rules *rules, const struct native_headers *headers,
+		struct rte_flow_action action, struct rte_flow_error *error)
+{
+	char text[2 * SAMPLE_MAX + 1], mask_text[sizeof(text)];
+	size_t link_len = link_header_len(rules);
+	const struct rte_flow_item_raw raw =
+		sample(text, rules->conf->vlan != 0 ? "810000000800" : "0800", link_len, headers);
+	const struct rte_flow_item_raw mask = sample(mask_text, "", link_len, &native_mask);
+	const struct rte_flow_item pattern[] = {ITEM(RAW, .spec = &raw, .mask = &mask), ITEM(END)};
+
+	return create(rules, pattern, action, error);
+}
+
+static void
+complain(struct rules *rules, const char *why)
+{
+	if (!rules->complained)
+		UMSG_LOG(
+			NOTICE,
+			"%s cannot steer every endpoint's frames (%s), so some will be handed from "
+			"engine to engine",
+			rules->port->name, why);
+	rules->complained = true;
+}
+
+static void
+install(struct rules *rules, struct rule *rule)
+{
+	const struct rte_flow_action_queue queue = {rule->queue};
+	const struct rte_flow_action action = {RTE_FLOW_ACTION_TYPE_QUEUE, &queue};
+	const struct native_headers headers = native_headers(rules, rule);
+	struct rte_flow_error error = {0};
+
+	rule->flow = rules->style == RAW_SAMPLE ? steer_by_sample(rules, &headers, action, &error)
+						: steer_by_offset(rules, &headers, action, &error);
+	if (rule->flow == NULL)
+		complain(rules, reason(&error));
+}
+
+static struct rule *
+find(struct rules *rules, uint16_t native_port)
+{
+	for (struct rule *rule = rules->slots; rule < rules->slots + RULES_MAX; rule++) {
+		if (rule->native_port == native_port)
+			return rule;
+	}
+	return NULL;
+}
+
+void
+rules_add(struct rules *rules, uint16_t native_port, uint16_t queue)
+{
+	if (rules->style == RAW_NONE)
+		return;
+
+	struct rule *rule = find(rules, 0);
+
+	if (rule == NULL) {
+		complain(rules, "there are over " RTE_STR(RULES_MAX));
+		return;
+	}
+	*rule = (struct rule){.native_port = native_port, .queue = queue};
+	if (rules->live)
+		install(rules, rule);
+}
+
+void
+rules_remove(struct rules *rules, uint16_t native_port)
+{
+	struct rule *rule = find(rules, native_port);
+
+	if (rule == NULL)
+		return;
+	if (rule->flow != NULL)
+		rte_flow_destroy(rules->port->eth_id, rule->flow, &(struct rte_flow_error){0});
+	*rule = (struct rule){0};
+}
+
+void
+rules_suspend(struct rules *rules)
+{
+	rules->live = false;
+	for (unsigned int i = 0; i < RULES_MAX; i++)
+		rules->slots[i].flow = NULL;
+}
+
+void
+rules_resume(struct rules *rules)
+{
+	rules->live = true;
+	for (unsigned int i = 0; i < RULES_MAX; i++) {
+		if (rules->slots[i].native_port != 0)
+			install(rules, &rules->slots[i]);
+	}
+}
