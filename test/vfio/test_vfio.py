@@ -2,13 +2,15 @@
 """umsgd on NICs taken through VFIO, in an emulated machine with an IOMMU.
 
     guest: umsgd -- virtio 05.0 -- tap0 -- AF_XDP -- umsgd :host
-           umsgd -- e1000e 06.0 -- tap1 -- AF_XDP -- umsgd
+           umsgd -- e1000e      -- tap1 -- AF_XDP -- umsgd
                     two more e1000e behind a bridge, in one IOMMU group, for umsgd --check
 """
 
 import itertools
 import json
+import os
 import signal
+import socket
 import subprocess
 
 import pytest
@@ -16,10 +18,11 @@ import pytest
 from harness import BUILD, SOURCE, Lab, program, wait_until
 
 GUEST = BUILD / "guest"
-VIRTIO, E1000E = "0000:00:05.0", "0000:00:06.0"
+VIRTIO, E1000E = "0000:00:05.0", "0000:02:00.0"
 BRIDGED, SIBLING = "0000:01:01.0", "0000:01:02.0"
 # Enough frames to go twice round the NIC's rings.
-MESSAGES, MESSAGE_MAX = 300, 20000
+MESSAGES, MESSAGE_MAX = 300, 40000
+MTU = 3000  # shorter frames are not sent in place
 PATIENCE = 240  # seconds: the guest's CPU is emulated
 
 # On a busy host the kernel's check of its timer runs out of time, and it panics.
@@ -32,7 +35,8 @@ qemu-system-x86_64 -accel tcg -M q35,kernel-irqchip=split -cpu max -smp 2 -m 768
 -netdev tap,id=n0,ifname=tap0,script=no,downscript=no,vnet_hdr=off
 -netdev tap,id=n1,ifname=tap1,script=no,downscript=no,vnet_hdr=off
 -device virtio-net-pci,disable-legacy=on,iommu_platform=on,ats=on,netdev=n0,addr=05.0,romfile=
--device e1000e,netdev=n1,addr=06.0,romfile=
+-device pcie-root-port,id=root,chassis=2,hotplug=off,addr=08.0
+-device e1000e,netdev=n1,bus=root,romfile=
 -device pci-bridge,id=bridge,chassis_nr=1,shpc=off,addr=07.0
 -device e1000e,bus=bridge,addr=01.0,romfile= -device e1000e,bus=bridge,addr=02.0,romfile=
 """.split()
@@ -45,7 +49,8 @@ class Guest:
         self.lab, self.host, self.marks = lab, lab.host(), itertools.count()
         self.process = self.host.start(
             *MACHINE, "-kernel", GUEST / "vmlinuz", "-initrd", GUEST / "initrd", "-append",
-            f"{KERNEL_ARGS} intel_iommu={iommu}", stdin=subprocess.PIPE)
+            f"{KERNEL_ARGS} intel_iommu={iommu}", "-monitor",
+            f"unix:{lab.folder}/monitor,server,nowait", stdin=subprocess.PIPE)
         self.process.expect("booted", timeout=PATIENCE)
 
     def run(self, command, status=0):
@@ -62,6 +67,26 @@ class Guest:
         self.run(f"[ ! -e {device}/driver ] || echo {address} >{device}/driver/unbind")
         self.run(f"echo vfio-pci >{device}/driver_override")
         self.run(f"echo {address} >/sys/bus/pci/drivers_probe")
+
+    def set_link(self, netdev, state):
+        with socket.socket(socket.AF_UNIX) as monitor:
+            monitor.connect(f"{self.lab.folder}/monitor")
+            monitor.sendall(f"set_link {netdev} {state}\n".encode())
+            wait_until(lambda: self.stat()["link_up"] == (state == "on"), "the link", PATIENCE)
+
+    def stat(self):
+        return json.loads(self.run("umsg stat --json"))
+
+    def start_nodes(self, address, tap):
+        """Start umsgd on a NIC, and its peer on the tap. Returns the peer and umsgd's log."""
+        self.bind_to_vfio(address)
+        self.host.ip(f"link set {tap} mtu {MTU} up")
+        peer = self.lab.node(tap, tap, "10.0.0.2/24", host=self.host)
+        self.run(f"umsgd --dev {address} --ip 10.0.0.1/24 --mtu {MTU} >/tmp/log 2>&1 & daemon=$!")
+        log = self.run("until grep -q ready /tmp/log || ! kill -0 $daemon; do sleep 0.1; done; "
+                       "cat /tmp/log; kill -0 $daemon")
+        wait_until(lambda: self.stat()["link_up"], "the guest's link", PATIENCE)
+        return peer, log
 
     def reserve_hugepages(self, count):
         self.run(f"echo {count} >/proc/sys/vm/nr_hugepages")
@@ -108,19 +133,10 @@ def test_check_leads_from_a_kernel_driver_to_a_clean_bill(guest):
                          ids=["virtio", "e1000e"])
 def test_a_nic_on_vfio_exchanges_messages_with_the_host(guest, address, tap, hugepages):
     guest.reserve_hugepages(hugepages)
-    guest.bind_to_vfio(address)
-    guest.host.ip(f"link set {tap} up")
-    node = guest.lab.node(tap, tap, "10.0.0.2/24", host=guest.host)
-    guest.run(f"umsgd --dev {address} --ip 10.0.0.1/24 >/tmp/log 2>&1 & daemon=$!")
-    log = guest.run("until grep -q ready /tmp/log || ! kill -0 $daemon; do sleep 0.1; done; "
-                    "cat /tmp/log; kill -0 $daemon")
+    node, log = guest.start_nodes(address, tap)
     notices = [line for line in log.splitlines() if "too few hugepages" in line]
     assert ["dpdk-hugepages.py" in line for line in notices] == [True] * (hugepages == 0)
 
-    def stat():
-        return json.loads(guest.run("umsg stat --json"))
-
-    wait_until(lambda: stat()["link_up"], "the guest's link", PATIENCE)
     flags = dict(max=MESSAGE_MAX, uniform=True, timeout_ms=PATIENCE * 1000)
     words = f"--max={MESSAGE_MAX} --uniform --timeout-ms={PATIENCE * 1000}"
     receiver = node.traffic(7000, receive=MESSAGES, depth=64, **flags)
@@ -128,7 +144,7 @@ def test_a_nic_on_vfio_exchanges_messages_with_the_host(guest, address, tap, hug
     guest.run(f"traffic --local=0 --to=10.0.0.2:7000 --send={MESSAGES} {words} >/tmp/sent 2>&1 & "
               "sender=$!")
     # Bytes are copied until their memory is mapped, which can take longer than sending them all.
-    wait_until(lambda: stat()["pinned"]["maps"] >= 1, "the sender's memory to be mapped", PATIENCE)
+    wait_until(lambda: guest.stat()["pinned"]["maps"] >= 1, "the sender's mapping", PATIENCE)
     receiver.signal(signal.SIGCONT)
     guest.run("wait $sender || ! cat /tmp/sent")
     receiver.wait()
@@ -138,7 +154,7 @@ def test_a_nic_on_vfio_exchanges_messages_with_the_host(guest, address, tap, hug
     node.traffic(to="10.0.0.1:7000", send=MESSAGES, **flags).wait(timeout=PATIENCE)
     guest.run("wait $receiver")
 
-    final = stat()
+    final = guest.stat()
     assert final["hugepages"] == (hugepages > 0)
     assert final["port"]["tx_checksum"] == (address == E1000E)
     assert final["counters"]["native"]["messages_delivered"] == MESSAGES
@@ -147,6 +163,61 @@ def test_a_nic_on_vfio_exchanges_messages_with_the_host(guest, address, tap, hug
     assert final["counters"]["inet"]["frames_attached"] > 0
     guest.run("kill $daemon; wait $daemon")
     node.stop()
+
+
+@pytest.mark.parametrize("address, tap, netdev", [(VIRTIO, "tap0", "n0"), (E1000E, "tap1", "n1")],
+                         ids=["virtio", "e1000e"])
+def test_a_lost_link_and_a_reset_lose_no_message(guest, address, tap, netdev):
+    guest.reserve_hugepages(0)
+    peer, _ = guest.start_nodes(address, tap)
+    guest.run("umsg echo 7000 >/tmp/echo 2>&1 & echo=$!")
+    wait_until(lambda: guest.stat()["endpoints"], "the echo server", PATIENCE)
+    endpoint, messages = peer.open(timeout_ms=PATIENCE * 1000), []
+    device = f"/sys/bus/pci/devices/{address}"
+
+    def send_some():
+        for _ in range(10):
+            messages.append(os.urandom(len(messages) * 997 % 20000))
+            endpoint.send("10.0.0.1:7000", messages[-1])
+
+    def restarts():
+        return [(each["count"], each["text"]) for each in guest.stat()["problems"]
+                if each["name"] == "port_restart"]
+
+    def all_come_back():
+        while messages:
+            assert endpoint.recv(PATIENCE).data == messages.pop(0)
+        # The echo server has the default timeout, which a slow guest's next outage can exceed.
+        wait_until(lambda: not any(each["unconfirmed_bytes"] for each in guest.stat()["peers"]),
+                   "the confirmations", PATIENCE)
+
+    send_some()
+    all_come_back()
+    guest.set_link(netdev, "off")
+    send_some()
+    guest.set_link(netdev, "on")
+    all_come_back()
+
+    # The kernel asks for the device, and waits until the node has closed it, which resets it.
+    guest.run(f"echo {address} >{device}/driver/unbind")
+    send_some()
+    guest.run(f"echo {address} >/sys/bus/pci/drivers_probe")
+    all_come_back()
+    assert restarts() == [(1, f"{address} was removed, and is back in service")]
+
+    # A reset of its bus, which the driver is not told of. The virtio has no bus of its own.
+    if address == E1000E:
+        # The write fails after the reset, since QEMU never says that the bus's link is back.
+        guest.run(f"echo bus >{device}/reset_method; echo 1 >{device}/reset || true")
+        send_some()
+        # Only a node that sends can tell.
+        receiver = peer.traffic(7001, receive=20)
+        guest.run(f"traffic --local=0 --to=10.0.0.2:7001 --send=20 --timeout-ms={PATIENCE * 1000}")
+        receiver.wait()
+        all_come_back()
+        assert restarts() == [(2, f"{address} stopped sending, and is back in service")]
+    guest.run("kill $echo $daemon; wait $daemon")
+    peer.stop()
 
 
 def test_check_finds_that_the_iommu_is_off(image):
