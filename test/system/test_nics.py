@@ -321,6 +321,21 @@ def test_a_nic_that_is_removed_is_let_go_and_taken_again(lab, profile):
     a.stop()
 
 
+def test_a_nic_that_dies_again_before_it_has_sent_is_found(lab):
+    a, linux = node_and_linux(lab, "ice")
+    nic = a.host.nic
+    # Long enough for the node to see that this driver counts what it sends.
+    linux.run("ping", "-c3", "-i0.3", "-W30", a.ip)
+    nic.link_down()
+    nic.remove()
+    nic.plug()
+    a.process.expect("is back in service", "stderr")
+    nic.reset()
+    nic.link_up()
+    a.open(timeout_ms=60000).send("10.0.0.2:7000", b"anyone?")
+    wait_until(lambda: nic.state()["resets"] == 1, "a reset", timeout=20)
+
+
 def share_on_the_right_engine(a, b):
     """Of the frames that `b` gets while eight endpoints of each node talk to all the other's."""
     def counts():
@@ -397,10 +412,14 @@ def test_a_frame_that_the_driver_refuses_holds_up_no_other(lab):
     linux.ip("addr add 10.0.0.2/24 dev eth0")
     (lab.folder / "runt.pcap").write_bytes(
         struct.pack("=IHHiIII4I", 0xa1b2c3d4, 2, 4, 0, 0, 65535, 1, 0, 0, 16, 16) + bytes(16))
-    start_testpmd(lab, nic, "--no-flush-rx", eal=(
+    testpmd = start_testpmd(lab, nic, "--no-flush-rx", eal=(
         "-d", lab.driver, "--vdev", f"net_umsg0,name=a,dev={nic.address},ip=10.0.0.1/24",
-        "--vdev", f"net_pcap0,rx_pcap={lab.folder}/runt.pcap")).expect("Press enter")
+        "--vdev", f"net_pcap0,rx_pcap={lab.folder}/runt.pcap"))
+    testpmd.expect("Press enter")
     wait_until(lambda: stat_of("a")["port"]["tx_refused"] == 1, "the refusal")
+    wait_until(lambda: "port_refused" in [each["name"] for each in stat_of("a")["problems"]],
+               "the problem", timeout=10)
+    testpmd.expect("driver refused frames", "stderr")
     wait_until(lambda: answers_ping(linux, "10.0.0.1"), "an answer")
 
 

@@ -73,5 +73,7 @@ watch_port(struct node *node, struct problems *problems)
 	problem_set(problems, PROBLEM_LINK, up ? NULL : down.text);
 	if (up)
 		problem_set(problems, PROBLEM_PORT, faulty ? news.fault.text : NULL);
+	if (port->ops->tx_refused != NULL)
+		problems_read_refused(problems, port->ops->tx_refused(port));
 	watch_missed(node, problems);
 }

@@ -20,6 +20,9 @@
 #define MISSED                                                                                     \
 	"the port dropped arriving frames for want of room: give each engine a CPU of its own, "   \
 	"or add engines; or they were too long: compare the hosts' MTUs"
+#define REFUSED                                                                                    \
+	"the NIC's driver refused frames, which were dropped: look for frames given to the "       \
+	"ethdev that are too short, have too many segments or ask for an offload"
 #define UNFINISHED_CHECKSUMS                                                                       \
 	"a sender leaves its checksums unfinished, as the kernel does on a veth: run `ethtool -K " \
 	"DEV tx off` on its interface"
@@ -69,6 +72,7 @@ static const struct {
 	[PROBLEM_SOCKET] = {"control_socket", "the control socket is back"},
 	[PROBLEM_RESTART] = {"port_restart", NULL},
 	[PROBLEM_MISSED] = {"port_missed", NULL},
+	[PROBLEM_REFUSED] = {"port_refused", NULL},
 	[PROBLEM_BROKEN_CLIENT] = {"broken_client", NULL},
 	[PROBLEM_USER_ENDPOINTS] = {"user_endpoints", NULL},
 	[PROBLEM_USER_MEMORY] = {"user_memory", NULL},
@@ -160,6 +164,17 @@ problems_read_missed(struct problems *problems, uint64_t missed)
 		happened(problems, problem, problem->count + missed - problems->missed);
 	}
 	problems->missed = missed;
+}
+
+void
+problems_read_refused(struct problems *problems, uint64_t refused)
+{
+	struct problem *problem = &problems->all[PROBLEM_REFUSED];
+
+	if (refused > problem->count) {
+		strlcpy(problem->fault.text, REFUSED, sizeof(problem->fault.text));
+		happened(problems, problem, refused);
+	}
 }
 
 void

@@ -19,6 +19,7 @@ enum problem_kind {
 	/* Events: */
 	PROBLEM_RESTART,
 	PROBLEM_MISSED,
+	PROBLEM_REFUSED,
 	PROBLEM_BROKEN_CLIENT,
 	PROBLEM_USER_ENDPOINTS,
 	PROBLEM_USER_MEMORY,
@@ -62,6 +63,9 @@ problem_note(struct problems *problems, enum problem_kind kind, const char *form
 
 /* Notes the port's count of missed frames, if it has risen. A reset may have zeroed it. */
 void problems_read_missed(struct problems *problems, uint64_t missed);
+
+/* Notes the port's count of frames that its driver refused, if it has risen. */
+void problems_read_refused(struct problems *problems, uint64_t refused);
 
 /* Notes the counters that have risen. */
 void problems_read_counters(struct problems *problems);

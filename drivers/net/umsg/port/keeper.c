@@ -121,7 +121,7 @@ conclude(struct keeper *keeper, int error, struct fault *fault)
 {
 	if (error == 0 && nic_restore(keeper->nic, fault) == 0) {
 		keeper->state = SERVING;
-		keeper->stall = (struct stall){0};
+		keeper->stall = (struct stall){.counts = keeper->stall.counts};
 		return;
 	}
 	nic_note_obstacle(keeper->nic, fault);

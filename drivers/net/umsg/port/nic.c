@@ -50,9 +50,12 @@ transmit(const struct port *port, uint16_t queue, struct rte_mbuf **frames, uint
 		rte_pktmbuf_free_bulk(frames, count);
 		return count;
 	}
-	count_one(&nic->queues[queue].offers);
 
 	uint16_t ready = rte_eth_tx_prepare(port->eth_id, queue, frames, count);
+
+	if (likely(ready > 0))
+		count_one(&nic->queues[queue].offers);
+
 	uint16_t taken = rte_eth_tx_burst(port->eth_id, queue, frames, ready);
 
 	/* It would be refused for ever, and hold up all behind it. */

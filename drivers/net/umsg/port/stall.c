@@ -38,16 +38,17 @@ stall_check(struct stall *stall, struct nic *nic)
 	}
 
 	bool offered = offers != stall->offers, heard = arrivals != stall->arrivals;
-	bool suspect = !heard && (offered || stall->checks > 0);
+	bool suspect = !heard && (offered || stall->unheeded_offers > 0);
 	bool learning = !stall->sampled || (offered && !stall->counts);
 
 	stall->arrivals = arrivals;
 	stall->offers = offers;
 	if ((suspect || learning) && seems_dead(stall, nic) && suspect) {
-		stall->checks++;
 		stall->unheeded_offers += offered;
+		/* Only from then on, since a device may take a while to count the last. */
+		stall->checks += stall->unheeded_offers >= OFFERS_MIN;
 	} else {
 		stall->checks = stall->unheeded_offers = 0;
 	}
-	return stall->unheeded_offers >= OFFERS_MIN ? stall->checks : 0;
+	return stall->checks;
 }

@@ -9,7 +9,7 @@
 
 #include "nic.h"
 
-/* All zeros at first. */
+/* All zeros at first, and after a restart but for `counts`. */
 struct stall {
 	uint64_t arrivals, offers, sent;
 	bool sampled; /* `sent` has been read */
