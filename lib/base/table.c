@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "base/table.h"
 
+#include <rte_bitops.h>
+
 #define BUCKETS_PER_RECORD 2
 
 bool
