@@ -204,7 +204,7 @@ take_looped(struct engine *engine)
 	take_frames(engine, frames, count, engine->netif.conf.engines > 1);
 }
 
-static void
+static __rte_noinline void
 watch_port(struct engine *engine)
 {
 	struct frame_queue *wire = &engine->netif.wire;
@@ -218,6 +218,14 @@ watch_port(struct engine *engine)
 		wire->count = 0;
 		engine->oldest = NULL;
 	}
+}
+
+static __rte_noinline void
+announce_routes(struct engine *engine)
+{
+	engine->route_epoch = engine->netif.route_epoch;
+	for (unsigned int i = 0; i < ENGINE_PROTOS; i++)
+		proto_routes_changed(engine->protos[i]);
 }
 
 bool
@@ -240,17 +248,13 @@ engine_step(struct engine *engine, uint64_t now, struct rte_mbuf **frames, unsig
 		take_frames(engine, frames, count, netif->conf.engines > 1);
 	if (unlikely(netif->loop.count > 0))
 		take_looped(engine);
-	if (unlikely(now >= timers_next(&engine->room_timers)))
+	if (unlikely(engine->room_timers.count > 0))
 		scheduler_run(&engine->room_timers, now);
 	if (unlikely(now >= netif->due))
 		netif_tick(netif);
-
-	bool rerouted = engine->route_epoch != netif->route_epoch;
-
-	engine->route_epoch = netif->route_epoch;
+	if (unlikely(engine->route_epoch != netif->route_epoch))
+		announce_routes(engine);
 	for (unsigned int i = 0; i < ENGINE_PROTOS; i++) {
-		if (unlikely(rerouted))
-			proto_routes_changed(engine->protos[i]);
 		if (now >= engine->protos[i]->due)
 			engine->protos[i]->ops->output(engine->protos[i], !busy);
 	}

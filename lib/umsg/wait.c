@@ -29,6 +29,14 @@ read_clock(clockid_t clock)
 	return now.tv_sec * NS_PER_S + now.tv_nsec;
 }
 
+static __attribute__((noinline)) void
+ring_doorbell(const struct rte_umsg_ep *ep)
+{
+	UNCANCELLABLE;
+
+	eventfd_write(ep->doorbell_fd, 1);
+}
+
 void
 ep_kick(struct rte_umsg_ep *ep)
 {
@@ -41,10 +49,8 @@ ep_kick(struct rte_umsg_ep *ep)
 	uint32_t number = __atomic_load_n(&ep->channel.header->engine_asleep, __ATOMIC_RELAXED);
 
 	if (number != 0 && number != ep->doorbell_answered) {
-		UNCANCELLABLE;
-
 		ep->doorbell_answered = number;
-		eventfd_write(ep->doorbell_fd, 1);
+		ring_doorbell(ep);
 	}
 }
 
@@ -129,18 +135,9 @@ shorten_spin(struct rte_umsg_ep *ep)
 	ep->spin_ns = ++ep->sleeps % SPIN_RETRY_SLEEPS == 1 ? SPIN_MAX_NS : ep->spin_ns / 2;
 }
 
-int
-ep_wait(struct rte_umsg_ep *ep, struct ep_wait *wait)
+static __attribute__((noinline)) int
+spin_or_sleep(struct rte_umsg_ep *ep, struct ep_wait *wait)
 {
-	if (ep->step != NULL) {
-		ep->step(ep->step_arg, 1);
-		if (has_news(ep, wait->wake_on))
-			return 0;
-		/* The engine is in this process, so it cannot have gone without a word. */
-		if (wait->timeout_ms == 0 && !ep_gone(ep))
-			return -EAGAIN;
-	}
-
 	bool was_late = ep->node_late;
 
 	/* What the node delivered before it died is still there to read. */
@@ -173,6 +170,20 @@ ep_wait(struct rte_umsg_ep *ep, struct ep_wait *wait)
 	return 0;
 }
 
+int
+ep_wait(struct rte_umsg_ep *ep, struct ep_wait *wait)
+{
+	if (ep->step != NULL) {
+		ep->step(ep->step_arg, 1);
+		if (has_news(ep, wait->wake_on))
+			return 0;
+		/* The engine is in this process, so it cannot have gone without a word. */
+		if (wait->timeout_ms == 0 && !ep_gone(ep))
+			return -EAGAIN;
+	}
+	return spin_or_sleep(ep, wait);
+}
+
 static bool
 has_something_to_show(const struct rte_umsg_ep *ep)
 {
@@ -187,12 +198,8 @@ has_something_to_show(const struct rte_umsg_ep *ep)
 static void
 rearm_fd(struct rte_umsg_ep *ep, bool reading)
 {
-	eventfd_t count;
-
-	if (ep->poll_fd < 0)
-		return;
-
 	UNCANCELLABLE;
+	eventfd_t count;
 
 	drain_wakeups(ep);
 	ask_for_wakeup(ep,
@@ -211,7 +218,7 @@ rearm_fd(struct rte_umsg_ep *ep, bool reading)
 void
 ep_refresh_fd(struct rte_umsg_ep *ep)
 {
-	if (!ep->self_signalled || !has_something_to_show(ep))
+	if (ep->poll_fd >= 0 && (!ep->self_signalled || !has_something_to_show(ep)))
 		rearm_fd(ep, false);
 }
 
@@ -224,7 +231,8 @@ end_read(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result)
 {
 	if (result == -EAGAIN) {
 		ep->old_notices = 0;
-		rearm_fd(ep, true);
+		if (ep->poll_fd >= 0)
+			rearm_fd(ep, true);
 		ep->old_notices = ep->notices;
 		ep->wanting &= ~ep->notices;
 		ep->notices = 0;
@@ -272,7 +280,8 @@ end_write(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result)
 	}
 	if (result == -EAGAIN) {
 		ep->wanting |= add_want(ep, wait->wants);
-		rearm_fd(ep, false);
+		if (ep->poll_fd >= 0)
+			rearm_fd(ep, false);
 	} else if (own != 0 || wait->slept || ep->self_signalled) {
 		ep_refresh_fd(ep);
 	}
