@@ -108,6 +108,22 @@ write_options(const struct segment *segment, uint8_t *at)
 	return at;
 }
 
+/* Reading the usual header back in wide words would wait for its narrow stores to finish. */
+static inline uint32_t
+header_sum(const struct segment *segment, const uint8_t *header, uint32_t len)
+{
+	if (unlikely((segment->flags & SYN) != 0 || segment->sacks > 0))
+		return checksum_add(header, len);
+
+	uint64_t sum = (uint64_t)key_port(segment->key) + key_peer(segment->key).port +
+		       segment->seq + segment->ack + (len / 4 << 12) +
+		       (segment->flags | segment->ecn_flags) + segment->window;
+
+	if (segment->timestamps)
+		sum += (uint64_t)TIMESTAMPS_LEAD + segment->ts_value + segment->ts_echo;
+	return rte_cpu_to_be_16(checksum_fold((sum >> 16) + (sum & UINT16_MAX)));
+}
+
 void
 tcp_segment_send(struct netif *netif, const struct route *route, struct rte_mbuf *frame,
 		 const struct segment *segment, uint32_t sum)
@@ -125,7 +141,7 @@ tcp_segment_send(struct netif *netif, const struct route *route, struct rte_mbuf
 		.rx_win = rte_cpu_to_be_16(segment->window),
 	};
 	if (!ipv4_offloaded(route, frame))
-		sum += checksum_add(start, header_len);
+		sum += header_sum(segment, start, header_len);
 	ipv4_output(netif, route, frame, IPPROTO_TCP, segment->markable ? IPV4_ECN_CAPABLE : 0,
 		    header_len + segment->len, sum);
 }
