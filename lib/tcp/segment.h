@@ -33,8 +33,10 @@ struct segment {
 	uint16_t window;
 	uint8_t flags;
 	uint8_t ecn_flags; /* ECE and CWR */
-	bool marked;       /* by a router, on its way here */
-	bool markable;     /* on its way out */
+	union {
+		bool marked;   /* by a router, on its way here */
+		bool markable; /* on its way out */
+	};
 	bool timestamps;
 	/* Of a SYN: */
 	uint16_t mss; /* 0: not given */
@@ -44,6 +46,8 @@ struct segment {
 	uint8_t sacks;
 	struct range sack[SACK_BLOCKS];
 };
+
+_Static_assert(sizeof(struct segment) <= 80, "GCC clears a larger one with a slow `rep stos`");
 
 /* The key of a packet that this node sent, from its first four bytes. */
 static inline uint64_t
