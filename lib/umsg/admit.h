@@ -24,8 +24,12 @@ memory_wait_start(int timeout_ms, uint64_t wants)
 {
 	int first_ms = (unsigned int)timeout_ms < GROW_AFTER_MS ? timeout_ms : GROW_AFTER_MS;
 
-	return (struct memory_wait){ep_wait_for_space(first_ms, wants), timeout_ms,
-				    timeout_ms == 0};
+	/* Field by field: copying a struct that was just written stalls on those stores. */
+	return (struct memory_wait){
+		.wait = {.timeout_ms = first_ms, .wake_on = WAKE_ON_COMPLETION, .wants = wants},
+		.timeout_ms = timeout_ms,
+		.may_grow = timeout_ms == 0,
+	};
 }
 
 /* As ep_wait(). */
