@@ -29,6 +29,11 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("seed", range(1, metafunc.config.option.repeat + 1), indirect=True)
 
 
+def pytest_collection_modifyitems(items):
+    # MPI's ranks yield in a loop, and crawl beside the builds that test.sh starts with pytest.
+    items.sort(key=lambda item: item.path.name == "test_fabric.py")
+
+
 def pytest_runtest_setup(item):
     for reason, (profiles, tests) in UNFIT.items():
         if item.config.option.nic in profiles and item.originalname in tests:
