@@ -176,6 +176,9 @@ def test_the_default_face_fragments_and_reassembles(lab, service):
     assert [kernel.recv(65536) for _ in payloads] == payloads
 
     with Endpoint("a", "udp://:7000") as claimed:
+        # Linux lets later datagrams overtake those that it has queued for ARP.
+        kernel.sendto(b"once resolved", ("10.0.0.1", 7000))
+        assert claimed.recv().data == b"once resolved"
         kernel.sendto(b"for the endpoint", ("10.0.0.1", 7000))
         for payload in payloads:
             kernel.sendto(payload, ("10.0.0.1", 9001))
