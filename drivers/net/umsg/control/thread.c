@@ -247,7 +247,7 @@ control_create(struct control **out, struct node *node, struct fault *fault)
 	*out = control;
 	control->listener = -1;
 	if (clients_init(&control->clients, node) < 0)
-		return FAULT(fault, -EMFILE, "out of descriptors: raise `ulimit -n`");
+		return FAULT(fault, -EMFILE, OUT_OF_DESCRIPTORS);
 	return take_name(control, &node->settings, fault);
 }
 

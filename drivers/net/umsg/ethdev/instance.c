@@ -67,7 +67,7 @@ instance_start(struct instance *instance, struct fault *fault)
 	pthread_mutex_init(&node->lock, NULL);
 	FOREACH_WORKER(worker, node) {
 		if (worker_init(worker, node) < 0 || node->done_fd < 0)
-			error = FAULT(fault, -EMFILE, "out of descriptors: raise `ulimit -n`");
+			error = FAULT(fault, -EMFILE, OUT_OF_DESCRIPTORS);
 	}
 	if (error == 0)
 		error = bring_up(instance, fault);

@@ -342,7 +342,7 @@ open_interface(struct port *port, const struct port_conf *conf, struct fault *fa
 	xdp->link_up = interface.carrier;
 	xdp->fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	if (xdp->fd < 0)
-		return FAULT(fault, -EMFILE, "out of descriptors: raise `ulimit -n`");
+		return FAULT(fault, -EMFILE, OUT_OF_DESCRIPTORS);
 	xdp->number = take_port_number(xdp);
 	port->ops = &ops;
 	port->inspect = inspect;
@@ -351,17 +351,14 @@ open_interface(struct port *port, const struct port_conf *conf, struct fault *fa
 	port->queues = lanes_for(&interface, conf->engines);
 	if (conf->mtu == 0)
 		port->mtu = RTE_MIN(interface.mtu, (unsigned int)XDP_MTU_MAX);
-	for (unsigned int i = 0; i < conf->engines; i++) {
-		port->pools[i] = pool_create(DRIVER, port->mtu, (int)rte_socket_id());
-		if (port->pools[i] != NULL && i < port->queues)
-			error = lane_init(&xdp->lanes[i], port->pools[i]);
-		if (error == -EMFILE)
-			return FAULT(fault, error, "out of descriptors: raise `ulimit -n`");
-		if (port->pools[i] == NULL || error < 0)
-			return FAULT(fault, -ENOMEM,
-				     "no memory for mbufs, up to %zu MiB an engine: reserve more "
-				     "hugepages with `dpdk-hugepages.py`, or raise EAL's -m",
-				     pool_memory(port->mtu) >> 20);
+	error = pools_create(port, conf->engines, DRIVER, port->mtu, (int)rte_socket_id(), fault);
+	if (error < 0)
+		return error;
+	for (unsigned int i = 0; i < port->queues; i++) {
+		error = lane_init(&xdp->lanes[i], port->pools[i]);
+		if (error < 0)
+			return FAULT(fault, error, "%s",
+				     error == -EMFILE ? OUT_OF_DESCRIPTORS : "out of memory");
 	}
 	return bind_lanes(port, &interface, BIND_TRIES, fault);
 }

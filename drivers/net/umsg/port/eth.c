@@ -294,15 +294,10 @@ eth_set_up(struct port *port, const struct port_conf *conf, const struct eth_tra
 	if ((info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_MULTI_SEGS) != 0)
 		port->attach_min = traits->attach_min;
 	port->interrupts = conf->interrupts && traits->interrupts;
-	for (unsigned int i = 0; i < conf->engines; i++) {
-		port->pools[i] = pool_create(info.driver_name, device_mtu(port, traits),
-					     rte_eth_dev_socket_id(port->eth_id));
-		if (port->pools[i] == NULL)
-			return FAULT(fault, -ENOMEM,
-				     "no memory for mbufs, up to %zu MiB an engine: reserve more "
-				     "hugepages with `dpdk-hugepages.py`, or raise EAL's -m",
-				     pool_memory(device_mtu(port, traits)) >> 20);
-	}
+	error = pools_create(port, conf->engines, info.driver_name, device_mtu(port, traits),
+			     rte_eth_dev_socket_id(port->eth_id), fault);
+	if (error < 0)
+		return error;
 	error = eth_start(port, conf, traits, fault);
 	/* No capability says whether a port has them. One without fails, or gives no descriptor. */
 	if (error < 0 && port->interrupts) {

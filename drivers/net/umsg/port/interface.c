@@ -72,6 +72,15 @@ ask_driver(int fd, struct ifreq *request, struct interface *interface)
 		interface->strips_tags = (flags.data & ETH_FLAG_RXVLAN) != 0;
 }
 
+unsigned int
+interface_mtu(int fd, const char *name)
+{
+	struct ifreq request = {0};
+
+	strlcpy(request.ifr_name, name, IFNAMSIZ);
+	return ioctl(fd, SIOCGIFMTU, &request) == 0 ? request.ifr_mtu : 0;
+}
+
 int
 interface_ask(int fd, const char *name, struct interface *interface, struct fault *fault)
 {
@@ -84,8 +93,7 @@ interface_ask(int fd, const char *name, struct interface *interface, struct faul
 			     "no such interface or port as '%s': `ip link` lists the interfaces",
 			     name);
 	interface->index = request.ifr_ifindex;
-	if (ioctl(fd, SIOCGIFMTU, &request) == 0)
-		interface->mtu = request.ifr_mtu;
+	interface->mtu = interface_mtu(fd, name);
 	if (ioctl(fd, SIOCGIFFLAGS, &request) < 0 || !(request.ifr_flags & IFF_UP))
 		return FAULT(fault, -ENETDOWN, "interface %s is down: run `ip link set %s up`",
 			     name, name);

@@ -21,6 +21,9 @@ struct interface {
 /* `fd` is any socket. Returns 0, -ENODEV, -ENETDOWN, or -EINVAL if it is not Ethernet. */
 int interface_ask(int fd, const char *name, struct interface *interface, struct fault *fault);
 
+/* Returns 0 if the kernel does not say. */
+unsigned int interface_mtu(int fd, const char *name);
+
 /* Returns 0 or a negative errno. */
 int interface_set_promiscuous(int fd, const char *name, bool on);
 

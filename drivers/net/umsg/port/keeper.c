@@ -295,7 +295,7 @@ keeper_start(struct nic *nic, struct fault *fault)
 	keeper->bell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
 	sem_init(&keeper->settled, 0, 0);
 	if (keeper->bell < 0)
-		return FAULT(fault, -EMFILE, "out of descriptors: raise `ulimit -n`");
+		return FAULT(fault, -EMFILE, OUT_OF_DESCRIPTORS);
 	start_listening(keeper);
 	keeper->running = true;
 	if (compat_thread_create(&keeper->thread, "umsg-nic", keep, keeper) != 0) {

@@ -118,8 +118,7 @@ accept_own_port(struct relay *relay)
 static void
 restart_port(struct relay *relay)
 {
-	if (relay->conf.pause != NULL)
-		relay->conf.pause(relay->conf.arg);
+	relay->conf.pause(relay->conf.arg);
 	rte_eth_dev_stop(relay->port->eth_id);
 	hang_up(relay, &relay->inner);
 	hang_up(relay, &relay->outer);
@@ -129,8 +128,7 @@ restart_port(struct relay *relay)
 		redial_later(relay);
 	}
 	rte_eth_dev_start(relay->port->eth_id);
-	if (relay->conf.resume != NULL)
-		relay->conf.resume(relay->conf.arg);
+	relay->conf.resume(relay->conf.arg);
 }
 
 static void
@@ -439,7 +437,7 @@ relay_start(struct relay *relay, const struct port *port, struct fault *fault)
 	relay->hub = find_hub();
 	if (epoll_ctl(relay->hub, EPOLL_CTL_ADD, relay->epoll, &event) < 0) {
 		relay->hub = -1;
-		return FAULT(fault, -EMFILE, "out of descriptors: raise `ulimit -n`");
+		return FAULT(fault, -EMFILE, OUT_OF_DESCRIPTORS);
 	}
 	return relay->server ? 0 : await_link(relay, fault);
 }

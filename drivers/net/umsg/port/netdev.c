@@ -3,12 +3,13 @@
 
 #include <arpa/inet.h>
 #include <ifaddrs.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <linux/filter.h>
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
+
+#include "interface.h"
 
 /* On any interface, since a bond, a bridge or a VLAN may lie over this one. */
 static int
@@ -68,18 +69,14 @@ int
 netdev_open(struct netdev *netdev, unsigned int index, const struct port_conf *conf,
 	    struct fault *fault)
 {
-	struct ifreq request = {0};
-
 	netdev->arp = socket(AF_PACKET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (netdev->arp < 0 || if_indextoname(index, request.ifr_name) == NULL ||
-	    ioctl(netdev->arp, SIOCGIFMTU, &request) < 0 ||
+	if (netdev->arp < 0 || if_indextoname(index, netdev->name) == NULL ||
 	    listen_for_arp(netdev->arp, index, conf->vlan) < 0)
 		return FAULT(fault, -EIO,
 			     "cannot hear ARP on the kernel's interface of %s: %m; run as root, or "
 			     "with CAP_NET_RAW",
 			     conf->device->name);
-	memcpy(netdev->name, request.ifr_name, sizeof(netdev->name));
-	netdev->mtu = request.ifr_mtu;
+	netdev->mtu = interface_mtu(netdev->arp, netdev->name);
 	return check_address(conf->ip, fault);
 }
 

@@ -6,15 +6,13 @@
 void
 nic_pause(const struct nic *nic)
 {
-	if (nic->conf.pause != NULL)
-		nic->conf.pause(nic->conf.arg);
+	nic->conf.pause(nic->conf.arg);
 }
 
 void
 nic_resume(const struct nic *nic)
 {
-	if (nic->conf.resume != NULL)
-		nic->conf.resume(nic->conf.arg);
+	nic->conf.resume(nic->conf.arg);
 }
 
 static inline void

@@ -249,7 +249,7 @@ set_up(struct nic *nic, struct fault *fault)
 	if (error < 0)
 		return error;
 	if (make_signals(nic) < 0)
-		return FAULT(fault, -EMFILE, "out of descriptors: raise `ulimit -n`");
+		return FAULT(fault, -EMFILE, OUT_OF_DESCRIPTORS);
 	nic->rules.style = port->queues > 1 ? nic->quirks->raw : RAW_NONE;
 	return nic_restore(nic, fault);
 }

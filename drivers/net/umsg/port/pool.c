@@ -63,7 +63,7 @@ populate_pages(struct rte_mempool *pool)
 	return count;
 }
 
-struct rte_mempool *
+static struct rte_mempool *
 pool_create(const char *driver, unsigned int mtu, int socket)
 {
 	static unsigned int created;
@@ -101,4 +101,19 @@ pool_create(const char *driver, unsigned int mtu, int socket)
 	rte_pktmbuf_pool_init(pool, NULL);
 	rte_mempool_obj_iter(pool, rte_pktmbuf_init, NULL);
 	return pool;
+}
+
+int
+pools_create(struct port *port, unsigned int engines, const char *driver, unsigned int mtu,
+	     int socket, struct fault *fault)
+{
+	for (unsigned int i = 0; i < engines; i++) {
+		port->pools[i] = pool_create(driver, mtu, socket);
+		if (port->pools[i] == NULL)
+			return FAULT(fault, -ENOMEM,
+				     "no memory for mbufs, up to %zu MiB an engine: reserve more "
+				     "hugepages with `dpdk-hugepages.py`, or raise EAL's -m",
+				     pool_memory(mtu) >> 20);
+	}
+	return 0;
 }

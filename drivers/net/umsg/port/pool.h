@@ -3,10 +3,11 @@
 #ifndef UMSG_DRIVER_POOL_H
 #define UMSG_DRIVER_POOL_H
 
-#include <stddef.h>
+#include "port.h"
 
-/* `driver` is the port's DPDK driver. Returns NULL when DPDK is out of memory. */
-struct rte_mempool *pool_create(const char *driver, unsigned int mtu, int socket);
+/* Gives the port a pool for each engine. `driver` is its DPDK driver. Returns 0 or -ENOMEM. */
+int pools_create(struct port *port, unsigned int engines, const char *driver, unsigned int mtu,
+		 int socket, struct fault *fault);
 
 /* The most memory that a pool takes, whatever the port. */
 size_t pool_memory(unsigned int mtu);

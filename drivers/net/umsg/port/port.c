@@ -32,15 +32,24 @@ device_parse(struct device *device, const char *text, struct fault *fault)
 		     "dev '%s' is neither a PCI address such as 0000:00:05.0 nor memif:PATH", text);
 }
 
-int
-port_open(struct port *port, const struct port_conf *conf, struct fault *fault)
+static void
+do_nothing(void *arg __rte_unused)
 {
-	*port = (struct port){.kind = conf->device->kind};
-	port->mtu = conf->mtu != 0 ? conf->mtu : RTE_ETHER_MTU;
-	memcpy(port->name, conf->device->name, sizeof(port->name));
+}
+
+int
+port_open(struct port *port, const struct port_conf *given, struct fault *fault)
+{
+	struct port_conf conf = *given;
+
+	if (conf.pause == NULL)
+		conf.pause = conf.resume = do_nothing;
+	*port = (struct port){.kind = conf.device->kind};
+	port->mtu = conf.mtu != 0 ? conf.mtu : RTE_ETHER_MTU;
+	memcpy(port->name, conf.device->name, sizeof(port->name));
 
 	struct rte_eth_dev_info info;
-	int error = port->kind->open(port, conf, fault);
+	int error = port->kind->open(port, &conf, fault);
 
 	if (error < 0)
 		port_close(port, false);

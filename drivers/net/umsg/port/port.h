@@ -40,7 +40,8 @@ struct port_conf {
 	bool interrupts;      /* wanted, where the port has them */
 	/*
 	 * Called on another thread around a restart of the port, as when a memif peer has gone: no
-	 * burst may run in between. Without them, stop bursting before the peer goes.
+	 * burst may run in between. Without them, stop bursting before the peer goes. A kind
+	 * always gets both.
 	 */
 	void (*pause)(void *arg);
 	void (*resume)(void *arg);
