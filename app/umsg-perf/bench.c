@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include <err.h>
 #include <ftw.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <bpf/libbpf.h>
 #include <rte_ethdev.h>
+#include <rte_service.h>
 #include <xdp/libxdp.h>
 
 #include "bench.h"
@@ -18,6 +20,8 @@
 #define PORTS_MAX 4
 #define OTHER_MEMORY (192 * MIB)
 #define CALIBRATION_US 20000
+#define PROBE_BATCHES 7
+#define PROBE_TRIPS 32
 #define FOLDER_TEMPLATE "/tmp/umsg-perf-XXXXXX"
 
 static int cpus[CORES_MAX];
@@ -26,6 +30,7 @@ static double hz;
 static char folder[sizeof(FOLDER_TEMPLATE)];
 static struct setup current;
 static size_t page_size;
+static bool serviced;
 
 void
 bench_survey(void)
@@ -120,22 +125,27 @@ start_eal(unsigned int cores, size_t memory)
 			"-m",
 			megabytes};
 
-	for (unsigned int core = 0; core < cores; core++)
-		sprintf(strchr(lcores, '\0'), "%s%u@%d", core > 0 ? "," : "", core, cpus[core]);
+	for (unsigned int lcore = 0; lcore < (serviced ? 2 * SIDES : cores); lcore++)
+		sprintf(strchr(lcores, '\0'), "%s%u@%d", lcore > 0 ? "," : "", lcore,
+			cpus[lcore % cores]);
 	snprintf(megabytes, sizeof(megabytes), "%zu", memory / MIB);
 	rte_openlog_stream(stderr);
 	if (rte_eal_init((int)RTE_DIM(argv) - (huge ? 2 : 0), argv) < 0)
 		errx(1, "cannot start DPDK: %s", rte_strerror(rte_errno));
+	for (int side = 0; side < SIDES && serviced; side++)
+		if (rte_service_lcore_add(SIDES + side) < 0)
+			errx(1, "cannot add a service lcore");
 }
 
 void
-bench_start(struct setup setup)
+bench_start(struct setup setup, bool services)
 {
 	size_t memory =
 		RTE_ALIGN_CEIL(PORTS_MAX * pool_memory(setup.mtu) + OTHER_MEMORY, HUGEPAGE_SIZE);
 	struct rlimit files;
 
 	current = setup;
+	serviced = services;
 	page_size = hugepages_free(memory) ? HUGEPAGE_SIZE : (size_t)getpagesize();
 	setenv("UMSG_RUNTIME_DIR", folder, 1);
 	setenv("RUNTIME_DIRECTORY", folder, 1); /* EAL's */
@@ -147,6 +157,12 @@ bench_start(struct setup setup)
 	libbpf_set_print(NULL);
 	libxdp_set_print(NULL);
 	start_eal(bench_cores(setup), memory);
+}
+
+bool
+bench_has_services(void)
+{
+	return serviced;
 }
 
 size_t
@@ -188,6 +204,9 @@ bench_add_nodes(struct nodes *nodes, const char *devargs)
 		if (rte_dev_probe(text) < 0 ||
 		    rte_eth_dev_get_port_by_name(name, &nodes->port[side]) < 0)
 			errx(1, "cannot start the node %s", text);
+		/* Only now, because one that has no service spins. */
+		if (serviced && rte_service_lcore_start(SIDES + side) < 0)
+			errx(1, "cannot start a service lcore");
 	}
 }
 
@@ -215,4 +234,38 @@ bench_run(unsigned int cores, void (*work)(void *arg, unsigned int core), void *
 	work(arg, 0);
 	for (unsigned int core = 1; core < cores; core++)
 		rte_eal_wait_lcore(core);
+}
+
+struct probe {
+	alignas(APART) atomic_uint ball;
+	alignas(APART) double nanoseconds[PROBE_BATCHES];
+};
+
+static void
+bounce(void *arg, unsigned int core)
+{
+	struct probe *probe = arg;
+	unsigned int mine = core;
+
+	for (unsigned int batch = 0; batch < PROBE_BATCHES; batch++) {
+		uint64_t start = rte_rdtsc();
+
+		for (unsigned int trip = 0; trip < PROBE_TRIPS; trip++, mine += SIDES) {
+			while (atomic_load_explicit(&probe->ball, memory_order_relaxed) != mine)
+				continue;
+			atomic_store_explicit(&probe->ball, mine + 1, memory_order_relaxed);
+		}
+		if (core == 0)
+			probe->nanoseconds[batch] =
+				(double)(rte_rdtsc() - start) * 1e9 / hz / PROBE_TRIPS;
+	}
+}
+
+double
+bench_core_trip(void)
+{
+	struct probe probe = {0};
+
+	bench_run(SIDES, bounce, &probe);
+	return median(probe.nanoseconds, PROBE_BATCHES);
 }

@@ -27,7 +27,9 @@ void bench_pin(unsigned int core);
 void bench_make_folder(void);
 void bench_remove_folder(void);
 
-void bench_start(struct setup setup);
+/* With `services`, each side's engine has a service lcore, as in umsgd: on that side's core. */
+void bench_start(struct setup setup, bool services);
+bool bench_has_services(void);
 
 /* 0 before bench_start(). */
 size_t bench_page_size(void);
@@ -40,5 +42,8 @@ void bench_add_nodes(struct nodes *nodes, const char *devargs);
 
 /* Calls `work` on each of the first cores, this thread's being 0, and waits for all. */
 void bench_run(unsigned int cores, void (*work)(void *arg, unsigned int core), void *arg);
+
+/* Nanoseconds that a cache line takes from the first core to the second and back, just now. */
+double bench_core_trip(void);
 
 #endif

@@ -70,6 +70,7 @@ end_start(struct end *end, enum side side, enum shape shape, bool checking)
 	end->sent = end->received = 0;
 	end->side = side;
 	end->checking = checking;
+	end->blocking = false;
 	/* The first byte tells --server whether to answer. */
 	for (unsigned int slot = 0; slot < end->slots; slot++)
 		end->source[end_offset(end, slot)] = shape;

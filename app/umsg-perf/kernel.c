@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Kernel TCP: non-blocking sockets, polled without sleeping, one write a message. */
+/* Kernel TCP: one write a message. Sockets are polled without sleeping, unless an end blocks. */
 #include <arpa/inet.h>
 #include <err.h>
 #include <errno.h>
@@ -82,6 +82,12 @@ bytes_moved(ssize_t result)
 	return result < 0 ? 0 : result;
 }
 
+static int
+wait_flags(const struct end *end)
+{
+	return end->blocking ? 0 : MSG_DONTWAIT;
+}
+
 static unsigned int
 kernel_send(struct end *end, unsigned int count)
 {
@@ -90,7 +96,7 @@ kernel_send(struct end *end, unsigned int count)
 	(void)count;
 	self->written +=
 		bytes_moved(send(self->fd, end->source + end_offset(end, end->sent) + self->written,
-				 end->size - self->written, MSG_DONTWAIT | MSG_NOSIGNAL));
+				 end->size - self->written, wait_flags(end) | MSG_NOSIGNAL));
 	if (self->written < end->size)
 		return 0;
 	self->written = 0;
@@ -105,7 +111,8 @@ kernel_receive(struct end *end)
 	size_t at = end_offset(end, end->received) + self->read;
 	unsigned int count;
 
-	self->read += bytes_moved(recv(self->fd, end->sink + at, end_span(end) - at, MSG_DONTWAIT));
+	self->read +=
+		bytes_moved(recv(self->fd, end->sink + at, end_span(end) - at, wait_flags(end)));
 	count = self->read / end->size;
 	self->read %= end->size;
 	for (uint64_t i = end->received; end->checking && i < end->received + count; i++)

@@ -56,6 +56,22 @@ enum metric {
 	METRICS,
 };
 
+/* The rounds that a ratio is taken over, by how far apart the cores were all through them. */
+enum placement {
+	PLACED_ANYHOW,
+	PLACED_NEAR,
+	PLACED_FAR,
+	PLACEMENTS,
+};
+
+/* What a ratio compares. */
+enum aspect {
+	ASPECT_MAIN, /* the test's metric */
+	ASPECT_P99,
+	ASPECT_LOAD,
+	ASPECTS,
+};
+
 /* What a round measured; NAN where it has no such value. */
 struct sample {
 	double value[METRICS];
@@ -85,6 +101,9 @@ enum contender_flag {
 	USE_NAGLE = 1 << 11,
 	NO_OFFLOAD = 1 << 12,
 	USE_RXD = 1 << 13,
+	/* umsg */
+	LOAD_ALONE = 1 << 14, /* the stream of WITH_LOAD, with nothing beside it */
+	MANY_PEERS = 1 << 15,
 };
 
 struct contender {
@@ -100,6 +119,7 @@ struct test {
 	enum shape shape;
 	enum metric metric;
 	bool two_cores;        /* even where there are four */
+	bool after_quiet;      /* a round is one trip, between programs and engines that sleep */
 	bool remote;           /* its subjects also run between two hosts */
 	unsigned int subjects; /* the first contenders; the rest are their baselines */
 	/* These three end at their first empty entry. */
@@ -111,9 +131,10 @@ struct test {
 struct result {
 	const struct contender *contender;
 	bool subject;
-	const char *skipped;          /* why, or NULL */
-	struct sample median;         /* of the rounds */
-	double ratio[CONTENDERS_MAX]; /* the median of this one's value over each other's */
+	const char *skipped;  /* why, or NULL */
+	struct sample median; /* of the rounds */
+	/* The median of this one's value over each other's; NAN where there is none. */
+	double ratio[PLACEMENTS][ASPECTS][CONTENDERS_MAX];
 };
 
 /* Its pointers are to constants, so it can go from one process to another. */
@@ -125,6 +146,8 @@ struct figure {
 	size_t channel_page_size; /* 0 if unknown */
 	unsigned int cores;
 	unsigned int rounds;
+	unsigned int near_rounds, far_rounds;
+	double core_trip_ns; /* the median; NAN between hosts */
 	unsigned int count;
 	struct result results[CONTENDERS_MAX];
 };
@@ -133,6 +156,7 @@ struct figure {
 struct session {
 	const struct contender *contender;
 	struct figure *figure;
+	enum shape shape;
 	struct end *ends[SIDES]; /* between hosts, the server's is NULL */
 	struct end *load[SIDES];
 	int (*step)(uint16_t port); /* if it has engines to be stepped on other cores */

@@ -36,6 +36,16 @@ static const struct {
 	[METRIC_GAP] = {"gap_us", "gap us", 1},
 };
 
+static const char *const placement_names[PLACEMENTS] = {"", "near", "far"};
+
+static const struct {
+	const char *key, *label;
+} aspects[ASPECTS] = {
+	[ASPECT_MAIN] = {"ratios", ""},
+	[ASPECT_P99] = {"p99_ratios", "p99 "},
+	[ASPECT_LOAD] = {"load_ratios", "load "},
+};
+
 static struct {
 	unsigned int count;
 	struct figure figures[FIGURES_MAX];
@@ -106,6 +116,25 @@ has_metric(const struct figure *figure, enum metric metric)
 }
 
 static void
+print_ratios(const struct result *subject, unsigned int baseline)
+{
+	printf("   %s:", subject->contender->name);
+	for (int aspect = 0; aspect < ASPECTS; aspect++) {
+		double all = subject->ratio[PLACED_ANYHOW][aspect][baseline];
+		double near = subject->ratio[PLACED_NEAR][aspect][baseline];
+		double far = subject->ratio[PLACED_FAR][aspect][baseline];
+
+		/* Only beside a load are the others the point. */
+		if (isnan(all) ||
+		    (aspect != ASPECT_MAIN && !(subject->contender->flags & WITH_LOAD)))
+			continue;
+		printf(" %s%.3gx", aspects[aspect].label, all);
+		if (!isnan(near) && !isnan(far))
+			printf(" (near %.3gx, far %.3gx)", near, far);
+	}
+}
+
+static void
 print_result(const struct figure *figure, unsigned int index)
 {
 	const struct result *result = &figure->results[index];
@@ -125,8 +154,7 @@ print_result(const struct figure *figure, unsigned int index)
 	}
 	for (unsigned int i = 0; i < figure->count; i++)
 		if (compared(figure, i, index))
-			printf("   %s: %.3gx", figure->results[i].contender->name,
-			       figure->results[i].ratio[index]);
+			print_ratios(&figure->results[i], index);
 	if (result->contender->kind == &prediction_kind)
 		printf("   for %g Gb/s and %.3g GHz", options.link_gbps, options.clock_ghz);
 	putchar('\n');
@@ -143,7 +171,12 @@ print_figure(const struct figure *figure)
 		printf(", %s pages", format_size(figure->page_size, size));
 	if (figure->channel_page_size != 0 && figure->channel_page_size != figure->page_size)
 		printf(", channels on %s pages", format_size(figure->channel_page_size, size));
-	printf(", medians of %u rounds\n%42s", figure->rounds, "");
+	printf(", medians of %u rounds\n", figure->rounds);
+	if (!isnan(figure->core_trip_ns))
+		printf("  cores near in %u rounds and far in %u; a cache line's round trip took "
+		       "%.0f ns\n",
+		       figure->near_rounds, figure->far_rounds, figure->core_trip_ns);
+	printf("%42s", "");
 	for (int metric = 0; metric < METRICS; metric++)
 		if (has_metric(figure, metric))
 			printf("%11s", metrics[metric].heading);
@@ -165,13 +198,33 @@ report_add(const struct figure *figure)
 		print_figure(figure);
 }
 
+/* Returns `object`. */
+static json_t *
+add_ratios(json_t *object, const struct figure *figure, unsigned int subject,
+	   enum placement placement)
+{
+	for (int aspect = 0; aspect < ASPECTS; aspect++) {
+		const double *values = figure->results[subject].ratio[placement][aspect];
+		json_t *ratios = json_object();
+
+		for (unsigned int i = 0; i < figure->count; i++)
+			if (compared(figure, subject, i) && !isnan(values[i]))
+				json_object_set_new(ratios, figure->results[i].contender->name,
+						    json_real(values[i]));
+		if (aspect == ASPECT_MAIN || json_object_size(ratios) > 0)
+			json_object_set(object, aspects[aspect].key, ratios);
+		json_decref(ratios);
+	}
+	return object;
+}
+
 static json_t *
 result_json(const struct figure *figure, unsigned int index)
 {
 	const struct result *result = &figure->results[index];
 	json_t *object = json_pack("{ss ss ss*}", "name", result->contender->name, "method",
 				   result->contender->method, "skipped", result->skipped);
-	json_t *ratios;
+	const unsigned int rounds[PLACEMENTS] = {0, figure->near_rounds, figure->far_rounds};
 
 	if (result->skipped != NULL)
 		return object;
@@ -185,12 +238,13 @@ result_json(const struct figure *figure, unsigned int index)
 						 "clock_ghz", options.clock_ghz));
 	if (!result->subject)
 		return object;
-	ratios = json_object();
-	for (unsigned int i = 0; i < figure->count; i++)
-		if (compared(figure, index, i))
-			json_object_set_new(ratios, figure->results[i].contender->name,
-					    json_real(result->ratio[i]));
-	json_object_set_new(object, "ratios", ratios);
+	add_ratios(object, figure, index, PLACED_ANYHOW);
+	for (int placement = PLACED_NEAR; placement < PLACEMENTS; placement++)
+		if (rounds[placement] > 0)
+			json_object_set_new(
+				object, placement_names[placement],
+				add_ratios(json_pack("{si}", "rounds", rounds[placement]), figure,
+					   index, placement));
 	return object;
 }
 
@@ -207,13 +261,14 @@ figure_json(const struct figure *figure)
 
 	for (unsigned int i = 0; i < figure->count; i++)
 		json_array_append_new(results, result_json(figure, i));
-	return json_pack("{ss so ss ss so so so so si ss so}", "test", figure->test->name, "size",
-			 known(figure->size), "wire", wire_names[figure->setup.wire], "layout",
-			 layout_names[figure->setup.layout], "mtu", known(figure->setup.mtu),
-			 "cores", known(figure->cores), "page_size", known(figure->page_size),
-			 "channel_page_size", known(figure->channel_page_size), "rounds",
-			 figure->rounds, "metric", metrics[figure->test->metric].key, "results",
-			 results);
+	return json_pack("{ss so ss ss so so so so si so? ss so}", "test", figure->test->name,
+			 "size", known(figure->size), "wire", wire_names[figure->setup.wire],
+			 "layout", layout_names[figure->setup.layout], "mtu",
+			 known(figure->setup.mtu), "cores", known(figure->cores), "page_size",
+			 known(figure->page_size), "channel_page_size",
+			 known(figure->channel_page_size), "rounds", figure->rounds, "core_trip_ns",
+			 json_real(figure->core_trip_ns), "metric",
+			 metrics[figure->test->metric].key, "results", results);
 }
 
 void

@@ -25,6 +25,15 @@
 /* Programs are slow to start, so they join only some of the rounds. */
 #define PROGRAM_EVERY 8
 #define LOAD_SIZE MIB
+/* A cache line's round trip is well below this between cores that share a cache. */
+#define FAR_NS 200
+
+/* All of a figure's rounds. */
+struct log {
+	struct sample samples[CONTENDERS_MAX][ROUNDS_MAX];
+	double core_trips[ROUNDS_MAX];
+	enum placement placements[ROUNDS_MAX];
+};
 
 static int
 compare_doubles(const void *left, const void *right)
@@ -76,7 +85,7 @@ takes_part(const struct test *test, unsigned int index, struct setup setup)
 static void
 list_contenders(const struct test *test, struct setup setup, size_t size, struct figure *figure)
 {
-	*figure = (struct figure){.test = test, .setup = setup, .size = size};
+	*figure = (struct figure){.test = test, .setup = setup, .size = size, .core_trip_ns = NAN};
 	for (unsigned int i = 0; test->contenders[i] != NULL; i++)
 		if (takes_part(test, i, setup))
 			figure->results[figure->count++] = (struct result){
@@ -89,8 +98,13 @@ static void
 open_session(struct figure *figure, struct result *result, struct session *session)
 {
 	const struct kind *kind = result->contender->kind;
+	bool alone = result->contender->flags & LOAD_ALONE;
 
-	*session = (struct session){.contender = result->contender, .figure = figure};
+	*session = (struct session){
+		.contender = result->contender,
+		.figure = figure,
+		.shape = alone ? SHAPE_STREAM : figure->test->shape,
+	};
 	if (kind->run != NULL) {
 		if (kind->program != NULL && !installed(kind->program)) {
 			warnx("%s: skipping %s: %s is not installed", figure->test->name,
@@ -103,7 +117,8 @@ open_session(struct figure *figure, struct result *result, struct session *sessi
 	if (options.far != NULL)
 		result->skipped = options.far->open(session);
 	else
-		kind->open(session, figure->size, figure->test->shape, session->ends);
+		kind->open(session, alone ? LOAD_SIZE : figure->size, session->shape,
+			   session->ends);
 	if (result->skipped != NULL)
 		return;
 	if (result->contender->flags & WITH_LOAD)
@@ -126,10 +141,16 @@ close_session(struct session *session)
 }
 
 static double
-ratio(const struct session *subject, const struct sample *own, const struct sample *other)
+ratio(const struct session *subject, enum aspect aspect, const struct sample *own,
+      const struct sample *other)
 {
 	enum metric metric = subject->figure->test->metric;
 
+	if (aspect == ASPECT_LOAD)
+		return own->value[METRIC_LOAD] / other->value[METRIC_LOAD];
+	if (aspect == ASPECT_P99)
+		return metric == METRIC_P50 ? own->value[METRIC_P99] / other->value[METRIC_P99]
+					    : NAN;
 	if (subject->contender->flags & TIME_POST)
 		return own->value[METRIC_POST] / other->value[metric];
 	/* Like is compared with like: a program that gives only a mean, with our mean. */
@@ -138,8 +159,22 @@ ratio(const struct session *subject, const struct sample *own, const struct samp
 	return own->value[metric] / other->value[metric];
 }
 
+static double
+median_ratio(const struct session *subject, const struct log *log, unsigned int own,
+	     unsigned int other, enum placement placement, enum aspect aspect)
+{
+	double values[ROUNDS_MAX];
+	unsigned int count = 0;
+
+	for (unsigned int round = 0; round < subject->figure->rounds; round++)
+		if (placement == PLACED_ANYHOW || placement == log->placements[round])
+			values[count++] = ratio(subject, aspect, &log->samples[own][round],
+						&log->samples[other][round]);
+	return median(values, count);
+}
+
 static void
-sum_up(struct figure *figure, const struct session *sessions, struct sample samples[][ROUNDS_MAX])
+sum_up(struct figure *figure, const struct session *sessions, struct log *log)
 {
 	double values[ROUNDS_MAX];
 
@@ -148,47 +183,74 @@ sum_up(struct figure *figure, const struct session *sessions, struct sample samp
 
 		for (int metric = 0; metric < METRICS; metric++) {
 			for (unsigned int round = 0; round < figure->rounds; round++)
-				values[round] = samples[i][round].value[metric];
+				values[round] = log->samples[i][round].value[metric];
 			result->median.value[metric] = median(values, figure->rounds);
 		}
-		for (unsigned int other = 0; other < figure->count; other++) {
-			for (unsigned int round = 0; round < figure->rounds; round++)
-				values[round] = ratio(&sessions[i], &samples[i][round],
-						      &samples[other][round]);
-			result->ratio[other] = median(values, figure->rounds);
-		}
+		for (int placement = 0; placement < PLACEMENTS; placement++)
+			for (int aspect = 0; aspect < ASPECTS; aspect++)
+				for (unsigned int other = 0; other < figure->count; other++)
+					result->ratio[placement][aspect][other] = median_ratio(
+						&sessions[i], log, i, other, placement, aspect);
 	}
+	for (unsigned int round = 0; round < figure->rounds; round++) {
+		figure->near_rounds += log->placements[round] == PLACED_NEAR;
+		figure->far_rounds += log->placements[round] == PLACED_FAR;
+	}
+	figure->core_trip_ns = median(log->core_trips, figure->rounds);
+}
+
+static struct sample
+take_turn(struct session *session, const struct result *result, unsigned int round, double seconds)
+{
+	const struct kind *kind = session->contender->kind;
+
+	alarm(PATIENCE_SECONDS + (unsigned int)seconds);
+	if (session->ends[CLIENT] != NULL)
+		return traffic_round(session, seconds);
+	if (result->skipped == NULL && (kind->program == NULL || round % PROGRAM_EVERY == 1))
+		return kind->run(session);
+	return sample_empty();
+}
+
+static enum placement
+placement_of(double core_trip)
+{
+	return isnan(core_trip) ? PLACED_ANYHOW : core_trip < FAR_NS ? PLACED_NEAR : PLACED_FAR;
+}
+
+/* A host may move a core that sleeps, so after a quiet time there is nothing to go by. */
+static double
+probe_cores(const struct figure *figure)
+{
+	return figure->cores == 0 || figure->test->after_quiet ? NAN : bench_core_trip();
 }
 
 static void
 interleave(struct figure *figure)
 {
-	static struct sample samples[CONTENDERS_MAX][ROUNDS_MAX];
+	static struct log log;
 	struct session sessions[CONTENDERS_MAX];
 	double each = options.seconds / figure->count, seconds;
+	double usual = figure->test->after_quiet ? QUIET_SECONDS : ROUND_SECONDS;
 
-	figure->rounds = MIN(MAX((unsigned int)(each / ROUND_SECONDS) | 1, ROUNDS_MIN), ROUNDS_MAX);
+	figure->rounds = MIN(MAX((unsigned int)(each / usual) | 1, ROUNDS_MIN), ROUNDS_MAX);
 	seconds = each / figure->rounds;
 	/* Baselines first, so that they are not the ones left without hugepages. */
 	for (unsigned int i = figure->count; i-- > 0;)
 		open_session(figure, &figure->results[i], &sessions[i]);
 	for (unsigned int round = 0; round < figure->rounds; round++) {
+		log.core_trips[round] = probe_cores(figure);
+		log.placements[round] = placement_of(log.core_trips[round]);
 		for (unsigned int i = 0; i < figure->count; i++) {
-			const struct kind *kind = sessions[i].contender->kind;
-
-			alarm(PATIENCE_SECONDS + (unsigned int)seconds);
-			if (sessions[i].ends[CLIENT] != NULL)
-				samples[i][round] = traffic_round(&sessions[i], seconds);
-			else if (figure->results[i].skipped == NULL &&
-				 (kind->program == NULL || round % PROGRAM_EVERY == 1))
-				samples[i][round] = kind->run(&sessions[i]);
-			else
-				samples[i][round] = sample_empty();
+			log.samples[i][round] =
+				take_turn(&sessions[i], &figure->results[i], round, seconds);
+			if (placement_of(probe_cores(figure)) != log.placements[round])
+				log.placements[round] = PLACED_ANYHOW;
 		}
 	}
 	for (unsigned int i = 0; i < figure->count; i++)
 		close_session(&sessions[i]);
-	sum_up(figure, sessions, samples);
+	sum_up(figure, sessions, &log);
 }
 
 static void
@@ -202,7 +264,7 @@ run_on_bench(const struct test *test, struct setup setup)
 	if (!allowed)
 		warnx("%s: skipping veth: making network namespaces needs root", test->name);
 	else if (setup.wire != WIRE_REMOTE)
-		bench_start(setup);
+		bench_start(setup, test->after_quiet && setup.layout == LAYOUT_DAEMON);
 	for (; *sizes != 0; sizes++) {
 		list_contenders(test, setup, *sizes, &figure);
 		if (allowed) {

@@ -14,6 +14,10 @@ posting		= {"umsg-post", "fast tier, in place", &umsg_kind,
 		   USE_BURSTS | USE_IN_PLACE | TIME_POST},
 unpipelined	= {"umsg-unpipelined", SIMPLE, &umsg_kind, NO_PIPELINING},
 loaded		= {"umsg-loaded", SIMPLE, &umsg_kind, WITH_LOAD},
+load_alone	= {"umsg-load-alone", "fast tier, in place", &umsg_kind,
+		   USE_BURSTS | USE_IN_PLACE | LOAD_ALONE},
+fanning		= {"umsg-64-peers", "fast tier, bursts", &umsg_kind, USE_BURSTS | MANY_PEERS},
+sleeping	= {"umsg", "blocking calls", &umsg_kind, 0},
 crowded		= {"umsg-1000-idle", SIMPLE, &umsg_kind, IDLE_ENDPOINTS},
 tcp		= {"umsg-tcp", SIMPLE, &umsg_kind, USE_TCP},
 tcp_at_once	= {"umsg-tcp-at-once", SIMPLE, &umsg_kind, USE_TCP | HEADERS_AT_ONCE},
@@ -23,6 +27,7 @@ tcp_dormant	= {"umsg-tcp-dormant", SIMPLE, &umsg_kind, USE_TCP | MANY_CONNECTION
 bare		= {"floor", "bare frames", &floor_kind, 0},
 kernel		= {"kernel", POLLED, &kernel_kind, 0},
 kernel_loaded	= {"kernel-loaded", POLLED, &kernel_kind, WITH_LOAD},
+kernel_sleeping	= {"kernel", "blocking calls", &kernel_kind, 0},
 kernel_nagle	= {"kernel-nagle", POLLED, &kernel_kind, USE_NAGLE},
 kernel_plain	= {"kernel-no-tso", POLLED, &kernel_kind, NO_OFFLOAD},
 nagle_plain	= {"kernel-nagle-no-tso", POLLED, &kernel_kind, USE_NAGLE | NO_OFFLOAD},
@@ -36,6 +41,7 @@ prediction	= {"prediction", "not measured", &prediction_kind, 0};
 #define MEMIF_JUMBO	{WIRE_MEMIF, LAYOUT_INLINE, 9000}
 #define MEMIF_DAEMON	{WIRE_MEMIF, LAYOUT_DAEMON, 1500}
 #define VETH		{WIRE_VETH, LAYOUT_INLINE, 1500}
+#define VETH_DAEMON	{WIRE_VETH, LAYOUT_DAEMON, 1500}
 /* clang-format on */
 
 const struct test tests[] = {
@@ -59,6 +65,26 @@ const struct test tests[] = {
 		.subjects = 1,
 		.contenders = {&bursts, &bare, &kernel, &kernel_nagle, &nagle_plain, &ucx},
 		.setups = {MEMIF, MEMIF_DAEMON, VETH},
+		.sizes = {32},
+	},
+	{
+		.name = "stream",
+		.summary = "messages a second through rte_umsg_send and rte_umsg_recv",
+		.shape = SHAPE_STREAM,
+		.metric = METRIC_RATE,
+		.subjects = 1,
+		.contenders = {&simple, &bare},
+		.setups = {MEMIF, MEMIF_DAEMON},
+		.sizes = {32, 256, KIB},
+	},
+	{
+		.name = "fanout",
+		.summary = "messages a second to 64 peers in turn, and to one",
+		.shape = SHAPE_STREAM,
+		.metric = METRIC_RATE,
+		.subjects = 1,
+		.contenders = {&fanning, &bursts},
+		.setups = {MEMIF, MEMIF_DAEMON},
 		.sizes = {32},
 	},
 	{
@@ -87,8 +113,18 @@ const struct test tests[] = {
 		.summary = "round trip beside a stream of 1 MiB messages",
 		.metric = METRIC_P50,
 		.subjects = 1,
-		.contenders = {&loaded, &simple, &kernel_loaded},
+		.contenders = {&loaded, &simple, &kernel_loaded, &load_alone},
 		.setups = {MEMIF, MEMIF_DAEMON, VETH},
+		.sizes = {32},
+	},
+	{
+		.name = "quiet",
+		.summary = "the first round trip after 100 ms of quiet, with everyone asleep",
+		.metric = METRIC_P50,
+		.after_quiet = true,
+		.subjects = 1,
+		.contenders = {&sleeping, &kernel_sleeping},
+		.setups = {VETH_DAEMON},
 		.sizes = {32},
 	},
 	{

@@ -270,6 +270,12 @@ messages_a_second(const struct actor *client, uint64_t finished, double hz)
 	return (double)client->total * hz / (double)(finished - client->started);
 }
 
+static double
+gigabits_a_second(const struct actor *client, uint64_t finished, double hz)
+{
+	return messages_a_second(client, finished, hz) * (double)client->end->size * 8 / 1e9;
+}
+
 /* When the round's last message arrived, in this host's cycles. */
 static uint64_t
 last_arrival(const struct session *session, const struct actor *client, double hz)
@@ -321,15 +327,14 @@ play(const struct session *session, enum shape shape, double seconds, bool check
 
 	if (shape == SHAPE_ROUND_TRIP) {
 		sum_up_trips(client, hz, &sample);
+	} else if (session->contender->flags & LOAD_ALONE) {
+		sample.value[METRIC_LOAD] = gigabits_a_second(client, arrived, hz);
 	} else {
-		double rate = messages_a_second(client, arrived, hz);
-
-		sample.value[METRIC_RATE] = rate;
-		sample.value[METRIC_BANDWIDTH] = rate * (double)client->end->size * 8 / 1e9;
+		sample.value[METRIC_RATE] = messages_a_second(client, arrived, hz);
+		sample.value[METRIC_BANDWIDTH] = gigabits_a_second(client, arrived, hz);
 	}
 	if (load != NULL)
-		sample.value[METRIC_LOAD] = messages_a_second(load, load[1].finished, hz) *
-					    (double)load->end->size * 8 / 1e9;
+		sample.value[METRIC_LOAD] = gigabits_a_second(load, load[1].finished, hz);
 	return sample;
 }
 
@@ -342,16 +347,15 @@ traffic_check(struct session *session)
 	uint64_t least = session->contender->flags & MANY_CONNECTIONS ? CONNECTIONS : 1;
 
 	for (uint64_t sent = 0; sent < least; sent += session->ends[CLIENT]->sent)
-		play(session, compares ? session->figure->test->shape : SHAPE_ROUND_TRIP,
-		     CHECK_SECONDS, true);
+		play(session, compares ? session->shape : SHAPE_ROUND_TRIP, CHECK_SECONDS, true);
 }
 
 struct sample
 traffic_round(struct session *session, double seconds)
 {
-	enum shape shape = session->figure->test->shape;
-
+	if (session->figure->test->after_quiet)
+		return quiet_round(session);
 	/* The last contender has had the caches. */
-	play(session, shape, seconds * WARM_UP_SHARE, false);
-	return play(session, shape, seconds, false);
+	play(session, session->shape, seconds * WARM_UP_SHARE, false);
+	return play(session, session->shape, seconds, false);
 }

@@ -10,6 +10,8 @@
 #define BURST 64
 /* Taken in turns, so with a smaller active set each message finds its connection dormant. */
 #define CONNECTIONS 64
+#define PEERS 64
+#define QUIET_SECONDS 0.1
 /* Keeps apart what different cores write, also from the adjacent-line prefetcher. */
 #define APART 128
 /* The number of a round's messages, while its client is still sending. */
@@ -21,6 +23,7 @@ struct end {
 	unsigned int slots; /* a power of two: messages take turns in this many buffers */
 	enum side side;
 	bool checking;
+	bool blocking; /* its calls wait, for one message */
 	uint8_t *source;
 	uint8_t *sink;           /* for kinds that copy out */
 	uint64_t sent, received; /* in this round */
@@ -65,6 +68,9 @@ struct end *kernel_end(int fd, const struct contender *contender, size_t size, e
 void traffic_check(struct session *session);
 
 struct sample traffic_round(struct session *session, double seconds);
+
+/* quiet.c: a round that times one trip, after QUIET_SECONDS in which all have gone to sleep. */
+struct sample quiet_round(struct session *session);
 
 struct sample sample_empty(void);
 

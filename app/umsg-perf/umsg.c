@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -22,12 +23,15 @@
 struct umsg_end {
 	struct end end;
 	unsigned int flags;
-	struct rte_umsg_ep *ep; /* the one that sent last */
+	struct rte_umsg_ep *ep; /* the one that was used last */
 	struct rte_umsg_addr to;
 	unsigned int unconfirmed; /* of the messages that were sent in place */
-	uint64_t turns;           /* messages of the simple tier, in all rounds */
+	uint64_t turns;           /* that its endpoints have taken, in all rounds */
+	unsigned int expected;    /* messages to ask for in a row */
 	unsigned int ep_count;
-	struct rte_umsg_ep *eps[CONNECTIONS];
+	struct rte_umsg_ep *eps[MAX(CONNECTIONS, PEERS)];
+	struct rte_umsg_addr peers[PEERS]; /* a client's, with MANY_PEERS */
+	uint64_t checked[PEERS];           /* its server's messages in this round, by endpoint */
 	struct rte_umsg_op ops[BURST];
 	struct iovec pieces[BURST];
 };
@@ -47,6 +51,8 @@ conf_for(const struct end *end, unsigned int flags)
 	/* The same working set as the baselines', where the default would be eight times that. */
 	size_t memory = end_span(end) + SPARE_MEMORY;
 
+	if (bench_has_services())
+		return (struct rte_umsg_conf){0};
 	return (struct rte_umsg_conf){
 		.flags = flags & NO_PIPELINING ? RTE_UMSG_F_NO_PIPELINING : 0,
 		.max_message = MAX(end->size, MAX_MESSAGE_MIN),
@@ -65,6 +71,7 @@ create_end(size_t size, enum shape shape, unsigned int flags)
 	struct umsg_end *self = end_create(sizeof(*self), size, shape);
 
 	self->flags = flags;
+	self->expected = shape == SHAPE_STREAM ? BURST : 1;
 	for (int i = 0; i < BURST; i++) {
 		self->pieces[i].iov_len = size;
 		self->ops[i] = (struct rte_umsg_op){
@@ -156,13 +163,22 @@ static const struct nodes *
 nodes_for(unsigned int flags)
 {
 	static struct nodes plain, special;
-	struct nodes *nodes = flags & (FEW_ACTIVE | IDLE_ENDPOINTS) ? &special : &plain;
+	struct nodes *nodes =
+		flags & (FEW_ACTIVE | IDLE_ENDPOINTS | MANY_PEERS) ? &special : &plain;
 
 	if (nodes->name[CLIENT][0] == '\0')
 		bench_add_nodes(nodes, flags & FEW_ACTIVE       ? FEW_ACTIVE_DEVARGS
 				       : flags & IDLE_ENDPOINTS ? IDLE_DEVARGS
 								: "");
 	return nodes;
+}
+
+static unsigned int
+endpoint_count(unsigned int flags, enum side side)
+{
+	if (side == CLIENT)
+		return flags & MANY_CONNECTIONS ? CONNECTIONS : 1;
+	return flags & MANY_PEERS ? PEERS : 1;
 }
 
 static void
@@ -172,24 +188,26 @@ open_local(struct session *session, size_t size, enum shape shape, struct end **
 	unsigned int flags =
 		ends == session->load ? USE_BURSTS | USE_IN_PLACE : session->contender->flags;
 	const struct nodes *nodes = nodes_for(flags);
+	enum layout layout = session->figure->setup.layout;
 	struct umsg_end *both[SIDES];
 
-	if (session->figure->setup.layout == LAYOUT_DAEMON)
+	if (layout == LAYOUT_DAEMON && !bench_has_services())
 		session->step = rte_pmd_umsg_step;
 	for (int side = 0; side < SIDES; side++) {
 		struct umsg_end *self = both[side] = create_end(size, shape, flags);
 		struct rte_umsg_conf conf = conf_for(&self->end, flags);
 
 		session->engine_port[side] = nodes->port[side];
-		if (session->step == NULL)
+		if (layout == LAYOUT_INLINE)
 			must(rte_pmd_umsg_inline(nodes->port[side], &conf), "run an engine inline");
-		attach(self, nodes->name[side], &conf,
-		       side == CLIENT && (flags & MANY_CONNECTIONS) ? CONNECTIONS : 1);
+		attach(self, nodes->name[side], &conf, endpoint_count(flags, side));
 		note_page_size(session->figure, nodes->name[side]);
 		ends[side] = &self->end;
 	}
 	for (int side = 0; side < SIDES; side++)
 		rte_umsg_local(both[!side]->ep, &both[side]->to);
+	for (unsigned int i = 0; i < both[SERVER]->ep_count; i++)
+		rte_umsg_local(both[SERVER]->eps[i], &both[CLIENT]->peers[i]);
 	if (flags & IDLE_ENDPOINTS)
 		add_idle_endpoints(nodes);
 }
@@ -254,11 +272,23 @@ umsg_close(struct end **ends)
 	}
 }
 
+/* Where the next message of the current endpoint stands among all that the client sent. */
+static uint64_t
+next_of_peer(struct umsg_end *self, uint64_t arrived)
+{
+	unsigned int peer = self->turns % PEERS;
+
+	if (arrived == 0)
+		memset(self->checked, 0, sizeof(self->checked));
+	return self->checked[peer]++ * PEERS + peer;
+}
+
 static void
 consume(struct umsg_end *self, uint64_t index, struct rte_umsg_msg *msg)
 {
 	if (self->end.checking)
-		end_check(&self->end, index, msg->data, msg->len);
+		end_check(&self->end, self->flags & MANY_PEERS ? next_of_peer(self, index) : index,
+			  msg->data, msg->len);
 	rte_umsg_release(self->ep, msg);
 }
 
@@ -290,6 +320,8 @@ post_burst(struct umsg_end *self, unsigned int count)
 		count = MIN(count, end->slots - self->unconfirmed);
 	for (unsigned int i = 0; i < count; i++)
 		self->pieces[i].iov_base = end->source + end_offset(end, end->sent + i);
+	for (unsigned int i = 0; (self->flags & MANY_PEERS) && i < count; i++)
+		self->ops[i].to = &self->peers[(end->sent + i) % PEERS];
 	if (count > 0)
 		count = must(rte_umsg_post(self->ep, self->ops, count), "post");
 	if (self->flags & USE_IN_PLACE)
@@ -300,21 +332,30 @@ post_burst(struct umsg_end *self, unsigned int count)
 	return count;
 }
 
+/* The simple tier gets the same bursts as the floor, so the loop around them costs both the same.
+ */
 static unsigned int
 umsg_send(struct end *end, unsigned int count)
 {
 	struct umsg_end *self = (struct umsg_end *)end;
-	int result;
+	unsigned int taken;
 
 	if (self->flags & USE_BURSTS)
 		return post_burst(self, count);
 	if (self->ep_count > 1)
 		self->ep = self->eps[self->turns % CONNECTIONS];
-	result = rte_umsg_send(self->ep, &self->to, end->source + end_offset(end, end->sent),
-			       end->size, 0);
-	must(result, "send");
-	self->turns += result == 0;
-	return result == 0;
+	for (taken = 0; taken < count; taken++) {
+		const void *data = end->source + end_offset(end, end->sent + taken);
+		int result =
+			rte_umsg_send(self->ep, &self->to, data, end->size, end->blocking ? -1 : 0);
+
+		if (result < 0) {
+			must(result, "send");
+			break;
+		}
+	}
+	self->turns += taken;
+	return taken;
 }
 
 static unsigned int
@@ -322,16 +363,25 @@ umsg_receive(struct end *end)
 {
 	struct umsg_end *self = (struct umsg_end *)end;
 	struct rte_umsg_msg msg;
-	int result;
+	unsigned int count;
 
+	/* A burst from each endpoint in turn. */
+	if ((self->flags & MANY_PEERS) && end->side == SERVER)
+		self->ep = self->eps[++self->turns % PEERS];
 	if (self->flags & USE_BURSTS)
 		return poll_burst(self);
-	result = rte_umsg_recv(self->ep, &msg, 0);
-	if (result < 0)
-		return must(result, "receive");
-	self->to = msg.from;
-	consume(self, end->received, &msg);
-	return 1;
+	for (count = 0; count < self->expected; count++) {
+		int result = rte_umsg_recv(self->ep, &msg, end->blocking ? -1 : 0);
+
+		if (result < 0) {
+			must(result, "receive");
+			break;
+		}
+		if (self->expected == 1)
+			self->to = msg.from;
+		consume(self, end->received + count, &msg);
+	}
+	return count;
 }
 
 static bool

@@ -52,6 +52,36 @@ def test_bandwidth_and_its_plot(lab):
                                                             .itertext())
 
 
+def test_ratios_are_split_by_how_far_apart_the_cores_were(lab):
+    figure, = figures(lab, "stream", "--layout", "inline", "--size", 256)
+    umsg = results(figure)["umsg"]
+    assert umsg["method"] == "simple tier" and figure["core_trip_ns"] > 0
+    parts = [umsg[placement] for placement in ("near", "far") if placement in umsg]
+    assert sum(part["rounds"] for part in parts) <= figure["rounds"]
+    assert all(part["ratios"]["floor"] > 0 for part in (umsg, *parts))
+
+
+def test_each_of_many_peers_gets_its_own_messages(lab):
+    """The program itself fails if an endpoint gets another's message."""
+    figure, = figures(lab, "fanout", "--layout", "daemon")
+    assert results(figure)["umsg-64-peers"]["ratios"]["umsg"] > 0
+
+
+def test_load_is_compared_with_idle_and_with_the_stream_alone(lab):
+    figure, = figures(lab, "load", "--wire", "memif", "--layout", "inline")
+    loaded = results(figure)["umsg-loaded"]
+    assert list(loaded["ratios"]) == list(loaded["p99_ratios"]) == ["umsg"]
+    assert list(loaded["load_ratios"]) == ["umsg-load-alone"]
+
+
+def test_first_trip_after_quiet(lab):
+    require_root()
+    figure, = figures(lab, "quiet")
+    assert (figure["wire"], figure["layout"]) == ("veth", "daemon")
+    assert {result["method"] for result in figure["results"]} == {"blocking calls"}
+    assert results(figure)["umsg"]["ratios"]["kernel"] > 0
+
+
 def test_peers_on_veth(lab):
     require_root()
     figure, = figures(lab, "rate", "--wire", "veth")
