@@ -5,12 +5,16 @@
  */
 #include <unistd.h>
 
+#include <bsd/stdlib.h>
 #include <rte_cycles.h>
 
 #include "bench.h"
 #include "traffic.h"
 
 #define TRIPS 3
+/* A flow goes to rest after just 100 ms, and that timer would have both cores awake for the trip.
+ */
+#define EXTRA_US_MAX 20000
 
 struct visit {
 	const struct session *session;
@@ -60,7 +64,7 @@ take_side(void *arg, unsigned int side)
 		return;
 	}
 	time_trip(kind, end);
-	usleep((useconds_t)(QUIET_SECONDS * 1e6));
+	usleep((useconds_t)(QUIET_SECONDS * 1e6) + arc4random_uniform(EXTRA_US_MAX));
 	visit->cycles = time_trip(kind, end);
 	time_trip(kind, end);
 }

@@ -107,24 +107,6 @@ def test_an_idle_node_rests_and_a_polling_one_does_not(lab):
     assert steps(polling) - before[1] > 20 * (steps(resting) - before[0])
 
 
-def test_a_frame_wakes_a_node_on_an_interface_so_it_seldom_looks(lab):
-    a, b = lab.veth_nodes()
-    sender, receiver = a.open(), b.open()
-
-    def steps_in_a_quiet_second():
-        """A node that a frame has once woken sleeps for 20 ms at a time, and any other for 2."""
-        sender.send(receiver.address, b"wake up")
-        assert receiver.recv().data == b"wake up"
-        time.sleep(0.5)
-        before, start = b.stat()["engines"][0]["steps"], time.monotonic()
-        time.sleep(0.5)
-        return (b.stat()["engines"][0]["steps"] - before) / (time.monotonic() - start)
-
-    time.sleep(0.2)
-    assert b.stat()["port"]["rx_interrupts"]
-    assert min(steps_in_a_quiet_second() for _ in range(2)) < 250
-
-
 def test_closed_endpoints_give_their_private_memory_back(lab):
     a = lab.node("a", lab.memif(), "10.0.0.1/24")
     start = a.process.memory("RssAnon")

@@ -24,12 +24,21 @@
 #define CROWDED_YIELD (2 * MICROSECOND)
 #define HOGGED_YIELD (1 * MILLISECOND)
 #define VERDICT_TIME (20 * MILLISECOND)
-/* A frame waits for at most this share of the quiet time before it. */
+/* With no interrupt, a frame waits for at most this share of the quiet time before it. */
 #define SLEEP_DIVISOR 8
-#define SLEEP_MAX (2 * MILLISECOND)
-#define SLEEP_MAX_WITH_INTERRUPTS (20 * MILLISECOND)
+#define POLL_MAX (2 * MILLISECOND)
+/* What a lost interrupt can cost, and how long EAL waits for a service lcore to stop. */
+#define SLEEP_MAX (100 * MILLISECOND)
+/* Some ports accept interrupts and raise none. One frame may just have come after the timer. */
+#define MISSES_MAX 2
 #define EVENTS_MAX 64
 #define STOP_RETRY_US 100
+
+enum waking {
+	BY_TIMER,
+	BY_PORT,
+	BY_OTHERS, /* or it found work, and did not sleep */
+};
 
 static bool
 has_interrupts(const struct worker *worker)
@@ -38,59 +47,114 @@ has_interrupts(const struct worker *worker)
 }
 
 /* The claim is held throughout, so no endpoint that rang can have been retired. */
-static void
+static enum waking
 wait_for_events(struct worker *worker, uint64_t timeout)
 {
 	struct pollfd any = {.fd = worker->epoll, .events = POLLIN};
 	struct epoll_event events[EVENTS_MAX];
 
-	if (ppoll(&any, 1, &(struct timespec){.tv_nsec = timeout}, NULL) <= 0)
-		return;
-	for (int i = epoll_wait(worker->epoll, events, EVENTS_MAX, 0); i-- > 0;) {
+	/* epoll_wait() counts in milliseconds. */
+	if (timeout < MILLISECOND &&
+	    ppoll(&any, 1, &(struct timespec){.tv_nsec = timeout}, NULL) <= 0)
+		return BY_TIMER;
+
+	int count = epoll_wait(worker->epoll, events, EVENTS_MAX, (int)(timeout / MILLISECOND));
+	enum waking waking = count > 0 ? BY_OTHERS : BY_TIMER;
+
+	for (int i = 0; i < count; i++) {
 		const struct attachment *attachment = events[i].data.ptr;
 
 		if (events[i].data.ptr == worker)
-			worker->interrupted = true;
+			waking = BY_PORT;
 		else if (attachment != NULL && attachment->served)
 			engine_doorbell(worker->engine, attachment->endpoint);
 	}
+	return waking;
 }
 
-static void
+static enum waking
 sleep_once(struct worker *worker, uint64_t timeout)
 {
 	uint64_t deadline = engine_deadline(worker->engine);
+	enum waking waking = BY_OTHERS;
 
 	if (deadline <= worker->now) {
 		sched_yield();
-		return;
+		return waking;
 	}
 	if (!engine_prepare_sleep(worker->engine))
-		return;
+		return waking;
 	__atomic_store_n(&worker->asleep, true, __ATOMIC_RELAXED);
 	/* Pairs with the fence in worker_wake(). */
 	rte_atomic_thread_fence(__ATOMIC_SEQ_CST);
 	if (!worker_has_input(worker))
-		wait_for_events(worker, RTE_MIN(timeout, deadline - worker->now));
+		waking = wait_for_events(worker, RTE_MIN(timeout, deadline - worker->now));
 	__atomic_store_n(&worker->asleep, false, __ATOMIC_RELAXED);
+	return waking;
+}
+
+static inline bool
+step(struct worker *worker)
+{
+	if (!worker_step(worker, true))
+		return false;
+	worker->worked_at = worker->now;
+	return true;
+}
+
+/* Returns whether a frame will now end a sleep. */
+static bool
+arm(struct worker *worker)
+{
+	const struct port *port = &worker->node->port;
+
+	if (!has_interrupts(worker))
+		return !worker->has_queue; /* whoever hands it a frame wakes it */
+	worker->armed = true;
+	return port->ops->set_interrupt(port, worker->queue, true) == 0 &&
+	       worker->misses < MISSES_MAX;
 }
 
 static void
-doze(struct worker *worker, uint64_t timeout)
+disarm(struct worker *worker)
 {
 	const struct port *port = &worker->node->port;
-	uint64_t longest = worker->interrupted ? SLEEP_MAX_WITH_INTERRUPTS : SLEEP_MAX;
 
-	if (!has_interrupts(worker) || port->ops->set_interrupt(port, worker->queue, true) < 0) {
-		sleep_once(worker, RTE_MIN(timeout, SLEEP_MAX));
+	if (worker->armed && has_interrupts(worker))
+		port->ops->set_interrupt(port, worker->queue, false);
+	worker->armed = false;
+}
+
+/*
+ * A frame can race with the arming of the interrupt and raise none: memif's sender has no fence.
+ * So the first sleep is short, and the interrupt stays armed for as long as only timers end them.
+ */
+static void
+doze(struct worker *worker, uint64_t idle)
+{
+	bool arming = has_interrupts(worker) && !worker->armed;
+	bool alert = arm(worker);
+
+	/* A frame that came before then raises none either. */
+	if (worker->armed && step(worker)) {
+		disarm(worker);
 		return;
 	}
-	/* A frame that came before the interrupt was enabled raises none. */
-	if (worker_step(worker, true))
-		worker->worked_at = worker->now;
-	else
-		sleep_once(worker, RTE_MIN(timeout, longest));
-	port->ops->set_interrupt(port, worker->queue, false);
+
+	/* No port says when it has room again. */
+	bool polling = arming || !alert || worker->wire->count > 0;
+	uint64_t frames = worker->stats.rx_frames;
+	enum waking waking = sleep_once(worker, polling ? RTE_MIN(idle / SLEEP_DIVISOR, POLL_MAX)
+							: RTE_MIN(idle, SLEEP_MAX));
+	/* Before the system calls that disarm. */
+	bool worked = step(worker);
+
+	if (waking == BY_PORT)
+		worker->misses = 0;
+	else if (waking == BY_TIMER && !polling && worker->stats.rx_frames != frames)
+		worker->misses++;
+	if (worked || waking != BY_TIMER)
+		disarm(worker);
 }
 
 static void
@@ -120,7 +184,7 @@ rest(struct worker *worker)
 	    rte_service_lcore_count_services(rte_lcore_id()) > 1)
 		yield(worker);
 	else
-		doze(worker, idle / SLEEP_DIVISOR);
+		doze(worker, idle);
 }
 
 static int32_t
@@ -135,8 +199,8 @@ run(void *arg)
 		return -EAGAIN;
 	}
 	for (unsigned int i = 0; i < STEPS_A_CALL; i++) {
-		if (worker_step(worker, true)) {
-			worker->worked_at = worker->now;
+		if (step(worker)) {
+			disarm(worker);
 			worked = true;
 		} else if (!poll) {
 			rest(worker);

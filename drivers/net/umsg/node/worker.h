@@ -63,7 +63,8 @@ struct worker {
 	uint64_t worked_at;
 	uint64_t crowded_until;
 	uint64_t hogged_until;
-	bool interrupted; /* ever: some ports accept interrupts and raise none */
+	bool armed;     /* the port's interrupt */
+	uint8_t misses; /* long sleeps in a row that a frame failed to end */
 	uint32_t service;
 	int lcore; /* -1: no service */
 	int epoll;

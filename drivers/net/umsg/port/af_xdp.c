@@ -258,7 +258,7 @@ interrupt_fd(const struct port *port, uint16_t queue)
 static int
 set_interrupt(const struct port *port, uint16_t queue, bool on)
 {
-	return lane_set_interrupt(&((const struct xdp *)port->state)->lanes[queue], on);
+	return lane_set_interrupt(&((struct xdp *)port->state)->lanes[queue], on);
 }
 
 static struct rte_eth_link

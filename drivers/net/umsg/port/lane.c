@@ -63,7 +63,8 @@ receive_from(struct lane *lane, struct lane_socket *socket, struct rte_mbuf **fr
 	uint32_t at, count = xsk_ring_cons__peek(&socket->rx, max, &at);
 
 	if (count == 0) {
-		if (socket->busy_polls || xsk_ring_prod__needs_wakeup(&socket->fill))
+		if ((socket->busy_polls && !lane->armed) ||
+		    xsk_ring_prod__needs_wakeup(&socket->fill))
 			recv(socket->fd, NULL, 0, MSG_DONTWAIT);
 		return 0;
 	}
@@ -90,10 +91,18 @@ kick(const struct lane_socket *socket)
 	       send(socket->fd, NULL, 0, MSG_DONTWAIT) < 0 && (errno == EAGAIN || errno == EBUSY);
 }
 
+static inline bool
+has_unsent(const struct lane *lane)
+{
+	const struct xsk_ring_prod *tx = &lane->sockets->tx;
+
+	return lane->count > 0 && __atomic_load_n(tx->producer, __ATOMIC_RELAXED) !=
+					  __atomic_load_n(tx->consumer, __ATOMIC_RELAXED);
+}
+
 uint16_t
 lane_receive(struct lane *lane, struct rte_mbuf **frames, uint16_t max)
 {
-	const struct lane_socket *sender = lane->sockets;
 	uint16_t count = 0;
 
 	max = RTE_MIN(max, (uint16_t)BURST_MAX);
@@ -102,10 +111,8 @@ lane_receive(struct lane *lane, struct rte_mbuf **frames, uint16_t max)
 		count = receive_from(lane, &lane->sockets[lane->turn], frames, max);
 	}
 	/* What a busy device left in the ring must not wait for the next transmit. */
-	if (count == 0 && lane->count > 0 &&
-	    __atomic_load_n(sender->tx.producer, __ATOMIC_RELAXED) !=
-		    __atomic_load_n(sender->tx.consumer, __ATOMIC_RELAXED))
-		kick(sender);
+	if (count == 0 && has_unsent(lane))
+		kick(lane->sockets);
 	return count;
 }
 
@@ -294,11 +301,13 @@ lane_missed(const struct lane *lane)
 
 /* A socket that stayed in the set would cost the kernel a call for each frame. */
 int
-lane_set_interrupt(const struct lane *lane, bool on)
+lane_set_interrupt(struct lane *lane, bool on)
 {
 	struct epoll_event event = {.events = EPOLLIN};
-	int error = 0;
+	/* Nothing says when a busy device can take the rest. */
+	int error = on && has_unsent(lane) ? -EBUSY : 0;
 
+	lane->armed = on && error == 0;
 	for (unsigned int i = 0; i < lane->count; i++) {
 		if (epoll_ctl(lane->epoll, on ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, lane->sockets[i].fd,
 			      &event) < 0 &&

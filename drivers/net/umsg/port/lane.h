@@ -30,6 +30,7 @@ struct lane {
 	int epoll;          /* outlasts the sockets */
 	unsigned int count; /* of sockets; 0 while it is closed */
 	unsigned int turn;
+	bool armed;      /* its interrupt, so the driver runs without being polled */
 	uint64_t missed; /* by sockets that have been closed */
 	struct lane_socket sockets[LANE_SOCKETS_MAX];
 };
@@ -55,7 +56,7 @@ bool lane_zero_copy(const struct lane *lane);
 uint64_t lane_missed(const struct lane *lane);
 
 /* Whether a frame is to make `epoll` readable. Returns 0 or a negative errno. */
-int lane_set_interrupt(const struct lane *lane, bool on);
+int lane_set_interrupt(struct lane *lane, bool on);
 
 /* A closed lane gives and takes nothing. One thread may receive while another transmits. */
 uint16_t lane_receive(struct lane *lane, struct rte_mbuf **frames, uint16_t max);

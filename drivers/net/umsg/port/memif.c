@@ -26,6 +26,7 @@
 #include <rte_random.h>
 
 #include "eth.h"
+#include "memif_bell.h"
 #include "rendezvous.h"
 
 #define PREFIX "memif:"
@@ -44,8 +45,8 @@
 
 #define INNER_SUFFIX ".port"
 #define REDIAL_NS 20000000
-/* Both sides of the relay, the port's socket, and the memory and interrupts that are passed on. */
-#define HANDSHAKE_DESCRIPTORS 8
+/* The relay's two, the port's socket, the memory and interrupts that are passed on, the bell's. */
+#define HANDSHAKE_DESCRIPTORS 9
 #define HANDSHAKE_WAIT_MS 1000
 /* Turns of EAL's interrupt loop in which a stopped port's sockets close, and EAL lists the rest. */
 #define LAST_TURNS 5
@@ -69,6 +70,8 @@ struct relay {
 	int hub; /* -1 until the interrupt thread serves it */
 	unsigned int last_turns;
 	sem_t stopped;
+	struct bell bell;
+	struct port_ops ops;
 };
 
 static void
@@ -122,6 +125,7 @@ restart_port(struct relay *relay)
 	rte_eth_dev_stop(relay->port->eth_id);
 	hang_up(relay, &relay->inner);
 	hang_up(relay, &relay->outer);
+	bell_disconnect(&relay->bell);
 	relay->established = relay->heard = false;
 	if (!relay->server) {
 		accept_own_port(relay); /* clears out strangers */
@@ -147,9 +151,9 @@ join(struct relay *relay, int outer)
 
 /* Passes on one message and its descriptor. Returns its type, or -1 if either end is gone. */
 static int
-pass(int from, int to)
+pass(struct relay *relay, int from, int to)
 {
-	uint16_t message[MEMIF_MESSAGE_SIZE / sizeof(uint16_t)];
+	uint16_t message[MEMIF_MESSAGE_SIZE / sizeof(uint16_t)] = {0};
 	alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
 	struct iovec iov = {message, sizeof(message)};
 	struct msghdr header = {
@@ -167,7 +171,7 @@ pass(int from, int to)
 	const struct cmsghdr *rights = CMSG_FIRSTHDR(&header);
 
 	if (rights != NULL && rights->cmsg_type == SCM_RIGHTS)
-		close(*(const int *)CMSG_DATA(rights));
+		bell_overhear(&relay->bell, message, *(const int *)CMSG_DATA(rights));
 	return passed ? message[0] : -1;
 }
 
@@ -183,20 +187,30 @@ port_caught_up(const struct relay *relay)
 	return ioctl(relay->inner, SIOCOUTQ, &unread) < 0 || unread == 0;
 }
 
+/* Pausing also wakes an engine that went to sleep with no peer. */
+static void
+establish(struct relay *relay)
+{
+	relay->established = true;
+	relay->conf.pause(relay->conf.arg);
+	bell_connect(&relay->bell);
+	relay->conf.resume(relay->conf.arg);
+}
+
 static void
 from_peer(struct relay *relay)
 {
 	if (!port_caught_up(relay))
 		return;
 
-	int type = relay->established ? -1 : pass(relay->outer, relay->inner);
+	int type = relay->established ? -1 : pass(relay, relay->outer, relay->inner);
 
 	relay->heard |= type >= 0;
 	__atomic_store_n(&relay->refused, !relay->heard, __ATOMIC_RELAXED);
 	if (type < 0)
 		restart_port(relay);
-	else
-		relay->established = type == MEMIF_CONNECT || type == MEMIF_CONNECTED;
+	else if (type == MEMIF_CONNECT || type == MEMIF_CONNECTED)
+		establish(relay);
 }
 
 /* A listener that cannot accept stays readable, and memif's own would be spun on. */
@@ -294,7 +308,7 @@ on_event(void *hub)
 		try_again(relay);
 	else if (event.data.fd == relay->outer)
 		from_peer(relay);
-	else if (pass(relay->inner, relay->outer) < 0 && port_caught_up(relay))
+	else if (pass(relay, relay->inner, relay->outer) < 0 && port_caught_up(relay))
 		restart_port(relay);
 }
 
@@ -381,7 +395,7 @@ meet_peer(struct relay *relay, const struct port_conf *conf, struct fault *fault
 	relay->epoll = epoll_create1(EPOLL_CLOEXEC);
 	relay->redial = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 	relay->quit = eventfd(0, EFD_CLOEXEC);
-	if (relay->epoll < 0 || relay->redial < 0 || relay->quit < 0)
+	if (bell_init(&relay->bell) < 0 || relay->epoll < 0 || relay->redial < 0 || relay->quit < 0)
 		return FAULT(fault, -EMFILE, "cannot set up memif: %m");
 
 	int fd = name_addresses(relay, conf->device->args, fault);
@@ -395,6 +409,7 @@ meet_peer(struct relay *relay, const struct port_conf *conf, struct fault *fault
 			     relay->outer_address.sun_path,
 			     fd == -ENOTSOCK ? "it is not a socket" : strerror(-fd));
 	relay->server = server; /* only now is the path ours to remove */
+	relay->bell.server = server;
 	relay->mark = rendezvous_mark(&relay->outer_address);
 	*(server ? &relay->listener : &relay->outer) = fd;
 	return 0;
@@ -458,6 +473,23 @@ inspect(struct port *port, struct port_news *news)
 }
 
 static int
+interrupt_fd(const struct port *port, uint16_t queue __rte_unused)
+{
+	return ((const struct relay *)port->state)->bell.epoll;
+}
+
+static int
+set_interrupt(const struct port *port, uint16_t queue __rte_unused, bool on)
+{
+	const struct bell *bell = &((const struct relay *)port->state)->bell;
+
+	/* memif masks the ring as it takes in the handshake's end, and then brings the link up. */
+	if (on && bell->connected && !eth_ops.link(port).link_status)
+		return -ENOTCONN;
+	return bell_set(bell, on);
+}
+
+static int
 memif_parse(struct device *device, struct fault *fault)
 {
 	const char *path = device->text + strlen(PREFIX);
@@ -503,7 +535,14 @@ memif_open(struct port *port, const struct port_conf *conf, struct fault *fault)
 	port->inspect = inspect;
 	eth_name_vdev(port, "net_memif");
 	error = eth_open(port, conf, args, &traits, fault);
-	return error < 0 ? error : relay_start(relay, port, fault);
+	if (error < 0)
+		return error;
+	relay->ops = eth_ops;
+	relay->ops.interrupt_fd = interrupt_fd;
+	relay->ops.set_interrupt = set_interrupt;
+	port->ops = &relay->ops;
+	port->interrupts = conf->interrupts;
+	return relay_start(relay, port, fault);
 }
 
 static void
@@ -525,6 +564,8 @@ memif_close(struct port *port, bool in_bus_scan)
 	hang_up(relay, &relay->inner_file);
 	hang_up(relay, &relay->quit);
 	hang_up(relay, &relay->epoll);
+	bell_free(&relay->bell);
+	port->ops = &eth_ops;
 	free(relay);
 	eth_close(port, in_bus_scan);
 }
