@@ -24,6 +24,7 @@ setup_dep = declare_dependency(
         'port/quirks.c', 'port/rules.c', 'port/stall.c',
         'port/af_xdp.c', 'port/eth.c', 'port/memif.c', 'port/pci.c', 'port/pool.c', 'port/port.c',
         'port/vdev.c', 'port/interface.c', 'port/lane.c', 'port/redirect.c', 'port/memif_bell.c',
+        'port/memif_relay.c',
         c_args: sdk_args, dependencies: setup_deps, gnu_symbol_visibility: 'hidden'),
     include_directories: driver_include, dependencies: setup_deps)
 
