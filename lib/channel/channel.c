@@ -3,11 +3,14 @@
 
 #include <assert.h>
 
+#include "channel/runs.h"
+
 static_assert(sizeof(struct command) == CHANNEL_CACHE_LINE, "a command is one cache line");
 static_assert(sizeof(struct inbox_slot) == CHANNEL_CACHE_LINE, "an inbox slot is one cache line");
 
 struct layout {
-	size_t commands, inbox, completions, ready, releases, send_heap, recv_heap, size;
+	size_t commands, inbox, completions, ready, releases, inbox_runs, rings_size;
+	size_t run_heap, send_heap, recv_heap, size;
 };
 
 static size_t
@@ -27,7 +30,16 @@ lay_out(const struct channel_params *params)
 	at.completions = at.inbox + depth * sizeof(struct inbox_slot);
 	at.ready = at.completions + depth * sizeof(uint32_t);
 	at.releases = at.ready + depth * sizeof(uint32_t);
-	at.send_heap = round_up(at.releases + CHANNEL_LENT_MAX * sizeof(uint32_t), page);
+	at.inbox_runs = round_up(at.releases + CHANNEL_LENT_MAX * sizeof(uint32_t), page);
+	at.run_heap = at.send_heap = at.inbox_runs;
+	if (params->version >= 2) {
+		size_t rings_end = at.inbox_runs + channel_inbox_runs_size(depth);
+
+		if (channel_on_demand(params))
+			at.rings_size = round_up(rings_end, CHANNEL_SIZE_UNIT);
+		at.run_heap = at.rings_size != 0 ? 0 : rings_end;
+		at.send_heap = at.run_heap + channel_run_heap_size(depth);
+	}
 	at.recv_heap = at.send_heap + params->send_heap;
 	at.size = round_up(at.recv_heap + params->recv_heap, CHANNEL_SIZE_UNIT);
 	return at;
@@ -51,7 +63,8 @@ channel_params_valid(const struct channel_params *params)
 	       heap_size_valid(params->send_heap, params->max_message) &&
 	       heap_size_valid(params->recv_heap, params->max_message) && params->timeout_ms > 0 &&
 	       (params->flags & ~flags) == 0 && params->transport <= CHANNEL_UDP &&
-	       params->headers <= CHANNEL_HEADERS_MAX && params->features == 0;
+	       params->headers <= CHANNEL_HEADERS_MAX && params->version == 0 &&
+	       params->reserved == 0;
 }
 
 size_t
@@ -60,21 +73,30 @@ channel_size(const struct channel_params *params)
 	return lay_out(params).size;
 }
 
+size_t
+channel_rings_size(const struct channel_params *params)
+{
+	return lay_out(params).rings_size;
+}
+
 void
-channel_init(struct channel *channel, const struct channel_params *params, void *base)
+channel_init(struct channel *channel, const struct channel_params *params, void *base, void *rings)
 {
 	struct layout at = lay_out(params);
-	uint8_t *bytes = base;
+	uint8_t *heaps = base;
+	uint8_t *bytes = rings != NULL ? rings : base;
 
 	*channel = (struct channel){
-		.header = base,
+		.header = (struct channel_header *)bytes,
 		.commands = (struct command *)(bytes + at.commands),
 		.inbox = (struct inbox_slot *)(bytes + at.inbox),
 		.completions = (uint32_t *)(bytes + at.completions),
 		.ready = (uint32_t *)(bytes + at.ready),
 		.releases = (uint32_t *)(bytes + at.releases),
-		.send_heap = bytes + at.send_heap,
-		.recv_heap = bytes + at.recv_heap,
+		.inbox_runs = params->version >= 2 ? bytes + at.inbox_runs : NULL,
+		.run_heap = params->version >= 2 ? heaps + at.run_heap : NULL,
+		.send_heap = heaps + at.send_heap,
+		.recv_heap = heaps + at.recv_heap,
 		.depth = params->depth,
 		.depth_log2 = __builtin_ctz(params->depth),
 		.size = at.size,

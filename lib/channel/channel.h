@@ -8,15 +8,16 @@
  *        | <--- inbox (64 B slots) -------- |
  *        | ---- releases (4 B) -----------> |   receive buffers going back
  *
- * The library allocates from the send heap, and the engine from the receive heap.
+ * The library allocates from the send heap, and the engine from the receive heap. Version 2 adds
+ * runs, which runs.h describes, and can have the rings in a memory of their own.
  *
  * Each side works out the layout from the parameters and keeps its positions privately. An entry
  * carries the lap of the ring in which it was written, stored last, so a reader polls the entry
  * itself and a short message costs one cache line.
  *
  * A reader that follows hard on a writer takes each cache line away while it is being written. So
- * in a burst the first slot is published at once and the second last, with the number that follow
- * it, which the reader then fetches all together.
+ * of a step's inbox slots the first is published at once and the second last, with the number that
+ * follow it, which the reader then fetches all together.
  */
 #ifndef UMSG_CHANNEL_CHANNEL_H
 #define UMSG_CHANNEL_CHANNEL_H
@@ -29,8 +30,8 @@
 
 #include "channel/heap.h"
 
-/* Covers this format and the control protocol. */
-#define CHANNEL_VERSION 1
+/* The latest. Both sides speak every one from 1, and control.h says how they agree. */
+#define CHANNEL_VERSION 2
 
 #define CHANNEL_CACHE_LINE 64
 /* A writer fetches the slot so far ahead: the rings outgrow the cache, and nobody polls there. */
@@ -38,7 +39,7 @@
 #define CHANNEL_INLINE_MAX 48
 #define CHANNEL_PIECES 4
 #define CHANNEL_GROWING_MAX 64 /* sends that are being written at once */
-#define CHANNEL_REGIONS 64     /* region 0 is the channel itself */
+#define CHANNEL_REGIONS 64     /* region 0 has the heaps */
 #define CHANNEL_REGION_SHIFT 40
 #define CHANNEL_MESSAGE_MAX (1u << 30)
 #define CHANNEL_HEAP_MAX (UINT64_C(16) << 30)
@@ -62,8 +63,8 @@ enum channel_transport {
 /* The engine runs in the application's thread, so nobody sleeps and no fence is needed. */
 #define CHANNEL_F_INLINE (1u << 15)
 
-/* What some nodes of this version can do. */
-#define CHANNEL_FEATURE_NATIVE_RESET (1u << 0) /* COMMAND_PEER resets a native stream too */
+/* Set by the node. The heaps get pages as they are used, so the rings are apart from them. */
+#define CHANNEL_F_ON_DEMAND (1u << 14)
 
 struct channel_params {
 	uint64_t send_heap;
@@ -76,23 +77,27 @@ struct channel_params {
 	uint16_t port;
 	uint8_t transport;
 	uint8_t headers;
-	uint16_t features; /* 0 in a request; in the reply, what the node can do */
+	uint8_t version; /* set by the node; 0 means 1 */
+	uint8_t reserved;
 };
 
 enum command_kind {
-	COMMAND_SEND_INLINE = 1, /* `count` slots after this one were written before it */
-	COMMAND_SEND,            /* `count` pieces */
-	COMMAND_SEND_GROWING,    /* one piece, of which ready[op] bytes are written */
-	COMMAND_SEND_TOKEN,      /* as SEND, with the token in place of the last piece */
-	COMMAND_TOKEN_POST,      /* one piece, and the token */
+	COMMAND_SEND_INLINE = 1,
+	COMMAND_SEND,         /* `count` pieces */
+	COMMAND_SEND_GROWING, /* one piece, of which ready[op] bytes are written */
+	COMMAND_SEND_TOKEN,   /* as SEND, with the token in place of the last piece */
+	COMMAND_TOKEN_POST,   /* one piece, and the token */
 	COMMAND_TOKEN_CANCEL,
-	COMMAND_PEER, /* `count` is the action */
+	COMMAND_PEER, /* `count` is the action; from version 2, a native stream can be reset */
 	COMMAND_PROCESS_HEADERS,
+	COMMAND_RUN,    /* run `op` is for this peer, at `runs.address`; then as the next */
+	COMMAND_GROWTH, /* `len` is a list word, for the entries in `runs.growth` */
 };
 /* The piece that holds a token's key as its address, and the placed length as its length. */
 #define COMMAND_TOKEN_PIECE (CHANNEL_PIECES - 1)
 
 #define COMMAND_F_EVENT 1u
+#define COMMAND_GROWTHS 5
 
 struct command {
 	alignas(CHANNEL_CACHE_LINE) uint8_t lap;
@@ -109,6 +114,10 @@ struct command {
 			uint64_t address[CHANNEL_PIECES]; /* region << REGION_SHIFT | offset */
 			uint32_t len[CHANNEL_PIECES];
 		} pieces;
+		struct {
+			uint64_t address;
+			uint64_t growth[COMMAND_GROWTHS];
+		} runs;
 	};
 };
 
@@ -121,6 +130,7 @@ enum inbox_kind {
 	INBOX_PEER_OPENED,
 	INBOX_PEER_CLOSED,
 	INBOX_PEER_RESET,
+	INBOX_RUN, /* `len` messages, in `placed` bytes at `offset` in channel.inbox_runs */
 };
 
 struct inbox_slot {
@@ -141,7 +151,7 @@ struct inbox_slot {
 	};
 };
 
-/* A completion is one word: lap << 24 | errno << 16 | op. */
+/* A completion is one word: lap << 24 | errno << 16 | op. An `op` past depth is for a run. */
 #define COMPLETION_LAP_SHIFT 24
 #define COMPLETION_ERROR_SHIFT 16
 
@@ -165,7 +175,7 @@ struct inbox_slot {
 struct channel_header {
 	/* Written by the application. */
 	alignas(CHANNEL_CACHE_LINE) uint32_t app_asleep;
-	alignas(CHANNEL_CACHE_LINE) uint32_t inbox_read;
+	alignas(CHANNEL_CACHE_LINE) uint32_t inbox_read; /* deliveries: a run counts as many */
 	alignas(CHANNEL_CACHE_LINE) uint32_t releases_written;
 	alignas(CHANNEL_CACHE_LINE) uint64_t copied_bytes; /* into the send heap, for statistics */
 	/* Written by the engine. */
@@ -182,20 +192,31 @@ struct channel {
 	uint32_t *completions;
 	uint32_t *ready; /* for each growing send, the bytes written so far */
 	uint32_t *releases;
+	uint8_t *inbox_runs; /* NULL in version 1, like the next */
+	uint8_t *run_heap;
 	uint8_t *send_heap;
 	uint8_t *recv_heap;
 	uint32_t depth;
 	uint32_t depth_log2;
-	size_t size;
+	size_t size; /* of region 0 */
 };
 
-/* Whether the parameters, which may be anyone's, are within the limits. */
+/* Whether the parameters of a request, which may be anyone's, are within the limits. */
 bool channel_params_valid(const struct channel_params *params);
 
-/* Bytes of memory that a channel with valid parameters takes. */
-size_t channel_size(const struct channel_params *params);
+static inline bool
+channel_on_demand(const struct channel_params *params)
+{
+	return (params->flags & CHANNEL_F_ON_DEMAND) != 0;
+}
 
-void channel_init(struct channel *channel, const struct channel_params *params, void *base);
+/* Bytes of a valid channel's region 0, and of its rings if they are apart from that, else 0. */
+size_t channel_size(const struct channel_params *params);
+size_t channel_rings_size(const struct channel_params *params);
+
+/* `rings` is NULL unless they are apart. */
+void channel_init(struct channel *channel, const struct channel_params *params, void *base,
+		  void *rings);
 
 /* Zeroed memory is lap 0, so the first pass over a ring is lap 1. */
 static inline uint8_t

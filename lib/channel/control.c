@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <time.h>
@@ -132,7 +133,7 @@ control_send(int socket, struct control_message *message, const struct control_f
 	union fd_buffer buffer = {0};
 
 	message->magic = CONTROL_MAGIC;
-	message->version = CHANNEL_VERSION;
+	message->version = CONTROL_VERSION;
 	if (fds != NULL && fds->count > 0) {
 		size_t len = fds->count * sizeof(int);
 
@@ -162,7 +163,7 @@ check_received(const struct control_message *message, size_t len, int flags, boo
 		return -EPIPE;
 	if (len < offsetof(struct control_message, kind) || message->magic != CONTROL_MAGIC)
 		return -EBADMSG;
-	if (message->version != CHANNEL_VERSION)
+	if (message->version != CONTROL_VERSION)
 		return -EPROTO;
 	if (len != sizeof(*message) || (flags & MSG_TRUNC) != 0)
 		return -EBADMSG;
@@ -244,6 +245,7 @@ control_await(int socket, struct control_message *message, struct control_fds *f
 
 	if (error < 0)
 		return error;
+	fd_count += channel_on_demand(&message->params);
 	if (message->status < 0)
 		error = message->status;
 	else if (fds != NULL && fds->count != fd_count)
@@ -266,6 +268,17 @@ control_call(int socket, struct control_message *message, struct control_fds *fd
 	/* A late reply would be taken for the answer to the next request. */
 	shutdown(socket, SHUT_RDWR);
 	return -ETIMEDOUT;
+}
+
+struct channel_params
+control_agree(const struct control_message *attach)
+{
+	struct channel_params params = attach->params;
+
+	params.version = MAX(MIN(attach->offer.version, CHANNEL_VERSION), 1);
+	if (params.version >= 2 && attach->offer.on_demand != 0)
+		params.flags |= CHANNEL_F_ON_DEMAND;
+	return params;
 }
 
 static int

@@ -6,13 +6,16 @@
  * handed over in two rounds, because the node must seal it against hole punching, and can do so
  * only after the client has mapped it:
  *
- *   ATTACH(params, ip)  ->  port, ip, hugepages; descriptors: memory, doorbell, wake-up
+ *   ATTACH(params, ip)  ->  params, ip; descriptors: memory, doorbell, wake-up, perhaps rings
  *   MAPPED              ->  the endpoint is live
  *   REGISTER(size)      ->  region, size; descriptor: memory
  *   MAPPED              ->  the region is live
  *   UNREGISTER(region)
  *   STAT                ->  size; descriptor: a memfd of JSON; shared, so read it with pread
  *   CAPTURE(size)       ->  descriptor: a stream of frames, cut to `size`, while the socket is open
+ *
+ * ATTACH offers the library's latest channel version, in a field that release 0.1.0 leaves 0 and
+ * ignores. The node answers with the latest that both have, in params.version.
  *
  * The doorbell is an eventfd that the client writes and the node only watches, edge-triggered. The
  * wake-up is one end of a stream socket pair, on which the node sends a byte without blocking. It
@@ -26,7 +29,8 @@
 #include "channel/channel.h"
 
 #define CONTROL_MAGIC 0x67736d75u /* "umsg" */
-#define CONTROL_FDS_MAX 3
+#define CONTROL_VERSION 1
+#define CONTROL_FDS_MAX 4
 #define CONTROL_NAME_MAX 31
 #define CONTROL_TIMEOUT_MS 10000
 
@@ -43,6 +47,7 @@ enum control_fd {
 	CONTROL_FD_MEMORY,
 	CONTROL_FD_DOORBELL,
 	CONTROL_FD_WAKEUP,
+	CONTROL_FD_RINGS, /* only with CHANNEL_F_ON_DEMAND, and beyond what a call asks for */
 };
 
 /* A request or a reply. The first two fields keep their places in every version. */
@@ -53,8 +58,16 @@ struct control_message {
 	int32_t status; /* of a reply: 0 or a negative errno */
 	uint64_t size;
 	uint32_t ip; /* network order; 0 in a request takes the node's */
-	uint16_t region;
-	uint16_t hugepages;
+	union {
+		struct {
+			uint16_t region;
+			uint16_t hugepages;
+		};
+		struct {
+			uint16_t version;
+			uint16_t on_demand; /* it would like CHANNEL_F_ON_DEMAND */
+		} offer;
+	};
 	struct channel_params params;
 };
 
@@ -98,6 +111,9 @@ int control_call(int socket, struct control_message *message, struct control_fds
 int control_ask(int socket, struct control_message *request);
 int control_await(int socket, struct control_message *message, struct control_fds *fds,
 		  unsigned int fd_count, int timeout_ms);
+
+/* The parameters of the channel that a node makes for a valid ATTACH, but for a free port. */
+struct channel_params control_agree(const struct control_message *attach);
 
 /* Gives a node's statistics, for the caller to free. Returns 0 or a negative errno. */
 int control_stat(const char *node, char **json);

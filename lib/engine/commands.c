@@ -5,32 +5,11 @@
 
 #include <rte_atomic.h>
 
+#include "engine/completions.h"
+#include "engine/runs.h"
+
 /* Commands from one endpoint in one step, so that it cannot crowd the others out. */
 #define COMMAND_BURST 128
-
-enum outcome {
-	DONE,
-	LATER,
-	INVALID,
-};
-
-/* Returns NULL unless all `len` bytes lie in one of the endpoint's regions. */
-static const uint8_t *
-resolve(const struct endpoint *endpoint, uint64_t address, uint32_t len)
-{
-	uint64_t index = address >> CHANNEL_REGION_SHIFT;
-	uint64_t offset = address & ((UINT64_C(1) << CHANNEL_REGION_SHIFT) - 1);
-
-	if (index >= CHANNEL_REGIONS)
-		return NULL;
-
-	const struct region *region = &endpoint->regions[index];
-	/* Pairs with the release in endpoint_add_region(). */
-	const uint8_t *base = __atomic_load_n(&region->base, __ATOMIC_ACQUIRE);
-
-	return base != NULL && offset < region->size && len <= region->size - offset ? base + offset
-										     : NULL;
-}
 
 static bool
 take_pieces(const struct endpoint *endpoint, const struct command *command, unsigned int max,
@@ -83,42 +62,12 @@ take_body(const struct endpoint *endpoint, const struct command *command, struct
 	}
 }
 
-/* Returns false while the table of hosts is full. No host, and 127.0.0.0/8, mean this node. */
-static inline bool
-find_peer(struct endpoint *endpoint, const struct command *command, struct peer *peer)
-{
-	bool here = command->ip == 0 || rte_be_to_cpu_32(command->ip) >> 24 == IN_LOOPBACKNET;
-	bool found = host_switch(endpoint->netif, &endpoint->last_host,
-				 here ? endpoint->netif->conf.ip : command->ip);
-
-	*peer = (struct peer){endpoint->last_host, command->port};
-	return found;
-}
-
 static inline struct op *
 free_op(const struct endpoint *endpoint, const struct command *command)
 {
 	if (command->op >= endpoint->channel.depth || endpoint->ops[command->op].state != OP_FREE)
 		return NULL;
 	return &endpoint->ops[command->op];
-}
-
-static inline uint8_t
-wake_on_for(uint8_t flags)
-{
-	return WAKE_ON_COMPLETION | ((flags & COMMAND_F_EVENT) != 0 ? WAKE_ON_EVENT : 0);
-}
-
-static inline void
-prepare_send(struct send *send, struct socket *socket, struct peer to, uint32_t len)
-{
-	send->socket = socket;
-	send->to = to;
-	send->len = len;
-	send->ready = len;
-	send->pieces = 0;
-	send->placed = 0;
-	send->token = 0;
 }
 
 static inline enum outcome
@@ -131,11 +80,14 @@ start_send(struct endpoint *endpoint, const struct command *command)
 		return INVALID;
 
 	struct send *send = &op->send;
-	struct peer to;
 
-	if (unlikely(!find_peer(endpoint, command, &to)))
+	if (unlikely(!find_peer(endpoint, command->ip, command->port, &send->to)))
 		return LATER;
-	prepare_send(send, &endpoint->socket, to, command->len);
+	send->socket = &endpoint->socket;
+	send->len = send->ready = command->len;
+	send->pieces = 0;
+	send->placed = 0;
+	send->token = 0;
 	if (command->kind == COMMAND_SEND_INLINE && command->len <= CHANNEL_INLINE_MAX)
 		memcpy(send->data, command->data, sizeof(send->data));
 	else if (!take_body(endpoint, command, send))
@@ -203,7 +155,7 @@ pass_request(struct endpoint *endpoint, const struct command *command, enum prot
 
 	if (proto->ops->request == NULL)
 		return INVALID;
-	if (!find_peer(endpoint, command, &peer))
+	if (!find_peer(endpoint, command->ip, command->port, &peer))
 		return LATER;
 	return proto->ops->request(proto, &endpoint->socket, request, peer) ? DONE : LATER;
 }
@@ -214,6 +166,9 @@ carry_out(struct endpoint *endpoint, const struct command *command)
 	if (likely(command->kind <= COMMAND_SEND_TOKEN))
 		return start_send(endpoint, command);
 	switch (command->kind) {
+	case COMMAND_RUN:
+	case COMMAND_GROWTH:
+		return endpoint_start_listing(endpoint, command);
 	case COMMAND_TOKEN_POST:
 		return post_token(endpoint, command);
 	case COMMAND_TOKEN_CANCEL:
@@ -258,84 +213,51 @@ follow_growing(struct endpoint *endpoint)
 	return grew;
 }
 
-/*
- * Takes up to `max` short messages that follow a send to the same peer, and queues them in one
- * call. It stops at anything else, valid or not, which is then left to carry_out().
- */
-static unsigned int
-take_followers(struct endpoint *endpoint, const struct command *leader, unsigned int max)
+/* Carries out the next command, which has been written. */
+static inline enum outcome
+take_command(struct endpoint *endpoint)
 {
-	const struct channel channel = endpoint->channel;
-	const uint32_t max_len =
-		RTE_MIN(endpoint->socket.max_message, (uint32_t)CHANNEL_INLINE_MAX);
-	const uint32_t start = endpoint->commands_read;
-	struct op *const ops = endpoint->ops;
-	struct send *const first = &ops[leader->op].send;
-	const struct peer to = first->to;
-	struct send *chain = NULL, **link = &chain;
-	uint32_t position = start;
+	const struct command *shared = channel_command(&endpoint->channel, endpoint->commands_read);
+	struct command command = *shared;
 
-	for (; position - start < max && channel_command_written(&channel, position); position++) {
-		const volatile struct command *shared = channel_command(&channel, position);
-		uint16_t index = shared->op;
-		uint32_t len = shared->len;
-		struct op *op = &ops[index & (channel.depth - 1)];
+	/* Keeps the compiler from reading the shared slot again in place of the copy. */
+	rte_compiler_barrier();
+	endpoint->listing = NULL;
 
-		if (shared->kind != COMMAND_SEND_INLINE || shared->ip != leader->ip ||
-		    shared->port != leader->port || len > max_len || index >= channel.depth ||
-		    op->state != OP_FREE)
-			break;
-		channel_fetch_ahead((const void *)shared, shared->count);
-		op->state = OP_SEND;
-		op->wake_on = wake_on_for(shared->flags);
-		prepare_send(&op->send, &endpoint->socket, to, len);
-		memcpy(op->send.data, (const void *)shared->data, sizeof(op->send.data));
-		*link = &op->send;
-		link = &op->send.next;
-	}
-	*link = NULL;
-	endpoint->commands_read = position;
-	endpoint->stats.unconfirmed += position - start;
-	if (chain != NULL)
-		endpoint->socket.proto->ops->follow(endpoint->socket.proto, first, chain);
-	return position - start;
+	enum outcome outcome = carry_out(endpoint, &command);
+
+	if (unlikely(outcome != DONE))
+		return outcome;
+	endpoint->commands_read++;
+	return DONE;
 }
 
 bool
 endpoint_poll(struct endpoint *endpoint)
 {
 	struct channel *channel = &endpoint->channel;
+	const uint32_t start = endpoint->commands_read;
 	bool grew = endpoint->growing_count > 0 && follow_growing(endpoint);
-	unsigned int count = 0;
+	enum outcome outcome = endpoint->broken ? LATER : DONE;
 
-	while (count < COMMAND_BURST && endpoint_command_waiting(endpoint)) {
-		struct command command = *channel_command(channel, endpoint->commands_read);
-
-		/* Keeps the compiler from reading the shared slot again in place of the copy. */
-		rte_compiler_barrier();
-
-		enum outcome outcome = endpoint->broken ? LATER : carry_out(endpoint, &command);
-
-		if (unlikely(outcome != DONE)) {
-			if (outcome == INVALID)
-				endpoint_break(endpoint);
-			break;
+	for (bool more = true; more && outcome == DONE;) {
+		/* In this order: a list is finished only once the next command has been written. */
+		more = endpoint->commands_read - start < COMMAND_BURST &&
+		       channel_command_written(channel, endpoint->commands_read);
+		if (endpoint_runs_grew(endpoint)) {
+			outcome = endpoint_follow_listing(endpoint);
+			grew |= outcome == DONE;
 		}
-		if (command.kind == COMMAND_SEND_INLINE)
-			channel_fetch_ahead(channel_command(channel, endpoint->commands_read),
-					    command.count);
-		endpoint->commands_read++;
-		count++;
-		if (command.kind == COMMAND_SEND_INLINE &&
-		    endpoint->socket.proto->ops->follow != NULL &&
-		    endpoint_command_waiting(endpoint))
-			count += take_followers(endpoint, &command, COMMAND_BURST - count);
+		if (more && outcome == DONE)
+			outcome = endpoint->broken ? LATER : take_command(endpoint);
 	}
-	if (count == 0)
+	if (unlikely(outcome == INVALID))
+		endpoint_break(endpoint);
+	if (endpoint->commands_read == start)
 		return grew;
-	/* Pairs with the acquire in ep_command_room(). */
-	__atomic_store_n(&channel->header->commands_read, endpoint->commands_read,
-			 __ATOMIC_RELEASE);
+	/* Pairs with the acquire in ep_command_room(). A slot that is watched is still in use. */
+	__atomic_store_n(&channel->header->commands_read,
+			 endpoint->commands_read - (endpoint->listing != NULL), __ATOMIC_RELEASE);
 	return true;
 }
 
@@ -350,47 +272,4 @@ endpoint_has_work(const struct endpoint *endpoint)
 			return true;
 	}
 	return endpoint_command_waiting(endpoint);
-}
-
-void
-endpoint_publish_completions(struct endpoint *endpoint)
-{
-	const struct channel channel = endpoint->channel;
-	const uint32_t count = endpoint->completed_count;
-	const uint32_t start = endpoint->completions_written;
-
-	for (uint32_t i = 0; i < count; i++) {
-		uint32_t lap = channel_lap(start + i, channel.depth_log2);
-
-		/* Pairs with the acquire in channel_completion(). */
-		__atomic_store_n(&channel.completions[(start + i) & (channel.depth - 1)],
-				 lap << COMPLETION_LAP_SHIFT | endpoint->completed[i],
-				 __ATOMIC_RELEASE);
-	}
-	endpoint->completions_written = start + count;
-	endpoint->completed_count = 0;
-}
-
-void
-endpoint_complete(struct send *send, int status)
-{
-	struct endpoint *endpoint = container_of(send->socket, struct endpoint, socket);
-	struct op *op = container_of(send, struct op, send);
-	uint32_t word = op - endpoint->ops;
-	uint8_t news = op->wake_on;
-
-	if (likely(status == 0)) {
-		endpoint->stats.sent++;
-		endpoint->stats.sent_bytes += send->len;
-	} else {
-		endpoint->stats.failed += op->state == OP_SEND;
-		word |= (uint32_t)(uint8_t)-status << COMPLETION_ERROR_SHIFT;
-		news |= WAKE_ON_EVENT;
-	}
-	endpoint->stats.unconfirmed -= op->state == OP_SEND;
-	op->state = OP_FREE;
-	endpoint_add_news(endpoint, news);
-	endpoint->completed[endpoint->completed_count++] = word;
-	if (unlikely(endpoint->completed_count == RTE_DIM(endpoint->completed)))
-		endpoint_publish_completions(endpoint);
 }

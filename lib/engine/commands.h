@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Checking an application's commands, handing them to its protocol, and completing them. */
+/* Checking an application's commands, and handing them to its protocol. */
 #ifndef UMSG_ENGINE_COMMANDS_H
 #define UMSG_ENGINE_COMMANDS_H
 
@@ -9,7 +9,5 @@
 bool endpoint_poll(struct endpoint *endpoint);
 /* Whether the application has written something that endpoint_poll() has not seen. */
 bool endpoint_has_work(const struct endpoint *endpoint);
-void endpoint_complete(struct send *send, int status);
-void endpoint_publish_completions(struct endpoint *endpoint);
 
 #endif

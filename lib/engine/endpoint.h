@@ -6,10 +6,11 @@
 #ifndef UMSG_ENGINE_ENDPOINT_H
 #define UMSG_ENGINE_ENDPOINT_H
 
-#include "channel/channel.h"
+#include "channel/runs.h"
 #include "engine/owner.h"
 #include "inet/hosts.h"
 #include "proto/proto.h"
+#include "proto/run.h"
 
 enum op_state {
 	OP_FREE,
@@ -23,6 +24,17 @@ struct op {
 	uint8_t state;
 	uint8_t wake_on; /* what its completion counts as */
 	bool growing;    /* it has an entry in endpoint.growing */
+};
+
+/* A run that the application is filling. All zeros is one that has had no command. */
+struct run {
+	struct send send; /* while `busy`, what the protocol has of it */
+	uint64_t address;
+	uint32_t ip;
+	uint16_t port;
+	uint8_t wake_on;
+	bool busy;
+	struct run_part taken; /* from its start */
 };
 
 struct region {
@@ -42,20 +54,26 @@ struct endpoint {
 	struct channel channel;
 	uint32_t commands_read;
 	uint32_t growing_count;
+	/* The last command, if it lists the growth of runs, and its list word as last acted on. */
+	const struct command *listing;
+	uint32_t list_word;
 	TAILQ_ENTRY(endpoint) link; /* in the roster's list for its state */
 	struct socket socket;
 	struct roster *roster;
 	struct netif *netif;
 	host_id last_host; /* that a command named */
 	struct op *ops;
+	struct run *runs;
 
 	uint32_t completions_written;
 	uint32_t completed_count;
 	struct inbox_slot *withheld; /* until the end of the step; channel.h says why */
 	uint32_t withheld_at;
-	uint32_t inbox_written;
+	uint32_t slots_written;
+	uint32_t inbox_runs_at;
+	uint32_t inbox_written;  /* deliveries, like the next two */
 	uint32_t inbox_read;     /* as last seen */
-	uint32_t inbox_promised; /* slots kept for the ends of partly shown messages */
+	uint32_t inbox_promised; /* kept for the ends of partly shown messages */
 	uint32_t releases_read;
 	uint32_t lent; /* receive buffers */
 	struct heap heap;
@@ -124,9 +142,18 @@ endpoint_break(struct endpoint *endpoint)
 }
 
 static inline bool
+endpoint_runs_grew(const struct endpoint *endpoint)
+{
+	return endpoint->listing != NULL &&
+	       __atomic_load_n(&endpoint->listing->len, __ATOMIC_RELAXED) != endpoint->list_word;
+}
+
+/* Whether there is a new command, or more in the last one. */
+static inline bool
 endpoint_command_waiting(const struct endpoint *endpoint)
 {
-	return channel_command_written(&endpoint->channel, endpoint->commands_read);
+	return channel_command_written(&endpoint->channel, endpoint->commands_read) ||
+	       endpoint_runs_grew(endpoint);
 }
 
 #endif

@@ -350,6 +350,12 @@ region_in_use(const struct endpoint *endpoint, const struct region *region)
 				return true;
 		}
 	}
+	for (uint32_t i = 0; i < channel_runs(endpoint->channel.depth); i++) {
+		const struct run *run = &endpoint->runs[i];
+
+		if (run->busy && region_holds(region, run->send.piece.base[0]))
+			return true;
+	}
 	return false;
 }
 

@@ -71,8 +71,9 @@ struct counters engine_counters(const struct engine *engine, unsigned int group,
 
 /* Endpoints. Any thread may create one, add its regions, read its statistics and free it. */
 
-/* `params` are valid and name the port; `memory` is channel_size() bytes of zeros. */
-struct endpoint *endpoint_create(const struct channel_params *params, void *memory, void *owner);
+/* `params` are valid and name the port. The rest is for channel_init(), and holds zeros. */
+struct endpoint *endpoint_create(const struct channel_params *params, void *memory, void *rings,
+				 void *owner);
 void endpoint_free(struct endpoint *endpoint);
 void endpoint_add_region(struct endpoint *endpoint, unsigned int region, void *base, size_t size);
 struct endpoint_stats endpoint_stats(const struct endpoint *endpoint);

@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "engine/commands.h"
+#include "engine/completions.h"
 
 /* A partly arrived message is shown again once it has grown by this much. */
 #define PARTIAL_STEP 4096
@@ -42,7 +42,7 @@ has_slots(struct endpoint *endpoint, uint32_t count)
 static inline struct inbox_slot *
 start_slot(struct endpoint *endpoint, enum inbox_kind kind, struct peer from, uint32_t len)
 {
-	struct inbox_slot *slot = channel_inbox_slot(&endpoint->channel, endpoint->inbox_written);
+	struct inbox_slot *slot = channel_inbox_slot(&endpoint->channel, endpoint->slots_written);
 
 	__builtin_prefetch(slot + CHANNEL_PREFETCH, 1);
 	slot->ahead = 0;
@@ -65,8 +65,9 @@ store_lap(const struct endpoint *endpoint, struct inbox_slot *slot, uint32_t pos
 static inline void
 publish_slot(struct endpoint *endpoint, struct inbox_slot *slot)
 {
-	uint32_t position = endpoint->inbox_written++;
+	uint32_t position = endpoint->slots_written++;
 
+	endpoint->inbox_written++;
 	if (endpoint->withheld != NULL) {
 		store_lap(endpoint, slot, position);
 	} else if ((endpoint->news & WAKE_ON_INBOX) == 0) {
@@ -82,7 +83,7 @@ void
 endpoint_publish_withheld(struct endpoint *endpoint)
 {
 	endpoint->withheld->ahead =
-		RTE_MIN(endpoint->inbox_written - endpoint->withheld_at - 1, FETCH_AHEAD_MAX);
+		RTE_MIN(endpoint->slots_written - endpoint->withheld_at - 1, FETCH_AHEAD_MAX);
 	store_lap(endpoint, endpoint->withheld, endpoint->withheld_at);
 	endpoint->withheld = NULL;
 }
@@ -142,22 +143,28 @@ claim_token(struct endpoint *endpoint, struct arrival *arrival)
 	arrival->handle = index + 1;
 }
 
+/* Returns an offset in the receive heap, or HEAP_NONE. */
+static inline uint64_t
+lend_buffer(struct endpoint *endpoint, uint32_t len)
+{
+	if (!heap_fits_open_page(&endpoint->heap, len) || endpoint->lent == CHANNEL_LENT_MAX)
+		collect_releases(endpoint);
+
+	uint64_t offset =
+		endpoint->lent < CHANNEL_LENT_MAX ? heap_alloc(&endpoint->heap, len) : HEAP_NONE;
+
+	endpoint->lent += offset != HEAP_NONE;
+	return offset;
+}
+
 static bool
 reserve(struct socket *socket, struct arrival *arrival)
 {
 	struct endpoint *endpoint = endpoint_of(socket);
-
-	if (!heap_fits_open_page(&endpoint->heap, arrival->len) ||
-	    endpoint->lent == CHANNEL_LENT_MAX)
-		collect_releases(endpoint);
-	if (endpoint->lent == CHANNEL_LENT_MAX || !has_slots(endpoint, 1))
-		return false;
-
-	uint64_t offset = heap_alloc(&endpoint->heap, arrival->len);
+	uint64_t offset = has_slots(endpoint, 1) ? lend_buffer(endpoint, arrival->len) : HEAP_NONE;
 
 	if (offset == HEAP_NONE)
 		return false;
-	endpoint->lent++;
 	arrival->data = endpoint->channel.recv_heap + offset;
 	arrival->place = NULL;
 	arrival->handle = 0;
@@ -261,6 +268,111 @@ deliver(struct socket *socket, struct peer from, const uint8_t *data, uint32_t l
 	return true;
 }
 
+/* Takes up to `max` whole records that need no buffer, as they are. */
+static inline struct run_part
+copy_short_records(uint8_t *to, const uint8_t *records, uint32_t len, uint32_t longest,
+		   uint32_t max)
+{
+	size_t at = 0;
+	uint32_t messages = 0;
+
+	for (; messages < max && at + RECORD_HEADER_LEN <= len; messages++) {
+		const size_t message_len = record_message_len(records + at);
+
+		if (message_len > longest || at + RECORD_HEADER_LEN + message_len > len)
+			break;
+		at += RECORD_HEADER_LEN + message_len;
+	}
+	if (at > 0)
+		memcpy(to, records, at);
+	return (struct run_part){at, messages};
+}
+
+/* Takes one whole record that does need a buffer. Returns its length, or 0. */
+static inline uint32_t
+copy_long_record(struct endpoint *endpoint, uint8_t *to, const uint8_t *record, uint32_t len,
+		 uint32_t longest)
+{
+	const uint32_t message_len = len >= RECORD_HEADER_LEN ? record_message_len(record) : 0;
+
+	if (message_len <= CHANNEL_INLINE_MAX || message_len > longest ||
+	    message_len > len - RECORD_HEADER_LEN)
+		return 0;
+
+	const uint64_t offset = lend_buffer(endpoint, message_len);
+	const uint32_t unit = offset / CHANNEL_RELEASE_UNIT;
+
+	if (offset == HEAP_NONE)
+		return 0;
+	memcpy(endpoint->channel.recv_heap + offset, record + RECORD_HEADER_LEN, message_len);
+	run_put_header(to, message_len);
+	memcpy(to + RECORD_HEADER_LEN, &unit, sizeof(unit));
+	return RECORD_HEADER_LEN + message_len;
+}
+
+static inline uint32_t
+free_slots(struct endpoint *endpoint, uint32_t wanted)
+{
+	if (has_slots(endpoint, wanted))
+		return wanted;
+	return endpoint->channel.depth - endpoint->inbox_promised -
+	       (endpoint->inbox_written - endpoint->inbox_read);
+}
+
+static struct run_part
+deliver_run(struct socket *socket, struct peer from, const uint8_t *records, uint32_t len,
+	    uint32_t longest)
+{
+	struct endpoint *endpoint = endpoint_of(socket);
+	uint8_t *const ring = endpoint->channel.inbox_runs;
+	struct run_part taken = {0};
+
+	if (ring == NULL)
+		return taken;
+
+	const uint32_t max = free_slots(endpoint, INBOX_RUN_MESSAGES);
+	const uint32_t start = endpoint->inbox_runs_at;
+	uint32_t end = start;
+
+	for (;;) {
+		struct run_part part = copy_short_records(
+			ring + end, records + taken.len, len - taken.len,
+			RTE_MIN(longest, (uint32_t)CHANNEL_INLINE_MAX), max - taken.messages);
+
+		end += part.len;
+		taken.len += part.len;
+		taken.messages += part.messages;
+
+		uint32_t long_len =
+			taken.messages < max
+				? copy_long_record(endpoint, ring + end, records + taken.len,
+						   len - taken.len, longest)
+				: 0;
+
+		if (long_len == 0)
+			break;
+		end += RECORD_HEADER_LEN + sizeof(uint32_t);
+		taken.len += long_len;
+		taken.messages++;
+	}
+	if (taken.messages == 0)
+		return taken;
+
+	struct inbox_slot *slot = start_slot(endpoint, INBOX_RUN, from, taken.messages);
+
+	slot->offset = start;
+	slot->placed = end - start;
+	publish_slot(endpoint, slot);
+	end = RTE_ALIGN_CEIL(end, CHANNEL_CACHE_LINE);
+	endpoint->inbox_runs_at =
+		end + INBOX_RUN_SIZE_MAX <= channel_inbox_runs_size(endpoint->channel.depth) ? end
+											     : 0;
+	endpoint->inbox_written += taken.messages - 1;
+	endpoint->stats.received += taken.messages;
+	endpoint->stats.received_bytes += run_payload(taken);
+	return taken;
+}
+
 static uint64_t
 room(struct socket *socket)
 {
@@ -312,6 +424,7 @@ pin(struct socket *socket, const uint8_t *bytes)
 
 const struct socket_ops endpoint_socket_ops = {
 	.deliver = deliver,
+	.deliver_run = deliver_run,
 	.reserve = reserve,
 	.progress = progress,
 	.commit = commit,
@@ -320,5 +433,6 @@ const struct socket_ops endpoint_socket_ops = {
 	.unread = unread,
 	.event = event,
 	.complete = endpoint_complete,
+	.complete_part = endpoint_complete_part,
 	.pin = pin,
 };

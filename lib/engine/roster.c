@@ -4,6 +4,7 @@
 #include <rte_prefetch.h>
 
 #include "engine/commands.h"
+#include "engine/completions.h"
 #include "engine/inbox.h"
 
 #define IDLE_AFTER (500 * MICROSECOND)
@@ -282,6 +283,12 @@ roster_prepare_sleep(struct roster *roster)
 	while ((endpoint = LIST_FIRST(&roster->unarmed)) != NULL) {
 		LIST_REMOVE(endpoint, unarmed_link);
 		move_to(endpoint, ENDPOINT_IDLE);
+		/* A run grows with no fence, so this look can miss it. The first after the sleep
+		 * cannot. */
+		if (endpoint->listing != NULL) {
+			TAILQ_REMOVE(&roster->lists[ENDPOINT_IDLE], endpoint, link);
+			TAILQ_INSERT_HEAD(&roster->lists[ENDPOINT_IDLE], endpoint, link);
+		}
 		endpoint->armed = true;
 		endpoint->sleep_number += WAKE_NUMBER_STEP;
 		__atomic_store_n(&endpoint->channel.header->engine_asleep,

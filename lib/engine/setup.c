@@ -8,15 +8,16 @@
 
 static_assert(SEND_PIECES == CHANNEL_PIECES && SEND_INLINE_MAX == CHANNEL_INLINE_MAX,
 	      "a send holds any command");
+static_assert(RECORD_HEADER_LEN == RUN_HEADER_LEN, "a channel's runs are a protocol's");
 
 struct endpoint *
-endpoint_create(const struct channel_params *params, void *memory, void *owner)
+endpoint_create(const struct channel_params *params, void *memory, void *rings, void *owner)
 {
 	struct endpoint *endpoint = calloc(1, sizeof(*endpoint));
 
 	if (endpoint == NULL)
 		return NULL;
-	channel_init(&endpoint->channel, params, memory);
+	channel_init(&endpoint->channel, params, memory, rings);
 	endpoint->regions[0] = (struct region){memory, endpoint->channel.size};
 	endpoint->owner = owner;
 	endpoint->transport = params->transport;
@@ -34,7 +35,9 @@ endpoint_create(const struct channel_params *params, void *memory, void *owner)
 		.peer_events = (params->flags & CHANNEL_F_PEER_EVENTS) != 0,
 	};
 	endpoint->ops = calloc(params->depth, sizeof(*endpoint->ops));
-	if (endpoint->ops == NULL || heap_init(&endpoint->heap, params->recv_heap) < 0) {
+	endpoint->runs = calloc(channel_runs(params->depth), sizeof(*endpoint->runs));
+	if (endpoint->ops == NULL || endpoint->runs == NULL ||
+	    heap_init(&endpoint->heap, params->recv_heap) < 0) {
 		endpoint_free(endpoint);
 		return NULL;
 	}
@@ -47,6 +50,7 @@ endpoint_free(struct endpoint *endpoint)
 	if (endpoint == NULL)
 		return;
 	heap_destroy(&endpoint->heap);
+	free(endpoint->runs);
 	free(endpoint->ops);
 	free(endpoint);
 }

@@ -13,6 +13,7 @@ struct builder {
 	uint8_t *at;
 	uint8_t *summed; /* `sum` covers the frame up to here */
 	uint32_t sum;
+	bool spoiled; /* a run had nonsense in it */
 };
 
 static inline bool
@@ -26,6 +27,7 @@ begin_frame(struct native *native, struct builder *frame, const struct route *ro
 	frame->common = (struct wire_common *)frame->summed;
 	frame->at = frame->summed + sizeof(*frame->common);
 	frame->sum = 0;
+	frame->spoiled = false;
 	frame->netif = native->netif;
 	frame->route = route;
 	*frame->common = (struct wire_common){

@@ -72,7 +72,7 @@ bulk_repeat(struct native *native, struct flow *flow, unsigned int max, uint64_t
 	struct sender *tx = &flow->tx;
 	struct send *send = tx->cursor;
 
-	if (route.local || tx->last->send != send)
+	if (route.local || tx->last->send != send || send->is_run)
 		return 0;
 
 	const struct rte_mbuf *model = wire->frames[wire->count - 1];

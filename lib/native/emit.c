@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "native/emit.h"
 
+#include <rte_prefetch.h>
+
 #include "native/builder.h"
 #include "native/bulk.h"
 #include "native/sender.h"
@@ -113,24 +115,77 @@ append_body(struct builder *frame, const struct send *send, uint32_t offset, uin
 	frame->summed = frame->at;
 }
 
-/* Adds whole short messages while there is room to copy each at a fixed length. */
-static inline struct send *
-append_short_run(struct builder *frame, struct send *send, const uint8_t *end, uint64_t now)
+/* A message that is in its send is copied at a fixed length, where there is room for that. */
+static inline bool
+append_short(struct builder *frame, const struct send *send, uint32_t room)
 {
-	uint8_t *at = frame->at;
+	if (send->pieces != 0 || send->token != 0 || room < RECORD_HEADER_LEN + sizeof(send->data))
+		return false;
+	((struct wire_record *)frame->at)->len = rte_cpu_to_be_32(send->len);
+	memcpy(frame->at + RECORD_HEADER_LEN, send->data, sizeof(send->data));
+	frame->at += RECORD_HEADER_LEN + send->len;
+	return true;
+}
 
-	for (; send != NULL && send->pieces == 0 && send->token == 0 &&
-	       at + sizeof(struct wire_record) + sizeof(send->data) <= end;
-	     send = send->next) {
-		uint32_t len = send->len;
+/* Where a frame that has `room` for a run's bytes from `offset` ends. An `empty` one gets some. */
+static uint32_t
+cut_run(struct builder *frame, struct send *run, uint32_t offset, uint32_t room, bool empty)
+{
+	uint32_t limit = RTE_MIN(offset + room, run->len);
+	uint32_t start = run->walked <= offset ? run->walked : 0;
 
-		send->stamp = RTE_MIN(send->stamp, now);
-		((struct wire_record *)at)->len = rte_cpu_to_be_32(len);
-		memcpy(at + sizeof(struct wire_record), send->data, sizeof(send->data));
-		at += sizeof(struct wire_record) + len;
+	/* The walk would take the writer's cache lines one by one. */
+	for (uint32_t at = offset; at < limit; at += RTE_CACHE_LINE_SIZE)
+		rte_prefetch0(run->piece.base[0] + at);
+	start += run_walk(run, start, limit).len;
+	run->walked = start;
+	if (start == limit)
+		return limit;
+
+	uint64_t end = run_record_end(run, start);
+
+	frame->spoiled |= end > run->len;
+	if (start < offset || (start == offset && empty) ||
+	    (limit - start >= RECORD_HEADER_LEN && end - start > RECORD_HEADER_LEN + UNSPLIT_MAX))
+		return limit;
+	return start;
+}
+
+/* These two add what fits of a send from `offset`, and return whether that was the rest of it. */
+
+static bool
+append_run(struct builder *frame, struct send *run, uint32_t offset, uint32_t room, bool empty)
+{
+	uint32_t end = cut_run(frame, run, offset, room, empty);
+
+	if (end > offset)
+		append_body(frame, run, offset, end - offset, false);
+	return end == run->len;
+}
+
+static inline bool
+append_message(struct builder *frame, struct send *send, uint32_t offset, uint32_t room, bool empty)
+{
+	if (offset == 0 && append_short(frame, send, room))
+		return true;
+
+	uint32_t header = record_header_len(send);
+
+	if (offset == 0) {
+		if (room < header + (!empty && send->len <= UNSPLIT_MAX ? send->len : 0))
+			return false;
+		append_record_header(frame, send);
+		offset = header;
+		room -= header;
 	}
-	frame->at = at;
-	return send;
+	offset -= header;
+
+	uint32_t len = RTE_MIN(send->ready - offset, room);
+
+	if (len > 0)
+		append_body(frame, send, offset, len,
+			    len == room || offset + len < send->len || send->next == NULL);
+	return offset + len == send->len;
 }
 
 /*
@@ -146,34 +201,27 @@ append_stream(struct builder *frame, struct send **cursor, uint64_t seq, uint32_
 	const uint8_t *end = start + room;
 	uint32_t offset = seq - send->seq;
 
-	while (offset != 0 || (send = append_short_run(frame, send, end, now)) != NULL) {
-		uint32_t header = record_header_len(send);
-		uint32_t left = end - frame->at;
+	for (; send != NULL; send = send->next, offset = 0) {
+		const uint8_t *at = frame->at;
+		bool ended = send->is_run
+				     ? append_run(frame, send, offset, end - at, at == start)
+				     : append_message(frame, send, offset, end - at, at == start);
 
-		if (offset == 0) {
-			if (left < header + (frame->at != start && send->len <= UNSPLIT_MAX
-						     ? send->len
-						     : 0))
-				break;
-			append_record_header(frame, send);
+		if (frame->at != at)
 			send->stamp = RTE_MIN(send->stamp, now);
-			offset = header;
-			left -= header;
-		}
-		offset -= header;
-
-		uint32_t len = RTE_MIN(send->ready - offset, left);
-
-		if (len > 0)
-			append_body(frame, send, offset, len,
-				    len == left || offset + len < send->len || send->next == NULL);
-		if (offset + len < send->len)
+		if (!ended)
 			break;
-		send = send->next;
-		offset = 0;
 	}
 	*cursor = send;
 	return frame->at - start;
+}
+
+static inline uint8_t
+boundary_flag(const struct send *send, uint64_t seq)
+{
+	return seq == send->seq || (send->is_run && seq == send->seq + send->walked)
+		       ? WIRE_F_BOUNDARY
+		       : 0;
 }
 
 static inline uint32_t
@@ -211,7 +259,7 @@ emit_new(struct native *native, struct flow *flow)
 	struct sender *tx = &flow->tx;
 	struct receiver *rx = &flow->rx;
 	uint64_t now = native->netif->now;
-	uint8_t flags = tx->next == tx->cursor->seq ? WIRE_F_BOUNDARY : 0;
+	uint8_t flags = boundary_flag(tx->cursor, tx->next);
 	struct builder frame;
 
 	if (!begin_frame(native, &frame, &flow->route, flow->port, flow->peer.port))
@@ -233,6 +281,9 @@ emit_new(struct native *native, struct flow *flow)
 	if (tx->cursor != NULL)
 		flags |= may_send(tx) ? WIRE_F_MORE : WIRE_F_MORE | WIRE_F_URGENT;
 	end_frame(native, &frame, &flow->route, flags);
+	/* The receiver would end each stream that had it, for ever. */
+	if (unlikely(frame.spoiled))
+		sender_abort(native, flow, -EBADMSG);
 	return true;
 }
 
@@ -251,7 +302,7 @@ emit_repair(struct native *native, struct flow *flow, struct segment *segment)
 
 		if (!begin_frame(native, &frame, &flow->route, flow->port, flow->peer.port))
 			return false;
-		flags |= seq == cursor->seq ? WIRE_F_BOUNDARY : 0;
+		flags |= boundary_flag(cursor, seq);
 		flags |= append_data_header(native, flow, &frame, seq);
 		done += append_stream(&frame, &cursor, seq,
 				      RTE_MIN(segment->len - done, frame_room(flow, &frame)), now);

@@ -113,7 +113,7 @@ run_sender(struct native *native, struct flow *flow)
 	if (silence >= tx->head->socket->timeout && tx->unanswered >= PROBES_BEFORE_TIMEOUT) {
 		native->count.timeouts++;
 		sender_abort(native, flow, flow->route.mtu != 0 ? -ETIMEDOUT : -EHOSTUNREACH);
-		return NEVER;
+		return tx->head != NULL ? tx->probe_due : NEVER;
 	}
 	if (silence >= DOUBT_ROUTE_AFTER && tx->unanswered >= PROBES_BEFORE_TIMEOUT)
 		netif_doubt(native->netif, flow->peer.host);

@@ -5,7 +5,7 @@
 
 #include "native/congestion.h"
 #include "native/wire.h"
-#include "proto/socket.h"
+#include "proto/run.h"
 
 /* A send's `stamp` is when it was first put in a frame, and this until then. */
 #define UNSENT NEVER
@@ -30,7 +30,8 @@ struct segment {
 /* Offsets in the stream: pair.confirmed <= next <= highest <= end. */
 struct sender {
 	struct send *head, *tail;
-	struct send *cursor; /* holds `next`; NULL when all is sent */
+	struct send *later, *later_tail; /* of other sockets, which wait for streams of their own */
+	struct send *cursor;             /* holds `next`; NULL when all is sent */
 	struct segment *first, *last;
 	uint64_t next, highest, end;
 	uint64_t limit;    /* of the grant */
@@ -56,9 +57,12 @@ struct sender {
 	struct congestion congestion;
 };
 
+/* What the protocol puts before a send's bytes. A run has its headers in it. */
 static inline uint32_t
 record_header_len(const struct send *send)
 {
+	if (send->is_run)
+		return 0;
 	return send->token != 0 ? sizeof(struct wire_token_record) : sizeof(struct wire_record);
 }
 

@@ -47,9 +47,9 @@ receiver_target(const struct flow *flow, const struct wire_frame *frame)
 }
 
 static inline void
-count_delivery(struct native *native, uint32_t len)
+count_delivery(struct native *native, uint32_t messages, uint32_t len)
 {
-	native->count.messages_delivered++;
+	native->count.messages_delivered += messages;
 	native->count.bytes_delivered += len;
 }
 
@@ -68,7 +68,7 @@ continue_message(struct native *native, struct flow *flow, struct wire_frame *in
 	if (rx->filled + len == total) {
 		if (!socket_commit(rx->socket, &rx->waiter, &rx->arrival))
 			return BLOCKED;
-		count_delivery(native, total);
+		count_delivery(native, 1, total);
 		rx->socket = NULL;
 	}
 	rx->filled += len;
@@ -121,6 +121,19 @@ begin_long_message(struct native *native, struct flow *flow, struct socket *sock
 	return FLOWING;
 }
 
+/* Returns false if the socket took nothing. */
+static __rte_noinline bool
+deliver_run(struct native *native, struct flow *flow, struct socket *socket,
+	    struct wire_frame *input)
+{
+	struct run_part taken =
+		socket_deliver_run(socket, &flow->rx.waiter, flow->peer, input->bytes, input->len);
+
+	count_delivery(native, taken.messages, run_payload(taken));
+	wire_take(input, taken.len);
+	return taken.len > 0;
+}
+
 static inline enum flow_state
 begin_message(struct native *native, struct flow *flow, struct socket *socket,
 	      struct wire_frame *input)
@@ -134,13 +147,15 @@ begin_message(struct native *native, struct flow *flow, struct socket *socket,
 
 	if (len > input->len - sizeof(*record) || len > socket->max_message)
 		return begin_long_message(native, flow, socket, input);
+	if (sizeof(*record) + len < input->len && deliver_run(native, flow, socket, input))
+		return FLOWING;
 	if (unlikely(!socket_deliver(socket, &flow->rx.waiter, flow->peer,
 				     input->bytes + sizeof(*record), len))) {
 		flow->rx.arrival = (struct arrival){.from = flow->peer, .len = len};
 		flow->rx.header_len = sizeof(*record);
 		return BLOCKED;
 	}
-	count_delivery(native, len);
+	count_delivery(native, 1, len);
 	input->bytes += sizeof(*record) + len;
 	input->len -= sizeof(*record) + len;
 	return FLOWING;

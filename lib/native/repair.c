@@ -204,8 +204,11 @@ repair_take_ack(struct native *native, struct flow *flow, const struct wire_ack 
 		tx->heard_at = now;
 		tx->unanswered = 0;
 	}
-	if (tx->head == NULL)
+	if (tx->head == NULL) {
+		if (unlikely(tx->later != NULL))
+			sender_restart(native, flow);
 		return;
+	}
 	repair_find_losses(native, flow);
 	tx->probe_due = now + sender_probe_timeout(tx);
 	flow_wake_by(native, flow, tx->probe_due);

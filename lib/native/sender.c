@@ -26,6 +26,7 @@ begin_stream(struct native *native, struct flow *flow)
 {
 	struct sender *tx = &flow->tx;
 
+	flow->pair->tx_generation = tx->head->socket->generation;
 	flow->pair->tx_stream = netif_random(native->netif) | 1;
 	flow->pair->confirmed = 0;
 	tx->next = tx->highest = tx->end = 0;
@@ -54,48 +55,88 @@ begin_waiting(struct native *native, struct flow *flow)
 	flow_wake_by(native, flow, tx->probe_due);
 }
 
+/*
+ * A stream carries the messages of one holder of the port. Otherwise a record that one had left
+ * unfinished, by writing nonsense in a run, would swallow the messages of the next.
+ */
 void
 sender_enqueue(struct native *native, struct flow *flow, struct send *send)
 {
 	struct sender *tx = &flow->tx;
 
-	if (tx->head != NULL) {
-		tx->tail->next = send;
-	} else {
-		tx->head = send;
-		if (unlikely(flow->pair->tx_stream == 0))
-			begin_stream(native, flow);
-		begin_waiting(native, flow);
-	}
-	tx->tail = send;
 	send->next = NULL;
-	send->seq = tx->end;
 	send->stamp = UNSENT;
 	send->owner = flow;
+	if (tx->head == NULL) {
+		tx->head = send;
+		if (unlikely(flow->pair->tx_stream == 0 ||
+			     flow->pair->tx_generation != send->socket->generation))
+			begin_stream(native, flow);
+		begin_waiting(native, flow);
+	} else if (likely(tx->head->socket == send->socket)) {
+		tx->tail->next = send;
+	} else {
+		*(tx->later != NULL ? &tx->later_tail->next : &tx->later) = send;
+		tx->later_tail = send;
+		return;
+	}
+	tx->tail = send;
+	send->seq = tx->end;
 	tx->end = record_end(send);
 	if (tx->cursor == NULL)
 		tx->cursor = send;
 	flow_ready(native, flow);
 }
 
-/* The send before these has just been queued, so the flow is ready and the cursor before them. */
-void
-sender_follow(struct proto *proto __rte_unused, struct send *leader, struct send *list)
+bool
+sender_extend(struct proto *proto, struct send *run, struct run_part more)
 {
-	struct flow *flow = leader->owner;
-	struct send *tail = flow->tx.tail;
-	uint64_t end = flow->tx.end;
+	struct flow *flow = run->owner;
+	struct sender *tx = &flow->tx;
 
-	tail->next = list;
-	for (struct send *send = list; send != NULL; send = send->next) {
-		send->seq = end;
-		send->stamp = UNSENT;
-		send->owner = flow;
-		end += sizeof(struct wire_record) + send->len;
-		tail = send;
+	if (likely(run == tx->tail)) {
+		tx->end += more.len;
+		if (tx->cursor == NULL)
+			tx->cursor = run;
+		flow_ready(native_of(proto), flow);
+	} else if (run->socket == tx->head->socket) {
+		return false;
 	}
-	flow->tx.tail = tail;
-	flow->tx.end = end;
+	run_extend(run, more);
+	return true;
+}
+
+static inline void
+count_ended(struct native *native, struct run_part part, int status)
+{
+	if (likely(status == 0)) {
+		native->count.messages_sent += part.messages;
+		native->count.bytes_sent += run_payload(part);
+	} else {
+		native->count.messages_failed += part.messages;
+	}
+}
+
+/* Ends the first send of a list. */
+static inline void
+end_first(struct native *native, struct send **list, int status)
+{
+	struct send *send = *list;
+
+	*list = send->next;
+	count_ended(native, send_as_records(send), status);
+	send->socket->ops->complete(send, status);
+}
+
+/* Ends a run's messages that lie within `limit` bytes, which are not all. */
+static void
+end_part(struct native *native, struct send *run, uint32_t limit, int status)
+{
+	struct run_part part = run_cut_off(run, limit);
+
+	count_ended(native, part, status);
+	if (part.messages > 0)
+		run->socket->ops->complete_part(run, part, status);
 }
 
 static void
@@ -116,14 +157,16 @@ sender_confirm(struct native *native, struct flow *flow, uint64_t delivered)
 	struct sender *tx = &flow->tx;
 	struct send *send;
 
-	while ((send = tx->head) != NULL && record_end(send) <= delivered) {
-		tx->head = send->next;
-		native->count.messages_sent++;
-		native->count.bytes_sent += send->len;
-		send->socket->ops->complete(send, 0);
+	while ((send = tx->head) != NULL && record_end(send) <= delivered)
+		end_first(native, &tx->head, 0);
+	if (send != NULL && send->is_run && delivered > send->seq) {
+		end_part(native, send, delivered - send->seq, 0);
+		if (send->seq == tx->highest)
+			send->stamp = UNSENT;
 	}
 	/* No honest receiver stops inside a header, and no frame can start there. */
-	if (send != NULL && delivered < send->seq + record_header_len(send))
+	if (send != NULL &&
+	    delivered < send->seq + RTE_MAX(record_header_len(send), RECORD_HEADER_LEN))
 		delivered = send->seq;
 	flow->pair->confirmed = delivered;
 	while (tx->first != NULL && tx->first->seq + tx->first->len <= delivered)
@@ -158,15 +201,9 @@ sender_rewind(struct native *native, struct flow *flow)
 	flow_ready(native, flow);
 }
 
-/* Moves the queue, none of which has been delivered, to a new stream. */
-void
-sender_restart(struct native *native, struct flow *flow)
+static void
+enqueue_all(struct native *native, struct flow *flow, struct send *send)
 {
-	struct send *send = flow->tx.head;
-
-	flow->tx.head = NULL;
-	flow->pair->tx_stream = 0;
-	sender_rewind(native, flow);
 	while (send != NULL) {
 		struct send *next = send->next;
 
@@ -175,22 +212,37 @@ sender_restart(struct native *native, struct flow *flow)
 	}
 }
 
+/* Moves the queue, none of which has been delivered, to a new stream. */
+void
+sender_restart(struct native *native, struct flow *flow)
+{
+	struct send *head = flow->tx.head, *later = flow->tx.later;
+
+	flow->tx.head = flow->tx.later = NULL;
+	flow->pair->tx_stream = 0;
+	sender_rewind(native, flow);
+	enqueue_all(native, flow, head);
+	enqueue_all(native, flow, later);
+}
+
 /* The stream cannot go on without the message: a restart must follow. */
 void
 sender_fail_head(struct native *native, struct flow *flow, int error)
 {
 	struct send *send = flow->tx.head;
+	uint64_t end = send->is_run ? run_record_end(send, 0) : UINT64_MAX;
 
-	flow->tx.head = send->next;
-	native->count.messages_failed++;
-	send->socket->ops->complete(send, error);
+	if (end < send->len)
+		end_part(native, send, end, error);
+	else
+		end_first(native, &flow->tx.head, error);
 }
 
 void
 sender_fail(struct native *native, struct flow *flow, int error)
 {
 	while (flow->tx.head != NULL)
-		sender_fail_head(native, flow, error);
+		end_first(native, &flow->tx.head, error);
 	flow->pair->failure = -error;
 	flow->tx.cookie = 0;
 	sender_restart(native, flow);
@@ -212,33 +264,23 @@ sender_abort(struct native *native, struct flow *flow, int error)
 	sender_fail(native, flow, error);
 }
 
-/* The port's next holder may have queued behind the messages of this one, which come first. */
 void
 sender_release(struct native *native, struct flow *flow, const struct socket *socket)
 {
 	struct sender *tx = &flow->tx;
-	struct send **link = &tx->head;
-	bool ambiguous = false;
-	bool any = false;
 
-	for (const struct send *send = tx->head; send != NULL; send = send->next) {
-		any |= send->socket == socket;
-		ambiguous |= send->socket != socket && send->stamp != UNSENT;
+	for (struct send **link = &tx->later; *link != NULL;) {
+		if ((*link)->socket == socket) {
+			end_first(native, link, -ECANCELED);
+		} else {
+			tx->later_tail = *link;
+			link = &(*link)->next;
+		}
 	}
-	if (!any)
+	if (tx->head == NULL || tx->head->socket != socket)
 		return;
 	tell_receiver(native, flow);
-	while (*link != NULL) {
-		struct send *send = *link;
-
-		if (send->socket != socket && !ambiguous) {
-			link = &send->next;
-			continue;
-		}
-		*link = send->next;
-		native->count.messages_failed++;
-		send->socket->ops->complete(send,
-					    send->socket == socket ? -ECANCELED : -ECONNRESET);
-	}
+	while (tx->head != NULL)
+		end_first(native, &tx->head, -ECANCELED);
 	sender_restart(native, flow);
 }

@@ -9,7 +9,7 @@
 
 uint64_t sender_probe_timeout(const struct sender *tx);
 void sender_enqueue(struct native *native, struct flow *flow, struct send *send);
-void sender_follow(struct proto *proto, struct send *leader, struct send *list);
+bool sender_extend(struct proto *proto, struct send *run, struct run_part more);
 void sender_confirm(struct native *native, struct flow *flow, uint64_t delivered);
 void sender_rewind(struct native *native, struct flow *flow);
 void sender_restart(struct native *native, struct flow *flow);

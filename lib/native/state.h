@@ -35,6 +35,7 @@ struct pair {
 	uint64_t delivered;
 	struct flow *flow;
 	uint64_t used_at;
+	uint32_t tx_generation; /* of the socket whose stream it is */
 	uint32_t rtt;
 	uint8_t failure; /* the errno of its last messages, until the peer is heard again */
 	bool too_long;   /* why the incoming stream ended */

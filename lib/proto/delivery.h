@@ -36,6 +36,20 @@ socket_admits(const struct socket *socket, const struct waiter *waiter, uint32_t
 	return likely(len <= socket->queue.passing_max) || waiter == socket->queue.served;
 }
 
+/* Takes what it can, and never queues the waiter: offer the rest one message at a time. */
+static inline struct run_part
+socket_deliver_run(struct socket *socket, const struct waiter *waiter, struct peer from,
+		   const uint8_t *records, uint32_t len)
+{
+	uint32_t longest = socket_admits(socket, waiter, socket->max_message)
+				   ? socket->max_message
+				   : socket->queue.passing_max;
+
+	if (socket->ops->deliver_run == NULL)
+		return (struct run_part){0};
+	return socket->ops->deliver_run(socket, from, records, len, longest);
+}
+
 static inline bool
 socket_deliver(struct socket *socket, struct waiter *waiter, struct peer from, const uint8_t *data,
 	       uint32_t len)

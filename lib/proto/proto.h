@@ -74,10 +74,10 @@ struct proto_ops {
 	/* Returns false when a table is full: offer it again later. It may complete at once. */
 	bool (*send)(struct proto *proto, struct send *send);
 	/*
-	 * Optional, where send() never completes at once. Queues a list of sends that have no token
-	 * right behind `leader`, which send() has just taken, and which has their socket and peer.
+	 * Optional: a protocol that has it takes runs. Lengthens one, or returns false if another
+	 * send has been queued behind it.
 	 */
-	void (*follow)(struct proto *proto, struct send *leader, struct send *list);
+	bool (*extend)(struct proto *proto, struct send *run, struct run_part more);
 	/* A send's `ready` has risen. */
 	void (*grown)(struct proto *proto, struct send *send);
 	/* Optional. Returns false when a table is full. */

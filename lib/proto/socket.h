@@ -44,7 +44,10 @@ key_port(uint64_t key)
 	return (uint16_t)key;
 }
 
-/* A message going out. It is the protocol's from proto_ops.send until socket_ops.complete. */
+/*
+ * A message going out, or a run of them (run.h). It is the protocol's from proto_ops.send until
+ * socket_ops.complete.
+ */
 struct send {
 	struct send *next; /* for the protocol's use, like the next three */
 	uint64_t seq;
@@ -53,10 +56,15 @@ struct send {
 	struct socket *socket;
 	struct peer to;
 	uint32_t len;
-	uint32_t ready;  /* bytes that may be read; below `len` while it is being written */
-	uint8_t pieces;  /* 0: the bytes are in `data` */
-	uint32_t placed; /* with a token, how many of the last bytes go to its buffer */
-	uint64_t token;  /* 0: none */
+	uint32_t ready; /* bytes that may be read; below `len` while it is being written */
+	uint8_t pieces; /* 0: the bytes are in `data` */
+	bool is_run;
+	uint16_t messages; /* in a run, as whoever wrote it says */
+	union {
+		uint32_t placed; /* with a token, how many of the last bytes go to its buffer */
+		uint32_t walked; /* in a run, where some record starts */
+	};
+	uint64_t token; /* 0: none */
 	union {
 		uint8_t data[SEND_INLINE_MAX];
 		struct {
@@ -64,6 +72,12 @@ struct send {
 			uint32_t len[SEND_PIECES];
 		} piece;
 	};
+};
+
+/* Some whole records of a run. */
+struct run_part {
+	uint32_t len;
+	uint32_t messages;
 };
 
 /* A message coming in over several frames. It stays at one address from reserve to its end. */
@@ -117,6 +131,12 @@ enum peer_event {
 struct socket_ops {
 	/* Delivers a message that lies whole in a checked frame. */
 	bool (*deliver)(struct socket *socket, struct peer from, const uint8_t *data, uint32_t len);
+	/*
+	 * Optional. Delivers the leading records of a checked frame (run.h), while they are whole,
+	 * find room and have no message over `longest`. Returns the bytes and messages it took.
+	 */
+	struct run_part (*deliver_run)(struct socket *socket, struct peer from,
+				       const uint8_t *records, uint32_t len, uint32_t longest);
 	bool (*reserve)(struct socket *socket, struct arrival *arrival);
 	/* The first `filled` bytes are checked. Call it only if socket.partial is set. */
 	void (*progress)(struct socket *socket, struct arrival *arrival, uint32_t filled);
@@ -132,6 +152,8 @@ struct socket_ops {
 	bool (*event)(struct socket *socket, struct peer peer, enum peer_event event, int status);
 	/* A send is confirmed (0) or has failed (a negative errno). */
 	void (*complete)(struct send *send, int status);
+	/* Needed with runs. The same for the first messages of one, which have been cut off it. */
+	void (*complete_part)(struct send *run, struct run_part part, int status);
 	/* Optional. If the port can read a send's `bytes`, returns a reference for one mbuf. */
 	struct rte_mbuf_ext_shared_info *(*pin)(struct socket *socket, const uint8_t *bytes);
 };

@@ -9,6 +9,8 @@
 #define SHARE_HALVINGS 16
 /* What a peer may hold however crowded the endpoint is, where send memory can grow. */
 #define ALLOWANCE (64u << 10)
+/* A longer message gains little by sharing a frame. */
+#define RUN_MESSAGE_MAX 2048u
 /* Healthy peers give memory back within this time, so a call waits that long to take more. */
 #define GROW_AFTER_MS 100
 
@@ -66,9 +68,17 @@ may_take_ops(const struct rte_umsg_ep *ep, const struct ep_peer *peer, uint32_t 
 		peer->ops + before_last == 0);
 }
 
-/* Returns a buffer for a copy, or HEAP_NONE. */
+static inline void
+count_copied(struct rte_umsg_ep *ep, size_t len)
+{
+	uint64_t *total = &ep->channel.header->copied_bytes;
+
+	__atomic_store_n(total, *total + len, __ATOMIC_RELAXED);
+}
+
+/* Returns a buffer for copies of a peer's messages, or HEAP_NONE. */
 static inline uint64_t
-take_buffer(struct rte_umsg_ep *ep, const struct ep_peer *peer, size_t len, bool may_grow)
+take_copy_buffer(struct rte_umsg_ep *ep, struct ep_peer *peer, size_t len, bool may_grow)
 {
 	bool entitled =
 		peer->bytes == 0 || (ep->overflow_allowed && peer->bytes + len <= ALLOWANCE);
@@ -81,11 +91,26 @@ take_buffer(struct rte_umsg_ep *ep, const struct ep_peer *peer, size_t len, bool
 	uint64_t buffer = heap_alloc(&ep->heap, len);
 
 	if (buffer == HEAP_NONE && entitled && ep->overflow_allowed)
-		return ep_overflow_alloc(ep, len, may_grow);
+		buffer = ep_overflow_alloc(ep, len, may_grow);
+	if (buffer != HEAP_NONE) {
+		peer->bytes += len;
+		ep->copies_size += heap_footprint(len);
+	}
 	return buffer;
 }
 
-/* Takes an operation and `copied` bytes of send memory for a message, and starts its command. */
+static inline void
+free_copy_buffer(struct rte_umsg_ep *ep, struct ep_peer *peer, uint64_t buffer, size_t len)
+{
+	peer->bytes -= len;
+	ep->copies_size -= heap_footprint(len);
+	heap_free(ep_buffer_heap(ep, buffer), buffer_offset(buffer));
+}
+
+/*
+ * Takes an operation, as may_take_ops() has allowed, and `copied` bytes of send memory for a
+ * message that goes alone, and starts its command. Returns NULL if there is no memory.
+ */
 static inline struct ep_op *
 admit(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_addr *to, size_t len,
       size_t copied, bool may_grow)
@@ -94,19 +119,17 @@ admit(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_addr *
 	struct command *command = ep_command(ep);
 	uint64_t buffer = HEAP_NONE;
 
-	if (!may_take_ops(ep, peer, 1))
-		return NULL;
 	if (copied > 0) {
-		buffer = take_buffer(ep, peer, copied, may_grow);
+		buffer = take_copy_buffer(ep, peer, copied, may_grow);
 		if (buffer == HEAP_NONE)
 			return NULL;
-
-		uint64_t *total = &ep->channel.header->copied_bytes;
-
-		__atomic_store_n(total, *total + copied, __ATOMIC_RELAXED);
-		peer->bytes += copied;
-		ep->copies_size += heap_footprint(copied);
+		count_copied(ep, copied);
 	}
+	peer->run = NULL;
+	if (len <= RUN_MESSAGE_MAX && (len <= CHANNEL_INLINE_MAX || copied == len))
+		peer_count_short_ones(peer, 1);
+	else
+		peer->short_ones = 0;
 	peer->ops++;
 	ep->unconfirmed++;
 	command->flags = 0;

@@ -76,45 +76,76 @@ ep_free(struct rte_umsg_ep *ep)
 			munmap(ep->regions[i].base, ep->regions[i].size);
 		heap_destroy(&ep->regions[i].overflow);
 	}
+	if (ep->rings != NULL)
+		munmap(ep->rings, ep->rings_size);
 	peers_destroy(&ep->peers);
+	heap_destroy(&ep->run_heap);
 	heap_destroy(&ep->heap);
 	free(ep->cells);
+	free(ep->runs);
 	free(ep->ops);
 	free(ep);
 }
 
 static int
-attach(struct rte_umsg_ep *ep, const char *node, const struct channel_params *params)
+make_tables(struct rte_umsg_ep *ep, const struct channel_params *params)
 {
-	struct control_message message = {
-		.kind = CONTROL_ATTACH, .ip = addr_ipv4(&ep->local), .params = *params};
-	struct control_fds fds;
-
 	ep->ops = calloc(params->depth, sizeof(*ep->ops));
+	ep->runs = calloc(channel_runs(params->depth), sizeof(*ep->runs));
 	ep->cells = malloc(EP_CELLS * sizeof(*ep->cells));
-	if (ep->ops == NULL || ep->cells == NULL || heap_init(&ep->heap, params->send_heap) < 0)
+	if (ep->ops == NULL || ep->runs == NULL || ep->cells == NULL ||
+	    heap_init(&ep->run_heap, channel_run_heap_size(params->depth)) < 0 ||
+	    heap_init(&ep->heap, params->send_heap) < 0)
 		return -ENOMEM;
+	return peers_init(&ep->peers, params->depth);
+}
 
-	int error = peers_init(&ep->peers, params->depth);
+static int
+map_channel(struct rte_umsg_ep *ep, const struct channel_params *params,
+	    const struct control_fds *fds)
+{
+	if (channel_on_demand(params)) {
+		ep->rings_size = channel_rings_size(params);
+		ep->rings = map_from_node(fds->fd[CONTROL_FD_RINGS], ep->rings_size);
+		if (ep->rings == NULL) {
+			close(fds->fd[CONTROL_FD_MEMORY]);
+			return -ENOMEM;
+		}
+	}
+	return ep_map(ep, 0, fds->fd[CONTROL_FD_MEMORY], channel_size(params));
+}
+
+static int
+attach(struct rte_umsg_ep *ep, const char *node, const struct channel_params *asked, bool on_demand)
+{
+	struct control_message message = {.kind = CONTROL_ATTACH,
+					  .ip = addr_ipv4(&ep->local),
+					  .offer = {CHANNEL_VERSION, on_demand},
+					  .params = *asked};
+	const struct channel_params *params = &message.params;
+	struct control_fds fds;
+	int error = make_tables(ep, asked);
 
 	if (error < 0)
 		return error;
 	ep->control_fd = control_connect(node);
 	if (ep->control_fd < 0)
 		return ep->control_fd;
-	error = control_call(ep->control_fd, &message, &fds, CONTROL_FDS_MAX);
+	error = control_call(ep->control_fd, &message, &fds, CONTROL_FD_RINGS);
 	if (error < 0)
 		return error;
 	ep->doorbell_fd = fds.fd[CONTROL_FD_DOORBELL];
 	ep->wakeup_fd = fds.fd[CONTROL_FD_WAKEUP];
-	ep->node_features = message.params.features;
+	ep->version = params->version;
 	ep->peers.node_ip = message.ip;
-	ep_peer_addr(ep, message.ip, message.params.port, &ep->local);
-	error = ep_map(ep, 0, fds.fd[CONTROL_FD_MEMORY], channel_size(params));
+	ep_peer_addr(ep, message.ip, params->port, &ep->local);
+	error = map_channel(ep, params, &fds);
 	if (error < 0)
 		return error;
-	channel_init(&ep->channel, params, ep->regions[0].base);
+	channel_init(&ep->channel, params, ep->regions[0].base, ep->rings);
 	ep_ops_init(ep);
+	if (ep->version >= 2 && params->transport == CHANNEL_NATIVE)
+		ep->runs_left = channel_runs(params->depth);
 	return 0;
 }
 
@@ -166,7 +197,7 @@ rte_umsg_open(const char *node, const char *local, const struct rte_umsg_conf *c
 	lock_endpoints();
 	LIST_INSERT_HEAD(&endpoints, opened, link);
 	unlock_endpoints();
-	error = attach(opened, node, &params);
+	error = attach(opened, node, &params, (conf->send_memory | conf->recv_memory) == 0);
 	if (error < 0)
 		ep_free(opened);
 	else

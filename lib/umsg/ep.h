@@ -5,8 +5,10 @@
 
 #include <errno.h>
 #include <string.h>
+#include <time.h>
 
 #include "channel/control.h"
+#include "channel/runs.h"
 #include "guard.h"
 #include "peers.h"
 #include "rte_umsg.h"
@@ -47,6 +49,32 @@ struct ep_op {
 	uint8_t error;
 };
 
+/* Short messages for one peer, side by side in send memory. Each also has an operation. */
+struct ep_run {
+	uint8_t *bytes;
+	uint32_t size;
+	uint32_t len;
+	uint32_t messages;
+	uint32_t unconfirmed;
+	uint16_t index;
+	uint16_t flags;    /* as in a growth entry */
+	uint16_t first_op; /* the unconfirmed are a list, through `next` */
+	uint16_t *last_link;
+	uint64_t buffer; /* in the send memory; HEAP_NONE in the run heap */
+	struct ep_peer *peer;
+	struct ep_run *next_free;
+};
+
+/* Lets an inline endpoint that does nothing but send step its engine less often. */
+struct ep_batch {
+	uint64_t stepped_at;
+	uint64_t tick;     /* of the coarse clock, then */
+	uint32_t messages; /* since then, like the next */
+	uint32_t bytes;
+	uint32_t allowed; /* messages */
+	uint32_t streak;  /* bytes sent in such a hurry */
+};
+
 /* Holds a message that came inside its inbox slot, so that the ring can move on. */
 union ep_cell {
 	alignas(16) uint8_t data[CHANNEL_INLINE_MAX];
@@ -65,7 +93,8 @@ struct rte_umsg_ep {
 	struct guard guard;
 	uint32_t commands_written;
 	uint32_t completions_read;
-	uint32_t inbox_read;
+	uint32_t slots_read;
+	uint32_t inbox_read; /* deliveries */
 	uint32_t releases_written;
 	uint32_t doorbell_answered;
 	uint32_t max_message;
@@ -89,6 +118,23 @@ struct rte_umsg_ep {
 	bool node_late;        /* a call has waited for the reply to `request` in vain */
 	bool overflow_refused; /* by the node, lately */
 
+	struct ep_run *runs;
+	struct ep_run *free_runs;
+	uint32_t runs_left; /* that have never been used; 0 if the channel takes none */
+	uint32_t list_word; /* of the last command; 0 unless that lists the growth of runs */
+	bool fenced_in_list;
+	struct command *listing;
+	const struct ep_run *listed; /* in its last entry */
+	struct heap run_heap;
+	struct ep_batch batch;
+	uint64_t tick; /* of the coarse clock, when it was last read */
+
+	/* The rest of a run that has arrived. Its slot has been left. */
+	struct {
+		const uint8_t *at;
+		uint32_t left;
+		struct rte_umsg_addr from;
+	} reading;
 	union ep_cell *cells;
 	union ep_cell *free_cells;
 	uint32_t cells_used; /* ever: the rest are untouched memory */
@@ -102,7 +148,9 @@ struct rte_umsg_ep {
 	bool self_signalled;
 
 	LIST_ENTRY(rte_umsg_ep) link; /* among the endpoints of this process */
-	uint16_t node_features;
+	uint8_t version;              /* of the channel */
+	void *rings;                  /* if they are apart from region 0 */
+	size_t rings_size;
 	int control_fd;
 	int doorbell_fd;
 	int wakeup_fd;
@@ -146,7 +194,9 @@ const char *ep_choose_params(const struct rte_umsg_conf *conf, const struct rte_
 /* region.c */
 /* Gives the channel's address for bytes in shared memory, or returns false. */
 bool ep_locate(const struct rte_umsg_ep *ep, const void *data, size_t len, uint64_t *address);
-/* Maps memory from the node and closes its descriptor. Returns 0 or a negative errno. */
+/* Maps memory from the node and closes its descriptor. Returns NULL and sets errno on failure. */
+void *map_from_node(int fd, size_t size);
+/* The same as a region, and tells the node. Returns 0 or a negative errno. */
 int ep_map(struct rte_umsg_ep *ep, unsigned int region, int fd, size_t size);
 /* These two talk to the node. The first returns the region's index. */
 int ep_region_add(struct rte_umsg_ep *ep, size_t len);
@@ -159,6 +209,14 @@ void ep_overflow_tend(struct rte_umsg_ep *ep, uint64_t now);
 /* Carries on with ep->request. Returns false if the node still owes a reply. */
 bool ep_overflow_settle(struct rte_umsg_ep *ep, int timeout_ms);
 
+/* runs.c */
+/* Opens a run for a peer, with room for about `expected` messages of `len` bytes, or gives NULL. */
+struct ep_run *ep_run_open(struct rte_umsg_ep *ep, struct ep_peer *peer,
+			   const struct rte_umsg_addr *to, size_t len, uint32_t expected);
+/* Starts a command for more growth entries. */
+void ep_run_new_list(struct rte_umsg_ep *ep);
+void ep_run_free(struct rte_umsg_ep *ep, struct ep_run *run);
+
 /* ops.c */
 void ep_ops_init(struct rte_umsg_ep *ep);
 void ep_read_completions(struct rte_umsg_ep *ep);
@@ -168,14 +226,16 @@ void ep_take_ended(struct rte_umsg_ep *ep, struct rte_umsg_event *event);
 /* wait.c */
 /* Lets things happen after a fruitless try. Returns 0 to try again, -EAGAIN or -EPIPE. */
 int ep_wait(struct rte_umsg_ep *ep, struct ep_wait *wait);
-/* Ends a call that may have waited, and returns its result. No reaping may follow its last try. */
-int ep_wait_end(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result);
-/* Notices a dead node now and then, with no system call in between. Returns 0 or -EPIPE. */
-int ep_check_health(struct rte_umsg_ep *ep);
-/* Makes the engine look at the channel. */
-void ep_kick(struct rte_umsg_ep *ep);
+int ep_wait_end_slowly(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result);
+void ep_check_health_now(struct rte_umsg_ep *ep);
 /* Makes the application's descriptor readable exactly if there is something to see. */
 void ep_refresh_fd(struct rte_umsg_ep *ep);
+
+/* kick.c */
+/* Makes the engine look at the channel. */
+void ep_kick(struct rte_umsg_ep *ep);
+void ep_ring_doorbell(struct rte_umsg_ep *ep, uint32_t number);
+void ep_step_batch(struct rte_umsg_ep *ep);
 
 /* flush.c */
 /* As rte_umsg_flush(), but silent on the failures that another call has reported. */
@@ -207,6 +267,47 @@ static inline bool
 ep_gone(const struct rte_umsg_ep *ep)
 {
 	return ep->gone || __atomic_load_n(&ep->channel.header->expelled, __ATOMIC_RELAXED) != 0;
+}
+
+static inline uint64_t
+read_clock(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * UINT64_C(1000000000) + now.tv_nsec;
+}
+
+static inline void
+ep_read_tick(struct rte_umsg_ep *ep)
+{
+	ep->tick = read_clock(CLOCK_MONOTONIC_COARSE);
+}
+
+/* Notices a dead node now and then, with no system call in between. Returns 0 or -EPIPE. */
+static inline int
+ep_check_health(struct rte_umsg_ep *ep)
+{
+	ep_read_tick(ep);
+	if (ep->tick >= ep->next_health_check)
+		ep_check_health_now(ep);
+	return ep_gone(ep) ? -EPIPE : 0;
+}
+
+/* Whether a call that succeeds at once has no notice to answer, and no descriptor to keep true. */
+static inline bool
+ep_nobody_waits(const struct rte_umsg_ep *ep)
+{
+	return ep->poll_fd < 0 && (ep->wanting | ep->old_notices) == 0;
+}
+
+/* Ends a call that may have waited, and returns its result. No reaping may follow its last try. */
+static inline int
+ep_wait_end(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result)
+{
+	if (result >= 0 && wait->started == 0 && ep_nobody_waits(ep))
+		return result;
+	return ep_wait_end_slowly(ep, wait, result);
 }
 
 /* A buffer is an offset in the send heap, or the channel's address of one in an overflow region. */
@@ -295,6 +396,8 @@ ep_publish(struct rte_umsg_ep *ep, struct command *command)
 {
 	uint8_t lap = channel_command_lap(&ep->channel, ep->commands_written++);
 
+	ep->list_word = 0;
+	ep->listed = NULL;
 	/* Pairs with the acquire in channel_command_written(). */
 	__atomic_store_n(&command->lap, lap, __ATOMIC_RELEASE);
 	__builtin_prefetch(command + CHANNEL_PREFETCH, 1);
@@ -305,11 +408,17 @@ static inline const struct inbox_slot *
 ep_inbox_peek(const struct rte_umsg_ep *ep)
 {
 	const struct channel *channel = &ep->channel;
-	const struct inbox_slot *slot = channel_inbox_slot(channel, ep->inbox_read);
+	const struct inbox_slot *slot = channel_inbox_slot(channel, ep->slots_read);
 	/* Pairs with the release in store_lap(). */
 	uint8_t lap = __atomic_load_n(&slot->lap, __ATOMIC_ACQUIRE);
 
-	return lap == channel_lap(ep->inbox_read, channel->depth_log2) ? slot : NULL;
+	return lap == channel_lap(ep->slots_read, channel->depth_log2) ? slot : NULL;
+}
+
+static inline bool
+ep_has_deliveries(const struct rte_umsg_ep *ep)
+{
+	return ep->reading.left > 0 || ep_inbox_peek(ep) != NULL;
 }
 
 static inline bool

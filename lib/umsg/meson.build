@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
-umsg_sources = files('addr.c', 'attach.c', 'conf.c', 'error.c', 'flush.c', 'guard.c', 'memory.c',
-    'ops.c', 'overflow.c', 'peers.c', 'post.c', 'recv.c', 'region.c', 'request.c', 'send.c',
-    'wait.c')
+umsg_sources = files('addr.c', 'attach.c', 'conf.c', 'error.c', 'flush.c', 'guard.c', 'kick.c',
+    'memory.c', 'ops.c', 'overflow.c', 'peers.c', 'post.c', 'recv.c', 'region.c', 'request.c',
+    'runs.c', 'send.c', 'wait.c')
 
 libumsg = shared_library('rte_umsg', umsg_sources,
     dependencies: [channel_dep, bsd, threads],

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* How operations end: completions, and the events that they leave. */
-#include "ep.h"
+#include "admit.h"
 
 void
 ep_ops_init(struct rte_umsg_ep *ep)
@@ -40,14 +40,23 @@ note_failure(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct ep_op *o
 static void
 free_holdings(struct rte_umsg_ep *ep, struct ep_peer *peer, struct ep_op *op)
 {
-	peer->bytes -= op->copied;
-	ep->copies_size -= heap_footprint(op->copied);
 	if (op->buffers[0] != HEAP_NONE)
-		heap_free(ep_buffer_heap(ep, op->buffers[0]), buffer_offset(op->buffers[0]));
+		free_copy_buffer(ep, peer, op->buffers[0], op->copied);
 	if (op->buffers[1] != HEAP_NONE)
 		ep_allocated_free(ep, op->buffers[1]);
 	if (op->growing_len != 0)
 		ep_end_ticket(ep, op);
+}
+
+static inline void
+report(struct rte_umsg_ep *ep, struct ep_peer *peer, struct ep_op *op, uint8_t error)
+{
+	if (error != 0)
+		note_failure(ep, peer, op, error);
+	if (op->state == EP_OP_POSTED || (op->state == EP_OP_QUIET && error != 0))
+		queue_event(ep, op, EP_OP_SENT, error);
+	else
+		ep_op_free(ep, op);
 }
 
 static inline void
@@ -59,29 +68,62 @@ end_send(struct rte_umsg_ep *ep, struct ep_op *op, uint8_t error)
 	ep->unconfirmed--;
 	if ((op->buffers[0] & op->buffers[1]) != HEAP_NONE || op->growing_len != 0)
 		free_holdings(ep, peer, op);
-	if (error != 0)
-		note_failure(ep, peer, op, error);
-	if (op->state == EP_OP_POSTED || (op->state == EP_OP_QUIET && error != 0))
-		queue_event(ep, op, EP_OP_SENT, error);
-	else
-		ep_op_free(ep, op);
+	report(ep, peer, op, error);
+}
+
+static void
+end_run_messages(struct rte_umsg_ep *ep, struct ep_run *run, uint32_t count, uint8_t error)
+{
+	struct ep_peer *peer = run->peer;
+
+	peer->ops -= count;
+	ep->unconfirmed -= count;
+	run->unconfirmed -= count;
+	if (error == 0 && run->flags == 0) {
+		/* None makes an event, so their list joins the free one as it is. */
+		uint16_t *link = run->unconfirmed == 0 ? run->last_link : &run->first_op;
+
+		for (uint32_t i = run->unconfirmed == 0 ? 0 : count; i > 0; i--)
+			link = &ep->ops[*link].next;
+
+		uint16_t rest = *link;
+
+		*link = ep->free_head;
+		ep->free_head = run->first_op;
+		ep->free_ops += count;
+		run->first_op = rest;
+	} else {
+		for (; count > 0; count--) {
+			struct ep_op *op = &ep->ops[run->first_op];
+
+			run->first_op = op->next;
+			report(ep, peer, op, error);
+		}
+	}
+	if (run->unconfirmed == 0)
+		ep_run_free(ep, run);
 }
 
 void
 ep_read_completions(struct rte_umsg_ep *ep)
 {
 	const struct channel channel = ep->channel;
-	struct ep_op *const ops = ep->ops;
+	const uint32_t confirmed = run_confirmed_op(channel.depth, 0);
+	const uint32_t failed = run_failed_op(channel.depth, 0);
 	uint32_t position = ep->completions_read;
 
 	for (uint32_t word; channel_completion(&channel, position, &word); position++) {
-		struct ep_op *op = &ops[word & (channel.depth - 1)];
-		uint8_t error = word >> COMPLETION_ERROR_SHIFT;
+		const uint16_t index = word;
+		const uint8_t detail = word >> COMPLETION_ERROR_SHIFT;
 
-		if (op->state == EP_OP_TOKEN)
-			queue_event(ep, op, EP_OP_TOKEN_ENDED, error);
+		if (index >= failed)
+			end_run_messages(ep, &ep->runs[index - failed], 1, detail);
+		else if (index >= confirmed)
+			end_run_messages(ep, &ep->runs[index - confirmed], detail, 0);
+		else if (ep->ops[index].state == EP_OP_TOKEN)
+			queue_event(ep, &ep->ops[index], EP_OP_TOKEN_ENDED, detail);
 		else
-			end_send(ep, op, error);
+			end_send(ep, &ep->ops[index], detail);
 	}
 	ep->completions_read = position;
 	ep->notices |= ep->wanting;

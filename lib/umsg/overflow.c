@@ -56,10 +56,9 @@ static int
 map_region(struct rte_umsg_ep *ep, const struct control_message *reply, int fd)
 {
 	unsigned int index = reply->region % CHANNEL_REGIONS;
-	void *base = mmap(NULL, reply->size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	void *base = map_from_node(fd, reply->size);
 
-	close(fd);
-	if (base == MAP_FAILED)
+	if (base == NULL)
 		return -ENOMEM;
 	ep->regions[index] = (struct ep_region){
 		.base = base, .size = reply->size, .used_at = ep->next_health_check};

@@ -21,7 +21,9 @@ struct ep_peer {
 	uint64_t key;
 	struct ep_peer *next; /* in its bucket */
 	uint64_t bytes;       /* copied, and unconfirmed */
+	struct ep_run *run;   /* that takes its next message, if that fits */
 	uint32_t ops;
+	uint16_t short_ones; /* its latest messages in a row that would suit a run */
 	uint8_t untold;
 	uint8_t error;       /* the latest, as a positive errno */
 	uint8_t first_error; /* since UNTOLD_FLUSH was set */
@@ -62,6 +64,13 @@ peer_key(const struct peers *peers, uint32_t ip, uint16_t port)
 	if (ip == 0 || ntohl(ip) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET)
 		ip = peers->node_ip;
 	return (uint64_t)port << 32 | ip;
+}
+
+static inline void
+peer_count_short_ones(struct ep_peer *peer, uint32_t count)
+{
+	count += peer->short_ones;
+	peer->short_ones = count < UINT16_MAX ? count : UINT16_MAX;
 }
 
 static inline struct ep_peer **

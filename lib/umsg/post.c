@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The fast tier's sends: bursts, gather lists, and messages that are still being written. */
-#include "admit.h"
+#include <sys/param.h>
+
+#include "run.h"
 
 /* How a message's pieces reach the engine. Neighbours that are copied become one piece. */
 struct plan {
@@ -38,16 +40,16 @@ check_op(const struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
 	return (int64_t)len;
 }
 
-static inline struct ep_op *
-admit_op(struct rte_umsg_ep *ep, const struct rte_umsg_op *op, size_t len, size_t copied)
+static inline enum ep_op_state
+state_for(const struct rte_umsg_op *op)
 {
-	return admit(ep, peers_get(&ep->peers, ep_peer_key(ep, op->to)), op->to, len, copied, true);
+	return (op->flags & RTE_UMSG_OP_QUIET) != 0 ? EP_OP_QUIET : EP_OP_POSTED;
 }
 
 static inline void
 describe(struct rte_umsg_ep *ep, struct ep_op *taken, const struct rte_umsg_op *op)
 {
-	taken->state = (op->flags & RTE_UMSG_OP_QUIET) != 0 ? EP_OP_QUIET : EP_OP_POSTED;
+	taken->state = state_for(op);
 	taken->cookie = op->cookie;
 	ep_command(ep)->flags = taken->state == EP_OP_POSTED ? COMMAND_F_EVENT : 0;
 	if ((op->flags & RTE_UMSG_OP_FREE) != 0)
@@ -84,11 +86,11 @@ plan_pieces(const struct rte_umsg_ep *ep, const struct rte_umsg_op *op, size_t l
 }
 
 static int
-post_pieces(struct rte_umsg_ep *ep, const struct rte_umsg_op *op, size_t len)
+post_pieces(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_op *op, size_t len)
 {
 	struct plan plan = plan_pieces(ep, op, len);
 	struct command *command = ep_command(ep);
-	struct ep_op *taken = admit_op(ep, op, len, plan.copied);
+	struct ep_op *taken = admit(ep, peer, op->to, len, plan.copied, true);
 
 	if (taken == NULL)
 		return -EAGAIN;
@@ -126,34 +128,70 @@ post_pieces(struct rte_umsg_ep *ep, const struct rte_umsg_op *op, size_t len)
 	return 0;
 }
 
+/* What a call has posted. */
+struct burst {
+	uint32_t in_runs;
+	uint32_t run_bytes;
+};
+
+static inline void
+gather(uint8_t *to, const struct rte_umsg_op *op)
+{
+	for (uint32_t i = 0; i < op->iovcnt; i++) {
+		copy_message(to, op->iov[i].iov_base, op->iov[i].iov_len);
+		to += op->iov[i].iov_len;
+	}
+}
+
+/* How many of the operations after the first are likely to go to its peer. */
+static inline uint32_t
+following(const struct rte_umsg_op *op, const struct rte_umsg_op *end)
+{
+	return op + 1 < end && op[1].to == op->to ? end - op - 1 : 0;
+}
+
 static inline int
-post_one(struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
+post_one(struct rte_umsg_ep *ep, const struct rte_umsg_op *op, const struct rte_umsg_op *end,
+	 struct burst *burst)
 {
 	int64_t len = check_op(ep, op);
 
 	if (len < 0)
 		return (int)len;
-	if (len > CHANNEL_INLINE_MAX || op->token.key != 0)
-		return post_pieces(ep, op, len);
+
+	struct ep_peer *peer = peers_get(&ep->peers, ep_peer_key(ep, op->to));
+	const bool is_short = len <= CHANNEL_INLINE_MAX;
+	const uint32_t alone = RTE_UMSG_OP_FREE | (is_short ? 0 : RTE_UMSG_OP_IN_PLACE);
+
+	if (!may_take_ops(ep, peer, 1))
+		return -EAGAIN;
+
+	struct ep_run *run = (op->token.key | (op->flags & alone)) == 0
+				     ? run_for(ep, peer, op->to, len, following(op, end))
+				     : NULL;
+
+	if (run != NULL) {
+		struct run_writer writer = run_writer(ep, run, op->to);
+
+		gather(run_write(&writer, len, state_for(op), op->cookie), op);
+		burst->in_runs++;
+		burst->run_bytes += run_announce(ep, run, &writer, 1);
+		return 0;
+	}
+	if (!is_short || op->token.key != 0)
+		return post_pieces(ep, peer, op, len);
 
 	struct command *command = ep_command(ep);
-	struct ep_op *taken = admit_op(ep, op, len, 0);
-	uint8_t *data = command->data;
 
-	if (taken == NULL)
-		return -EAGAIN;
-	describe(ep, taken, op);
-	for (uint32_t i = 0; i < op->iovcnt; i++) {
-		copy_short(data, op->iov[i].iov_base, op->iov[i].iov_len);
-		data += op->iov[i].iov_len;
-	}
+	describe(ep, admit(ep, peer, op->to, len, 0, true), op);
+	gather(command->data, op);
 	command->kind = COMMAND_SEND_INLINE;
 	ep_publish(ep, command);
 	return 0;
 }
 
 static inline bool
-is_plain_and_short(const struct rte_umsg_op *op, size_t max_len)
+is_plain(const struct rte_umsg_op *op, size_t max_len)
 {
 	return ((op->iovcnt ^ 1) | (op->flags & ~RTE_UMSG_OP_QUIET) | op->token.key | op->placed |
 		op->reserved[0] | op->reserved[1]) == 0 &&
@@ -161,66 +199,60 @@ is_plain_and_short(const struct rte_umsg_op *op, size_t max_len)
 }
 
 /*
- * Posts the leading messages that are short and go where the one before them went. This is what
- * post_one() does, with all that a burst has in common worked out once.
+ * Posts the leading messages that are in one piece, and whose peer has a run with room. This is
+ * what post_one() does, with all that a row of them has in common worked out once.
  */
-static unsigned int
-post_followers(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned int count,
-	       const struct rte_umsg_addr *to)
+static const struct rte_umsg_op *
+post_plain(struct rte_umsg_ep *ep, const struct rte_umsg_op *op, const struct rte_umsg_op *end,
+	   struct burst *burst)
 {
-	const struct channel channel = ep->channel;
-	const uint32_t ip = addr_ipv4(to);
-	const uint16_t port = to->port;
-	struct ep_peer *const peer = peers_get(&ep->peers, ep_peer_key(ep, to));
-	const uint32_t peer_index = peer - ep->peers.entries;
-	const size_t max_len =
-		ep->max_message < CHANNEL_INLINE_MAX ? ep->max_message : CHANNEL_INLINE_MAX;
-	struct ep_op *const records = ep->ops;
-	uint32_t position = ep->commands_written;
-	uint16_t index = ep->free_head;
+	const size_t max_len = MIN(ep->max_message, RUN_MESSAGE_MAX);
 
-	while (count > 0 && !may_take_ops(ep, peer, count))
-		count /= 2;
-	for (const struct rte_umsg_op *op = ops;
-	     op < ops + count && op->to == to && is_plain_and_short(op, max_len); op++) {
-		struct command *command = channel_command(&channel, position);
-		const struct iovec piece = *op->iov;
-		bool quiet = op->flags != 0;
-		uint16_t next = records[index].next;
+	while (op < end && is_plain(op, max_len) && ep_peer_valid(ep, op->to)) {
+		const struct rte_umsg_addr *const to = op->to;
+		struct ep_peer *const peer = peers_get(&ep->peers, ep_peer_key(ep, to));
+		struct ep_run *const run = peer->run;
+		uint32_t allowed = 1 + following(op, end);
 
-		records[index] = (struct ep_op){.cookie = op->cookie,
-						.buffers = {HEAP_NONE, HEAP_NONE},
-						.peer = peer_index,
-						.ip = ip,
-						.port = port,
-						.state = quiet ? EP_OP_QUIET : EP_OP_POSTED};
-		command->flags = quiet ? 0 : COMMAND_F_EVENT;
-		command->kind = COMMAND_SEND_INLINE;
-		command->count = 0;
-		command->op = index;
-		command->port = port;
-		command->ip = ip;
-		command->len = piece.iov_len;
-		copy_short(command->data, piece.iov_base, piece.iov_len);
-		/* The release of the first one covers the others. */
-		if (op != ops)
-			__atomic_store_n(&command->lap, channel_command_lap(&channel, position),
-					 __ATOMIC_RELAXED);
-		position++;
-		__builtin_prefetch(command + CHANNEL_PREFETCH, 1);
-		index = next;
+		while (allowed > 0 && !may_take_ops(ep, peer, allowed))
+			allowed /= 2;
+		if (allowed == 0 || run == NULL || !run_has_room(run, op->iov->iov_len))
+			break;
+
+		const struct rte_umsg_op *const first = op, *const last = op + allowed;
+		struct run_writer writer = run_writer(ep, run, to);
+
+		do {
+			const struct iovec piece = *op->iov;
+
+			copy_message(run_write(&writer, piece.iov_len, state_for(op), op->cookie),
+				     piece.iov_base, piece.iov_len);
+		} while (++op < last && op->to == to && is_plain(op, max_len) &&
+			 run_writer_has_room(&writer, op->iov->iov_len));
+		burst->in_runs += op - first;
+		burst->run_bytes += run_announce(ep, run, &writer, op - first);
 	}
-	count = position - ep->commands_written;
-	if (count == 0)
-		return 0;
-	ep_command(ep)->count = count - 1 < UINT8_MAX ? count - 1 : UINT8_MAX;
-	ep_publish(ep, ep_command(ep));
-	ep->commands_written = position;
-	ep->free_head = index;
-	ep->free_ops -= count;
-	ep->unconfirmed += count;
-	peer->ops += count;
-	return count;
+	return op;
+}
+
+/* Returns how many it has posted, and in `error` what stopped it. */
+static inline unsigned int
+post_all(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned int count, int *error)
+{
+	const struct rte_umsg_op *op = ops, *const end = ops + count;
+	struct burst burst = {0};
+
+	while (op < end && (*error = post_one(ep, op, end, &burst)) == 0) {
+		if (++op < end && burst.in_runs > 0)
+			op = post_plain(ep, op, end, &burst);
+	}
+	if (op - ops > burst.in_runs) {
+		ep_kick(ep);
+	} else if (op > ops) {
+		ep_read_tick(ep);
+		ep_kick_for_runs(ep, burst.in_runs, burst.run_bytes);
+	}
+	return op - ops;
 }
 
 int
@@ -230,7 +262,7 @@ rte_umsg_post(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned in
 		return 0;
 
 	int error = ops != NULL && ops->to != NULL ? ep_enter(ep) : -EINVAL;
-	int posted = 0;
+	int posted;
 
 	if (error < 0)
 		return error;
@@ -241,15 +273,8 @@ rte_umsg_post(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned in
 
 	do {
 		ep_reap(ep);
-		while ((unsigned int)posted < count && (error = post_one(ep, &ops[posted])) == 0) {
-			const struct rte_umsg_addr *to = ops[posted++].to;
-
-			if ((unsigned int)posted < count && ops[posted].to == to)
-				posted += post_followers(ep, &ops[posted], count - posted, to);
-		}
+		posted = post_all(ep, ops, count, &error);
 	} while (posted == 0 && error == -EAGAIN && (error = ep_wait(ep, &wait)) == 0);
-	if (posted > 0)
-		ep_kick(ep);
 	if (error == -EAGAIN)
 		wait.wants = ep_peer_key(ep, ops[posted].to);
 	ep_wait_end(ep, &wait, error);
@@ -281,9 +306,13 @@ begin(struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
 
 	while (error == 0) {
 		ep_reap(ep);
-		taken = admit_op(ep, op, len, 0);
-		if (taken != NULL)
+
+		struct ep_peer *peer = peers_get(&ep->peers, wait.wants);
+
+		if (may_take_ops(ep, peer, 1)) {
+			taken = admit(ep, peer, op->to, len, 0, true);
 			break;
+		}
 		error = ep_wait(ep, &wait);
 	}
 	if (taken == NULL)

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Turning inbox slots into messages and events. */
+#include <sys/param.h>
+
 #include "ep.h"
 
 /* msg->reserved names what to release: a cell, or with this bit a receive buffer. */
@@ -53,27 +55,54 @@ read_long_slot(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte
 	}
 }
 
-/* Moves a message out of its slot. Returns false if there is no cell for it. */
+/* Moves a message out of a ring. Returns false if there is no cell for it. */
 static inline bool
-read_short_slot(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte_umsg_msg *msg)
+lend_cell(struct rte_umsg_ep *ep, const uint8_t *data, uint32_t len, struct rte_umsg_msg *msg)
 {
 	union ep_cell *cell = take_cell(ep);
 
 	if (cell == NULL)
 		return false;
-	memcpy(cell->data, slot->data, sizeof(cell->data));
-	ep_peer_addr(ep, slot->ip, slot->port, &msg->from);
+	memcpy(cell->data, data, sizeof(cell->data));
 	msg->reserved = cell - ep->cells;
 	msg->data = cell->data;
-	msg->len = slot->len;
+	msg->len = len;
+	return true;
+}
+
+static inline bool
+read_short_slot(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte_umsg_msg *msg)
+{
+	if (!lend_cell(ep, slot->data, slot->len, msg))
+		return false;
+	ep_peer_addr(ep, slot->ip, slot->port, &msg->from);
+	return true;
+}
+
+/* Takes the record at `*at`, of the run that is being read. Returns false as lend_cell() does. */
+static inline bool
+read_record(struct rte_umsg_ep *ep, const uint8_t **at, struct rte_umsg_msg *msg)
+{
+	const uint8_t *next = *at;
+	const struct run_record record = run_take_record(&next);
+
+	if (record.data == NULL) {
+		msg->reserved = IN_HEAP | record.unit;
+		msg->data = ep->channel.recv_heap + (size_t)record.unit * CHANNEL_RELEASE_UNIT;
+		msg->len = record.len;
+	} else if (!lend_cell(ep, record.data, record.len, msg)) {
+		return false;
+	}
+	msg->from = ep->reading.from;
+	*at = next;
 	return true;
 }
 
 /* The peer is back, so a reply to it should go out. Flush still reports the failure. */
 static void
-hear_from(struct rte_umsg_ep *ep, const struct inbox_slot *slot)
+hear_from(struct rte_umsg_ep *ep, const struct rte_umsg_addr *from)
 {
-	struct ep_peer *peer = peers_find(&ep->peers, peer_key(&ep->peers, slot->ip, slot->port));
+	struct ep_peer *peer = peers_find(&ep->peers, ep_peer_key(ep, from));
 
 	if (peer != NULL)
 		peers_mark_told(&ep->peers, peer, UNTOLD_SEND);
@@ -89,13 +118,87 @@ tell_by_event(struct rte_umsg_ep *ep, const struct rte_umsg_event *event)
 }
 
 static inline void
-leave_slot(struct rte_umsg_ep *ep, const struct inbox_slot *slot)
+count_read(struct rte_umsg_ep *ep, const struct rte_umsg_addr *from, uint32_t deliveries)
+{
+	if (ep->peers.untold_send != 0)
+		hear_from(ep, from);
+	ep->inbox_read += deliveries;
+	/* Pairs with the acquire in unread_slots(). */
+	__atomic_store_n(&ep->channel.header->inbox_read, ep->inbox_read, __ATOMIC_RELEASE);
+}
+
+static inline void
+pass_slot(struct rte_umsg_ep *ep, const struct inbox_slot *slot)
 {
 	channel_fetch_ahead(slot, slot->ahead);
-	if (ep->peers.untold_send != 0)
-		hear_from(ep, slot);
-	/* Pairs with the acquire in unread_slots(). */
-	__atomic_store_n(&ep->channel.header->inbox_read, ++ep->inbox_read, __ATOMIC_RELEASE);
+	ep->slots_read++;
+}
+
+static inline void
+leave_slot(struct rte_umsg_ep *ep, const struct inbox_slot *slot, const struct rte_umsg_addr *from)
+{
+	pass_slot(ep, slot);
+	count_read(ep, from, 1);
+}
+
+static void
+enter_run(struct rte_umsg_ep *ep, const struct inbox_slot *slot)
+{
+	ep->reading.at = ep->channel.inbox_runs + slot->offset;
+	ep->reading.left = slot->len;
+	ep_peer_addr(ep, slot->ip, slot->port, &ep->reading.from);
+	channel_fetch_ahead(ep->reading.at, slot->placed / CHANNEL_CACHE_LINE);
+	pass_slot(ep, slot);
+}
+
+static inline void
+start_message_event(struct rte_umsg_event *event)
+{
+	event->type = RTE_UMSG_EV_MESSAGE;
+	event->status = 0;
+	event->cookie = 0;
+	event->placed = 0;
+}
+
+/* Returns how many events it has made from the run that is being read: 0 for want of a cell. */
+static uint32_t
+read_run(struct rte_umsg_ep *ep, struct rte_umsg_event *events, uint32_t max)
+{
+	const uint8_t *at = ep->reading.at;
+	uint32_t count = 0;
+
+	max = MIN(max, ep->reading.left);
+	while (count < max && read_record(ep, &at, &events[count].msg))
+		start_message_event(&events[count++]);
+	ep->reading.at = at;
+	ep->reading.left -= count;
+	count_read(ep, &ep->reading.from, count);
+	return count;
+}
+
+/* Makes up to `max` events of the next deliveries. Returns how many, -EAGAIN or -ENOBUFS. */
+static inline int
+take_deliveries(struct rte_umsg_ep *ep, struct rte_umsg_event *event, uint32_t max)
+{
+	const struct inbox_slot *slot = ep->reading.left == 0 ? ep_inbox_peek(ep) : NULL;
+
+	if (slot != NULL && slot->kind != INBOX_RUN) {
+		start_message_event(event);
+		if (slot->kind != INBOX_INLINE)
+			read_long_slot(ep, slot, event);
+		else if (!read_short_slot(ep, slot, &event->msg))
+			return -ENOBUFS;
+		leave_slot(ep, slot, &event->msg.from);
+		return 1;
+	}
+	if (slot != NULL)
+		enter_run(ep, slot);
+	if (ep->reading.left == 0)
+		return -EAGAIN;
+
+	const int count = (int)read_run(ep, event, max);
+
+	return count > 0 ? count : -ENOBUFS;
 }
 
 /* Returns how many, -EAGAIN or -ENOBUFS. */
@@ -103,7 +206,6 @@ static inline int
 take_events(struct rte_umsg_ep *ep, struct rte_umsg_event *events, unsigned int max)
 {
 	struct rte_umsg_event *event = events;
-	const struct inbox_slot *slot;
 
 	ep_reap(ep);
 	while (event < events + max && ep->ended_head != EP_NO_OP) {
@@ -112,18 +214,14 @@ take_events(struct rte_umsg_ep *ep, struct rte_umsg_event *events, unsigned int 
 			tell_by_event(ep, event);
 		event++;
 	}
-	for (; event < events + max && (slot = ep_inbox_peek(ep)) != NULL; event++) {
-		event->type = RTE_UMSG_EV_MESSAGE;
-		event->status = 0;
-		event->cookie = 0;
-		event->placed = 0;
-		if (slot->kind != INBOX_INLINE)
-			read_long_slot(ep, slot, event);
-		else if (!read_short_slot(ep, slot, &event->msg))
-			return event > events ? (int)(event - events) : -ENOBUFS;
-		leave_slot(ep, slot);
+	while (event < events + max) {
+		int count = take_deliveries(ep, event, events + max - event);
+
+		if (count < 0)
+			return event > events ? (int)(event - events) : count;
+		event += count;
 	}
-	return event > events ? (int)(event - events) : -EAGAIN;
+	return (int)max;
 }
 
 static inline void
@@ -152,6 +250,17 @@ drop_ended(struct rte_umsg_ep *ep)
 		ep_take_ended(ep, &event);
 }
 
+/* Returns 0 or -ENOBUFS. */
+static inline int
+take_run_message(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
+{
+	if (!read_record(ep, &ep->reading.at, msg))
+		return -ENOBUFS;
+	ep->reading.left--;
+	count_read(ep, &ep->reading.from, 1);
+	return 0;
+}
+
 /* Returns 0, -EAGAIN or -ENOBUFS. */
 static inline int
 take_message(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
@@ -163,15 +272,21 @@ take_message(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
 	ep_reap(ep);
 	/* Or under a steady inflow they would come to hold every operation. */
 	drop_ended(ep);
+	if (ep->reading.left > 0)
+		return take_run_message(ep, msg);
 	while ((slot = ep_inbox_peek(ep)) != NULL) {
 		if (slot->kind == INBOX_INLINE) {
 			if (!read_short_slot(ep, slot, msg))
 				return -ENOBUFS;
-			leave_slot(ep, slot);
+			leave_slot(ep, slot, &msg->from);
 			return 0;
 		}
+		if (slot->kind == INBOX_RUN) {
+			enter_run(ep, slot);
+			return take_run_message(ep, msg);
+		}
 		read_long_slot(ep, slot, &event);
-		leave_slot(ep, slot);
+		leave_slot(ep, slot, &event.msg.from);
 		if (event.type == RTE_UMSG_EV_MESSAGE) {
 			*msg = event.msg;
 			return 0;
@@ -182,18 +297,29 @@ take_message(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
 	return -EAGAIN;
 }
 
+static __attribute__((noinline)) int
+receive_patiently(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg, int timeout_ms)
+{
+	struct ep_wait wait = {.timeout_ms = timeout_ms, .wake_on = WAKE_ON_INBOX};
+	int result;
+
+	do {
+		result = take_message(ep, msg);
+	} while (result == -EAGAIN && (result = ep_wait(ep, &wait)) == 0);
+	return ep_wait_end(ep, &wait, result);
+}
+
 int
 rte_umsg_recv(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg, int timeout_ms)
 {
-	struct ep_wait wait = {.timeout_ms = timeout_ms, .wake_on = WAKE_ON_INBOX};
 	int result = msg != NULL ? ep_enter(ep) : -EINVAL;
 
 	if (result < 0)
 		return result;
-	do {
-		result = take_message(ep, msg);
-	} while (result == -EAGAIN && (result = ep_wait(ep, &wait)) == 0);
-	return ep_leave(ep, ep_wait_end(ep, &wait, result));
+	/* Inside a run there is nothing else to see to, unless the descriptor must be kept true. */
+	if (ep->reading.left > 0 && ep->poll_fd < 0 && take_run_message(ep, msg) == 0)
+		return ep_leave(ep, 0);
+	return ep_leave(ep, receive_patiently(ep, msg, timeout_ms));
 }
 
 int

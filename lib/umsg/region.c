@@ -21,17 +21,27 @@ ep_locate(const struct rte_umsg_ep *ep, const void *data, size_t len, uint64_t *
 	return false;
 }
 
+void *
+map_from_node(int fd, size_t size)
+{
+	void *base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	int error = errno;
+
+	close(fd);
+	errno = error;
+	return base != MAP_FAILED ? base : NULL;
+}
+
 int
 ep_map(struct rte_umsg_ep *ep, unsigned int region, int fd, size_t size)
 {
 	struct control_message message = {.kind = CONTROL_MAPPED, .region = region};
-	void *base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	int error = base == MAP_FAILED ? -errno : control_call(ep->control_fd, &message, NULL, 0);
+	void *base = map_from_node(fd, size);
+	int error = base == NULL ? -errno : control_call(ep->control_fd, &message, NULL, 0);
 
-	close(fd);
 	if (error == 0)
 		ep->regions[region] = (struct ep_region){.base = base, .size = size};
-	else if (base != MAP_FAILED)
+	else if (base != NULL)
 		munmap(base, size);
 	return error;
 }

@@ -7,9 +7,8 @@ supported(const struct rte_umsg_ep *ep, enum command_kind kind, uint8_t action)
 {
 	if (ep->local.transport != RTE_UMSG_NATIVE)
 		return ep->local.transport != RTE_UMSG_UDP;
-	/* A node without the feature would take the command for damage to the channel. */
-	return kind == COMMAND_PEER && action == RTE_UMSG_PEER_RESET &&
-	       (ep->node_features & CHANNEL_FEATURE_NATIVE_RESET) != 0;
+	/* A node of version 1 would take the command for damage to the channel. */
+	return kind == COMMAND_PEER && action == RTE_UMSG_PEER_RESET && ep->version >= 2;
 }
 
 static int

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The simple tier's send. */
-#include "admit.h"
+#include "run.h"
 
 /* Below this, copying takes less time than the engine needs to notice the message. */
 #define PIPELINE_MIN (16u << 10)
@@ -37,18 +37,37 @@ copy_pipelined(struct rte_umsg_ep *ep, const struct ep_op *op, const uint8_t *da
 	}
 }
 
+/* Returns the bytes that it has added. */
+static inline uint32_t
+send_in_run(struct rte_umsg_ep *ep, struct ep_run *run, const struct rte_umsg_addr *to,
+	    const void *data, size_t len)
+{
+	struct run_writer writer = run_writer(ep, run, to);
+
+	copy_message(run_write(&writer, len, EP_OP_SIMPLE, 0), data, len);
+	return run_announce(ep, run, &writer, 1);
+}
+
 static inline int
 try_send(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_addr *to,
 	 const void *data, size_t len, bool may_grow)
 {
-	struct command *command = ep_command(ep);
-
-	ep_reap(ep);
 	if ((peer->untold & UNTOLD_SEND) != 0) {
 		peers_mark_told(&ep->peers, peer, UNTOLD_ALL & ~UNTOLD_FLUSH);
 		return -peer->error;
 	}
+	if (!may_take_ops(ep, peer, 1))
+		return -EAGAIN;
 
+	struct ep_run *run = run_for(ep, peer, to, len, 0);
+
+	if (run != NULL) {
+		ep_read_tick(ep);
+		ep_kick_for_runs(ep, 1, send_in_run(ep, run, to, data, len));
+		return 0;
+	}
+
+	struct command *command = ep_command(ep);
 	const struct ep_op *op =
 		admit(ep, peer, to, len, len > CHANNEL_INLINE_MAX ? len : 0, may_grow);
 
@@ -68,6 +87,22 @@ try_send(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_add
 	return 0;
 }
 
+static __attribute__((noinline)) int
+send_patiently(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_addr *to,
+	       const void *data, size_t len, int timeout_ms)
+{
+	struct memory_wait patience = memory_wait_start(timeout_ms, peer->key);
+	int result;
+
+	while ((result = try_send(ep, peer, to, data, len, patience.may_grow)) == -EAGAIN &&
+	       (result = memory_wait(ep, &patience)) == 0)
+		ep_reap(ep);
+	/* After the message is on its way, where the check delays nothing. */
+	if (result == 0)
+		result = ep_check_health(ep);
+	return ep_wait_end(ep, &patience.wait, result);
+}
+
 int
 rte_umsg_send(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void *data, size_t len,
 	      int timeout_ms)
@@ -83,15 +118,17 @@ rte_umsg_send(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void
 		return result;
 	if (ep_gone(ep))
 		return ep_leave(ep, -EPIPE);
+	ep_reap(ep);
 
 	struct ep_peer *peer = peers_get(&ep->peers, ep_peer_key(ep, to));
-	struct memory_wait patience = memory_wait_start(timeout_ms, peer->key);
 
-	do {
-		result = try_send(ep, peer, to, data, len, patience.may_grow);
-	} while (result == -EAGAIN && (result = memory_wait(ep, &patience)) == 0);
-	/* After the message is on its way, where the check delays nothing. */
-	if (result == 0)
-		result = ep_check_health(ep);
-	return ep_leave(ep, ep_wait_end(ep, &patience.wait, result));
+	if (peer->run == NULL || !run_has_room(peer->run, len) ||
+	    (peer->untold & UNTOLD_SEND) != 0 || !may_take_ops(ep, peer, 1) || !ep_nobody_waits(ep))
+		return ep_leave(ep, send_patiently(ep, peer, to, data, len, timeout_ms));
+
+	uint32_t added = send_in_run(ep, peer->run, to, data, len);
+
+	result = ep_check_health(ep);
+	ep_kick_for_runs(ep, 1, added);
+	return ep_leave(ep, result);
 }

@@ -5,7 +5,6 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "ep.h"
@@ -20,40 +19,6 @@
 #define SPIN_MAX_NS 50000u
 #define SPIN_RETRY_SLEEPS 256
 
-static uint64_t
-read_clock(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return now.tv_sec * NS_PER_S + now.tv_nsec;
-}
-
-static __attribute__((noinline)) void
-ring_doorbell(const struct rte_umsg_ep *ep)
-{
-	UNCANCELLABLE;
-
-	eventfd_write(ep->doorbell_fd, 1);
-}
-
-void
-ep_kick(struct rte_umsg_ep *ep)
-{
-	if (ep->step != NULL) {
-		ep->step(ep->step_arg, 0);
-		return;
-	}
-	channel_fence();
-
-	uint32_t number = __atomic_load_n(&ep->channel.header->engine_asleep, __ATOMIC_RELAXED);
-
-	if (number != 0 && number != ep->doorbell_answered) {
-		ep->doorbell_answered = number;
-		ring_doorbell(ep);
-	}
-}
-
 /* The one place where a thread can be cancelled. Returns whether a descriptor is ready. */
 static bool
 watch(struct rte_umsg_ep *ep, struct pollfd *fds, nfds_t count, const struct timespec *limit)
@@ -66,21 +31,16 @@ watch(struct rte_umsg_ep *ep, struct pollfd *fds, nfds_t count, const struct tim
 	return ready > 0;
 }
 
-int
-ep_check_health(struct rte_umsg_ep *ep)
+void
+ep_check_health_now(struct rte_umsg_ep *ep)
 {
-	uint64_t now = read_clock(CLOCK_MONOTONIC_COARSE);
+	struct pollfd hangup = {.fd = ep->wakeup_fd, .events = POLLRDHUP};
 
-	if (now >= ep->next_health_check) {
-		struct pollfd hangup = {.fd = ep->wakeup_fd, .events = POLLRDHUP};
-
-		ep->next_health_check = now + HEALTH_PERIOD_NS;
-		if (watch(ep, &hangup, 1, &(struct timespec){0}))
-			ep->gone = true;
-		if (!ep_gone(ep))
-			ep_overflow_tend(ep, now);
-	}
-	return ep_gone(ep) ? -EPIPE : 0;
+	ep->next_health_check = ep->tick + HEALTH_PERIOD_NS;
+	if (watch(ep, &hangup, 1, &(struct timespec){0}))
+		ep->gone = true;
+	if (!ep_gone(ep))
+		ep_overflow_tend(ep, ep->tick);
 }
 
 static void
@@ -107,8 +67,7 @@ ask_for_wakeup(struct rte_umsg_ep *ep, uint32_t wake_on)
 static inline bool
 has_news(const struct rte_umsg_ep *ep, uint32_t wake_on)
 {
-	return ((wake_on & WAKE_ON_INBOX) != 0 && ep_inbox_peek(ep) != NULL) ||
-	       ep_has_completions(ep);
+	return ((wake_on & WAKE_ON_INBOX) != 0 && ep_has_deliveries(ep)) || ep_has_completions(ep);
 }
 
 static bool
@@ -187,7 +146,7 @@ ep_wait(struct rte_umsg_ep *ep, struct ep_wait *wait)
 static bool
 has_something_to_show(const struct rte_umsg_ep *ep)
 {
-	return ep_inbox_peek(ep) != NULL || ep->ended_head != EP_NO_OP ||
+	return ep_has_deliveries(ep) || ep->ended_head != EP_NO_OP ||
 	       (ep->notices | ep->old_notices) != 0 || ep_gone(ep);
 }
 
@@ -236,9 +195,8 @@ end_read(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result)
 		ep->old_notices = ep->notices;
 		ep->wanting &= ~ep->notices;
 		ep->notices = 0;
-	} else if (ep->poll_fd >= 0 &&
-		   (result < 0 || wait->slept ||
-		    (ep_inbox_peek(ep) == NULL && ep->ended_head == EP_NO_OP))) {
+	} else if (ep->poll_fd >= 0 && (result < 0 || wait->slept ||
+					(!ep_has_deliveries(ep) && ep->ended_head == EP_NO_OP))) {
 		ep_refresh_fd(ep);
 	}
 }
@@ -288,7 +246,7 @@ end_write(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result)
 }
 
 int
-ep_wait_end(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result)
+ep_wait_end_slowly(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result)
 {
 	if (wait->started != 0 && !wait->slept && result >= 0)
 		ep->spin_ns = SPIN_MAX_NS;

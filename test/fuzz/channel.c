@@ -75,11 +75,11 @@ attach(unsigned int index, uint8_t options)
 	struct client *client = &clients[index];
 
 	*client = (struct client){0};
-	channel_init(&client->channel, &params, memory[index]);
+	channel_init(&client->channel, &params, memory[index], NULL);
 	REQUIRE(channel_params_valid(&params) && client->channel.size == sizeof(memory[index]));
 	ASAN_UNPOISON_MEMORY_REGION(memory[index], sizeof(memory[index]));
 	memset(memory[index], 0, client->channel.recv_heap + HEAP_SIZE - memory[index]);
-	client->endpoint = endpoint_create(&params, memory[index], client);
+	client->endpoint = endpoint_create(&params, memory[index], NULL, client);
 	engine_attach(engine, client->endpoint);
 }
 

@@ -41,7 +41,7 @@ answer_attach(void *arg)
 {
 	struct side *side = arg;
 	struct control_message message;
-	struct control_fds fds = {.count = CONTROL_FDS_MAX};
+	struct control_fds fds = {.count = CONTROL_FD_RINGS};
 	int pair[2];
 
 	side->control = accept(listener, NULL, NULL);
@@ -50,7 +50,7 @@ answer_attach(void *arg)
 	side->wakeup = pair[0];
 	REQUIRE(poll(&(struct pollfd){side->control, POLLIN, 0}, 1, PATIENCE_MS) == 1);
 	REQUIRE(control_receive(side->control, &message, NULL) == 0);
-	side->params = message.params;
+	side->params = message.params = control_agree(&message);
 	message.ip = NODE_IP;
 	fds.fd[CONTROL_FD_MEMORY] = memfd_create("channel", 0);
 	fds.fd[CONTROL_FD_DOORBELL] = side->doorbell;
@@ -79,7 +79,7 @@ open_side(struct side *side, const char *port)
 	pthread_create(&node, NULL, answer_attach, side);
 	REQUIRE(rte_umsg_open("rings", port, &conf, &side->ep) == 0);
 	pthread_join(node, NULL);
-	side->endpoint = endpoint_create(&side->params, side->ep->regions[0].base, side);
+	side->endpoint = endpoint_create(&side->params, side->ep->regions[0].base, NULL, side);
 	engine_attach(engine, side->endpoint);
 }
 

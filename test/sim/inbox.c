@@ -2,6 +2,7 @@
 #include "inbox.h"
 
 #include "app.h"
+#include "channel/runs.h"
 #include "stream.h"
 
 static void
@@ -76,6 +77,27 @@ take_buffer(struct app *app, const struct inbox_slot *slot)
 	reservation_end(&app->inbox.reservations, reservation);
 }
 
+/* Each message is taken as if it had a slot of its own. */
+static void
+take_run(struct app *app, const struct inbox_slot *run)
+{
+	const uint8_t *at = app->attachment.channel.inbox_runs + run->offset;
+
+	for (uint32_t i = 0; i < run->len; i++) {
+		const struct run_record record = run_take_record(&at);
+		struct inbox_slot slot = {
+			.kind = INBOX_MESSAGE, .ip = run->ip, .port = run->port, .len = record.len};
+
+		slot.offset = (uint64_t)record.unit * CHANNEL_RELEASE_UNIT;
+		if (record.data == NULL) {
+			take_buffer(app, &slot);
+		} else {
+			take_message(app, &slot, record.data);
+			credit_sender(&slot, slot.len);
+		}
+	}
+}
+
 static void
 take_slot(struct app *app, const struct inbox_slot *slot)
 {
@@ -85,6 +107,9 @@ take_slot(struct app *app, const struct inbox_slot *slot)
 	case INBOX_INLINE:
 		take_message(app, slot, slot->data);
 		credit_sender(slot, slot->len);
+		break;
+	case INBOX_RUN:
+		take_run(app, slot);
 		break;
 	case INBOX_PEER_OPENED:
 		stream_open(app, from);
@@ -112,6 +137,7 @@ inbox_look(struct app *app)
 			sim_fail("%u:%u is offered a message after closing", app->node->index,
 				 app->conf.port);
 		take_slot(app, slot);
+		app->inbox.shown += slot->kind == INBOX_RUN ? slot->len : 1;
 		if (slot->kind != INBOX_PARTIAL)
 			reader_wake(app);
 	}

@@ -10,7 +10,8 @@
 #include "reservation.h"
 
 struct inbox {
-	uint32_t seen; /* slots */
+	uint32_t seen;  /* slots */
+	uint32_t shown; /* deliveries, as the channel counts them */
 	uint64_t deliveries;
 	uint32_t resets; /* of streams */
 	struct reservations reservations;

@@ -136,7 +136,7 @@ void
 reader_glance(struct app *app)
 {
 	if (sim_pending(&app->reader.read) ||
-	    app->attachment.channel.header->inbox_read == app->inbox.seen)
+	    app->attachment.channel.header->inbox_read == app->inbox.shown)
 		return;
 	if (app->conf.read_delay != 0 || sim_now < app->reader.stalled_until)
 		reader_wake(app);

@@ -31,6 +31,8 @@ int real_munmap(void *base, size_t size) __asm__("__real_munmap");
 static struct attachment *attachments[ATTACHMENTS_MAX];
 static const void *shared;
 
+unsigned int attachment_version = CHANNEL_VERSION;
+
 /* The handshake that is under way. */
 static struct {
 	struct attachment *opening;
@@ -59,8 +61,8 @@ take_mapping(struct attachment *attachment, unsigned int region)
 		endpoint_add_region(attachment->endpoint, region, handshake.base, handshake.size);
 		return;
 	}
-	channel_init(&attachment->channel, &handshake.params, handshake.base);
-	attachment->endpoint = endpoint_create(&handshake.params, handshake.base, attachment);
+	channel_init(&attachment->channel, &handshake.params, handshake.base, NULL);
+	attachment->endpoint = endpoint_create(&handshake.params, handshake.base, NULL, attachment);
 	if (attachment->endpoint == NULL)
 		errx(EXIT_FAILURE, "out of memory");
 	engine_attach(attachment->engine, attachment->endpoint);
@@ -79,7 +81,9 @@ fake_call(int socket, struct control_message *message, struct control_fds *fds,
 					     [CONTROL_FD_WAKEUP] = -1}};
 	switch (message->kind) {
 	case CONTROL_ATTACH:
-		handshake.params = message->params;
+		message->offer.version = attachment_version;
+		message->offer.on_demand = false;
+		handshake.params = message->params = control_agree(message);
 		message->ip = engine_netif(attachment->engine)->conf.ip;
 		return 0;
 	case CONTROL_MAPPED:

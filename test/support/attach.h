@@ -20,6 +20,9 @@ struct attachment {
 	int descriptor;
 };
 
+/* The version of the channels that are opened from now on: at first the latest. */
+extern unsigned int attachment_version;
+
 /* Opens an endpoint on a port that is free. Exits if the library refuses. */
 void attachment_open(struct attachment *attachment, struct engine *engine,
 		     enum rte_umsg_transport transport, uint16_t port,

@@ -69,7 +69,7 @@ def test_every_wire_version_has_its_capture():
 
 def test_different_channel_versions_are_named(lab):
     library, _ = edited_library(
-        lab, ("channel/channel.h", "#define CHANNEL_VERSION ", "#define CHANNEL_VERSION 1 + "))
+        lab, ("channel/control.h", "#define CONTROL_VERSION ", "#define CONTROL_VERSION 1 + "))
     node = lab.node("a", lab.memif(), "10.0.0.1/24")
     for command in (["stat"], ["echo", "7000"]):
         other = node.umsg(*command, env=dict(LD_LIBRARY_PATH=library.parent)).wait(1)

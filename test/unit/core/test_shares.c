@@ -8,6 +8,8 @@
 #define STOPPED 150
 #define SILENT 800
 #define LONGEST (16u << 20)
+/* The rings and the heaps of two endpoints, in the node and in the library. */
+#define MAPPINGS_AT_FIRST 8
 
 static struct side stopped[STOPPED];
 
@@ -85,7 +87,7 @@ START_TEST(many_stopped_peers_leave_room_for_every_size)
 	}
 	close_stopped();
 	ck_assert_int_ne(rte_umsg_flush(alice.ep, PATIENCE_MS), -EAGAIN);
-	for (int waited = 0; shared_mappings() > 4; waited += 20) {
+	for (int waited = 0; shared_mappings() > MAPPINGS_AT_FIRST; waited += 20) {
 		ck_assert_int_lt(waited, PATIENCE_MS);
 		ck_assert_int_eq(rte_umsg_recv(alice.ep, &msg, 20), -EAGAIN);
 	}
@@ -118,7 +120,7 @@ START_TEST(stopped_peers_leave_the_application_its_buffers)
 		ck_assert_int_eq(expect_event(&alice, RTE_UMSG_EV_SENT).status, 0);
 	}
 	close_stopped();
-	for (int waited = 0; shared_mappings() > 4; waited += 20) {
+	for (int waited = 0; shared_mappings() > MAPPINGS_AT_FIRST; waited += 20) {
 		ck_assert_int_lt(waited, PATIENCE_MS);
 		ck_assert_int_eq(rte_umsg_recv(alice.ep, &msg, 20), -EAGAIN);
 	}

@@ -176,22 +176,23 @@ attach(struct client *client, struct reply *reply)
 	if ((client->request.params.flags & CHANNEL_F_INLINE) != 0 && client->pid != getpid())
 		return -EXDEV;
 
+	const struct channel_params params = control_agree(&client->request);
 	int error = watch_process(client);
 
 	if (error == 0)
-		error = registration_create(&clients->registry, client->user, client,
-					    &client->request.params, &client->registration,
-					    &reply->spent);
+		error = registration_create(&clients->registry, client->user, client, &params,
+					    &client->registration, &reply->spent);
 	if (error < 0)
 		return error;
 	client->registration->attachment.pid = client->pid;
 	client->state = CLIENT_ATTACHING;
 	reply->message.params = client->registration->attachment.params;
-	reply->message.params.features = CHANNEL_FEATURE_NATIVE_RESET;
 	reply->message.ip = clients->node->settings.ip;
 	hand_memory(client->registration, reply);
 	reply->fds.fd[reply->fds.count++] = client->registration->doorbell;
 	reply->fds.fd[reply->fds.count++] = reply->spent;
+	if (channel_on_demand(&params))
+		reply->fds.fd[reply->fds.count++] = client->registration->attachment.rings.fd;
 	return 0;
 }
 

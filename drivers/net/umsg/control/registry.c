@@ -86,33 +86,46 @@ choose_port(struct registry *registry, struct channel_params *params)
 }
 
 static int
-make_region(struct registration *reg, unsigned int index, size_t size)
+take_memory(struct registration *reg, struct memory *memory, size_t size, bool on_demand)
 {
 	struct registry *registry = reg->registry;
-	struct region *region = &reg->attachment.regions[index];
-	struct user *user = reg->user;
 
-	if (user->memory + size > (uint64_t)registry->node->settings.user_memory << 20 ||
-	    (index != 0 && user->regions == REGIONS_A_USER))
+	if (reg->user->memory + size > (uint64_t)registry->node->settings.user_memory << 20)
 		return -EDQUOT;
 
-	int error = memory_create(&region->memory, size);
+	int error = memory_create(memory, size, on_demand);
 
 	if (error < 0)
 		return error;
-	if (!region->memory.hugepages && !registry->told_of_ordinary_pages) {
+	if (!on_demand && !memory->hugepages && !registry->told_of_ordinary_pages) {
 		registry->told_of_ordinary_pages = true;
 		UMSG_LOG(NOTICE,
 			 "too few hugepages are free, so an endpoint's %zu MiB are ordinary pages: "
 			 "for full speed reserve more with `dpdk-hugepages.py`",
 			 size >> 20);
 	}
+	reg->user->memory += size;
+	return 0;
+}
+
+static int
+make_region(struct registration *reg, unsigned int index, size_t size)
+{
+	struct region *region = &reg->attachment.regions[index];
+
+	if (index != 0 && reg->user->regions == REGIONS_A_USER)
+		return -EDQUOT;
+
+	int error = take_memory(reg, &region->memory, size,
+				index == 0 && channel_on_demand(&reg->attachment.params));
+
+	if (error < 0)
+		return error;
 	region->remove_mail = (struct mail){
 		.kind = MAIL_REMOVE_REGION, .region = index, .attachment = &reg->attachment};
 	region->pin_mail.kind = MAIL_PIN;
 	reg->newest_region = index;
-	user->memory += size;
-	user->regions += index != 0;
+	reg->user->regions += index != 0;
 	return 0;
 }
 
@@ -135,6 +148,8 @@ registration_free(struct registration *reg)
 		endpoint_free(reg->attachment.endpoint);
 	for (unsigned int i = 0; i < CHANNEL_REGIONS; i++)
 		free_region(reg, i);
+	reg->user->memory -= reg->attachment.rings.size;
+	memory_free(&reg->attachment.rings);
 	if (reg->doorbell >= 0)
 		close(reg->doorbell);
 	if (reg->attachment.wakeup >= 0)
@@ -150,7 +165,7 @@ registry_clear(struct registry *registry)
 	struct attachment *each, *next;
 
 	TAILQ_FOREACH_SAFE(each, &registry->node->attachments, link, next) {
-		struct channel_header *header = each->regions[0].memory.base;
+		struct channel_header *header = attachment_rings(each)->base;
 
 		/* An inline endpoint watches no descriptor, so it would not see them close. */
 		__atomic_store_n(&header->expelled, 1, __ATOMIC_RELAXED);
@@ -226,6 +241,9 @@ registration_create(struct registry *registry, struct user *user, void *holder,
 
 	int error = make_region(reg, 0, channel_size(&params));
 
+	if (error == 0 && channel_on_demand(&params))
+		error = take_memory(reg, &reg->attachment.rings, channel_rings_size(&params),
+				    false);
 	if (error == 0)
 		error = make_signals(reg, wakeup);
 	if (error < 0) {
@@ -255,9 +273,14 @@ static int
 go_live(struct registration *reg)
 {
 	struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.ptr = &reg->attachment};
+	int error = channel_on_demand(&reg->attachment.params) ? memory_seal(&reg->attachment.rings)
+							       : 0;
 
-	reg->attachment.endpoint = endpoint_create(
-		&reg->attachment.params, reg->attachment.regions[0].memory.base, &reg->attachment);
+	if (error < 0)
+		return error;
+	reg->attachment.endpoint =
+		endpoint_create(&reg->attachment.params, reg->attachment.regions[0].memory.base,
+				reg->attachment.rings.base, &reg->attachment);
 	if (reg->attachment.endpoint == NULL ||
 	    epoll_ctl(reg->worker->epoll, EPOLL_CTL_ADD, reg->doorbell, &event) < 0)
 		return -ENOMEM;

@@ -2,6 +2,7 @@
 #include "link.h"
 
 #include "inet/hosts.h"
+#include "proto/run.h"
 
 #define WINDOW 512
 #define RETRY_DELAY (10 * MILLISECOND)
@@ -10,6 +11,9 @@
 #define ASSEMBLIES 64
 #define SPARES 32
 #define STAGED_MAX 256
+/* Frames up to this long are copied into runs, which costs less than a send for each. */
+#define RUN_FRAME_MAX 256
+#define RUN_FRAMES 32u
 
 struct link_header {
 	uint32_t epoch; /* random at each start of the sender, and never 0 */
@@ -18,10 +22,12 @@ struct link_header {
 
 #define MESSAGE_MAX (sizeof(struct link_header) + ETHDEV_FRAME_MAX)
 
+/* Carries the frame of its number, or a run that starts with it. */
 struct slot {
 	struct send send;
 	struct link_header header;
-	bool confirmed;
+	uint8_t frames;
+	bool confirmed, failed;
 };
 
 struct link {
@@ -188,28 +194,40 @@ room(struct socket *socket)
 }
 
 static void
+complete_part(struct send *run, struct run_part part __rte_unused, int status)
+{
+	struct link *link = link_of(run->socket);
+
+	if (likely(status == 0))
+		return;
+	container_of(run, struct slot, send)->failed = true;
+	link->retry_at = link->worker->now + RETRY_DELAY;
+}
+
+static void
 complete(struct send *send, int status)
 {
-	struct link *link = link_of(send->socket);
+	struct slot *slot = container_of(send, struct slot, send);
 
-	link->in_flight--;
-	container_of(send, struct slot, send)->confirmed = status == 0;
-	if (unlikely(status < 0))
-		link->retry_at = link->worker->now + RETRY_DELAY;
+	link_of(send->socket)->in_flight--;
+	complete_part(send, send_as_records(send), status);
+	slot->confirmed = !slot->failed;
 }
 
 static void
 free_confirmed(struct link *link)
 {
-	while (link->oldest != link->next && link->slots[link->oldest % WINDOW].confirmed) {
-		unsigned int first = link->oldest % WINDOW, count = 1;
+	uint32_t oldest = link->oldest, end = oldest;
 
-		while (first + count < WINDOW && link->oldest + count != link->next &&
-		       link->slots[first + count].confirmed)
-			count++;
-		rte_pktmbuf_free_bulk(&link->frames[first], count);
-		__atomic_store_n(&link->oldest, link->oldest + count, __ATOMIC_RELAXED);
+	while (end != link->next && link->slots[end % WINDOW].confirmed)
+		end += link->slots[end % WINDOW].frames;
+	while (oldest != end) {
+		unsigned int count = RTE_MIN(end - oldest, WINDOW - oldest % WINDOW);
+
+		rte_pktmbuf_free_bulk(&link->frames[oldest % WINDOW], count);
+		oldest += count;
 	}
+	__atomic_store_n(&link->oldest, end, __ATOMIC_RELAXED);
 }
 
 static void
@@ -230,15 +248,46 @@ add_piece(struct send *send, const void *bytes, uint32_t len)
 	send->len += len;
 }
 
-static struct send *
-describe(struct link *link, uint32_t number)
+static bool
+suits_run(const struct link *link, uint32_t number)
 {
 	const struct rte_mbuf *frame = link->frames[number % WINDOW];
-	struct slot *slot = &link->slots[number % WINDOW];
+
+	return number != link->end && frame->pkt_len <= RUN_FRAME_MAX && frame->nb_segs == 1;
+}
+
+static void
+describe_run(struct link *link, struct slot *slot, uint32_t first)
+{
+	uint8_t *const records = link->flats[first % WINDOW];
+	uint8_t *at = records;
+	uint32_t number = first;
+
+	for (; number - first < RUN_FRAMES && suits_run(link, number); number++) {
+		const struct rte_mbuf *frame = link->frames[number % WINDOW];
+		const struct {
+			rte_be32_t len;
+			struct link_header link;
+		} header = {rte_cpu_to_be_32(sizeof(header.link) + frame->data_len),
+			    {link->epoch, rte_cpu_to_be_32(number)}};
+
+		memcpy(at, &header, sizeof(header));
+		rte_memcpy(at + sizeof(header), rte_pktmbuf_mtod(frame, void *), frame->data_len);
+		at += sizeof(header) + frame->data_len;
+	}
+	slot->frames = number - first;
+	run_init(&slot->send, records, (struct run_part){at - records, slot->frames});
+}
+
+static void
+describe_frame(struct link *link, struct slot *slot, uint32_t number)
+{
+	const struct rte_mbuf *frame = link->frames[number % WINDOW];
 	struct send *send = &slot->send;
 
 	slot->header = (struct link_header){link->epoch, rte_cpu_to_be_32(number)};
-	slot->confirmed = false;
+	slot->frames = 1;
+	send->is_run = false;
 	send->len = 0;
 	send->pieces = 0;
 	add_piece(send, &slot->header, sizeof(slot->header));
@@ -251,7 +300,6 @@ describe(struct link *link, uint32_t number)
 			add_piece(send, rte_pktmbuf_mtod(frame, const void *), frame->data_len);
 	}
 	send->ready = send->len;
-	return send;
 }
 
 static void
@@ -291,12 +339,20 @@ before_step(struct feeder *feeder)
 
 	uint32_t first = link->next;
 
-	for (; link->next != link->end && link->retry_at == 0; link->next++) {
+	while (link->next != link->end && link->retry_at == 0) {
+		struct slot *slot = &link->slots[link->next % WINDOW];
+
+		slot->confirmed = slot->failed = false;
+		if (suits_run(link, link->next) && suits_run(link, link->next + 1))
+			describe_run(link, slot, link->next);
+		else
+			describe_frame(link, slot, link->next);
 		link->in_flight++;
-		if (!link->proto->ops->send(link->proto, describe(link, link->next))) {
+		if (!link->proto->ops->send(link->proto, &slot->send)) {
 			link->in_flight--;
 			break;
 		}
+		link->next += slot->frames;
 	}
 	return link->next != first;
 }
@@ -338,6 +394,7 @@ link_create(struct worker *worker, struct rte_ring *down, struct rte_ring *up)
 		.abandon = abandon,
 		.room = room,
 		.complete = complete,
+		.complete_part = complete_part,
 	};
 	struct link *link = calloc(1, sizeof(*link));
 

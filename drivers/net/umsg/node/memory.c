@@ -27,10 +27,12 @@ create(struct memory *memory, size_t size, unsigned int flags)
 }
 
 int
-memory_create(struct memory *memory, size_t size)
+memory_create(struct memory *memory, size_t size, bool on_demand)
 {
 	/* Mapping hugepages reserves them, or fails. */
-	return create(memory, size, MFD_HUGETLB | MFD_HUGE_2MB) == 0 ? 0 : create(memory, size, 0);
+	if (!on_demand && create(memory, size, MFD_HUGETLB | MFD_HUGE_2MB) == 0)
+		return 0;
+	return create(memory, size, 0);
 }
 
 int

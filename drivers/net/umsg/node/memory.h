@@ -14,8 +14,11 @@ struct memory {
 	bool hugepages;
 };
 
-/* Zeroed, and on hugepages while there are some. Returns 0, -ENOMEM or -EMFILE. */
-int memory_create(struct memory *memory, size_t size);
+/*
+ * Zeroed, and on hugepages while there are some. Those are all reserved at once, so memory that is
+ * to cost only what is used, `on_demand`, has ordinary pages. Returns 0, -ENOMEM or -EMFILE.
+ */
+int memory_create(struct memory *memory, size_t size, bool on_demand);
 
 /* Call once the client has mapped it, and before touching it. Returns 0 or a negative errno. */
 int memory_seal(struct memory *memory);

@@ -40,7 +40,8 @@ struct attachment {
 	int wakeup;
 	bool served; /* between its attach and its detach; only that thread uses this */
 	struct mail attach_mail, detach_mail;
-	struct region regions[CHANNEL_REGIONS]; /* region 0 is the channel */
+	struct region regions[CHANNEL_REGIONS]; /* region 0 is the channel's */
+	struct memory rings;                    /* if they are apart from that */
 
 	TAILQ_ENTRY(attachment) link;
 	struct channel_params params;
@@ -48,6 +49,13 @@ struct attachment {
 	uid_t uid;
 	bool detached;
 };
+
+/* The memory that starts with the channel's header. */
+static inline const struct memory *
+attachment_rings(const struct attachment *attachment)
+{
+	return attachment->rings.base != NULL ? &attachment->rings : &attachment->regions[0].memory;
+}
 
 struct node {
 	/* Read at each step: */

@@ -133,8 +133,10 @@ describe_endpoint(const struct node *node, const struct attachment *attachment)
 			  address(params->transport, node->settings.ip, params->port), "pid",
 			  attachment->pid, "uid", (json_int_t)attachment->uid, "engine",
 			  worker_of_port(node, params->port)->index, "hugepages",
-			  attachment->regions[0].memory.hugepages, "expelled", stats.expelled);
+			  attachment_rings(attachment)->hugepages, "expelled", stats.expelled);
 
+	add(object, "channel_version", params->version);
+	add(object, "memory", attachment->rings.size);
 	for (unsigned int i = 0; i < CHANNEL_REGIONS; i++) {
 		if (attachment->regions[i].memory.base != NULL)
 			add(object, "memory", attachment->regions[i].memory.size);
