@@ -1,6 +1,6 @@
 #!/usr/bin/python3
 # SPDX-License-Identifier: BSD-3-Clause
-"""Rewrite the tables of docs/performance.md from the output of `umsg-perf --json`."""
+"""Rewrite the tables of docs/performance.md and docs/umsg-perf.md from `umsg-perf --json`."""
 
 import argparse
 import json
@@ -8,55 +8,96 @@ import os
 import platform
 import re
 import sys
-from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 Json = dict[str, Any]
 
-PAGE = Path(__file__).resolve().parents[2] / "docs/performance.md"
-BLOCK = re.compile(r"(<!-- (\w+)([\w -]*) -->\n).*?(<!-- end -->)", re.DOTALL)
-HEADINGS = {
-    "p50_us": "p50 µs", "p99_us": "p99 µs", "p999_us": "p99.9 µs", "mean_us": "mean µs",
-    "one_way_us": "one-way µs", "post_us": "post µs", "messages_per_s": "M messages/s",
-    "gbit_per_s": "Gb/s", "load_gbit_per_s": "load Gb/s", "application_cycles": "application",
-    "rings_cycles": "rings", "engine_cycles": "engine", "wire_cycles": "wire",
-    "overhead_us": "host µs", "gap_us": "gap µs",
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+PAGES = ["performance.md", "umsg-perf.md"]
+BLOCK = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+HEADINGS = ["measure", "set-up", "umsg", "against", "ratio", "near", "far", "target"]
+UNITS = {"messages_per_s": (1e6, "M/s"), "gbit_per_s": (1, "Gb/s"), "load_gbit_per_s": (1, "Gb/s")}
+RATIOS = {"p99_us": "p99_ratios", "load_gbit_per_s": "load_ratios"}
+BASELINES = {
+    "kernel": "kernel TCP", "kernel-nagle": "kernel TCP with Nagle", "ucx-tcp": "UCX over TCP",
+    "libfabric-tcp": "libfabric's tcp", "libfabric-rxd": "libfabric's rxd",
 }
-MEMIF, JUMBO, DAEMON = "memif, inline", "memif, inline, MTU 9000", "memif, daemon"
-VETH = "veth, inline"
-MIB = 1 << 20
+INLINE, DAEMON, VETH = "memif, inline", "memif, daemon", "veth, inline"
+BOTH = (INLINE, DAEMON)
+KIB, MIB = 1 << 10, 1 << 20
 
-# Test, size, set-up, what the first contender is compared with, and the bounds of the ratio.
-TARGETS: list[tuple[str, int, str, str, float | None, float | None]] = [
-    ("rtt", 32, MEMIF, "floor", None, 1.4),
-    ("rtt", 32, DAEMON, "floor", None, 3),
-    ("rtt", 32, DAEMON, "p99 / p50", None, 2),
-    ("rtt", 32, VETH, "floor", None, 1.15),
-    *(("rtt", 32, VETH, peer, None, 1)
-      for peer in ("kernel", "ucx-tcp", "libfabric-tcp", "libfabric-rxd")),
-    ("rate", 32, MEMIF, "floor", 2, None),
-    ("rate", 32, DAEMON, "floor", 2, None),
-    ("rate", 32, VETH, "ucx-tcp", 30, None),
-    ("rate", 32, VETH, "kernel-nagle", 1, None),
-    *(("bandwidth", MIB, setup, "floor", 0.8, None) for setup in (MEMIF, JUMBO, VETH)),
-    ("pipelining", 65536, DAEMON, "umsg-unpipelined", None, 0.75),
-    ("pipelining-bandwidth", 65536, DAEMON, "umsg-unpipelined", 1, None),
-    ("post", MIB, DAEMON, "umsg-in-place", None, 0.02),
-    ("idle", 32, MEMIF, "umsg", None, 1.2),
-    ("idle", 32, DAEMON, "umsg", None, 1.2),
-    ("tcp", 32, MEMIF, "floor", None, 2.5),
-    ("tcp", 32, VETH, "kernel", None, 1),
-    *(("model", size, DAEMON, "umsg-unpipelined", 0.8, 1.2) for size in (256, 4096, 65536, MIB)),
-]
+
+class Row(NamedTuple):
+    measure: str
+    test: str
+    size: int
+    setups: tuple[str, ...]
+    baseline: str
+    least: float | None = None
+    most: float | None = None
+    against: str = ""  # if the baseline's name does not say it
+    metric: str = ""  # if it is not the test's
+    subject: int = 0
+
+
+TABLES = {
+    "main": [
+        Row("32 B round trip", "rtt", 32, (INLINE,), "floor", most=1.5),
+        Row("", "rtt", 32, (DAEMON,), "floor", most=2),
+        Row("", "rtt", 32, (VETH,), "kernel", most=1),
+        Row("", "rtt", 32, (VETH,), "ucx-tcp", most=1),
+        Row("32 B stream, fast tier", "rate", 32, BOTH, "floor", least=2),
+        Row("", "rate", 32, (VETH,), "kernel-nagle", least=1),
+        Row("", "rate", 32, (VETH,), "ucx-tcp", least=30),
+        Row("32 B stream, simple tier", "stream", 32, BOTH, "floor", least=1),
+        Row("256 B stream, simple tier", "stream", 256, BOTH, "floor", least=1),
+        Row("1 KiB stream, simple tier", "stream", KIB, BOTH, "floor", least=0.8),
+        Row("32 B to 64 peers in turn", "fanout", 32, BOTH, "umsg", least=0.5, against="one peer"),
+        Row("1 MiB stream", "bandwidth", MIB, BOTH, "floor", least=0.9),
+        Row("", "bandwidth", MIB, (VETH,), "kernel"),
+        Row("32 B round trip beside a bulk stream", "load", 32, BOTH, "umsg", most=4,
+            against="idle"),
+        Row("its p99", "load", 32, BOTH, "umsg", most=10, against="idle", metric="p99_us"),
+        Row("the bulk stream meanwhile", "load", 32, BOTH, "umsg-load-alone", least=0.8,
+            against="alone", metric="load_gbit_per_s"),
+        Row("first round trip after 100 ms of quiet", "quiet", 32, ("veth, daemon",), "kernel",
+            most=1.5),
+    ],
+    "other": [
+        Row("32 B round trip", "rtt", 32, (VETH,), "floor", most=1.15),
+        Row("", "rtt", 32, (VETH,), "libfabric-tcp", most=1),
+        Row("", "rtt", 32, (VETH,), "libfabric-rxd", most=1),
+        Row("the same beside a bulk stream", "load", 32, (VETH,), "kernel-loaded",
+            against="kernel TCP"),
+        Row("the same with 1,000 idle endpoints", "idle", 32, BOTH, "umsg", most=1.2,
+            against="none"),
+        Row("1 MiB stream", "bandwidth", MIB, (f"{INLINE}, MTU 9000", VETH), "floor", least=0.8),
+        Row("", "bandwidth", MIB, (VETH,), "kernel-no-tso", against="kernel TCP without TSO"),
+        Row("64 KiB one way", "pipelining", 64 * KIB, (DAEMON,), "umsg-unpipelined", most=0.75,
+            against="no pipelining"),
+        Row("64 KiB stream", "pipelining-bandwidth", 64 * KIB, (DAEMON,), "umsg-unpipelined",
+            least=1, against="no pipelining"),
+        Row("posting 1 MiB in place", "post", MIB, (DAEMON,), "umsg-in-place", most=0.02,
+            against="its transfer", metric="post_us"),
+        Row("32 B round trip over `tcp://`", "tcp", 32, (INLINE,), "floor", most=2.5),
+        Row("", "tcp", 32, (VETH,), "kernel", most=1),
+        Row("headers when idle", "headers", 32, (*BOTH, VETH), "umsg-tcp-at-once",
+            against="at once"),
+        Row("headers on request", "headers", 32, (*BOTH, VETH), "umsg-tcp-at-once",
+            against="at once", subject=1),
+        Row("waking dormant connections", "dormant", 32, (INLINE,), "umsg-tcp-active",
+            against="active ones"),
+        *(Row(f"the model, {name} one way", "model", size, (DAEMON,), "umsg-unpipelined", 0.8, 1.2,
+              against="measured")
+          for name, size in (("256 B", 256), ("4 KiB", 4 * KIB), ("64 KiB", 64 * KIB),
+                             ("1 MiB", MIB))),
+    ],
+}
 
 
 def number(value: float) -> str:
     return f"{value:,.0f}" if value >= 999.5 else f"{value:.3g}"
-
-
-def cell(result: Json, key: str) -> str:
-    return number(result[key] / (1e6 if key == "messages_per_s" else 1)) if key in result else ""
 
 
 def size_text(size: int) -> str:
@@ -69,57 +110,40 @@ def setup_text(figure: Json) -> str:
     return f"{figure['wire']}, {figure['layout']}{mtu}"
 
 
-def table(headings: list[str], rows: Iterable[list[str]]) -> str:
-    return "".join(f"| {' | '.join(row)} |\n" for row in (headings, ["---"] * len(headings), *rows))
+def target_text(row: Row) -> str:
+    if row.least and row.most:
+        return f"{row.least}x to {row.most}x"
+    return f"≥ {row.least}x" if row.least else f"≤ {row.most}x" if row.most else ""
 
 
-def ratios(figure: Json, baseline: str) -> str:
-    return ", ".join(f"{number(result['ratios'][baseline])}x" for result in figure["results"]
-                     if baseline in result.get("ratios", ()))
+def ratio_text(row: Row, rounds: Json) -> str:
+    ratio = rounds.get(RATIOS.get(row.metric, "ratios"), {}).get(row.baseline)
+    if ratio is None:
+        return ""
+    text = f"{number(ratio)}x"
+    return text if (row.least or 0) <= ratio <= (row.most or ratio) else f"**{text}**"
 
 
-def rows_table(figures: list[Json], keys: list[str]) -> str:
-    """A row for each contender."""
-    def rows() -> Iterator[list[str]]:
-        for figure in figures:
-            label = f"{size_text(figure['size'])}, {setup_text(figure)}"
-            for result in figure["results"]:
-                yield [label, result["name"], *(cell(result, key) for key in keys),
-                       result.get("skipped") or ratios(figure, result["name"])]
-                label = ""
-    return table(["set-up", "contender", *(HEADINGS[key] for key in keys), "ratio"], rows())
+def cells(row: Row, figure: Json | None) -> list[str]:
+    """From umsg's own value to the last ratio."""
+    against = row.against or BASELINES.get(row.baseline, row.baseline)
+    result = figure["results"][row.subject] if figure else {}
+    if figure is None or not ratio_text(row, result):
+        return ["not run", against, "", "", ""]
+    metric = row.metric or figure["metric"]
+    divisor, unit = UNITS.get(metric, (1, "µs"))
+    return [f"{number(result[metric] / divisor)} {unit}", against,
+            *(ratio_text(row, rounds)
+              for rounds in (result, result.get("near", {}), result.get("far", {})))]
 
 
-def grid_table(figures: list[Json]) -> str:
-    """A row for each figure, and a column for each contender."""
-    def row(figure: Json) -> list[str]:
-        cells = {result["name"]: f"{cell(result, figure['metric'])} "
-                 f"({ratios(figure, result['name'])})".removesuffix(" ()")
-                 for result in figure["results"]}
-        return [setup_text(figure), size_text(figure["size"]),
-                *(cells.get(name, "") for name in names)]
-
-    names = list({result["name"]: 0 for figure in figures for result in figure["results"]})
-    return table(["set-up", "size", *names], map(row, figures))
-
-
-def target_rows(figures: list[Json]) -> Iterator[list[str]]:
-    found = {(figure["test"], figure["size"], setup_text(figure)): figure for figure in figures}
-    for test, size, setup, baseline, low, high in TARGETS:
-        figure = found.get((test, size, setup), {"results": [{}]})
-        first = figure["results"][0]
-        ratio = first.get("ratios", {}).get(baseline)
-        if baseline == "p99 / p50" and "p50_us" in first:
-            ratio = first["p99_us"] / first["p50_us"]
-        goal = f"{low}x to {high}x" if low and high else f"≥ {low}x" if low else f"≤ {high}x"
-        row = [f"`{test}`, {size_text(size)}", setup, baseline, goal]
-        if ratio is None:
-            yield [*row, "not run", "", ""]
-        else:
-            met = (low or 0) <= ratio <= (high or ratio)
-            key = "post_us" if "post_us" in first else figure["metric"]
-            yield [*row, f"{number(ratio)}x", "yes" if met else "**no**",
-                   f"{cell(first, key)} {HEADINGS[key].split(' ', key.endswith('_us'))[-1]}"]
+def table(rows: list[Row], figures: dict[tuple[str, int, str], Json]) -> str:
+    lines = [HEADINGS, ["---"] * len(HEADINGS)]
+    for row in rows:
+        lines += ([row.measure if setup == row.setups[0] else "", setup,
+                   *cells(row, figures.get((row.test, row.size, setup))), target_text(row)]
+                  for setup in row.setups)
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
 def machine(document: Json, figures: list[Json]) -> str:
@@ -135,32 +159,24 @@ def machine(document: Json, figures: list[Json]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--docs", type=Path, default=DOCS, help="the folder of the pages")
     parser.add_argument("runs", metavar="JSON", type=Path, nargs="+",
                         help="runs on this machine; a later figure replaces an earlier one")
+    args = parser.parse_args()
     try:
-        documents = [json.loads(path.read_text()) for path in parser.parse_args().runs]
+        documents = [json.loads(path.read_text()) for path in args.runs]
     except (OSError, ValueError) as error:
         sys.exit(f"publish.py: {error}")
-    figures = list({(figure["test"], figure["size"], setup_text(figure)): figure
-                    for document in documents for figure in document["figures"]}.values())
+    figures = {(figure["test"], figure["size"], setup_text(figure)): figure
+               for document in documents for figure in document["figures"]}
 
     def rewrite(block: re.Match[str]) -> str:
-        kind, words = block[2], block[3].split()
-        chosen = [figure for figure in figures if figure["test"] in words]
-        if kind == "machine":
-            text = machine(documents[0], figures)
-        elif kind == "targets":
-            text = table(["test", "set-up", "against", "target", "measured", "met", "umsg"],
-                         target_rows(figures))
-        elif not chosen:
-            sys.exit(f"publish.py: these runs lack the test {words[0]}")
-        elif kind == "grid":
-            text = grid_table(chosen)
-        else:
-            text = rows_table(chosen, [word for word in words if word in HEADINGS])
-        return f"{block[1]}{text}\n{block[4]}"
+        text = (machine(documents[0], list(figures.values())) if block[2] == "machine"
+                else table(TABLES[block[2]], figures))
+        return f"{block[1]}{text}\n{block[3]}"
 
-    PAGE.write_text(BLOCK.sub(rewrite, PAGE.read_text()))
+    for page in (args.docs / name for name in PAGES):
+        page.write_text(BLOCK.sub(rewrite, page.read_text()))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness import program, require_root, wait_until
+from harness import SOURCE, program, require_root, wait_until
 
 QUICK = ("--duration", "0.001")
 
@@ -72,6 +72,19 @@ def test_load_is_compared_with_idle_and_with_the_stream_alone(lab):
     loaded = results(figure)["umsg-loaded"]
     assert list(loaded["ratios"]) == list(loaded["p99_ratios"]) == ["umsg"]
     assert list(loaded["load_ratios"]) == ["umsg-load-alone"]
+
+
+def test_publishing_fills_in_what_was_run_and_marks_a_miss(lab):
+    run = lab.run(program("umsg-perf"), "fanout", "--layout", "inline", *QUICK, "--json")
+    document = json.loads(run.stdout)
+    document["figures"][0]["results"][0].update(
+        messages_per_s=7e6, ratios={"umsg": 0.5}, near={"ratios": {"umsg": 0.25}}, far={})
+    (lab.folder / "run.json").write_text(json.dumps(document))
+    for page in "performance.md", "umsg-perf.md":
+        shutil.copy(SOURCE / "docs" / page, lab.folder)
+    lab.run(SOURCE / "app/umsg-perf/publish.py", "--docs", lab.folder, lab.folder / "run.json")
+    assert ("| memif, inline | 7 M/s | one peer | 0.5x | **0.25x** |  | ≥ 0.5x |\n"
+            "|  | memif, daemon | not run |") in (lab.folder / "performance.md").read_text()
 
 
 def test_first_trip_after_quiet(lab):
