@@ -127,7 +127,7 @@ start_eal(unsigned int cores, size_t memory)
 
 	for (unsigned int lcore = 0; lcore < (serviced ? 2 * SIDES : cores); lcore++)
 		sprintf(strchr(lcores, '\0'), "%s%u@%d", lcore > 0 ? "," : "", lcore,
-			cpus[lcore % cores]);
+			cpus[lcore < cores ? lcore : lcore - SIDES]);
 	snprintf(megabytes, sizeof(megabytes), "%zu", memory / MIB);
 	rte_openlog_stream(stderr);
 	if (rte_eal_init((int)RTE_DIM(argv) - (huge ? 2 : 0), argv) < 0)

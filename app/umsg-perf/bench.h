@@ -27,7 +27,7 @@ void bench_pin(unsigned int core);
 void bench_make_folder(void);
 void bench_remove_folder(void);
 
-/* With `services`, each side's engine has a service lcore, as in umsgd: on that side's core. */
+/* With `services`, each side's engine has a service lcore, as in umsgd. */
 void bench_start(struct setup setup, bool services);
 bool bench_has_services(void);
 
