@@ -14,8 +14,8 @@ static const char usage[] =
 	"\n"
 	"Run a umsg node. It prints \"ready\" once applications can attach.\n"
 	"\n"
-	"  --dev DEV            a PCI address, an interface, memif:PATH, [DEVARGS],\n"
-	"                       or the UUID of a Hyper-V adapter\n"
+	"  --dev DEV            a PCI address, an interface, memif:PATH, tap:NAME,\n"
+	"                       [DEVARGS], or the UUID of a Hyper-V adapter\n"
 	"  --ip A.B.C.D/N       the node's address\n"
 	"  --name NODE          what applications attach to (default)\n"
 	"  --group GROUP        who may attach, besides this user\n"
@@ -31,6 +31,7 @@ static const char usage[] =
 	"  --active-peers N     of those, how many may be busy at once\n"
 	"  --tcp-connections N  TCP connections that an engine keeps\n"
 	"  --tcp-active N       of those, how many may be active at once\n"
+	"  --tcp-offload WHEN   have the port segment and coalesce TCP: auto, on or off (auto)\n"
 	"  --check              look at the machine, change nothing, and list any problems\n"
 	"  --help, --version\n";
 
@@ -59,6 +60,7 @@ static const struct option long_options[] = {
 	{"active-peers", required_argument, NULL, SETTING},
 	{"tcp-connections", required_argument, NULL, SETTING},
 	{"tcp-active", required_argument, NULL, SETTING},
+	{"tcp-offload", required_argument, NULL, SETTING},
 	{"lcores", required_argument, NULL, LCORES},
 	{"check", no_argument, NULL, CHECK},
 	{"help", no_argument, NULL, HELP},

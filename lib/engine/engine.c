@@ -123,7 +123,7 @@ hand_over(struct engine *engine, struct rte_mbuf *frame)
 	return owner != NETIF_EVERY_ENGINE && owner != conf->index;
 }
 
-/* Protocols read flat bytes. Only reassembly and ports with small buffers make chains. */
+/* But for coalesced TCP, protocols read flat bytes. Reassembly and small buffers make chains. */
 static void
 gather(struct engine *engine, const struct rte_mbuf *frame, struct ipv4_packet *packet)
 {
@@ -155,7 +155,7 @@ take_frame(struct engine *engine, struct rte_mbuf *frame)
 			rte_pktmbuf_free(frame);
 		return;
 	}
-	if (unlikely(frame->nb_segs > 1) && verdict == NETIF_PACKET)
+	if (unlikely(frame->nb_segs > 1) && verdict == NETIF_PACKET && packet.coalesced == NULL)
 		gather(engine, frame, &packet);
 
 	struct proto *proto = proto_for(engine, &packet);

@@ -107,6 +107,21 @@ udp_check(struct netif *netif, struct rte_mbuf *frame, struct ipv4_packet *packe
 	return unlikely(packet->dst != netif->conf.ip) && native ? NETIF_FOREIGN : NETIF_PACKET;
 }
 
+static inline enum netif_verdict
+tcp_check(struct netif *netif, struct rte_mbuf *frame, struct ipv4_packet *packet)
+{
+	if (unlikely(packet->l4_len < sizeof(struct rte_tcp_hdr)))
+		return netif_drop(frame, &netif->tables->count.drop_malformed);
+	/* Not every driver sets the flag. A port that joins segments has checked each of them. */
+	if (netif->conf.coalesces && packet->verified &&
+	    ((frame->ol_flags & RTE_MBUF_F_RX_LRO) != 0 ||
+	     packet->l4_len + sizeof(struct rte_ipv4_hdr) > netif->conf.mtu)) {
+		packet->coalesced = frame;
+		netif->tables->count.frames_coalesced++;
+	}
+	return NETIF_PACKET;
+}
+
 /* Takes a whole packet with a checked header. */
 static __rte_always_inline enum netif_verdict
 packet_input(struct netif *netif, struct rte_mbuf *frame, unsigned int l2_len,
@@ -144,9 +159,7 @@ packet_input(struct netif *netif, struct rte_mbuf *frame, unsigned int l2_len,
 	if (likely(packet->protocol == IPPROTO_UDP))
 		return udp_check(netif, frame, packet);
 	if (packet->protocol == IPPROTO_TCP)
-		return likely(packet->l4_len >= sizeof(struct rte_tcp_hdr))
-			       ? NETIF_PACKET
-			       : netif_drop(frame, &netif->tables->count.drop_malformed);
+		return tcp_check(netif, frame, packet);
 	return packet->protocol == IPPROTO_ICMP ? icmp_input(netif, frame, packet) : NETIF_FOREIGN;
 }
 

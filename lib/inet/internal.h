@@ -30,6 +30,8 @@
 	X(icmp_errors_withheld)                                                                    \
 	X(path_mtus_lowered)                                                                       \
 	X(frames_attached)                                                                         \
+	X(trains_offloaded)                                                                        \
+	X(frames_coalesced)                                                                        \
 	X(packets_fragmented)                                                                      \
 	X(fragments_sent)                                                                          \
 	X(fragments_received)                                                                      \
@@ -73,7 +75,8 @@ struct netif_tables {
 	uint64_t paths_until;       /* no lowered MTU lasts beyond this */
 	uint64_t icmp_spent_until;  /* the allowance of errors is used up to this time */
 	uint64_t randoms;
-	uint64_t hash_key; /* odd */
+	uint64_t hash_key;    /* odd */
+	uint32_t train_mbufs; /* no fewer than those of the trains in netif.wire */
 	struct claim claim;
 	struct arp *arp;
 	struct reassembly *reassembly;

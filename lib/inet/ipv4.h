@@ -51,6 +51,25 @@ ipv4_payload(struct rte_mbuf *frame, const struct route *route)
 	return rte_pktmbuf_mtod_offset(frame, uint8_t *, route->header_len);
 }
 
+/*
+ * Returns an mbuf for `least` to `most` ready bytes of a message, left where they are: as many as
+ * lie in one piece. Returns NULL if they must be copied instead.
+ */
+struct rte_mbuf *send_lend(struct netif *netif, const struct send *send, uint32_t offset,
+			   uint32_t least, uint32_t most);
+
+/* Makes an mbuf from send_lend() the end of a frame, and returns its partial checksum. */
+static inline uint32_t
+ipv4_end_with(struct rte_mbuf *frame, struct rte_mbuf *tail)
+{
+	frame->next = tail;
+	frame->nb_segs = 2;
+	return checksum_add(rte_pktmbuf_mtod(tail, const void *), tail->data_len);
+}
+
+/* Whether a frame that is not yet freed may refer to a message's memory. */
+bool send_is_lent(const struct send *send);
+
 bool send_attach_piece(struct netif *netif, struct rte_mbuf *frame, const struct send *send,
 		       uint32_t offset, uint32_t len, uint32_t *sum);
 

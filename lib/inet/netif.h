@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/counters.h"
 #include "base/table.h"
+#include "inet/train_limits.h"
 #include "proto/socket.h"
 
 #define FRAME_QUEUE_SIZE 256
@@ -44,6 +45,8 @@ struct netif_conf {
 	uint16_t engines; /* on this node; 0 means 1 */
 	/* Bytes from which the port is better given external mbufs; 0: never. */
 	uint16_t attach_min;
+	struct train_limits tcp_trains;
+	bool coalesces;      /* the port may join TCP segments into one long frame */
 	bool back_to_back;   /* the wire is memory shared with one other host: it has no switch */
 	bool probe;          /* asks whether another host has the address, before it uses it */
 	bool tx_checksum;    /* the port finishes IPv4, UDP and TCP checksums */
@@ -57,6 +60,9 @@ struct netif {
 	host_id last_host;    /* of the latest packet */
 	struct table hosts;
 	uint32_t hosts_named; /* ever */
+	/* The port is to let go of its sent frames, as wanted since then. Its driver clears this.
+	 */
+	uint64_t recall_since;
 	bool link_down;
 	uint16_t packet_id_step; /* keeps each engine to identifications of its own */
 	struct netif_conf conf;
@@ -72,6 +78,8 @@ struct ipv4_packet {
 	const struct rte_ether_hdr *ether; /* these two stay in the frame, chained or not */
 	const struct rte_ipv4_hdr *ip;
 	const uint8_t *l4;
+	/* Only of TCP: the frame, if the port has joined it. The bytes may go on in its chain. */
+	const struct rte_mbuf *coalesced;
 	uint32_t l4_len;
 	rte_be32_t src;
 	rte_be32_t dst;

@@ -8,6 +8,7 @@
 #include "tcp/reply.h"
 #include "tcp/stream.h"
 #include "tcp/table.h"
+#include "tcp/withheld.h"
 
 static void
 leave_wire(struct conn *conn, enum state state)
@@ -46,7 +47,7 @@ tcp_end(struct conn *conn, int status)
 		backlog->status = status;
 		conn_note_event(conn, PEER_RESET);
 	}
-	tcp_sendq_fail(&backlog->sendq, status != 0 ? status : -ECONNRESET);
+	tcp_fail_sends(conn, status != 0 ? status : -ECONNRESET);
 	backlog->ack_at = NEVER;
 	leave_wire(conn, CLOSED);
 }

@@ -29,6 +29,7 @@
 	X(spurious_recoveries)                                                                     \
 	X(ecn_marks)                                                                               \
 	X(ecn_reductions)                                                                          \
+	X(failures_withheld)                                                                       \
 	X(timeouts)                                                                                \
 	X(probes)                                                                                  \
 	X(out_of_order)                                                                            \

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 
+#include "inet/train.h"
 #include "tcp/close.h"
 #include "tcp/headers.h"
 #include "tcp/receive.h"
@@ -11,6 +12,8 @@
 
 /* Frames that one connection sends before the next is served. */
 #define BURST 32
+/* A train that the port segments counts as this many. */
+#define OFFLOADED_FRAMES 16
 
 enum outcome {
 	FINISHED,
@@ -38,9 +41,9 @@ new_frame(struct conn *conn)
 	return ipv4_frame(conn->tcp->netif, &conn->route);
 }
 
-/* Adds what every segment of a connection carries, which settles the acknowledgement owed. */
-static void
-emit(struct conn *conn, struct rte_mbuf *frame, struct segment *segment, uint32_t sum)
+/* Adds what every segment of a connection carries. */
+static __rte_always_inline void
+describe(struct conn *conn, struct segment *segment)
 {
 	const struct record *record = conn->record;
 	bool scaled = record->scaled && (segment->flags & SYN) == 0;
@@ -53,9 +56,21 @@ emit(struct conn *conn, struct rte_mbuf *frame, struct segment *segment, uint32_
 	segment->timestamps = record->timestamps;
 	segment->ts_value = tcp_tick(conn->tcp) + conn->ts_offset;
 	segment->ts_echo = record->ts_recent;
-	conn->last_ack = record->rcv_nxt;
+}
+
+static inline void
+note_sent(struct conn *conn, uint32_t segments)
+{
+	conn->last_ack = conn->record->rcv_nxt;
 	conn->backlog->ack_at = NEVER;
-	conn->tcp->count.segments_sent++;
+	conn->tcp->count.segments_sent += segments;
+}
+
+static void
+emit(struct conn *conn, struct rte_mbuf *frame, struct segment *segment, uint32_t sum)
+{
+	describe(conn, segment);
+	note_sent(conn, 1);
 	tcp_segment_send(conn->tcp->netif, &conn->route, frame, segment, sum);
 }
 
@@ -227,14 +242,19 @@ send_repairs(struct conn *conn)
 	return FINISHED;
 }
 
+static inline uint32_t
+peer_window(const struct conn *conn)
+{
+	return RTE_MIN((uint32_t)conn->record->snd_wnd << conn->record->snd_scale, FLIGHT_MAX);
+}
+
 /* How many new bytes the next segment may carry. */
 static uint32_t
 allowance(const struct conn *conn)
 {
 	const struct congestion *cc = &conn->cc;
 	const struct sendq *sendq = &conn->backlog->sendq;
-	uint32_t window =
-		RTE_MIN((uint32_t)conn->record->snd_wnd << conn->record->snd_scale, FLIGHT_MAX);
+	uint32_t window = peer_window(conn);
 	uint32_t flight = conn_flight(conn);
 
 	if (flight >= window ||
@@ -249,6 +269,23 @@ allowance(const struct conn *conn)
 	return flight == 0 || tcp_sendq_bytes(sendq, sendq->unsent, usable) <= usable ? usable : 0;
 }
 
+/* A failure that is withheld waits for the frames in its memory to go, so none is added. */
+static inline bool
+may_lend(const struct conn *conn, uint32_t len)
+{
+	uint32_t least = conn->tcp->netif->conf.attach_min;
+
+	return least != 0 && len >= least && conn->tcp->withheld.first == NULL;
+}
+
+static inline void
+note_news(struct conn *conn, uint32_t len)
+{
+	conn_time_segment(conn);
+	conn->replies |= conn_now(conn) - conn->header.arrived < REPLY_WAIT;
+	conn->tcp->count.bytes_sent += len;
+}
+
 static bool
 send_segment(struct conn *conn, uint32_t max)
 {
@@ -260,12 +297,19 @@ send_segment(struct conn *conn, uint32_t max)
 
 	if (unlikely(frame == NULL))
 		return false;
-	if (tcp_sendq_attach(sendq, conn->tcp->proto.netif, &conn->route, frame, max, &sum))
+
+	struct rte_mbuf *tail = may_lend(conn, max) && !conn->route.local
+					? tcp_sendq_lend(sendq, conn->tcp->netif, max, max)
+					: NULL;
+
+	if (tail != NULL) {
+		sum = ipv4_end_with(frame, tail);
 		segment.len = max;
-	else
+	} else {
 		segment.len = tcp_sendq_read(
 			sendq, &sendq->unsent,
 			segment_payload(frame, &conn->route, conn->record->timestamps), max, &sum);
+	}
 	backlog->snd_nxt += segment.len;
 	if (!sendq_ready(sendq))
 		segment.flags |= PSH;
@@ -279,11 +323,94 @@ send_segment(struct conn *conn, uint32_t max)
 		segment.ecn_flags = conn->record->cwr_due ? CWR : 0;
 		conn->record->cwr_due = false;
 	}
-	conn_time_segment(conn);
-	conn->replies |= conn_now(conn) - conn->header.arrived < REPLY_WAIT;
-	conn->tcp->count.bytes_sent += segment.len;
+	note_news(conn, segment.len);
 	emit(conn, frame, &segment, sum);
 	return true;
+}
+
+struct unsent {
+	struct train_source source;
+	struct sendq *sendq;
+	struct netif *netif;
+};
+
+static uint32_t
+copy_unsent(struct train_source *source, uint8_t *to, uint32_t max, uint32_t *sum)
+{
+	struct sendq *sendq = container_of(source, struct unsent, source)->sendq;
+	uint32_t len = tcp_sendq_read(sendq, &sendq->unsent, to, max, sum);
+
+	source->ended = !sendq_ready(sendq);
+	return len;
+}
+
+static struct rte_mbuf *
+lend_unsent(struct train_source *source, uint32_t least, uint32_t most)
+{
+	const struct unsent *unsent = container_of(source, struct unsent, source);
+	struct rte_mbuf *mbuf = tcp_sendq_lend(unsent->sendq, unsent->netif, least, most);
+
+	source->ended = !sendq_ready(unsent->sendq);
+	return mbuf;
+}
+
+/* How many segments a train may have, where allowance() has let a full one go. */
+static uint32_t
+train_allowance(const struct conn *conn)
+{
+	const struct sendq *sendq = &conn->backlog->sendq;
+	uint32_t len = peer_window(conn) - conn_flight(conn);
+
+	/* Not every port gives CWR to the first segment alone. */
+	if (unlikely(conn->record->cwr_due) && conn->record->ecn)
+		return 1;
+	len = RTE_MIN(len, conn->cc.window - tcp_pipe(conn) + conn->mss - 1);
+	/* The last segment is left to carry the FIN. */
+	if (unlikely(conn_closing(conn)))
+		len = RTE_MIN((uint64_t)len, tcp_sendq_bytes(sendq, sendq->unsent, len) - 1);
+	return len / conn->mss;
+}
+
+/* Returns what it has used of the `frames` that it may send, or 0 if they have run out. */
+static __rte_noinline unsigned int
+send_train(struct conn *conn, unsigned int frames)
+{
+	struct netif *netif = conn->tcp->netif;
+	struct backlog *backlog = conn->backlog;
+	bool offloaded = train_is_offloaded(netif, &conn->route, conn->mss);
+	uint32_t segments = train_allowance(conn);
+
+	if (!offloaded)
+		segments = RTE_MIN(segments, frames);
+	if (segments < 2)
+		return send_segment(conn, conn->mss);
+
+	struct segment segment = {.seq = backlog->snd_nxt, .flags = ACK};
+	struct unsent unsent = {
+		.source.copy = copy_unsent, .sendq = &backlog->sendq, .netif = netif};
+	struct train train = {
+		.tos = conn->record->ecn ? IPV4_ECN_CAPABLE : 0,
+		.segment_size = conn->mss,
+		.max_len = segments * conn->mss,
+		.source = &unsent.source,
+	};
+
+	if (may_lend(conn, train.max_len))
+		unsent.source.lend = lend_unsent;
+	describe(conn, &segment);
+	train.header_len = tcp_segment_write(&segment, train.header.bytes);
+
+	uint32_t len = train_send(netif, &conn->route, &train);
+
+	if (unlikely(len == 0))
+		return 0;
+	segments = (len + conn->mss - 1) / conn->mss;
+	/* It is the first segment that is timed. */
+	backlog->snd_nxt += conn->mss;
+	note_news(conn, len);
+	backlog->snd_nxt = segment.seq + len;
+	note_sent(conn, segments);
+	return offloaded ? OFFLOADED_FRAMES : segments;
 }
 
 static bool
@@ -298,7 +425,7 @@ has_news(const struct conn *conn)
 static enum outcome
 send_news(struct conn *conn)
 {
-	for (unsigned int i = 0; has_news(conn); i++) {
+	for (unsigned int frames = 0, used; has_news(conn); frames += used) {
 		uint32_t max = allowance(conn);
 
 		if (unlikely(max == 0 && conn->header.waiting)) {
@@ -307,9 +434,13 @@ send_news(struct conn *conn)
 		}
 		if (max == 0 && sendq_ready(&conn->backlog->sendq))
 			break;
-		if (i == BURST)
+		if (frames >= BURST)
 			return MORE;
-		if (!send_segment(conn, max))
+		if (max == conn->mss && sendq_ready_beyond(&conn->backlog->sendq, max))
+			used = send_train(conn, BURST - frames);
+		else
+			used = send_segment(conn, max);
+		if (used == 0)
 			return NO_FRAME;
 	}
 	return FINISHED;

@@ -83,7 +83,7 @@ tcp_segment_parse(struct segment *segment, const struct ipv4_packet *packet)
 	return parse_options(segment, options, segment->data);
 }
 
-static uint8_t *
+static __rte_always_inline uint8_t *
 write_options(const struct segment *segment, uint8_t *at)
 {
 	if (segment->timestamps) {
@@ -124,11 +124,9 @@ header_sum(const struct segment *segment, const uint8_t *header, uint32_t len)
 	return rte_cpu_to_be_16(checksum_fold((sum >> 16) + (sum & UINT16_MAX)));
 }
 
-void
-tcp_segment_send(struct netif *netif, const struct route *route, struct rte_mbuf *frame,
-		 const struct segment *segment, uint32_t sum)
+static __rte_always_inline uint32_t
+write_header(const struct segment *segment, uint8_t *start)
 {
-	uint8_t *start = ipv4_payload(frame, route);
 	uint32_t header_len = write_options(segment, start + sizeof(struct rte_tcp_hdr)) - start;
 
 	*(struct rte_tcp_hdr *)start = (struct rte_tcp_hdr){
@@ -140,6 +138,22 @@ tcp_segment_send(struct netif *netif, const struct route *route, struct rte_mbuf
 		.tcp_flags = segment->flags | segment->ecn_flags,
 		.rx_win = rte_cpu_to_be_16(segment->window),
 	};
+	return header_len;
+}
+
+uint32_t
+tcp_segment_write(const struct segment *segment, uint8_t *start)
+{
+	return write_header(segment, start);
+}
+
+void
+tcp_segment_send(struct netif *netif, const struct route *route, struct rte_mbuf *frame,
+		 const struct segment *segment, uint32_t sum)
+{
+	uint8_t *start = ipv4_payload(frame, route);
+	uint32_t header_len = write_header(segment, start);
+
 	if (!ipv4_offloaded(route, frame))
 		sum += header_sum(segment, start, header_len);
 	ipv4_output(netif, route, frame, IPPROTO_TCP, segment->markable ? IPV4_ECN_CAPABLE : 0,

@@ -96,6 +96,9 @@ segment_payload(struct rte_mbuf *frame, const struct route *route, bool timestam
 	       (timestamps ? TIMESTAMPS_LEN : 0);
 }
 
+/* Writes a header with no checksum, and returns its length. */
+uint32_t tcp_segment_write(const struct segment *segment, uint8_t *start);
+
 /* Writes the header before segment->len bytes that add up to `sum`, and queues the frame. */
 void tcp_segment_send(struct netif *netif, const struct route *route, struct rte_mbuf *frame,
 		      const struct segment *segment, uint32_t sum);

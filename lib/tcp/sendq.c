@@ -89,18 +89,22 @@ tcp_sendq_read(const struct sendq *queue, struct cursor *cursor, uint8_t *to, ui
 	return done;
 }
 
-bool
-tcp_sendq_attach(struct sendq *queue, struct netif *netif, const struct route *route,
-		 struct rte_mbuf *frame, uint32_t len, uint32_t *sum)
+struct rte_mbuf *
+tcp_sendq_lend(struct sendq *queue, struct netif *netif, uint32_t least, uint32_t most)
 {
 	const struct send *send = queue->unsent.send;
 	uint32_t offset = queue->unsent.offset - queue->prefix_len;
 
 	if (send == NULL || queue->unsent.offset < queue->prefix_len ||
-	    offset + len > send->ready || !send_attach(netif, route, frame, send, offset, len, sum))
-		return false;
-	advance(queue, &queue->unsent, len);
-	return true;
+	    offset + least > send->ready)
+		return NULL;
+
+	struct rte_mbuf *mbuf =
+		send_lend(netif, send, offset, least, RTE_MIN(most, send->ready - offset));
+
+	if (mbuf != NULL)
+		advance(queue, &queue->unsent, mbuf->data_len);
+	return mbuf;
 }
 
 uint64_t

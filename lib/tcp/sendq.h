@@ -37,6 +37,22 @@ sendq_ready(const struct sendq *queue)
 	return send != NULL && queue->unsent.offset < queue->prefix_len + send->ready;
 }
 
+/* Whether there are more than `len`. */
+static inline bool
+sendq_ready_beyond(const struct sendq *queue, uint32_t len)
+{
+	uint64_t wanted = (uint64_t)queue->unsent.offset + len;
+
+	for (const struct send *send = queue->unsent.send; send != NULL; send = send->next) {
+		uint64_t ready = (uint64_t)queue->prefix_len + send->ready;
+
+		if (ready > wanted || send->ready < send->len)
+			return ready > wanted;
+		wanted -= ready;
+	}
+	return false;
+}
+
 void tcp_sendq_append(struct sendq *queue, struct send *send);
 
 /* The position `distance` bytes after the last one acknowledged. They must have been sent. */
@@ -46,9 +62,9 @@ struct cursor tcp_sendq_seek(const struct sendq *queue, uint32_t distance);
 uint32_t tcp_sendq_read(const struct sendq *queue, struct cursor *cursor, uint8_t *to, uint32_t max,
 			uint32_t *sum);
 
-/* Makes the next `len` unsent bytes a frame's whole payload without copying them, if it can. */
-bool tcp_sendq_attach(struct sendq *queue, struct netif *netif, const struct route *route,
-		      struct rte_mbuf *frame, uint32_t len, uint32_t *sum);
+/* As send_lend(), for the next unsent bytes. */
+struct rte_mbuf *tcp_sendq_lend(struct sendq *queue, struct netif *netif, uint32_t least,
+				uint32_t most);
 
 /* The bytes from `cursor` to the end of the queue, counted only until they exceed `enough`. */
 uint64_t tcp_sendq_bytes(const struct sendq *queue, struct cursor cursor, uint64_t enough);

@@ -19,7 +19,7 @@
  *   the protocol         input, open, output, receive, close
  *   the active set       active
  *   the sender's books   headers, recovery, timeouts
- *   parts                iss, reply, stream, table
+ *   parts                iss, reply, stream, table, withheld
  *   types                state, cubic, sendq, segment, counters, params
  *
  * Names of sequence variables are those of RFC 9293.
@@ -222,6 +222,12 @@ struct holder {
 	struct worklist headers; /* waiting for the application to ask */
 };
 
+/* Sends that have failed, and whose memory the port may still read. */
+struct withheld {
+	struct send *first, *last;
+	uint64_t check_at;
+};
+
 struct tcp {
 	struct netif *netif;
 	struct tcp_counters count;
@@ -232,6 +238,7 @@ struct tcp {
 	struct timers backlog_timers, holder_timers;
 	struct worklist headers; /* waiting for an idle step */
 	struct record_list time_wait;
+	struct withheld withheld;
 	uint32_t half_open;
 	uint32_t half_open_max;     /* further SYNs are answered with cookies */
 	uint32_t ack_tolerance_min; /* bytes by which any segment's ACK may be stale */
@@ -240,6 +247,7 @@ struct tcp {
 	uint64_t cookies_until;
 	uint32_t iss_leads[ISS_LEADS]; /* how far first sequence numbers are ahead of the clock */
 	uint32_t cookie_generations[COOKIE_GROUPS];
+	uint8_t gathered[UINT16_MAX]; /* a coalesced segment that cannot be read in its chain */
 	struct proto proto;
 };
 

@@ -13,6 +13,7 @@
 #include "tcp/stream.h"
 #include "tcp/table.h"
 #include "tcp/timeouts.h"
+#include "tcp/withheld.h"
 
 /* Most timers, and most connections with output, that one step sees to. */
 #define STEP_BURST 64
@@ -203,6 +204,11 @@ tcp_step(struct proto *proto, bool idle)
 
 	uint64_t due = tcp->time_wait.first != 0 ? tcp_time_wait_expire(tcp) : NEVER;
 
+	if (unlikely(tcp->withheld.first != NULL)) {
+		uint64_t check_at = tcp_withheld_report(tcp);
+
+		due = RTE_MIN(due, check_at);
+	}
 	due = RTE_MIN(due, timers_next(&tcp->backlog_timers));
 	due = RTE_MIN(due, timers_next(&tcp->holder_timers));
 	proto->due = TAILQ_EMPTY(&proto->ready) && TAILQ_EMPTY(&tcp->headers) ? due : 0;

@@ -12,6 +12,7 @@
 #include "tcp/splinter.h"
 #include "tcp/step.h"
 #include "tcp/table.h"
+#include "tcp/withheld.h"
 
 /* Most entries of a table that one report reads. */
 #define REPORT_SCAN 16384u
@@ -80,6 +81,7 @@ release(struct proto *proto, struct socket *socket)
 	struct holder *holder = socket->state;
 	struct backlog *backlog;
 
+	tcp_withheld_release(tcp, socket);
 	if (holder == NULL)
 		return;
 	TAILQ_FOREACH(backlog, &holder->busy, busy_link) {
@@ -165,7 +167,9 @@ send_message(struct proto *proto, struct send *send)
 static void
 grown(struct proto *proto, struct send *send)
 {
-	conn_want_output(tcp_activate(tcp_of(proto), send->owner));
+	/* One that is withheld has failed already. */
+	if (send->owner != NULL)
+		conn_want_output(tcp_activate(tcp_of(proto), send->owner));
 }
 
 static bool

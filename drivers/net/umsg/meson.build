@@ -16,12 +16,12 @@ endif
 bus_vdev = cc.find_library('rte_bus_vdev', dirs: dpdk.get_variable('libdir'))
 
 # What other programs use too: umsgd and the fuzzers parse and check, and umsg-perf opens ports.
-setup_deps = [bsd, bus_vdev, channel_dep, dpdk, threads, dependency('libbpf'),
+setup_deps = [base_dep, bsd, bus_vdev, channel_dep, dpdk, threads, dependency('libbpf'),
     dependency('libxdp')]
 setup_dep = declare_dependency(
     link_with: static_library('umsg_setup', 'control/request.c', 'node/settings.c', 'rendezvous.c',
         'fault.c', 'port/dma.c', 'port/keeper.c', 'port/netdev.c', 'port/nic.c', 'port/nic_setup.c',
-        'port/quirks.c', 'port/rules.c', 'port/stall.c',
+        'port/quirks.c', 'port/rules.c', 'port/stall.c', 'port/tap.c', 'port/tun.c',
         'port/af_xdp.c', 'port/eth.c', 'port/memif.c', 'port/pci.c', 'port/pool.c', 'port/port.c',
         'port/vdev.c', 'port/interface.c', 'port/lane.c', 'port/redirect.c', 'port/memif_bell.c',
         'port/memif_relay.c',

@@ -397,4 +397,4 @@ RTE_PMD_REGISTER_PARAM_STRING(
 	"dev=<device> ip=<address>/<length> name=<node> group=<group> "
 	"gateway=<address> peer=<address> mtu=<int> vlan=<int> engines=<int> "
 	"poll=<0|1> pinned_memory=<MiB> user_memory=<MiB> user_endpoints=<int> peers=<int> "
-	"active_peers=<int> tcp_connections=<int> tcp_active=<int>");
+	"active_peers=<int> tcp_connections=<int> tcp_active=<int> tcp_offload=<auto|on|off>");

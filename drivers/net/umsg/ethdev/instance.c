@@ -20,6 +20,7 @@ bring_up(struct instance *instance, struct fault *fault)
 		.mtu = settings->mtu,
 		.ip = settings->ip,
 		.vlan = settings->vlan,
+		.tcp_offload = settings->tcp_offload,
 		.in_place = settings->pinned_memory != 0,
 		.interrupts = node->serviced && !settings->poll,
 		.pause = workers_pause,

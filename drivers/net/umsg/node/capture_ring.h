@@ -3,6 +3,7 @@
 #ifndef UMSG_DRIVER_CAPTURE_RING_H
 #define UMSG_DRIVER_CAPTURE_RING_H
 
+#include "inet/restore.h"
 #include "node.h"
 
 #define CAPTURE_RING_SIZE (16u << 20)
@@ -62,6 +63,10 @@ capture_stage(struct capture_ring *ring, const struct node *node, struct rte_mbu
 
 		if (bytes != NULL && bytes != entry + 1)
 			memcpy(entry + 1, bytes, stored);
+		if (stored == frame->pkt_len &&
+		    ((frame->ol_flags & RTE_MBUF_F_TX_L4_MASK) != 0 ||
+		     frame_needs_restoring(node->port.coalesces, frame)))
+			frame_finish_checksums(frame, (uint8_t *)(entry + 1));
 		end += capture_entry_size(stored);
 		ring->ends[ring->staged] = end;
 	}

@@ -96,6 +96,22 @@ parse_device(const struct key *key __rte_unused, char *value, struct settings *s
 	return device_parse(&settings->device, value, fault);
 }
 
+static int
+parse_offload(const struct key *key, char *value, struct settings *settings, struct fault *fault)
+{
+	static const char *const words[] = {
+		[TCP_OFFLOAD_AUTO] = "auto", [TCP_OFFLOAD_ON] = "on", [TCP_OFFLOAD_OFF] = "off"};
+
+	for (size_t i = 0; i < RTE_DIM(words); i++) {
+		if (strcasecmp(value, words[i]) == 0) {
+			settings->tcp_offload = i;
+			return 0;
+		}
+	}
+	return FAULT(fault, -EINVAL, "%s '%.64s' is invalid: give auto, on or off", key->name,
+		     value);
+}
+
 /* clang-format off */
 #define KEY(name, parse, min, max) {#name, parse, offsetof(struct settings, name), min, max}
 /* clang-format on */
@@ -118,6 +134,7 @@ static const struct key keys[] = {
 	KEY(active_peers, parse_number, 1, TABLE_MAX),
 	KEY(tcp_connections, parse_number, 1, TABLE_MAX),
 	KEY(tcp_active, parse_number, 1, TABLE_MAX),
+	KEY(tcp_offload, parse_offload, 0, 0),
 };
 
 /* The length of the first pair, or -1 if a bracket is left open. */

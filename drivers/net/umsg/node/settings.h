@@ -18,6 +18,7 @@ struct settings {
 	uint32_t vlan;
 	uint32_t engines;
 	uint32_t poll;
+	enum tcp_offload tcp_offload;
 	uint32_t user_memory; /* MiB */
 	uint32_t user_endpoints;
 	uint32_t pinned_memory; /* MiB */

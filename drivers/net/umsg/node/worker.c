@@ -74,11 +74,23 @@ hand_over(void *arg, unsigned int engine, struct rte_mbuf *frame)
 }
 
 static bool
+pass_up(void *arg, struct rte_mbuf *frame)
+{
+	struct worker *worker = arg;
+
+	return worker->unclaimed(worker->unclaimed_arg, worker, frame);
+}
+
+static bool
 unclaimed(void *arg, struct rte_mbuf *frame)
 {
 	struct worker *worker = arg;
 
-	return worker->unclaimed != NULL && worker->unclaimed(worker->unclaimed_arg, worker, frame);
+	if (worker->unclaimed == NULL)
+		return false;
+	if (frame_needs_restoring(worker->node->port.coalesces, frame))
+		return netif_restore(engine_netif(worker->engine), frame, pass_up, worker);
+	return pass_up(worker, frame);
 }
 
 static void
@@ -206,6 +218,20 @@ transmit(struct worker *worker)
 	return sent > 0;
 }
 
+static __rte_noinline void
+recall_frames(struct worker *worker, struct netif *netif)
+{
+	const struct port *port = &worker->node->port;
+
+	if (worker->tx_claimed != NULL && !try_claim(worker->tx_claimed))
+		return;
+	if (port->ops->recall != NULL)
+		port->ops->recall(port, worker->queue, worker->now - netif->recall_since);
+	netif->recall_since = 0;
+	if (worker->tx_claimed != NULL)
+		__atomic_store_n(worker->tx_claimed, false, __ATOMIC_RELEASE);
+}
+
 bool
 worker_step(struct worker *worker, bool receive)
 {
@@ -232,6 +258,11 @@ worker_step(struct worker *worker, bool receive)
 	worked |= engine_step(worker->engine, worker->now, frames, count);
 	if (worker->wire->count > 0)
 		worked |= transmit(worker);
+
+	struct netif *netif = container_of(worker->wire, struct netif, wire);
+
+	if (unlikely(netif->recall_since != 0))
+		recall_frames(worker, netif);
 	if (worker->feeder != NULL && worker->feeder->after_step != NULL)
 		worker->feeder->after_step(worker->feeder);
 	if (worker->handed != 0)
@@ -395,6 +426,8 @@ engine_conf(struct worker *worker)
 		.netif.engines = settings->engines,
 		.netif.tx_checksum = port->tx_checksum,
 		.netif.attach_min = settings->pinned_memory != 0 ? port->attach_min : 0,
+		.netif.tcp_trains = port->tcp_trains,
+		.netif.coalesces = port->coalesces,
 		.netif.back_to_back = port->back_to_back,
 		.netif.probe = !port->back_to_back,
 		.limits[ENGINE_NATIVE] = {settings->peers, settings->active_peers},

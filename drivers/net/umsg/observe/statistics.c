@@ -204,6 +204,9 @@ describe(struct node *node, const struct problems *problems, uint32_t reporting)
 	pthread_mutex_unlock(&node->lock);
 	add(member(root, "port"), "tx_refused",
 	    port->ops->tx_refused != NULL ? port->ops->tx_refused(port) : 0);
+	json_object_set_new(member(root, "port"), "tcp_segmentation",
+			    json_boolean(port->tcp_trains.len != 0));
+	json_object_set_new(member(root, "port"), "tcp_coalescing", json_boolean(port->coalesces));
 	json_object_set_new(root, "problems", describe_problems(problems));
 	add(pinned, "regions", node->pins.count);
 	add(pinned, "bytes", node->pins.bytes);

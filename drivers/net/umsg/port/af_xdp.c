@@ -314,16 +314,6 @@ static const struct port_ops ops = {
 	.stop = unbind,
 };
 
-/* Applications count on every lower port taking the number after its node's. */
-static struct rte_eth_dev *
-take_port_number(const struct xdp *xdp)
-{
-	char name[RTE_ETH_NAME_MAX_LEN];
-
-	snprintf(name, sizeof(name), "umsg_xdp_%d", xdp->fd);
-	return rte_eth_dev_allocate(name);
-}
-
 static int
 open_interface(struct port *port, const struct port_conf *conf, struct fault *fault)
 {
@@ -343,7 +333,7 @@ open_interface(struct port *port, const struct port_conf *conf, struct fault *fa
 	xdp->fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	if (xdp->fd < 0)
 		return FAULT(fault, -EMFILE, OUT_OF_DESCRIPTORS);
-	xdp->number = take_port_number(xdp);
+	xdp->number = eth_take_number(xdp->fd);
 	port->ops = &ops;
 	port->inspect = inspect;
 	port->interrupts = conf->interrupts;

@@ -13,6 +13,18 @@
 #define TX_CHECKSUMS                                                                               \
 	(RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_UDP_CKSUM |                            \
 	 RTE_ETH_TX_OFFLOAD_TCP_CKSUM)
+#define TX_TRAINS                                                                                  \
+	(RTE_ETH_TX_OFFLOAD_TCP_TSO | RTE_ETH_TX_OFFLOAD_TCP_CKSUM | RTE_ETH_TX_OFFLOAD_MULTI_SEGS)
+#define RX_COALESCING                                                                              \
+	(RTE_ETH_RX_OFFLOAD_TCP_LRO | RTE_ETH_RX_OFFLOAD_TCP_CKSUM | RTE_ETH_RX_OFFLOAD_SCATTER)
+/* bnxt has this limit, and states none. */
+#define TRAIN_MBUFS_MAX 30
+/* Below this, a train would hardly have two segments. */
+#define TRAIN_MBUFS_MIN 4
+/* Hyper-V takes a little less than 64 KB, and its driver does not say so. */
+#define TRAIN_LEN_MAX 61440
+/* mlx5, which alone lets this be chosen, sets aside as much for every frame that it receives. */
+#define COALESCED_LEN_MAX 16000u
 #define SEE_LOG "EAL's --log-level=debug shows why"
 
 int
@@ -120,6 +132,15 @@ eth_name_vdev(struct port *port, const char *driver)
 	while (eth_find(port));
 }
 
+struct rte_eth_dev *
+eth_take_number(int fd)
+{
+	char name[RTE_ETH_NAME_MAX_LEN];
+
+	snprintf(name, sizeof(name), "umsg_lower_%d", fd);
+	return rte_eth_dev_allocate(name);
+}
+
 /* rte_dev_probe() of DPDK 24.11 takes 127 bytes, which a vdev that names a path soon passes. */
 static int
 probe(const char *devargs)
@@ -191,6 +212,13 @@ eth_conf(const struct port *port, const struct rte_eth_dev_info *info,
 	};
 	uint64_t hashes = eth_hash_types(info);
 
+	if (port->tcp_trains.len != 0)
+		conf.txmode.offloads |=
+			TX_TRAINS | (info->tx_offload_capa & RTE_ETH_TX_OFFLOAD_IPV4_CKSUM);
+	if (port->coalesces) {
+		conf.rxmode.offloads |= RX_COALESCING;
+		conf.rxmode.max_lro_pkt_size = RTE_MIN(info->max_lro_pkt_size, COALESCED_LEN_MAX);
+	}
 	if (port->queues > 1 && hashes != 0) {
 		conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
 		conf.rx_adv_conf.rss_conf.rss_hf = hashes;
@@ -273,6 +301,13 @@ largest_mtu(const struct rte_eth_dev_info *info)
 		       info->max_rx_pktlen - RTE_ETHER_HDR_LEN - RTE_ETHER_CRC_LEN);
 }
 
+bool
+eth_can_segment(const struct rte_eth_dev_info *info)
+{
+	return (info->tx_offload_capa & TX_TRAINS) == TX_TRAINS &&
+	       info->tx_desc_lim.nb_seg_max >= TRAIN_MBUFS_MIN;
+}
+
 int
 eth_set_up(struct port *port, const struct port_conf *conf, const struct eth_traits *traits,
 	   struct fault *fault)
@@ -293,6 +328,11 @@ eth_set_up(struct port *port, const struct port_conf *conf, const struct eth_tra
 	port->tx_checksum = (info.tx_offload_capa & TX_CHECKSUMS) == TX_CHECKSUMS;
 	if ((info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_MULTI_SEGS) != 0)
 		port->attach_min = traits->attach_min;
+	if (traits->segments)
+		port->tcp_trains = (struct train_limits){
+			TRAIN_LEN_MAX, RTE_MIN(info.tx_desc_lim.nb_seg_max, TRAIN_MBUFS_MAX)};
+	port->coalesces =
+		traits->coalesces && (info.rx_offload_capa & RX_COALESCING) == RX_COALESCING;
 	port->interrupts = conf->interrupts && traits->interrupts;
 	error = pools_create(port, conf->engines, info.driver_name, device_mtu(port, traits),
 			     rte_eth_dev_socket_id(port->eth_id), fault);

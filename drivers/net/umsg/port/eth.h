@@ -11,6 +11,8 @@ struct eth_traits {
 	uint16_t attach_min;  /* as the port's, if it takes chained mbufs */
 	uint16_t device_mtu;  /* to configure it with, if that is more than the port's */
 	uint64_t rx_offloads; /* beside checksums */
+	bool segments;        /* TCP; only if eth_can_segment() */
+	bool coalesces;       /* TCP, if it can */
 	bool one_queue;
 	bool any_mtu;      /* whatever the driver reports */
 	bool set_mtu;      /* some drivers pass an MTU to the device no other way */
@@ -44,6 +46,14 @@ int eth_start(const struct port *port, const struct port_conf *conf,
 	      const struct eth_traits *traits, struct fault *fault);
 
 bool eth_on_pci(const struct port *port);
+
+/*
+ * Applications count on every lower port taking the number after its node's, so one that is no
+ * ethdev holds the place of one. `fd` makes its name unique. Returns NULL if no number is free.
+ */
+struct rte_eth_dev *eth_take_number(int fd);
+
+bool eth_can_segment(const struct rte_eth_dev_info *info);
 
 /* What RSS is to hash. */
 uint64_t eth_hash_types(const struct rte_eth_dev_info *info);

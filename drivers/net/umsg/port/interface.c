@@ -2,6 +2,7 @@
 #include "interface.h"
 
 #include <errno.h>
+#include <ifaddrs.h>
 #include <limits.h>
 #include <net/if.h>
 #include <net/if_arp.h>
@@ -10,6 +11,7 @@
 
 #include <bsd/string.h>
 #include <linux/ethtool.h>
+#include <linux/if_link.h>
 #include <linux/sockios.h>
 
 static bool
@@ -108,14 +110,54 @@ interface_ask(int fd, const char *name, struct interface *interface, struct faul
 	return 0;
 }
 
+uint64_t
+interface_tx_dropped(const char *name)
+{
+	struct ifaddrs *all;
+	uint64_t dropped = 0;
+
+	if (getifaddrs(&all) < 0)
+		return 0;
+	/* Only the entry for the link itself has data. */
+	for (const struct ifaddrs *each = all; each != NULL; each = each->ifa_next) {
+		if (each->ifa_data != NULL && strcmp(each->ifa_name, name) == 0)
+			dropped = ((const struct rtnl_link_stats *)each->ifa_data)->tx_dropped;
+	}
+	freeifaddrs(all);
+	return dropped;
+}
+
 int
-interface_set_promiscuous(int fd, const char *name, bool on)
+interface_set_mtu(int fd, const char *name, unsigned int mtu)
+{
+	struct ifreq request = {.ifr_mtu = mtu};
+
+	strlcpy(request.ifr_name, name, IFNAMSIZ);
+	return interface_mtu(fd, name) != mtu && ioctl(fd, SIOCSIFMTU, &request) < 0 ? -errno : 0;
+}
+
+static int
+set_flag(int fd, const char *name, short flag, bool on)
 {
 	struct ifreq request = {0};
 
 	strlcpy(request.ifr_name, name, IFNAMSIZ);
 	if (ioctl(fd, SIOCGIFFLAGS, &request) < 0)
 		return -errno;
-	request.ifr_flags = (request.ifr_flags & ~IFF_PROMISC) | (on ? IFF_PROMISC : 0);
+	if (((request.ifr_flags & flag) != 0) == on)
+		return 0;
+	request.ifr_flags ^= flag;
 	return ioctl(fd, SIOCSIFFLAGS, &request) < 0 ? -errno : 0;
+}
+
+int
+interface_set_up(int fd, const char *name)
+{
+	return set_flag(fd, name, IFF_UP, true);
+}
+
+int
+interface_set_promiscuous(int fd, const char *name, bool on)
+{
+	return set_flag(fd, name, IFF_PROMISC, on);
 }

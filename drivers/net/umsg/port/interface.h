@@ -24,7 +24,12 @@ int interface_ask(int fd, const char *name, struct interface *interface, struct 
 /* Returns 0 if the kernel does not say. */
 unsigned int interface_mtu(int fd, const char *name);
 
-/* Returns 0 or a negative errno. */
+/* Frames that the kernel has dropped on their way out, or 0 if it does not say. */
+uint64_t interface_tx_dropped(const char *name);
+
+/* These return 0 or a negative errno, and need no privilege where nothing changes. */
+int interface_set_mtu(int fd, const char *name, unsigned int mtu);
+int interface_set_up(int fd, const char *name);
 int interface_set_promiscuous(int fd, const char *name, bool on);
 
 #endif

@@ -144,6 +144,19 @@ reset(struct keeper *keeper, const char *why)
 	conclude(keeper, nic_start(keeper->nic, &fault), &fault);
 }
 
+/* Stopping a port frees the mbufs in its rings. */
+static void
+restart(struct keeper *keeper, const char *why)
+{
+	struct fault fault;
+
+	nic_withdraw(keeper->nic, why);
+	if (rte_eth_dev_stop(keeper->nic->port->eth_id) < 0)
+		reset(keeper, why);
+	else
+		conclude(keeper, nic_start(keeper->nic, &fault), &fault);
+}
+
 static void
 try_again(struct keeper *keeper)
 {
@@ -222,6 +235,8 @@ do_rounds(struct keeper *keeper)
 		rte_timer_manage();
 	if (stall_check(&keeper->stall, nic) >= STALL_TICKS)
 		reset(keeper, "stopped sending");
+	else if (__atomic_load_n(&nic->hoarding, __ATOMIC_RELAXED))
+		restart(keeper, "kept the frames of a failed send");
 }
 
 static void

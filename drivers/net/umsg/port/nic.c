@@ -3,6 +3,14 @@
 
 #include <rte_flow.h>
 
+#include "base/clock.h"
+
+#define FILLER_BURST 64
+#define FILLER_LEN (RTE_ETHER_MIN_LEN - RTE_ETHER_CRC_LEN)
+#define FILLER_TYPE 0x88b5 /* for local experiments (IEEE 802) */
+#define RECALL_FILLS_AFTER (MILLISECOND / 2)
+#define RECALL_RESTARTS_AFTER SECOND
+
 void
 nic_pause(const struct nic *nic)
 {
@@ -62,6 +70,46 @@ transmit(const struct port *port, uint16_t queue, struct rte_mbuf **frames, uint
 		count_one(&nic->queues[queue].refused);
 	}
 	return taken;
+}
+
+/* A switch drops a frame whose destination is on the port that it came from. */
+static void
+send_fillers(const struct port *port, uint16_t queue)
+{
+	const struct rte_ether_hdr header = {port->mac, port->mac, RTE_BE16(FILLER_TYPE)};
+	struct rte_mbuf *frames[FILLER_BURST];
+
+	if (rte_pktmbuf_alloc_bulk(port->pools[queue], frames, FILLER_BURST) < 0)
+		return;
+	for (unsigned int i = 0; i < FILLER_BURST; i++) {
+		char *bytes = rte_pktmbuf_mtod(frames[i], char *);
+
+		frames[i]->pkt_len = frames[i]->data_len = FILLER_LEN;
+		memset(bytes, 0, FILLER_LEN);
+		memcpy(bytes, &header, sizeof(header));
+	}
+
+	uint16_t taken = transmit(port, queue, frames, FILLER_BURST);
+
+	rte_pktmbuf_free_bulk(frames + taken, FILLER_BURST - taken);
+}
+
+/*
+ * Half of the drivers cannot be asked, and most others learn of sent frames only in batches, so
+ * more frames push the old ones out. A NIC that sends nothing, as without a link, is restarted.
+ */
+static void
+recall(const struct port *port, uint16_t queue, uint64_t waited)
+{
+	struct nic *nic = port->state;
+
+	if (nic->out_of_service != NULL)
+		return;
+	if (waited >= RECALL_RESTARTS_AFTER)
+		__atomic_store_n(&nic->hoarding, true, __ATOMIC_RELAXED);
+	else if (waited >= RECALL_FILLS_AFTER)
+		send_fillers(port, queue);
+	rte_eth_tx_done_cleanup(port->eth_id, queue, 0);
 }
 
 static int
@@ -239,6 +287,7 @@ const struct port_ops nic_ops = {
 	.set_promiscuous = set_promiscuous,
 	.stop = stop,
 	.tx_refused = tx_refused,
+	.recall = recall,
 	.map = map,
 	.unmap = unmap,
 	.steer = steer,

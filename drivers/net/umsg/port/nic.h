@@ -40,6 +40,7 @@ struct nic {
 	bool stopped; /* for good */
 	struct netdev netdev;
 	struct keeper *keeper;
+	bool hoarding; /* it has kept sent frames against a recall; set by any engine */
 
 	/* Held around the other calls on the device. */
 	pthread_mutex_t lock;

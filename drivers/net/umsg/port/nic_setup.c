@@ -66,6 +66,27 @@ choose_mtu(struct nic *nic, struct fault *fault)
 }
 
 static void
+choose_offloads(struct nic *nic, const struct rte_eth_dev_info *info)
+{
+	const struct quirks *quirks = nic->quirks;
+	struct eth_traits *traits = &nic->traits;
+	enum tcp_offload wish = nic->conf.tcp_offload;
+	/* A NIC reads an application's memory at its virtual address, which takes an IOMMU. */
+	bool in_place = nic->conf.in_place && !quirks->copies && eth_on_pci(nic->port) &&
+			rte_eal_iova_mode() == RTE_IOVA_VA;
+	bool chains_anyway = in_place && nic->port->mtu > ATTACH_MIN;
+
+	if (wish != TCP_OFFLOAD_OFF) {
+		traits->segments =
+			eth_can_segment(info) && !quirks->tso_unsure &&
+			(wish == TCP_OFFLOAD_ON || chains_anyway || !quirks->slow_with_chains);
+		traits->coalesces = wish == TCP_OFFLOAD_ON || !quirks->slow_with_lro;
+	}
+	if (chains_anyway || (in_place && traits->segments))
+		traits->attach_min = ATTACH_MIN;
+}
+
+static void
 choose_traits(struct nic *nic, const struct rte_eth_dev_info *info)
 {
 	const struct port *port = nic->port;
@@ -78,10 +99,7 @@ choose_traits(struct nic *nic, const struct rte_eth_dev_info *info)
 	traits->only_set_mtu = nic->quirks->born_at_1500;
 	if (nic->conf.vlan != 0 && !is_isolated(nic))
 		traits->rx_offloads = info->rx_offload_capa & RTE_ETH_RX_OFFLOAD_VLAN_FILTER;
-	/* A NIC reads an application's memory at its virtual address, which takes an IOMMU. */
-	if (nic->conf.in_place && port->mtu > ATTACH_MIN && !nic->quirks->copies &&
-	    eth_on_pci(port) && rte_eal_iova_mode() == RTE_IOVA_VA)
-		traits->attach_min = ATTACH_MIN;
+	choose_offloads(nic, info);
 }
 
 static int
@@ -161,6 +179,7 @@ nic_withdraw(struct nic *nic, const char *why)
 	nic_pause(nic);
 	pthread_mutex_lock(&nic->lock);
 	nic->out_of_service = why;
+	__atomic_store_n(&nic->hoarding, false, __ATOMIC_RELAXED);
 	rules_suspend(&nic->rules);
 	pthread_mutex_unlock(&nic->lock);
 	nic_resume(nic);

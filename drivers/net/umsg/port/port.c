@@ -6,6 +6,7 @@
 /* Each kind is a NAME_kind in NAME.c. The first to recognise a dev= takes it. */
 #define PORT_KINDS(KIND)                                                                           \
 	KIND(memif)                                                                                \
+	KIND(tap)                                                                                  \
 	KIND(pci)                                                                                  \
 	KIND(af_xdp)                                                                               \
 	KIND(vdev)
@@ -29,7 +30,9 @@ device_parse(struct device *device, const char *text, struct fault *fault)
 			return result;
 	}
 	return FAULT(fault, -EINVAL,
-		     "dev '%s' is neither a PCI address such as 0000:00:05.0 nor memif:PATH", text);
+		     "dev '%s' is neither a PCI address such as 0000:00:05.0 nor memif:PATH nor "
+		     "tap:NAME",
+		     text);
 }
 
 static void

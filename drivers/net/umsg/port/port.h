@@ -6,6 +6,7 @@
 #include <rte_ethdev.h>
 
 #include "fault.h"
+#include "inet/train_limits.h"
 
 #define ENGINES_MAX 16
 /* Frames to ask of the port at a time. */
@@ -30,14 +31,22 @@ struct device {
 	bool needs_locked_memory;
 };
 
+/* Whether a port is to segment and coalesce TCP, if it can. */
+enum tcp_offload {
+	TCP_OFFLOAD_AUTO, /* unless that would slow other frames */
+	TCP_OFFLOAD_ON,
+	TCP_OFFLOAD_OFF,
+};
+
 struct port_conf {
 	const struct device *device;
 	unsigned int engines; /* each gets a pool, and a queue pair while they last */
 	unsigned int mtu;     /* 0: an interface's own, else 1500 or the most that it carries */
 	uint32_t ip;          /* if not 0, a port with no MAC makes a lasting one from it */
 	uint16_t vlan;        /* 0: untagged */
-	bool in_place;        /* external mbufs are wanted, where they pay */
-	bool interrupts;      /* wanted, where the port has them */
+	enum tcp_offload tcp_offload;
+	bool in_place;   /* external mbufs are wanted, where they pay */
+	bool interrupts; /* wanted, where the port has them */
 	/*
 	 * Called on another thread around a restart of the port, as when a memif peer has gone: no
 	 * burst may run in between. Without them, stop bursting before the peer goes. A kind
@@ -69,6 +78,8 @@ struct port {
 	uint16_t queues;
 	uint16_t mtu;
 	uint16_t attach_min; /* bytes from which an external mbuf beats a copy; 0: never */
+	struct train_limits tcp_trains; /* as mbufs with RTE_MBUF_F_TX_TCP_SEG */
+	bool coalesces;                 /* it may join received TCP segments */
 	bool tx_checksum;
 	bool back_to_back; /* the wire has one other end, and no switch */
 	bool interrupts;   /* each queue has a descriptor to sleep on */
@@ -98,6 +109,12 @@ struct port_ops {
 	void (*stop)(const struct port *port); /* for good, letting go of every mbuf */
 	/* The rest may be NULL. */
 	uint64_t (*tx_refused)(const struct port *port); /* frames that its driver found wrong */
+	/*
+	 * For a port that takes trains and keeps sent mbufs: has it free them. It is called as
+	 * `transmit` is, each millisecond for as long as that is wanted, which is `waited` ns so
+	 * far.
+	 */
+	void (*recall)(const struct port *port, uint16_t queue, uint64_t waited);
 	/* Call these from one thread, without the node's lock: */
 	/* Lets it read external mbufs there. If unmap() fails, the memory must stay until later. */
 	int (*map)(const struct port *port, void *base, size_t size, size_t page_size);

@@ -7,13 +7,17 @@
 static const struct quirks table[] = {
 	{.driver = "net_i40e", .raw = RAW_RELATIVE, .slow_with_interrupts = true},
 	/* Its PF may be an X710, and nothing says whether it is. */
-	{.driver = "net_iavf", .raw = RAW_SAMPLE, .slow_with_interrupts = true},
-	{.driver = "net_ice", .raw = RAW_SAMPLE},
-	{.driver = "net_ixgbe", .raw = RAW_ABSOLUTE},
-	{.driver = "mlx5_pci", .bifurcated = true, .unmaps_unsafely = true},
+	{.driver = "net_iavf",
+	 .raw = RAW_SAMPLE,
+	 .slow_with_interrupts = true,
+	 .slow_with_chains = true},
+	{.driver = "net_ice", .raw = RAW_SAMPLE, .slow_with_chains = true},
+	{.driver = "net_ixgbe", .raw = RAW_ABSOLUTE, .slow_with_lro = true},
+	{.driver = "net_bnxt", .slow_with_lro = true},
+	{.driver = "mlx5_pci", .bifurcated = true, .unmaps_unsafely = true, .slow_with_lro = true},
 	{.driver = "net_mlx4", .bifurcated = true},
 	{.driver = "net_ena", .needs_timers = true},
-	{.driver = "net_gve", .copies = true},
+	{.driver = "net_gve", .copies = true, .tso_unsure = true},
 	{.driver = "net_netvsc", .born_at_1500 = true},
 	{0},
 };
