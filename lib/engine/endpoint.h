@@ -57,6 +57,7 @@ struct endpoint {
 	/* The last command, if it lists the growth of runs, and its list word as last acted on. */
 	const struct command *listing;
 	uint32_t list_word;
+	uint64_t next_list_look;    /* while runs grow fast */
 	TAILQ_ENTRY(endpoint) link; /* in the roster's list for its state */
 	struct socket socket;
 	struct roster *roster;
@@ -146,6 +147,15 @@ endpoint_runs_grew(const struct endpoint *endpoint)
 {
 	return endpoint->listing != NULL &&
 	       __atomic_load_n(&endpoint->listing->len, __ATOMIC_RELAXED) != endpoint->list_word;
+}
+
+/* As endpoint_command_waiting(), but leaves a list alone until it is time. */
+static inline bool
+endpoint_wants_poll(const struct endpoint *endpoint, uint64_t now)
+{
+	return endpoint->growing_count > 0 ||
+	       channel_command_written(&endpoint->channel, endpoint->commands_read) ||
+	       (now >= endpoint->next_list_look && endpoint_runs_grew(endpoint));
 }
 
 /* Whether there is a new command, or more in the last one. */

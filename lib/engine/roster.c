@@ -206,8 +206,7 @@ roster_poll(struct roster *roster)
 		struct endpoint *endpoint = next;
 
 		next = TAILQ_NEXT(endpoint, link);
-		if ((endpoint->growing_count > 0 || endpoint_command_waiting(endpoint)) &&
-		    endpoint_poll(endpoint)) {
+		if (endpoint_wants_poll(endpoint, now) && endpoint_poll(endpoint)) {
 			endpoint->busy_at = now;
 			busy = true;
 		} else if (now - endpoint->busy_at > IDLE_AFTER && !endpoint->is_inline) {

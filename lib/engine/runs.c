@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "engine/runs.h"
 
+/* Each look takes cache lines from the writer, so a list that keeps growing gets one this often. */
+#define LOOK_INTERVAL (2 * MICROSECOND)
+
 enum outcome
 endpoint_start_listing(struct endpoint *endpoint, const struct command *command)
 {
@@ -84,6 +87,7 @@ enum outcome
 endpoint_follow_listing(struct endpoint *endpoint)
 {
 	const struct command *listing = endpoint->listing;
+	const uint64_t now = endpoint->netif->now;
 	/* Pairs with the releases in run_announce(), like the load below. */
 	const uint32_t word = __atomic_load_n(&listing->len, __ATOMIC_ACQUIRE);
 	const uint32_t entries = word & LIST_ENTRIES_MASK;
@@ -102,6 +106,10 @@ endpoint_follow_listing(struct endpoint *endpoint)
 			return outcome;
 		}
 	}
+	if (!endpoint->is_inline && now < endpoint->next_list_look + 2 * LOOK_INTERVAL)
+		endpoint->next_list_look = now + LOOK_INTERVAL;
+	else
+		endpoint->next_list_look = now;
 	endpoint->list_word = word;
 	return DONE;
 }

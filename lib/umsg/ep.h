@@ -49,19 +49,23 @@ struct ep_op {
 	uint8_t error;
 };
 
-/* Short messages for one peer, side by side in send memory. Each also has an operation. */
+/* What is kept of a message in a run. It gets an operation only if it ends in an event. */
+struct __attribute__((packed)) run_note {
+	uint64_t cookie;
+	uint8_t state;
+};
+
+/* Short messages for one peer. Records fill its memory from the start, and notes from the end. */
 struct ep_run {
+	uint8_t *at;            /* where the next record goes */
+	struct run_note *notes; /* the latest */
 	uint8_t *bytes;
-	uint32_t size;
-	uint32_t len;
-	uint32_t messages;
-	uint32_t unconfirmed;
-	uint16_t index;
-	uint16_t flags;    /* as in a growth entry */
-	uint16_t first_op; /* the unconfirmed are a list, through `next` */
-	uint16_t *last_link;
-	uint64_t buffer; /* in the send memory; HEAP_NONE in the run heap */
 	struct ep_peer *peer;
+	uint64_t growth; /* as last announced */
+	uint32_t ip;     /* as the application spelt it */
+	uint32_t unconfirmed;
+	uint32_t size;
+	uint64_t buffer; /* in the send memory; HEAP_NONE in the run heap */
 	struct ep_run *next_free;
 };
 
@@ -73,6 +77,7 @@ struct ep_batch {
 	uint32_t bytes;
 	uint32_t allowed; /* messages */
 	uint32_t streak;  /* bytes sent in such a hurry */
+	int64_t slack;    /* nanoseconds that it may yet dawdle */
 };
 
 /* Holds a message that came inside its inbox slot, so that the ring can move on. */

@@ -5,10 +5,10 @@
 
 #include "run.h"
 
-/* A sender is in a hurry while it takes less than this for each message, steps included. */
+/* A sender is in a hurry while it takes less than this of its own for each message. */
 #define HURRY_NS 1000u
 /* No message waits for much longer than this for the step, while the hurry lasts. */
-#define BATCH_NS 50000u
+#define BATCH_NS 50000
 /*
  * A peer takes this much without asking. So whoever sends more in one go has always had to call
  * again to be sure that it all leaves.
@@ -39,19 +39,24 @@ void
 ep_step_batch(struct rte_umsg_ep *ep)
 {
 	struct ep_batch *batch = &ep->batch;
+	const uint64_t took = read_clock(CLOCK_MONOTONIC) - batch->stepped_at;
 
-	/* A long batch has acknowledgements waiting, and may have nothing to send without them. */
+	batch->slack = MIN(batch->slack + (int64_t)((uint64_t)batch->messages * HURRY_NS - took),
+			   BATCH_NS);
+	batch->streak = MIN(batch->streak + batch->bytes, STREAK_MIN);
+	if (batch->slack < 0) {
+		batch->slack = BATCH_NS;
+		batch->streak = 0;
+	}
+	if (batch->streak < STREAK_MIN)
+		batch->allowed = 0;
+	else if (took < BATCH_NS / 2)
+		batch->allowed = 2 * batch->messages;
+	else
+		batch->allowed = batch->messages * (uint64_t)BATCH_NS / took;
+	/* A batch has acknowledgements waiting, and may have no window without them. */
 	ep->step(ep->step_arg, batch->allowed != 0);
-
-	const uint64_t now = read_clock(CLOCK_MONOTONIC);
-	const uint64_t took = now - batch->stepped_at;
-	const bool hurried = took < (uint64_t)batch->messages * HURRY_NS + batch->streak / 4;
-
-	batch->streak = hurried ? MIN(batch->streak + batch->bytes, STREAK_MIN) : 0;
-	batch->allowed = batch->streak < STREAK_MIN ? 0
-			 : took < BATCH_NS / 2      ? 2 * batch->messages
-						    : batch->messages * (BATCH_NS / 2) / took;
-	batch->stepped_at = now;
+	batch->stepped_at = read_clock(CLOCK_MONOTONIC);
 	batch->tick = ep->tick;
 	batch->messages = batch->bytes = 0;
 }

@@ -71,35 +71,33 @@ end_send(struct rte_umsg_ep *ep, struct ep_op *op, uint8_t error)
 	report(ep, peer, op, error);
 }
 
+/* Gives a run's next messages the operations that were counted for them, to be reported. */
+static void
+report_notes(struct rte_umsg_ep *ep, const struct ep_run *run, uint32_t count, uint8_t error)
+{
+	const struct run_note *note = run->notes + run->unconfirmed;
+
+	while (count-- > 0) {
+		struct ep_op *op = ep_op_take(ep);
+
+		note--;
+		op->cookie = note->cookie;
+		op->state = note->state;
+		op->ip = run->ip;
+		op->port = run->peer->key >> 32;
+		report(ep, run->peer, op, error);
+	}
+}
+
 static void
 end_run_messages(struct rte_umsg_ep *ep, struct ep_run *run, uint32_t count, uint8_t error)
 {
-	struct ep_peer *peer = run->peer;
-
-	peer->ops -= count;
+	run->peer->ops -= count;
 	ep->unconfirmed -= count;
+	ep->free_ops += count;
+	if (error != 0 || growth_of(run->growth).flags != 0)
+		report_notes(ep, run, count, error);
 	run->unconfirmed -= count;
-	if (error == 0 && run->flags == 0) {
-		/* None makes an event, so their list joins the free one as it is. */
-		uint16_t *link = run->unconfirmed == 0 ? run->last_link : &run->first_op;
-
-		for (uint32_t i = run->unconfirmed == 0 ? 0 : count; i > 0; i--)
-			link = &ep->ops[*link].next;
-
-		uint16_t rest = *link;
-
-		*link = ep->free_head;
-		ep->free_head = run->first_op;
-		ep->free_ops += count;
-		run->first_op = rest;
-	} else {
-		for (; count > 0; count--) {
-			struct ep_op *op = &ep->ops[run->first_op];
-
-			run->first_op = op->next;
-			report(ep, peer, op, error);
-		}
-	}
 	if (run->unconfirmed == 0)
 		ep_run_free(ep, run);
 }

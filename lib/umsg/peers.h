@@ -23,7 +23,7 @@ struct ep_peer {
 	uint64_t bytes;       /* copied, and unconfirmed */
 	struct ep_run *run;   /* that takes its next message, if that fits */
 	uint32_t ops;
-	uint16_t short_ones; /* its latest messages in a row that would suit a run */
+	uint16_t short_ones; /* messages in a row that would suit a run, before those in `run` */
 	uint8_t untold;
 	uint8_t error;       /* the latest, as a positive errno */
 	uint8_t first_error; /* since UNTOLD_FLUSH was set */

@@ -171,7 +171,7 @@ post_one(struct rte_umsg_ep *ep, const struct rte_umsg_op *op, const struct rte_
 				     : NULL;
 
 	if (run != NULL) {
-		struct run_writer writer = run_writer(ep, run, op->to);
+		struct run_writer writer = run_writer(run);
 
 		gather(run_write(&writer, len, state_for(op), op->cookie), op);
 		burst->in_runs++;
@@ -216,11 +216,11 @@ post_plain(struct rte_umsg_ep *ep, const struct rte_umsg_op *op, const struct rt
 
 		while (allowed > 0 && !may_take_ops(ep, peer, allowed))
 			allowed /= 2;
-		if (allowed == 0 || run == NULL || !run_has_room(run, op->iov->iov_len))
+		if (allowed == 0 || !run_takes(run, to, op->iov->iov_len))
 			break;
 
 		const struct rte_umsg_op *const first = op, *const last = op + allowed;
-		struct run_writer writer = run_writer(ep, run, to);
+		struct run_writer writer = run_writer(run);
 
 		do {
 			const struct iovec piece = *op->iov;
@@ -228,7 +228,7 @@ post_plain(struct rte_umsg_ep *ep, const struct rte_umsg_op *op, const struct rt
 			copy_message(run_write(&writer, piece.iov_len, state_for(op), op->cookie),
 				     piece.iov_base, piece.iov_len);
 		} while (++op < last && op->to == to && is_plain(op, max_len) &&
-			 run_writer_has_room(&writer, op->iov->iov_len));
+			 writer_has_room(writer, op->iov->iov_len));
 		burst->in_runs += op - first;
 		burst->run_bytes += run_announce(ep, run, &writer, op - first);
 	}

@@ -4,16 +4,17 @@
 
 #include "ep.h"
 
-/* msg->reserved names what to release: a cell, or with this bit a receive buffer. */
+/* msg->reserved names what to release: a cell's offset, or with this bit a receive buffer. */
 #define IN_HEAP (1u << 31)
 
+/* `*free` stands for ep->free_cells, which a loop keeps in a register. */
 static inline union ep_cell *
-take_cell(struct rte_umsg_ep *ep)
+take_cell(struct rte_umsg_ep *ep, union ep_cell **free)
 {
-	union ep_cell *cell = ep->free_cells;
+	union ep_cell *cell = *free;
 
 	if (cell != NULL)
-		ep->free_cells = cell->next;
+		*free = cell->next;
 	else if (ep->cells_used < EP_CELLS)
 		cell = &ep->cells[ep->cells_used++];
 	return cell;
@@ -57,14 +58,15 @@ read_long_slot(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte
 
 /* Moves a message out of a ring. Returns false if there is no cell for it. */
 static inline bool
-lend_cell(struct rte_umsg_ep *ep, const uint8_t *data, uint32_t len, struct rte_umsg_msg *msg)
+lend_cell(struct rte_umsg_ep *ep, union ep_cell **free, const uint8_t *data, uint32_t len,
+	  struct rte_umsg_msg *msg)
 {
-	union ep_cell *cell = take_cell(ep);
+	union ep_cell *cell = take_cell(ep, free);
 
 	if (cell == NULL)
 		return false;
 	memcpy(cell->data, data, sizeof(cell->data));
-	msg->reserved = cell - ep->cells;
+	msg->reserved = (uintptr_t)cell - (uintptr_t)ep->cells;
 	msg->data = cell->data;
 	msg->len = len;
 	return true;
@@ -73,7 +75,7 @@ lend_cell(struct rte_umsg_ep *ep, const uint8_t *data, uint32_t len, struct rte_
 static inline bool
 read_short_slot(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte_umsg_msg *msg)
 {
-	if (!lend_cell(ep, slot->data, slot->len, msg))
+	if (!lend_cell(ep, &ep->free_cells, slot->data, slot->len, msg))
 		return false;
 	ep_peer_addr(ep, slot->ip, slot->port, &msg->from);
 	return true;
@@ -81,7 +83,8 @@ read_short_slot(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rt
 
 /* Takes the record at `*at`, of the run that is being read. Returns false as lend_cell() does. */
 static inline bool
-read_record(struct rte_umsg_ep *ep, const uint8_t **at, struct rte_umsg_msg *msg)
+read_record(struct rte_umsg_ep *ep, union ep_cell **free, const uint8_t **at,
+	    struct rte_umsg_msg *msg)
 {
 	const uint8_t *next = *at;
 	const struct run_record record = run_take_record(&next);
@@ -90,7 +93,7 @@ read_record(struct rte_umsg_ep *ep, const uint8_t **at, struct rte_umsg_msg *msg
 		msg->reserved = IN_HEAP | record.unit;
 		msg->data = ep->channel.recv_heap + (size_t)record.unit * CHANNEL_RELEASE_UNIT;
 		msg->len = record.len;
-	} else if (!lend_cell(ep, record.data, record.len, msg)) {
+	} else if (!lend_cell(ep, free, record.data, record.len, msg)) {
 		return false;
 	}
 	msg->from = ep->reading.from;
@@ -165,11 +168,13 @@ static uint32_t
 read_run(struct rte_umsg_ep *ep, struct rte_umsg_event *events, uint32_t max)
 {
 	const uint8_t *at = ep->reading.at;
+	union ep_cell *free = ep->free_cells;
 	uint32_t count = 0;
 
 	max = MIN(max, ep->reading.left);
-	while (count < max && read_record(ep, &at, &events[count].msg))
+	while (count < max && read_record(ep, &free, &at, &events[count].msg))
 		start_message_event(&events[count++]);
+	ep->free_cells = free;
 	ep->reading.at = at;
 	ep->reading.left -= count;
 	count_read(ep, &ep->reading.from, count);
@@ -228,8 +233,8 @@ static inline void
 release(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
 {
 	msg->data = NULL;
-	if ((msg->reserved & IN_HEAP) == 0) {
-		union ep_cell *cell = &ep->cells[msg->reserved % EP_CELLS];
+	if (msg->reserved < EP_CELLS * sizeof(union ep_cell)) {
+		union ep_cell *cell = (union ep_cell *)((uint8_t *)ep->cells + msg->reserved);
 
 		cell->next = ep->free_cells;
 		ep->free_cells = cell;
@@ -254,7 +259,7 @@ drop_ended(struct rte_umsg_ep *ep)
 static inline int
 take_run_message(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
 {
-	if (!read_record(ep, &ep->reading.at, msg))
+	if (!read_record(ep, &ep->free_cells, &ep->reading.at, msg))
 		return -ENOBUFS;
 	ep->reading.left--;
 	count_read(ep, &ep->reading.from, 1);

@@ -3,6 +3,8 @@
 #ifndef UMSG_UMSG_RUN_H
 #define UMSG_UMSG_RUN_H
 
+#include <sys/param.h>
+
 #include "admit.h"
 
 /* The first messages go alone, which is quicker for each. */
@@ -12,10 +14,31 @@
 /* About what one step puts into frames. */
 #define BATCH_BYTES (32u << 10)
 
-static inline bool
-run_has_room(const struct ep_run *run, size_t len)
+/* What changes as messages are appended, kept where their copying cannot be thought to alter it. */
+struct run_writer {
+	uint8_t *at;
+	struct run_note *notes;
+	uint64_t flags;
+};
+
+static inline struct run_writer
+run_writer(const struct ep_run *run)
 {
-	return len <= RUN_MESSAGE_MAX && RUN_HEADER_LEN + len <= (size_t)run->size - run->len;
+	return (struct run_writer){run->at, run->notes, 0};
+}
+
+static inline bool
+writer_has_room(struct run_writer writer, size_t len)
+{
+	return RUN_HEADER_LEN + len + sizeof(struct run_note) <=
+	       (size_t)((uint8_t *)writer.notes - writer.at);
+}
+
+static inline bool
+run_takes(const struct ep_run *run, const struct rte_umsg_addr *to, size_t len)
+{
+	return run != NULL && len <= RUN_MESSAGE_MAX && writer_has_room(run_writer(run), len) &&
+	       run->ip == addr_ipv4(to);
 }
 
 /*
@@ -26,62 +49,28 @@ static inline struct ep_run *
 run_for(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_addr *to, size_t len,
 	uint32_t following)
 {
-	if (peer->run != NULL && run_has_room(peer->run, len))
+	if (run_takes(peer->run, to, len))
 		return peer->run;
 
 	/* A run is as large as its forerunners suggest, so that little memory stands empty. */
-	uint32_t before = peer->ops < peer->short_ones ? peer->ops : peer->short_ones;
+	uint32_t in_a_row =
+		peer->short_ones + (peer->run != NULL ? growth_of(peer->run->growth).messages : 0);
+	uint32_t before = MIN(MAX(peer->ops, ep->batch.allowed), in_a_row);
 
 	if (before + following < RUN_AFTER || len > RUN_MESSAGE_MAX)
 		return NULL;
 	return ep_run_open(ep, peer, to, len, 2 * before + 1 + following);
 }
 
-/* What changes as messages are appended, where their copying cannot be thought to alter it. */
-struct run_writer {
-	struct ep_op *ops;
-	uint8_t *at, *end;
-	uint16_t *last_link;
-	uint32_t ip;
-	uint16_t port;
-	uint16_t free_head;
-	uint16_t flags;
-};
-
-static inline struct run_writer
-run_writer(const struct rte_umsg_ep *ep, const struct ep_run *run, const struct rte_umsg_addr *to)
-{
-	return (struct run_writer){.ops = ep->ops,
-				   .at = run->bytes + run->len,
-				   .end = run->bytes + run->size,
-				   .last_link = run->last_link,
-				   .ip = addr_ipv4(to),
-				   .port = to->port,
-				   .free_head = ep->free_head,
-				   .flags = run->flags};
-}
-
-static inline bool
-run_writer_has_room(const struct run_writer *writer, size_t len)
-{
-	return RUN_HEADER_LEN + len <= (size_t)(writer->end - writer->at);
-}
-
-/* Takes an operation for the run's next message. Returns where its bytes go. */
+/* Starts the run's next message. Returns where its bytes go. */
 static inline uint8_t *
 run_write(struct run_writer *writer, size_t len, enum ep_op_state state, uint64_t cookie)
 {
-	struct ep_op *op = &writer->ops[writer->free_head];
 	uint8_t *record = writer->at;
 
-	*writer->last_link = writer->free_head;
-	writer->last_link = &op->next;
-	writer->free_head = op->next;
-	op->cookie = cookie;
-	op->regions = 0;
-	op->ip = writer->ip;
-	op->port = writer->port;
-	op->state = state;
+	writer->notes--;
+	writer->notes->cookie = cookie;
+	writer->notes->state = state;
 	writer->flags |= state == EP_OP_POSTED ? COMMAND_F_EVENT : 0;
 	writer->at += RUN_HEADER_LEN + len;
 	__builtin_prefetch(record + RUN_PREFETCH, 1);
@@ -104,20 +93,18 @@ run_announce(struct rte_umsg_ep *ep, struct ep_run *run, const struct run_writer
 	     uint32_t messages)
 {
 	struct ep_peer *peer = run->peer;
-	const uint32_t len = writer->at - run->bytes, added = len - run->len;
-	const uint64_t growth = growth_word(
-		(struct growth){run->index, len, run->messages + messages, writer->flags});
+	const uint32_t added = writer->at - run->at;
+	const uint64_t growth =
+		(run->growth + growth_word((struct growth){.len = added, .messages = messages})) |
+		growth_word((struct growth){.flags = writer->flags});
 
-	ep->free_head = writer->free_head;
+	run->at = writer->at;
+	run->notes = writer->notes;
+	run->growth = growth;
+	run->unconfirmed += messages;
 	ep->free_ops -= messages;
 	ep->unconfirmed += messages;
 	peer->ops += messages;
-	peer_count_short_ones(peer, messages);
-	run->last_link = writer->last_link;
-	run->len = len;
-	run->flags = writer->flags;
-	run->messages += messages;
-	run->unconfirmed += messages;
 	if (ep->listed != run) {
 		if (ep->list_word == 0 || (ep->list_word & LIST_ENTRIES_MASK) == COMMAND_GROWTHS)
 			ep_run_new_list(ep);

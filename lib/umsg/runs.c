@@ -26,6 +26,15 @@ ep_run_new_list(struct rte_umsg_ep *ep)
 	publish_listing(ep, COMMAND_GROWTH);
 }
 
+/* The peer's run, if it has one, takes no more. */
+static void
+close_run(struct ep_peer *peer)
+{
+	if (peer->run != NULL)
+		peer_count_short_ones(peer, growth_of(peer->run->growth).messages);
+	peer->run = NULL;
+}
+
 static bool
 take_memory(struct rte_umsg_ep *ep, struct ep_run *run, struct ep_peer *peer, size_t len)
 {
@@ -53,18 +62,22 @@ ep_run_open(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_
 
 	struct ep_run *run = ep->free_runs;
 	struct command *command = ep_command(ep);
-	uint64_t size = MIN(expected, ep->channel.depth / RUNS_A_QUEUE) * (RUN_HEADER_LEN + len);
+	uint64_t size = MIN(expected, ep->channel.depth / RUNS_A_QUEUE) *
+			(RUN_HEADER_LEN + len + sizeof(struct run_note));
 
 	run->size = MIN(heap_footprint(size), RUN_SIZE_MAX);
 	if (!take_memory(ep, run, peer, len))
 		return NULL;
 	ep->free_runs = run->next_free;
-	run->index = run - ep->runs;
-	run->len = run->messages = run->unconfirmed = run->flags = 0;
-	run->last_link = &run->first_op;
+	run->at = run->bytes;
+	run->notes = (struct run_note *)(run->bytes + run->size);
+	run->growth = growth_word((struct growth){.run = run - ep->runs});
+	run->ip = addr_ipv4(to);
+	run->unconfirmed = 0;
 	run->peer = peer;
+	close_run(peer);
 	peer->run = run;
-	command->op = run->index;
+	command->op = run - ep->runs;
 	command->ip = addr_ipv4(to);
 	command->port = to->port;
 	command->runs.address = run->buffer != HEAP_NONE
@@ -80,11 +93,13 @@ ep_run_free(struct rte_umsg_ep *ep, struct ep_run *run)
 	if (run->buffer == HEAP_NONE) {
 		heap_free(&ep->run_heap, run->bytes - ep->channel.run_heap);
 	} else {
-		count_copied(ep, run->len - run->messages * RUN_HEADER_LEN);
+		const struct growth all = growth_of(run->growth);
+
+		count_copied(ep, all.len - all.messages * RUN_HEADER_LEN);
 		free_copy_buffer(ep, run->peer, run->buffer, run->size);
 	}
 	if (run->peer->run == run)
-		run->peer->run = NULL;
+		close_run(run->peer);
 	run->next_free = ep->free_runs;
 	ep->free_runs = run;
 }

@@ -39,10 +39,9 @@ copy_pipelined(struct rte_umsg_ep *ep, const struct ep_op *op, const uint8_t *da
 
 /* Returns the bytes that it has added. */
 static inline uint32_t
-send_in_run(struct rte_umsg_ep *ep, struct ep_run *run, const struct rte_umsg_addr *to,
-	    const void *data, size_t len)
+send_in_run(struct rte_umsg_ep *ep, struct ep_run *run, const void *data, size_t len)
 {
-	struct run_writer writer = run_writer(ep, run, to);
+	struct run_writer writer = run_writer(run);
 
 	copy_message(run_write(&writer, len, EP_OP_SIMPLE, 0), data, len);
 	return run_announce(ep, run, &writer, 1);
@@ -63,7 +62,7 @@ try_send(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_add
 
 	if (run != NULL) {
 		ep_read_tick(ep);
-		ep_kick_for_runs(ep, 1, send_in_run(ep, run, to, data, len));
+		ep_kick_for_runs(ep, 1, send_in_run(ep, run, data, len));
 		return 0;
 	}
 
@@ -122,11 +121,11 @@ rte_umsg_send(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void
 
 	struct ep_peer *peer = peers_get(&ep->peers, ep_peer_key(ep, to));
 
-	if (peer->run == NULL || !run_has_room(peer->run, len) ||
-	    (peer->untold & UNTOLD_SEND) != 0 || !may_take_ops(ep, peer, 1) || !ep_nobody_waits(ep))
+	if (!run_takes(peer->run, to, len) || (peer->untold & UNTOLD_SEND) != 0 ||
+	    !may_take_ops(ep, peer, 1) || !ep_nobody_waits(ep))
 		return ep_leave(ep, send_patiently(ep, peer, to, data, len, timeout_ms));
 
-	uint32_t added = send_in_run(ep, peer->run, to, data, len);
+	uint32_t added = send_in_run(ep, peer->run, data, len);
 
 	result = ep_check_health(ep);
 	ep_kick_for_runs(ep, 1, added);
