@@ -8,8 +8,12 @@
 static_assert(sizeof(struct command) == CHANNEL_CACHE_LINE, "a command is one cache line");
 static_assert(sizeof(struct inbox_slot) == CHANNEL_CACHE_LINE, "an inbox slot is one cache line");
 
+/* Channels start on hugepages. Staggered by their ports, they do not compete for cache sets. */
+#define COLOURS 64
+#define COLOUR_STEP (17 * CHANNEL_CACHE_LINE)
+
 struct layout {
-	size_t commands, inbox, completions, ready, releases, inbox_runs, rings_size;
+	size_t header, commands, inbox, completions, ready, releases, inbox_runs, rings_size;
 	size_t run_heap, send_heap, recv_heap, size;
 };
 
@@ -24,20 +28,22 @@ lay_out(const struct channel_params *params)
 {
 	const size_t page = 4096;
 	size_t depth = params->depth;
-	struct layout at = {.commands = sizeof(struct channel_header)};
+	struct layout at = {.header = params->version >= 2 ? params->port % COLOURS * COLOUR_STEP
+							   : 0};
 
+	at.commands = at.header + sizeof(struct channel_header);
 	at.inbox = at.commands + 2 * depth * sizeof(struct command);
 	at.completions = at.inbox + depth * sizeof(struct inbox_slot);
 	at.ready = at.completions + depth * sizeof(uint32_t);
 	at.releases = at.ready + depth * sizeof(uint32_t);
-	at.inbox_runs = round_up(at.releases + CHANNEL_LENT_MAX * sizeof(uint32_t), page);
-	at.run_heap = at.send_heap = at.inbox_runs;
+	at.inbox_runs = at.releases + CHANNEL_LENT_MAX * sizeof(uint32_t);
+	at.run_heap = at.send_heap = round_up(at.inbox_runs, page);
 	if (params->version >= 2) {
 		size_t rings_end = at.inbox_runs + channel_inbox_runs_size(depth);
 
 		if (channel_on_demand(params))
 			at.rings_size = round_up(rings_end, CHANNEL_SIZE_UNIT);
-		at.run_heap = at.rings_size != 0 ? 0 : rings_end;
+		at.run_heap = at.rings_size != 0 ? 0 : round_up(rings_end, page);
 		at.send_heap = at.run_heap + channel_run_heap_size(depth);
 	}
 	at.recv_heap = at.send_heap + params->send_heap;
@@ -87,7 +93,7 @@ channel_init(struct channel *channel, const struct channel_params *params, void 
 	uint8_t *bytes = rings != NULL ? rings : base;
 
 	*channel = (struct channel){
-		.header = (struct channel_header *)bytes,
+		.header = (struct channel_header *)(bytes + at.header),
 		.commands = (struct command *)(bytes + at.commands),
 		.inbox = (struct inbox_slot *)(bytes + at.inbox),
 		.completions = (uint32_t *)(bytes + at.completions),

@@ -8,6 +8,7 @@
 /* A partly arrived message is shown again once it has grown by this much. */
 #define PARTIAL_STEP 4096
 #define FETCH_AHEAD_MAX 128u
+#define REWIND_AFTER 2048u
 
 static inline struct endpoint *
 endpoint_of(struct socket *socket)
@@ -319,6 +320,19 @@ free_slots(struct endpoint *endpoint, uint32_t wanted)
 	       (endpoint->inbox_written - endpoint->inbox_read);
 }
 
+/* Going back to the start whenever the reader allows keeps the ring in the cache. */
+static inline uint32_t
+next_run_offset(struct endpoint *endpoint)
+{
+	const uint32_t at = endpoint->inbox_runs_at;
+
+	if (at + INBOX_RUN_SIZE_MAX > channel_inbox_runs_size(endpoint->channel.depth))
+		return 0;
+	if (at < REWIND_AFTER || (endpoint->news & WAKE_ON_INBOX) != 0)
+		return at;
+	return unread_slots(endpoint) == 0 ? 0 : at;
+}
+
 static struct run_part
 deliver_run(struct socket *socket, struct peer from, const uint8_t *records, uint32_t len,
 	    uint32_t longest)
@@ -331,7 +345,7 @@ deliver_run(struct socket *socket, struct peer from, const uint8_t *records, uin
 		return taken;
 
 	const uint32_t max = free_slots(endpoint, INBOX_RUN_MESSAGES);
-	const uint32_t start = endpoint->inbox_runs_at;
+	const uint32_t start = next_run_offset(endpoint);
 	uint32_t end = start;
 
 	for (;;) {
@@ -363,10 +377,7 @@ deliver_run(struct socket *socket, struct peer from, const uint8_t *records, uin
 	slot->offset = start;
 	slot->placed = end - start;
 	publish_slot(endpoint, slot);
-	end = RTE_ALIGN_CEIL(end, CHANNEL_CACHE_LINE);
-	endpoint->inbox_runs_at =
-		end + INBOX_RUN_SIZE_MAX <= channel_inbox_runs_size(endpoint->channel.depth) ? end
-											     : 0;
+	endpoint->inbox_runs_at = RTE_ALIGN_CEIL(end, CHANNEL_CACHE_LINE);
 	endpoint->inbox_written += taken.messages - 1;
 	endpoint->stats.received += taken.messages;
 	endpoint->stats.received_bytes += run_payload(taken);

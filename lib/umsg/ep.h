@@ -71,9 +71,9 @@ struct ep_run {
 
 /* Lets an inline endpoint that does nothing but send step its engine less often. */
 struct ep_batch {
-	uint64_t stepped_at;
-	uint64_t tick;     /* of the coarse clock, then */
-	uint32_t messages; /* since then, like the next */
+	uint64_t stepped_at; /* 0 after a wait, which is no dawdling */
+	uint64_t tick;       /* of the coarse clock, then */
+	uint32_t messages;   /* since then, like the next */
 	uint32_t bytes;
 	uint32_t allowed; /* messages */
 	uint32_t streak;  /* bytes sent in such a hurry */

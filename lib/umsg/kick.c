@@ -39,7 +39,8 @@ void
 ep_step_batch(struct rte_umsg_ep *ep)
 {
 	struct ep_batch *batch = &ep->batch;
-	const uint64_t took = read_clock(CLOCK_MONOTONIC) - batch->stepped_at;
+	const uint64_t took =
+		batch->stepped_at != 0 ? read_clock(CLOCK_MONOTONIC) - batch->stepped_at : 0;
 
 	batch->slack = MIN(batch->slack + (int64_t)((uint64_t)batch->messages * HURRY_NS - took),
 			   BATCH_NS);

@@ -5,7 +5,8 @@ umsg_sources = files('addr.c', 'attach.c', 'conf.c', 'error.c', 'flush.c', 'guar
 
 libumsg = shared_library('rte_umsg', umsg_sources,
     dependencies: [channel_dep, bsd, threads],
-    c_args: '-fno-semantic-interposition',
+    # A vector load of fields that the last call stored one by one waits for those stores.
+    c_args: ['-fno-semantic-interposition', '-fno-tree-slp-vectorize'],
     link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'version.map',
     link_depends: 'version.map',
     version: '1.0.0',

@@ -130,8 +130,9 @@ post_pieces(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_
 
 /* What a call has posted. */
 struct burst {
-	uint32_t in_runs;
-	uint32_t run_bytes;
+	uint64_t bytes; /* as records */
+	bool any_in_run;
+	bool any_long; /* or with a token */
 };
 
 static inline void
@@ -174,12 +175,17 @@ post_one(struct rte_umsg_ep *ep, const struct rte_umsg_op *op, const struct rte_
 		struct run_writer writer = run_writer(run);
 
 		gather(run_write(&writer, len, state_for(op), op->cookie), op);
-		burst->in_runs++;
-		burst->run_bytes += run_announce(ep, run, &writer, 1);
+		burst->any_in_run = true;
+		burst->bytes += run_announce(ep, run, &writer, 1);
 		return 0;
 	}
-	if (!is_short || op->token.key != 0)
-		return post_pieces(ep, peer, op, len);
+	if (!is_short || op->token.key != 0) {
+		int error = post_pieces(ep, peer, op, len);
+
+		burst->any_long |= error == 0;
+		return error;
+	}
+	burst->bytes += RUN_HEADER_LEN + len;
 
 	struct command *command = ep_command(ep);
 
@@ -229,8 +235,7 @@ post_plain(struct rte_umsg_ep *ep, const struct rte_umsg_op *op, const struct rt
 				     piece.iov_base, piece.iov_len);
 		} while (++op < last && op->to == to && is_plain(op, max_len) &&
 			 writer_has_room(writer, op->iov->iov_len));
-		burst->in_runs += op - first;
-		burst->run_bytes += run_announce(ep, run, &writer, op - first);
+		burst->bytes += run_announce(ep, run, &writer, op - first);
 	}
 	return op;
 }
@@ -243,15 +248,13 @@ post_all(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned int cou
 	struct burst burst = {0};
 
 	while (op < end && (*error = post_one(ep, op, end, &burst)) == 0) {
-		if (++op < end && burst.in_runs > 0)
+		if (++op < end && burst.any_in_run)
 			op = post_plain(ep, op, end, &burst);
 	}
-	if (op - ops > burst.in_runs) {
+	if (burst.any_long)
 		ep_kick(ep);
-	} else if (op > ops) {
-		ep_read_tick(ep);
-		ep_kick_for_runs(ep, burst.in_runs, burst.run_bytes);
-	}
+	else if (op > ops)
+		ep_kick_for(ep, op - ops, burst.bytes);
 	return op - ops;
 }
 

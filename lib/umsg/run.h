@@ -9,8 +9,10 @@
 
 /* The first messages go alone, which is quicker for each. */
 #define RUN_AFTER 2u
+/* A sender in a hurry is expected to have this many for a peer, however fast they are confirmed. */
+#define RUN_IN_HURRY 24u
 /* The engine last read these lines, so they are asked for this far ahead. */
-#define RUN_PREFETCH 512u
+#define RUN_PREFETCH 192u
 /* About what one step puts into frames. */
 #define BATCH_BYTES (32u << 10)
 
@@ -55,7 +57,7 @@ run_for(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_addr
 	/* A run is as large as its forerunners suggest, so that little memory stands empty. */
 	uint32_t in_a_row =
 		peer->short_ones + (peer->run != NULL ? growth_of(peer->run->growth).messages : 0);
-	uint32_t before = MIN(MAX(peer->ops, ep->batch.allowed), in_a_row);
+	uint32_t before = MIN(MAX(peer->ops, MIN(ep->batch.allowed, RUN_IN_HURRY)), in_a_row);
 
 	if (before + following < RUN_AFTER || len > RUN_MESSAGE_MAX)
 		return NULL;
@@ -129,17 +131,16 @@ ep_wake_engine(struct rte_umsg_ep *ep)
 }
 
 /*
- * As ep_kick(), for messages that have joined runs since ep_read_tick(). A fence would wait for the
- * cache line that the engine polls, so there is none after one that followed a list: see
- * roster_prepare_sleep().
+ * As ep_kick(), for short messages behind others, since ep_read_tick(). A fence would wait for the
+ * cache line that the engine polls, so a list needs only its first: see roster_prepare_sleep().
  */
 static inline void
-ep_kick_for_runs(struct rte_umsg_ep *ep, uint32_t messages, uint32_t bytes)
+ep_kick_in_stream(struct rte_umsg_ep *ep, uint32_t messages, uint32_t bytes)
 {
 	struct ep_batch *batch = &ep->batch;
 
 	if (ep->step == NULL) {
-		if (!ep->fenced_in_list)
+		if (!ep->fenced_in_list || ep->list_word == 0)
 			channel_fence();
 		ep->fenced_in_list = ep->list_word != 0;
 		__atomic_signal_fence(__ATOMIC_SEQ_CST);
@@ -151,6 +152,18 @@ ep_kick_for_runs(struct rte_umsg_ep *ep, uint32_t messages, uint32_t bytes)
 	if (batch->messages >= batch->allowed || batch->bytes >= BATCH_BYTES ||
 	    batch->tick != ep->tick)
 		ep_step_batch(ep);
+}
+
+/* Chooses between the two kicks. `bytes` are those of all the messages. */
+static inline void
+ep_kick_for(struct rte_umsg_ep *ep, uint32_t messages, uint64_t bytes)
+{
+	if (ep->unconfirmed <= RUN_AFTER && ep->batch.allowed == 0) {
+		ep_kick(ep);
+		return;
+	}
+	ep_read_tick(ep);
+	ep_kick_in_stream(ep, messages, MIN(bytes, BATCH_BYTES));
 }
 
 #endif

@@ -61,8 +61,7 @@ try_send(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_add
 	struct ep_run *run = run_for(ep, peer, to, len, 0);
 
 	if (run != NULL) {
-		ep_read_tick(ep);
-		ep_kick_for_runs(ep, 1, send_in_run(ep, run, data, len));
+		ep_kick_for(ep, 1, send_in_run(ep, run, data, len));
 		return 0;
 	}
 
@@ -82,7 +81,10 @@ try_send(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_add
 		memcpy(buffer_bytes(ep, op->buffers[0]), data, len);
 		publish_one_piece(ep, COMMAND_SEND, buffer_address(ep, op->buffers[0]));
 	}
-	ep_kick(ep);
+	if (len <= RUN_MESSAGE_MAX)
+		ep_kick_for(ep, 1, RUN_HEADER_LEN + len);
+	else
+		ep_kick(ep);
 	return 0;
 }
 
@@ -128,6 +130,6 @@ rte_umsg_send(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void
 	uint32_t added = send_in_run(ep, peer->run, data, len);
 
 	result = ep_check_health(ep);
-	ep_kick_for_runs(ep, 1, added);
+	ep_kick_in_stream(ep, 1, added);
 	return ep_leave(ep, result);
 }

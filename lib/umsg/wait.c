@@ -136,6 +136,7 @@ ep_wait(struct rte_umsg_ep *ep, struct ep_wait *wait)
 		/* Whoever waits for anything but room to send is no longer in a hurry. */
 		if (ep->wanting == 0 && wait->wants <= WANTS_FLUSH)
 			ep->batch.streak = ep->batch.allowed = 0;
+		ep->batch.stepped_at = 0;
 		ep->step(ep->step_arg, 1);
 		if (has_news(ep, wait->wake_on))
 			return 0;

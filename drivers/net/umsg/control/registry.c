@@ -165,10 +165,12 @@ registry_clear(struct registry *registry)
 	struct attachment *each, *next;
 
 	TAILQ_FOREACH_SAFE(each, &registry->node->attachments, link, next) {
-		struct channel_header *header = attachment_rings(each)->base;
+		struct channel channel;
 
+		channel_init(&channel, &each->params, each->regions[0].memory.base,
+			     each->rings.base);
 		/* An inline endpoint watches no descriptor, so it would not see them close. */
-		__atomic_store_n(&header->expelled, 1, __ATOMIC_RELAXED);
+		__atomic_store_n(&channel.header->expelled, 1, __ATOMIC_RELAXED);
 		registration_free(container_of(each, struct registration, attachment));
 	}
 }

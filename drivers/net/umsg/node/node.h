@@ -50,13 +50,6 @@ struct attachment {
 	bool detached;
 };
 
-/* The memory that starts with the channel's header. */
-static inline const struct memory *
-attachment_rings(const struct attachment *attachment)
-{
-	return attachment->rings.base != NULL ? &attachment->rings : &attachment->regions[0].memory;
-}
-
 struct node {
 	/* Read at each step: */
 	bool paused;

@@ -133,7 +133,8 @@ describe_endpoint(const struct node *node, const struct attachment *attachment)
 			  address(params->transport, node->settings.ip, params->port), "pid",
 			  attachment->pid, "uid", (json_int_t)attachment->uid, "engine",
 			  worker_of_port(node, params->port)->index, "hugepages",
-			  attachment_rings(attachment)->hugepages, "expelled", stats.expelled);
+			  attachment->rings.hugepages || attachment->regions[0].memory.hugepages,
+			  "expelled", stats.expelled);
 
 	add(object, "channel_version", params->version);
 	add(object, "memory", attachment->rings.size);
