@@ -377,6 +377,9 @@ deliver_run(struct socket *socket, struct peer from, const uint8_t *records, uin
 	slot->offset = start;
 	slot->placed = end - start;
 	publish_slot(endpoint, slot);
+	/* The library copies each short message at the greatest length, and so reads past the last.
+	 */
+	end = RTE_MIN(end + CHANNEL_INLINE_MAX, start + taken.messages * CHANNEL_CACHE_LINE);
 	endpoint->inbox_runs_at = RTE_ALIGN_CEIL(end, CHANNEL_CACHE_LINE);
 	endpoint->inbox_written += taken.messages - 1;
 	endpoint->stats.received += taken.messages;

@@ -144,8 +144,7 @@ attach(struct rte_umsg_ep *ep, const char *node, const struct channel_params *as
 		return error;
 	channel_init(&ep->channel, params, ep->regions[0].base, ep->rings);
 	ep_ops_init(ep);
-	if (ep->version >= 2 && params->transport == CHANNEL_NATIVE)
-		ep->runs_left = channel_runs(params->depth);
+	ep->takes_runs = ep->version >= 2 && params->transport == CHANNEL_NATIVE;
 	return 0;
 }
 

@@ -125,7 +125,8 @@ struct rte_umsg_ep {
 
 	struct ep_run *runs;
 	struct ep_run *free_runs;
-	uint32_t runs_left; /* that have never been used; 0 if the channel takes none */
+	uint32_t runs_used; /* ever */
+	bool takes_runs;
 	uint32_t list_word; /* of the last command; 0 unless that lists the growth of runs */
 	bool fenced_in_list;
 	struct command *listing;

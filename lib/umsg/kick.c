@@ -9,10 +9,7 @@
 #define HURRY_NS 1000u
 /* No message waits for much longer than this for the step, while the hurry lasts. */
 #define BATCH_NS 50000
-/*
- * A peer takes this much without asking. So whoever sends more in one go has always had to call
- * again to be sure that it all leaves.
- */
+/* A short burst gains nothing by waiting, and its sender may not call again soon. */
 #define STREAK_MIN (16u << 10)
 
 void

@@ -158,7 +158,7 @@ ep_kick_in_stream(struct rte_umsg_ep *ep, uint32_t messages, uint32_t bytes)
 static inline void
 ep_kick_for(struct rte_umsg_ep *ep, uint32_t messages, uint64_t bytes)
 {
-	if (ep->unconfirmed <= RUN_AFTER && ep->batch.allowed == 0) {
+	if ((ep->unconfirmed <= RUN_AFTER && ep->batch.allowed == 0) || !ep->takes_runs) {
 		ep_kick(ep);
 		return;
 	}

@@ -55,9 +55,9 @@ ep_run_open(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_
 	    size_t len, uint32_t expected)
 {
 	if (ep->free_runs == NULL) {
-		if (ep->runs_left == 0)
+		if (!ep->takes_runs || ep->runs_used == channel_runs(ep->channel.depth))
 			return NULL;
-		ep->free_runs = &ep->runs[channel_runs(ep->channel.depth) - ep->runs_left--];
+		ep->free_runs = &ep->runs[ep->runs_used++];
 	}
 
 	struct ep_run *run = ep->free_runs;

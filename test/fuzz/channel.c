@@ -22,7 +22,10 @@ struct client {
 	struct channel channel;
 	struct endpoint *endpoint; /* NULL once retired */
 	uint8_t *region;
-	uint32_t commands, inbox_read, releases;
+	uint8_t *memory;
+	uint32_t commands, slots_read, inbox_read, releases;
+	struct growth run; /* the latest, and where its records start */
+	uint8_t *records;
 	bool detached;
 };
 
@@ -53,7 +56,7 @@ on_retired(void *arg, void *owner)
 
 	endpoint_free(client->endpoint);
 	client->endpoint = NULL;
-	ASAN_POISON_MEMORY_REGION(client->channel.header, client->channel.size);
+	ASAN_POISON_MEMORY_REGION(client->memory, client->channel.size);
 	on_region_retired(arg, owner, 1);
 }
 
@@ -61,7 +64,7 @@ static void
 attach(unsigned int index, uint8_t options)
 {
 	static alignas(4096) uint8_t memory[RTE_DIM(clients)][CHANNEL_SIZE_UNIT];
-	const struct channel_params params = {
+	struct channel_params params = {
 		.send_heap = HEAP_SIZE,
 		.recv_heap = HEAP_SIZE,
 		.depth = CHANNEL_DEPTH_MIN,
@@ -74,9 +77,11 @@ attach(unsigned int index, uint8_t options)
 	};
 	struct client *client = &clients[index];
 
-	*client = (struct client){0};
+	REQUIRE(channel_params_valid(&params));
+	params.version = options & 0x40 ? 1 : CHANNEL_VERSION;
+	*client = (struct client){.memory = memory[index]};
 	channel_init(&client->channel, &params, memory[index], NULL);
-	REQUIRE(channel_params_valid(&params) && client->channel.size == sizeof(memory[index]));
+	REQUIRE(client->channel.size == sizeof(memory[index]));
 	ASAN_UNPOISON_MEMORY_REGION(memory[index], sizeof(memory[index]));
 	memset(memory[index], 0, client->channel.recv_heap + HEAP_SIZE - memory[index]);
 	client->endpoint = endpoint_create(&params, memory[index], NULL, client);
@@ -151,6 +156,45 @@ write_likely_command(struct client *client)
 }
 
 static void
+start_run(struct client *client, uint8_t choice)
+{
+	struct command command = {.kind = COMMAND_RUN, .port = 1 + choice % 4};
+
+	command.op = (client->run.run + 1) % channel_runs(CHANNEL_DEPTH_MIN);
+	command.runs.address = client->channel.send_heap - client->memory + command.op * 1024;
+	client->run = (struct growth){.run = command.op};
+	client->records = client->memory + command.runs.address;
+	publish(client, &command);
+}
+
+/* Appends a record, whose header may lie, or changes one that the engine may have seen. */
+static void
+write_in_run(struct client *client)
+{
+	uint8_t choice = input_byte(&input);
+	uint32_t len = input_scale(&input, 11);
+
+	if (client->records == NULL || client->run.len > RUN_SIZE_MAX || choice & 0x04)
+		start_run(client, choice);
+	if (choice & 0x08) {
+		input_bytes(&input, client->records + len % (client->run.len + 1), 4);
+		return;
+	}
+	if (choice & 0x10)
+		publish(client, &(struct command){.kind = COMMAND_GROWTH});
+
+	struct command *listing = channel_command(&client->channel, client->commands - 1);
+
+	run_put_header(client->records + client->run.len,
+		       choice & 0x20 ? input_number(&input, 4) : len);
+	client->run.len += RUN_HEADER_LEN + len;
+	client->run.messages += choice & 0x40 ? input_byte(&input) : 1;
+	listing->runs.growth[0] = growth_word(client->run);
+	listing->len = (listing->len | 1) + LIST_CHANGE;
+	engine_doorbell(engine, client->endpoint);
+}
+
+static void
 scribble(struct client *client)
 {
 	uint8_t *start = (uint8_t *)client->channel.header;
@@ -173,14 +217,16 @@ static void
 read_inbox(struct client *client)
 {
 	const struct channel *channel = &client->channel;
-	const struct inbox_slot *slot = &channel->inbox[client->inbox_read % channel->depth];
+	const struct inbox_slot *slot = channel_inbox_slot(channel, client->slots_read);
 
-	if (slot->lap != channel_lap(client->inbox_read, channel->depth_log2))
+	if (slot->lap != channel_lap(client->slots_read, channel->depth_log2))
 		return;
+	client->slots_read++;
+	client->inbox_read += slot->kind == INBOX_RUN ? slot->len : 1;
 	for (unsigned int times = input_byte(&input) % 4; times > 0; times--)
 		channel->releases[client->releases++] = slot->offset / CHANNEL_RELEASE_UNIT;
 	channel->header->releases_written = client->releases;
-	channel->header->inbox_read = ++client->inbox_read;
+	channel->header->inbox_read = client->inbox_read;
 }
 
 static void
@@ -206,7 +252,7 @@ act(void)
 {
 	static void (*const actions[])(struct client * client) = {
 		write_likely_command,
-		write_likely_command,
+		write_in_run,
 		write_any_command,
 		scribble,
 		set_ready,

@@ -129,6 +129,7 @@ app_open(struct node *node, const struct app_conf *conf)
 
 	const struct rte_umsg_conf options = library_conf(&app->conf);
 
+	attachment_version = conf->old_channel ? 1 : CHANNEL_VERSION;
 	attachment_open(&app->attachment, node_enter(node, conf->port), conf->transport, conf->port,
 			&options);
 	attachment_share(&app->attachment, ledger_pattern(), PATTERN_SIZE);

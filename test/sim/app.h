@@ -30,6 +30,7 @@ struct app_conf {
 	uint32_t read_batch;  /* messages that it reads then: all */
 	uint64_t hold;        /* the longest that it keeps a message that it has read */
 	uint8_t headers;
+	bool old_channel; /* of version 1, which has no runs */
 	bool partial;
 	bool in_place; /* it sends each message in one piece, with no copy */
 };

@@ -120,6 +120,7 @@ open_port(struct node *node, unsigned int port)
 	if (!node->running || holder(node, port) != NULL)
 		return;
 	conf.partial = random_chance(0.3);
+	conf.old_channel = random_chance(0.2);
 	conf.headers = random_below(RTE_UMSG_HEADERS_ON_REQUEST + 1);
 	if (run.odd_apps) {
 		conf.max_message = random_chance(0.2) && run.transport == RTE_UMSG_NATIVE

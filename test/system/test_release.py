@@ -81,6 +81,12 @@ def test_old_programs_on_new_nodes(lab, release, age, seed):
     assert b.ip in lab.run(program("umsg-replay"), lab.folder / "a.pcap").stdout
 
 
+def test_new_programs_on_old_nodes(lab, release, seed):
+    a, b = lab.memif_nodes(builds=(release.build, BUILD))
+    exchange(a, b, 20_000, MIB, seed, build=BUILD)
+    assert [endpoint["channel_version"] for endpoint in b.stat()["endpoints"]] == [2]
+
+
 @pytest.mark.parametrize("release", [releases.OLDEST], indirect=True)
 def test_stopped_peers_with_the_new_library_on_old_nodes(lab, release):
     a, b = lab.memif_nodes(builds=(release.build, release.build))

@@ -2,6 +2,7 @@
 """umsgd: starting, failing to start, resting and stopping, and its memif and AF_XDP ports."""
 
 import os
+import re
 import socket
 import subprocess
 import time
@@ -231,6 +232,36 @@ def test_systemd_is_told_once_endpoints_can_attach(lab):
         assert systemd.recv(100) == b"READY=1"
         node.stop()
         assert systemd.recv(100) == b"STOPPING=1"
+
+
+@pytest.mark.parametrize("hugepages", [0, 100])
+def test_an_endpoint_for_short_messages_takes_under_4_mib(lab, hugepages):
+    def exchange_with(endpoint):
+        for _ in range(3):
+            for sender, receiver in (endpoint, first), (first, endpoint):
+                for _ in range(2000):
+                    sender.send(receiver.address, bytes(48))
+                assert all(len(receiver.recv().data) == 48 for _ in range(2000))
+
+    def in_use():
+        """Shared pages count once, in the node. Its other mappings' hugepages do not change."""
+        node_has, we_have = (dict(re.findall(r"(\w+):\s+(\d+) kB", Path(path).read_text()))
+                             for path in (f"/proc/{node.process.pid}/status", "/proc/self/status"))
+        return 1024 * (sum(int(node_has[name]) for name in ("RssAnon", "HugetlbPages")) +
+                       sum(int(we_have[name]) for name in ("RssAnon", "RssShmem")))
+
+    if hugepages:
+        lab.reserve_hugepages(hugepages)
+    node = lab.node("a", lab.memif(), "10.0.0.1/24")
+    first = node.open()
+    exchange_with(node.open())
+    before, more = in_use(), [node.open() for _ in range(4)]
+    for endpoint in more:
+        exchange_with(endpoint)
+    assert 0 < in_use() - before < len(more) * (4 << 20)
+    assert all(each["hugepages"] for each in node.stat()["endpoints"]) or not hugepages
+    first.send(more[0].address, bytes(16 << 20))
+    assert more[0].recv().data == bytes(16 << 20)
 
 
 def test_hugepages_are_used_while_there_are_some(lab):

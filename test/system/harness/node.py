@@ -39,8 +39,6 @@ class Node:
         self.process.kill()
 
     def stat(self):
-        if self.build != BUILD:  # this tree's library need not reach an older node
-            return json.loads(self.umsg("stat", "--json").wait().stdout)
         return endpoint.stat(self.name)
 
     def counter(self, name):

@@ -62,7 +62,7 @@ forge_command(struct rte_umsg_ep *ep)
 
 	*command = (struct command){
 		.lap = command->lap,
-		.kind = below(COMMAND_PROCESS_HEADERS + 1),
+		.kind = below(COMMAND_GROWTH + 1),
 		.count = 1,
 		.op = below(ep->channel.depth),
 		.ip = addr_ipv4(&echo),
@@ -78,8 +78,8 @@ forge_command(struct rte_umsg_ep *ep)
 static void
 scribble(struct rte_umsg_ep *ep)
 {
-	uint8_t *base = ep->regions[0].base;
-	size_t rings = ep->channel.send_heap - base;
+	uint8_t *base = (uint8_t *)ep->channel.header;
+	size_t rings = ep->channel.inbox_runs - base;
 
 	for (int pass = 0; pass < PASSES; pass++) {
 		switch (below(4)) {
@@ -100,7 +100,8 @@ scribble(struct rte_umsg_ep *ep)
 		eventfd_write(ep->doorbell_fd, 1);
 		usleep(below(200));
 	}
-	fill_random(base, ep->channel.size, below(UINT64_MAX));
+	fill_random(base, rings, below(UINT64_MAX));
+	fill_random(ep->regions[0].base, ep->channel.size, below(UINT64_MAX));
 	eventfd_write(ep->doorbell_fd, 1);
 }
 
