@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """A running umsgd."""
 
-import json
 import subprocess
 
 from . import endpoint
