@@ -13,12 +13,14 @@ struct rte_umsg_addr
 parse_local(const char *text)
 {
 	struct rte_umsg_addr addr;
-	int error = rte_umsg_addr_parse(text, &addr);
+	int error = rte_umsg_addr_resolve(text, &addr);
 
 	if (error == -EINVAL)
-		usage_error("'%s' is not an address: write [TRANSPORT://][A.B.C.D:]PORT", text);
-	if (error != 0)
+		usage_error("'%s' is not an address: write [TRANSPORT://][HOST:]PORT", text);
+	if (error == -EPROTONOSUPPORT || error == -EAFNOSUPPORT)
 		usage_error("'%s': %s", text, rte_umsg_strerror(error));
+	if (error != 0)
+		errx(EXIT_FAILURE, "'%s': %s", text, rte_umsg_strerror(error));
 	return addr;
 }
 

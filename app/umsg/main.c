@@ -31,8 +31,9 @@ print_help(void)
 	     "  --node NODE             the node to use; else $UMSG_NODE, else \"default\"\n"
 	     "  --help, --version\n"
 	     "\n"
-	     "ADDR is A.B.C.D:PORT and LOCAL is PORT, for the native protocol. For another\n"
-	     "transport, put tcp://, stream:// or udp:// first: tcp://10.0.0.2:7000, tcp://:7000.");
+	     "ADDR is HOST:PORT, with a name or an IP address, and LOCAL is PORT, for the\n"
+	     "native protocol. For another transport, put tcp://, stream:// or udp:// first:\n"
+	     "tcp://10.0.0.2:7000, tcp://:7000.");
 }
 
 static noreturn void

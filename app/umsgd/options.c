@@ -20,6 +20,7 @@ static const char usage[] =
 	"  --name NODE          what applications attach to (default)\n"
 	"  --group GROUP        who may attach, besides this user\n"
 	"  --gateway IP         the router to other subnets\n"
+	"  --route NET/N,via=IP the router to one network, or with no via, the link; repeats\n"
 	"  --mtu N              576 to 9216 (an interface's own, else 1500)\n"
 	"  --vlan N             tag and expect frames of this VLAN\n"
 	"  --lcores LIST        one engine pinned to each CPU, as in 2,4-6 (one, unpinned)\n"
@@ -38,6 +39,7 @@ static const char usage[] =
 /* A SETTING is the devarg of the same name. */
 enum {
 	SETTING = 1,
+	ROUTE,
 	LCORES,
 	CHECK,
 	HELP,
@@ -50,6 +52,7 @@ static const struct option long_options[] = {
 	{"name", required_argument, NULL, SETTING},
 	{"group", required_argument, NULL, SETTING},
 	{"gateway", required_argument, NULL, SETTING},
+	{"route", required_argument, NULL, ROUTE},
 	{"mtu", required_argument, NULL, SETTING},
 	{"vlan", required_argument, NULL, SETTING},
 	{"poll", no_argument, NULL, SETTING},
@@ -79,6 +82,17 @@ add_setting(struct options *options, const char *option, const char *value)
 		*dash = '_';
 	if (settings_append(options->devargs, sizeof(options->devargs), key, value, &fault) < 0)
 		errx(EXIT_USAGE, "%s", fault.text);
+}
+
+/* The brackets keep its comma from ending the devarg. */
+static void
+add_route(struct options *options, const char *text)
+{
+	char value[DEVICE_TEXT_MAX];
+
+	if ((size_t)snprintf(value, sizeof(value), "[%s]", text) >= sizeof(value))
+		errx(EXIT_USAGE, "--route is too long");
+	add_setting(options, "route", value);
 }
 
 static unsigned int
@@ -148,6 +162,9 @@ options_parse(struct options *options, int argc, char **argv)
 				    long_options[index].has_arg ? optarg : "1");
 			has_dev |= strcmp(long_options[index].name, "dev") == 0;
 			has_ip |= strcmp(long_options[index].name, "ip") == 0;
+			break;
+		case ROUTE:
+			add_route(options, optarg);
 			break;
 		case LCORES:
 			parse_lcores(options, optarg);

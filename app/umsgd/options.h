@@ -7,7 +7,7 @@
 #define EXIT_USAGE 2
 
 struct options {
-	char devargs[4 * DEVICE_TEXT_MAX];
+	char devargs[4 * DEVICE_TEXT_MAX + ROUTES_MAX * 128];
 	struct settings settings;
 	bool check;
 	bool pinned; /* `cpus` has one for each engine */

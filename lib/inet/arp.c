@@ -283,8 +283,7 @@ arp_is_fixed(const struct netif *netif, host_id host)
 void
 arp_heard(struct netif *netif, host_id host, const struct rte_ether_addr *mac)
 {
-	bool on_link = netif_on_link(netif, host_address(netif, host));
-	struct neighbour *neighbour = find(netif, on_link ? host : netif->tables->gateway);
+	struct neighbour *neighbour = find(netif, route_neighbour(netif, host));
 
 	if (neighbour != NULL && neighbour->state == SILENT) {
 		neighbour->state = UNKNOWN;
@@ -321,6 +320,8 @@ arp_handle(struct netif *netif, const struct rte_arp_hdr *arp)
 	/* A multicast MAC is how some clusters share an address. */
 	if (!is_ipv4_over_ethernet(arp) || rte_is_broadcast_ether_addr(&mac))
 		return false;
+	if (sender == netif->conf.ip && netif->conf.guest)
+		return false;
 	if ((sender == netif->conf.ip || (asks_us && sender == 0 && !tables->claim.held)) &&
 	    !rte_is_same_ether_addr(&mac, &netif->conf.mac))
 		claim_contested(netif);
@@ -330,15 +331,16 @@ arp_handle(struct netif *netif, const struct rte_arp_hdr *arp)
 	}
 
 	/* Whoever asks for us is about to send something that needs an answer. */
-	bool learn = asks_us && (netif_on_link(netif, sender) || sender == netif->conf.gateway);
 	host_id host = host_get(netif, sender);
-	struct neighbour *neighbour =
-		learn && host != 0 ? find_or_add(netif, host) : find(netif, host);
+	bool learn = asks_us && host != 0 && route_is_neighbour(netif, host);
+	struct neighbour *neighbour = learn ? find_or_add(netif, host) : find(netif, host);
 	bool answers_us = for_us && neighbour != NULL && neighbour->timer.position != 0;
 
 	host_release(netif, host);
 	if (neighbour != NULL)
 		confirm(netif, neighbour, &mac);
+	if (netif->conf.guest)
+		return false;
 	if (asks_us && netif->conf.index == 0 && tables->claim.held) {
 		if (arp_send(netif, RTE_ARP_OP_REPLY, netif->conf.ip, &mac, sender))
 			tables->count.arp_replies_sent++;

@@ -24,6 +24,10 @@ schedule(struct netif *netif, uint64_t wait)
 void
 claim_begin(struct netif *netif)
 {
+	if (netif->conf.guest) {
+		netif->tables->claim = (struct claim){.due = NEVER, .held = true};
+		return;
+	}
 	netif->tables->claim.held = !netif->conf.probe;
 	netif->tables->claim.probes_left = netif->conf.probe ? PROBES : 0;
 	schedule(netif, 0);
@@ -32,7 +36,7 @@ claim_begin(struct netif *netif)
 void
 claim_announce(struct netif *netif)
 {
-	if (netif->tables->claim.held)
+	if (netif->tables->claim.held && !netif->conf.guest)
 		schedule(netif, 0);
 }
 

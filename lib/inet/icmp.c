@@ -87,7 +87,7 @@ icmp_input(struct netif *netif, struct rte_mbuf *frame, struct ipv4_packet *pack
 	if (packet->l4_len < sizeof(icmp))
 		return netif_drop(frame, &netif->tables->count.drop_malformed);
 	memcpy(&icmp, packet->l4, sizeof(icmp));
-	if (icmp.type != ICMP_ECHO && !icmp_is_error(icmp.type))
+	if (icmp.type == ICMP_ECHO ? netif->conf.guest : !icmp_is_error(icmp.type))
 		return NETIF_FOREIGN;
 	/* A port's verdict covers only UDP and TCP. */
 	if (!netif->conf.skip_checksums &&

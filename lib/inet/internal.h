@@ -83,6 +83,8 @@ struct netif_tables {
 	host_id gateway;
 	uint32_t next_path;
 	struct path paths[PATHS_KEPT];
+	struct route_table routes;
+	host_id routers[ROUTES_MAX]; /* each route's `via` */
 };
 
 static inline enum netif_verdict
@@ -177,6 +179,15 @@ void claim_tick(struct netif *netif);
 void claim_contested(struct netif *netif);
 
 /* route.c */
+
+/* Replaces the routes and the gateway. `routes` may be NULL. */
+void routes_set(struct netif *netif, const struct route_table *routes, rte_be32_t gateway);
+
+/* The neighbour through which a host is reached, which may be itself; or 0. */
+host_id route_neighbour(const struct netif *netif, host_id host);
+
+/* Whether the node may have to send to this host's own MAC. */
+bool route_is_neighbour(const struct netif *netif, host_id host);
 
 /* The way back to a packet's sender, through the MAC that it came from. */
 void route_back(struct netif *netif, const struct ipv4_packet *packet, struct route *route);

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/counters.h"
 #include "base/table.h"
+#include "inet/routes.h"
 #include "inet/train_limits.h"
 #include "proto/socket.h"
 
@@ -35,9 +36,10 @@ struct netif_conf {
 	struct rte_mempool *pool; /* each mbuf holds a whole frame of the MTU */
 	uint64_t seed[2];         /* secret, and new at every start */
 	struct rte_ether_addr mac;
-	uint32_t hosts; /* 0: NETIF_HOSTS */
-	rte_be32_t ip;
-	rte_be32_t gateway; /* 0: none */
+	uint32_t hosts;                   /* 0: NETIF_HOSTS */
+	rte_be32_t ip;                    /* 0: none yet, so nobody can be reached */
+	rte_be32_t gateway;               /* 0: none */
+	const struct route_table *routes; /* besides the subnet and the gateway; copied, or NULL */
 	uint8_t prefix_len;
 	uint16_t mtu;
 	uint16_t vlan;    /* 0: untagged */
@@ -49,6 +51,7 @@ struct netif_conf {
 	bool coalesces;      /* the port may join TCP segments into one long frame */
 	bool back_to_back;   /* the wire is memory shared with one other host: it has no switch */
 	bool probe;          /* asks whether another host has the address, before it uses it */
+	bool guest;          /* the kernel has the address too, and answers its ARP and pings */
 	bool tx_checksum;    /* the port finishes IPv4, UDP and TCP checksums */
 	bool skip_checksums; /* take every received checksum as good */
 };
@@ -118,6 +121,12 @@ struct route {
 int netif_init(struct netif *netif, const struct netif_conf *conf, uint64_t now);
 void netif_free(struct netif *netif);
 void netif_set_mac(struct netif *netif, const struct rte_ether_addr *mac);
+
+/*
+ * Takes ip, prefix_len, gateway, routes, guest and mtu from `conf`, between two steps. The pool's
+ * mbufs must hold a frame of that MTU.
+ */
+void netif_readdress(struct netif *netif, const struct netif_conf *conf);
 
 /* While the link is down ARP gives up on nobody. When it comes up, the node claims its address. */
 void netif_set_link(struct netif *netif, bool up);

@@ -88,6 +88,52 @@ route_back(struct netif *netif, const struct ipv4_packet *packet, struct route *
 	route_fill(netif, packet->host, &packet->ether->src_addr, netif->now, route);
 }
 
+void
+routes_set(struct netif *netif, const struct route_table *routes, rte_be32_t gateway)
+{
+	struct netif_tables *tables = netif->tables;
+
+	for (uint32_t i = 0; i < tables->routes.count; i++)
+		host_release(netif, tables->routers[i]);
+	host_release(netif, tables->gateway);
+	tables->gateway = gateway != 0 ? host_get(netif, gateway) : 0;
+	if (routes != NULL)
+		tables->routes = *routes;
+	else
+		tables->routes.count = 0;
+	for (uint32_t i = 0; i < tables->routes.count; i++) {
+		const struct ip_address *via = &tables->routes.entries[i].via;
+
+		tables->routers[i] = via->family == 4 ? host_get(netif, via->v4) : 0;
+	}
+}
+
+host_id
+route_neighbour(const struct netif *netif, host_id host)
+{
+	const struct netif_tables *tables = netif->tables;
+	struct ip_address dst = ip_address_v4(host_address(netif, host));
+	const struct route_entry *entry = route_table_find(&tables->routes, &dst);
+
+	if (netif_on_link(netif, dst.v4) &&
+	    (entry == NULL || entry->to.len <= netif->conf.prefix_len))
+		return host;
+	if (entry == NULL)
+		return tables->gateway;
+	return entry->via.family == 0 ? host : tables->routers[entry - tables->routes.entries];
+}
+
+bool
+route_is_neighbour(const struct netif *netif, host_id host)
+{
+	const struct netif_tables *tables = netif->tables;
+	bool found = host == tables->gateway || route_neighbour(netif, host) == host;
+
+	for (uint32_t i = 0; !found && i < tables->routes.count; i++)
+		found = host == tables->routers[i];
+	return found;
+}
+
 /* Returns 0 if there is none. */
 static host_id
 next_hop(const struct netif *netif, host_id host)
@@ -96,9 +142,9 @@ next_hop(const struct netif *netif, host_id host)
 
 	if (arp_is_fixed(netif, host))
 		return host;
-	if (dst == 0 || netif_is_martian(netif, dst))
+	if (dst == 0 || netif->conf.ip == 0 || netif_is_martian(netif, dst))
 		return 0;
-	return netif_on_link(netif, dst) ? host : netif->tables->gateway;
+	return route_neighbour(netif, host);
 }
 
 int

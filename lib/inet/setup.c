@@ -7,6 +7,20 @@
 
 static const char *const counter_names[] = {INET_COUNTERS(COUNTER_NAME)};
 
+static void
+apply_addresses(struct netif *netif, const struct route_table *routes)
+{
+	struct netif_conf *conf = &netif->conf;
+	struct netif_tables *tables = netif->tables;
+
+	tables->netmask = rte_cpu_to_be_32(~(UINT64_C(0xffffffff) >> conf->prefix_len));
+	/* A /31 has no broadcast address (RFC 3021). */
+	tables->broadcast =
+		conf->prefix_len < 31 ? conf->ip | ~tables->netmask : RTE_IPV4_BROADCAST;
+	routes_set(netif, routes, conf->gateway);
+	conf->routes = &tables->routes;
+}
+
 int
 netif_init(struct netif *netif, const struct netif_conf *conf, uint64_t now)
 {
@@ -19,10 +33,6 @@ netif_init(struct netif *netif, const struct netif_conf *conf, uint64_t now)
 	if (conf->engines == 0)
 		netif->conf.engines = 1;
 	netif->counters = COUNTERS_OF(counter_names, tables->count);
-	tables->netmask = rte_cpu_to_be_32(~(UINT64_C(0xffffffff) >> conf->prefix_len));
-	/* A /31 has no broadcast address (RFC 3021). */
-	tables->broadcast =
-		conf->prefix_len < 31 ? conf->ip | ~tables->netmask : RTE_IPV4_BROADCAST;
 	tables->hash_key = netif_random(netif) | 1;
 	netif->packet_id_step = rte_align32pow2(netif->conf.engines);
 	if (!table_init(&netif->hosts, conf->hosts != 0 ? conf->hosts : NETIF_HOSTS,
@@ -31,10 +41,25 @@ netif_init(struct netif *netif, const struct netif_conf *conf, uint64_t now)
 		netif_free(netif);
 		return -ENOMEM;
 	}
-	if (conf->gateway != 0)
-		tables->gateway = host_get(netif, conf->gateway);
+	apply_addresses(netif, conf->routes);
 	claim_begin(netif);
 	return 0;
+}
+
+void
+netif_readdress(struct netif *netif, const struct netif_conf *conf)
+{
+	bool moved = conf->ip != netif->conf.ip || conf->guest != netif->conf.guest;
+
+	netif->conf.ip = conf->ip;
+	netif->conf.prefix_len = conf->prefix_len;
+	netif->conf.gateway = conf->gateway;
+	netif->conf.guest = conf->guest;
+	netif->conf.mtu = conf->mtu;
+	apply_addresses(netif, conf->routes);
+	netif_routes_changed(netif);
+	if (moved)
+		claim_begin(netif);
 }
 
 static void

@@ -4,11 +4,15 @@
 #include <bsd/stdlib.h>
 #include <ctype.h>
 #include <errno.h>
+#include <netdb.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
 #include "rte_umsg.h"
+
+#define HOST_NAME_LEN 255 /* RFC 1035, 2.3.4 */
 
 static const char *const schemes[] = {
 	[RTE_UMSG_NATIVE] = "umsg://",
@@ -47,17 +51,78 @@ parse_scheme(char *text, uint8_t *transport)
 	return strstr(text, "://") == NULL ? text : NULL;
 }
 
-int
-rte_umsg_addr_parse(const char *text, struct rte_umsg_addr *addr)
+static int
+read_number(const char *host, struct rte_umsg_addr *addr)
+{
+	return inet_pton(AF_INET, host, addr->ip) == 1 ? 0 : -EINVAL;
+}
+
+/* A mistyped number is no name, though the resolver would read "10.0.2" as 10.0.0.2. */
+static bool
+is_name(const char *host)
+{
+	struct in_addr number;
+
+	for (const char *at = host; *at != '\0'; at++) {
+		if (!isalnum((unsigned char)*at) && strchr("-._", *at) == NULL)
+			return false;
+	}
+	return host[strspn(host, "0123456789.")] != '\0' && inet_aton(host, &number) == 0;
+}
+
+static int
+resolver_error(int error)
+{
+	switch (error) {
+	case EAI_NONAME:
+		return -ENXIO;
+	case EAI_NODATA:
+	case EAI_ADDRFAMILY:
+		return -ENODATA;
+	case EAI_MEMORY:
+		return -ENOMEM;
+	default:
+		return -EREMOTEIO;
+	}
+}
+
+static int
+look_up(const char *host, struct rte_umsg_addr *addr)
+{
+	const struct addrinfo hints = {.ai_socktype = SOCK_DGRAM};
+	struct addrinfo *answers;
+
+	if (!is_name(host))
+		return read_number(host, addr);
+
+	int error = getaddrinfo(host, NULL, &hints, &answers);
+
+	if (error != 0)
+		return resolver_error(error);
+	error = -ENODATA;
+	for (const struct addrinfo *each = answers; each != NULL; each = each->ai_next) {
+		const struct sockaddr_in *answer = (const void *)each->ai_addr;
+
+		if (each->ai_family != AF_INET)
+			continue;
+		memcpy(addr->ip, &answer->sin_addr, sizeof(answer->sin_addr));
+		error = 0;
+		/* Debian lists a machine's own name under a loopback address too. */
+		if (addr->ip[0] != IN_LOOPBACKNET)
+			break;
+	}
+	freeaddrinfo(answers);
+	return error;
+}
+
+/* Cuts `text` up. The host is read last, so that the resolver is never asked in vain. */
+static int
+parse(char *text, int (*read_host)(const char *host, struct rte_umsg_addr *addr),
+      struct rte_umsg_addr *addr)
 {
 	struct rte_umsg_addr parsed = {.family = 4, .transport = RTE_UMSG_NATIVE};
-	char copy[RTE_UMSG_ADDR_STRLEN] = "";
+	char *host = parse_scheme(text, &parsed.transport);
 	const char *problem;
-
-	if (text == NULL || addr == NULL || copy_trimmed(text, copy, sizeof(copy)) < 0)
-		return -EINVAL;
-
-	char *host = parse_scheme(copy, &parsed.transport);
 
 	if (host == NULL)
 		return -EPROTONOSUPPORT;
@@ -67,16 +132,39 @@ rte_umsg_addr_parse(const char *text, struct rte_umsg_addr *addr)
 	char *colon = strchr(host, ':');
 	const char *port = colon != NULL ? colon + 1 : host;
 
-	if (colon != NULL) {
-		*colon = '\0';
-		if (host[0] != '\0' && inet_pton(AF_INET, host, parsed.ip) != 1)
-			return -EINVAL;
-	}
 	parsed.port = strtonum(port, 0, UINT16_MAX, &problem);
 	if (problem != NULL || !isdigit((unsigned char)port[0]))
 		return -EINVAL;
+	if (colon != NULL && colon != host) {
+		*colon = '\0';
+
+		int error = read_host(host, &parsed);
+
+		if (error != 0)
+			return error;
+	}
 	*addr = parsed;
 	return 0;
+}
+
+int
+rte_umsg_addr_parse(const char *text, struct rte_umsg_addr *addr)
+{
+	char copy[RTE_UMSG_ADDR_STRLEN] = "";
+
+	if (text == NULL || addr == NULL || copy_trimmed(text, copy, sizeof(copy)) < 0)
+		return -EINVAL;
+	return parse(copy, read_number, addr);
+}
+
+int
+rte_umsg_addr_resolve(const char *text, struct rte_umsg_addr *addr)
+{
+	char copy[RTE_UMSG_ADDR_STRLEN + HOST_NAME_LEN] = "";
+
+	if (text == NULL || addr == NULL || copy_trimmed(text, copy, sizeof(copy)) < 0)
+		return -EINVAL;
+	return parse(copy, look_up, addr);
 }
 
 int

@@ -53,6 +53,14 @@ struct rte_umsg_addr {
  */
 int rte_umsg_addr_parse(const char *text, struct rte_umsg_addr *addr);
 
+/**
+ * Like rte_umsg_addr_parse(), but the host may be a name, which getaddrinfo() looks up. That may
+ * block. Of several addresses it takes the first that is not a loopback one.
+ * @return 0, an error of rte_umsg_addr_parse(), -ENXIO (no such name), -ENODATA (the name has no
+ *   address that umsg can use), -EREMOTEIO (the name server failed; try again) or -ENOMEM.
+ */
+int rte_umsg_addr_resolve(const char *text, struct rte_umsg_addr *addr);
+
 /** Write an address as rte_umsg_addr_parse() reads it. @return 0, -EINVAL or -ENOSPC. */
 int rte_umsg_addr_format(const struct rte_umsg_addr *addr, char *text, size_t size);
 

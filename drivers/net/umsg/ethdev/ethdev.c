@@ -395,6 +395,7 @@ RTE_PMD_REGISTER_VDEV(net_umsg, driver);
 RTE_PMD_REGISTER_PARAM_STRING(
 	net_umsg,
 	"dev=<device> ip=<address>/<length> name=<node> group=<group> "
-	"gateway=<address> peer=<address> mtu=<int> vlan=<int> engines=<int> "
+	"gateway=<address> route=[<network>/<length>,via=<address>] "
+	"peer=<address> mtu=<int> vlan=<int> engines=<int> "
 	"poll=<0|1> pinned_memory=<MiB> user_memory=<MiB> user_endpoints=<int> peers=<int> "
 	"active_peers=<int> tcp_connections=<int> tcp_active=<int> tcp_offload=<auto|on|off>");

@@ -16,6 +16,7 @@ struct key {
 		     struct fault *fault);
 	size_t offset;
 	uint32_t min, max;
+	bool repeats;
 };
 
 static uint32_t *
@@ -37,10 +38,8 @@ parse_number(const struct key *key, char *value, struct settings *settings, stru
 }
 
 static int
-parse_host(const struct key *key, char *value, struct settings *settings, struct fault *fault)
+read_host(const struct key *key, const char *value, uint32_t *ip, struct fault *fault)
 {
-	uint32_t *ip = field(key, settings);
-
 	if (inet_pton(AF_INET, value, ip) != 1)
 		return FAULT(fault, -EINVAL, "%s '%s' is not an IPv4 address such as 10.0.0.1",
 			     key->name, value);
@@ -51,6 +50,62 @@ parse_host(const struct key *key, char *value, struct settings *settings, struct
 		return FAULT(fault, -EINVAL, "%s '%s' is not the address of a host on a network",
 			     key->name, value);
 	return 0;
+}
+
+static int
+parse_host(const struct key *key, char *value, struct settings *settings, struct fault *fault)
+{
+	return read_host(key, value, field(key, settings), fault);
+}
+
+static int
+read_network(char *text, struct ip_prefix *prefix, struct fault *fault)
+{
+	const char *network = strsep(&text, "/"), *wrong = NULL;
+
+	*prefix = (struct ip_prefix){.address.family = 4};
+	if (text == NULL && strcasecmp(network, "default") == 0)
+		return 0;
+	if (inet_pton(AF_INET, network, prefix->address.bytes) != 1)
+		return FAULT(fault, -EINVAL, "route to '%.64s': give a network such as 10.1.0.0/16",
+			     network);
+	prefix->len = text != NULL ? strtonum(text, 0, 32, &wrong) : 32;
+	if (wrong != NULL)
+		return FAULT(fault, -EINVAL, "route prefix length '%.64s' is %s: give 0 to 32",
+			     text, wrong);
+	if ((uint32_t)((uint64_t)ntohl(prefix->address.v4) << prefix->len) != 0)
+		return FAULT(
+			fault, -EINVAL,
+			"route to %s/%u has bits set past its prefix: give the network's address",
+			network, prefix->len);
+	return 0;
+}
+
+/* "NET/LEN,via=IP", or as ip(8) has it, "NET/LEN via IP". */
+static int
+parse_route(const struct key *key, char *value, struct settings *settings, struct fault *fault)
+{
+	static const char separators[] = "[],= \t";
+	struct route_entry entry = {0};
+	char *rest, *words[4];
+
+	for (size_t i = 0; i < RTE_DIM(words); i++)
+		words[i] = strtok_r(i == 0 ? value : NULL, separators, &rest);
+	if (words[0] == NULL || words[3] != NULL ||
+	    (words[1] != NULL && (words[2] == NULL || strcasecmp(words[1], "via") != 0)))
+		return FAULT(fault, -EINVAL, "route must be NET/LEN or NET/LEN,via=IP");
+	if (read_network(words[0], &entry.to, fault) < 0 ||
+	    (words[2] != NULL && read_host(key, words[2], &entry.via.v4, fault) < 0))
+		return -EINVAL;
+	entry.via.family = words[2] != NULL ? 4 : 0;
+
+	int error = route_table_add(&settings->routes, &entry);
+
+	if (error == -EEXIST)
+		return FAULT(fault, -EINVAL, "route to %s/%u is given twice", words[0],
+			     entry.to.len);
+	return error < 0 ? FAULT(fault, -EINVAL, "there are over %d routes: join some", ROUTES_MAX)
+			 : 0;
 }
 
 static int
@@ -113,7 +168,7 @@ parse_offload(const struct key *key, char *value, struct settings *settings, str
 }
 
 /* clang-format off */
-#define KEY(name, parse, min, max) {#name, parse, offsetof(struct settings, name), min, max}
+#define KEY(name, parse, min, max) {#name, parse, offsetof(struct settings, name), min, max, false}
 /* clang-format on */
 
 static const struct key keys[] = {
@@ -122,6 +177,7 @@ static const struct key keys[] = {
 	KEY(name, parse_name, 0, 0),
 	KEY(group, parse_group, 0, 0),
 	KEY(gateway, parse_host, 0, 0),
+	{.name = "route", .parse = parse_route, .repeats = true},
 	KEY(peer, parse_host, 0, 0),
 	KEY(mtu, parse_number, PORT_MTU_MIN, PORT_MTU_MAX),
 	KEY(vlan, parse_number, 1, 4094),
@@ -178,7 +234,7 @@ parse_pair(struct settings *settings, char *pair, uint32_t *seen, struct fault *
 			continue;
 		if (value == NULL || *trim(value) == '\0')
 			return FAULT(fault, -EINVAL, "%s needs a value", name);
-		if (*seen & (1u << i))
+		if ((*seen & (1u << i)) != 0 && !keys[i].repeats)
 			return FAULT(fault, -EINVAL, "%s is given twice", name);
 		*seen |= 1u << i;
 		return keys[i].parse(&keys[i], trim(value), settings, fault);
@@ -186,6 +242,42 @@ parse_pair(struct settings *settings, char *pair, uint32_t *seen, struct fault *
 	return FAULT(fault, -EINVAL,
 		     "unknown argument '%.64s': if it is the lower port's, write dev=[NAME,ARGS]",
 		     name);
+}
+
+/* A /32 has no subnet, and reaches its routers directly all the same. */
+static bool
+can_be_router(const struct settings *settings, uint32_t ip)
+{
+	const struct ip_prefix subnet = {ip_address_v4(settings->ip), settings->prefix_len};
+	const struct ip_address router = ip_address_v4(ip);
+	const struct route_entry *entry = route_table_find(&settings->routes, &router);
+
+	return ip != settings->ip && (subnet.len == 32 || ip_prefix_has(&subnet, &router) ||
+				      (entry != NULL && entry->via.family == 0));
+}
+
+static int
+check_routes(const struct settings *settings, struct fault *fault)
+{
+	char text[INET_ADDRSTRLEN];
+
+	if (settings->gateway != 0 && !can_be_router(settings, settings->gateway))
+		return FAULT(
+			fault, -EINVAL,
+			"gateway must be another host on the subnet of ip, unless that is a /32");
+	for (uint32_t i = 0; i < settings->routes.count; i++) {
+		const struct route_entry *entry = &settings->routes.entries[i];
+
+		if (entry->to.len == 0 && settings->gateway != 0)
+			return FAULT(fault, -EINVAL,
+				     "gateway and route both give the default route: drop one");
+		if (entry->via.family != 0 && !can_be_router(settings, entry->via.v4))
+			return FAULT(fault, -EINVAL,
+				     "route via %s: give another host on the subnet of ip, or on a "
+				     "route that has no via",
+				     inet_ntop(AF_INET, &entry->via.v4, text, sizeof(text)));
+	}
+	return 0;
 }
 
 static int
@@ -203,17 +295,14 @@ check_whole(const struct settings *settings, struct fault *fault)
 	if (settings->prefix_len < 31 && (host == 0 || host == ~mask))
 		return FAULT(fault, -EINVAL,
 			     "ip is its subnet's network or broadcast address: give a host's");
-	/* A /32 has no subnet, and reaches its gateway directly all the same. */
-	if (settings->gateway == settings->ip ||
-	    (settings->gateway != 0 && settings->prefix_len < 32 &&
-	     ((settings->gateway ^ settings->ip) & mask) != 0))
-		return FAULT(
-			fault, -EINVAL,
-			"gateway must be another host on the subnet of ip, unless that is a /32");
+
+	const struct ip_address peer = ip_address_v4(settings->peer);
+
 	if (settings->peer != 0 && settings->gateway == 0 &&
+	    route_table_find(&settings->routes, &peer) == NULL &&
 	    ((settings->peer ^ settings->ip) & mask) != 0)
 		return FAULT(fault, -EINVAL, "peer is outside the subnet of ip: give a gateway");
-	return 0;
+	return check_routes(settings, fault);
 }
 
 /* rte_kvargs cannot do this: it splits at an '=' inside brackets. */

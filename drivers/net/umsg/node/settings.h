@@ -4,6 +4,7 @@
 #define UMSG_DRIVER_SETTINGS_H
 
 #include "channel/control.h"
+#include "inet/routes.h"
 #include "port/port.h"
 
 struct settings {
@@ -27,6 +28,7 @@ struct settings {
 	uint32_t active_peers;
 	uint32_t tcp_connections;
 	uint32_t tcp_active;
+	struct route_table routes;
 };
 
 /* These return 0 or -EINVAL. */

@@ -419,6 +419,7 @@ engine_conf(struct worker *worker)
 		.netif.mac = port->mac,
 		.netif.ip = settings->ip,
 		.netif.gateway = settings->gateway,
+		.netif.routes = &settings->routes,
 		.netif.prefix_len = settings->prefix_len,
 		.netif.mtu = port->mtu,
 		.netif.vlan = settings->vlan,

@@ -46,7 +46,7 @@ static const struct {
 	{"inet.address_conflicts", "another host has this node's address, and whichever came "
 				   "second should not: give one of them another"},
 	{"inet.no_route", "a peer is outside the node's subnet, and no gateway leads to it: check "
-			  "the prefix length in --ip, or give --gateway"},
+			  "the prefix length in --ip, or give --gateway or --route"},
 	{"inet.arp_failures", "a host or gateway does not answer ARP: check that it is up and on "
 			      "this link, and that the prefix length in --ip is not too short"},
 	{"inet.rejected_by_router", "a router or firewall rejected packets from this node by ICMP: "

@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Host names and routes. Names come from a Host's own /etc, and no query can leave it."""
+
+from harness import program
+from test_ip import exchange
+
+HOSTS = """
+127.0.1.1 beta
+10.0.0.2 beta beta.example
+fd00::9 six
+"""
+
+
+def name_service(lab, host, sources):
+    for name, text in [("hosts", HOSTS), ("nsswitch.conf", f"hosts: {sources}\n"),
+                       ("host.conf", "multi on\n"), ("resolv.conf", "nameserver 127.0.0.1\n")]:
+        path = lab.folder / f"{next(lab.numbers)}-{name}"
+        path.write_text(text)
+        host.run("mount", "--bind", path, f"/etc/{name}")
+
+
+def test_the_command_takes_host_names(lab):
+    host = lab.host()
+    name_service(lab, host, "files")
+    a, b = lab.memif_nodes()
+    (lab.folder / "file").write_text("by name")
+    receiver = b.umsg("recv", "tcp://beta:7000", host=host)
+    receiver.expect("listening on tcp://10.0.0.2:7000", "stderr")
+    a.umsg("send", " TCP://Beta.Example:7000 ", lab.folder / "file", host=host).wait()
+    assert receiver.wait().stdout == "by name"
+
+
+def test_each_failure_of_a_name_has_its_own_words(lab):
+    host = lab.host()
+
+    def failure(address, status):
+        return host.run(program("umsg"), "ping", address, status=status).stderr
+
+    name_service(lab, host, "files")
+    assert "no host has that name" in failure("gamma:1", 1)
+    for wrong in "10.0.2:1", "10.0.0.256:1", "0x0a000002:1", "be ta:1", "beta", "beta:x":
+        assert "not an address" in failure(wrong, 2)
+    assert "has no address" in failure("six:1", 1)
+    name_service(lab, host, "dns")
+    assert "name server failed" in failure("gamma:1", 1)
+
+
+def test_the_longest_route_leads_through_a_router(lab):
+    near, router, far = lab.host(), lab.host(), lab.host()
+    near.connect(router, other_name="near")
+    far.connect(router, other_name="far")
+    router.ip("addr add 10.0.0.254/24 dev near")
+    router.ip("addr add 10.0.1.254/24 dev far")
+    router.run("sysctl", "-w", "net.ipv4.ip_forward=1")
+    a = lab.node("a", "eth0", "10.0.0.1/24", "--gateway", "10.0.0.7", "--route",
+                 "10.0.1.0/24,via=10.0.0.254", "--route", "10.0.0.0/8 VIA 10.0.0.8", host=near)
+    b = lab.node("b", "eth0", "10.0.1.1/24", "--route", "default via 10.0.1.254", host=far)
+    exchange(a, b)
