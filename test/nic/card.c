@@ -172,10 +172,10 @@ receive(void)
 {
 	uint8_t buffer[RTE_VLAN_HLEN + FRAME_MAX], *frame;
 	size_t len;
+	/* For the whole burst, which then has a chance to be coalesced. */
+	LOCKED();
 
 	for (int i = 0; i < BURST && (frame = read_wire(buffer, &len)) != NULL; i++) {
-		LOCKED();
-
 		if (nic.link && nic.health == WELL && rx_arrive(frame, len) == TO_KERNEL &&
 		    kernel_takes(frame, len))
 			nic.count.to_kernel += write(kernel, frame, len) > 0;

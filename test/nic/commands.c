@@ -64,17 +64,19 @@ describe(FILE *out)
 {
 	const struct rte_eth_conf none = {0};
 	const struct rte_eth_conf *conf = nic.dev != NULL ? &nic.dev->data->dev_conf : &none;
-	unsigned int mappings = 0;
+	unsigned int mappings = 0, read = 0;
 
-	for (unsigned int i = 0; i < MAPPINGS_MAX; i++)
+	for (unsigned int i = 0; i < MAPPINGS_MAX; i++) {
 		mappings += nic.mappings[i].base != NULL;
+		read += nic.mappings[i].base != NULL && tx_reads(&nic.mappings[i]);
+	}
 #define PRINT(name) fprintf(out, "\"" #name "\": %" PRIu64 ", ", nic.count.name);
 	fputc('{', out);
 	COUNTERS(PRINT)
 	fprintf(out,
 		"\"open\": %d, \"started\": %d, \"link\": %d, \"mtu\": %u, \"rules\": %u, "
-		"\"mappings\": %u, \"chains\": %d, \"vector\": %d}",
-		nic.dev != NULL, nic.started, nic.link, nic.mtu, nic.rules, mappings,
+		"\"mappings\": %u, \"mappings_in_use\": %u, \"chains\": %d, \"vector\": %d}",
+		nic.dev != NULL, nic.started, nic.link, nic.mtu, nic.rules, mappings, read,
 		(conf->txmode.offloads & RTE_ETH_TX_OFFLOAD_MULTI_SEGS) != 0,
 		(conf->txmode.offloads & nic.profile->scalar_offloads) == 0);
 }

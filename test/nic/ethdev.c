@@ -19,8 +19,9 @@ get_info(struct rte_eth_dev *dev __rte_unused, struct rte_eth_dev_info *info)
 	info->tx_offload_capa = profile->tx_offloads;
 	info->max_rx_queues = info->max_tx_queues = profile->queues;
 	info->rx_desc_lim = info->tx_desc_lim = profile->descriptors;
-	info->tx_desc_lim.nb_seg_max = profile->segments ?: UINT16_MAX;
-	info->tx_desc_lim.nb_mtu_seg_max = info->tx_desc_lim.nb_seg_max;
+	info->tx_desc_lim.nb_seg_max = profile->tso_segments ?: profile->segments ?: UINT16_MAX;
+	info->tx_desc_lim.nb_mtu_seg_max = profile->segments ?: UINT16_MAX;
+	info->max_lro_pkt_size = profile->max_lro_pkt_size;
 	info->max_mtu = profile->max_mtu ?: nic.network_mtu;
 	info->max_rx_pktlen = profile->max_rx_pktlen + (profile->max_mtu == 0 ? info->max_mtu : 0);
 	info->max_mac_addrs = 1;
@@ -151,7 +152,7 @@ empty(struct queue *queue)
 		rte_pktmbuf_free(queue->slots[i]);
 		queue->slots[i] = NULL;
 	}
-	queue->head = queue->done = queue->tail = 0;
+	queue->head = queue->done = queue->tail = queue->mbufs = 0;
 	queue->armed = false;
 }
 
@@ -439,6 +440,7 @@ port_init(struct rte_eth_dev *dev)
 		.reta_query = rss ? query_reta : NULL,
 		.rss_hash_update = rss ? update_hash : NULL,
 		.rss_hash_conf_get = rss ? query_hash : NULL,
+		.tx_done_cleanup = profile->cleanup != CLEANUP_NONE ? tx_cleanup : NULL,
 		.flow_ops_get = profile->flows != FLOWS_NONE ? get_flow_ops : NULL,
 	};
 	forget_settings();

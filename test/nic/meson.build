@@ -6,7 +6,7 @@ endif
 
 shared_module('test_nic',
     'card.c', 'commands.c', 'contract.c', 'ethdev.c', 'flow.c', 'frame.c', 'pci.c', 'profiles.c',
-    'rx.c', 'tx.c',
+    'lro.c', 'rx.c', 'tso.c', 'tx.c',
     c_args: pci_args,
     dependencies: [dpdk, threads,
         cc.find_library('rte_bus_pci', dirs: dpdk.get_variable('libdir'))],

@@ -21,6 +21,7 @@
 #define QUEUES_MAX 16
 #define RING_MAX 4096
 #define FRAME_MAX 16384
+#define TRAIN_MAX (RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN + UINT16_MAX)
 #define RETA_MAX 512
 #define KEY_MAX 52
 #define MAPPINGS_MAX 64
@@ -33,6 +34,7 @@ struct queue {
 	struct rte_mbuf *slots[RING_MAX];
 	uint32_t prints[RING_MAX]; /* of the sent frames' headers */
 	uint32_t head, done, tail;
+	uint32_t mbufs; /* of the sent frames, each of which takes a descriptor */
 	uint16_t size, index;
 	bool busy;  /* in a burst */
 	bool armed; /* its interrupt */
@@ -55,6 +57,8 @@ struct mapping {
 	X(offloaded)  /* frames whose checksums the NIC finished */                                \
 	X(without_df) /* of those, ones with DF that the device was told had none */               \
 	X(external)   /* frames read from memory that was mapped for DMA */                        \
+	X(segmented)  /* frames that it cut up */                                                  \
+	X(coalesced)  /* frames that it added to the one before */                                 \
 	X(unmaps)                                                                                  \
 	X(watchdog_runs)                                                                           \
 	X(resets)                                                                                  \
@@ -148,6 +152,8 @@ int rx_fill(struct queue *queue);
 /* tx.c */
 uint16_t tx_burst(void *queue, struct rte_mbuf **frames, uint16_t count);
 uint16_t tx_prepare(void *queue, struct rte_mbuf **frames, uint16_t count);
+int tx_cleanup(void *queue, uint32_t most);
+void tx_emit(const uint8_t *frame, size_t len);
 bool tx_reads(const struct mapping *mapping);
 
 /* A frame's headers. */
@@ -160,6 +166,12 @@ struct headers {
 	const uint8_t *l4;             /* NULL unless it is whole TCP or UDP */
 	size_t l4_len;
 };
+
+/* tso.c. `bytes` are those of the mbuf's chain. */
+void tso_send(const struct rte_mbuf *mbuf, const uint8_t *bytes);
+
+/* lro.c. Returns whether the frame has been added to the last one in the queue. */
+bool lro_join(struct queue *queue, const struct headers *frame);
 
 /* frame.c */
 struct headers frame_parse(const uint8_t *bytes, size_t len);

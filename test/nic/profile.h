@@ -40,6 +40,13 @@ enum flows {
 	FLOWS_RAW_TEXT,     /* the only item: a whole frame and its mask, in hexadecimal */
 };
 
+/* What rte_eth_tx_done_cleanup() frees. */
+enum cleanup {
+	CLEANUP_NONE,
+	CLEANUP_BATCHES, /* the device reports only every 32nd frame */
+	CLEANUP_ALL,
+};
+
 /* How the application learns that the device has lost its state. */
 enum on_reset {
 	RESET_SILENT,
@@ -56,9 +63,13 @@ struct profile {
 	uint64_t scalar_offloads;          /* any of these turns vector transmit off */
 	uint16_t queues;
 	struct rte_eth_desc_lim descriptors;
-	uint16_t segments; /* of one frame; 0: no limit is stated */
+	uint16_t segments;         /* of one frame; 0: no limit is stated */
+	uint16_t tso_segments;     /* of a frame that it segments, if that is more */
+	uint32_t max_lro_pkt_size; /* 0: the application cannot choose */
+	bool hides_lro;            /* it sets neither the flag nor tso_segsz */
+	enum cleanup cleanup;
 	uint16_t rx_burst_min;
-	uint16_t tx_lag; /* sent frames that stay unfreed; 0: until the ring is full */
+	uint16_t tx_lag; /* sent mbufs that stay unfreed; 0: until the ring is full */
 	uint32_t max_rx_pktlen;
 	uint16_t max_mtu; /* 0: the network's, from $NIC_MTU */
 	enum mtu_rule mtu;

@@ -128,6 +128,10 @@ rx_arrive(const uint8_t *bytes, size_t len)
 
 	if (index < 0)
 		nic.count.filtered += index == TO_NOBODY;
+	else if (checksum_flags(&frame, RTE_ETH_RX_OFFLOAD_TCP_CKSUM) ==
+			 RTE_MBUF_F_RX_L4_CKSUM_GOOD &&
+		 lro_join(&nic.rx[index], &frame))
+		nic.count.coalesced++;
 	else if (nic.rx[index].tail - nic.rx[index].head == nic.rx[index].size)
 		nic.count.missed++;
 	else

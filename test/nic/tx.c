@@ -8,7 +8,9 @@
 #define FRAME_MIN 17 /* I40E_TX_MIN_PKT_LEN, the strictest */
 #define PRINT_LEN 34
 #define FREE_BATCH 32
-#define MODELLED_FLAGS (RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_L4_MASK)
+#define MODELLED_FLAGS                                                                             \
+	(RTE_MBUF_F_TX_TCP_SEG | RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IP_CKSUM |                     \
+	 RTE_MBUF_F_TX_L4_MASK)
 
 static bool
 holds(const struct mapping *mapping, const struct rte_mbuf *segment)
@@ -30,13 +32,26 @@ check_external(const struct rte_mbuf *segment)
 	nic.count.external++;
 }
 
+static bool
+is_train(const struct rte_mbuf *frame)
+{
+	return (frame->ol_flags & RTE_MBUF_F_TX_TCP_SEG) != 0;
+}
+
+static unsigned int
+segments_max(const struct rte_mbuf *frame)
+{
+	return (is_train(frame) ? nic.profile->tso_segments : 0) ?: nic.profile->segments ?: UINT16_MAX;
+}
+
 static void
 gather(const struct rte_mbuf *frame, uint8_t *bytes, uint64_t offloads)
 {
 	unsigned int segments = 0, len = 0;
 
-	DEMAND(frame->pkt_len >= FRAME_MIN && frame->pkt_len <= FRAME_MAX, "a frame of %u bytes",
-	       frame->pkt_len);
+	DEMAND(frame->pkt_len >= FRAME_MIN &&
+		       frame->pkt_len <= (is_train(frame) ? TRAIN_MAX : FRAME_MAX),
+	       "a frame of %u bytes", frame->pkt_len);
 	for (const struct rte_mbuf *segment = frame; segment != NULL; segment = segment->next) {
 		DEMAND(rte_mbuf_refcnt_read(segment) > 0, "a segment that nobody holds");
 		DEMAND(segment->data_len > 0, "an empty segment");
@@ -50,8 +65,7 @@ gather(const struct rte_mbuf *frame, uint8_t *bytes, uint64_t offloads)
 	DEMAND(len == frame->pkt_len && segments == frame->nb_segs, "a wrong pkt_len or nb_segs");
 	DEMAND(segments == 1 || (offloads & RTE_ETH_TX_OFFLOAD_MULTI_SEGS),
 	       "a chained mbuf without MULTI_SEGS");
-	DEMAND(nic.profile->segments == 0 || segments <= nic.profile->segments, "%u segments",
-	       segments);
+	DEMAND(segments <= segments_max(frame), "%u segments", segments);
 }
 
 static void
@@ -103,26 +117,38 @@ finish_checksums(const struct rte_mbuf *mbuf, const struct headers *frame, uint6
 				!(mbuf->packet_type & RTE_PTYPE_L4_NONFRAG);
 }
 
+void
+tx_emit(const uint8_t *bytes, size_t len)
+{
+	size_t tag = frame_parse(bytes, len).vlan >= 0 ? RTE_VLAN_HLEN : 0;
+	size_t payload = len - RTE_ETHER_HDR_LEN - tag;
+
+	DEMAND(payload <= nic.mtu, "%zu bytes on a device whose MTU is %u", payload, nic.mtu);
+	if (nic.link && nic.health == WELL) {
+		card_send(bytes, len);
+		nic.count.sent++;
+	}
+}
+
 static void
 send_frame(const struct rte_mbuf *mbuf)
 {
 	uint64_t offloads = nic.dev->data->dev_conf.txmode.offloads;
-	uint8_t bytes[FRAME_MAX];
+	uint8_t bytes[TRAIN_MAX];
 
 	gather(mbuf, bytes, offloads);
 
 	struct headers frame = frame_parse(bytes, mbuf->pkt_len);
-	size_t payload = frame.len - RTE_ETHER_HDR_LEN - (frame.vlan >= 0 ? RTE_VLAN_HLEN : 0);
 
 	DEMAND(!(mbuf->ol_flags & RTE_MBUF_F_TX_OFFLOAD_MASK & ~MODELLED_FLAGS),
 	       "an offload that it does not offer");
-	DEMAND(payload <= nic.mtu, "%zu bytes on a device whose MTU is %u", payload, nic.mtu);
+	if (is_train(mbuf)) {
+		tso_send(mbuf, bytes);
+		return;
+	}
 	if (mbuf->ol_flags & (RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_L4_MASK))
 		finish_checksums(mbuf, &frame, offloads);
-	if (nic.link && nic.health == WELL) {
-		card_send(bytes, frame.len);
-		nic.count.sent++;
-	}
+	tx_emit(bytes, frame.len);
 }
 
 static uint32_t
@@ -135,22 +161,50 @@ fingerprint(const struct rte_mbuf *frame)
 }
 
 static void
-free_lazily(struct queue *queue)
+note_done(struct queue *queue)
+{
+	if (nic.link && nic.health == WELL)
+		queue->done = queue->tail;
+}
+
+static void
+free_oldest(struct queue *queue)
+{
+	unsigned int slot = queue->head++ % queue->size;
+
+	DEMAND(queue->prints[slot] == fingerprint(queue->slots[slot]),
+	       "a frame was changed or reused while the NIC had it");
+	queue->mbufs -= queue->slots[slot]->nb_segs;
+	rte_pktmbuf_free(queue->slots[slot]);
+	queue->slots[slot] = NULL;
+}
+
+static void
+free_lazily(struct queue *queue, const struct rte_mbuf *next)
 {
 	unsigned int lag = RTE_MIN(nic.profile->tx_lag ?: UINT16_MAX, queue->size - 1);
 
-	if (nic.link && nic.health == WELL)
-		queue->done = queue->tail;
-	if (queue->tail - queue->head < lag)
+	note_done(queue);
+	if (queue->mbufs + next->nb_segs <= lag)
 		return;
-	for (unsigned int i = 0; i < FREE_BATCH && queue->head != queue->done; i++) {
-		unsigned int slot = queue->head++ % queue->size;
+	for (unsigned int i = 0; i < FREE_BATCH && queue->head != queue->done; i++)
+		free_oldest(queue);
+}
 
-		DEMAND(queue->prints[slot] == fingerprint(queue->slots[slot]),
-		       "a frame was changed or reused while the NIC had it");
-		rte_pktmbuf_free(queue->slots[slot]);
-		queue->slots[slot] = NULL;
-	}
+int
+tx_cleanup(void *arg, uint32_t most)
+{
+	struct queue *queue = arg;
+	uint32_t batch = nic.profile->cleanup == CLEANUP_BATCHES ? FREE_BATCH : 1, freed = 0;
+
+	nic_enter_burst(queue);
+	note_done(queue);
+	for (; (int32_t)(RTE_ALIGN_FLOOR(queue->done, batch) - queue->head) > 0 &&
+	       (most == 0 || freed < most);
+	     freed++)
+		free_oldest(queue);
+	nic_leave_burst(queue);
+	return freed;
 }
 
 uint16_t
@@ -161,9 +215,10 @@ tx_burst(void *arg, struct rte_mbuf **frames, uint16_t count)
 
 	nic_enter_burst(queue);
 	for (; taken < count; taken++) {
-		free_lazily(queue);
-		if (queue->tail - queue->head == queue->size)
+		free_lazily(queue, frames[taken]);
+		if (queue->mbufs + frames[taken]->nb_segs > queue->size)
 			break;
+		queue->mbufs += frames[taken]->nb_segs;
 		send_frame(frames[taken]);
 		queue->prints[queue->tail % queue->size] = fingerprint(frames[taken]);
 		queue->slots[queue->tail++ % queue->size] = frames[taken];
@@ -181,7 +236,7 @@ tx_prepare(void *queue __rte_unused, struct rte_mbuf **frames, uint16_t count)
 			rte_pktmbuf_mtod_offset(frame, void *, frame->l2_len);
 
 		if (frame->pkt_len < FRAME_MIN || rte_validate_tx_offload(frame) < 0 ||
-		    (nic.profile->segments != 0 && frame->nb_segs > nic.profile->segments) ||
+		    frame->nb_segs > segments_max(frame) ||
 		    rte_net_intel_cksum_prepare(frame) < 0) {
 			rte_errno = EINVAL;
 			return i;

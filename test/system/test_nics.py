@@ -71,7 +71,11 @@ def test_every_transport_works(lab, profile):
     for node in (a, b):
         state = node.host.nic.state()
         assert state["sent"] > 2000
-        assert (state["offloaded"] > 2000) == (profile not in ("gve", "virtio"))
+        # These two sum no IP header, so they finish only the segments that they cut.
+        assert (state["offloaded"] > state["sent"] * 0.9) == (profile not in ("gve", "virtio"))
+        assert (state["segmented"] > 0) == (profile not in ("ice", "iavf", "gve"))
+        assert (state["coalesced"] > 0) == (profile == "virtio")
+        assert node.stat()["port"]["tx_refused"] == 0
         assert not [reason for reason in node.stat()["drops"] if "checksum" in reason]
 
     # Linux takes b's place, and judges the checksums and the fragments.
