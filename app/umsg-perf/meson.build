@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
 executable('umsg-perf',
-    files('bench.c', 'end.c', 'floor.c', 'kernel.c', 'main.c', 'model.c', 'network.c',
+    files('bench.c', 'end.c', 'floor.c', 'kernel.c', 'linux.c', 'main.c', 'model.c', 'network.c',
         'plot.c', 'programs.c', 'quiet.c', 'report.c', 'runner.c', 'server.c', 'stages.c',
         'tests.c', 'traffic.c', 'umsg.c'),
     files('child.c', 'host.c', 'peer_client.c', 'peer_report.c', 'peer_server.c', 'route.c',

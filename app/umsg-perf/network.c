@@ -135,6 +135,12 @@ network_kernel_wire(unsigned int mtu, bool offload)
 	return wire;
 }
 
+void
+network_add_address(const char *interface, const char *prefix)
+{
+	RUN(CLIENT, "ip", "address", "add", prefix, "dev", interface);
+}
+
 int
 network_socket(enum side side)
 {

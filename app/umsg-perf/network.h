@@ -28,6 +28,9 @@ void network_add_pair(unsigned int mtu, char interface[SIDES][IF_NAMESIZE]);
 /* The pair between the namespaces, with or without segmentation offload. */
 const struct kernel_wire *network_kernel_wire(unsigned int mtu, bool offload);
 
+/* Gives an interface in the client's namespace an address, as A.B.C.D/N. */
+void network_add_address(const char *interface, const char *prefix);
+
 /* A TCP socket in a side's namespace. */
 int network_socket(enum side side);
 

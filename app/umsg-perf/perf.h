@@ -25,7 +25,8 @@ enum side {
 enum wire {
 	WIRE_MEMIF = 1,
 	WIRE_VETH,
-	WIRE_REMOTE
+	WIRE_REMOTE,
+	WIRE_TAP /* between a node and the kernel; the baseline is on veth */
 };
 enum layout {
 	LAYOUT_INLINE = 1,
@@ -181,6 +182,7 @@ struct kind {
 };
 
 extern const struct kind umsg_kind, floor_kind, kernel_kind, ucx_kind, libfabric_kind;
+extern const struct kind to_linux_kind, from_linux_kind;
 extern const struct kind model_kind, prediction_kind;
 
 /* The host that has the server's ends, under --peer. */

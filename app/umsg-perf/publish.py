@@ -56,6 +56,8 @@ TABLES = {
         Row("32 B to 64 peers in turn", "fanout", 32, BOTH, "umsg", least=0.5, against="one peer"),
         Row("1 MiB stream", "bandwidth", MIB, BOTH, "floor", least=0.9),
         Row("", "bandwidth", MIB, (VETH,), "kernel"),
+        Row("1 MiB over `tcp://` to Linux", "to-linux", MIB, ("tap, inline",), "kernel", least=0.7),
+        Row("the same from Linux", "from-linux", MIB, ("tap, inline",), "kernel", least=0.7),
         Row("32 B round trip beside a bulk stream", "load", 32, BOTH, "umsg", most=4,
             against="idle"),
         Row("its p99", "load", 32, BOTH, "umsg", most=10, against="idle", metric="p99_us"),

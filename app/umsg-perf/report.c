@@ -12,7 +12,7 @@
 #define FIGURES_MAX 1024
 #define JSON_VERSION 1
 
-const char *const wire_names[] = {"", "memif", "veth", "remote"};
+const char *const wire_names[] = {"", "memif", "veth", "remote", "tap"};
 const char *const layout_names[] = {"", "inline", "daemon"};
 
 static const struct {
@@ -87,8 +87,8 @@ format_setup(const struct figure *figure, char text[TEXT_MAX])
 		snprintf(text, TEXT_MAX, "between running nodes");
 	else
 		snprintf(text, TEXT_MAX, "%s, MTU %u, %s layout on %u cores",
-			 setup->wire == WIRE_VETH ? "AF_XDP on veth" : "memif", setup->mtu,
-			 layout_names[setup->layout], figure->cores);
+			 setup->wire == WIRE_VETH ? "AF_XDP on veth" : wire_names[setup->wire],
+			 setup->mtu, layout_names[setup->layout], figure->cores);
 	return text;
 }
 

@@ -11,7 +11,7 @@
 #define TEXT_MAX 128
 
 /* Indexed by the enums, whose 0 is "not chosen". */
-extern const char *const wire_names[WIRE_REMOTE + 1];
+extern const char *const wire_names[WIRE_TAP + 1];
 extern const char *const layout_names[LAYOUT_DAEMON + 1];
 
 /* Makes room for figures, shared with the processes that are forked later. */

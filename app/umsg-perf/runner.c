@@ -67,6 +67,12 @@ installed(const char *program)
 }
 
 static bool
+has_kernel(struct setup setup)
+{
+	return setup.wire == WIRE_VETH || setup.wire == WIRE_TAP;
+}
+
+static bool
 takes_part(const struct test *test, unsigned int index, struct setup setup)
 {
 	const struct contender *contender = test->contenders[index];
@@ -79,7 +85,7 @@ takes_part(const struct test *test, unsigned int index, struct setup setup)
 		return runs_with_peer(test, index);
 	if (setup.wire == WIRE_REMOTE)
 		return index < test->subjects;
-	return !contender->kind->needs_kernel || setup.wire == WIRE_VETH;
+	return !contender->kind->needs_kernel || has_kernel(setup);
 }
 
 static void
@@ -257,12 +263,13 @@ static void
 run_on_bench(const struct test *test, struct setup setup)
 {
 	const size_t *sizes = options.sizes[0] != 0 ? options.sizes : test->sizes;
-	bool allowed = setup.wire != WIRE_VETH || network_start();
+	bool allowed = !has_kernel(setup) || network_start();
 	struct figure figure;
 
 	alarm(PATIENCE_SECONDS);
 	if (!allowed)
-		warnx("%s: skipping veth: making network namespaces needs root", test->name);
+		warnx("%s: skipping %s: making network namespaces needs root", test->name,
+		      wire_names[setup.wire]);
 	else if (setup.wire != WIRE_REMOTE)
 		bench_start(setup, test->after_quiet && setup.layout == LAYOUT_DAEMON);
 	for (; *sizes != 0; sizes++) {
@@ -363,5 +370,9 @@ run_test(const struct test *test, bool named)
 			passed &= run_in_process(test, asked);
 		}
 	}
+	if (!matched && named && test->setups[0].wire == WIRE_TAP &&
+	    (options.setup.wire != 0 || options.setup.layout == LAYOUT_DAEMON))
+		errx(2, "%s runs on a tap in the inline layout: leave out --wire and --layout",
+		     test->name);
 	return matched || !named ? passed : run_in_process(test, as_asked(test->setups[0]));
 }

@@ -24,6 +24,10 @@ tcp_at_once	= {"umsg-tcp-at-once", SIMPLE, &umsg_kind, USE_TCP | HEADERS_AT_ONCE
 tcp_on_request	= {"umsg-tcp-on-request", SIMPLE, &umsg_kind, USE_TCP | HEADERS_ON_REQUEST},
 tcp_active	= {"umsg-tcp-active", SIMPLE, &umsg_kind, USE_TCP | MANY_CONNECTIONS},
 tcp_dormant	= {"umsg-tcp-dormant", SIMPLE, &umsg_kind, USE_TCP | MANY_CONNECTIONS | FEW_ACTIVE},
+to_linux	= {"umsg-to-linux", SIMPLE, &to_linux_kind, USE_TCP},
+lent_to_linux	= {"umsg-in-place", "fast tier, in place", &to_linux_kind,
+		   USE_TCP | USE_BURSTS | USE_IN_PLACE},
+from_linux	= {"umsg-from-linux", SIMPLE, &from_linux_kind, USE_TCP},
 bare		= {"floor", "bare frames", &floor_kind, 0},
 kernel		= {"kernel", POLLED, &kernel_kind, 0},
 kernel_loaded	= {"kernel-loaded", POLLED, &kernel_kind, WITH_LOAD},
@@ -41,6 +45,7 @@ prediction	= {"prediction", "not measured", &prediction_kind, 0};
 #define MEMIF_JUMBO	{WIRE_MEMIF, LAYOUT_INLINE, 9000}
 #define MEMIF_DAEMON	{WIRE_MEMIF, LAYOUT_DAEMON, 1500}
 #define VETH		{WIRE_VETH, LAYOUT_INLINE, 1500}
+#define TAP		{WIRE_TAP, LAYOUT_INLINE, 1500}
 #define VETH_DAEMON	{WIRE_VETH, LAYOUT_DAEMON, 1500}
 /* clang-format on */
 
@@ -172,6 +177,26 @@ const struct test tests[] = {
 		.contenders = {&tcp, &bare, &kernel},
 		.setups = {MEMIF, VETH},
 		.sizes = {32},
+	},
+	{
+		.name = "to-linux",
+		.summary = "bandwidth over tcp:// to the kernel through a tap",
+		.shape = SHAPE_STREAM,
+		.metric = METRIC_BANDWIDTH,
+		.subjects = 2,
+		.contenders = {&to_linux, &lent_to_linux, &kernel},
+		.setups = {TAP},
+		.sizes = {MIB},
+	},
+	{
+		.name = "from-linux",
+		.summary = "bandwidth over tcp:// from the kernel through a tap",
+		.shape = SHAPE_STREAM,
+		.metric = METRIC_BANDWIDTH,
+		.subjects = 1,
+		.contenders = {&from_linux, &kernel},
+		.setups = {TAP},
+		.sizes = {MIB},
 	},
 	{
 		.name = "headers",

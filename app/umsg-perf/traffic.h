@@ -61,6 +61,8 @@ end_offset(const struct end *end, uint64_t index)
 struct rte_umsg_addr;
 struct end *umsg_end(const struct contender *contender, size_t size, enum shape shape,
 		     uint16_t *port);
+struct end *umsg_end_inline(struct session *session, const char *node, uint16_t engine_port,
+			    size_t size, uint16_t *port);
 void umsg_end_aim(struct end *end, const struct rte_umsg_addr *to);
 struct end *kernel_end(int fd, const struct contender *contender, size_t size, enum shape shape);
 

@@ -242,6 +242,22 @@ umsg_end(const struct contender *contender, size_t size, enum shape shape, uint1
 	return &self->end;
 }
 
+struct end *
+umsg_end_inline(struct session *session, const char *node, uint16_t engine_port, size_t size,
+		uint16_t *port)
+{
+	struct umsg_end *self = create_end(size, SHAPE_STREAM, session->contender->flags);
+	struct rte_umsg_conf conf = conf_for(&self->end, self->flags);
+	struct rte_umsg_addr local;
+
+	must(rte_pmd_umsg_inline(engine_port, &conf), "run an engine inline");
+	attach(self, node, &conf, 1);
+	note_page_size(session->figure, node);
+	rte_umsg_local(self->ep, &local);
+	*port = local.port;
+	return &self->end;
+}
+
 void
 umsg_end_aim(struct end *end, const struct rte_umsg_addr *to)
 {

@@ -95,6 +95,13 @@ def test_first_trip_after_quiet(lab):
     assert results(figure)["umsg"]["ratios"]["kernel"] > 0
 
 
+def test_streams_to_and_from_linux(lab):
+    require_root()
+    for figure in figures(lab, "to-linux", "from-linux"):
+        subject = results(figure)[f"umsg-{figure['test']}"]
+        assert figure["wire"] == "tap" and subject["ratios"]["kernel"] > 0
+
+
 def test_peers_on_veth(lab):
     require_root()
     figure, = figures(lab, "rate", "--wire", "veth")
