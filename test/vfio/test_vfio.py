@@ -32,7 +32,7 @@ MACHINE = """
 qemu-system-x86_64 -accel tcg -M q35,kernel-irqchip=split -cpu max -smp 2 -m 768 -nographic
 -no-reboot -nodefaults -serial stdio
 -device intel-iommu,intremap=on,caching-mode=on,device-iotlb=on,aw-bits=48
--netdev tap,id=n0,ifname=tap0,script=no,downscript=no,vnet_hdr=off
+-netdev tap,id=n0,ifname=tap0,script=no,downscript=no,vnet_hdr=on
 -netdev tap,id=n1,ifname=tap1,script=no,downscript=no,vnet_hdr=off
 -device virtio-net-pci,disable-legacy=on,iommu_platform=on,ats=on,netdev=n0,addr=05.0,romfile=
 -device pcie-root-port,id=root,chassis=2,hotplug=off,addr=08.0
@@ -129,6 +129,28 @@ def test_check_leads_from_a_kernel_driver_to_a_clean_bill(guest):
         assert words in report
 
 
+def check_trains(guest, tap):
+    """The host's kernel takes the place of its node, and has long messages sent back."""
+    guest.host.ip(f"addr add 10.0.0.3/24 dev {tap}")
+    guest.run("umsg echo tcp://:7000 >/tmp/echo 2>&1 & echo=$!")
+    guest.run("until grep -q listening /tmp/echo; do sleep 0.1; done")
+    client, message = guest.host.socket(), (300000).to_bytes(4, "big") + os.urandom(300000)
+    client.settimeout(PATIENCE)
+    client.connect(("10.0.0.1", 7000))
+    with client, client.makefile("rb") as replies:
+        def sent_in_place():
+            client.sendall(message)
+            assert (replies.read(len(message)) == message) is True
+            return any(each["zero_copy_bytes"] for each in guest.stat()["endpoints"])
+
+        wait_until(sent_in_place, "a train from pinned memory", PATIENCE)
+    counters = guest.stat()["counters"]
+    assert counters["inet"]["trains_offloaded"] > 0 and counters["inet"]["frames_coalesced"] > 0
+    assert counters["tcp"]["drop_checksum"] == counters["tcp"]["drop_checksum_unfinished"] == 0
+    guest.run("kill $echo")
+    guest.host.ip(f"addr flush dev {tap}")
+
+
 @pytest.mark.parametrize("address, tap, hugepages", [(VIRTIO, "tap0", 0), (E1000E, "tap1", 100)],
                          ids=["virtio", "e1000e"])
 def test_a_nic_on_vfio_exchanges_messages_with_the_host(guest, address, tap, hugepages):
@@ -161,8 +183,12 @@ def test_a_nic_on_vfio_exchanges_messages_with_the_host(guest, address, tap, hug
     # The sender's channel was mapped for DMA, read by the NIC, and is unmapped when that is done.
     assert final["pinned"]["failures"] == 0
     assert final["counters"]["inet"]["frames_attached"] > 0
-    guest.run("kill $daemon; wait $daemon")
     node.stop()
+    assert final["port"]["tcp_segmentation"] == final["port"]["tcp_coalescing"] == (
+        address == VIRTIO)
+    if address == VIRTIO:
+        check_trains(guest, tap)
+    guest.run("kill $daemon; wait $daemon")
 
 
 @pytest.mark.parametrize("address, tap, netdev", [(VIRTIO, "tap0", "n0"), (E1000E, "tap1", "n1")],
