@@ -90,7 +90,8 @@ enum command_kind {
 	COMMAND_TOKEN_CANCEL,
 	COMMAND_PEER, /* `count` is the action; from version 2, a native stream can be reset */
 	COMMAND_PROCESS_HEADERS,
-	COMMAND_RUN,    /* run `op` is for this peer, at `runs.address`; then as the next */
+	COMMAND_RUN, /* run `op` has this peer and `count` units at `runs.address`; then as the next
+		      */
 	COMMAND_GROWTH, /* `len` is a list word, for the entries in `runs.growth` */
 };
 /* The piece that holds a token's key as its address, and the placed length as its length. */

@@ -22,6 +22,7 @@
 #include "channel/channel.h"
 
 #define RUN_HEADER_LEN 4u
+#define RUN_SIZE_UNIT 128u
 #define RUN_SIZE_MAX HEAP_PAGE
 
 /* A list word: how many entries are written, and above that a count of changes. */

@@ -30,6 +30,7 @@ struct op {
 struct run {
 	struct send send; /* while `busy`, what the protocol has of it */
 	uint64_t address;
+	uint32_t size;
 	uint32_t ip;
 	uint16_t port;
 	uint8_t wake_on;

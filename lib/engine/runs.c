@@ -17,6 +17,7 @@ endpoint_start_listing(struct endpoint *endpoint, const struct command *command)
 		struct run *run = &endpoint->runs[command->op];
 
 		run->address = command->runs.address;
+		run->size = command->count * RUN_SIZE_UNIT;
 		run->ip = command->ip;
 		run->port = command->port;
 		run->wake_on = 0;
@@ -28,16 +29,18 @@ endpoint_start_listing(struct endpoint *endpoint, const struct command *command)
 }
 
 /* The protocol has finished with all that came before, so these records are a new send. */
-static enum outcome
-send_records(struct endpoint *endpoint, struct run *run, const uint8_t *records,
-	     struct run_part part)
+static __rte_noinline enum outcome
+send_records(struct endpoint *endpoint, struct run *run, struct run_part part)
 {
+	const uint8_t *records = resolve(endpoint, run->address, run->size);
 	struct proto *proto = endpoint->socket.proto;
 
+	if (records == NULL)
+		return INVALID;
 	if (!find_peer(endpoint, run->ip, run->port, &run->send.to))
 		return LATER;
 	run->send.socket = &endpoint->socket;
-	run_init(&run->send, records, part);
+	run_init(&run->send, records + run->taken.len, part);
 	run->busy = true;
 	if (proto->ops->send(proto, &run->send))
 		return DONE;
@@ -48,35 +51,28 @@ send_records(struct endpoint *endpoint, struct run *run, const uint8_t *records,
 static inline enum outcome
 take_growth(struct endpoint *endpoint, struct growth growth)
 {
-	struct proto *proto = endpoint->socket.proto;
-
-	if (growth.run >= channel_runs(endpoint->channel.depth))
+	if (unlikely(growth.run >= channel_runs(endpoint->channel.depth)))
 		return INVALID;
 
+	struct proto *proto = endpoint->socket.proto;
 	struct run *run = &endpoint->runs[growth.run];
 	const struct run_part more = {growth.len - run->taken.len,
 				      growth.messages - run->taken.messages};
+	enum outcome outcome;
 
 	if ((more.len | more.messages) == 0)
 		return DONE;
-
-	const uint8_t *records = resolve(endpoint, run->address, growth.len);
-
 	/* The count is only for the books, but each message may cost a completion. */
-	if (records == NULL || run->port == 0 || more.len - 1 >= RUN_SIZE_MAX ||
-	    more.messages == 0 ||
-	    endpoint->stats.unconfirmed + more.messages > endpoint->channel.depth)
+	if (unlikely(growth.len <= run->taken.len || growth.len > run->size || more.messages == 0 ||
+		     endpoint->stats.unconfirmed + more.messages > endpoint->channel.depth))
 		return INVALID;
 	run->wake_on |= wake_on_for(growth.flags);
 	endpoint->stats.unconfirmed += more.messages;
-
-	enum outcome outcome;
-
 	if (run->busy)
 		outcome = proto->ops->extend(proto, &run->send, more) ? DONE : INVALID;
 	else
-		outcome = send_records(endpoint, run, records + run->taken.len, more);
-	if (outcome == DONE)
+		outcome = send_records(endpoint, run, more);
+	if (likely(outcome == DONE))
 		run->taken = (struct run_part){growth.len, growth.messages};
 	else
 		endpoint->stats.unconfirmed -= more.messages;

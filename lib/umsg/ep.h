@@ -300,18 +300,31 @@ ep_check_health(struct rte_umsg_ep *ep)
 	return ep_gone(ep) ? -EPIPE : 0;
 }
 
+/* The bit that stands for a call, or 0. */
+static inline uint16_t
+ep_find_want(const struct rte_umsg_ep *ep, uint64_t wants)
+{
+	uint16_t used = (ep->wanting | ep->old_notices) & (NOTICE_OTHER_WANTS - 1);
+
+	for (; used != 0; used &= used - 1) {
+		if (ep->wants[__builtin_ctz(used)] == wants)
+			return used & -used;
+	}
+	return 0;
+}
+
 /* Whether a call that succeeds at once has no notice to answer, and no descriptor to keep true. */
 static inline bool
-ep_nobody_waits(const struct rte_umsg_ep *ep)
+ep_ends_quietly(const struct rte_umsg_ep *ep, uint64_t wants)
 {
-	return ep->poll_fd < 0 && (ep->wanting | ep->old_notices) == 0;
+	return ep->poll_fd < 0 && ep_find_want(ep, wants) == 0;
 }
 
 /* Ends a call that may have waited, and returns its result. No reaping may follow its last try. */
 static inline int
 ep_wait_end(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result)
 {
-	if (result >= 0 && wait->started == 0 && ep_nobody_waits(ep))
+	if (result >= 0 && wait->started == 0 && ep_ends_quietly(ep, wait->wants))
 		return result;
 	return ep_wait_end_slowly(ep, wait, result);
 }

@@ -65,7 +65,7 @@ ep_run_open(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_
 	uint64_t size = MIN(expected, ep->channel.depth / RUNS_A_QUEUE) *
 			(RUN_HEADER_LEN + len + sizeof(struct run_note));
 
-	run->size = MIN(heap_footprint(size), RUN_SIZE_MAX);
+	run->size = MIN(heap_footprint(roundup(size, RUN_SIZE_UNIT)), RUN_SIZE_MAX);
 	if (!take_memory(ep, run, peer, len))
 		return NULL;
 	ep->free_runs = run->next_free;
@@ -78,6 +78,7 @@ ep_run_open(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_
 	close_run(peer);
 	peer->run = run;
 	command->op = run - ep->runs;
+	command->count = run->size / RUN_SIZE_UNIT;
 	command->ip = addr_ipv4(to);
 	command->port = to->port;
 	command->runs.address = run->buffer != HEAP_NONE

@@ -124,7 +124,7 @@ rte_umsg_send(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void
 	struct ep_peer *peer = peers_get(&ep->peers, ep_peer_key(ep, to));
 
 	if (!run_takes(peer->run, to, len) || (peer->untold & UNTOLD_SEND) != 0 ||
-	    !may_take_ops(ep, peer, 1) || !ep_nobody_waits(ep))
+	    !may_take_ops(ep, peer, 1) || !ep_ends_quietly(ep, peer->key))
 		return ep_leave(ep, send_patiently(ep, peer, to, data, len, timeout_ms));
 
 	uint32_t added = send_in_run(ep, peer->run, data, len);

@@ -205,19 +205,6 @@ end_read(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result)
 	}
 }
 
-/* The bit that stands for a call, or 0. */
-static uint16_t
-find_want(const struct rte_umsg_ep *ep, uint64_t wants)
-{
-	uint16_t used = (ep->wanting | ep->old_notices) & (NOTICE_OTHER_WANTS - 1);
-
-	for (; used != 0; used &= used - 1) {
-		if (ep->wants[__builtin_ctz(used)] == wants)
-			return used & -used;
-	}
-	return 0;
-}
-
 static uint16_t
 add_want(struct rte_umsg_ep *ep, uint64_t wants)
 {
@@ -233,7 +220,7 @@ add_want(struct rte_umsg_ep *ep, uint64_t wants)
 static void
 end_write(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result)
 {
-	uint16_t own = find_want(ep, wait->wants);
+	uint16_t own = ep_find_want(ep, wait->wants);
 
 	if (own != 0) {
 		ep->wanting &= ~own;

@@ -158,7 +158,8 @@ write_likely_command(struct client *client)
 static void
 start_run(struct client *client, uint8_t choice)
 {
-	struct command command = {.kind = COMMAND_RUN, .port = 1 + choice % 4};
+	struct command command = {
+		.kind = COMMAND_RUN, .port = 1 + choice % 4, .count = RUN_SIZE_MAX / RUN_SIZE_UNIT};
 
 	command.op = (client->run.run + 1) % channel_runs(CHANNEL_DEPTH_MIN);
 	command.runs.address = client->channel.send_heap - client->memory + command.op * 1024;
