@@ -5,6 +5,8 @@
 
 #define REORDER_WINDOW_MAX (10 * MILLISECOND)
 #define LOSSES_BEFORE_SMALLER_MTU 6
+/* On a long path, that many would take longer than the timeout. */
+#define LOSSES_WHEN_HURRIED 2
 #define GUESSED_MTU_KEPT (60 * SECOND)
 
 /* The largest common MTU that the segment's frame is over, or 0. */
@@ -26,13 +28,14 @@ static void
 declare_lost(struct native *native, struct flow *flow, struct segment *segment)
 {
 	struct sender *tx = &flow->tx;
+	bool hurried = native->netif->now - tx->heard_at > tx->head->socket->timeout / 2;
 
 	segment_set_state(tx, segment, SEGMENT_LOST);
 	tx->congestion.round.lost += segment->len;
 	tx->backoff = 0;
 	/* Probes pass and one frame keeps vanishing: some hop drops it without a word. */
 	if (segment == tx->first && smaller_mtu(flow, segment) != 0 &&
-	    ++tx->first_losses == LOSSES_BEFORE_SMALLER_MTU) {
+	    ++tx->first_losses >= (hurried ? LOSSES_WHEN_HURRIED : LOSSES_BEFORE_SMALLER_MTU)) {
 		netif_lower_mtu(native->netif, flow->peer.host, smaller_mtu(flow, segment),
 				GUESSED_MTU_KEPT);
 		tx->first_losses = 0;
