@@ -20,7 +20,8 @@ def test_offloads_that_slow_other_frames_work_when_asked_for(lab, profile, mtu, 
     check_both_ways(lab, a, linux, "server", size(4, 64) * MIB, seed)
     state = a.host.nic.state()
     assert state["segmented"] == a.counter("inet.trains_offloaded") > 0
-    assert (state["coalesced"] > 0) == (a.counter("inet.frames_coalesced") > 0) == (profile != "ice")
+    for coalesced in (state["coalesced"], a.counter("inet.frames_coalesced")):
+        assert (coalesced > 0) == (profile != "ice")
     assert not [reason for reason in a.stat()["drops"] if "checksum" in reason]
 
 

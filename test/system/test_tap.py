@@ -13,7 +13,7 @@ import pytest
 
 from harness import program, wait_until
 from harness.network import Link
-from test_nics import FOUR_ENGINES, answers_ping
+from test_nics import CPUS, FOUR_ENGINES, answers_ping
 from test_tcp import MIB, accept, check_both_ways, connect, framed, listen, read
 
 
@@ -98,7 +98,8 @@ def test_the_ethdev_gets_frames_as_on_a_wire(lab):
     """Linux -- tap0 -- net_umsg0 -- testpmd -- veth -- a kernel that checks every sum"""
     linux, far = lab.host(), lab.host()
     linux.connect(far)
-    testpmd = lab.testpmd("--lcores", "(0,1)@0", "--vdev", "net_umsg0,name=a,dev=tap:tap0,ip=10.0.0.1/24",
+    testpmd = lab.testpmd("--lcores", f"(0,1)@{CPUS[0]}",
+                          "--vdev", "net_umsg0,name=a,dev=tap:tap0,ip=10.0.0.1/24",
                           "--vdev", "net_af_packet0,iface=eth0", "--", "--total-num-mbufs=8192",
                           host=linux)
     testpmd.expect("Press enter")
