@@ -23,6 +23,7 @@ static const char usage[] =
 	"  --route NET/N,via=IP the router to one network, or with no via, the link; repeats\n"
 	"  --mtu N              576 to 9216 (an interface's own, else 1500)\n"
 	"  --vlan N             tag and expect frames of this VLAN\n"
+	"  --dscp N|off         the class of short messages and acknowledgements (18)\n"
 	"  --lcores LIST        one engine pinned to each CPU, as in 2,4-6 (one, unpinned)\n"
 	"  --poll               keep polling when idle\n"
 	"  --pinned-memory MIB  memory that the port may send from in place; 0: none (4096)\n"
@@ -55,6 +56,7 @@ static const struct option long_options[] = {
 	{"route", required_argument, NULL, ROUTE},
 	{"mtu", required_argument, NULL, SETTING},
 	{"vlan", required_argument, NULL, SETTING},
+	{"dscp", required_argument, NULL, SETTING},
 	{"poll", no_argument, NULL, SETTING},
 	{"pinned-memory", required_argument, NULL, SETTING},
 	{"user-memory", required_argument, NULL, SETTING},

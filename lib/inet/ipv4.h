@@ -13,6 +13,7 @@
 #include "proto/socket.h"
 
 #define IPV4_ECN_CAPABLE 0x02
+#define IPV4_DSCP_SHIFT 2
 #define IPV4_TTL 64
 
 static inline struct frame_queue *

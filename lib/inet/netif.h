@@ -41,6 +41,7 @@ struct netif_conf {
 	rte_be32_t gateway;               /* 0: none */
 	const struct route_table *routes; /* besides the subnet and the gateway; copied, or NULL */
 	uint8_t prefix_len;
+	uint8_t short_dscp; /* of the native protocol's short messages and acknowledgements */
 	uint16_t mtu;
 	uint16_t vlan;    /* 0: untagged */
 	uint16_t index;   /* of this engine; engine 0 answers ARP */
@@ -61,6 +62,8 @@ struct netif {
 	uint64_t due;         /* when netif_tick() is next needed */
 	uint32_t route_epoch; /* never 0; changes when any cached route may be wrong */
 	host_id last_host;    /* of the latest packet */
+	/* Short messages are arriving among bulk: till then, give a step few frames. */
+	uint64_t small_bursts_until;
 	struct table hosts;
 	uint32_t hosts_named; /* ever */
 	/* The port is to let go of its sent frames, as wanted since then. Its driver clears this.

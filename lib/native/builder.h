@@ -62,17 +62,18 @@ sum_so_far(struct builder *frame)
 }
 
 static inline void
-end_frame(struct native *native, struct builder *frame, const struct route *route, uint8_t flags)
+end_frame(struct native *native, struct builder *frame, const struct route *route, uint8_t flags,
+	  uint8_t dscp)
 {
 	uint16_t len = frame_len(frame);
+	uint8_t tos = dscp << IPV4_DSCP_SHIFT | ((flags & WIRE_F_DATA) != 0 ? IPV4_ECN_CAPABLE : 0);
 
 	if (!route->offload && frame->summed != frame->at)
 		sum_so_far(frame);
 	frame->common->flags = flags;
 	frame->common->udp.dgram_len = rte_cpu_to_be_16(len);
 	frame->sum += rte_cpu_to_be_16(len) + rte_cpu_to_be_16(flags);
-	ipv4_output(native->netif, route, frame->mbuf, IPPROTO_UDP,
-		    (flags & WIRE_F_DATA) != 0 ? IPV4_ECN_CAPABLE : 0, len, frame->sum);
+	ipv4_output(native->netif, route, frame->mbuf, IPPROTO_UDP, tos, len, frame->sum);
 	native->count.frames_sent++;
 }
 

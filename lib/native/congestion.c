@@ -23,6 +23,7 @@
  */
 #define QUEUE_SHARED (3 * MICROSECOND)
 #define QUEUE_ALONE (20 * MICROSECOND)
+#define QUEUE_IN_HASTE (5 * MICROSECOND)
 
 /*
  * Delay alone does not push a window below a part of the grant. A queue is steady, while delay that
@@ -71,12 +72,13 @@ congestion_sample(struct congestion *congestion, uint64_t rtt)
 }
 
 static bool
-is_delayed(const struct congestion *congestion, uint64_t grant)
+is_delayed(const struct congestion *congestion, uint64_t grant, bool haste)
 {
 	uint64_t base = congestion->min_rtt;
 	uint64_t target = base < SHORT_PATH ? SHORT_PATH : base + base / 8 + QUEUE_SHARED;
+	uint64_t queue = haste ? QUEUE_IN_HASTE : QUEUE_ALONE;
 
-	return congestion->round.min_rtt > target + QUEUE_ALONE * grant / GRANT_BUDGET;
+	return congestion->round.min_rtt > target + queue * grant / GRANT_BUDGET;
 }
 
 static uint64_t
@@ -142,16 +144,23 @@ must_dip(struct congestion *congestion)
 }
 
 void
-congestion_end_round(struct congestion *congestion, uint32_t stamp, uint32_t grant)
+congestion_end_round(struct congestion *congestion, uint32_t stamp, uint32_t grant,
+		     struct company company)
 {
+	/* Floors that each peer had to itself would add up, in the port's transmit ring. */
+	uint32_t share =
+		company.senders == 1 || congestion->unswitched ? grant : grant / company.senders;
 	uint32_t most =
-		congestion->round.min_rtt_before == 0 ? grant / JUMPY_FLOOR_PER_GRANT : grant;
+		congestion->round.min_rtt_before == 0 ? share / JUMPY_FLOOR_PER_GRANT : grant;
 	uint64_t window = answer_damage(congestion, RTE_MIN(congestion->window, most));
-	uint64_t floor = delay_floor(congestion, grant);
+	uint64_t floor = delay_floor(congestion, share);
 	/* Rounding to frames at random keeps small windows from all stepping up together. */
 	uint32_t noise = (stamp * 0x9e3779b1u >> 16) % FRAME_BYTES_MIN;
 
-	if (is_delayed(congestion, grant) && window >= floor) {
+	/* The grant then bounds the queue, and a window under it would only leave the wire idle. */
+	if (company.haste && congestion->unswitched)
+		floor = RTE_MAX(floor, (uint64_t)RTE_MIN(grant, WINDOW_INITIAL));
+	if (is_delayed(congestion, grant, company.haste) && window >= floor) {
 		window = answer_delay(congestion, window, floor);
 		congestion->slow_start = false;
 	} else {

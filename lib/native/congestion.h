@@ -36,11 +36,18 @@ struct congestion {
 	} round;
 };
 
+/* What else goes through the sender's port. */
+struct company {
+	uint32_t senders; /* of bulk, this one included */
+	bool haste;       /* short messages */
+};
+
 void congestion_init(struct congestion *congestion, uint32_t stamp, uint32_t known_rtt);
 void congestion_sample(struct congestion *congestion, uint64_t rtt);
 
 /* A frame sent in this round has been acknowledged. `grant` shows our share of the receiver. */
-void congestion_end_round(struct congestion *congestion, uint32_t stamp, uint32_t grant);
+void congestion_end_round(struct congestion *congestion, uint32_t stamp, uint32_t grant,
+			  struct company company);
 
 /*
  * With a small window frames are cut, so that many senders on a jumbo MTU queue no more, and one

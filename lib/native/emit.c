@@ -5,21 +5,39 @@
 
 #include "native/builder.h"
 #include "native/bulk.h"
+#include "native/haste.h"
 #include "native/sender.h"
 
 #define BURSTS_A_WINDOW 4
 #define GRANT_MIN 2048u
 /* A message up to this long waits for the next frame rather than be split. */
 #define UNSPLIT_MAX 256u
+/* A stream with more than this unconfirmed leaves the class of short messages. */
+#define SHORT_CLASS_MAX (4u << 10)
 
 static inline uint32_t
-grant_for(const struct native *native, const struct receiver *rx)
+grant_for(const struct native *native, const struct flow *flow)
 {
-	uint32_t senders = native->bulk_flows + !rx->bulk;
+	uint32_t senders = native->bulk_flows + !flow->rx.bulk;
+	uint32_t budget = haste_limits_grant(native, flow) ? HASTE_GRANT_BUDGET : GRANT_BUDGET;
 
-	if (unlikely(rx->stalled))
+	if (unlikely(flow->rx.stalled))
 		return 0;
-	return senders == 1 ? GRANT_BUDGET : RTE_MAX(GRANT_BUDGET / senders, GRANT_MIN);
+	return senders == 1 ? budget : RTE_MAX(budget / senders, GRANT_MIN);
+}
+
+/*
+ * A frame that overtook others of its pair would have them taken for lost, or their
+ * acknowledgements for stale. So a pair returns to the short class only with nothing under way.
+ */
+static inline uint8_t
+dscp_for(const struct native *native, struct flow *flow)
+{
+	struct sender *tx = &flow->tx;
+
+	tx->in_bulk_class = (tx->in_bulk_class && tx->first != NULL) ||
+			    (tx->head != NULL && tx->end - flow->pair->confirmed > SHORT_CLASS_MAX);
+	return tx->in_bulk_class ? 0 : native->netif->conf.short_dscp;
 }
 
 static unsigned int
@@ -51,7 +69,7 @@ append_ack(struct native *native, struct flow *flow, struct builder *frame)
 		.delivered = rte_cpu_to_be_64(flow->pair->delivered),
 		.echo = rte_cpu_to_be_32(rx->echo),
 		.delay = rte_cpu_to_be_16(RTE_MIN(delay, (uint64_t)UINT16_MAX)),
-		.grant = rte_cpu_to_be_16(grant_for(native, rx) / WIRE_GRANT_UNIT),
+		.grant = rte_cpu_to_be_16(grant_for(native, flow) / WIRE_GRANT_UNIT),
 		.marks = rx->marks,
 	};
 	if (unlikely(rx->held.first != NULL))
@@ -260,6 +278,7 @@ emit_new(struct native *native, struct flow *flow)
 	struct receiver *rx = &flow->rx;
 	uint64_t now = native->netif->now;
 	uint8_t flags = boundary_flag(tx->cursor, tx->next);
+	uint8_t dscp = dscp_for(native, flow);
 	struct builder frame;
 
 	if (!begin_frame(native, &frame, &flow->route, flow->port, flow->peer.port))
@@ -280,7 +299,7 @@ emit_new(struct native *native, struct flow *flow)
 	sender_add_segment(tx, segment);
 	if (tx->cursor != NULL)
 		flags |= may_send(tx) ? WIRE_F_MORE : WIRE_F_MORE | WIRE_F_URGENT;
-	end_frame(native, &frame, &flow->route, flags);
+	end_frame(native, &frame, &flow->route, flags, dscp);
 	/* The receiver would end each stream that had it, for ever. */
 	if (unlikely(frame.spoiled))
 		sender_abort(native, flow, -EBADMSG);
@@ -306,7 +325,7 @@ emit_repair(struct native *native, struct flow *flow, struct segment *segment)
 		flags |= append_data_header(native, flow, &frame, seq);
 		done += append_stream(&frame, &cursor, seq,
 				      RTE_MIN(segment->len - done, frame_room(flow, &frame)), now);
-		end_frame(native, &frame, &flow->route, flags);
+		end_frame(native, &frame, &flow->route, flags, dscp_for(native, flow));
 	}
 	segment_set_state(tx, segment, SEGMENT_FLYING);
 	segment->stamp = wire_stamp(now);
@@ -337,7 +356,7 @@ emit_bare(struct native *native, struct flow *flow)
 		tx->probe = false;
 		native->count.probes++;
 	}
-	end_frame(native, &frame, &flow->route, flags);
+	end_frame(native, &frame, &flow->route, flags, dscp_for(native, flow));
 	return true;
 }
 
@@ -361,6 +380,12 @@ find_route(struct native *native, struct flow *flow)
 		work_move(&flow->work, NULL);
 	}
 	return false;
+}
+
+bool
+emit_find_route(struct native *native, struct flow *flow)
+{
+	return likely(route_fresh(native->netif, &flow->route)) || find_route(native, flow);
 }
 
 static bool
@@ -389,7 +414,7 @@ emit_frames(struct native *native, struct flow *flow, unsigned int budget)
 	uint64_t burst_end = tx->next + tx->congestion.window / BURSTS_A_WINDOW;
 	unsigned int left = budget;
 
-	if (unlikely(!route_fresh(native->netif, &flow->route)) && !find_route(native, flow))
+	if (!emit_find_route(native, flow))
 		return 0;
 
 	bool finished = likely(tx->lost == 0) || emit_repairs(native, flow, &left);

@@ -5,6 +5,10 @@
 
 #include "native/state.h"
 
+/* Returns false if a flow that is in no queue must wait for a route, or has failed for lack of one.
+ */
+bool emit_find_route(struct native *native, struct flow *flow);
+
 /* Sends about `budget` frames for a flow that is in no queue. Returns how many. */
 unsigned int emit_frames(struct native *native, struct flow *flow, unsigned int budget);
 

@@ -54,6 +54,7 @@ flow_deactivate(struct native *native, struct flow *flow)
 	receiver_set_bulk(native, &flow->rx, false);
 	timer_stop(&native->timers, &flow->timer);
 	work_move(&flow->work, NULL);
+	backlog_leave(&flow->place);
 	TAILQ_REMOVE(&native->active, flow, active_link);
 	native->flows_of_port[flow->port]--;
 	slab_give(&native->flows, flow);

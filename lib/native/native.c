@@ -3,7 +3,6 @@
 #include <assert.h>
 
 #include "native/admission.h"
-#include "native/emit.h"
 #include "native/flow.h"
 #include "native/notice.h"
 #include "native/pairs.h"
@@ -11,16 +10,13 @@
 #include "native/repair.h"
 #include "native/restart.h"
 #include "native/sender.h"
+#include "native/turns.h"
 
 #define DEFAULT_PAIRS (1u << 18)
 #define DEFAULT_FLOWS (1u << 16)
 #define SHARED_SEGMENTS_PER_FLOW 4
 #define SHARED_SEGMENTS_MIN 4096u
-/* Frames in one step, and for one flow at a time: short messages never wait behind more. */
-#define STEP_BURST 32u
-#define FLOW_BURST 8u
 #define POSTPONE_MAX (2 * MICROSECOND)
-#define FULL_PORT_RETRY (10 * MICROSECOND)
 
 static_assert(offsetof(struct wire_common, port) == NATIVE_DST_PORT_OFFSET, "steering reads it");
 
@@ -54,6 +50,8 @@ native_create(struct netif *netif, const struct proto_limits *limits)
 	native->cookie_key[0] = netif_random(netif);
 	native->cookie_key[1] = netif_random(netif);
 	TAILQ_INIT(&native->active);
+	backlog_init(&native->to_wire.backlog);
+	backlog_init(&native->to_loop.backlog);
 	native->forgotten_until = netif->now;
 	native->sweep_due = NEVER;
 	if (table_init(&native->pairs, pairs, sizeof(struct pair), netif_random(netif)) &&
@@ -299,8 +297,6 @@ native_output(struct proto *proto, bool idle)
 {
 	struct native *native = native_of(proto);
 	uint64_t now = native->netif->now;
-	unsigned int budget = STEP_BURST;
-	unsigned int fruitless = 0;
 
 	if (native->postponed.flow != NULL &&
 	    (idle || now - native->postponed.arrived >= POSTPONE_MAX ||
@@ -314,23 +310,13 @@ native_output(struct proto *proto, bool idle)
 	}
 	if (unlikely(now >= native->sweep_due))
 		pairs_sweep(native);
-	while (budget > 0 && fruitless < STEP_BURST && !TAILQ_EMPTY(&proto->ready)) {
-		struct flow *flow = container_of(TAILQ_FIRST(&proto->ready), struct flow, work);
 
-		work_move(&flow->work, NULL);
+	uint64_t due = turns_give(native);
 
-		unsigned int sent = emit_frames(
-			native, flow,
-			TAILQ_EMPTY(&proto->ready) ? budget : RTE_MIN(budget, FLOW_BURST));
-
-		budget -= sent;
-		fruitless += sent == 0 && flow->work.list == &proto->ready;
-	}
-	proto->due = RTE_MIN(timers_next(&native->timers), native->sweep_due);
+	due = RTE_MIN(due, native->sweep_due);
+	proto->due = RTE_MIN(timers_next(&native->timers), due);
 	if (native->postponed.flow != NULL)
 		proto->due = RTE_MIN(proto->due, now + 1);
-	if (!TAILQ_EMPTY(&proto->ready))
-		proto->due = RTE_MIN(proto->due, budget < STEP_BURST ? now : now + FULL_PORT_RETRY);
 }
 
 static const char *

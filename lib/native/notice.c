@@ -15,7 +15,7 @@ notice_send(struct native *native, uint16_t port, struct peer to, const struct w
 	    !begin_frame(native, &frame, &route, port, to.port))
 		return;
 	*(struct wire_notice *)append(&frame, sizeof(*notice)) = *notice;
-	end_frame(native, &frame, &route, WIRE_F_NOTICE);
+	end_frame(native, &frame, &route, WIRE_F_NOTICE, 0);
 }
 
 rte_be64_t

@@ -45,6 +45,7 @@ struct sender {
 	uint64_t heard_at;
 	uint64_t probe_due, loss_due;
 	uint64_t repairs;
+	uint64_t counted_period; /* in native.bulk_senders */
 	uint64_t asked_again_at;
 	rte_be64_t cookie;
 	uint8_t backoff;
@@ -53,6 +54,7 @@ struct sender {
 	bool open;
 	bool has_echo;
 	bool probe;
+	bool in_bulk_class;
 	bool resent; /* the receiver ended the stream before this one */
 	struct congestion congestion;
 };

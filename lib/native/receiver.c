@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "native/receiver.h"
 
+#include "native/haste.h"
 #include "native/notice.h"
 #include "proto/delivery.h"
 
@@ -343,6 +344,10 @@ note_frame(struct native *native, struct flow *flow, const struct wire_frame *fr
 	rx->marks += marked && rx->marks < UINT8_MAX;
 	rx->unacknowledged += frame->len;
 	receiver_set_bulk(native, rx, (frame->common->flags & WIRE_F_MORE) != 0 && !rx->stalled);
+	if (rx->bulk || frame->len > SHORT_MAX)
+		haste_note_bulk(native, flow);
+	else if (frame->len > 0)
+		haste_note_short(native, flow);
 }
 
 static inline void

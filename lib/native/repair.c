@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "native/repair.h"
 
+#include "native/haste.h"
 #include "native/sender.h"
 
 #define REORDER_WINDOW_MAX (10 * MILLISECOND)
@@ -8,6 +9,7 @@
 /* On a long path, that many would take longer than the timeout. */
 #define LOSSES_WHEN_HURRIED 2
 #define GUESSED_MTU_KEPT (60 * SECOND)
+#define SENDERS_PERIOD_SHIFT 22 /* 4 ms */
 
 /* The largest common MTU that the segment's frame is over, or 0. */
 static uint16_t
@@ -158,6 +160,35 @@ take_echo(struct sender *tx, const struct wire_ack *ack, uint32_t now_stamp)
 	tx->has_echo = true;
 }
 
+/* Counts the flows whose bulk is moving, this one included. Silent and stalled ones drop out. */
+static uint32_t
+count_bulk_senders(struct native *native, struct sender *tx)
+{
+	__typeof__(native->bulk_senders) *senders = &native->bulk_senders;
+	uint64_t period = (native->netif->now >> SENDERS_PERIOD_SHIFT) + 1;
+
+	if (senders->period != period) {
+		senders->count_before = senders->period + 1 == period ? senders->count : 0;
+		senders->count = 0;
+		senders->period = period;
+	}
+	senders->count += tx->counted_period != period;
+	tx->counted_period = period;
+	return RTE_MAX(senders->count, senders->count_before);
+}
+
+static inline void
+end_round(struct native *native, struct flow *flow)
+{
+	struct sender *tx = &flow->tx;
+	const struct company company = {
+		.senders = tx->cursor != NULL ? count_bulk_senders(native, tx) : 1,
+		.haste = haste_limits(native, flow),
+	};
+
+	congestion_end_round(&tx->congestion, wire_stamp(native->netif->now), tx->grant, company);
+}
+
 void
 repair_take_ack(struct native *native, struct flow *flow, const struct wire_ack *ack,
 		uint64_t arrived)
@@ -200,7 +231,7 @@ repair_take_ack(struct native *native, struct flow *flow, const struct wire_ack 
 	if (unlikely(tx->grant == 0))
 		sender_rewind(native, flow);
 	else if (wire_elapsed(tx->congestion.round.stamp, tx->echo) >= 0)
-		congestion_end_round(&tx->congestion, wire_stamp(now), tx->grant);
+		end_round(native, flow);
 	/* A path that passes probes and never the data is as good as silent. */
 	if (progress || tx->first == NULL || !tx->first->repaired ||
 	    tx->first->state == SEGMENT_HELD) {

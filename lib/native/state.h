@@ -6,7 +6,8 @@
  *   send  -> sender.c -> emit.c, bulk.c -> frames     acknowledgement -> repair.c -> sender.c
  *   frame -> admission.c -> receiver.c -> socket      notice -> restart.c -> sender.c
  *
- * native.c takes the engine's calls, flow.c runs the timers, and pairs.c keeps the records.
+ * native.c takes the engine's calls, turns.c says which flow sends next, flow.c runs the timers,
+ * and pairs.c keeps the records.
  */
 #ifndef UMSG_NATIVE_STATE_H
 #define UMSG_NATIVE_STATE_H
@@ -15,6 +16,7 @@
 
 #include "inet/hosts.h"
 #include "inet/ipv4.h"
+#include "native/backlog.h"
 #include "native/counters.h"
 #include "native/incoming.h"
 #include "native/outgoing.h"
@@ -53,6 +55,16 @@ struct flow {
 	struct sender tx;
 	struct receiver rx;
 	struct held_share held_share;
+	uint64_t bulk_until; /* it has lately carried bulk, either way */
+	struct place place;
+};
+
+/* The bulk that waits for one of the netif's queues. */
+struct outlet {
+	const struct rte_mbuf *marker; /* the last burst's first, while it may be queued */
+	unsigned int marker_depth;     /* how far back it was last seen */
+	unsigned int passed;           /* steps in a row that had no time or room for bulk */
+	struct backlog backlog;
 };
 
 struct native {
@@ -71,6 +83,17 @@ struct native {
 	struct slab flows, segments;
 	uint64_t held_blocks;
 	uint32_t bulk_flows;
+	/* The latest short message. Its flow may be gone, and is only compared. */
+	struct {
+		const struct flow *flow;
+		uint64_t noted_at;
+	} haste;
+	/* How many flows have had bulk confirmed in this period, and in the one before. */
+	struct {
+		uint64_t period; /* never 0 once counted */
+		uint32_t count, count_before;
+	} bulk_senders;
+	struct outlet to_wire, to_loop;
 	uint64_t cookie_key[2];
 	uint64_t forgotten_until; /* no stream used since then has been forgotten */
 	uint64_t sweep_due;

@@ -25,11 +25,13 @@ struct setup {
 	bool trunk;      /* each sender has its own receiver, and they share the trunk */
 	uint32_t buffer; /* of the shared link, if not the default */
 	uint64_t delay;  /* of the trunk, if not the default */
+	uint32_t gbps;   /* of the sender's link, if not the default */
 	double loss;
 	double pause_chance;
 	double least_goodput; /* percent */
 	double least_fairness;
 	double worst_latency; /* times the idle figure */
+	double deepest_ring;  /* microseconds */
 };
 
 static bool all_met;
@@ -193,6 +195,56 @@ measure_one_flow(const struct setup *setup)
 	flow->endless = false;
 }
 
+/* One node sends bulk to each receiver, and from another endpoint short messages to the first. */
+static void
+measure_one_port(const struct setup *setup)
+{
+	const uint64_t duration = 10 * MILLISECOND;
+	const struct app_conf other = {.port = PORT + 1};
+	struct app *sender = add_host(setup, setup->delay != 0);
+	struct link *ring = &sender->node->uplink;
+	struct message *idle[PROBES], *loaded[PROBES];
+	struct flow *flows[SENDERS_MAX];
+	struct node *first = NULL;
+
+	network.trunks[0].delay = network.trunks[1].delay = setup->delay;
+	ring->gbps = setup->gbps ?: ring->gbps;
+	for (unsigned int i = 0; i < setup->senders; i++) {
+		struct node *receiver = add_host(setup, 0)->node;
+
+		first = first ?: receiver;
+		flows[i] = ledger_flow(sender, receiver, PORT);
+	}
+	app_open(first, &other);
+
+	struct flow *prober = ledger_flow(app_open(sender->node, &other), first, other.port);
+
+	sim_run(3 * SECOND);
+	app_send(prober, PROBE_LEN, NULL);
+	sim_settle();
+	probe(prober, duration, idle);
+	for (unsigned int i = 0; i < setup->senders; i++)
+		start_bulk(flows[i], setup->len, 4 * setup->len);
+	sim_run(2 * duration);
+	sender->node->bytes_arrived = 0;
+	ring->deepest = 0;
+	probe(prober, duration, loaded);
+
+	double share = percent_of_link((double)sender->node->bytes_arrived, duration);
+
+	report("goodput, % of the link", share * default_link.gbps / ring->gbps,
+	       setup->least_goodput, INFINITY);
+	report("most in the transmit ring, us",
+	       (double)ring->deepest * CHAR_BIT / ring->gbps / MICROSECOND, 0,
+	       setup->deepest_ring ?: INFINITY);
+	for (unsigned int i = 0; i < setup->senders; i++)
+		flows[i]->endless = false;
+	sim_settle();
+	report("p99 of 32 B when idle, us", p99_us(idle), 0, INFINITY);
+	report("p99 of 32 B, times the idle figure", p99_us(loaded) / p99_us(idle), 0,
+	       setup->worst_latency ?: INFINITY);
+}
+
 /* All go through the receivers in the same order, so each in turn meets an incast. */
 static void
 measure_all_to_all(const struct setup *setup)
@@ -273,6 +325,7 @@ measure_idle_peers(const struct setup *setup)
 	.measure = measure_sharing, .trunk = true, .len = MIB, .least_goodput = 90,                \
 	.least_fairness = 0.9
 #define ONE_FLOW .measure = measure_one_flow, .len = MIB
+#define ONE_PORT .measure = measure_one_port, .least_goodput = 90
 #define STAGGERED .stagger = (200 * MICROSECOND)
 
 static const struct setup setups[] = {
@@ -300,6 +353,11 @@ static const struct setup setups[] = {
 	 .least_goodput = 90},
 	{"one flow, engines that pause", ONE_FLOW, .mtu = 1500, .pause_chance = 0.002,
 	 .least_goodput = 75},
+	{"one port, one peer", ONE_PORT, .senders = 1, .len = MIB, .worst_latency = 10},
+	{"one port, 50 us round trip", ONE_PORT, .senders = 1, .len = MIB,
+	 .delay = 23 * MICROSECOND, .worst_latency = 2},
+	{"one port, 32 peers, 10 Gb/s", ONE_PORT, .senders = 32, .len = 64 * KIB, .gbps = 10,
+	 .deepest_ring = 250},
 	{"all to all, 256 nodes, 4 KiB", measure_all_to_all, .senders = 256, .len = 4 * KIB},
 	{"all to all, 256 nodes, 64 KiB", measure_all_to_all, .senders = 256, .len = 64 * KIB,
 	 .slow = true},

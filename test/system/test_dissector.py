@@ -85,6 +85,22 @@ def test_live_traffic_is_decoded(lab):
     assert not any(row[3] or row[4] for row in rows)
 
 
+@pytest.mark.parametrize("options, short", [((), "18"), (("--dscp", 46), "46"),
+                                            (("--dscp", "Off"), "0")])
+def test_short_messages_and_acknowledgements_have_their_class(lab, options, short):
+    path = lab.folder / "run.pcap"
+    a, b, link = lab.faulty_nodes(*options, pcap=path)
+    sender, receiver = a.open("7001"), b.open("7000")
+    for size in 32, 50000, 32:
+        sender.send(receiver.address, bytes(size))
+        assert sender.flush() is None
+    link.end_capture()
+    rows = tshark(lab, path, "umsg.record.len || umsg.ack.stream", "umsg.record.len",
+                  "ip.dsfield.dscp", "ip.dsfield.ecn", "ip.checksum.status")
+    assert {tuple(row) for row in rows} == {("32", short, "2", "1"), ("50000", "0", "2", "1"),
+                                            ("", short, "0", "1")}
+
+
 def test_a_simulated_run_can_be_read(lab):
     path = lab.folder / "run.pcap"
     run = lab.run(program("umsg-sim"), "--pcap", path, "exhaustive", 0)

@@ -159,6 +159,7 @@ def test_only_lcores_pins_an_engine(lab):
     (("--dev", "x", *ADDRESS, *(f"--route=10.1.{i // 9}.{i % 9}" for i in range(257))), "over 256"),
     (("--dev", "x", *ADDRESS, "--mtu", "100"), "576 to 9216"),
     (("--dev", "x", *ADDRESS, "--vlan", "4095"), "1 to 4094"),
+    (("--dev", "x", *ADDRESS, "--dscp", "64"), "0 to 63"),
     (("--dev", "x", *ADDRESS, "--name", "../a"), "letters, digits"),
     (("--dev", "x", *ADDRESS, "--name", "a,peer=10.0.0.2"), "comma"),
     (("--dev", "x", *ADDRESS, "--lcores", "3-1"), "backwards"),

@@ -70,7 +70,7 @@ app_post(uint32_t len, struct rte_umsg_op op)
 	struct rte_umsg_addr to;
 
 	ck_assert_int_eq(rte_umsg_addr_parse("10.0.0.2:" RTE_STR(PEER_PORT), &to), 0);
-	op.to = &to;
+	op.to = op.to ?: &to;
 	op.iov = &piece;
 	op.iovcnt = 1;
 	ck_assert_int_eq(rte_umsg_post(app.ep, &op, 1), 1);

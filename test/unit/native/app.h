@@ -29,7 +29,7 @@ void app_free(void);
 /* Lets the engine act on what the library has been told. */
 void app_kick(void);
 
-/* Posts a message to the peer. `op` needs only its token, if it has one. */
+/* Posts a message to the peer. `op` needs only its token or another address, if it has one. */
 void app_post(uint32_t len, struct rte_umsg_op op);
 /* Posts a plain one and lets it go. */
 void app_send(uint32_t len);

@@ -23,6 +23,7 @@ static struct rte_mempool *pool;
 
 struct engine *engine;
 uint64_t now;
+uint64_t port_room;
 
 static struct rte_mbuf *
 frame_from_peer(uint16_t type, const void *payload, uint32_t len)
@@ -50,14 +51,15 @@ arp_from_peer(uint16_t opcode)
 	return frame_from_peer(RTE_ETHER_TYPE_ARP, &arp, sizeof(arp));
 }
 
-/* Empties the port. Returns whether the engine has asked for the peer's MAC. */
+/* Has the port take what it can. Returns whether the engine has asked for the peer's MAC. */
 static bool
 transmit(void)
 {
 	struct frame_queue *wire = &engine_netif(engine)->wire;
+	unsigned int taken = RTE_MIN(wire->count, port_room);
 	bool asked = false;
 
-	for (unsigned int i = 0; i < wire->count; i++) {
+	for (unsigned int i = 0; i < taken; i++) {
 		const struct rte_ether_hdr *ether = rte_pktmbuf_mtod(wire->frames[i], void *);
 		const struct rte_arp_hdr *arp = (const void *)(ether + 1);
 
@@ -74,8 +76,10 @@ transmit(void)
 		memcpy(kept->packet.bytes, ether + 1, kept->packet.len);
 		STAILQ_INSERT_TAIL(&output, kept, link);
 	}
-	rte_pktmbuf_free_bulk(wire->frames, wire->count);
-	wire->count = 0;
+	rte_pktmbuf_free_bulk(wire->frames, taken);
+	port_room -= taken;
+	wire->count -= taken;
+	memmove(wire->frames, wire->frames + taken, wire->count * sizeof(wire->frames[0]));
 	return asked;
 }
 
@@ -107,12 +111,15 @@ node_start(const struct node_conf *conf, const struct engine_hooks *hooks)
 			  .mac = self_mac,
 			  .ip = SELF_IP,
 			  .prefix_len = 24,
+			  .short_dscp = conf->dscp,
+			  .back_to_back = conf->back_to_back,
 			  .mtu = conf->mtu ?: RTE_ETHER_MTU},
 		.limits = {conf->limits.peers != 0 ? conf->limits : few, few, few},
 		.hooks = *hooks,
 	};
 
 	now = START;
+	port_room = UINT64_MAX;
 	engine = engine_create(&options, now);
 	ck_assert_ptr_nonnull(engine);
 	step(arp_from_peer(RTE_ARP_OP_REQUEST));

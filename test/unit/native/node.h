@@ -23,11 +23,15 @@ struct datagram {
 /* 0 is each field's default. */
 struct node_conf {
 	uint16_t mtu;
+	uint8_t dscp;
+	bool back_to_back;
 	struct proto_limits limits;
 };
 
 extern struct engine *engine;
 extern uint64_t now;
+/* Frames that the port will yet take. It starts with no limit. */
+extern uint64_t port_room;
 
 void node_start(const struct node_conf *conf, const struct engine_hooks *hooks);
 /* Fails the test if an mbuf has not come back. */

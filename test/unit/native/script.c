@@ -233,7 +233,7 @@ read_data(FILE *out, const struct wire_frame *frame, const struct datagram *pack
 	uint64_t seq = rte_be_to_cpu_64(frame->data->seq);
 	unsigned int flags = frame->common->flags & ~(WIRE_F_ACK | WIRE_F_DATA);
 
-	ck_assert_uint_eq(packet->ip.type_of_service, ECN_CAPABLE);
+	ck_assert_uint_eq(packet->ip.type_of_service & RTE_IPV4_HDR_ECN_MASK, ECN_CAPABLE);
 	if (seen.stream != rte_be_to_cpu_64(frame->data->stream))
 		seen.end = 0;
 	seen.stream = rte_be_to_cpu_64(frame->data->stream);
@@ -301,10 +301,12 @@ sent(void)
 
 	FILE *out = fmemopen(text, sizeof(text) - 1, "w");
 
+	seen.classes = 0;
 	for (seen.frames = seen.longest = seen.bytes = 0; node_output(&packet); seen.frames++) {
 		struct wire_frame frame = parse(&packet);
 		uint16_t port = rte_be_to_cpu_16(frame.common->port);
 
+		seen.classes |= UINT64_C(1) << (packet.ip.type_of_service >> 2);
 		seen.longest = RTE_MAX(seen.longest, packet.len);
 		fputs(seen.frames > 0 ? ", " : "", out);
 		if (port != peer.port)

@@ -50,6 +50,7 @@ extern struct player {
 extern struct seen {
 	unsigned int frames; /* in the last call */
 	uint32_t longest;    /* packet of those */
+	uint64_t classes;    /* a bit for each DSCP in those */
 	uint64_t bytes;      /* of the stream in those */
 	uint64_t stream, end, cookie, age;
 	uint32_t stamp;

@@ -9,6 +9,7 @@
 #include <bsd/string.h>
 
 #define TABLE_MAX (1u << 24)
+#define DSCP_AF21 18 /* low-latency data: RFC 4594, 4.7 */
 
 struct key {
 	const char *name;
@@ -34,6 +35,15 @@ parse_number(const struct key *key, char *value, struct settings *settings, stru
 	if (wrong != NULL)
 		return FAULT(fault, -EINVAL, "%s '%s' is %s: give a number from %u to %u",
 			     key->name, value, wrong, key->min, key->max);
+	return 0;
+}
+
+static int
+parse_dscp(const struct key *key, char *value, struct settings *settings, struct fault *fault)
+{
+	if (strcasecmp(value, "off") != 0)
+		return parse_number(key, value, settings, fault);
+	settings->dscp = 0;
 	return 0;
 }
 
@@ -181,6 +191,7 @@ static const struct key keys[] = {
 	KEY(peer, parse_host, 0, 0),
 	KEY(mtu, parse_number, PORT_MTU_MIN, PORT_MTU_MAX),
 	KEY(vlan, parse_number, 1, 4094),
+	KEY(dscp, parse_dscp, 0, 63),
 	KEY(engines, parse_number, 1, ENGINES_MAX),
 	KEY(poll, parse_number, 0, 1),
 	KEY(user_memory, parse_number, 2, TABLE_MAX),
@@ -313,6 +324,7 @@ settings_parse(struct settings *settings, const char *devargs, struct fault *fau
 
 	*settings = (struct settings){
 		.name = "default",
+		.dscp = DSCP_AF21,
 		.engines = 1,
 		.user_memory = 256 * 1024,
 		.user_endpoints = 2048,

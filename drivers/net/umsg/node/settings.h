@@ -17,6 +17,7 @@ struct settings {
 	uint32_t prefix_len;
 	uint32_t mtu; /* 0: the device's */
 	uint32_t vlan;
+	uint32_t dscp; /* of short messages */
 	uint32_t engines;
 	uint32_t poll;
 	enum tcp_offload tcp_offload;

@@ -12,6 +12,7 @@
 
 #define SHORT_FRAME 512
 #define FULL_FRAME_BURST 32
+#define SMALL_BURST 16
 #define JUMBO_BURST 8 /* vector drivers take no fewer */
 #define HAND_OVER_SIZE 1024
 #define RECEIVE_INTERVAL (20 * MICROSECOND)
@@ -179,7 +180,11 @@ static inline unsigned int
 receive_frames(struct worker *worker, struct rte_mbuf **frames)
 {
 	const struct node *node = worker->node;
-	unsigned int count = port_receive(&node->port, worker->queue, frames, worker->burst);
+	const struct netif *netif = container_of(worker->wire, struct netif, wire);
+	bool small =
+		unlikely(worker->now < netif->small_bursts_until) && worker->burst > SMALL_BURST;
+	unsigned int count = port_receive(&node->port, worker->queue, frames,
+					  small ? SMALL_BURST : worker->burst);
 
 	if (count > 0)
 		worker->burst = burst_for(frames[count - 1]);
@@ -421,6 +426,7 @@ engine_conf(struct worker *worker)
 		.netif.gateway = settings->gateway,
 		.netif.routes = &settings->routes,
 		.netif.prefix_len = settings->prefix_len,
+		.netif.short_dscp = settings->dscp,
 		.netif.mtu = port->mtu,
 		.netif.vlan = settings->vlan,
 		.netif.index = worker->index,
