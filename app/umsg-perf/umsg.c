@@ -18,7 +18,6 @@
 #define FEW_ACTIVE_DEVARGS ",tcp_active=16"
 #define IDLE_DEVARGS ",user_endpoints=2048"
 #define MAX_MESSAGE_MIN (4 * KIB)
-#define SPARE_MEMORY (2 * MIB)
 
 struct umsg_end {
 	struct end end;
@@ -48,16 +47,11 @@ must(int result, const char *action)
 static struct rte_umsg_conf
 conf_for(const struct end *end, unsigned int flags)
 {
-	/* The same working set as the baselines', where the default would be eight times that. */
-	size_t memory = end_span(end) + SPARE_MEMORY;
-
 	if (bench_has_services())
 		return (struct rte_umsg_conf){0};
 	return (struct rte_umsg_conf){
 		.flags = flags & NO_PIPELINING ? RTE_UMSG_F_NO_PIPELINING : 0,
 		.max_message = MAX(end->size, MAX_MESSAGE_MIN),
-		.send_memory = memory,
-		.recv_memory = memory,
 		.timeout_ms = options.timeout_ms,
 		.headers = flags & HEADERS_AT_ONCE      ? RTE_UMSG_HEADERS_AT_ONCE
 			   : flags & HEADERS_ON_REQUEST ? RTE_UMSG_HEADERS_ON_REQUEST
@@ -122,7 +116,8 @@ note_page_size(struct figure *figure, const char *node)
 	json_t *stat = read_stat(node);
 	json_t *endpoint = json_array_get(json_object_get(stat, "endpoints"), 0);
 
-	if (!json_is_true(json_object_get(endpoint, "hugepages")))
+	if (!json_is_true(json_object_get(endpoint, "hugepages")) ||
+	    json_is_true(json_object_get(endpoint, "on_demand")))
 		figure->channel_page_size = getpagesize();
 	else if (figure->channel_page_size == 0)
 		figure->channel_page_size = HUGEPAGE_SIZE;

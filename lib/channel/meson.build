@@ -1,3 +1,3 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sources = files('channel.c', 'control.c', 'heap.c')
+sources = files('control.c', 'heap.c', 'layout.c')
 uses = []

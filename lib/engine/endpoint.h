@@ -112,6 +112,7 @@ struct roster {
 	LIST_HEAD(, endpoint) unarmed;
 	struct endpoint *with_news;
 	unsigned int idle;
+	unsigned int doubted; /* the first of those, which the next look takes in together */
 	uint64_t next_idle_poll;
 	uint64_t next_linger_check;
 	uint64_t *expulsions;

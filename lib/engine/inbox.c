@@ -19,7 +19,7 @@ endpoint_of(struct socket *socket)
 static uint32_t
 unread_slots(struct endpoint *endpoint)
 {
-	/* Pairs with the release in leave_slot(). */
+	/* Pairs with the release in count_read(). */
 	uint32_t read = __atomic_load_n(&endpoint->channel.header->inbox_read, __ATOMIC_ACQUIRE);
 
 	if (read - endpoint->inbox_read <= endpoint->inbox_written - endpoint->inbox_read)

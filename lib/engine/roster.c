@@ -11,6 +11,7 @@
 /* A look at one of many idle endpoints misses the cache, so there are fewer beside busy ones. */
 #define IDLE_POLL_INTERVAL (MICROSECOND / 4)
 #define IDLE_POLL_INTERVAL_BUSY (2 * MICROSECOND)
+#define STORE_DELAY_MAX (20 * MICROSECOND)
 #define FEW_IDLE 32
 #define LINGER_CHECK_INTERVAL (10 * MILLISECOND)
 
@@ -196,12 +197,14 @@ poll_idle(struct roster *roster, struct endpoint *endpoint)
 bool
 roster_poll(struct roster *roster)
 {
-	struct endpoint *idle = TAILQ_FIRST(&roster->lists[ENDPOINT_IDLE]);
 	uint64_t now = roster->netif->now;
 	bool busy = false;
 
-	if (idle != NULL && now >= roster->next_idle_poll)
-		poll_idle(roster, idle);
+	if (roster->idle > 0 && now >= roster->next_idle_poll) {
+		for (unsigned int i = RTE_MAX(roster->doubted, 1u); i > 0 && roster->idle > 0; i--)
+			poll_idle(roster, TAILQ_FIRST(&roster->lists[ENDPOINT_IDLE]));
+		roster->doubted = 0;
+	}
 	for (struct endpoint *next = TAILQ_FIRST(&roster->lists[ENDPOINT_HOT]); next != NULL;) {
 		struct endpoint *endpoint = next;
 
@@ -274,6 +277,16 @@ roster_tell(struct roster *roster)
 	return any;
 }
 
+/* A run grows with no fence, so the look before a sleep can miss a store that is on its way. */
+static void
+look_again_later(struct roster *roster, struct endpoint *endpoint)
+{
+	TAILQ_REMOVE(&roster->lists[ENDPOINT_IDLE], endpoint, link);
+	TAILQ_INSERT_HEAD(&roster->lists[ENDPOINT_IDLE], endpoint, link);
+	roster->doubted = RTE_MIN(roster->doubted + 1, roster->idle);
+	roster->next_idle_poll = roster->netif->now + STORE_DELAY_MAX;
+}
+
 bool
 roster_prepare_sleep(struct roster *roster)
 {
@@ -282,12 +295,8 @@ roster_prepare_sleep(struct roster *roster)
 	while ((endpoint = LIST_FIRST(&roster->unarmed)) != NULL) {
 		LIST_REMOVE(endpoint, unarmed_link);
 		move_to(endpoint, ENDPOINT_IDLE);
-		/* A run grows with no fence, so this look can miss it. The first after the sleep
-		 * cannot. */
-		if (endpoint->listing != NULL) {
-			TAILQ_REMOVE(&roster->lists[ENDPOINT_IDLE], endpoint, link);
-			TAILQ_INSERT_HEAD(&roster->lists[ENDPOINT_IDLE], endpoint, link);
-		}
+		if (endpoint->listing != NULL)
+			look_again_later(roster, endpoint);
 		endpoint->armed = true;
 		endpoint->sleep_number += WAKE_NUMBER_STEP;
 		__atomic_store_n(&endpoint->channel.header->engine_asleep,

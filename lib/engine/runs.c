@@ -68,8 +68,9 @@ take_growth(struct endpoint *endpoint, struct growth growth)
 		return INVALID;
 	run->wake_on |= wake_on_for(growth.flags);
 	endpoint->stats.unconfirmed += more.messages;
+	/* Another send can be behind a run when two addresses have come to mean one peer. */
 	if (run->busy)
-		outcome = proto->ops->extend(proto, &run->send, more) ? DONE : INVALID;
+		outcome = proto->ops->extend(proto, &run->send, more) ? DONE : LATER;
 	else
 		outcome = send_records(endpoint, run, more);
 	if (likely(outcome == DONE))

@@ -76,16 +76,22 @@ count_copied(struct rte_umsg_ep *ep, size_t len)
 	__atomic_store_n(total, *total + len, __ATOMIC_RELAXED);
 }
 
+static inline bool
+within_share(const struct rte_umsg_ep *ep, const struct ep_peer *peer, size_t len)
+{
+	uint64_t room = heap_room(&ep->heap);
+
+	return len <= room && peer->bytes + len <= fair_share(room - len, ep->copies_size + len);
+}
+
 /* Returns a buffer for copies of a peer's messages, or HEAP_NONE. */
 static inline uint64_t
 take_copy_buffer(struct rte_umsg_ep *ep, struct ep_peer *peer, size_t len, bool may_grow)
 {
 	bool entitled =
 		peer->bytes == 0 || (ep->overflow_allowed && peer->bytes + len <= ALLOWANCE);
-	uint64_t room = heap_room(&ep->heap);
 
-	if (!entitled &&
-	    (len > room || peer->bytes + len > fair_share(room - len, ep->copies_size + len)))
+	if (!entitled && !within_share(ep, peer, len))
 		return HEAP_NONE;
 
 	uint64_t buffer = heap_alloc(&ep->heap, len);

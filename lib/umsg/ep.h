@@ -292,12 +292,18 @@ ep_read_tick(struct rte_umsg_ep *ep)
 
 /* Notices a dead node now and then, with no system call in between. Returns 0 or -EPIPE. */
 static inline int
-ep_check_health(struct rte_umsg_ep *ep)
+ep_check_health_by_tick(struct rte_umsg_ep *ep)
 {
-	ep_read_tick(ep);
 	if (ep->tick >= ep->next_health_check)
 		ep_check_health_now(ep);
 	return ep_gone(ep) ? -EPIPE : 0;
+}
+
+static inline int
+ep_check_health(struct rte_umsg_ep *ep)
+{
+	ep_read_tick(ep);
+	return ep_check_health_by_tick(ep);
 }
 
 /* The bit that stands for a call, or 0. */

@@ -4,6 +4,8 @@
 
 #include "run.h"
 
+#define LOOK_AHEAD 127
+
 /* How a message's pieces reach the engine. Neighbours that are copied become one piece. */
 struct plan {
 	unsigned int pieces;
@@ -144,11 +146,15 @@ gather(uint8_t *to, const struct rte_umsg_op *op)
 	}
 }
 
-/* How many of the operations after the first are likely to go to its peer. */
+/* How many operations after the first go to its peer, of the next few. */
 static inline uint32_t
 following(const struct rte_umsg_op *op, const struct rte_umsg_op *end)
 {
-	return op + 1 < end && op[1].to == op->to ? end - op - 1 : 0;
+	uint32_t count = 0;
+
+	while (count < LOOK_AHEAD && op + count + 1 < end && op[count + 1].to == op->to)
+		count++;
+	return count;
 }
 
 static inline int
@@ -167,10 +173,12 @@ post_one(struct rte_umsg_ep *ep, const struct rte_umsg_op *op, const struct rte_
 	if (!may_take_ops(ep, peer, 1))
 		return -EAGAIN;
 
-	struct ep_run *run = (op->token.key | (op->flags & alone)) == 0
-				     ? run_for(ep, peer, op->to, len, following(op, end))
-				     : NULL;
+	struct ep_run *run = NULL;
 
+	if ((op->token.key | (op->flags & alone)) == 0)
+		run = run_takes(peer->run, op->to, len)
+			      ? peer->run
+			      : run_if_worthwhile(ep, peer, op->to, len, following(op, end));
 	if (run != NULL) {
 		struct run_writer writer = run_writer(run);
 
@@ -218,7 +226,7 @@ post_plain(struct rte_umsg_ep *ep, const struct rte_umsg_op *op, const struct rt
 		const struct rte_umsg_addr *const to = op->to;
 		struct ep_peer *const peer = peers_get(&ep->peers, ep_peer_key(ep, to));
 		struct ep_run *const run = peer->run;
-		uint32_t allowed = 1 + following(op, end);
+		uint32_t allowed = op + 1 < end && op[1].to == to ? end - op : 1;
 
 		while (allowed > 0 && !may_take_ops(ep, peer, allowed))
 			allowed /= 2;

@@ -20,13 +20,14 @@
 struct run_writer {
 	uint8_t *at;
 	struct run_note *notes;
-	uint64_t flags;
+	uint32_t flags;
+	uint32_t copied; /* as channel_header.copied_bytes counts */
 };
 
 static inline struct run_writer
 run_writer(const struct ep_run *run)
 {
-	return (struct run_writer){run->at, run->notes, 0};
+	return (struct run_writer){run->at, run->notes, 0, 0};
 }
 
 static inline bool
@@ -44,16 +45,13 @@ run_takes(const struct ep_run *run, const struct rte_umsg_addr *to, size_t len)
 }
 
 /*
- * Gives a run with room for a message that has an operation to take, or NULL if it is to go alone.
+ * Opens a run for a message that has an operation to take, or gives NULL if it is to go alone.
  * `following` more are known to come after it.
  */
 static inline struct ep_run *
-run_for(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_addr *to, size_t len,
-	uint32_t following)
+run_if_worthwhile(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_addr *to,
+		  size_t len, uint32_t following)
 {
-	if (run_takes(peer->run, to, len))
-		return peer->run;
-
 	/* A run is as large as its forerunners suggest, so that little memory stands empty. */
 	uint32_t in_a_row =
 		peer->short_ones + (peer->run != NULL ? growth_of(peer->run->growth).messages : 0);
@@ -74,6 +72,8 @@ run_write(struct run_writer *writer, size_t len, enum ep_op_state state, uint64_
 	writer->notes->cookie = cookie;
 	writer->notes->state = state;
 	writer->flags |= state == EP_OP_POSTED ? COMMAND_F_EVENT : 0;
+	if (len > CHANNEL_INLINE_MAX)
+		writer->copied += len;
 	writer->at += RUN_HEADER_LEN + len;
 	__builtin_prefetch(record + RUN_PREFETCH, 1);
 	run_put_header(record, len);
@@ -107,6 +107,8 @@ run_announce(struct rte_umsg_ep *ep, struct ep_run *run, const struct run_writer
 	ep->free_ops -= messages;
 	ep->unconfirmed += messages;
 	peer->ops += messages;
+	if (writer->copied != 0)
+		count_copied(ep, writer->copied);
 	if (ep->listed != run) {
 		if (ep->list_word == 0 || (ep->list_word & LIST_ENTRIES_MASK) == COMMAND_GROWTHS)
 			ep_run_new_list(ep);

@@ -44,7 +44,10 @@ take_memory(struct rte_umsg_ep *ep, struct ep_run *run, struct ep_peer *peer, si
 		run->buffer = HEAP_NONE;
 		run->bytes = offset != HEAP_NONE ? ep->channel.run_heap + offset : NULL;
 	} else {
-		run->buffer = take_copy_buffer(ep, peer, run->size, false);
+		/* A peer is entitled to its messages, and not to room that may stay empty. */
+		run->buffer = within_share(ep, peer, run->size)
+				      ? take_copy_buffer(ep, peer, run->size, false)
+				      : HEAP_NONE;
 		run->bytes = run->buffer != HEAP_NONE ? buffer_bytes(ep, run->buffer) : NULL;
 	}
 	return run->bytes != NULL;
@@ -91,14 +94,10 @@ ep_run_open(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_
 void
 ep_run_free(struct rte_umsg_ep *ep, struct ep_run *run)
 {
-	if (run->buffer == HEAP_NONE) {
+	if (run->buffer == HEAP_NONE)
 		heap_free(&ep->run_heap, run->bytes - ep->channel.run_heap);
-	} else {
-		const struct growth all = growth_of(run->growth);
-
-		count_copied(ep, all.len - all.messages * RUN_HEADER_LEN);
+	else
 		free_copy_buffer(ep, run->peer, run->buffer, run->size);
-	}
 	if (run->peer->run == run)
 		close_run(run->peer);
 	run->next_free = ep->free_runs;

@@ -58,7 +58,8 @@ try_send(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_add
 	if (!may_take_ops(ep, peer, 1))
 		return -EAGAIN;
 
-	struct ep_run *run = run_for(ep, peer, to, len, 0);
+	struct ep_run *run =
+		run_takes(peer->run, to, len) ? peer->run : run_if_worthwhile(ep, peer, to, len, 0);
 
 	if (run != NULL) {
 		ep_kick_for(ep, 1, send_in_run(ep, run, data, len));
@@ -129,7 +130,7 @@ rte_umsg_send(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void
 
 	uint32_t added = send_in_run(ep, peer->run, data, len);
 
-	result = ep_check_health(ep);
+	ep_read_tick(ep);
 	ep_kick_in_stream(ep, 1, added);
-	return ep_leave(ep, result);
+	return ep_leave(ep, ep_check_health_by_tick(ep));
 }

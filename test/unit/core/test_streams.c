@@ -83,6 +83,27 @@ START_TEST(short_messages_for_a_stopped_peer_take_none_of_the_send_memory)
 	rte_umsg_close(stopped.ep);
 }
 
+/* The peers are hosts that never answer. */
+START_TEST(runs_for_many_silent_peers_leave_room_for_a_healthy_one)
+{
+	static struct rte_umsg_addr silent[128];
+	static struct rte_umsg_op ops[4 * 128];
+	const struct iovec piece = {noise, 100};
+	const uint32_t memory = 1 << 20;
+
+	open_side(&alice, (struct rte_umsg_conf){.max_message = memory, .send_memory = memory});
+	for (unsigned int i = 0; i < 4 * 128; i++) {
+		rte_umsg_addr_parse("10.0.0.2:1", &silent[i / 4]);
+		silent[i / 4].port += i / 4;
+		ops[i] = (struct rte_umsg_op){.to = &silent[i / 4], .iov = &piece, .iovcnt = 1};
+	}
+	ck_assert_int_eq(rte_umsg_post(alice.ep, ops, 4 * 128), 4 * 128);
+	ck_assert_int_eq(rte_umsg_send(alice.ep, &bob.addr, noise, memory / 4 * 3, 0), 0);
+	expect_message(&bob, noise, memory / 4 * 3);
+	for (unsigned int i = 0; i < 128; i++)
+		rte_umsg_peer(alice.ep, &silent[i], RTE_UMSG_PEER_RESET);
+}
+
 static void
 count_step(void *arg, int receive)
 {
@@ -116,5 +137,6 @@ UNIT_TESTS("streams")
 	tcase_add_loop_test(tcase, the_tiers_share_runs_and_each_peer_keeps_its_order, 1, 2);
 	tcase_add_loop_test(tcase, the_tiers_share_runs_and_each_peer_keeps_its_order, 150, 151);
 	tcase_add_test(tcase, short_messages_for_a_stopped_peer_take_none_of_the_send_memory);
+	tcase_add_test(tcase, runs_for_many_silent_peers_leave_room_for_a_healthy_one);
 	tcase_add_test(tcase, an_inline_sender_steps_for_every_message_of_a_short_burst);
 }

@@ -27,7 +27,8 @@ struct slot {
 	struct send send;
 	struct link_header header;
 	uint8_t frames;
-	bool confirmed, failed;
+	uint8_t confirmed; /* of those, before any failed */
+	bool failed;
 };
 
 struct link {
@@ -194,33 +195,38 @@ room(struct socket *socket)
 }
 
 static void
-complete_part(struct send *run, struct run_part part __rte_unused, int status)
+complete_part(struct send *send, struct run_part part, int status)
 {
-	struct link *link = link_of(run->socket);
+	struct link *link = link_of(send->socket);
+	struct slot *slot = container_of(send, struct slot, send);
 
-	if (likely(status == 0))
-		return;
-	container_of(run, struct slot, send)->failed = true;
-	link->retry_at = link->worker->now + RETRY_DELAY;
+	if (unlikely(status < 0)) {
+		slot->failed = true;
+		link->retry_at = link->worker->now + RETRY_DELAY;
+	} else if (!slot->failed) {
+		slot->confirmed += part.messages;
+	}
 }
 
 static void
 complete(struct send *send, int status)
 {
-	struct slot *slot = container_of(send, struct slot, send);
-
 	link_of(send->socket)->in_flight--;
 	complete_part(send, send_as_records(send), status);
-	slot->confirmed = !slot->failed;
 }
 
+/* A part of a slot can be freed only when the rest is about to be described again. */
 static void
-free_confirmed(struct link *link)
+free_confirmed(struct link *link, bool parts_too)
 {
 	uint32_t oldest = link->oldest, end = oldest;
 
-	while (end != link->next && link->slots[end % WINDOW].confirmed)
-		end += link->slots[end % WINDOW].frames;
+	for (bool whole = true; whole && end != link->next;) {
+		const struct slot *slot = &link->slots[end % WINDOW];
+
+		whole = slot->confirmed == slot->frames;
+		end += whole || parts_too ? slot->confirmed : 0;
+	}
 	while (oldest != end) {
 		unsigned int count = RTE_MIN(end - oldest, WINDOW - oldest % WINDOW);
 
@@ -237,7 +243,7 @@ after_step(struct feeder *feeder)
 
 	if (link->staged_count > 0)
 		publish_staged(link);
-	free_confirmed(link);
+	free_confirmed(link, false);
 }
 
 static void
@@ -331,7 +337,7 @@ before_step(struct feeder *feeder)
 	if (unlikely(link->retry_at != 0)) {
 		if (link->in_flight > 0 || link->worker->now < link->retry_at)
 			return false;
-		free_confirmed(link);
+		free_confirmed(link, true);
 		link->next = link->oldest;
 		link->retry_at = 0;
 		link->worker->ethdev.link_restarts++;
@@ -342,7 +348,8 @@ before_step(struct feeder *feeder)
 	while (link->next != link->end && link->retry_at == 0) {
 		struct slot *slot = &link->slots[link->next % WINDOW];
 
-		slot->confirmed = slot->failed = false;
+		slot->confirmed = 0;
+		slot->failed = false;
 		if (suits_run(link, link->next) && suits_run(link, link->next + 1))
 			describe_run(link, slot, link->next);
 		else

@@ -136,6 +136,7 @@ describe_endpoint(const struct node *node, const struct attachment *attachment)
 			  attachment->rings.hugepages || attachment->regions[0].memory.hugepages,
 			  "expelled", stats.expelled);
 
+	json_object_set_new(object, "on_demand", json_boolean(channel_on_demand(params)));
 	add(object, "channel_version", params->version);
 	add(object, "memory", attachment->rings.size);
 	for (unsigned int i = 0; i < CHANNEL_REGIONS; i++) {

@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "channel/channel.h"
-
+/* The limits of a channel's parameters, and where they put its parts. */
 #include <assert.h>
 
 #include "channel/runs.h"
 
 static_assert(sizeof(struct command) == CHANNEL_CACHE_LINE, "a command is one cache line");
 static_assert(sizeof(struct inbox_slot) == CHANNEL_CACHE_LINE, "an inbox slot is one cache line");
+static_assert(RUN_HEADER_LEN + CHANNEL_INLINE_MAX <= CHANNEL_CACHE_LINE,
+	      "the ring of arrived runs has a line for each message");
 
 /* Channels start on hugepages. Staggered by their ports, they do not compete for cache sets. */
 #define COLOURS 64
