@@ -192,6 +192,8 @@ check_interface(const struct options *options, const char *name)
 	if (af_xdp_check(name, options->settings.engines, options->settings.mtu, &interface,
 			 &fault) < 0)
 		report(PROBLEM, "%s", fault.text);
+	if (!options->settings.share && af_xdp_deprives_kernel(name, &fault))
+		report(WARNING, "%s", fault.text);
 	if (geteuid() != 0)
 		report(WARNING, "AF_XDP needs root, or " AF_XDP_CAPABILITIES ": use `sudo`");
 	if (options->settings.vlan != 0 && interface.strips_tags)
@@ -212,7 +214,7 @@ check_machine(const struct options *options)
 	check_memory(options);
 	check_cpus(options);
 	/* The warning comes before any command that would do the harm. */
-	if (route_at_risk(device, &fault))
+	if (route_at_risk(&options->settings, &fault))
 		report(WARNING, "%s", fault.text);
 	if (nic_check_hyperv(device, &fault) < 0)
 		report(PROBLEM, "%s", fault.text);

@@ -19,6 +19,7 @@
 
 #define HUGEPAGES "/sys/kernel/mm/hugepages/hugepages-"
 #define EAL_OWN_MIB 24
+#define KERNEL_TAP_MIB 12
 #define FUNCTIONS_MAX 16
 #define OWN_ARGS_MAX (16 + FUNCTIONS_MAX)
 
@@ -31,7 +32,8 @@ eal_memory(const struct settings *settings)
 	size_t pool =
 		pool_memory(RTE_MAX(kept, settings->mtu != 0 ? settings->mtu : RTE_ETHER_MTU));
 
-	return EAL_OWN_MIB + settings->engines * ((pool >> 20) + 2);
+	return EAL_OWN_MIB + (settings->share ? KERNEL_TAP_MIB : 0) +
+	       settings->engines * ((pool >> 20) + 2);
 }
 
 unsigned int

@@ -55,13 +55,14 @@ raise_limit(int resource)
 
 /* Said before the port is opened, which may be the last that a remote user sees. */
 static void
-warn_of_route(const struct device *device)
+warn_of_route(const struct settings *settings)
 {
+	const struct device *device = &settings->device;
 	struct fault fault;
 
 	/* A NIC that is still the kernel's alone is about to be refused. */
 	if ((!device->needs_pci || nic_stays_with_kernel(device->name)) &&
-	    route_at_risk(device, &fault))
+	    route_at_risk(settings, &fault))
 		warnx("warning: %s", fault.text);
 }
 
@@ -112,7 +113,7 @@ main(int argc, char **argv)
 	sigprocmask(SIG_BLOCK, &stop_signals, NULL);
 	signal(SIGPIPE, SIG_IGN);
 	eal_start(&options);
-	warn_of_route(&options.settings.device);
+	warn_of_route(&options.settings);
 
 	int status = serve(&options, &stop_signals);
 

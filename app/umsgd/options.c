@@ -10,6 +10,7 @@
 
 static const char usage[] =
 	"usage: umsgd --dev DEV --ip A.B.C.D/N [OPTION...] [-- EAL-ARGS]\n"
+	"       umsgd --dev DEV --share [OPTION...] [-- EAL-ARGS]\n"
 	"       umsgd --check [--dev DEV] [OPTION...]\n"
 	"\n"
 	"Run a umsg node. It prints \"ready\" once applications can attach.\n"
@@ -17,6 +18,7 @@ static const char usage[] =
 	"  --dev DEV            a PCI address, an interface, memif:PATH, tap:NAME,\n"
 	"                       [DEVARGS], or the UUID of a Hyper-V adapter\n"
 	"  --ip A.B.C.D/N       the node's address\n"
+	"  --share              the kernel keeps using the NIC; with no --ip, take its address\n"
 	"  --name NODE          what applications attach to (default)\n"
 	"  --group GROUP        who may attach, besides this user\n"
 	"  --gateway IP         the router to other subnets\n"
@@ -57,6 +59,7 @@ static const struct option long_options[] = {
 	{"mtu", required_argument, NULL, SETTING},
 	{"vlan", required_argument, NULL, SETTING},
 	{"dscp", required_argument, NULL, SETTING},
+	{"share", no_argument, NULL, SETTING},
 	{"poll", no_argument, NULL, SETTING},
 	{"pinned-memory", required_argument, NULL, SETTING},
 	{"user-memory", required_argument, NULL, SETTING},
@@ -142,7 +145,9 @@ parse_settings(struct options *options, bool has_dev, bool has_ip)
 	struct fault fault;
 
 	if (!options->check && !(has_dev && has_ip))
-		errx(EXIT_USAGE, "%s is missing: see umsgd --help", has_dev ? "--ip" : "--dev");
+		errx(EXIT_USAGE, "%s",
+		     has_dev ? "--ip is missing: give one, or --share to use the kernel's"
+			     : "--dev is missing: see umsgd --help");
 	if (!has_dev)
 		add_setting(options, "dev", "memif:any");
 	if (!has_ip)
@@ -163,7 +168,8 @@ options_parse(struct options *options, int argc, char **argv)
 			add_setting(options, long_options[index].name,
 				    long_options[index].has_arg ? optarg : "1");
 			has_dev |= strcmp(long_options[index].name, "dev") == 0;
-			has_ip |= strcmp(long_options[index].name, "ip") == 0;
+			has_ip |= strcmp(long_options[index].name, "ip") == 0 ||
+				  strcmp(long_options[index].name, "share") == 0;
 			break;
 		case ROUTE:
 			add_route(options, optarg);

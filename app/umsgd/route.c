@@ -63,22 +63,24 @@ shares(const char *interface, struct fault *warning)
 	return carries_default_route(interface, 0) &&
 	       FAULT(warning, true,
 		     "%s carries the default route, and the node shares it with the kernel: give "
-		     "--ip an address that the kernel does not have, or use another NIC",
+		     "--ip an address that the kernel does not have, or give --share",
 		     interface);
 }
 
 bool
-route_at_risk(const struct device *device, struct fault *warning)
+route_at_risk(const struct settings *settings, struct fault *warning)
 {
+	const struct device *device = &settings->device;
 	char interface[IF_NAMESIZE];
 	bool vmbus = nic_on_vmbus(device);
 
 	if (device->needs_interface && !vmbus)
-		return cuts_off(device->name, "taking its traffic", warning);
+		return !settings->share &&
+		       cuts_off(device->name, "taking its traffic without --share", warning);
 	for (unsigned int i = 0;
 	     (device->needs_pci || vmbus) && nic_interface(device, i, interface); i++) {
 		if (!vmbus && nic_stays_with_kernel(device->name)
-			    ? shares(interface, warning)
+			    ? !settings->share && shares(interface, warning)
 			    : cuts_off(interface, "unbinding it", warning))
 			return true;
 	}

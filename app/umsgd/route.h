@@ -3,9 +3,9 @@
 #ifndef UMSGD_ROUTE_H
 #define UMSGD_ROUTE_H
 
-#include "port/port.h"
+#include "node/settings.h"
 
 /* Returns true, with a warning and its cure, if the default route leaves through the device. */
-bool route_at_risk(const struct device *device, struct fault *warning);
+bool route_at_risk(const struct settings *settings, struct fault *warning);
 
 #endif

@@ -9,7 +9,7 @@ static const struct {
 	const char *text;
 } meanings[] = {
 	{EACCES, "the node admits only its owner and its group (see umsgd --group)"},
-	{EADDRINUSE, "another endpoint has that port"},
+	{EADDRINUSE, "another endpoint has that port, or a socket of the kernel has"},
 	{EADDRNOTAVAIL, "that is not the node's IP address; leave the host out"},
 	{EAFNOSUPPORT, "only IPv4 addresses are supported"},
 	{EAGAIN, "the call ran out of time"},
@@ -30,6 +30,8 @@ static const struct {
 	{ENOKEY, "the payload token is stale, wrong or too small"},
 	{ENXIO, "no host has that name; check its spelling, /etc/hosts and DNS"},
 	{EOPNOTSUPP, "the endpoint's transport cannot do that"},
+	{EPERM,
+	 "only root and the node's owner may capture, or take a port below 1024 from the kernel"},
 	{EPIPE, "the node is gone"},
 	{EPROTO, "the library and the node have different channel versions; "
 		 "install both from one release and restart the node"},

@@ -107,6 +107,7 @@ struct rte_umsg_conf {
  * @param local A local address such as "7000" or "tcp://:7000". NULL or port 0 takes a free one.
  * @param conf NULL gives the defaults.
  * @return 0, -ENOENT (no such node), -EACCES, -EADDRINUSE, -EADDRNOTAVAIL (not the node's IP),
+ *   -EPERM (a port below 1024 on a node that shares its NIC with the kernel),
  *   -EINVAL (rte_umsg_open_check() says why), an error of rte_umsg_addr_parse(), -ENAMETOOLONG
  *   (the socket's path), -ENOMEM, -EDQUOT (this user's memory limit), -EMFILE, -ETIMEDOUT (the node
  *   does not answer), -EPIPE (it stopped meanwhile), -EPROTO (the library and the node have

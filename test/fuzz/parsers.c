@@ -33,7 +33,7 @@ parse_devargs(const char *text)
 	}
 	REQUIRE(control_name_valid(settings.name));
 	REQUIRE(settings.engines >= 1 && settings.engines <= ENGINES_MAX);
-	REQUIRE(settings.ip != 0 && settings.prefix_len <= 32);
+	REQUIRE((settings.ip != 0 || settings.share) && settings.prefix_len <= 32);
 }
 
 /* As umsgd does with --dev: the value must not be able to set another key. */

@@ -219,7 +219,7 @@ forget_settings(void)
 	memset(nic.rx, 0, sizeof(nic.rx));
 	memset(nic.tx, 0, sizeof(nic.tx));
 	memset(nic.vlans, 0, sizeof(nic.vlans));
-	nic.configured = nic.isolated = nic.promiscuous = false;
+	nic.configured = nic.isolated = nic.promiscuous = nic.all_multicast = false;
 	nic.mtu = nic.profile->bifurcated ? card_kernel_mtu()
 					  : RTE_MIN(nic.network_mtu, RTE_ETHER_MTU);
 	/* Some random keys put a few neighbouring ports all on one queue. */
@@ -297,6 +297,15 @@ set_promiscuous(bool on)
 	LOCKED();
 
 	nic.promiscuous = on;
+	return 0;
+}
+
+static int
+enable_all_multicast(struct rte_eth_dev *dev __rte_unused)
+{
+	LOCKED();
+
+	nic.all_multicast = true;
 	return 0;
 }
 
@@ -430,6 +439,7 @@ port_init(struct rte_eth_dev *dev)
 		.link_update = update_link,
 		.stats_get = get_stats,
 		.mac_addr_set = set_mac,
+		.allmulticast_enable = enable_all_multicast,
 		.promiscuous_enable = enable_promiscuous,
 		.promiscuous_disable = disable_promiscuous,
 		.mtu_set = profile->mtu != MTU_FIXED ? set_mtu : NULL,

@@ -11,6 +11,7 @@ enum layer {
 	LAYER_FRAME,
 	LAYER_IP,
 	LAYER_UDP,
+	LAYER_TCP,
 	LAYERS
 };
 
@@ -118,6 +119,9 @@ parse_item(struct rte_flow *rule, const struct rte_flow_item *item, bool first)
 	case RTE_FLOW_ITEM_TYPE_UDP:
 		match(rule, LAYER_UDP, 0, item->spec, item->mask, sizeof(struct rte_udp_hdr));
 		return rule->named[LAYER_IP];
+	case RTE_FLOW_ITEM_TYPE_TCP:
+		match(rule, LAYER_TCP, 0, item->spec, item->mask, sizeof(struct rte_tcp_hdr));
+		return rule->named[LAYER_IP] && nic.profile->flows == FLOWS_HEADERS;
 	case RTE_FLOW_ITEM_TYPE_RAW:
 		return parse_raw(rule, item, first && item[1].type == RTE_FLOW_ITEM_TYPE_END);
 	default:
@@ -276,6 +280,7 @@ flow_queue(const struct headers *frame)
 
 	for (const struct rte_flow *rule = rules; rule < rules + rules_end; rule++) {
 		if (rule->used && layer_matches(rule, LAYER_UDP, udp ? frame->l4 : NULL, frame) &&
+		    layer_matches(rule, LAYER_TCP, udp ? NULL : frame->l4, frame) &&
 		    layer_matches(rule, LAYER_IP, frame->ip, frame) &&
 		    layer_matches(rule, LAYER_FRAME, frame->bytes, frame))
 			return rule->queues[frame_hash(frame, rule->hash_types, nic.key) %

@@ -82,7 +82,7 @@ struct nic {
 	bool cable;
 	bool link;
 	uint64_t link_at; /* when training ends */
-	bool configured, started, isolated, promiscuous, unmapping;
+	bool configured, started, isolated, promiscuous, all_multicast, unmapping;
 	bool mac_assigned; /* by the host, and then the driver cannot change it */
 	uint16_t mtu;
 	uint16_t network_mtu;

@@ -25,6 +25,7 @@ for_this_nic(const struct headers *frame)
 	const struct rte_ether_addr *to = (const void *)frame->bytes;
 
 	return nic.promiscuous || rte_is_broadcast_ether_addr(to) ||
+	       (nic.all_multicast && rte_is_multicast_ether_addr(to)) ||
 	       rte_is_same_ether_addr(to, &nic.mac);
 }
 

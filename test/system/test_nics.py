@@ -300,7 +300,7 @@ def test_a_reset_loses_nothing_and_is_logged(lab, profile, mishap, words, resets
     assert (state["resets"], state["probes"], state["mtu"]) == (resets, probes, 9000)
     assert (a.stat()["mac"].lower() == nic.wire()["address"]) == (mishap != "reassign")
     if a.stat()["port"]["rx_interrupts"]:
-        assert interrupts_watched(a) == 1 + (profile == "mlx5"), "the second is for ARP"
+        assert interrupts_watched(a) == 1
     a.stop()
 
 

@@ -20,7 +20,7 @@ setup_deps = [base_dep, bsd, bus_vdev, channel_dep, dpdk, threads, dependency('l
     dependency('libxdp')]
 setup_dep = declare_dependency(
     link_with: static_library('umsg_setup', 'control/request.c', 'node/settings.c', 'rendezvous.c',
-        'fault.c', 'port/dma.c', 'port/keeper.c', 'port/netdev.c', 'port/nic.c', 'port/nic_setup.c',
+        'fault.c', 'port/dma.c', 'port/keeper.c', 'port/nic.c', 'port/nic_setup.c',
         'port/quirks.c', 'port/rules.c', 'port/stall.c', 'port/tap.c', 'port/tun.c',
         'port/af_xdp.c', 'port/eth.c', 'port/memif.c', 'port/pci.c', 'port/pool.c', 'port/port.c',
         'port/vdev.c', 'port/interface.c', 'port/lane.c', 'port/redirect.c', 'port/memif_bell.c',
@@ -32,7 +32,9 @@ pmd = shared_library('rte_net_umsg',
     'node/memory.c', 'node/pins.c', 'node/service.c', 'node/worker.c',
     'observe/capture.c', 'observe/problems.c', 'observe/statistics.c', 'observe/telemetry.c',
     'control/client.c', 'control/registry.c', 'control/thread.c', 'control/watch.c',
+    'control/follow.c', 'control/holds.c', 'control/rtnl.c',
     'ethdev/ethdev.c', 'ethdev/instance.c', 'ethdev/link.c', 'ethdev/queues.c',
+    'ethdev/kernel_tap.c', 'ethdev/overhear.c', 'ethdev/sharing.c',
     c_args: sdk_args,
     dependencies: [engine_dep, jansson, setup_dep, pcap.partial_dependency(compile_args: true),
         umsg_dep.partial_dependency(includes: true)],

@@ -9,15 +9,16 @@ from .process import wait_until
 
 
 class Node:
-    """`address` is A.B.C.D/N, `args` go to umsgd and `options` to Process.
+    """`address` is A.B.C.D/N or None, `args` go to umsgd and `options` to Process.
 
     `build` is the folder that the daemon and its applications come from.
     """
 
     def __init__(self, lab, name, dev, address, *args, build=BUILD, **options):
-        self.lab, self.name, self.ip = lab, name, address.split("/")[0]
+        self.lab, self.name, self.ip = lab, name, address and address.split("/")[0]
         self.host, self.build = options.get("host"), build
-        self.argv = [program("umsgd", build), "--name", name, "--dev", dev, "--ip", address, *args]
+        self.argv = [program("umsgd", build), "--name", name, "--dev", dev,
+                     *(["--ip", address] if address else []), *args]
         # Pages that this lab did not reserve can be taken away while the daemon starts.
         if not lab.hugepages:
             self.argv += ["--no-huge"] if "--" in args else ["--", "--no-huge"]

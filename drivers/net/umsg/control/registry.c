@@ -8,8 +8,13 @@
 
 #include <rte_random.h>
 
+#include "holds.h"
+
 /* Each region is a mapping, and the kernel allows a process only so many. */
 #define REGIONS_A_USER 8192
+/* Linux by default picks none of these, so neither do the connections that it masquerades. */
+#define SPARE_FIRST 61000u
+#define SPARE_COUNT (UINT16_MAX + 1 - SPARE_FIRST)
 
 void
 registry_init(struct registry *registry, struct node *node)
@@ -69,20 +74,54 @@ port_free(struct registry *registry, const struct channel_params *params)
 	return *registry_holder(registry, params) == NULL;
 }
 
-/* Taking ports in turn spreads them over the engines, and is slow to reuse one. */
 static bool
-choose_port(struct registry *registry, struct channel_params *params)
+is_kernels_too(const struct registry *registry, const struct channel_params *params)
+{
+	return registry->holds != NULL && params->transport != CHANNEL_NATIVE;
+}
+
+static enum claim_protocol
+protocol_of(const struct channel_params *params)
+{
+	return params->transport == CHANNEL_UDP ? CLAIM_UDP : CLAIM_TCP;
+}
+
+static int
+take_port(struct registry *registry, const struct channel_params *params, uid_t uid)
+{
+	if (!port_free(registry, params))
+		return -EADDRINUSE;
+	if (!is_kernels_too(registry, params))
+		return 0;
+	/* The node must not lend anybody the host's privileged ports. */
+	if (params->port < IPPORT_RESERVED && uid != 0 && uid != geteuid())
+		return -EPERM;
+	return holds_take(registry->holds, protocol_of(params), params->port);
+}
+
+static void
+give_port(struct registry *registry, const struct channel_params *params)
+{
+	if (is_kernels_too(registry, params))
+		holds_give(registry->holds, protocol_of(params), params->port);
+}
+
+/* Taking ports in turn spreads them over the engines, and is slow to reuse one. */
+static int
+choose_port(struct registry *registry, struct channel_params *params, uid_t uid)
 {
 	uint16_t *last = &registry->last_port[engine_proto_of(params->transport)];
+	unsigned int spare = is_kernels_too(registry, params) ? SPARE_COUNT : 0;
+	int error = -EADDRINUSE;
 
 	if (params->port != 0)
-		return port_free(registry, params);
-	for (unsigned int i = 0; i < EPHEMERAL_COUNT; i++) {
-		params->port = EPHEMERAL_FIRST + ++*last % EPHEMERAL_COUNT;
-		if (port_free(registry, params))
-			return true;
+		return take_port(registry, params, uid);
+	for (unsigned int i = 0; error == -EADDRINUSE && i < spare + EPHEMERAL_COUNT; i++) {
+		params->port = i < spare ? SPARE_FIRST + ++*last % SPARE_COUNT
+					 : EPHEMERAL_FIRST + ++*last % EPHEMERAL_COUNT;
+		error = take_port(registry, params, uid);
 	}
-	return false;
+	return error;
 }
 
 static int
@@ -154,6 +193,7 @@ registration_free(struct registration *reg)
 		close(reg->doorbell);
 	if (reg->attachment.wakeup >= 0)
 		close(reg->attachment.wakeup);
+	give_port(reg->registry, &reg->attachment.params);
 	reg->user->endpoints--;
 	forget_if_unused(reg->user);
 	free(reg);
@@ -220,13 +260,18 @@ registration_create(struct registry *registry, struct user *user, void *holder,
 
 	if (user->endpoints >= registry->node->settings.user_endpoints)
 		return -EMFILE;
-	if (!choose_port(registry, &params))
-		return -EADDRINUSE;
+
+	int error = choose_port(registry, &params, user->uid);
+
+	if (error < 0)
+		return error;
 
 	struct registration *reg = malloc(sizeof(*reg));
 
-	if (reg == NULL)
+	if (reg == NULL) {
+		give_port(registry, &params);
 		return -ENOMEM;
+	}
 	*reg = (struct registration){
 		.attachment.wakeup = -1,
 		.attachment.attach_mail = {.kind = MAIL_ATTACH, .attachment = &reg->attachment},
@@ -240,9 +285,7 @@ registration_create(struct registry *registry, struct user *user, void *holder,
 	};
 	TAILQ_INSERT_TAIL(&registry->node->attachments, &reg->attachment, link);
 	user->endpoints++;
-
-	int error = make_region(reg, 0, channel_size(&params));
-
+	error = make_region(reg, 0, channel_size(&params));
 	if (error == 0 && channel_on_demand(&params))
 		error = take_memory(reg, &reg->attachment.rings, channel_rings_size(&params),
 				    false);

@@ -28,6 +28,7 @@ struct registration {
 
 struct registry {
 	struct node *node;
+	struct holds *holds; /* NULL without share=1 */
 	LIST_HEAD(, user) users;
 	bool told_of_ordinary_pages;
 	uint16_t last_port[ENGINE_PROTOS];
@@ -55,7 +56,7 @@ void registry_retire(const struct mail *mail);
 
 /*
  * Takes a port and makes a channel. `wakeup` is the client's end of that socket, for the caller to
- * close. Returns 0, -EADDRINUSE, -EDQUOT, -EMFILE or -ENOMEM.
+ * close. Returns 0, -EADDRINUSE, -EPERM, -EDQUOT, -EMFILE or -ENOMEM.
  */
 int registration_create(struct registry *registry, struct user *user, void *holder,
 			const struct channel_params *params, struct registration **reg,

@@ -13,6 +13,8 @@
 
 #include "client.h"
 #include "compat.h"
+#include "follow.h"
+#include "holds.h"
 #include "rendezvous.h"
 #include "watch.h"
 
@@ -43,6 +45,7 @@ struct control {
 	compat_thread thread;
 	bool running;
 	struct activity activity[ENGINES_MAX];
+	struct follower *follower; /* NULL without share=1 */
 	struct clients clients;
 };
 
@@ -99,6 +102,10 @@ look_around(struct control *control)
 	struct fault lost;
 
 	watch_port(control->clients.node, problems);
+	if (control->follower != NULL) {
+		follower_look(control->follower, problems);
+		holds_tend(control->clients.registry.holds, node_clock(control->clients.node));
+	}
 	snprintf(lost.text, sizeof(lost.text),
 		 "%s was removed or replaced, so no application can attach: restart the node",
 		 control->address.sun_path);
@@ -252,9 +259,20 @@ control_create(struct control **out, struct node *node, struct fault *fault)
 }
 
 int
+control_share(struct control *control, struct fault *fault)
+{
+	struct node *node = control->clients.node;
+	int error = holds_create(&control->clients.registry.holds, node, fault);
+
+	return error < 0 ? error : follower_create(&control->follower, node, fault);
+}
+
+int
 control_start(struct control *control)
 {
 	problems_init(&control->clients.problems, control->clients.node);
+	if (control->follower != NULL)
+		follower_look(control->follower, &control->clients.problems);
 	listen_for(control, EPOLL_CTL_ADD, EPOLLIN);
 	control->running = true;
 	if (compat_thread_create(&control->thread, "umsg-control", serve, control) == 0)
@@ -282,7 +300,10 @@ control_stop(struct control *control)
 void
 control_free(struct control *control)
 {
-	if (control != NULL)
-		clients_free(&control->clients);
+	if (control == NULL)
+		return;
+	clients_free(&control->clients);
+	holds_free(control->clients.registry.holds);
+	follower_free(control->follower);
 	free(control);
 }

@@ -10,6 +10,9 @@ struct control;
 /* Takes the node's name and sets `control`, even on failure. Returns 0 or a negative errno. */
 int control_create(struct control **control, struct node *node, struct fault *fault);
 
+/* For share=1, once the engines exist: takes ports from the kernel, and follows its settings. */
+int control_share(struct control *control, struct fault *fault);
+
 int control_start(struct control *control);
 
 /* Ends the thread and hangs up on the clients. This and the next take NULL. */

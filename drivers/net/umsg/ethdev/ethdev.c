@@ -396,7 +396,7 @@ RTE_PMD_REGISTER_PARAM_STRING(
 	net_umsg,
 	"dev=<device> ip=<address>/<length> name=<node> group=<group> "
 	"gateway=<address> route=[<network>/<length>,via=<address>] "
-	"peer=<address> mtu=<int> vlan=<int> engines=<int> "
+	"share=<0|1> peer=<address> mtu=<int> vlan=<int> engines=<int> "
 	"poll=<0|1> pinned_memory=<MiB> user_memory=<MiB> user_endpoints=<int> peers=<int> "
 	"active_peers=<int> tcp_connections=<int> tcp_active=<int> tcp_offload=<auto|on|off> "
 	"dscp=<0-63|off>");

@@ -8,6 +8,20 @@
 
 #include "control/thread.h"
 #include "node/service.h"
+#include "sharing.h"
+
+static int
+meet_kernel(struct instance *instance, struct fault *fault)
+{
+	struct node *node = &instance->node;
+	int error = 0;
+
+	if (port_interface(&node->port) != 0)
+		error = overhearing_start(&instance->overhearing, node, fault);
+	else if (node->settings.share)
+		error = kernel_tap_start(&instance->tap, node, fault);
+	return error == 0 && node->settings.share ? control_share(instance->control, fault) : error;
+}
 
 static int
 bring_up(struct instance *instance, struct fault *fault)
@@ -21,6 +35,7 @@ bring_up(struct instance *instance, struct fault *fault)
 		.ip = settings->ip,
 		.vlan = settings->vlan,
 		.tcp_offload = settings->tcp_offload,
+		.share = settings->share,
 		.in_place = settings->pinned_memory != 0,
 		.interrupts = node->serviced && !settings->poll,
 		.pause = workers_pause,
@@ -45,6 +60,9 @@ bring_up(struct instance *instance, struct fault *fault)
 	}
 	if (queues_init(&instance->queues, node) < 0)
 		return FAULT(fault, -ENOMEM, "no memory for the ethdev's queues");
+	error = meet_kernel(instance, fault);
+	if (error < 0)
+		return error;
 	if (node->serviced && services_start(node) < 0)
 		return FAULT(fault, -ENOSPC, "cannot register a service for each engine");
 	if (control_start(instance->control) < 0)
@@ -85,6 +103,8 @@ instance_stop(struct instance *instance, bool in_bus_scan)
 	control_stop(instance->control);
 	services_stop(node);
 	workers_close(node);
+	overhearing_free(instance->overhearing);
+	kernel_tap_free(instance->tap);
 	queues_free(&instance->queues);
 	FOREACH_WORKER(worker, node)
 		worker_stop(worker);

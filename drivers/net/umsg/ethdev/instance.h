@@ -9,6 +9,8 @@ struct instance {
 	struct node node;
 	struct control *control;
 	struct queues queues;
+	struct overhearing *overhearing;
+	struct kernel_tap *tap;
 };
 
 /* It is all zeros but for the node's settings. Returns 0 or a negative errno. */

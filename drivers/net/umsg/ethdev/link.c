@@ -388,7 +388,7 @@ link_set_pool(struct link *link, uint16_t port_id, struct rte_mempool *pool)
 	link->room = 0;
 	link->pool = pool;
 	link->port_id = port_id;
-	link->worker->feeder = &link->feeder;
+	worker_add_feeder(link->worker, &link->feeder);
 }
 
 struct link *
@@ -413,7 +413,7 @@ link_create(struct worker *worker, struct rte_ring *down, struct rte_ring *up)
 		.max_message = MESSAGE_MAX,
 		.port = LINK_PORT,
 	};
-	link->feeder = (struct feeder){before_step, after_step, has_input};
+	link->feeder = (struct feeder){before_step, after_step, has_input, NULL};
 	link->worker = worker;
 	link->down = down;
 	link->up = up;

@@ -10,6 +10,7 @@
 /* A flush gives up after this long with no progress. */
 #define FLUSH_PATIENCE (2 * SECOND)
 #define FLUSH_RETRY_US 100
+#define URGENT_PATIENCE (20 * MILLISECOND)
 
 static bool
 addressed_to_others(const struct queues *queues, const struct rte_mbuf *frame)
@@ -20,6 +21,23 @@ addressed_to_others(const struct queues *queues, const struct rte_mbuf *frame)
 	       !rte_is_same_ether_addr(to, &queues->node->port.mac);
 }
 
+void
+queues_pass_up(struct queues *queues, struct worker *worker, struct rte_mbuf *frame)
+{
+	/* With mbufs of its own, the application can neither starve the engine nor outlive it. */
+	struct rte_mbuf *copy = rte_pktmbuf_copy(frame, queues->pool, 0, UINT32_MAX);
+
+	rte_pktmbuf_free(frame);
+	if (copy != NULL) {
+		copy->port = queues->data != NULL ? queues->data->port_id : RTE_MBUF_PORT_INVALID;
+		copy->ol_flags = 0;
+	}
+	if (copy == NULL || rte_ring_sp_enqueue(queues->up[worker->index], copy) < 0) {
+		rte_pktmbuf_free(copy);
+		worker->ethdev.drop_rx_full++;
+	}
+}
+
 static bool
 take_unclaimed(void *arg, struct worker *worker, struct rte_mbuf *frame)
 {
@@ -28,19 +46,7 @@ take_unclaimed(void *arg, struct worker *worker, struct rte_mbuf *frame)
 	if (queues->pool == NULL || (!__atomic_load_n(&queues->promiscuous, __ATOMIC_RELAXED) &&
 				     addressed_to_others(queues, frame)))
 		return false;
-
-	/* With mbufs of its own, the application can neither starve the engine nor outlive it. */
-	struct rte_mbuf *copy = rte_pktmbuf_copy(frame, queues->pool, 0, UINT32_MAX);
-
-	rte_pktmbuf_free(frame);
-	if (copy != NULL) {
-		copy->port = queues->data->port_id;
-		copy->ol_flags = 0;
-	}
-	if (copy == NULL || rte_ring_sp_enqueue(queues->up[worker->index], copy) < 0) {
-		rte_pktmbuf_free(copy);
-		worker->ethdev.drop_rx_full++;
-	}
+	queues_pass_up(queues, worker, frame);
 	return true;
 }
 
@@ -68,6 +74,21 @@ forward(struct queues *queues, struct rte_mbuf *frame)
 	return error != -EAGAIN;
 }
 
+/* A saturated port may never have room for all the fragments of a packet at once. */
+static bool
+give_up(struct queues *queues, struct rte_mbuf *frame)
+{
+	uint64_t now = queues->worker->now;
+
+	if (queues->blocked_since == 0)
+		queues->blocked_since = now;
+	if (!queues->urgent || now - queues->blocked_since < URGENT_PATIENCE)
+		return false;
+	rte_pktmbuf_free(frame);
+	queues->worker->ethdev.drop_tx_too_long++;
+	return true;
+}
+
 static bool
 before_step(struct feeder *feeder)
 {
@@ -76,14 +97,17 @@ before_step(struct feeder *feeder)
 	unsigned int taken = 0;
 
 	/* Frames wait in the ring, which pushes back, rather than go stale in the engine. */
-	if (queues->worker->wire->count > 0)
+	if (rte_ring_empty(queues->down) || (queues->worker->wire->count > 0 && !queues->urgent))
 		return false;
 
 	unsigned int count =
 		rte_ring_dequeue_burst_start(queues->down, (void **)frames, PORT_BURST, NULL);
 
-	while (taken < count && forward(queues, frames[taken]))
+	while (taken < count &&
+	       (forward(queues, frames[taken]) || give_up(queues, frames[taken]))) {
+		queues->blocked_since = 0;
 		taken++;
+	}
 	rte_ring_dequeue_finish(queues->down, taken);
 	return taken > 0;
 }
@@ -103,6 +127,20 @@ step_unless_serviced(const struct queues *queues)
 		workers_try_step(queues->node);
 }
 
+unsigned int
+queues_take_up(struct queues *queues, struct rte_mbuf **frames, unsigned int max)
+{
+	unsigned int engines = queues->node->settings.engines, count = 0;
+
+	for (unsigned int i = 0; i < engines && count < max; i++) {
+		count += rte_ring_sc_dequeue_burst(queues->up[queues->next_up],
+						   (void **)frames + count, max - count, NULL);
+		if (++queues->next_up == engines)
+			queues->next_up = 0;
+	}
+	return count;
+}
+
 uint16_t
 queues_receive(void *queue, struct rte_mbuf **frames, uint16_t max)
 {
@@ -112,18 +150,15 @@ queues_receive(void *queue, struct rte_mbuf **frames, uint16_t max)
 	uint32_t longest = queues->link != NULL
 				   ? ETHDEV_FRAME_MAX
 				   : queues->data->mtu + RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN;
-	unsigned int count = 0, kept = 0;
+	unsigned int kept = 0;
 	uint64_t bytes = 0;
 
 	/* With frames still waiting, a step would only find the ring fuller. */
 	if (engines > 1 || rte_ring_count(queues->up[0]) < max)
 		step_unless_serviced(queues);
-	for (unsigned int i = 0; i < engines && count < max; i++) {
-		count += rte_ring_sc_dequeue_burst(queues->up[queues->next_up],
-						   (void **)frames + count, max - count, NULL);
-		if (++queues->next_up == engines)
-			queues->next_up = 0;
-	}
+
+	unsigned int count = queues_take_up(queues, frames, max);
+
 	for (unsigned int i = 0; i < count; i++) {
 		if (unlikely(frames[i]->pkt_len > longest)) {
 			rte_pktmbuf_free(frames[i]);
@@ -164,7 +199,7 @@ queues_start(struct queues *queues, struct rte_mempool *pool)
 	if (queues->link != NULL)
 		link_set_pool(queues->link, queues->data->port_id, pool);
 	else
-		queues->worker->feeder = &queues->feeder;
+		worker_add_feeder(queues->worker, &queues->feeder);
 	workers_resume(queues->node);
 }
 
@@ -201,7 +236,7 @@ queues_stop(struct queues *queues)
 	if (queues->link != NULL) {
 		link_set_pool(queues->link, queues->data->port_id, NULL);
 	} else {
-		queues->worker->feeder = NULL;
+		worker_remove_feeder(queues->worker, &queues->feeder);
 		ring_drop_all(queues->down);
 		FOREACH_WORKER(worker, queues->node)
 			ring_drop_all(queues->up[worker->index]);
@@ -210,11 +245,8 @@ queues_stop(struct queues *queues)
 }
 
 int
-queues_init(struct queues *queues, struct node *node)
+queues_init_rings(struct queues *queues, struct node *node, struct worker *sender)
 {
-	bool linked = node->settings.peer != 0;
-	struct worker *sender = worker_of_port(node, linked ? LINK_PORT : 0);
-
 	*queues = (struct queues){
 		.feeder = {.before_step = before_step, .has_input = has_input},
 		.node = node,
@@ -222,15 +254,28 @@ queues_init(struct queues *queues, struct node *node)
 		.down = ring_create(DOWN_SIZE),
 	};
 	FOREACH_WORKER(worker, node) {
-		worker->unclaimed = linked ? NULL : take_unclaimed;
-		worker->unclaimed_arg = queues;
 		queues->up[worker->index] = ring_create(UP_SIZE);
 		if (queues->up[worker->index] == NULL)
 			return -ENOMEM;
 	}
+	return queues->down == NULL ? -ENOMEM : 0;
+}
+
+int
+queues_init(struct queues *queues, struct node *node)
+{
+	bool linked = node->settings.peer != 0;
+	struct worker *sender = worker_of_port(node, linked ? LINK_PORT : 0);
+
+	if (queues_init_rings(queues, node, sender) < 0)
+		return -ENOMEM;
+	FOREACH_WORKER(worker, node) {
+		worker->unclaimed = linked ? NULL : take_unclaimed;
+		worker->unclaimed_arg = queues;
+	}
 	if (linked)
 		queues->link = link_create(sender, queues->down, queues->up[sender->index]);
-	return queues->down == NULL || (linked && queues->link == NULL) ? -ENOMEM : 0;
+	return linked && queues->link == NULL ? -ENOMEM : 0;
 }
 
 void

@@ -30,6 +30,9 @@ struct queues {
 	struct rte_mempool *pool; /* the application's; NULL unless it is receiving */
 
 	bool promiscuous;
+	/* Its frames go ahead of the engine's own, and are dropped rather than hold up the rest. */
+	bool urgent;
+	uint64_t blocked_since;
 	alignas(RTE_CACHE_LINE_SIZE) struct queue_stats rx;
 	unsigned int next_up;
 	alignas(RTE_CACHE_LINE_SIZE) struct queue_stats tx;
@@ -37,6 +40,13 @@ struct queues {
 
 /* Returns 0 or -ENOMEM. */
 int queues_init(struct queues *queues, struct node *node);
+
+/* Makes only the rings and the feeder, for queues that are not the ethdev's. Returns the same. */
+int queues_init_rings(struct queues *queues, struct node *node, struct worker *sender);
+
+/* An engine puts a copy of a frame in its ring and frees the frame. The reader takes them. */
+void queues_pass_up(struct queues *queues, struct worker *worker, struct rte_mbuf *frame);
+unsigned int queues_take_up(struct queues *queues, struct rte_mbuf **frames, unsigned int max);
 
 /* Call before the engines are destroyed. It takes queues that are all zeros, or half made. */
 void queues_free(struct queues *queues);

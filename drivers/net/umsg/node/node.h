@@ -59,6 +59,10 @@ struct node {
 	struct worker *workers;
 	struct settings settings;
 
+	/* With share=1: */
+	struct claims *claims;
+	int tap; /* its index, if the kernel gets its traffic through one */
+
 	bool serviced; /* service lcores step the engines */
 	/* Held while paused, and around the port's operations that go one at a time. */
 	pthread_mutex_t lock;

@@ -194,6 +194,7 @@ static const struct key keys[] = {
 	KEY(dscp, parse_dscp, 0, 63),
 	KEY(engines, parse_number, 1, ENGINES_MAX),
 	KEY(poll, parse_number, 0, 1),
+	KEY(share, parse_number, 0, 1),
 	KEY(user_memory, parse_number, 2, TABLE_MAX),
 	KEY(user_endpoints, parse_number, 1, UINT16_MAX),
 	KEY(pinned_memory, parse_number, 0, TABLE_MAX),
@@ -297,6 +298,12 @@ check_whole(const struct settings *settings, struct fault *fault)
 	if (settings->device.text[0] == '\0')
 		return FAULT(fault, -EINVAL,
 			     "dev is missing: give a PCI address, an interface or memif:PATH");
+	if (settings->ip == 0 && settings->share && settings->vlan != 0)
+		return FAULT(
+			fault, -EINVAL,
+			"vlan needs ip: give that too, or give the kernel's VLAN interface as dev");
+	if (settings->ip == 0 && settings->share)
+		return 0;
 	if (settings->ip == 0)
 		return FAULT(fault, -EINVAL, "ip is missing: give one such as 10.0.0.1/24");
 

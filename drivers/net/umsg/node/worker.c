@@ -176,6 +176,16 @@ burst_for(const struct rte_mbuf *last)
 	return last->pkt_len <= RTE_ETHER_MAX_VLAN_FRAME_LEN ? FULL_FRAME_BURST : JUMBO_BURST;
 }
 
+static inline void
+note_received(struct worker *worker, struct rte_mbuf **frames, unsigned int count)
+{
+	worker->stats.rx_frames += count;
+	if (unlikely(node_capturing(worker->node)) && count > 0) {
+		capture_stage(worker->capture, worker->node, frames, count);
+		capture_commit(worker->capture, worker->node, count);
+	}
+}
+
 static inline unsigned int
 receive_frames(struct worker *worker, struct rte_mbuf **frames)
 {
@@ -189,11 +199,7 @@ receive_frames(struct worker *worker, struct rte_mbuf **frames)
 	if (count > 0)
 		worker->burst = burst_for(frames[count - 1]);
 	worker->received_at = worker->now;
-	worker->stats.rx_frames += count;
-	if (unlikely(node_capturing(node)) && count > 0) {
-		capture_stage(worker->capture, worker->node, frames, count);
-		capture_commit(worker->capture, worker->node, count);
-	}
+	note_received(worker, frames, count);
 	return count;
 }
 
@@ -256,9 +262,9 @@ worker_step(struct worker *worker, bool receive)
 		read_mail(worker);
 	if (worker->handed_by[0] != NULL)
 		worked = take_handed_frames(worker);
-	if (worker->feeder != NULL) {
+	for (struct feeder *feeder = worker->feeders; feeder != NULL; feeder = feeder->next) {
 		engine_netif(worker->engine)->now = worker->now;
-		worked |= worker->feeder->before_step(worker->feeder);
+		worked |= feeder->before_step(feeder);
 	}
 	worked |= engine_step(worker->engine, worker->now, frames, count);
 	if (worker->wire->count > 0)
@@ -268,11 +274,39 @@ worker_step(struct worker *worker, bool receive)
 
 	if (unlikely(netif->recall_since != 0))
 		recall_frames(worker, netif);
-	if (worker->feeder != NULL && worker->feeder->after_step != NULL)
-		worker->feeder->after_step(worker->feeder);
+	for (struct feeder *feeder = worker->feeders; feeder != NULL; feeder = feeder->next) {
+		if (feeder->after_step != NULL)
+			feeder->after_step(feeder);
+	}
 	if (worker->handed != 0)
 		wake_handed(worker);
 	return worked;
+}
+
+void
+worker_add_feeder(struct worker *worker, struct feeder *feeder)
+{
+	worker_remove_feeder(worker, feeder);
+	feeder->next = worker->feeders;
+	worker->feeders = feeder;
+}
+
+void
+worker_remove_feeder(struct worker *worker, const struct feeder *feeder)
+{
+	struct feeder **link = &worker->feeders;
+
+	while (*link != NULL && *link != feeder)
+		link = &(*link)->next;
+	if (*link != NULL)
+		*link = feeder->next;
+}
+
+void
+worker_take_frames(struct worker *worker, struct rte_mbuf **frames, unsigned int count)
+{
+	note_received(worker, frames, count);
+	engine_step(worker->engine, worker->now, frames, count);
 }
 
 bool
@@ -315,8 +349,11 @@ worker_has_input(const struct worker *worker)
 		if (!rte_ring_empty(worker->handed_by[i]))
 			return true;
 	}
-	return !mailbox_empty(&worker->mailbox) ||
-	       (worker->feeder != NULL && worker->feeder->has_input(worker->feeder));
+	for (struct feeder *feeder = worker->feeders; feeder != NULL; feeder = feeder->next) {
+		if (feeder->has_input(feeder))
+			return true;
+	}
+	return !mailbox_empty(&worker->mailbox);
 }
 
 void
@@ -436,6 +473,7 @@ engine_conf(struct worker *worker)
 		.netif.tcp_trains = port->tcp_trains,
 		.netif.coalesces = port->coalesces,
 		.netif.back_to_back = port->back_to_back,
+		.netif.guest = settings->share, /* until the kernel has been asked */
 		.netif.probe = !port->back_to_back,
 		.limits[ENGINE_NATIVE] = {settings->peers, settings->active_peers},
 		.limits[ENGINE_TCP] = {settings->tcp_connections, settings->tcp_active},

@@ -19,11 +19,12 @@ struct worker_stats {
 	uint64_t tx_frames;
 };
 
-/* What feeds an engine the frames of the node's ethdev. */
+/* What feeds an engine the frames of the node's ethdev, or of the kernel. */
 struct feeder {
 	bool (*before_step)(struct feeder *feeder); /* returns whether there was work */
 	void (*after_step)(struct feeder *feeder);  /* optional */
 	bool (*has_input)(struct feeder *feeder);
+	struct feeder *next;
 };
 
 struct worker {
@@ -38,8 +39,8 @@ struct worker {
 	struct node *node;
 	struct engine *engine;
 	struct frame_queue *wire;
-	bool *tx_claimed;      /* NULL unless the queue is shared */
-	struct feeder *feeder; /* NULL unless this engine sends the ethdev's frames */
+	bool *tx_claimed;       /* NULL unless the queue is shared */
+	struct feeder *feeders; /* usually none */
 	uint64_t now;
 	uint64_t received_at;
 	struct worker_stats stats;
@@ -106,6 +107,13 @@ void workers_free(struct node *node);
  * Returns whether there was work.
  */
 bool worker_step(struct worker *worker, bool receive);
+
+/* For the claim's holder, or before anything steps it. Either may be repeated. */
+void worker_add_feeder(struct worker *worker, struct feeder *feeder);
+void worker_remove_feeder(struct worker *worker, const struct feeder *feeder);
+
+/* For a feeder: has the engine take in frames that have come from the wire another way. */
+void worker_take_frames(struct worker *worker, struct rte_mbuf **frames, unsigned int count);
 
 /* Steps each worker that it can claim. Returns whether there was work. */
 bool workers_try_step(struct node *node);

@@ -70,6 +70,7 @@ static const struct {
 	[PROBLEM_LINK] = {"link", "the link is up"},
 	[PROBLEM_PORT] = {"port", "the port is in order again"},
 	[PROBLEM_SOCKET] = {"control_socket", "the control socket is back"},
+	[PROBLEM_ADDRESS] = {"address", "the node has the kernel's address and routes"},
 	[PROBLEM_RESTART] = {"port_restart", NULL},
 	[PROBLEM_MISSED] = {"port_missed", NULL},
 	[PROBLEM_REFUSED] = {"port_refused", NULL},

@@ -38,6 +38,7 @@ struct xdp {
 	unsigned int retry_in;
 	struct fault refusal;       /* why it could not be taken */
 	struct rte_eth_dev *number; /* never a port: it only holds the place of one */
+	struct redirect_filter filter;
 	struct redirect redirect;
 	struct lane lanes[ENGINES_MAX];
 };
@@ -93,6 +94,18 @@ af_xdp_check(const char *name, unsigned int engines, unsigned int mtu, struct in
 	if (error == 0)
 		error = check_queues(name, interface, lanes_for(interface, engines), fault);
 	return error < 0 ? error : check_mtu(name, interface, mtu, fault);
+}
+
+bool
+af_xdp_deprives_kernel(const char *name, struct fault *warning)
+{
+	char use[INTERFACE_USE_MAX];
+
+	return interface_in_use(name, use) &&
+	       FAULT(warning, true,
+		     "the kernel has %s on %s, and gets none of its traffic while the node runs: "
+		     "give --share to leave it that",
+		     use, name);
 }
 
 static bool
@@ -159,9 +172,10 @@ bind_lanes(struct port *port, const struct interface *interface, unsigned int tr
 	   struct fault *fault)
 {
 	struct xdp *xdp = port->state;
-	int error = xdp->redirect.interface != 0 ? 0
-						 : redirect_attach(&xdp->redirect, interface->index,
-								   port->queues * LANE_SOCKETS_MAX);
+	int error = xdp->redirect.interface != 0
+			    ? 0
+			    : redirect_attach(&xdp->redirect, interface->index,
+					      port->queues * LANE_SOCKETS_MAX, &xdp->filter);
 
 	for (unsigned int i = 0; error == 0 && i < port->queues; i++) {
 		while ((error = lane_open(&xdp->lanes[i], port->name, i, port->queues,
@@ -178,6 +192,8 @@ bind_lanes(struct port *port, const struct interface *interface, unsigned int tr
 	port->driver = xdp->redirect.native_error != 0 ? "AF_XDP (generic)"
 		       : lane_zero_copy(xdp->lanes)    ? "AF_XDP (native, zero-copy)"
 						       : "AF_XDP (native, copying)";
+	if (xdp->conf.share)
+		__atomic_store_n(&port->interface, interface->index, __ATOMIC_RELAXED);
 	xdp->bound = true;
 	return 0;
 }
@@ -234,6 +250,9 @@ inspect(struct port *port, struct port_news *news)
 		return FAULT(&news->fault, -ENOLINK,
 			     "interface %s has no carrier: check its cable, or its other end",
 			     port->name);
+	/* The node is about to follow the interface's. */
+	if (xdp->conf.share && xdp->conf.mtu == 0 && now.mtu >= PORT_MTU_MIN)
+		return 0;
 	return check_mtu(port->name, &now, port->mtu, &news->fault);
 }
 
@@ -302,6 +321,19 @@ set_promiscuous(const struct port *port, bool on)
 	return error;
 }
 
+static void
+claim_address(const struct port *port, rte_be32_t ip)
+{
+	__atomic_store_n(&((struct xdp *)port->state)->filter.claims->ip, ip, __ATOMIC_RELAXED);
+}
+
+static int
+claim(const struct port *port, enum claim_protocol protocol, uint16_t number, bool on)
+{
+	claims_set(((struct xdp *)port->state)->filter.claims, protocol, number, on);
+	return 0;
+}
+
 static const struct port_ops ops = {
 	.receive = receive,
 	.transmit = transmit,
@@ -312,6 +344,8 @@ static const struct port_ops ops = {
 	.set_mac = set_mac,
 	.set_promiscuous = set_promiscuous,
 	.stop = unbind,
+	.claim_address = claim_address,
+	.claim = claim,
 };
 
 static int
@@ -339,6 +373,7 @@ open_interface(struct port *port, const struct port_conf *conf, struct fault *fa
 	port->interrupts = conf->interrupts;
 	port->mac = interface.mac;
 	port->queues = lanes_for(&interface, conf->engines);
+	port->mtu_max = XDP_MTU_MAX;
 	if (conf->mtu == 0)
 		port->mtu = RTE_MIN(interface.mtu, (unsigned int)XDP_MTU_MAX);
 	error = pools_create(port, conf->engines, DRIVER, port->mtu, (int)rte_socket_id(), fault);
@@ -350,6 +385,12 @@ open_interface(struct port *port, const struct port_conf *conf, struct fault *fa
 			return FAULT(fault, error, "%s",
 				     error == -EMFILE ? OUT_OF_DESCRIPTORS : "out of memory");
 	}
+	error = conf->share ? redirect_filter_create(&xdp->filter, conf->vlan) : 0;
+	if (error < 0)
+		return explain(conf->device, error, fault);
+	/* Said first, since it may be the last that a remote user sees. */
+	if (!conf->share && af_xdp_deprives_kernel(port->name, fault))
+		UMSG_LOG(WARNING, "warning: %s", fault->text);
 	return bind_lanes(port, &interface, BIND_TRIES, fault);
 }
 
@@ -378,6 +419,7 @@ af_xdp_close(struct port *port, bool in_bus_scan)
 	for (unsigned int i = 0; i < port->queues; i++)
 		lane_free(&xdp->lanes[i]);
 	redirect_detach(&xdp->redirect);
+	redirect_filter_free(&xdp->filter);
 	if (xdp->number != NULL)
 		rte_eth_dev_release_port(xdp->number);
 	if (xdp->fd >= 0)

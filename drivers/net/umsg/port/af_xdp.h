@@ -12,4 +12,7 @@
 int af_xdp_check(const char *name, unsigned int engines, unsigned int mtu,
 		 struct interface *interface, struct fault *fault);
 
+/* Returns true, with a warning and its cure, if the kernel uses the interface. Needs no EAL. */
+bool af_xdp_deprives_kernel(const char *name, struct fault *warning);
+
 #endif

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "interface.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
+#include <glob.h>
 #include <ifaddrs.h>
 #include <limits.h>
 #include <net/if.h>
@@ -110,6 +112,71 @@ interface_ask(int fd, const char *name, struct interface *interface, struct faul
 	return 0;
 }
 
+static bool
+has_upper(const char *name, char use[INTERFACE_USE_MAX])
+{
+	char pattern[PATH_MAX];
+	size_t len = snprintf(pattern, sizeof(pattern), "/sys/class/net/%s/upper_*", name);
+	glob_t paths;
+
+	if (strpbrk(name, "*?[") != NULL || glob(pattern, 0, NULL, &paths) != 0)
+		return false;
+	strlcpy(use, paths.gl_pathv[0] + len - 1, INTERFACE_USE_MAX);
+	globfree(&paths);
+	return true;
+}
+
+/* Every interface that is up has a link-local IPv6 address, used or not. */
+static bool
+describe_address(const struct sockaddr *address, char use[INTERFACE_USE_MAX])
+{
+	const struct sockaddr_in *four = (const void *)address;
+	const struct sockaddr_in6 *six = (const void *)address;
+
+	if (address->sa_family == AF_INET)
+		return inet_ntop(AF_INET, &four->sin_addr, use, INTERFACE_USE_MAX) != NULL;
+	return address->sa_family == AF_INET6 && !IN6_IS_ADDR_LINKLOCAL(&six->sin6_addr) &&
+	       inet_ntop(AF_INET6, &six->sin6_addr, use, INTERFACE_USE_MAX) != NULL;
+}
+
+bool
+interface_in_use(const char *name, char use[INTERFACE_USE_MAX])
+{
+	struct ifaddrs *all;
+	bool found = has_upper(name, use);
+
+	if (getifaddrs(&all) < 0)
+		return found;
+	for (const struct ifaddrs *each = all; !found && each != NULL; each = each->ifa_next)
+		found = each->ifa_addr != NULL && strcmp(each->ifa_name, name) == 0 &&
+			describe_address(each->ifa_addr, use);
+	freeifaddrs(all);
+	return found;
+}
+
+int
+interface_check_address(rte_be32_t ip, struct fault *fault)
+{
+	char text[INET_ADDRSTRLEN];
+	struct ifaddrs *all;
+	int error = 0;
+
+	if (getifaddrs(&all) < 0)
+		return FAULT(fault, -EIO, "cannot list the kernel's addresses: %m");
+	for (const struct ifaddrs *each = all; each != NULL; each = each->ifa_next) {
+		const struct sockaddr_in *address = (const void *)each->ifa_addr;
+
+		if (address != NULL && address->sin_family == AF_INET &&
+		    address->sin_addr.s_addr == ip)
+			error = FAULT(fault, -EADDRINUSE,
+				      "the kernel has %s on %s, and would lose its traffic: give "
+				      "--share, or give the node an address of its own",
+				      inet_ntop(AF_INET, &ip, text, sizeof(text)), each->ifa_name);
+	}
+	freeifaddrs(all);
+	return error;
+}
+
 uint64_t
 interface_tx_dropped(const char *name)
 {
@@ -134,6 +201,20 @@ interface_set_mtu(int fd, const char *name, unsigned int mtu)
 
 	strlcpy(request.ifr_name, name, IFNAMSIZ);
 	return interface_mtu(fd, name) != mtu && ioctl(fd, SIOCSIFMTU, &request) < 0 ? -errno : 0;
+}
+
+int
+interface_set_mac(int fd, const char *name, const struct rte_ether_addr *mac)
+{
+	struct ifreq request = {0};
+
+	strlcpy(request.ifr_name, name, IFNAMSIZ);
+	if (ioctl(fd, SIOCGIFHWADDR, &request) < 0)
+		return -errno;
+	if (memcmp(request.ifr_hwaddr.sa_data, mac, sizeof(*mac)) == 0)
+		return 0;
+	memcpy(request.ifr_hwaddr.sa_data, mac, sizeof(*mac));
+	return ioctl(fd, SIOCSIFHWADDR, &request) < 0 ? -errno : 0;
 }
 
 static int

@@ -24,11 +24,20 @@ int interface_ask(int fd, const char *name, struct interface *interface, struct 
 /* Returns 0 if the kernel does not say. */
 unsigned int interface_mtu(int fd, const char *name);
 
+#define INTERFACE_USE_MAX 48
+
+/* Whether it has an address, or an interface lies over it. `use` then names that. */
+bool interface_in_use(const char *name, char use[INTERFACE_USE_MAX]);
+
+/* Returns 0, or -EADDRINUSE if any interface has the address, or -EIO. */
+int interface_check_address(rte_be32_t ip, struct fault *fault);
+
 /* Frames that the kernel has dropped on their way out, or 0 if it does not say. */
 uint64_t interface_tx_dropped(const char *name);
 
 /* These return 0 or a negative errno, and need no privilege where nothing changes. */
 int interface_set_mtu(int fd, const char *name, unsigned int mtu);
+int interface_set_mac(int fd, const char *name, const struct rte_ether_addr *mac);
 int interface_set_up(int fd, const char *name);
 int interface_set_promiscuous(int fd, const char *name, bool on);
 

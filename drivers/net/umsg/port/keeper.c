@@ -17,7 +17,6 @@
 #define STALL_TICKS (3 * TICKS_A_SECOND)
 #define RECOVERY_TICKS (60 * TICKS_A_SECOND)
 #define LCORE_TICKS (30 * TICKS_A_SECOND)
-#define ARP_BURST 32
 #define BUSY_RETRY_US 100
 #define EVENT(name) RTE_BIT32(RTE_ETH_EVENT_##name)
 
@@ -239,22 +238,6 @@ do_rounds(struct keeper *keeper)
 		restart(keeper, "kept the frames of a failed send");
 }
 
-static void
-pass_on_arp(const struct nic *nic)
-{
-	struct rte_mbuf *frame;
-
-	for (int i = 0; i < ARP_BURST; i++) {
-		frame = netdev_read_arp(&nic->netdev, nic->port->pools[0], nic->conf.vlan);
-		if (frame == NULL)
-			break;
-		frame->port = nic->port->eth_id;
-		if (rte_ring_sp_enqueue(nic->arp, frame) < 0)
-			rte_pktmbuf_free(frame);
-	}
-	eventfd_write(nic->arp_bell, 1);
-}
-
 static uint64_t
 milliseconds(void)
 {
@@ -283,14 +266,11 @@ keep(void *arg)
 		}
 		pthread_mutex_unlock(&nic->repair);
 
-		struct pollfd fds[] = {{keeper->bell, POLLIN, 0}, {nic->netdev.arp, POLLIN, 0}};
+		struct pollfd bell = {keeper->bell, POLLIN, 0};
 		uint64_t now = milliseconds();
 
-		poll(fds, RTE_DIM(fds), now < next_tick ? next_tick - now : 0);
-		if (fds[0].revents != 0)
+		if (poll(&bell, 1, now < next_tick ? next_tick - now : 0) > 0)
 			eventfd_read(keeper->bell, &rings);
-		if (fds[1].revents != 0)
-			pass_on_arp(nic);
 	} while (__atomic_load_n(&keeper->running, __ATOMIC_RELAXED));
 	if (keeper->has_lcore)
 		rte_thread_unregister();

@@ -185,9 +185,7 @@ add_socket(struct lane *lane, const char *interface, uint32_t queue,
 		.rx_size = RING_SIZE,
 		.tx_size = RING_SIZE,
 		.libxdp_flags = XSK_LIBXDP_FLAGS__INHIBIT_PROG_LOAD,
-		/* A driver may grant zero-copy with no program of its own, and then serve no ring.
-		 */
-		.bind_flags = XDP_USE_NEED_WAKEUP | (redirect->native_error != 0 ? XDP_COPY : 0),
+		.bind_flags = XDP_USE_NEED_WAKEUP | (redirect->copies ? XDP_COPY : 0),
 	};
 	struct lane_socket *socket = &lane->sockets[lane->count];
 	int error = xsk_socket__create_shared(&socket->xsk, interface, queue, lane->umem,

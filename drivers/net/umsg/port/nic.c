@@ -41,9 +41,6 @@ receive(const struct port *port, uint16_t queue, struct rte_mbuf **frames, uint1
 
 	if (count > 0)
 		count_one(&nic->queues[queue].arrivals);
-	if (nic->arp != NULL && queue == 0)
-		count += rte_ring_sc_dequeue_burst(nic->arp, (void **)frames + count, max - count,
-						   NULL);
 	return count;
 }
 
@@ -260,13 +257,38 @@ steer(const struct port *port, uint16_t native_port, bool on)
 }
 
 static void
+claim_address(const struct port *port, rte_be32_t ip)
+{
+	struct nic *nic = port->state;
+
+	enter(nic);
+	rules_readdress(&nic->rules, ip);
+	leave(nic);
+}
+
+static int
+claim(const struct port *port, enum claim_protocol protocol, uint16_t number, bool on)
+{
+	struct nic *nic = port->state;
+	int error = 0;
+
+	enter(nic);
+	if (!on)
+		rules_unclaim(&nic->rules, protocol, number);
+	else if (nic->isolated)
+		error = rules_claim(&nic->rules, protocol, number);
+	leave(nic);
+	return error;
+}
+
+static void
 stop(const struct port *port)
 {
 	struct nic *nic = port->state;
 
 	pthread_mutex_lock(&nic->repair);
 	/* Intel's drivers would bring the rules back for the port's next owner. */
-	if (enter(nic) && !nic->stopped && nic->rules.style != RAW_NONE)
+	if (enter(nic) && !nic->stopped && (nic->rules.style != RAW_NONE || nic->isolated))
 		rte_flow_flush(port->eth_id, &(struct rte_flow_error){0});
 	rules_suspend(&nic->rules);
 	nic->stopped = true;
@@ -291,4 +313,6 @@ const struct port_ops nic_ops = {
 	.map = map,
 	.unmap = unmap,
 	.steer = steer,
+	.claim_address = claim_address,
+	.claim = claim,
 };

@@ -8,12 +8,12 @@
 #ifndef UMSG_DRIVER_NIC_H
 #define UMSG_DRIVER_NIC_H
 
+#include <net/if.h>
 #include <pthread.h>
 #include <stdalign.h>
 
 #include "dma.h"
 #include "eth.h"
-#include "netdev.h"
 #include "rules.h"
 
 struct nic_queue {
@@ -26,8 +26,6 @@ struct nic_queue {
 
 struct nic {
 	struct nic_queue queues[ENGINES_MAX];
-	struct rte_ring *arp; /* from the kernel to queue 0; NULL unless the NIC is bifurcated */
-	int arp_bell;
 	const char *out_of_service; /* what befell it, or NULL. Changes in a pause, under `lock` */
 	struct port *port;
 	struct port_conf conf;
@@ -37,8 +35,10 @@ struct nic {
 
 	/* Held by whoever restarts or stops the device. */
 	pthread_mutex_t repair;
-	bool stopped; /* for good */
-	struct netdev netdev;
+	bool stopped;  /* for good */
+	bool isolated; /* the kernel keeps an interface on it, with these: */
+	char interface[IF_NAMESIZE];
+	unsigned int interface_mtu;
 	struct keeper *keeper;
 	bool hoarding; /* it has kept sent frames against a recall; set by any engine */
 

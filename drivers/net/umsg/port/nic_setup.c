@@ -2,26 +2,40 @@
 #include "nic_setup.h"
 
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <bsd/string.h>
 #include <rte_devargs.h>
 #include <rte_flow.h>
 
+#include "interface.h"
+
 /*
  * The engine reads all of a frame that it sends in place, for its checksum. Below this, a second
  * mbuf and descriptor would save little, and MULTI_SEGS costs ice and iavf their vector path.
  */
 #define ATTACH_MIN 2048
-#define ARP_RING_SIZE 256
 
 const char nic_starting[] = "is starting";
 
-static bool
-is_isolated(const struct nic *nic)
+static int
+read_interface(struct nic *nic, unsigned int index, struct fault *fault)
 {
-	return nic->netdev.arp >= 0;
+	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	if (fd < 0)
+		return FAULT(fault, -EMFILE, OUT_OF_DESCRIPTORS);
+	nic->interface_mtu = if_indextoname(index, nic->interface) != NULL
+				     ? interface_mtu(fd, nic->interface)
+				     : 0;
+	close(fd);
+	if (nic->interface_mtu == 0)
+		return FAULT(fault, -ENODEV,
+			     "the kernel's interface of %s is out of sight: start the node in its "
+			     "network namespace",
+			     nic->port->name);
+	return nic->conf.share ? 0 : interface_check_address(nic->conf.ip, fault);
 }
 
 /* The kernel is to keep its traffic, and its MTU, which configuring the port would change. */
@@ -34,13 +48,14 @@ spare_the_kernel(struct nic *nic, struct fault *fault)
 	if (!nic->quirks->bifurcated || rte_eth_dev_info_get(nic->port->eth_id, &info) < 0 ||
 	    info.if_index == 0)
 		return 0;
-	netdev_close(&nic->netdev);
 
-	int error = netdev_open(&nic->netdev, info.if_index, &nic->conf, fault);
+	int error = read_interface(nic, info.if_index, fault);
 
 	if (error < 0)
 		return error;
-	nic->traits.device_mtu = nic->netdev.mtu;
+	nic->isolated = true;
+	nic->traits.device_mtu = nic->interface_mtu;
+	__atomic_store_n(&nic->port->interface, info.if_index, __ATOMIC_RELAXED);
 	if (rte_flow_isolate(nic->port->eth_id, 1, &why) < 0)
 		return FAULT(fault, -ENOTSUP, "%s cannot leave the kernel its traffic: %s",
 			     nic->port->name, why.message != NULL ? why.message : "no isolation");
@@ -51,17 +66,17 @@ static int
 choose_mtu(struct nic *nic, struct fault *fault)
 {
 	struct port *port = nic->port;
-	const struct netdev *netdev = &nic->netdev;
 
-	if (!is_isolated(nic))
+	if (!nic->isolated)
 		return 0;
-	if (nic->conf.mtu > netdev->mtu)
+	if (nic->conf.mtu > nic->interface_mtu)
 		return FAULT(fault, -EINVAL,
 			     "mtu %u is more than %s has: give %u or less, or run `ip link set %s "
 			     "mtu %u`",
-			     nic->conf.mtu, netdev->name, netdev->mtu, netdev->name, nic->conf.mtu);
+			     nic->conf.mtu, nic->interface, nic->interface_mtu, nic->interface,
+			     nic->conf.mtu);
 	if (nic->conf.mtu == 0)
-		port->mtu = RTE_MIN(netdev->mtu, (unsigned int)PORT_MTU_MAX);
+		port->mtu = RTE_MIN(nic->interface_mtu, (unsigned int)PORT_MTU_MAX);
 	return 0;
 }
 
@@ -97,7 +112,7 @@ choose_traits(struct nic *nic, const struct rte_eth_dev_info *info)
 	/* netvsc sets an MTU by rebuilding the device. */
 	traits->set_mtu = !nic->quirks->born_at_1500 || port->mtu != RTE_ETHER_MTU;
 	traits->only_set_mtu = nic->quirks->born_at_1500;
-	if (nic->conf.vlan != 0 && !is_isolated(nic))
+	if (nic->conf.vlan != 0 && !nic->isolated)
 		traits->rx_offloads = info->rx_offload_capa & RTE_ETH_RX_OFFLOAD_VLAN_FILTER;
 	choose_offloads(nic, info);
 }
@@ -118,14 +133,7 @@ make_signals(struct nic *nic)
 		if (nic->queues[queue].epoll < 0)
 			return -errno;
 	}
-	if (!is_isolated(nic))
-		return 0;
-	nic->arp_bell = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-	nic->arp = aligned_alloc(RTE_CACHE_LINE_SIZE, rte_ring_get_memsize(ARP_RING_SIZE));
-	if (nic->arp == NULL)
-		return -ENOMEM;
-	rte_ring_init(nic->arp, "arp", ARP_RING_SIZE, RING_F_SP_ENQ | RING_F_SC_DEQ);
-	return watch(nic->queues[0].epoll, nic->arp_bell);
+	return 0;
 }
 
 /* A VF can come back with another MAC, which the node takes only if it cannot have its own. */
@@ -151,8 +159,9 @@ apply_settings(struct nic *nic, struct fault *fault)
 
 	if (error < 0)
 		return FAULT(fault, error, "port %s does not describe itself", port->name);
-	if (is_isolated(nic))
-		error = rules_claim_address(&nic->rules, eth_hash_types(&info), fault);
+	nic->rules.hash_types = eth_hash_types(&info);
+	if (nic->isolated && !nic->conf.share)
+		error = rules_claim_address(&nic->rules, fault);
 	if (error < 0)
 		return error;
 	if ((nic->traits.rx_offloads & RTE_ETH_RX_OFFLOAD_VLAN_FILTER) != 0)
@@ -162,6 +171,9 @@ apply_settings(struct nic *nic, struct fault *fault)
 			fault, error,
 			"%s takes no filter for VLAN %u: %s; on a VF, ask the host to allow it",
 			port->name, nic->conf.vlan, strerror(-error));
+	/* The kernel's IPv6 finds its neighbours by multicast. */
+	if (nic->conf.share && !nic->isolated)
+		rte_eth_allmulticast_enable(port->eth_id);
 	if (nic->promiscuous)
 		rte_eth_promiscuous_enable(port->eth_id);
 	if (nic->dma.device == NULL && dma_attach(&nic->dma, info.device) < 0)
@@ -232,7 +244,7 @@ nic_unplug(struct nic *nic)
 	pthread_mutex_lock(&nic->lock);
 	dma_detach(&nic->dma);
 	pthread_mutex_unlock(&nic->lock);
-	netdev_close(&nic->netdev);
+	nic->isolated = false;
 	eth_unplug(nic->port);
 }
 
@@ -280,9 +292,10 @@ nic_open(struct port *port, const struct port_conf *conf, struct fault *fault)
 
 	if (nic == NULL)
 		return FAULT(fault, -ENOMEM, "out of memory");
-	*nic = (struct nic){.port = port, .conf = *conf, .arp_bell = -1, .netdev.arp = -1};
+	*nic = (struct nic){.port = port, .conf = *conf};
 	nic->rules.port = port;
 	nic->rules.conf = &nic->conf;
+	nic->rules.ip = conf->ip;
 	for (unsigned int i = 0; i < ENGINES_MAX; i++)
 		nic->queues[i].epoll = -1;
 	strlcpy(nic->args, conf->device->args, sizeof(nic->args));
@@ -301,17 +314,10 @@ void
 nic_close(struct port *port, bool in_bus_scan)
 {
 	struct nic *nic = port->state;
-	void *frame;
 
 	port->ops->stop(port);
-	if (is_isolated(nic))
+	if (nic->isolated)
 		rte_flow_isolate(port->eth_id, 0, &(struct rte_flow_error){0});
-	netdev_close(&nic->netdev);
-	while (nic->arp != NULL && rte_ring_dequeue(nic->arp, &frame) == 0)
-		rte_pktmbuf_free(frame);
-	free(nic->arp);
-	if (nic->arp_bell >= 0)
-		close(nic->arp_bell);
 	for (unsigned int i = 0; i < ENGINES_MAX && nic->queues[i].epoll >= 0; i++)
 		close(nic->queues[i].epoll);
 	eth_close(port, in_bus_scan);

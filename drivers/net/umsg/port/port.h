@@ -5,6 +5,7 @@
 
 #include <rte_ethdev.h>
 
+#include "claims.h"
 #include "fault.h"
 #include "inet/train_limits.h"
 
@@ -45,6 +46,7 @@ struct port_conf {
 	uint32_t ip;          /* if not 0, a port with no MAC makes a lasting one from it */
 	uint16_t vlan;        /* 0: untagged */
 	enum tcp_offload tcp_offload;
+	bool share;      /* the kernel is to have the traffic that is not claimed */
 	bool in_place;   /* external mbufs are wanted, where they pay */
 	bool interrupts; /* wanted, where the port has them */
 	/*
@@ -74,9 +76,12 @@ struct port {
 	int (*inspect)(struct port *port, struct port_news *news);
 	uint16_t eth_id;    /* if it is an ethdev */
 	const char *driver; /* a constant; it changes only between `pause` and `resume` */
+	/* The index of an interface through which the kernel gets what the port leaves, or 0. */
+	int interface;
 	/* What it can do: */
 	uint16_t queues;
 	uint16_t mtu;
+	uint16_t mtu_max;    /* to which that may be raised while it runs; 0: no higher */
 	uint16_t attach_min; /* bytes from which an external mbuf beats a copy; 0: never */
 	struct train_limits tcp_trains; /* as mbufs with RTE_MBUF_F_TX_TCP_SEG */
 	bool coalesces;                 /* it may join received TCP segments */
@@ -121,6 +126,10 @@ struct port_ops {
 	int (*unmap)(const struct port *port, void *base);
 	/* Has it try to put a native port's frames on the queue of that port's engine. */
 	void (*steer)(const struct port *port, uint16_t native_port, bool on);
+	/* With conf.share, one that has an `interface` takes only these ports of this address. */
+	void (*claim_address)(const struct port *port, rte_be32_t ip);
+	int (*claim)(const struct port *port, enum claim_protocol protocol, uint16_t number,
+		     bool on);
 };
 
 struct port_kind {
@@ -144,6 +153,13 @@ port_receive(const struct port *port, uint16_t queue, struct rte_mbuf **frames, 
 {
 	return port->ops->receive == NULL ? rte_eth_rx_burst(port->eth_id, queue, frames, max)
 					  : port->ops->receive(port, queue, frames, max);
+}
+
+/* The port's own threads may change it. */
+static inline int
+port_interface(const struct port *port)
+{
+	return __atomic_load_n(&port->interface, __ATOMIC_RELAXED);
 }
 
 static inline void

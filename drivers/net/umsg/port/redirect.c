@@ -2,27 +2,186 @@
 #include "redirect.h"
 
 #include <errno.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <bpf/bpf.h>
 #include <linux/if_link.h>
-#include <rte_common.h>
+#include <rte_ether.h>
+#include <rte_ip.h>
+#include <rte_udp.h>
 
-/* return bpf_redirect_map(map, context->rx_queue_index, XDP_DROP); */
-static int
-load_program(int map)
+#define CODE_MAX 64
+
+struct code {
+	struct bpf_insn insns[CODE_MAX];
+	unsigned int count;
+};
+
+/* The registers' roles. The context stays in the first. */
+enum {
+	CONTEXT = BPF_REG_1,
+	AT = BPF_REG_2,
+	END = BPF_REG_3,
+	A = BPF_REG_4,
+	B = BPF_REG_5,
+	CLAIMS = BPF_REG_6,
+	BIT = BPF_REG_7,
+};
+
+/* A jump's offset until finish() knows where the program passes a frame to the kernel. */
+#define TO_KERNEL INT16_MAX
+
+static void
+emit(struct code *code, uint8_t operation, uint8_t to, uint8_t from, int16_t offset, int32_t value)
 {
-	const struct bpf_insn code[] = {
-		{BPF_LDX | BPF_MEM | BPF_W, BPF_REG_2, BPF_REG_1,
-		 offsetof(struct xdp_md, rx_queue_index), 0},
-		{BPF_LD | BPF_DW, BPF_REG_1, BPF_PSEUDO_MAP_FD, 0, map},
-		{0}, /* the upper half of that constant */
-		{BPF_ALU64 | BPF_MOV, BPF_REG_3, 0, 0, XDP_DROP},
-		{BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_redirect_map},
-		{BPF_JMP | BPF_EXIT, 0, 0, 0, 0},
-	};
+	code->insns[code->count++] = (struct bpf_insn){operation, to, from, offset, value};
+}
 
-	return bpf_prog_load(BPF_PROG_TYPE_XDP, "umsg", "BSD", code, RTE_DIM(code), NULL);
+static void
+load(struct code *code, uint8_t size, uint8_t to, uint8_t from, int16_t offset)
+{
+	emit(code, BPF_LDX | BPF_MEM | size, to, from, offset, 0);
+}
+
+static void
+load_map(struct code *code, uint8_t to, uint8_t what, int map)
+{
+	emit(code, BPF_LD | BPF_DW, to, what, 0, map);
+	emit(code, 0, 0, 0, 0, 0); /* the upper half of that constant */
+}
+
+static void
+require_bytes(struct code *code, int32_t len)
+{
+	emit(code, BPF_ALU64 | BPF_MOV | BPF_X, A, AT, 0, 0);
+	emit(code, BPF_ALU64 | BPF_ADD, A, 0, 0, len);
+	emit(code, BPF_JMP | BPF_JGT | BPF_X, A, END, TO_KERNEL, 0);
+}
+
+static void
+require_field(struct code *code, int16_t offset, uint16_t mask, uint16_t value)
+{
+	load(code, BPF_H, A, AT, offset);
+	emit(code, BPF_ALU64 | BPF_AND, A, 0, 0, rte_cpu_to_be_16(mask));
+	emit(code, BPF_JMP | BPF_JNE, A, 0, TO_KERNEL, rte_cpu_to_be_16(value));
+}
+
+/* Leaves AT at the transport's header, and its protocol's number in B. */
+static void
+require_ipv4(struct code *code, int16_t ip)
+{
+	require_field(code, ip - sizeof(rte_be16_t), UINT16_MAX, RTE_ETHER_TYPE_IPV4);
+	/* Later fragments have no port, so the kernel gets all of them and the node a copy. */
+	require_field(code, ip + offsetof(struct rte_ipv4_hdr, fragment_offset),
+		      RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK, 0);
+	load(code, BPF_W, A, AT, ip + offsetof(struct rte_ipv4_hdr, dst_addr));
+	load(code, BPF_W, B, CLAIMS, offsetof(struct claims, ip));
+	emit(code, BPF_JMP | BPF_JNE | BPF_X, A, B, TO_KERNEL, 0);
+	load(code, BPF_B, B, AT, ip + offsetof(struct rte_ipv4_hdr, next_proto_id));
+	load(code, BPF_B, A, AT, ip);
+	emit(code, BPF_ALU64 | BPF_AND, A, 0, 0, RTE_IPV4_HDR_IHL_MASK);
+	emit(code, BPF_ALU64 | BPF_MUL, A, 0, 0, RTE_IPV4_IHL_MULTIPLIER);
+	emit(code, BPF_ALU64 | BPF_ADD, A, 0, 0, ip);
+	emit(code, BPF_ALU64 | BPF_ADD | BPF_X, AT, A, 0, 0);
+}
+
+/* TCP and UDP have the destination's port in the same place. */
+static void
+require_claimed_port(struct code *code)
+{
+	emit(code, BPF_ALU64 | BPF_MOV, BIT, 0, 0, 1 << CLAIM_TCP);
+	emit(code, BPF_JMP | BPF_JEQ, B, 0, 2, IPPROTO_TCP);
+	emit(code, BPF_JMP | BPF_JNE, B, 0, TO_KERNEL, IPPROTO_UDP);
+	emit(code, BPF_ALU64 | BPF_MOV, BIT, 0, 0, 1 << CLAIM_UDP);
+	require_bytes(code, sizeof(struct rte_udp_hdr));
+	load(code, BPF_H, A, AT, offsetof(struct rte_udp_hdr, dst_port));
+	emit(code, BPF_ALU64 | BPF_ADD | BPF_X, CLAIMS, A, 0, 0);
+	load(code, BPF_B, A, CLAIMS, offsetof(struct claims, ports));
+	emit(code, BPF_ALU64 | BPF_AND | BPF_X, A, BIT, 0, 0);
+	emit(code, BPF_JMP | BPF_JEQ, A, 0, TO_KERNEL, 0);
+}
+
+static void
+require_claimed(struct code *code, const struct redirect_filter *filter)
+{
+	int16_t ip = RTE_ETHER_HDR_LEN + (filter->vlan != 0 ? RTE_VLAN_HLEN : 0);
+
+	load(code, BPF_W, AT, CONTEXT, offsetof(struct xdp_md, data));
+	load(code, BPF_W, END, CONTEXT, offsetof(struct xdp_md, data_end));
+	load_map(code, CLAIMS, BPF_PSEUDO_MAP_VALUE, filter->map);
+	require_bytes(code, ip + sizeof(struct rte_ipv4_hdr));
+	if (filter->vlan != 0) {
+		require_field(code, offsetof(struct rte_ether_hdr, ether_type), UINT16_MAX,
+			      RTE_ETHER_TYPE_VLAN);
+		require_field(code, RTE_ETHER_HDR_LEN, RTE_ETHER_MAX_VLAN_ID, filter->vlan);
+	}
+	require_ipv4(code, ip);
+	require_claimed_port(code);
+}
+
+static void
+finish(struct code *code)
+{
+	for (unsigned int i = 0; i < code->count; i++) {
+		if (code->insns[i].off == TO_KERNEL)
+			code->insns[i].off = code->count - i - 1;
+	}
+	emit(code, BPF_ALU64 | BPF_MOV, BPF_REG_0, 0, 0, XDP_PASS);
+	emit(code, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
+}
+
+/*
+ * if (filtered && !claimed(frame))
+ *         return XDP_PASS;
+ * return bpf_redirect_map(map, context->rx_queue_index, XDP_DROP);
+ */
+static int
+load_program(int map, const struct redirect_filter *filter)
+{
+	struct code code = {0};
+
+	if (filter->claims != NULL)
+		require_claimed(&code, filter);
+	load(&code, BPF_W, BPF_REG_2, CONTEXT, offsetof(struct xdp_md, rx_queue_index));
+	load_map(&code, BPF_REG_1, BPF_PSEUDO_MAP_FD, map);
+	emit(&code, BPF_ALU64 | BPF_MOV, BPF_REG_3, 0, 0, XDP_DROP);
+	emit(&code, BPF_JMP | BPF_CALL, 0, 0, 0, BPF_FUNC_redirect_map);
+	emit(&code, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
+	if (filter->claims != NULL)
+		finish(&code);
+	return bpf_prog_load(BPF_PROG_TYPE_XDP, "umsg", "BSD", code.insns, code.count, NULL);
+}
+
+int
+redirect_filter_create(struct redirect_filter *filter, uint16_t vlan)
+{
+	const struct bpf_map_create_opts options = {.sz = sizeof(options),
+						    .map_flags = BPF_F_MMAPABLE};
+	int map = bpf_map_create(BPF_MAP_TYPE_ARRAY, "umsg_claims", sizeof(uint32_t),
+				 sizeof(struct claims), 1, &options);
+
+	if (map < 0)
+		return map;
+
+	void *claims =
+		mmap(NULL, sizeof(struct claims), PROT_READ | PROT_WRITE, MAP_SHARED, map, 0);
+
+	if (claims == MAP_FAILED) {
+		close(map);
+		return -ENOMEM;
+	}
+	*filter = (struct redirect_filter){claims, map, vlan};
+	return 0;
+}
+
+void
+redirect_filter_free(struct redirect_filter *filter)
+{
+	if (filter->claims == NULL)
+		return;
+	munmap(filter->claims, sizeof(*filter->claims));
+	close(filter->map);
 }
 
 static int
@@ -35,7 +194,8 @@ link_program(int program, int interface, uint32_t mode)
 }
 
 int
-redirect_attach(struct redirect *redirect, int interface, unsigned int queues_max)
+redirect_attach(struct redirect *redirect, int interface, unsigned int queues_max,
+		const struct redirect_filter *filter)
 {
 	int map = bpf_map_create(BPF_MAP_TYPE_XSKMAP, "umsg", sizeof(uint32_t), sizeof(int),
 				 queues_max, NULL);
@@ -43,7 +203,7 @@ redirect_attach(struct redirect *redirect, int interface, unsigned int queues_ma
 	if (map < 0)
 		return map;
 
-	int program = load_program(map);
+	int program = load_program(map, filter);
 	int link = program < 0 ? program : link_program(program, interface, XDP_FLAGS_DRV_MODE);
 	int native_error = RTE_MIN(link, 0);
 
@@ -55,7 +215,8 @@ redirect_attach(struct redirect *redirect, int interface, unsigned int queues_ma
 		close(map);
 		return link;
 	}
-	*redirect = (struct redirect){interface, map, link, native_error};
+	*redirect = (struct redirect){interface, map, link, native_error,
+				      native_error != 0 || filter->claims != NULL};
 	return 0;
 }
 

@@ -6,15 +6,35 @@
 #ifndef UMSG_DRIVER_REDIRECT_H
 #define UMSG_DRIVER_REDIRECT_H
 
+#include "claims.h"
+
+/* Which frames the program takes. All zeros takes every one. */
+struct redirect_filter {
+	struct claims *claims; /* the map's memory */
+	int map;
+	uint16_t vlan;
+};
+
+/* It starts with nothing claimed. Returns 0 or a negative errno. */
+int redirect_filter_create(struct redirect_filter *filter, uint16_t vlan);
+void redirect_filter_free(struct redirect_filter *filter);
+
 struct redirect {
 	int interface; /* its index; 0 while detached */
 	int map;       /* from a receive queue's number to its socket */
 	int link;
 	int native_error; /* 0, or why it runs in generic mode */
+	/*
+	 * No socket may be zero-copy. In generic mode a driver may grant that and then serve no
+	 * ring. With a filter, the kernel's frames would need buffers that a stopped node does not
+	 * renew.
+	 */
+	bool copies;
 };
 
 /* Returns 0, -EBUSY if the interface has a program already, or another negative errno. */
-int redirect_attach(struct redirect *redirect, int interface, unsigned int queues_max);
+int redirect_attach(struct redirect *redirect, int interface, unsigned int queues_max,
+		    const struct redirect_filter *filter);
 void redirect_detach(struct redirect *redirect);
 
 #endif

@@ -222,7 +222,10 @@ tap_open(struct port *port, const struct port_conf *conf, struct fault *fault)
 		return FAULT(fault, -EMFILE, OUT_OF_DESCRIPTORS);
 	port->coalesces = conf->tcp_offload != TCP_OFFLOAD_OFF;
 
-	const struct tun_conf wanted = {port->name, conf->engines, port->mtu, port->coalesces};
+	const struct tun_conf wanted = {.name = port->name,
+					.queues = conf->engines,
+					.mtu = port->mtu,
+					.coalesces = port->coalesces};
 	int error = tun_open(&tap->tun, &wanted, fault);
 
 	if (error < 0)

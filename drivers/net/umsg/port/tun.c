@@ -88,7 +88,7 @@ attach(const struct tun_conf *conf, bool multi_queue)
 	/* A lasting tap remembers the header's size from its last user. */
 	if (ioctl(fd, TUNSETIFF, &request) == 0 &&
 	    ioctl(fd, TUNSETVNETHDRSZ, &(int){sizeof(struct virtio_net_hdr)}) == 0 &&
-	    ioctl(fd, TUNSETOFFLOAD, offloads) == 0)
+	    ioctl(fd, TUNSETOFFLOAD, conf->plain ? 0 : offloads) == 0)
 		return fd;
 
 	int error = -errno;
@@ -151,6 +151,12 @@ take(struct tun *tun, const struct tun_conf *conf, int fd, struct fault *fault)
 		return FAULT(fault, error,
 			     "cannot set the tap's MTU: %s; as root run `ip link set %s mtu %u`",
 			     strerror(-error), conf->name, conf->mtu);
+	error = conf->mac != NULL ? interface_set_mac(fd, conf->name, conf->mac) : 0;
+	if (error < 0)
+		return FAULT(fault, error,
+			     "cannot set the tap's MAC: %s; as root run `ip link set %s "
+			     "address " RTE_ETHER_ADDR_PRT_FMT "`",
+			     strerror(-error), conf->name, RTE_ETHER_ADDR_BYTES(conf->mac));
 	error = interface_set_up(fd, conf->name);
 	if (error < 0)
 		return FAULT(fault, error,

@@ -19,6 +19,8 @@ struct tun_conf {
 	unsigned int queues;
 	unsigned int mtu;
 	bool coalesces;
+	bool plain;                       /* the kernel finishes its checksums */
+	const struct rte_ether_addr *mac; /* NULL: the kernel's choice */
 };
 
 /* Each is for one reader and one writer at a time. */

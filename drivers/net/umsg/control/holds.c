@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "holds.h"
+
+#include <netinet/in.h>
+#include <unistd.h>
+
+#include <linux/filter.h>
+
+#define CLOSING_TIME (5 * SECOND)
+#define CLOSING_MAX 1024u
+
+struct hold {
+	uint32_t count;
+	int socket;
+};
+
+struct closing {
+	uint64_t until;
+	uint16_t number;
+};
+
+struct holds {
+	struct node *node;
+	struct claims claims;
+	uint32_t first_closing, end_closing;
+	struct closing closing[CLOSING_MAX];
+	struct hold ports[CLAIM_PROTOCOLS][UINT16_MAX + 1];
+};
+
+static int
+bind_deaf(int fd, enum claim_protocol protocol, uint16_t number)
+{
+	struct sock_filter nothing = BPF_STMT(BPF_RET | BPF_K, 0);
+	const struct sock_fprog filter = {1, &nothing};
+	const struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(number)};
+	bool deaf = setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter)) == 0;
+
+	/* This user's nodes on other NICs need the same one. */
+	if (protocol == CLAIM_UDP && number == NATIVE_UDP_PORT)
+		setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &(int){1}, sizeof(int));
+	if (bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
+		return errno == EACCES ? -EPERM : -errno;
+	/* Without a listener the kernel resets a segment that it sees, as while a NIC restarts. */
+	return protocol == CLAIM_TCP && deaf && listen(fd, 0) < 0 ? -errno : 0;
+}
+
+static int
+tell_port(struct holds *holds, enum claim_protocol protocol, uint16_t number, bool on)
+{
+	const struct port *port = &holds->node->port;
+	int error = port->ops->claim != NULL ? port->ops->claim(port, protocol, number, on) : 0;
+
+	if (error == 0)
+		claims_set(&holds->claims, protocol, number, on);
+	return error;
+}
+
+int
+holds_take(struct holds *holds, enum claim_protocol protocol, uint16_t number)
+{
+	struct hold *hold = &holds->ports[protocol][number];
+
+	if (hold->count == 0) {
+		int kind = protocol == CLAIM_TCP ? SOCK_STREAM : SOCK_DGRAM;
+		int fd = socket(AF_INET, kind | SOCK_CLOEXEC, 0);
+
+		if (fd < 0)
+			return -EMFILE;
+
+		int error = bind_deaf(fd, protocol, number);
+
+		if (error == 0)
+			error = tell_port(holds, protocol, number, true);
+		if (error < 0) {
+			close(fd);
+			return error;
+		}
+		hold->socket = fd;
+	}
+	hold->count++;
+	return 0;
+}
+
+static void
+release(struct holds *holds, enum claim_protocol protocol, uint16_t number)
+{
+	struct hold *hold = &holds->ports[protocol][number];
+
+	if (--hold->count == 0) {
+		tell_port(holds, protocol, number, false);
+		close(hold->socket);
+	}
+}
+
+static void
+release_oldest(struct holds *holds)
+{
+	release(holds, CLAIM_TCP, holds->closing[holds->first_closing++ % CLOSING_MAX].number);
+}
+
+void
+holds_give(struct holds *holds, enum claim_protocol protocol, uint16_t number)
+{
+	if (protocol != CLAIM_TCP) {
+		release(holds, protocol, number);
+		return;
+	}
+	if (holds->end_closing - holds->first_closing == CLOSING_MAX)
+		release_oldest(holds);
+	holds->closing[holds->end_closing++ % CLOSING_MAX] =
+		(struct closing){node_clock(holds->node) + CLOSING_TIME, number};
+}
+
+void
+holds_tend(struct holds *holds, uint64_t now)
+{
+	while (holds->first_closing != holds->end_closing &&
+	       holds->closing[holds->first_closing % CLOSING_MAX].until <= now)
+		release_oldest(holds);
+}
+
+int
+holds_create(struct holds **out, struct node *node, struct fault *fault)
+{
+	struct holds *holds = *out = calloc(1, sizeof(*holds));
+
+	if (holds == NULL)
+		return FAULT(fault, -ENOMEM, "out of memory");
+	holds->node = node;
+	node->claims = &holds->claims;
+
+	int error = holds_take(holds, CLAIM_UDP, NATIVE_UDP_PORT);
+
+	if (error == -EADDRINUSE)
+		return FAULT(fault, error,
+			     "a program has UDP port %d, which the native protocol needs: "
+			     "`ss -ulpn` says which; stop it",
+			     NATIVE_UDP_PORT);
+	return error < 0 ? FAULT(fault, error, "cannot take UDP port %d from the kernel: %s",
+				 NATIVE_UDP_PORT, strerror(-error))
+			 : 0;
+}
+
+void
+holds_free(struct holds *holds)
+{
+	if (holds == NULL)
+		return;
+	holds_tend(holds, NEVER);
+	if (holds->ports[CLAIM_UDP][NATIVE_UDP_PORT].count != 0)
+		release(holds, CLAIM_UDP, NATIVE_UDP_PORT);
+	holds->node->claims = NULL;
+	free(holds);
+}

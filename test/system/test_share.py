@@ -1,0 +1,320 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""--share: a node and the kernel on one NIC, with one address.
+
+    a and its kernel, 10.0.0.1 -- AF_XDP, or a model of a NIC -- a bridge -- Linux, 10.0.0.2
+                                                                    `------- node b, 10.0.0.3
+"""
+
+import errno
+import json
+import os
+import socket
+import threading
+from socket import AF_INET6, SOCK_DGRAM, SOCK_STREAM
+
+import pytest
+
+from harness import program, wait_until
+from test_nics import exchange
+from test_tcp import read
+
+OURS, LINUX = "10.0.0.1", "10.0.0.2"
+NATIVE_PORT = 21837
+NOBODY = (65534, 65534)
+# Each way of sharing, by its port: an XDP program, flow rules, and a tap.
+WAYS = pytest.mark.parametrize("way", ["xdp", "mlx5", "ice"])
+
+
+class Shared:
+    """The network above. The kernel's address is on `interface`, unless `address` is None."""
+
+    def __init__(self, lab, way, address=f"{OURS}/24", lasting_tap=True):
+        self.lab, self.host, self.linux = lab, lab.host(), lab.host()
+        self.host.ip("link add eth0 numrxqueues 4 numtxqueues 4 type veth peer near numrxqueues 4 "
+                     f"numtxqueues 4 netns {self.linux.pid}")
+        self.linux.run("sh", "-ec", f"""ip link add br0 up type bridge mcast_snooping 0
+                       ip link set near up master br0; ip addr add {LINUX}/24 dev br0
+                       ethtool -K near tx off txvlan off""")
+        self.host.run("sh", "-ec", "ethtool -K eth0 tx off; ip link set eth0 up")
+        self.dev, self.interface = "eth0", "eth0"
+        if way != "xdp":
+            self.dev = self.host.add_nic(way)
+            self.interface = self.dev.interface if way == "mlx5" else "umsg-a"
+            # The model's wire is not the kernel's.
+            self.host.run("sysctl", "-qw", "net.ipv4.conf.eth0.rp_filter=1")
+        if way == "ice" and lasting_tap:
+            self.host.ip("tuntap add umsg-a mode tap")
+        if address:
+            self.host.ip(f"addr add {address} dev {self.interface}")
+
+    def start(self, *args, address=None):
+        self.a = self.lab.node("a", self.dev, address, "--share", *args, host=self.host)
+        self.a.ip = self.a.stat()["ip"]
+        wait_until(lambda: (now := self.a.stat())["link_up"] and
+                   all(each["name"] != "link" for each in now["problems"]), "the link")
+        return self.a
+
+    def start_peer(self):
+        far = self.lab.host()
+        far.connect(self.linux, other_name="far")
+        self.linux.ip("link set far master br0")
+        return self.lab.node("b", "eth0", "10.0.0.3/24", host=far)
+
+
+def bound(host, kind, ip, port):
+    made = host.socket(kind)
+    made.bind((ip, port))
+    if kind == SOCK_STREAM:
+        made.listen()
+    return made
+
+
+class Session:
+    """A TCP connection between the kernels, which echoes keystrokes and screens without a rest."""
+
+    def __init__(self, net):
+        listener, self.client = bound(net.host, SOCK_STREAM, "", 22), net.linux.socket()
+        self.client.connect((OURS, 22))
+        self.server = net.lab.cleanup.enter_context(listener.accept()[0])
+        self.server.settimeout(self.client.gettimeout())
+        self.rounds, self.failure, self.ending = 0, None, threading.Event()
+        self.thread = threading.Thread(target=self.talk, daemon=True)
+        self.thread.start()
+        net.lab.cleanup.callback(self.ending.set)
+
+    def talk(self):
+        try:
+            while not self.ending.wait(0.002):
+                for source, sink, length in ((self.client, self.server, 36),
+                                             (self.server, self.client, 9000)):
+                    data = os.urandom(length)
+                    source.sendall(data)
+                    assert read(sink, length) == data
+                self.rounds += 1
+        except (OSError, AssertionError) as failure:
+            self.failure = failure
+
+    def assert_lives(self):
+        before = self.rounds
+        wait_until(lambda: self.failure or self.rounds > before + 2, "the session")
+        assert self.failure is None
+
+
+def has_program(host):
+    return "xdp" in json.loads(host.ip("-json link show eth0"))[0]
+
+
+def test_a_session_lives_through_start_load_stop_and_kill_on_af_xdp(lab):
+    net = Shared(lab, "xdp")
+    session, b = Session(net), net.start_peer()
+    a = net.start()
+    assert has_program(net.host) and "warning" not in a.process.stderr
+    session.assert_lives()
+    exchange(a, b, 50)
+    session.assert_lives()
+    a.stop()
+    session.assert_lives()
+    a.start()
+    a.open("tcp://:7000")
+    a.kill()
+    wait_until(lambda: not has_program(net.host), "the program to go")
+    session.assert_lives()
+    bound(net.host, SOCK_STREAM, "", 7000)
+
+
+@pytest.mark.parametrize("way", ["mlx5", "ice"])
+def test_a_session_lives_through_load_stop_and_kill_on_a_nic(lab, way):
+    """A model is in the node's process, so it carries nothing until the next node starts."""
+    net = Shared(lab, way)
+    a = net.start("--lcores", f"{min(os.sched_getaffinity(0))},{max(os.sched_getaffinity(0))}")
+    session, b = Session(net), net.start_peer()
+    exchange(a, b, 50)
+    for end in (a.stop, a.kill):
+        session.assert_lives()
+        end()
+        (net.dev.folder / "control").unlink(missing_ok=True)
+        a.start()
+    session.assert_lives()
+
+
+@WAYS
+def test_each_gets_its_own_traffic(lab, way):
+    net = Shared(lab, way)
+    a = net.start()
+    kernel, node = bound(net.host, SOCK_DGRAM, "", 5000), a.open("udp://:5001")
+    linux = bound(net.linux, SOCK_DGRAM, LINUX, 5002)
+    # The node asks for the MAC, and must overhear the answer.
+    node.send(f"udp://{LINUX}:5002", b"first")
+    assert linux.recvfrom(100) == (b"first", (OURS, 5001))
+    for length in (1, 1472, 1473, 65507):
+        data = os.urandom(length)
+        for port in (5000, 5001):
+            linux.sendto(data, (OURS, port))
+        assert kernel.recv(1 << 16) == node.recv().data == data
+        kernel.sendto(data, (LINUX, 5002))
+        assert linux.recv(1 << 16) == data
+    assert a.counter("inet.packets_fragmented") == (2 if way == "ice" else 0)
+
+    # The same number, on the other protocol. The header of the segments has options.
+    server, client = a.open("stream://:5000"), net.linux.socket()
+    client.setsockopt(socket.IPPROTO_IP, socket.IP_OPTIONS, b"\1" * 8)
+    client.connect((OURS, 5000))
+    client.send(b"hello")
+    assert server.recv().data == b"hello"
+    server.close()
+    assert client.recv(1) == b""
+    client.shutdown(socket.SHUT_WR)
+    wait_until(lambda: "LAST-ACK" not in net.linux.run("ss", "-tan").stdout, "the last ACK")
+    assert client.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) == 0
+    with pytest.raises(ConnectionRefusedError):
+        net.linux.socket().connect((OURS, 5003))
+
+    net.linux.ip("neigh flush all")
+    net.linux.run("ping", "-c1", "-W30", OURS)
+    assert a.counter("inet.echoes_answered") == a.counter("inet.arp_replies_sent") == 0
+    assert a.counter("engine.drop_unclaimed") == 0 and a.stat()["problems"] == []
+
+
+@WAYS
+def test_the_node_hears_icmp_errors_and_refuses_native_ports(lab, way):
+    net = Shared(lab, way)
+    a = net.start()
+    sender = a.open()
+    sender.send(f"{LINUX}:7000", b"Linux has no node")
+    assert sender.flush() == "ECONNREFUSED"
+    sender = net.start_peer().open()
+    sender.send(f"{OURS}:7000", b"nobody is there")
+    assert sender.flush() == "ECONNREFUSED"
+
+
+def test_a_port_is_the_kernels_or_the_nodes(lab):
+    net = Shared(lab, "xdp")
+    squatter = bound(net.host, SOCK_DGRAM, "", NATIVE_PORT)
+    refusal = net.host.run(program("umsgd"), "--dev", "eth0", "--share", "--", "--no-huge",
+                           status=1)
+    assert f"a program has UDP port {NATIVE_PORT}" in refusal.stderr
+    squatter.close()
+    a = net.start("--group", NOBODY[1])
+    for scheme, kind in (("tcp", SOCK_STREAM), ("udp", SOCK_DGRAM)):
+        bound(net.host, kind, OURS, 6000)
+        with pytest.raises(OSError) as failure:
+            a.open(f"{scheme}://:6000")
+        assert failure.value.errno == errno.EADDRINUSE
+        a.open(f"{scheme}://:6001").close()
+        a.open(f"{scheme}://:6001")
+        with pytest.raises(OSError, match="in use"):
+            bound(net.host, kind, OURS, 6001)
+
+    # The kernel has two ephemeral ports, and the node takes one.
+    net.host.run("sysctl", "-qw", "net.ipv4.ip_local_port_range=40000 40001")
+    bound(net.linux, SOCK_STREAM, "", 80)
+    a.open("tcp://:40000")
+    client = net.host.socket()
+    client.connect((LINUX, 80))
+    assert client.getsockname()[1] == 40001
+    with pytest.raises(OSError, match="assign"):
+        net.host.socket().connect((LINUX, 80))
+    assert a.open("tcp://:0").port > 60999
+
+    a.open("udp://:6002").close()
+    wait_until(lambda: ":6002" not in net.host.run("ss", "-uan").stdout, "the port to return")
+    kernel = bound(net.host, SOCK_DGRAM, "", 6002)
+    net.linux.socket(SOCK_DGRAM).sendto(b"back", (OURS, 6002))
+    assert kernel.recv(100) == b"back"
+
+    assert "below 1024" in a.umsg("echo", "tcp://:443", user=NOBODY).wait(1).stderr
+    a.open("tcp://:443")
+
+
+@WAYS
+def test_the_node_follows_the_kernel(lab, way):
+    net = Shared(lab, way, address=None, lasting_tap=False)
+    a, dev = net.start(), net.interface
+    assert [f"{dev} has no IPv4 address" in each["text"] for each in a.stat()["problems"]] == [True]
+    endpoint, linux = a.open("udp://:5000"), bound(net.linux, SOCK_DGRAM, "", 5000)
+    net.linux.ip("addr add 10.7.0.1/32 dev lo")
+    net.linux.run("sysctl", "-qw", "net.ipv4.conf.all.arp_ignore=1")
+
+    def reaches(ip):
+        endpoint.send(f"udp://{ip}:5000", b"there")
+        return endpoint.flush() is None
+
+    assert not reaches(LINUX)
+    for ip in (OURS, "10.0.0.9"):
+        net.host.run("sh", "-ec", f"ip addr flush dev {dev}; ip addr add {ip}/24 dev {dev}")
+        wait_until(lambda: a.stat()["ip"] == ip and reaches(LINUX), "the address")
+        assert linux.recvfrom(100) == (b"there", (ip, 5000))
+        linux.sendto(b"back", (ip, 5000))
+        assert endpoint.recv().data == b"back"
+    assert not reaches("10.7.0.1")
+    net.host.run("sh", "-ec", f"""ip route add 10.7.0.0/16 nexthop via {LINUX} nexthop via 10.0.0.8
+                 ip route add 10.7.0.0/16 via 10.0.0.8 metric 9
+                 ip route add 10.7.0.0/24 via 10.0.0.8 table 5""")
+    wait_until(lambda: reaches("10.7.0.1"), "the route")
+    assert linux.recv(100) == b"there"
+    net.host.ip("route flush 10.7.0.0/16")
+    wait_until(lambda: not reaches("10.7.0.1"), "the route to go")
+    if way != "ice":
+        for mtu in (1000, 3000 if way == "xdp" else 1500):
+            net.host.ip(f"link set {dev} mtu {mtu}")
+            wait_until(lambda: a.stat()["mtu"] == mtu, "the MTU")
+
+
+@WAYS
+def test_the_kernels_ipv6_keeps_flowing(lab, way):
+    net = Shared(lab, way)
+    net.start()
+    for host, dev, ip in ((net.host, net.interface, "fd00::1"), (net.linux, "br0", "fd00::2")):
+        host.run("sh", "-ec", f"""sysctl -qw net.ipv6.conf.{dev}.disable_ipv6=0
+                 ip addr add {ip}/64 dev {dev} nodad""")
+    mtu = f"/proc/sys/net/ipv6/conf/{net.interface}/mtu"
+    wait_until(lambda: net.host.run("cat", mtu).stdout == "1500\n", "the wire's MTU")
+    kernel, linux = net.host.socket(SOCK_DGRAM, AF_INET6), net.linux.socket(SOCK_DGRAM, AF_INET6)
+    kernel.bind(("fd00::1", 5000))
+    data = os.urandom(20000)
+    linux.sendto(data, ("fd00::1", 5000))
+    kernel.sendto(*kernel.recvfrom(1 << 16))
+    assert linux.recv(1 << 16) == data
+
+
+def test_the_tap_carries_dhcp_before_there_is_an_address(lab):
+    net = Shared(lab, "ice", address=None, lasting_tap=False)
+    a = net.start()
+    tap = json.loads(net.host.ip("-json link show umsg-a"))[0]
+    assert (tap["mtu"], tap["address"]) == (65521, a.stat()["mac"].lower())
+    client, server = bound(net.host, SOCK_DGRAM, "", 68), bound(net.linux, SOCK_DGRAM, "", 67)
+    for end, dev in ((client, b"umsg-a"), (server, b"br0")):
+        end.setsockopt(socket.SOL_SOCKET, socket.SO_BROADCAST, 1)
+        end.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, dev)
+    client.sendto(b"discover", ("255.255.255.255", 67))
+    assert server.recvfrom(100) == (b"discover", ("0.0.0.0", 68))
+    server.sendto(b"offer", ("255.255.255.255", 68))
+    assert client.recv(100) == b"offer"
+    net.host.ip("link del umsg-a")
+    a.process.expect("the tap umsg-a is gone", "stderr")
+    a.stop()
+    refusal = lab.run(program("umsgd"), "--dev", lab.memif(), "--share", "--name", "elevenchars",
+                      "--", "--no-huge", host=net.host, status=1)
+    assert "up to 10 characters" in refusal.stderr
+
+
+def test_a_node_with_an_address_of_its_own_answers_for_it_on_a_vlan(lab):
+    net = Shared(lab, "xdp")
+    session, b = Session(net), net.start_peer()
+    b.stop()
+    b.host.run("ethtool", "-K", "eth0", "txvlan", "off")
+    b = lab.node("b", "eth0", "10.0.5.3/24", "--vlan", 5, host=b.host)
+    net.linux.run("ethtool", "-K", "far", "txvlan", "off")
+    a = net.start("--vlan", 5, address="10.0.5.1/24")
+    exchange(b, a, 10)
+    assert a.counter("inet.arp_replies_sent") > 0
+    session.assert_lives()
+
+
+def test_taking_an_interface_that_the_kernel_uses_is_announced(lab):
+    net = Shared(lab, "xdp")
+    words = f"the kernel has {OURS} on eth0, and gets none of its traffic"
+    check = (program("umsgd"), "--check", "--dev", "eth0")
+    assert words in net.host.run(*check, status=None).stdout
+    assert words not in net.host.run(*check, "--share", status=None).stdout
+    assert words in lab.node("a", "eth0", "10.0.0.5/24", host=net.host).process.stderr
