@@ -6,7 +6,7 @@
 
 /* A capture may also begin in the middle of a stream, which is taken up at its next message. */
 static void
-admit(struct native *native, const struct ipv4_packet *packet, const struct wire_frame *frame)
+admit(struct native *native, const struct ip_packet *packet, const struct wire_frame *frame)
 {
 	struct peer from = {packet->host, rte_be_to_cpu_16(frame->common->udp.src_port)};
 	uint64_t key = key_of(from, rte_be_to_cpu_16(frame->common->port));
@@ -23,12 +23,12 @@ admit(struct native *native, const struct ipv4_packet *packet, const struct wire
 }
 
 static bool
-input(struct proto *proto, const struct ipv4_packet *packet)
+input(struct proto *proto, const struct ip_packet *packet)
 {
 	struct wire_frame frame;
 
 	if (wire_parse(&frame, packet->l4, packet->l4_len) && frame.data != NULL &&
-	    frame.common->version == WIRE_VERSION && ipv4_intact(packet))
+	    frame.common->version == WIRE_VERSION && ip_intact(packet))
 		admit(native_of(proto), packet, &frame);
 	return native_ops.input(proto, packet);
 }

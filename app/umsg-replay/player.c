@@ -198,7 +198,7 @@ read_port(const uint8_t *bytes)
 
 /* Returns false unless the record has a whole UDP or TCP header. */
 static bool
-find_packet(const struct record *record, struct ipv4_packet *packet, struct ports *ports)
+find_packet(const struct record *record, struct ip_packet *packet, struct ports *ports)
 {
 	unsigned int header_len = record->ip.ihl * RTE_IPV4_IHL_MULTIPLIER;
 	unsigned int len = RTE_MIN(record->len - ETHER_HDR_LEN, ntohs(record->ip.tot_len));
@@ -209,11 +209,9 @@ find_packet(const struct record *record, struct ipv4_packet *packet, struct port
 	    (ntohs(record->ip.frag_off) & IP_OFFMASK) != 0 ||
 	    len < header_len + (tcp ? sizeof(struct rte_tcp_hdr) : sizeof(struct rte_udp_hdr)))
 		return false;
-	*packet = (struct ipv4_packet){
+	*packet = (struct ip_packet){
 		.l4 = l4,
 		.l4_len = len - header_len,
-		.src = record->src,
-		.dst = record->dst,
 		.protocol = record->ip.protocol,
 		.verified = true,
 	};
@@ -235,8 +233,18 @@ adopt_mac(struct player *player, const uint8_t *bytes)
 		netif_set_mac(player->netif, mac);
 }
 
+static void
+set_neighbour(struct player *player, rte_be32_t ip, const uint8_t *mac)
+{
+	host_id host = host_get(player->netif, ip);
+
+	if (host != 0)
+		netif_set_neighbour(player->netif, host, (const struct rte_ether_addr *)mac);
+	host_release(player->netif, host);
+}
+
 static bool
-is_refusal(const struct ipv4_packet *packet)
+is_refusal(const struct ip_packet *packet)
 {
 	struct wire_frame frame;
 
@@ -248,7 +256,7 @@ is_refusal(const struct ipv4_packet *packet)
 static void
 play_sent(struct player *player, const struct record *record)
 {
-	struct ipv4_packet packet;
+	struct ip_packet packet;
 	struct ports ports;
 
 	adopt_mac(player, record->ether.ether_shost);
@@ -262,26 +270,27 @@ play_sent(struct player *player, const struct record *record)
 		return;
 	sink_bind(player->engine, ports.proto, ports.src);
 	step(player, NULL); /* hands the engine the time */
-	netif_set_neighbour(player->netif, record->dst, (const void *)record->ether.ether_dhost);
+	set_neighbour(player, record->dst, record->ether.ether_dhost);
 	packet.host = host_get(player->netif, record->dst);
 	if (packet.host != 0) {
 		struct proto *tcp = engine_proto(player->engine, ENGINE_TCP);
 
 		replay_tcp_observe(tcp, &packet);
-		sink_lacks(packet.dst, ports.dst, ports.src, replay_tcp_lacks(tcp, &packet, true));
+		sink_lacks(record->dst, ports.dst, ports.src, replay_tcp_lacks(tcp, &packet, true));
 	}
 	host_release(player->netif, packet.host);
 	step(player, NULL);
 }
 
 static void
-note_segment(struct player *player, struct ipv4_packet *packet, const struct ports *ports)
+note_segment(struct player *player, const struct record *record, struct ip_packet *packet,
+	     const struct ports *ports)
 {
 	struct proto *tcp = engine_proto(player->engine, ENGINE_TCP);
 
-	packet->host = host_get(player->netif, packet->src);
+	packet->host = host_get(player->netif, record->src);
 	if (packet->host != 0)
-		sink_lacks(packet->src, ports->src, ports->dst,
+		sink_lacks(record->src, ports->src, ports->dst,
 			   replay_tcp_lacks(tcp, packet, false));
 	host_release(player->netif, packet->host);
 }
@@ -296,15 +305,14 @@ is_for_the_engine(const struct record *record)
 static void
 play_received(struct player *player, const struct record *record)
 {
-	struct ipv4_packet packet;
+	struct ip_packet packet;
 	struct ports ports;
 	bool found = find_packet(record, &packet, &ports);
 
 	player->frames_in += !record->continued;
 	adopt_mac(player, record->ether.ether_dhost);
 	if (record_is_ip(record))
-		netif_set_neighbour(player->netif, record->src,
-				    (const void *)record->ether.ether_shost);
+		set_neighbour(player, record->src, record->ether.ether_shost);
 	if (found)
 		sink_bind(player->engine, ports.proto, ports.dst);
 	if (record->cut)
@@ -314,7 +322,7 @@ play_received(struct player *player, const struct record *record)
 	else
 		step(player, to_mbuf(player->netif, record));
 	if (found && ports.proto == ENGINE_TCP)
-		note_segment(player, &packet, &ports);
+		note_segment(player, record, &packet, &ports);
 }
 
 static void

@@ -38,7 +38,7 @@ static struct delivery
 new_delivery(const struct socket *socket, struct peer from)
 {
 	return (struct delivery){.proto = ((const struct sink *)socket)->proto,
-				 .from_ip = host_address(socket->proto->netif, from.host),
+				 .from_ip = host_ipv4(socket->proto->netif, from.host),
 				 .from_port = from.port,
 				 .port = socket->port};
 }

@@ -103,13 +103,13 @@ count_before_start(struct tcp *tcp, const struct record *record, const struct se
 }
 
 static bool
-input(struct proto *proto, const struct ipv4_packet *packet)
+input(struct proto *proto, const struct ip_packet *packet)
 {
 	struct tcp *tcp = tcp_of(proto);
 	const struct rte_tcp_hdr *header = (const void *)packet->l4;
 	struct segment segment;
 
-	if (!tcp_segment_parse(&segment, packet) || !ipv4_intact(packet))
+	if (!tcp_segment_parse(&segment, packet) || !ip_intact(packet))
 		return tcp_ops.input(proto, packet);
 	if (!handshake_before_input(tcp, &segment, (header->tcp_flags & PSH) != 0)) {
 		leave_sending_to_host(tcp, segment.key);
@@ -141,7 +141,7 @@ input(struct proto *proto, const struct ipv4_packet *packet)
 }
 
 static void
-icmp_error(struct proto *proto, const struct ipv4_packet *quoted)
+icmp_error(struct proto *proto, const struct ip_packet *quoted)
 {
 	tcp_ops.icmp_error(proto, quoted);
 	leave_sending_to_host(tcp_of(proto), key_of_sent(quoted));
@@ -166,7 +166,7 @@ observe_segment(struct conn *conn, const struct segment *segment)
 }
 
 void
-replay_tcp_observe(struct proto *proto, const struct ipv4_packet *packet)
+replay_tcp_observe(struct proto *proto, const struct ip_packet *packet)
 {
 	struct tcp *tcp = tcp_of(proto);
 	struct segment segment;
@@ -185,7 +185,7 @@ replay_tcp_observe(struct proto *proto, const struct ipv4_packet *packet)
 }
 
 uint32_t
-replay_tcp_lacks(struct proto *proto, const struct ipv4_packet *packet, bool sent)
+replay_tcp_lacks(struct proto *proto, const struct ip_packet *packet, bool sent)
 {
 	struct tcp *tcp = tcp_of(proto);
 	struct segment segment;

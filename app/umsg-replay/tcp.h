@@ -12,12 +12,12 @@
 const struct proto_ops *replay_tcp_ops(void);
 
 /* Takes a packet that the captured host itself sent. */
-void replay_tcp_observe(struct proto *proto, const struct ipv4_packet *packet);
+void replay_tcp_observe(struct proto *proto, const struct ip_packet *packet);
 
 /*
  * How many bytes the host has yet to be given, at least, by the numbers in a packet that has been
  * played or that cannot be.
  */
-uint32_t replay_tcp_lacks(struct proto *proto, const struct ipv4_packet *packet, bool sent);
+uint32_t replay_tcp_lacks(struct proto *proto, const struct ip_packet *packet, bool sent);
 
 #endif

@@ -86,7 +86,7 @@ engine_destroy(struct engine *engine)
 }
 
 static inline struct proto *
-proto_for(const struct engine *engine, const struct ipv4_packet *packet)
+proto_for(const struct engine *engine, const struct ip_packet *packet)
 {
 	const struct rte_udp_hdr *udp = (const struct rte_udp_hdr *)packet->l4;
 
@@ -125,7 +125,7 @@ hand_over(struct engine *engine, struct rte_mbuf *frame)
 
 /* But for coalesced TCP, protocols read flat bytes. Reassembly and small buffers make chains. */
 static void
-gather(struct engine *engine, const struct rte_mbuf *frame, struct ipv4_packet *packet)
+gather(struct engine *engine, const struct rte_mbuf *frame, struct ip_packet *packet)
 {
 	uint32_t offset = packet->l4 - rte_pktmbuf_mtod(frame, const uint8_t *);
 
@@ -141,7 +141,7 @@ offer_upward(struct engine *engine, struct rte_mbuf *frame)
 static inline void
 take_frame(struct engine *engine, struct rte_mbuf *frame)
 {
-	struct ipv4_packet packet;
+	struct ip_packet packet;
 	enum netif_verdict verdict = netif_input(&engine->netif, &frame, &packet);
 
 	if (verdict == NETIF_TAKEN)

@@ -50,7 +50,7 @@ start_slot(struct endpoint *endpoint, enum inbox_kind kind, struct peer from, ui
 	slot->kind = kind;
 	slot->error = 0;
 	slot->port = from.port;
-	slot->ip = host_address(endpoint->netif, from.host);
+	slot->ip = host_ipv4(endpoint->netif, from.host);
 	slot->len = len;
 	return slot;
 }

@@ -55,6 +55,6 @@ send_attach_piece(struct netif *netif, struct rte_mbuf *frame, const struct send
 	struct rte_mbuf *tail = send_lend(netif, send, offset, len, len);
 
 	if (tail != NULL)
-		*sum = ipv4_end_with(frame, tail);
+		*sum = ip_end_with(frame, tail);
 	return tail != NULL;
 }

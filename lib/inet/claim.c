@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Making sure that the node's address is its own (RFC 5227). It is asked for before it is used, and
- * for as long as another host has it. Once claimed, it is defended and never given up. The waits
- * are a cluster's, far shorter than the RFC's. Every engine keeps the same state, and the first
- * speaks.
+ * Making sure that the node's addresses are its own (RFC 5227, and RFC 4862, 5.4). Each is asked
+ * for before it is used, and for as long as another host has it. Once claimed, it is defended and
+ * never given up. The waits are a cluster's, far shorter than the RFCs'. Every engine keeps the
+ * same state, and the first speaks.
  */
-#include <rte_arp.h>
-
 #include "inet/internal.h"
 
 #define PROBES 3
@@ -14,64 +12,128 @@
 #define RETRY_WAIT SECOND
 #define DEFENCE_INTERVAL (10 * SECOND)
 
+#define FOREACH_CLAIM(claim, netif)                                                                \
+	for (struct claim *claim = (netif)->tables->claims;                                        \
+	     claim < (netif)->tables->claims + CLAIMS; claim++)
+
 static void
-schedule(struct netif *netif, uint64_t wait)
+schedule(struct netif *netif, struct claim *claim, uint64_t wait)
 {
-	netif->tables->claim.due = netif->now + wait;
-	netif_wake(netif, netif->now + wait);
+	claim->due = netif->now + wait;
+	netif_wake(netif, claim->due);
+}
+
+struct ip_address
+netif_link_local(const struct netif *netif)
+{
+	const struct ip_address *address = &claim_towards(netif, ipv6_all_nodes)->address;
+
+	return ipv6_is_link_local(address->bytes) ? *address : (struct ip_address){0};
+}
+
+/* Made from the MAC (RFC 4291, appendix A), and kept if that changes. A guest has the kernel's. */
+static struct ip_address
+choose_link_local(const struct netif *netif)
+{
+	const struct ip_address *given = &netif->conf.ip6.address;
+	const struct ip_address *old = &netif->tables->claims[CLAIM_LINK_LOCAL].address;
+	const uint8_t *mac = netif->conf.mac.addr_bytes;
+
+	if (given->family == 0 || ipv6_is_link_local(given->bytes) || netif->conf.guest)
+		return (struct ip_address){0};
+	if (old->family != 0)
+		return *old;
+	return (struct ip_address){.bytes = {0xfe, 0x80, [8] = mac[0] ^ RTE_ETHER_LOCAL_ADMIN_ADDR,
+					     mac[1], mac[2], 0xff, 0xfe, mac[3], mac[4], mac[5]},
+				   .family = 6};
 }
 
 void
-claim_begin(struct netif *netif)
+claims_begin(struct netif *netif, bool anew)
 {
-	if (netif->conf.guest) {
-		netif->tables->claim = (struct claim){.due = NEVER, .held = true};
-		return;
+	const struct netif_conf *conf = &netif->conf;
+	const struct ip_address addresses[CLAIMS] = {
+		[CLAIM_IPV4] = {.v4 = conf->ip, .family = conf->ip != 0 ? 4 : 0},
+		[CLAIM_IPV6] = conf->ip6.address,
+		[CLAIM_LINK_LOCAL] = choose_link_local(netif),
+	};
+
+	FOREACH_CLAIM(claim, netif) {
+		const struct ip_address *address = &addresses[claim - netif->tables->claims];
+
+		if (!anew && ip_address_equal(address, &claim->address))
+			continue;
+		claim->address = *address;
+		claim->held = address->family != 0 && (conf->guest || !conf->probe);
+		claim->probes_left = claim->held ? 0 : PROBES;
+		claim->due = NEVER;
+		if (address->family != 0 && !conf->guest)
+			schedule(netif, claim, 0);
 	}
-	netif->tables->claim.held = !netif->conf.probe;
-	netif->tables->claim.probes_left = netif->conf.probe ? PROBES : 0;
-	schedule(netif, 0);
 }
 
 void
-claim_announce(struct netif *netif)
+claims_announce(struct netif *netif)
 {
-	if (netif->tables->claim.held && !netif->conf.guest)
-		schedule(netif, 0);
-}
-
-void
-claim_tick(struct netif *netif)
-{
-	struct claim *claim = &netif->tables->claim;
-
-	if (netif->now < claim->due) {
-		netif_wake(netif, claim->due);
-		return;
-	}
-	claim->due = NEVER;
-	claim->held = claim->probes_left == 0;
-	if (netif->conf.index == 0)
-		arp_send(netif, RTE_ARP_OP_REQUEST, claim->held ? netif->conf.ip : 0,
-			 &ether_broadcast, netif->conf.ip);
-	if (!claim->held) {
-		claim->probes_left--;
-		schedule(netif, PROBE_WAIT);
+	FOREACH_CLAIM(claim, netif) {
+		if (claim->held && !netif->conf.guest)
+			schedule(netif, claim, 0);
 	}
 }
 
-void
-claim_contested(struct netif *netif)
+static void
+speak(struct netif *netif, const struct claim *claim)
 {
-	struct claim *claim = &netif->tables->claim;
+	const struct ip_address *address = &claim->address;
 
+	if (address->family == 4)
+		arp_ask(netif, claim->held ? address->v4 : 0, NULL, address->v4);
+	else if (claim->held)
+		nd_announce(netif, address->bytes);
+	else
+		nd_ask(netif, NULL, NULL, address->bytes);
+}
+
+void
+claims_tick(struct netif *netif)
+{
+	bool joins = false;
+
+	FOREACH_CLAIM(claim, netif) {
+		if (netif->now < claim->due)
+			continue;
+		claim->held = claim->probes_left == 0;
+		/* Before the first probe, and again when the report can name its sender. */
+		joins |=
+			claim->address.family == 6 && (claim->held || claim->probes_left == PROBES);
+	}
+	if (joins && netif->conf.index == 0)
+		mld_join(netif);
+	FOREACH_CLAIM(claim, netif) {
+		if (netif->now < claim->due) {
+			netif_wake(netif, claim->due);
+			continue;
+		}
+		claim->due = NEVER;
+		if (netif->conf.index == 0)
+			speak(netif, claim);
+		if (!claim->held) {
+			claim->probes_left--;
+			schedule(netif, claim, PROBE_WAIT);
+		}
+	}
+}
+
+void
+claim_contested(struct netif *netif, struct claim *claim)
+{
 	netif->tables->count.address_conflicts += netif->conf.index == 0;
 	if (!claim->held) {
 		claim->probes_left = PROBES;
 		/* Two hosts that started together must not ask together again. */
-		schedule(netif, RETRY_WAIT + mac_end(&netif->conf.mac) % 997 * MILLISECOND);
+		schedule(netif, claim, RETRY_WAIT + mac_end(&netif->conf.mac) % 997 * MILLISECOND);
 	} else if (netif->now >= claim->defend_after) {
 		claim->defend_after = netif->now + DEFENCE_INTERVAL;
-		schedule(netif, 0);
+		schedule(netif, claim, 0);
 	}
 }

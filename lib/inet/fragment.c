@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Sending IPv4 packets of any length (RFC 791, 3.2): our own, and those of the node's ethdev. */
+/*
+ * Sending packets of any length (RFC 791, 3.2 and RFC 8200, 4.5): our own, and the IPv4 ones of the
+ * node's ethdev.
+ */
 #include <errno.h>
 
 #include "inet/internal.h"
@@ -7,10 +10,12 @@
 #define TAGS_MAX 2
 #define L2_MAX (RTE_ETHER_HDR_LEN + TAGS_MAX * RTE_VLAN_HLEN)
 
-/* The Ethernet and IPv4 headers from which each fragment's are made. */
+/* The Ethernet and IP headers from which each fragment's are made. */
 struct headers {
 	uint8_t bytes[L2_MAX + IPV4_HEADER_MAX] __rte_aligned(2);
 	unsigned int l2_len;
+	unsigned int ip_len; /* of IPv6, with the fragment header if there is to be one */
+	bool ipv6;
 };
 
 static struct rte_ipv4_hdr *
@@ -37,34 +42,55 @@ keep_copied_options(struct rte_ipv4_hdr *ip)
 	}
 }
 
-/* Starts the fragment that holds `len` bytes from `offset`, and returns where they go. */
-static uint8_t *
-start_fragment(struct rte_mbuf *frame, struct headers *headers, uint32_t offset, uint32_t len,
-	       bool more)
+static void
+mark_ipv4(struct rte_ipv4_hdr *ip, uint32_t offset, uint32_t len, bool more)
 {
-	struct rte_ipv4_hdr *ip = rte_pktmbuf_mtod_offset(frame, void *, headers->l2_len);
-	unsigned int ip_len = rte_ipv4_hdr_len(ip_of(headers));
 	/* The packet may itself be a fragment. */
-	uint16_t field = rte_be_to_cpu_16(ip_of(headers)->fragment_offset) +
-			 offset / RTE_IPV4_HDR_OFFSET_UNITS;
+	uint16_t field = rte_be_to_cpu_16(ip->fragment_offset) + offset / RTE_IPV4_HDR_OFFSET_UNITS;
 
-	memcpy(rte_pktmbuf_mtod(frame, void *), headers->bytes, headers->l2_len + ip_len);
-	ip->total_length = rte_cpu_to_be_16(ip_len + len);
+	ip->total_length = rte_cpu_to_be_16(rte_ipv4_hdr_len(ip) + len);
 	ip->fragment_offset = rte_cpu_to_be_16(field | (more ? RTE_IPV4_HDR_MF_FLAG : 0));
 	if (offset != 0)
 		keep_copied_options(ip);
 	ipv4_set_checksum(ip);
-	frame->data_len = headers->l2_len + ip_len + len;
+}
+
+static void
+mark_ipv6(struct rte_ipv6_hdr *ip, uint32_t offset, uint32_t len, bool more)
+{
+	if (ip->proto == IPPROTO_FRAGMENT) {
+		rte_be16_t field = rte_cpu_to_be_16(offset) | (more ? IP6F_MORE_FRAG : 0);
+
+		memcpy((uint8_t *)(ip + 1) + offsetof(struct ip6_frag, ip6f_offlg), &field,
+		       sizeof(field));
+		len += IPV6_FRAGMENT_LEN;
+	}
+	ip->payload_len = rte_cpu_to_be_16(len);
+}
+
+/* Starts the fragment that holds `len` bytes from `offset`, and returns where they go. */
+static uint8_t *
+start_fragment(struct rte_mbuf *frame, const struct headers *headers, uint32_t offset, uint32_t len,
+	       bool more)
+{
+	void *ip = rte_pktmbuf_mtod_offset(frame, void *, headers->l2_len);
+
+	memcpy(rte_pktmbuf_mtod(frame, void *), headers->bytes, headers->l2_len + headers->ip_len);
+	if (headers->ipv6)
+		mark_ipv6(ip, offset, len, more);
+	else
+		mark_ipv4(ip, offset, len, more);
+	frame->data_len = headers->l2_len + headers->ip_len + len;
 	frame->pkt_len = frame->data_len;
-	return (uint8_t *)ip + ip_len;
+	return (uint8_t *)ip + headers->ip_len;
 }
 
 /* Returns how many frames were queued: all that are needed, or none. */
 static unsigned int
-queue_fragments(struct netif *netif, struct frame_queue *queue, struct headers *headers,
-		unsigned int mtu, const struct payload *payload)
+queue_fragments(struct netif *netif, struct frame_queue *queue, const struct headers *headers,
+		uint8_t protocol, unsigned int mtu, const struct payload *payload)
 {
-	unsigned int ip_len = rte_ipv4_hdr_len(ip_of(headers));
+	unsigned int ip_len = headers->ip_len;
 	uint32_t total = payload->head_len + payload->len;
 	uint32_t room = mtu - ip_len;
 	uint32_t step = total <= room ? room : RTE_ALIGN_FLOOR(room, RTE_IPV4_HDR_OFFSET_UNITS);
@@ -82,15 +108,16 @@ queue_fragments(struct netif *netif, struct frame_queue *queue, struct headers *
 
 		if (head_len != 0)
 			memcpy(to, payload->head, head_len);
-		sum += payload->read(payload, offset + head_len - payload->head_len, to + head_len,
-				     len - head_len);
+		if (len > head_len)
+			sum += payload->read(payload, offset + head_len - payload->head_len,
+					     to + head_len, len - head_len);
 		if (queue == &netif->loop)
 			frames[i]->port = NETIF_LOOP_PORT;
 	}
 	if (payload->checksum_offset != 0) {
 		uint16_t checksum = ~checksum_fold(sum);
 
-		if (checksum == 0 && ip_of(headers)->next_proto_id == IPPROTO_UDP)
+		if (checksum == 0 && protocol == IPPROTO_UDP)
 			checksum = UINT16_MAX;
 		*rte_pktmbuf_mtod_offset(frames[0], unaligned_uint16_t *,
 					 headers->l2_len + ip_len + payload->checksum_offset) =
@@ -104,18 +131,35 @@ queue_fragments(struct netif *netif, struct frame_queue *queue, struct headers *
 	return count;
 }
 
-bool
-ipv4_send(struct netif *netif, const struct route *route, uint8_t protocol,
-	  const struct payload *payload)
+/* A random identification tells nobody about other traffic, and takes no state (RFC 7739). */
+static void
+add_fragment_header(struct netif *netif, struct headers *headers)
 {
-	struct headers headers = {.l2_len = route->header_len - sizeof(struct rte_ipv4_hdr)};
-	struct rte_ipv4_hdr *ip = ip_of(&headers);
+	struct rte_ipv6_hdr *ip = (struct rte_ipv6_hdr *)ip_of(headers);
+	const struct ip6_frag header = {.ip6f_nxt = ip->proto, .ip6f_ident = netif_random(netif)};
+
+	memcpy(ip + 1, &header, sizeof(header));
+	ip->proto = IPPROTO_FRAGMENT;
+	headers->ip_len += sizeof(header);
+}
+
+bool
+ip_send(struct netif *netif, const struct route *route, uint8_t protocol,
+	const struct payload *payload)
+{
+	struct headers headers = {.l2_len = route->header_len - route->ip_len,
+				  .ip_len = route->ip_len,
+				  .ipv6 = route_is_ipv6(route)};
 
 	memcpy(headers.bytes, route->header, route->header_len);
-	ip->packet_id = ipv4_next_id(netif, route);
-	ip->fragment_offset = 0;
-	ip->next_proto_id = protocol;
-	return queue_fragments(netif, ipv4_queue(netif, route), &headers, route->mtu, payload) != 0;
+	ip_finish_header(netif, route, headers.ipv6, headers.bytes + route->header_len, protocol, 0,
+			 0);
+	if (!headers.ipv6)
+		ip_of(&headers)->fragment_offset = 0;
+	else if (payload->head_len + payload->len > route_room(route))
+		add_fragment_header(netif, &headers);
+	return queue_fragments(netif, ip_queue(netif, route), &headers, protocol, route->mtu,
+			       payload) != 0;
 }
 
 uint32_t
@@ -166,6 +210,8 @@ read_headers(const struct rte_mbuf *frame, struct headers *headers)
 	unsigned int offset = (rte_be_to_cpu_16(ip->fragment_offset) & RTE_IPV4_HDR_OFFSET_MASK) *
 			      RTE_IPV4_HDR_OFFSET_UNITS;
 
+	headers->ip_len = rte_ipv4_hdr_len(ip);
+	headers->ipv6 = false;
 	return *type == RTE_BE16(RTE_ETHER_TYPE_IPV4) && ipv4_lengths_valid(ip) &&
 	       headers->l2_len + total <= frame->pkt_len && offset + total <= UINT16_MAX;
 }
@@ -229,7 +275,7 @@ netif_forward(struct netif *netif, struct rte_mbuf *frame)
 		.checksum_offset = unfinished_checksum_offset(frame),
 	};
 
-	if (queue_fragments(netif, &netif->wire, &headers, mtu, &payload) == 0)
+	if (queue_fragments(netif, &netif->wire, &headers, ip->next_proto_id, mtu, &payload) == 0)
 		return -EAGAIN;
 	rte_pktmbuf_free(frame);
 	return 0;

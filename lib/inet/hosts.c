@@ -1,6 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "inet/hosts.h"
 
+#include "base/siphash.h"
+
+static inline host_id
+hold(struct netif *netif, const struct host *host)
+{
+	return host != NULL ? host_hold(netif, host - host_at(netif, 1) + 1) : 0;
+}
+
 host_id
 host_get(struct netif *netif, rte_be32_t address)
 {
@@ -14,7 +22,45 @@ host_get(struct netif *netif, rte_be32_t address)
 		host = table_add(&netif->hosts, address);
 		host->packet_id = start * netif->packet_id_step + netif->conf.index;
 	}
-	return host != NULL ? host_hold(netif, host - host_at(netif, 1) + 1) : 0;
+	return hold(netif, host);
+}
+
+uint64_t
+host_key_ipv6(const struct netif *netif, const void *address)
+{
+	/* The third word keeps these apart from netif_random()'s. */
+	uint64_t words[3] = {0};
+
+	memcpy(words, address, IPV6_ADDRESS_LEN);
+	return siphash(netif->conf.seed, words, RTE_DIM(words)) | HOST_KEY_IPV6;
+}
+
+host_id
+host_get_ipv6(struct netif *netif, const void *address)
+{
+	struct table *hosts = &netif->hosts;
+	uint64_t key = host_key_ipv6(netif, address);
+
+	for (const struct host *host = table_find(hosts, key); host != NULL;
+	     host = table_search(hosts, host->entry.next, key)) {
+		if (ipv6_equal(host_ipv6(netif, host - host_at(netif, 1) + 1), address))
+			return hold(netif, host);
+	}
+	if (slab_full(&hosts->records))
+		return 0;
+
+	host_id id = hold(netif, table_add(hosts, key));
+
+	memcpy(host_ipv6(netif, id), address, IPV6_ADDRESS_LEN);
+	return id;
+}
+
+host_id
+host_of(struct netif *netif, const struct ip_address *address)
+{
+	if (address->family == 6)
+		return host_get_ipv6(netif, address->bytes);
+	return address->family == 4 ? host_get(netif, address->v4) : 0;
 }
 
 void

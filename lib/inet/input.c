@@ -1,45 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Checking a received frame, and choosing the engine that must see it. */
+/* Checking a received frame. */
 #include <rte_arp.h>
 
-#include "inet/internal.h"
+#include "inet/frame.h"
 #include "proto/proto.h"
 
-#define VLAN_ID_MASK 0x0fff
 /* Every header that is read in place lies within this many bytes of a frame's start. */
 #define HEADERS_MAX 192
-
-/* Returns the frame's type, or 0 if it is not on the node's VLAN. */
-static inline rte_be16_t
-ether_parse(const struct netif *netif, const struct rte_mbuf *frame, unsigned int *l2_len)
-{
-	const struct rte_ether_hdr *ether = rte_pktmbuf_mtod(frame, const struct rte_ether_hdr *);
-	const struct rte_vlan_hdr *tag = (const struct rte_vlan_hdr *)(ether + 1);
-	rte_be16_t type = ether->ether_type;
-	uint16_t tci = 0;
-
-	*l2_len = sizeof(*ether);
-	if (unlikely(frame->ol_flags & RTE_MBUF_F_RX_VLAN_STRIPPED)) {
-		tci = frame->vlan_tci;
-	} else if (unlikely(type == RTE_BE16(RTE_ETHER_TYPE_VLAN))) {
-		tci = rte_be_to_cpu_16(tag->vlan_tci);
-		type = tag->eth_proto;
-		*l2_len += sizeof(*tag);
-	}
-	return (tci & VLAN_ID_MASK) == netif->conf.vlan ? type : 0;
-}
-
-static inline bool
-is_fragment(const struct rte_ipv4_hdr *ip)
-{
-	return (ip->fragment_offset & RTE_BE16(IPV4_FRAGMENT_BITS)) != 0;
-}
-
-static inline bool
-is_our_mac(const struct netif *netif, const struct rte_ether_addr *mac)
-{
-	return memcmp(mac, &netif->conf.mac, sizeof(*mac)) == 0 || rte_is_multicast_ether_addr(mac);
-}
+#define TCP_HEADER_MAX 60u
 
 static inline bool
 header_intact(const struct netif *netif, const struct rte_mbuf *frame,
@@ -88,7 +56,7 @@ check_source(struct netif *netif, const struct rte_mbuf *frame, rte_be32_t src)
 }
 
 static inline enum netif_verdict
-udp_check(struct netif *netif, struct rte_mbuf *frame, struct ipv4_packet *packet)
+udp_check(struct netif *netif, struct rte_mbuf *frame, bool unicast, struct ip_packet *packet)
 {
 	const struct rte_udp_hdr *udp = (const struct rte_udp_hdr *)packet->l4;
 
@@ -101,66 +69,85 @@ udp_check(struct netif *netif, struct rte_mbuf *frame, struct ipv4_packet *packe
 	if (unlikely(len < sizeof(*udp) || len > packet->l4_len))
 		return netif_drop(frame, &netif->tables->count.drop_malformed);
 	packet->l4_len = len;
-	/* A sender may leave the checksum out, but no sender of the native protocol does. */
-	if (unlikely(udp->dgram_cksum == 0))
-		packet->verified = !native || netif->conf.skip_checksums;
-	return unlikely(packet->dst != netif->conf.ip) && native ? NETIF_FOREIGN : NETIF_PACKET;
+	/* An IPv4 sender may leave the checksum out, but no sender of the native protocol does. */
+	if (unlikely(udp->dgram_cksum == 0) && !netif->conf.skip_checksums) {
+		if (packet->ipv6)
+			return netif_drop(frame, &netif->tables->count.drop_malformed);
+		packet->verified = !native;
+	}
+	return unlikely(!unicast) && native ? NETIF_FOREIGN : NETIF_PACKET;
 }
 
 static inline enum netif_verdict
-tcp_check(struct netif *netif, struct rte_mbuf *frame, struct ipv4_packet *packet)
+tcp_check(struct netif *netif, struct rte_mbuf *frame, struct ip_packet *packet)
 {
 	if (unlikely(packet->l4_len < sizeof(struct rte_tcp_hdr)))
 		return netif_drop(frame, &netif->tables->count.drop_malformed);
 	/* Not every driver sets the flag. A port that joins segments has checked each of them. */
 	if (netif->conf.coalesces && packet->verified &&
 	    ((frame->ol_flags & RTE_MBUF_F_RX_LRO) != 0 ||
-	     packet->l4_len + sizeof(struct rte_ipv4_hdr) > netif->conf.mtu)) {
+	     RTE_PTR_DIFF(packet->l4, packet->ip) + packet->l4_len > netif->conf.mtu)) {
 		packet->coalesced = frame;
 		netif->tables->count.frames_coalesced++;
 	}
 	return NETIF_PACKET;
 }
 
+static inline bool
+port_vouches(const struct netif *netif, const struct rte_mbuf *frame)
+{
+	return (frame->ol_flags & RTE_MBUF_F_RX_L4_CKSUM_GOOD) != 0 || netif->conf.skip_checksums;
+}
+
+/* Takes a packet for this node, of either family, whose sender is netif->last_host. */
+static __rte_always_inline enum netif_verdict
+transport_input(struct netif *netif, struct rte_mbuf *frame, bool unicast, struct ip_packet *packet)
+{
+	const struct rte_ether_addr *mac = &packet->ether->src_addr;
+
+	packet->host = netif->last_host;
+	if (unlikely(netif->now < netif->tables->unreachable_until ||
+		     host_at(netif, packet->host)->last_mac != mac_end(mac)))
+		neighbour_heard(netif, packet->host, mac);
+	if (likely(packet->protocol == IPPROTO_UDP))
+		return udp_check(netif, frame, unicast, packet);
+	if (packet->protocol == IPPROTO_TCP)
+		return tcp_check(netif, frame, packet);
+	return packet->protocol == icmp_protocol(packet->ipv6) ? icmp_input(netif, frame, packet)
+							       : NETIF_FOREIGN;
+}
+
 /* Takes a whole packet with a checked header. */
 static __rte_always_inline enum netif_verdict
-packet_input(struct netif *netif, struct rte_mbuf *frame, unsigned int l2_len,
-	     struct ipv4_packet *packet)
+ipv4_packet_input(struct netif *netif, struct rte_mbuf *frame, unsigned int l2_len,
+		  struct ip_packet *packet)
 {
 	const struct rte_ether_hdr *ether = rte_pktmbuf_mtod(frame, const struct rte_ether_hdr *);
 	const struct rte_ipv4_hdr *ip = rte_pktmbuf_mtod_offset(frame, void *, l2_len);
-	bool unicast = ip->dst_addr == netif->conf.ip;
+	const rte_be32_t src = ip->src_addr, dst = ip->dst_addr;
+	bool unicast = dst == netif->conf.ip;
 
-	*packet = (struct ipv4_packet){
+	*packet = (struct ip_packet){
 		.ether = ether,
 		.ip = ip,
 		.l4 = (const uint8_t *)ip + rte_ipv4_hdr_len(ip),
 		.l4_len = rte_be_to_cpu_16(ip->total_length) - rte_ipv4_hdr_len(ip),
-		.src = ip->src_addr,
-		.dst = ip->dst_addr,
+		.address_sum = ipv4_address_sum(src, dst),
 		.protocol = ip->next_proto_id,
 		.congested = ipv4_congested(ip),
-		.verified = (frame->ol_flags & RTE_MBUF_F_RX_L4_CKSUM_GOOD) != 0 ||
-			    netif->conf.skip_checksums,
+		.verified = port_vouches(netif, frame),
 	};
 	if (unlikely(!unicast) &&
-	    (packet->protocol != IPPROTO_UDP || !netif_is_broadcast(netif, packet->dst)))
+	    (packet->protocol != IPPROTO_UDP || !netif_is_broadcast(netif, dst)))
 		return NETIF_FOREIGN;
-	if (unlikely(!is_our_mac(netif, &ether->dst_addr)))
+	if (unlikely(!is_our_mac(netif, &ether->dst_addr)) ||
+	    (unlikely(netif->conf.ip == 0) && frame->port != NETIF_LOOP_PORT))
 		return NETIF_FOREIGN;
-	if (unlikely(!check_source(netif, frame, packet->src)))
+	if (unlikely(!check_source(netif, frame, src)))
 		return netif_take(frame);
-	if (unlikely(!host_switch(netif, &netif->last_host, packet->src)))
+	if (unlikely(!host_switch(netif, &netif->last_host, src)))
 		return netif_drop(frame, &netif->tables->count.drop_hosts_full);
-	packet->host = netif->last_host;
-	if (unlikely(netif->now < netif->tables->unreachable_until ||
-		     host_at(netif, packet->host)->last_mac != mac_end(&ether->src_addr)))
-		arp_heard(netif, packet->host, &ether->src_addr);
-	if (likely(packet->protocol == IPPROTO_UDP))
-		return udp_check(netif, frame, packet);
-	if (packet->protocol == IPPROTO_TCP)
-		return tcp_check(netif, frame, packet);
-	return packet->protocol == IPPROTO_ICMP ? icmp_input(netif, frame, packet) : NETIF_FOREIGN;
+	return transport_input(netif, frame, unicast, packet);
 }
 
 /* Replaces a chain whose headers may be split. Returns false, having dropped it, if it cannot. */
@@ -180,36 +167,173 @@ join_headers(struct netif *netif, struct rte_mbuf **frame)
 
 /* Packets for other hosts are reassembled too, for the node's ethdev. */
 static __rte_noinline enum netif_verdict
-fragment_input(struct netif *netif, struct rte_mbuf **frame, unsigned int l2_len,
-	       struct ipv4_packet *packet)
+ipv4_fragment_input(struct netif *netif, struct rte_mbuf **frame, unsigned int l2_len,
+		    struct ip_packet *packet)
 {
 	const struct rte_ipv4_hdr *ip = rte_pktmbuf_mtod_offset(*frame, void *, l2_len);
 
 	if (ip->dst_addr == netif->conf.ip && !check_source(netif, *frame, ip->src_addr))
 		return netif_take(*frame);
-	*frame = reassembly_input(netif, *frame, l2_len);
+	*frame = reassembly_input(netif, *frame, l2_len, NULL);
 	if (*frame == NULL || !join_headers(netif, frame))
 		return NETIF_TAKEN;
 	ether_parse(netif, *frame, &l2_len);
 
-	enum netif_verdict verdict = packet_input(netif, *frame, l2_len, packet);
+	enum netif_verdict verdict = ipv4_packet_input(netif, *frame, l2_len, packet);
 
 	packet->reassembled = true;
 	return verdict;
 }
 
-/* Counts what would have been this node's, had it come on its VLAN. */
-static __rte_noinline enum netif_verdict
-foreign_input(struct netif *netif, const struct rte_mbuf *frame, rte_be16_t type,
-	      unsigned int l2_len)
+/* `to` is NULL for a group. Counts the reason when it returns false. */
+static inline bool
+ipv6_check_ends(struct netif *netif, const struct rte_mbuf *frame, const struct rte_ipv6_hdr *ip,
+		const struct claim *to)
 {
+	if (frame->port == NETIF_LOOP_PORT)
+		return true;
+	if (unlikely(claim_of_ipv6(netif, ipv6_src(ip)) != NULL))
+		netif->tables->count.drop_own_address++;
+	else if (unlikely(ipv6_is_martian(ipv6_src(ip))))
+		netif->tables->count.drop_bad_source++;
+	else if (unlikely(to != NULL && !to->held)) /* RFC 4862, 5.4 */
+		netif->tables->count.drop_address_unclaimed++;
+	else
+		return true;
+	return false;
+}
+
+/* Takes a whole packet. `in_place` of its bytes are in the frame's first mbuf. */
+static inline enum netif_verdict
+ipv6_packet_input(struct netif *netif, struct rte_mbuf *frame, const struct rte_ipv6_hdr *ip,
+		  uint32_t in_place, const struct ipv6_chain *chain, struct ip_packet *packet)
+{
+	const struct claim *to = claim_of_ipv6(netif, ipv6_dst(ip));
+	const uint8_t protocol = chain->protocol;
+
+	*packet = (struct ip_packet){
+		.ether = rte_pktmbuf_mtod(frame, const struct rte_ether_hdr *),
+		.ip = ip,
+		.l4 = (const uint8_t *)ip + chain->end,
+		.l4_len = ipv6_len(ip) - chain->end,
+		.address_sum = ipv6_address_sum(ip),
+		.protocol = protocol,
+		.ipv6 = true,
+		.congested = ipv6_congested(ip),
+		.verified = port_vouches(netif, frame),
+	};
+	if (unlikely(in_place - chain->end < RTE_MIN(packet->l4_len, TCP_HEADER_MAX)))
+		return netif_drop(frame, &netif->tables->count.drop_extension_header);
+	if (unlikely(protocol == IPPROTO_ICMPV6) && packet->l4_len > 0) {
+		if (nd_takes(packet->l4[0]))
+			return nd_input(netif, frame, chain, packet);
+		if (packet->l4[0] == MLD_LISTENER_QUERY)
+			return mld_input(netif, frame, chain, packet);
+	}
+	if (unlikely(to == NULL) &&
+	    (protocol == IPPROTO_TCP || !ipv6_equal(ipv6_dst(ip), ipv6_all_nodes)))
+		return NETIF_FOREIGN;
+	if (unlikely(!ipv6_check_ends(netif, frame, ip, to)))
+		return netif_take(frame);
+	/* Protocols know a peer by its address alone, so their answer would come from another. */
+	if (unlikely(to != claim_towards(netif, ipv6_src(ip))) && to != NULL &&
+	    (protocol == IPPROTO_UDP || protocol == IPPROTO_TCP))
+		return netif->conf.guest
+			       ? NETIF_FOREIGN
+			       : netif_drop(frame, &netif->tables->count.drop_wrong_scope);
+	if (unlikely(!host_switch_ipv6(netif, &netif->last_host, ipv6_src(ip))))
+		return netif_drop(frame, &netif->tables->count.drop_hosts_full);
+	return transport_input(netif, frame, to != NULL, packet);
+}
+
+/* As ipv6_walk(), and a first fragment must have all of its packet's headers (RFC 7112). */
+static enum ipv6_walk
+ipv6_check_chain(const struct rte_ipv6_hdr *ip, uint32_t in_place, struct ipv6_chain *chain)
+{
+	enum ipv6_walk result = ipv6_walk(ip, in_place, chain);
+	struct ipv6_chain rest;
+
+	if (result != WALK_DONE || chain->protocol != IPPROTO_FRAGMENT ||
+	    ipv6_fragment_offset(ipv6_fragment_header(ip, chain)) != 0)
+		return result;
+	result = ipv6_walk_first(ip, in_place, &rest);
+	if (result == WALK_CUT ||
+	    (result == WALK_DONE && in_place - rest.end < sizeof(struct rte_udp_hdr))) {
+		rest = (struct ipv6_chain){.code = ICMP6_PARAMPROB_INCOMPLETE};
+		result = WALK_PROBLEM;
+	}
+	if (result != WALK_DONE)
+		*chain = rest;
+	return result;
+}
+
+static enum netif_verdict
+ipv6_reject(struct netif *netif, struct rte_mbuf *frame, const struct rte_ipv6_hdr *ip,
+	    enum ipv6_walk result, const struct ipv6_chain *chain)
+{
+	if (netif->conf.guest)
+		return NETIF_FOREIGN;
+	if (result == WALK_PROBLEM)
+		icmp_complain_ipv6(netif, frame, ip, ICMP6_PARAM_PROB, chain->code, chain->pointer);
+	return netif_drop(frame, &netif->tables->count.drop_extension_header);
+}
+
+static __rte_noinline enum netif_verdict
+ipv6_input(struct netif *netif, struct rte_mbuf **frame, unsigned int l2_len,
+	   struct ip_packet *packet)
+{
+	const struct rte_ipv6_hdr *ip = rte_pktmbuf_mtod_offset(*frame, void *, l2_len);
+
+	if (unlikely(!ipv6_is_for_node(netif, *frame, l2_len)))
+		return NETIF_FOREIGN;
+	if (unlikely((*frame)->pkt_len < l2_len + ipv6_len(ip)))
+		return netif_drop(*frame, &netif->tables->count.drop_truncated);
+	if (unlikely(*(const uint8_t *)ip >> 4 != 6))
+		return netif_drop(*frame, &netif->tables->count.drop_malformed);
+
+	for (bool reassembled = false;; reassembled = true) {
+		const uint32_t in_place = RTE_MIN((*frame)->data_len - l2_len, ipv6_len(ip));
+		struct ipv6_chain chain = {.end = IPV6_HEADER_LEN, .protocol = ip->proto};
+		enum ipv6_walk result = likely(ip->proto == IPPROTO_UDP || ip->proto == IPPROTO_TCP)
+						? WALK_DONE
+						: ipv6_check_chain(ip, in_place, &chain);
+
+		if (unlikely(result != WALK_DONE))
+			return ipv6_reject(netif, *frame, ip, result, &chain);
+		if (likely(chain.protocol != IPPROTO_FRAGMENT)) {
+			chain.fragmented |= reassembled;
+
+			enum netif_verdict verdict =
+				ipv6_packet_input(netif, *frame, ip, in_place, &chain, packet);
+
+			packet->reassembled = reassembled;
+			return verdict;
+		}
+		if (reassembled)
+			return ipv6_reject(netif, *frame, ip, WALK_DISCARD, &chain);
+		if (!ipv6_check_ends(netif, *frame, ip, claim_of_ipv6(netif, ipv6_dst(ip))))
+			return netif_take(*frame);
+		*frame = reassembly_input(netif, *frame, l2_len, &chain);
+		if (*frame == NULL || !join_headers(netif, frame))
+			return NETIF_TAKEN;
+		ether_parse(netif, *frame, &l2_len);
+		ip = rte_pktmbuf_mtod_offset(*frame, void *, l2_len);
+	}
+}
+
+/* Counts what would have been this node's, had it come on its VLAN. */
+static enum netif_verdict
+other_vlan_input(struct netif *netif, const struct rte_mbuf *frame, unsigned int l2_len)
+{
+	const struct rte_ipv6_hdr *ipv6 = rte_pktmbuf_mtod_offset(frame, void *, l2_len);
 	rte_be16_t inner;
 	unsigned int offset = l2_len;
 
 	memcpy(&inner, rte_pktmbuf_mtod_offset(frame, void *, l2_len - sizeof(inner)),
 	       sizeof(inner));
-	if (type != 0)
-		return NETIF_FOREIGN;
+	if (inner == RTE_BE16(RTE_ETHER_TYPE_IPV6))
+		netif->tables->count.wrong_vlan += ipv6_is_for_node(netif, frame, l2_len) &&
+						   !ipv6_equal(ipv6_dst(ipv6), ipv6_all_nodes);
 	if (inner == RTE_BE16(RTE_ETHER_TYPE_IPV4))
 		offset += offsetof(struct rte_ipv4_hdr, dst_addr);
 	else if (inner == RTE_BE16(RTE_ETHER_TYPE_ARP))
@@ -223,8 +347,19 @@ foreign_input(struct netif *netif, const struct rte_mbuf *frame, rte_be16_t type
 	return NETIF_FOREIGN;
 }
 
+static __rte_noinline enum netif_verdict
+other_input(struct netif *netif, struct rte_mbuf **frame, rte_be16_t type, unsigned int l2_len,
+	    struct ip_packet *packet)
+{
+	if (type == RTE_BE16(RTE_ETHER_TYPE_IPV6))
+		return ipv6_input(netif, frame, l2_len, packet);
+	if (type == RTE_BE16(RTE_ETHER_TYPE_ARP))
+		return arp_input(netif, *frame, l2_len);
+	return type == 0 ? other_vlan_input(netif, *frame, l2_len) : NETIF_FOREIGN;
+}
+
 enum netif_verdict
-netif_input(struct netif *netif, struct rte_mbuf **frame, struct ipv4_packet *packet)
+netif_input(struct netif *netif, struct rte_mbuf **frame, struct ip_packet *packet)
 {
 	unsigned int l2_len;
 
@@ -236,79 +371,10 @@ netif_input(struct netif *netif, struct rte_mbuf **frame, struct ipv4_packet *pa
 	rte_be16_t type = ether_parse(netif, *frame, &l2_len);
 
 	if (unlikely(type != RTE_BE16(RTE_ETHER_TYPE_IPV4)))
-		return type == RTE_BE16(RTE_ETHER_TYPE_ARP)
-			       ? arp_input(netif, *frame, l2_len)
-			       : foreign_input(netif, *frame, type, l2_len);
+		return other_input(netif, frame, type, l2_len, packet);
 	if (unlikely(!check_header(netif, *frame, l2_len)))
 		return netif_take(*frame);
-	if (unlikely(is_fragment(rte_pktmbuf_mtod_offset(*frame, void *, l2_len))))
-		return fragment_input(netif, frame, l2_len, packet);
-	return packet_input(netif, *frame, l2_len, packet);
-}
-
-/* Returns the big-endian number at `offset`, or -1 past the frame's end. */
-static int
-read_16(const struct rte_mbuf *frame, unsigned int offset)
-{
-	uint8_t copy[2];
-	const uint8_t *bytes = rte_pktmbuf_read(frame, offset, sizeof(copy), copy);
-
-	return bytes == NULL ? -1 : bytes[0] << 8 | bytes[1];
-}
-
-/* This node's port in the packet at `offset`, or -1. A quoted packet is one that the node sent. */
-static int
-local_port(const struct rte_mbuf *frame, unsigned int offset, const struct rte_ipv4_hdr *ip,
-	   bool quoted)
-{
-	unsigned int l4 = offset + rte_ipv4_hdr_len(ip);
-	int dst_port = read_16(frame, l4 + offsetof(struct rte_udp_hdr, dst_port));
-
-	if (ip->next_proto_id == IPPROTO_UDP && dst_port == NATIVE_UDP_PORT && !quoted)
-		return read_16(frame, l4 + NATIVE_DST_PORT_OFFSET);
-	if (ip->next_proto_id == IPPROTO_UDP || ip->next_proto_id == IPPROTO_TCP)
-		return quoted ? read_16(frame, l4) : dst_port;
-	return -1;
-}
-
-static int
-quoted_port(const struct rte_mbuf *frame, unsigned int icmp_offset)
-{
-	unsigned int offset = icmp_offset + sizeof(struct icmphdr);
-	struct rte_ipv4_hdr copy;
-	const struct rte_ipv4_hdr *ip = rte_pktmbuf_read(frame, offset, sizeof(copy), &copy);
-
-	if (ip == NULL || !icmp_is_error(read_16(frame, icmp_offset) >> 8))
-		return -1;
-	return local_port(frame, offset, ip, true);
-}
-
-int
-netif_steer(const struct netif *netif, const struct rte_mbuf *frame)
-{
-	const struct netif_conf *conf = &netif->conf;
-	struct rte_ipv4_hdr copy;
-	unsigned int l2_len;
-
-	if (frame->data_len < RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN)
-		return conf->index;
-
-	rte_be16_t type = ether_parse(netif, frame, &l2_len);
-	const struct rte_ipv4_hdr *ip = rte_pktmbuf_read(frame, l2_len, sizeof(copy), &copy);
-
-	if (type == RTE_BE16(RTE_ETHER_TYPE_ARP))
-		return NETIF_EVERY_ENGINE;
-	if (type != RTE_BE16(RTE_ETHER_TYPE_IPV4) || ip == NULL)
-		return conf->index;
-	/* By host and not by packet, so that one sender's packets stay in order. */
-	if (is_fragment(ip))
-		return rte_be_to_cpu_32(ip->src_addr) % conf->engines;
-	if (ip->dst_addr != conf->ip && !netif_is_broadcast(netif, ip->dst_addr))
-		return conf->index;
-
-	int port = ip->next_proto_id == IPPROTO_ICMP
-			   ? quoted_port(frame, l2_len + rte_ipv4_hdr_len(ip))
-			   : local_port(frame, l2_len, ip, false);
-
-	return port < 0 ? conf->index : port % conf->engines;
+	if (unlikely(ipv4_is_fragment(rte_pktmbuf_mtod_offset(*frame, void *, l2_len))))
+		return ipv4_fragment_input(netif, frame, l2_len, packet);
+	return ipv4_packet_input(netif, *frame, l2_len, packet);
 }

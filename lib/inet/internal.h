@@ -6,7 +6,7 @@
 #include <netinet/ip_icmp.h>
 
 #include "inet/hosts.h"
-#include "inet/ipv4.h"
+#include "inet/ipv6.h"
 
 #define IPV4_FRAGMENT_BITS (RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK)
 #define IPV4_HEADER_MAX 60
@@ -20,6 +20,11 @@
 	X(arp_failures)                                                                            \
 	X(no_route)                                                                                \
 	X(arp_evictions)                                                                           \
+	X(nd_solicitations_sent)                                                                   \
+	X(nd_advertisements_sent)                                                                  \
+	X(nd_failures)                                                                             \
+	X(nd_evictions)                                                                            \
+	X(mld_reports_sent)                                                                        \
 	X(wrong_vlan)                                                                              \
 	X(address_conflicts)                                                                       \
 	X(mac_changes)                                                                             \
@@ -42,6 +47,9 @@
 	X(drop_icmp_checksum)                                                                      \
 	X(drop_own_address)                                                                        \
 	X(drop_bad_source)                                                                         \
+	X(drop_wrong_scope)                                                                        \
+	X(drop_address_unclaimed)                                                                  \
+	X(drop_extension_header)                                                                   \
 	X(drop_no_buffer)                                                                          \
 	X(drop_hosts_full)                                                                         \
 	X(drop_too_big)                                                                            \
@@ -54,11 +62,20 @@
 /* An MTU that has been lowered. */
 struct path {
 	host_id host;
-	uint16_t mtu; /* just below NETIF_MTU_MIN for any that is less */
+	uint16_t mtu; /* just below NETIF_MTU_MIN for any of IPv4 that is less */
 	uint64_t expires;
 };
 
+enum claim_kind {
+	CLAIM_IPV4,
+	CLAIM_IPV6,
+	CLAIM_LINK_LOCAL, /* unless that is what CLAIM_IPV6 is */
+	CLAIMS,
+};
+
+/* One of the node's addresses. */
 struct claim {
+	struct ip_address address; /* family 0: none */
 	uint64_t due;
 	uint64_t defend_after;
 	uint8_t probes_left;
@@ -77,10 +94,12 @@ struct netif_tables {
 	uint64_t randoms;
 	uint64_t hash_key;    /* odd */
 	uint32_t train_mbufs; /* no fewer than those of the trains in netif.wire */
-	struct claim claim;
-	struct arp *arp;
+	struct claim claims[CLAIMS];
+	uint64_t mld_due;
+	uint64_t mld_v1_until; /* a querier on the link knows only version 1 */
+	struct neighbours *neighbours;
 	struct reassembly *reassembly;
-	host_id gateway;
+	host_id gateway, gateway6;
 	uint32_t next_path;
 	struct path paths[PATHS_KEPT];
 	struct route_table routes;
@@ -165,23 +184,84 @@ extern const struct rte_ether_addr ether_broadcast;
 unsigned int ether_write(const struct netif *netif, uint8_t *to, const struct rte_ether_addr *dst,
 			 uint16_t type);
 
-/* Returns false if there is no room for the frame. */
-bool arp_send(struct netif *netif, uint16_t opcode, rte_be32_t from,
-	      const struct rte_ether_addr *mac, rte_be32_t ip);
+/* arp.c */
+
+/* Asks at a MAC, or with NULL everybody, who has `ip`. Returns false if there is no room. */
+bool arp_ask(struct netif *netif, rte_be32_t from, const struct rte_ether_addr *mac, rte_be32_t ip);
+enum netif_verdict arp_input(struct netif *netif, struct rte_mbuf *frame, unsigned int l2_len);
+
+/* nd.c */
+
+/* As arp_ask(). `from` is NULL for duplicate address detection. */
+bool nd_ask(struct netif *netif, const uint8_t *from, const struct rte_ether_addr *mac,
+	    const uint8_t *target);
+/* Tells all nodes where one of this node's addresses is. */
+void nd_announce(struct netif *netif, const uint8_t *address);
+enum netif_verdict nd_input(struct netif *netif, struct rte_mbuf *frame,
+			    const struct ipv6_chain *chain, const struct ip_packet *packet);
+
+static inline bool
+nd_takes(int icmp_type)
+{
+	return icmp_type == ND_NEIGHBOR_SOLICIT || icmp_type == ND_NEIGHBOR_ADVERT;
+}
+
+/* mld.c */
+
+extern const uint8_t ipv6_all_nodes[IPV6_ADDRESS_LEN];
+
+struct ip_address mld_solicited_group(const uint8_t *address);
+bool mld_is_member(const struct netif *netif, const uint8_t *group);
+/* Tells switches and routers that the node has joined its groups. */
+void mld_join(struct netif *netif);
+void mld_tick(struct netif *netif);
+enum netif_verdict mld_input(struct netif *netif, struct rte_mbuf *frame,
+			     const struct ipv6_chain *chain, const struct ip_packet *packet);
 
 /* claim.c */
 
-/* The link has come up: probes for the node's address if conf.probe is set, and announces it. */
-void claim_begin(struct netif *netif);
-void claim_announce(struct netif *netif);
-void claim_tick(struct netif *netif);
+/*
+ * Probes for the addresses in netif.conf if conf.probe is set, and announces them: all if `anew`,
+ * else those that have changed.
+ */
+void claims_begin(struct netif *netif, bool anew);
+void claims_announce(struct netif *netif);
+void claims_tick(struct netif *netif);
 /* Another host has the address, or is asking for it as this node is. */
-void claim_contested(struct netif *netif);
+void claim_contested(struct netif *netif, struct claim *claim);
+
+/* NULL unless the address is the node's. */
+static inline struct claim *
+claim_of_ipv6(const struct netif *netif, const uint8_t *address)
+{
+	for (unsigned int kind = CLAIM_IPV6; kind < CLAIMS; kind++) {
+		struct claim *claim = &netif->tables->claims[kind];
+
+		if (claim->address.family == 6 && ipv6_equal(claim->address.bytes, address))
+			return claim;
+	}
+	return NULL;
+}
+
+/* The address from which the node sends to an IPv6 one. Its groups are all the link's. */
+static inline const struct claim *
+claim_towards(const struct netif *netif, const uint8_t *dst)
+{
+	const struct claim *claims = netif->tables->claims;
+	bool link = (ipv6_is_link_local(dst) || ipv6_is_multicast(dst)) &&
+		    claims[CLAIM_LINK_LOCAL].address.family != 0;
+
+	return &claims[link ? CLAIM_LINK_LOCAL : CLAIM_IPV6];
+}
 
 /* route.c */
 
-/* Replaces the routes and the gateway. `routes` may be NULL. */
-void routes_set(struct netif *netif, const struct route_table *routes, rte_be32_t gateway);
+/* Replaces the routes, which may be NULL, and takes the gateways from netif.conf. */
+void routes_set(struct netif *netif, const struct route_table *routes);
+
+/* A route for the link's own messages. With `mac` NULL, `dst` is a group. */
+void route_on_link(const struct netif *netif, const struct rte_ether_addr *mac, const uint8_t *src,
+		   const uint8_t *dst, uint8_t hops, struct route *route);
 
 /* The neighbour through which a host is reached, which may be itself; or 0. */
 host_id route_neighbour(const struct netif *netif, host_id host);
@@ -190,7 +270,7 @@ host_id route_neighbour(const struct netif *netif, host_id host);
 bool route_is_neighbour(const struct netif *netif, host_id host);
 
 /* The way back to a packet's sender, through the MAC that it came from. */
-void route_back(struct netif *netif, const struct ipv4_packet *packet, struct route *route);
+void route_back(struct netif *netif, const struct ip_packet *packet, struct route *route);
 
 /* `host` may be NULL. Lowers `*expires` to when the answer will change. */
 uint16_t path_mtu(const struct netif *netif, const struct host *host, uint64_t *expires);
@@ -198,20 +278,36 @@ uint16_t path_mtu(const struct netif *netif, const struct host *host, uint64_t *
 /* Sends or drops the frames in netif.unresolved whose neighbour has answered or been given up. */
 void route_resolve_frames(struct netif *netif);
 
-/* arp.c */
+/* neighbours.c */
 
-int arp_create(struct netif *netif);
-void arp_destroy(struct arp *arp);
-void arp_tick(struct netif *netif);
-enum netif_verdict arp_input(struct netif *netif, struct rte_mbuf *frame, unsigned int l2_len);
+int neighbours_create(struct netif *netif);
+void neighbours_destroy(struct neighbours *table);
+void neighbours_tick(struct netif *netif);
 
 /* Returns 0, with when to call again in `*expires`; or -EAGAIN or -EHOSTUNREACH. */
-int arp_resolve(struct netif *netif, host_id host, struct rte_ether_addr *mac, uint64_t *expires);
-void arp_doubt(struct netif *netif, host_id host);
-bool arp_is_fixed(const struct netif *netif, host_id host);
+int neighbour_resolve(struct netif *netif, host_id host, struct rte_ether_addr *mac,
+		      uint64_t *expires);
+void neighbour_doubt(struct netif *netif, host_id host);
+bool neighbour_is_fixed(const struct netif *netif, host_id host);
+
+/* NULL unless it is known. `host` may be 0, here and in the next. */
+const struct rte_ether_addr *neighbour_mac(const struct netif *netif, host_id host);
+
+/*
+ * A host has told its MAC. One that is not in the table is added only if it `asks` for this node,
+ * and so is about to send something that needs an answer. Returns whether it was being asked.
+ */
+bool neighbour_told(struct netif *netif, host_id host, const struct rte_ether_addr *mac, bool asks);
 
 /* An IP packet came from the host, through `mac`. */
-void arp_heard(struct netif *netif, host_id host, const struct rte_ether_addr *mac);
+void neighbour_heard(struct netif *netif, host_id host, const struct rte_ether_addr *mac);
+
+/* Every engine sees a neighbour's message, and the node's ethdev should see it once. */
+static inline enum netif_verdict
+neighbour_verdict(const struct netif *netif, struct rte_mbuf *frame, bool ours_alone)
+{
+	return !ours_alone && netif->conf.index == 0 ? NETIF_FOREIGN : netif_take(frame);
+}
 
 static inline uint32_t
 mac_end(const struct rte_ether_addr *mac)
@@ -224,14 +320,31 @@ mac_end(const struct rte_ether_addr *mac)
 
 /* icmp.c */
 
-static inline bool
-icmp_is_error(int type)
+static inline uint8_t
+icmp_protocol(bool ipv6)
 {
-	return type == ICMP_DEST_UNREACH || type == ICMP_TIME_EXCEEDED;
+	return ipv6 ? IPPROTO_ICMPV6 : IPPROTO_ICMP;
+}
+
+static inline bool
+icmp_is_error(bool ipv6, int type)
+{
+	return ipv6 ? type >= ICMP6_DST_UNREACH && type <= ICMP6_PARAM_PROB
+		    : type == ICMP_DEST_UNREACH || type == ICMP_TIME_EXCEEDED;
 }
 
 enum netif_verdict icmp_input(struct netif *netif, struct rte_mbuf *frame,
-			      struct ipv4_packet *packet);
+			      struct ip_packet *packet);
+bool icmp_intact(const struct netif *netif, const struct rte_mbuf *frame,
+		 const struct ip_packet *packet);
+
+/* What the checksum field of a message of `len` bytes holds before the message is summed. */
+uint16_t icmp_pseudo_sum(const struct route *route, uint16_t len);
+
+/* Sends an error about a packet that has a checked IPv6 header, unless the rules forbid it. */
+void icmp_complain_ipv6(struct netif *netif, const struct rte_mbuf *frame,
+			const struct rte_ipv6_hdr *ip, uint8_t type, uint8_t code,
+			uint32_t pointer);
 
 /* reassembly.c */
 
@@ -239,18 +352,22 @@ int reassembly_create(struct netif *netif);
 void reassembly_destroy(struct reassembly *table);
 void reassembly_tick(struct netif *netif);
 
-/* Takes a fragment with a checked header. Returns the whole packet's frame, or NULL. */
-struct rte_mbuf *reassembly_input(struct netif *netif, struct rte_mbuf *frame, unsigned int l2_len);
+/*
+ * Takes a fragment with checked headers; `chain` is NULL for IPv4. Returns the whole packet's
+ * frame, or NULL.
+ */
+struct rte_mbuf *reassembly_input(struct netif *netif, struct rte_mbuf *frame, unsigned int l2_len,
+				  const struct ipv6_chain *chain);
 
 /* fragment.c */
 
-/* An IPv4 payload to be sent, of any length. */
+/* An IP payload to be sent, of any length. */
 struct payload {
 	/* Stores `len` bytes from `offset`, and returns their partial checksum. */
 	uint32_t (*read)(const struct payload *payload, uint32_t offset, uint8_t *to, uint32_t len);
 	const void *source;
 	uint32_t source_offset;
-	uint32_t len;
+	uint32_t len; /* with 0, `read` may be NULL */
 	/* Bytes that come before those `len`; an even number. */
 	const void *head;
 	uint16_t head_len;
@@ -269,7 +386,7 @@ uint32_t payload_read_mbuf(const struct payload *payload, uint32_t offset, uint8
 			   uint32_t len);
 
 /* Queues all the fragments that a payload needs, without DF, or returns false and queues none. */
-bool ipv4_send(struct netif *netif, const struct route *route, uint8_t protocol,
-	       const struct payload *payload);
+bool ip_send(struct netif *netif, const struct route *route, uint8_t protocol,
+	     const struct payload *payload);
 
 #endif

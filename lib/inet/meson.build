@@ -1,4 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sources = files('arp.c', 'attach.c', 'claim.c', 'ether.c', 'fragment.c', 'hosts.c', 'icmp.c', 'input.c',
-    'reassembly.c', 'route.c', 'restore.c', 'setup.c', 'train.c', 'udp.c')
+sources = files('arp.c', 'attach.c', 'claim.c', 'ether.c', 'fragment.c', 'hosts.c', 'icmp.c',
+    'input.c', 'ipv6.c', 'mld.c', 'nd.c', 'neighbours.c', 'reassembly.c', 'restore.c', 'route.c',
+    'setup.c', 'steer.c', 'train.c', 'udp.c')
 uses = [proto_dep]

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One engine's network interface: everything between Ethernet frames and IPv4 packets. */
+/* One engine's network interface: everything between Ethernet frames and IP packets. */
 #ifndef UMSG_INET_NETIF_H
 #define UMSG_INET_NETIF_H
 
@@ -17,7 +17,7 @@
 #include "proto/socket.h"
 
 #define FRAME_QUEUE_SIZE 256
-/* A path that is narrower still gets packets of this length, which its routers may fragment. */
+/* An IPv4 path that is narrower still gets packets of this length, for routers to fragment. */
 #define NETIF_MTU_MIN 552
 #define PATH_MTU_KEPT (600 * SECOND) /* RFC 1191, 6.3 */
 /* Most mbufs that reassembly holds, for whoever sizes the pool. */
@@ -36,15 +36,17 @@ struct netif_conf {
 	struct rte_mempool *pool; /* each mbuf holds a whole frame of the MTU */
 	uint64_t seed[2];         /* secret, and new at every start */
 	struct rte_ether_addr mac;
-	uint32_t hosts;                   /* 0: NETIF_HOSTS */
-	rte_be32_t ip;                    /* 0: none yet, so nobody can be reached */
-	rte_be32_t gateway;               /* 0: none */
+	uint32_t hosts;       /* 0: NETIF_HOSTS */
+	rte_be32_t ip;        /* 0: none yet, so nobody can be reached */
+	rte_be32_t gateway;   /* 0: none */
+	struct ip_prefix ip6; /* family 0: none, and no link-local address either */
+	struct ip_address gateway6;
 	const struct route_table *routes; /* besides the subnet and the gateway; copied, or NULL */
 	uint8_t prefix_len;
 	uint8_t short_dscp; /* of the native protocol's short messages and acknowledgements */
 	uint16_t mtu;
 	uint16_t vlan;    /* 0: untagged */
-	uint16_t index;   /* of this engine; engine 0 answers ARP */
+	uint16_t index;   /* of this engine; engine 0 answers neighbours */
 	uint16_t engines; /* on this node; 0 means 1 */
 	/* Bytes from which the port is better given external mbufs; 0: never. */
 	uint16_t attach_min;
@@ -53,7 +55,7 @@ struct netif_conf {
 	bool back_to_back;   /* the wire is memory shared with one other host: it has no switch */
 	bool probe;          /* asks whether another host has the address, before it uses it */
 	bool guest;          /* the kernel has the address too, and answers its ARP and pings */
-	bool tx_checksum;    /* the port finishes IPv4, UDP and TCP checksums */
+	bool tx_checksum;    /* the port finishes IPv4, UDP and TCP checksums, in either family */
 	bool skip_checksums; /* take every received checksum as good */
 };
 
@@ -65,7 +67,8 @@ struct netif {
 	/* Short messages are arriving among bulk: till then, give a step few frames. */
 	uint64_t small_bursts_until;
 	struct table hosts;
-	uint32_t hosts_named; /* ever */
+	struct slab ipv6_hosts; /* their addresses, by id: untouched for IPv4 */
+	uint32_t hosts_named;   /* ever */
 	/* The port is to let go of its sent frames, as wanted since then. Its driver clears this.
 	 */
 	uint64_t recall_since;
@@ -74,23 +77,23 @@ struct netif {
 	struct netif_conf conf;
 	struct frame_queue wire;       /* for the port */
 	struct frame_queue loop;       /* for this node */
-	struct frame_queue unresolved; /* waiting for ARP */
+	struct frame_queue unresolved; /* waiting for a neighbour's MAC */
 	struct counters counters;
 	struct netif_tables *tables;
 };
 
 /* A received UDP or TCP packet, or the one that an ICMP error quotes. It lasts for one call. */
-struct ipv4_packet {
+struct ip_packet {
 	const struct rte_ether_hdr *ether; /* these two stay in the frame, chained or not */
-	const struct rte_ipv4_hdr *ip;
+	const void *ip;
 	const uint8_t *l4;
 	/* Only of TCP: the frame, if the port has joined it. The bytes may go on in its chain. */
 	const struct rte_mbuf *coalesced;
 	uint32_t l4_len;
-	rte_be32_t src;
-	rte_be32_t dst;
-	host_id host; /* at the other end; hold it to keep it past the next packet */
+	uint32_t address_sum; /* of the two IP addresses, in 32 bits with the carries added */
+	host_id host;         /* at the other end; hold it to keep it past the next packet */
 	uint8_t protocol;
+	bool ipv6;
 	bool congested;   /* ECN says Congestion Experienced */
 	bool verified;    /* the transport checksum needs no checking */
 	bool reassembled; /* just now, so it may be another engine's */
@@ -108,8 +111,9 @@ enum netif_verdict {
 
 /* How to reach one address, with its headers built. All zeros is a stale route. */
 struct route {
-	uint8_t header[RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN + sizeof(struct rte_ipv4_hdr)];
+	uint8_t header[RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN + sizeof(struct rte_ipv6_hdr)];
 	uint8_t header_len;
+	uint8_t ip_len;  /* the part of it that is IP's */
 	bool local;      /* to this node, through netif.loop */
 	bool unresolved; /* through netif.unresolved */
 	bool offload;    /* the transport checksum need not be computed */
@@ -126,21 +130,25 @@ void netif_free(struct netif *netif);
 void netif_set_mac(struct netif *netif, const struct rte_ether_addr *mac);
 
 /*
- * Takes ip, prefix_len, gateway, routes, guest and mtu from `conf`, between two steps. The pool's
- * mbufs must hold a frame of that MTU.
+ * Takes the addresses, prefixes, gateways, routes, guest and mtu from `conf`, between two steps.
+ * The pool's mbufs must hold a frame of that MTU.
  */
 void netif_readdress(struct netif *netif, const struct netif_conf *conf);
 
-/* While the link is down ARP gives up on nobody. When it comes up, the node claims its address. */
+/* While the link is down no neighbour is given up. When it comes up, addresses are claimed. */
 void netif_set_link(struct netif *netif, bool up);
 
-/* Runs the timers of ARP and reassembly. */
+/* The node's link-local address; family 0 if it has none. */
+struct ip_address netif_link_local(const struct netif *netif);
+
+/* Runs the timers of neighbours, claims and reassembly. */
 void netif_tick(struct netif *netif);
 
 #define NETIF_EVERY_ENGINE (-1)
 /*
  * Which engine must see a frame: the local port modulo the number of engines for UDP, TCP and
- * ICMP errors, one engine for all fragments of a packet, every engine for ARP, else this one.
+ * ICMP errors, one engine for all fragments of a packet, every engine for ARP and neighbour
+ * discovery, else this one.
  */
 int netif_steer(const struct netif *netif, const struct rte_mbuf *frame);
 
@@ -149,10 +157,10 @@ int netif_steer(const struct netif *netif, const struct rte_mbuf *frame);
  * in a chain; the caller steers that again. Unless TAKEN, `*frame` is still the caller's.
  */
 enum netif_verdict netif_input(struct netif *netif, struct rte_mbuf **frame,
-			       struct ipv4_packet *packet);
+			       struct ip_packet *packet);
 
 /* Tells the sender of a UDP packet that nobody has its port, at a limited rate. */
-void netif_refuse(struct netif *netif, const struct ipv4_packet *packet);
+void netif_refuse(struct netif *netif, const struct ip_packet *packet);
 
 /*
  * Queues a frame from the node's ethdev, flat or chained, fragmenting a large IPv4 packet. Returns
@@ -161,25 +169,38 @@ void netif_refuse(struct netif *netif, const struct ipv4_packet *packet);
 int netif_forward(struct netif *netif, struct rte_mbuf *frame);
 
 /*
- * Fills in a route. Returns 0, -EAGAIN while ARP is asking, or -EHOSTUNREACH. When an answer
- * comes, or ARP gives up, route_epoch changes.
+ * Fills in a route. Returns 0, -EAGAIN while the neighbour is being asked, or -EHOSTUNREACH.
+ * When it answers, or is given up, route_epoch changes.
  */
 int netif_route(struct netif *netif, host_id dst, struct route *route);
 
-/* The same for a frame that nobody will send again. While ARP is asking, that frame waits. */
+/* The same for a frame that nobody will send again. That frame waits for the neighbour. */
 int netif_route_once(struct netif *netif, host_id dst, struct route *route);
 
 /* A protocol has heard nothing from `dst` for a while: ask again for the next hop's MAC. */
 void netif_doubt(struct netif *netif, host_id dst);
 
-/* Has packets for an address, whichever it is, go straight to a MAC, with no ARP. */
-void netif_set_neighbour(struct netif *netif, rte_be32_t ip, const struct rte_ether_addr *mac);
+/* Has packets for a host, whatever its address, go straight to a MAC, with no asking. */
+void netif_set_neighbour(struct netif *netif, host_id host, const struct rte_ether_addr *mac);
 
 /* A protocol has found the path narrower than it thought. Routes to `dst` shrink, for a time. */
 void netif_lower_mtu(struct netif *netif, host_id dst, uint16_t mtu, uint64_t duration);
 
 /* The next number of a sequence that outsiders cannot predict and the seed replays. */
 uint64_t netif_random(struct netif *netif);
+
+static inline bool
+route_is_ipv6(const struct route *route)
+{
+	return route->ip_len == sizeof(struct rte_ipv6_hdr);
+}
+
+/* The longest transport header and payload that fit the path. */
+static inline uint32_t
+route_room(const struct route *route)
+{
+	return route->mtu - route->ip_len;
+}
 
 static inline bool
 route_fresh(const struct netif *netif, const struct route *route)

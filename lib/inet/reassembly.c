@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * IPv4 reassembly, without copying. A packet is a sorted list of disjoint pieces, each in the mbuf
- * that it came in. Overlaps are trimmed if their bytes agree. If not, the identification has been
- * used again or someone is lying, and the packet starts afresh from the newcomer.
+ * Reassembly, without copying. A packet is a sorted list of disjoint pieces, each in the mbuf that
+ * it came in. IPv4's overlaps are trimmed if their bytes agree. If not, the identification has been
+ * used again or someone is lying, and the packet starts afresh from the newcomer. In IPv6, any
+ * overlap but a repeat ends the packet (RFC 8200, 4.5).
  *
  * When the table is full, the packet that has gone longest without progress is dropped; but while
  * one source holds over a quarter of the table, the victim is one of its own.
@@ -31,10 +32,9 @@ struct piece {
 };
 
 struct key {
-	rte_be32_t src;
-	rte_be32_t dst;
-	rte_be16_t id;
-	uint16_t protocol;
+	struct ip_address src;
+	struct ip_address dst;
+	uint32_t id; /* in IPv4, with the protocol */
 };
 
 struct partial {
@@ -50,7 +50,8 @@ struct partial {
 	uint32_t bytes;
 	uint32_t arrivals; /* of its source, at its last new fragment */
 	uint16_t held;
-	uint8_t l2_len; /* of the first fragment */
+	uint16_t named_at; /* as in the first fragment's ipv6_chain */
+	uint8_t l2_len;    /* of the first fragment */
 	bool congested;
 };
 
@@ -150,8 +151,15 @@ reassembly_tick(struct netif *netif)
 	struct reassembly *table = netif->tables->reassembly;
 	struct partial *oldest;
 
-	while ((oldest = TAILQ_FIRST(&table->by_age)) != NULL && oldest->expires <= netif->now)
+	while ((oldest = TAILQ_FIRST(&table->by_age)) != NULL && oldest->expires <= netif->now) {
+		const struct rte_mbuf *first = oldest->pieces->mbuf;
+
+		if (oldest->key.src.family == 6 && oldest->pieces->start == 0)
+			icmp_complain_ipv6(netif, first,
+					   rte_pktmbuf_mtod_offset(first, void *, oldest->l2_len),
+					   ICMP6_TIME_EXCEEDED, ICMP6_TIME_EXCEED_REASSEMBLY, 0);
 		netif->tables->count.drop_fragment_expired += discard(table, oldest);
+	}
 	if (oldest != NULL)
 		netif_wake(netif, oldest->expires);
 }
@@ -180,6 +188,18 @@ enqueue(struct netif *netif, struct partial *partial)
 	netif_wake(netif, partial->expires);
 }
 
+/* A fragment as it came, perhaps in a chain. */
+struct fragment {
+	struct rte_mbuf *frame;
+	struct key key;
+	uint64_t sender; /* its key in the table of hosts */
+	unsigned int header_len;
+	uint32_t start;
+	uint32_t end;
+	bool last;
+	bool congested;
+};
+
 static uint32_t
 secret_hash(const struct netif *netif, uint64_t word)
 {
@@ -187,9 +207,9 @@ secret_hash(const struct netif *netif, uint64_t word)
 }
 
 static struct source *
-source_of(const struct netif *netif, rte_be32_t src)
+source_of(const struct netif *netif, const struct fragment *fragment)
 {
-	return &netif->tables->reassembly->sources[secret_hash(netif, src) % SOURCES];
+	return &netif->tables->reassembly->sources[secret_hash(netif, fragment->sender) % SOURCES];
 }
 
 static void
@@ -205,11 +225,13 @@ count_arrival(struct netif *netif, struct source *source)
 }
 
 static struct partial *
-find_or_add(struct netif *netif, const struct key *key)
+find_or_add(struct netif *netif, const struct fragment *fragment)
 {
 	struct reassembly *table = netif->tables->reassembly;
-	uint64_t words = (uint64_t)secret_hash(netif, (uint64_t)key->src << 32 | key->dst) << 32 |
-			 (uint32_t)key->protocol << 16 | key->id;
+	const struct key *key = &fragment->key;
+	uint64_t words =
+		(uint64_t)secret_hash(netif, fragment->sender ^ (uint64_t)key->dst.v4 << 32) << 32 |
+		key->id;
 	struct partial *partial = table_find(&table->partials, words);
 
 	for (; partial != NULL;
@@ -219,19 +241,10 @@ find_or_add(struct netif *netif, const struct key *key)
 	}
 	partial = table_add(&table->partials, words);
 	partial->key = *key;
-	partial->source = source_of(netif, key->src);
+	partial->source = source_of(netif, fragment);
 	enqueue(netif, partial);
 	return partial;
 }
-
-/* A fragment as it came, perhaps in a chain. */
-struct fragment {
-	struct rte_mbuf *frame;
-	unsigned int header_len;
-	uint32_t start;
-	uint32_t end;
-	bool last;
-};
 
 static struct piece
 first_piece(const struct fragment *fragment)
@@ -328,16 +341,53 @@ add_fragment(struct netif *netif, struct partial *partial, const struct fragment
 	enqueue(netif, partial);
 }
 
+/* These make the first fragment's headers the packet's, and return its length; 0 if too long. */
+static uint32_t
+finish_ipv4(const struct partial *partial)
+{
+	struct rte_ipv4_hdr *ip =
+		rte_pktmbuf_mtod_offset(partial->pieces->mbuf, void *, partial->l2_len);
+	uint32_t total = rte_ipv4_hdr_len(ip) + partial->len;
+
+	if (total > UINT16_MAX)
+		return 0;
+	if (partial->congested) /* RFC 3168, 5.3 */
+		ip->type_of_service |= RTE_IPV4_HDR_ECN_CE;
+	ip->total_length = rte_cpu_to_be_16(total);
+	ip->fragment_offset &= RTE_BE16(RTE_IPV4_HDR_DF_FLAG);
+	ipv4_set_checksum(ip);
+	return total;
+}
+
+static uint32_t
+finish_ipv6(const struct partial *partial)
+{
+	struct rte_mbuf *frame = partial->pieces->mbuf;
+	uint8_t *start = rte_pktmbuf_mtod(frame, uint8_t *);
+	struct rte_ipv6_hdr *ip = (void *)(start + partial->l2_len);
+	const uint8_t *fragment_header = partial->pieces->data - IPV6_FRAGMENT_LEN;
+	uint32_t total = RTE_PTR_DIFF(fragment_header, ip) + partial->len;
+
+	if (total - IPV6_HEADER_LEN > UINT16_MAX)
+		return 0;
+	if (partial->congested)
+		ip->vtc_flow |= RTE_BE32(RTE_IPV6_HDR_ECN_CE);
+	ip->payload_len = rte_cpu_to_be_16(total - IPV6_HEADER_LEN);
+	start[partial->l2_len + partial->named_at] = fragment_header[0];
+	memmove(start + IPV6_FRAGMENT_LEN, start, fragment_header - start);
+	frame->data_off += IPV6_FRAGMENT_LEN;
+	return total;
+}
+
 /* Chains the pieces behind the first fragment's headers. Returns NULL if that is too long. */
 static struct rte_mbuf *
 assemble(struct netif *netif, struct partial *partial)
 {
 	struct reassembly *table = netif->tables->reassembly;
 	struct rte_mbuf *frame = partial->pieces->mbuf;
-	struct rte_ipv4_hdr *ip = rte_pktmbuf_mtod_offset(frame, void *, partial->l2_len);
-	uint32_t total = rte_ipv4_hdr_len(ip) + partial->len;
+	uint32_t total = partial->key.src.family == 6 ? finish_ipv6(partial) : finish_ipv4(partial);
 
-	if (total > UINT16_MAX) {
+	if (total == 0) {
 		netif->tables->count.drop_too_big += discard(table, partial);
 		return NULL;
 	}
@@ -355,64 +405,87 @@ assemble(struct netif *netif, struct partial *partial)
 		mbuf->next = piece->next == NULL ? NULL : piece->next->mbuf;
 		remove_piece(table, partial, &partial->pieces);
 	}
-	if (partial->congested) /* RFC 3168, 5.3 */
-		ip->type_of_service |= RTE_IPV4_HDR_ECN_CE;
-	ip->total_length = rte_cpu_to_be_16(total);
-	ip->fragment_offset &= RTE_BE16(RTE_IPV4_HDR_DF_FLAG);
-	ipv4_set_checksum(ip);
 	discard(table, partial);
 	netif->tables->count.packets_reassembled++;
 	return frame;
 }
 
 static bool
-parse_fragment(struct rte_mbuf *frame, unsigned int l2_len, struct fragment *fragment)
+parse_ipv4(const struct rte_ipv4_hdr *ip, struct fragment *fragment)
 {
-	const struct rte_ipv4_hdr *ip = rte_pktmbuf_mtod_offset(frame, void *, l2_len);
 	uint16_t field = rte_be_to_cpu_16(ip->fragment_offset);
 	uint32_t len = rte_be_to_cpu_16(ip->total_length) - rte_ipv4_hdr_len(ip);
 
-	fragment->frame = frame;
-	fragment->header_len = l2_len + rte_ipv4_hdr_len(ip);
+	fragment->key = (struct key){ip_address_v4(ip->src_addr), ip_address_v4(ip->dst_addr),
+				     (uint32_t)ip->next_proto_id << 16 | ip->packet_id};
+	fragment->sender = ip->src_addr;
+	fragment->header_len += rte_ipv4_hdr_len(ip);
 	fragment->start = (field & RTE_IPV4_HDR_OFFSET_MASK) * RTE_IPV4_HDR_OFFSET_UNITS;
 	fragment->end = fragment->start + len;
 	fragment->last = (field & RTE_IPV4_HDR_MF_FLAG) == 0;
-	return len != 0 && (fragment->last || len % RTE_IPV4_HDR_OFFSET_UNITS == 0) &&
-	       fragment->end <= UINT16_MAX - sizeof(*ip) && frame->nb_segs <= PIECES_MAX;
+	fragment->congested = ipv4_congested(ip);
+	return (fragment->last || len % RTE_IPV4_HDR_OFFSET_UNITS == 0) &&
+	       fragment->end <= UINT16_MAX - sizeof(*ip);
+}
+
+static void
+parse_ipv6(const struct netif *netif, const struct rte_ipv6_hdr *ip, const struct ipv6_chain *chain,
+	   struct fragment *fragment)
+{
+	const struct ip6_frag header = ipv6_fragment_header(ip, chain);
+
+	fragment->key = (struct key){ip_address_v6(ipv6_src(ip)), ip_address_v6(ipv6_dst(ip)),
+				     header.ip6f_ident};
+	fragment->sender = host_key_ipv6(netif, ipv6_src(ip));
+	fragment->header_len += chain->end + sizeof(header);
+	fragment->start = ipv6_fragment_offset(header);
+	fragment->end = fragment->start + ipv6_len(ip) - chain->end - sizeof(header);
+	fragment->last = !ipv6_more_fragments(header);
+	fragment->congested = ipv6_congested(ip);
 }
 
 struct rte_mbuf *
-reassembly_input(struct netif *netif, struct rte_mbuf *frame, unsigned int l2_len)
+reassembly_input(struct netif *netif, struct rte_mbuf *frame, unsigned int l2_len,
+		 const struct ipv6_chain *chain)
 {
-	const struct rte_ipv4_hdr *ip = rte_pktmbuf_mtod_offset(frame, void *, l2_len);
-	struct key key = {ip->src_addr, ip->dst_addr, ip->packet_id, ip->next_proto_id};
+	const void *ip = rte_pktmbuf_mtod_offset(frame, void *, l2_len);
+	struct fragment fragment = {.frame = frame, .header_len = l2_len};
 	struct netif_tables *tables = netif->tables;
-	struct fragment fragment;
 
 	tables->count.fragments_received++;
-	if (!parse_fragment(frame, l2_len, &fragment)) {
+	if (chain != NULL)
+		parse_ipv6(netif, ip, chain, &fragment);
+	if ((chain == NULL && !parse_ipv4(ip, &fragment)) || fragment.end == fragment.start ||
+	    frame->nb_segs > PIECES_MAX) {
 		netif_drop(frame, &tables->count.drop_malformed);
 		return NULL;
 	}
-	count_arrival(netif, source_of(netif, key.src));
+	count_arrival(netif, source_of(netif, &fragment));
 	make_room(netif, frame->nb_segs);
 
-	struct partial *partial = find_or_add(netif, &key);
+	struct partial *partial = find_or_add(netif, &fragment);
 	int fresh = count_new_bytes(partial, &fragment);
 
+	if (chain != NULL && fresh != 0 && fresh != (int)(fragment.end - fragment.start)) {
+		tables->count.drop_fragment_conflict += discard(tables->reassembly, partial);
+		netif_drop(frame, &tables->count.drop_fragment_conflict);
+		return NULL;
+	}
 	if (fresh < 0) {
 		tables->count.drop_fragment_conflict += discard(tables->reassembly, partial);
-		partial = find_or_add(netif, &key);
+		partial = find_or_add(netif, &fragment);
 	}
 	if (fragment.last)
 		partial->len = fragment.end;
-	partial->congested |= ipv4_congested(ip);
+	partial->congested |= fragment.congested;
 	if (fresh == 0)
 		netif_drop(frame, &tables->count.drop_fragment_duplicate);
 	else
 		add_fragment(netif, partial, &fragment);
-	if (partial->pieces->mbuf == frame && fresh != 0)
+	if (partial->pieces->mbuf == frame && fresh != 0) {
 		partial->l2_len = l2_len;
+		partial->named_at = chain != NULL ? chain->named_at : 0;
+	}
 	if (partial->bytes == partial->len)
 		return assemble(netif, partial);
 	if (partial->held >= PIECES_MAX)

@@ -4,26 +4,10 @@
 #define UMSG_INET_ROUTES_H
 
 #include <errno.h>
-#include <stdbool.h>
-#include <string.h>
 
-#include <rte_byteorder.h>
+#include "base/address.h"
 
 #define ROUTES_MAX 256
-
-/* The bytes that a family does not use are 0. */
-struct ip_address {
-	union {
-		uint8_t bytes[16];
-		rte_be32_t v4;
-	};
-	uint32_t family; /* 4 or 6; 0: there is no address */
-};
-
-struct ip_prefix {
-	struct ip_address address;
-	uint32_t len;
-};
 
 struct route_entry {
 	struct ip_prefix to;
@@ -35,25 +19,6 @@ struct route_table {
 	uint32_t count;
 	struct route_entry entries[ROUTES_MAX];
 };
-
-static inline struct ip_address
-ip_address_v4(rte_be32_t ip)
-{
-	struct ip_address address = {.family = 4};
-
-	address.v4 = ip;
-	return address;
-}
-
-static inline bool
-ip_prefix_has(const struct ip_prefix *prefix, const struct ip_address *address)
-{
-	const uint8_t *ours = prefix->address.bytes, *theirs = address->bytes;
-	unsigned int whole = prefix->len / 8, rest = prefix->len % 8;
-
-	return address->family == prefix->address.family && memcmp(ours, theirs, whole) == 0 &&
-	       (rest == 0 || (ours[whole] ^ theirs[whole]) >> (8 - rest) == 0);
-}
 
 /* The entry with the longest prefix that has the address, or NULL. */
 static inline const struct route_entry *

@@ -17,7 +17,10 @@ apply_addresses(struct netif *netif, const struct route_table *routes)
 	/* A /31 has no broadcast address (RFC 3021). */
 	tables->broadcast =
 		conf->prefix_len < 31 ? conf->ip | ~tables->netmask : RTE_IPV4_BROADCAST;
-	routes_set(netif, routes, conf->gateway);
+	/* IPv6 cannot run on such a link (RFC 8200, 5). */
+	if (conf->mtu < IPV6_MTU_MIN)
+		conf->ip6 = (struct ip_prefix){0};
+	routes_set(netif, routes);
 	conf->routes = &tables->routes;
 }
 
@@ -33,33 +36,36 @@ netif_init(struct netif *netif, const struct netif_conf *conf, uint64_t now)
 	if (conf->engines == 0)
 		netif->conf.engines = 1;
 	netif->counters = COUNTERS_OF(counter_names, tables->count);
+	tables->mld_due = NEVER;
 	tables->hash_key = netif_random(netif) | 1;
 	netif->packet_id_step = rte_align32pow2(netif->conf.engines);
 	if (!table_init(&netif->hosts, conf->hosts != 0 ? conf->hosts : NETIF_HOSTS,
 			sizeof(struct host), tables->hash_key) ||
-	    arp_create(netif) != 0 || reassembly_create(netif) != 0) {
+	    !slab_init(&netif->ipv6_hosts, netif->hosts.records.capacity, IPV6_ADDRESS_LEN) ||
+	    neighbours_create(netif) != 0 || reassembly_create(netif) != 0) {
 		netif_free(netif);
 		return -ENOMEM;
 	}
 	apply_addresses(netif, conf->routes);
-	claim_begin(netif);
+	claims_begin(netif, true);
 	return 0;
 }
 
 void
 netif_readdress(struct netif *netif, const struct netif_conf *conf)
 {
-	bool moved = conf->ip != netif->conf.ip || conf->guest != netif->conf.guest;
+	bool anew = conf->guest != netif->conf.guest;
 
 	netif->conf.ip = conf->ip;
 	netif->conf.prefix_len = conf->prefix_len;
 	netif->conf.gateway = conf->gateway;
+	netif->conf.ip6 = conf->ip6;
+	netif->conf.gateway6 = conf->gateway6;
 	netif->conf.guest = conf->guest;
 	netif->conf.mtu = conf->mtu;
 	apply_addresses(netif, conf->routes);
 	netif_routes_changed(netif);
-	if (moved)
-		claim_begin(netif);
+	claims_begin(netif, anew);
 }
 
 static void
@@ -77,9 +83,10 @@ netif_free(struct netif *netif)
 	empty_queue(&netif->wire);
 	empty_queue(&netif->loop);
 	empty_queue(&netif->unresolved);
-	arp_destroy(netif->tables->arp);
+	neighbours_destroy(netif->tables->neighbours);
 	reassembly_destroy(netif->tables->reassembly);
 	table_free(&netif->hosts);
+	slab_free(&netif->ipv6_hosts);
 	free(netif->tables);
 	netif->tables = NULL;
 }
@@ -89,7 +96,7 @@ netif_set_mac(struct netif *netif, const struct rte_ether_addr *mac)
 {
 	netif->conf.mac = *mac;
 	netif_routes_changed(netif);
-	claim_announce(netif);
+	claims_announce(netif);
 }
 
 void
@@ -97,15 +104,16 @@ netif_set_link(struct netif *netif, bool up)
 {
 	netif->link_down = !up;
 	if (up)
-		claim_begin(netif);
+		claims_begin(netif, true);
 }
 
 void
 netif_tick(struct netif *netif)
 {
 	netif->due = NEVER;
-	claim_tick(netif);
-	arp_tick(netif);
+	claims_tick(netif);
+	mld_tick(netif);
+	neighbours_tick(netif);
 	route_resolve_frames(netif);
 	reassembly_tick(netif);
 }

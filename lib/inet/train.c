@@ -19,7 +19,7 @@ lend(const struct train *train, uint32_t least, uint32_t most)
 static inline struct rte_tcp_hdr *
 start_segment(struct rte_mbuf *frame, const struct route *route, const struct train *train)
 {
-	return memcpy(ipv4_payload(frame, route), &train->header, sizeof(train->header));
+	return memcpy(ip_payload(frame, route), &train->header, sizeof(train->header));
 }
 
 static uint32_t
@@ -35,7 +35,7 @@ cut(struct netif *netif, const struct route *route, const struct train *train)
 	uint32_t done = 0;
 
 	do {
-		struct rte_mbuf *frame = ipv4_frame(netif, route);
+		struct rte_mbuf *frame = ip_frame(netif, route);
 
 		if (unlikely(frame == NULL))
 			break;
@@ -47,7 +47,7 @@ cut(struct netif *netif, const struct route *route, const struct train *train)
 		uint32_t sum;
 
 		if (tail != NULL)
-			sum = ipv4_end_with(frame, tail);
+			sum = ip_end_with(frame, tail);
 		else
 			len = source->copy(source, (uint8_t *)tcp + train->header_len, len, &sum);
 		tcp->sent_seq = seq;
@@ -55,8 +55,8 @@ cut(struct netif *netif, const struct route *route, const struct train *train)
 			tcp->tcp_flags |= RTE_TCP_PSH_FLAG;
 			sum += RTE_BE16(RTE_TCP_PSH_FLAG);
 		}
-		ipv4_output(netif, route, frame, IPPROTO_TCP, train->tos, train->header_len + len,
-			    sum + header_sum + checksum_fold(seq));
+		ip_output(netif, route, frame, IPPROTO_TCP, train->tos, train->header_len + len,
+			  sum + header_sum + checksum_fold(seq));
 		done += len;
 	} while (done < train->max_len && !source->ended);
 	return done;
@@ -143,7 +143,7 @@ offload_max(const struct netif *netif, const struct rte_mbuf *frame, uint32_t se
 static uint32_t
 offload(struct netif *netif, const struct route *route, const struct train *train)
 {
-	struct rte_mbuf *frame = has_room(netif) ? ipv4_frame(netif, route) : NULL;
+	struct rte_mbuf *frame = has_room(netif) ? ip_frame(netif, route) : NULL;
 	struct rte_mbuf *spare = frame != NULL ? rte_pktmbuf_alloc(netif->conf.pool) : NULL;
 
 	if (unlikely(spare == NULL)) {
@@ -153,24 +153,20 @@ offload(struct netif *netif, const struct route *route, const struct train *trai
 	frame->data_len = route->header_len + train->header_len;
 
 	struct rte_tcp_hdr *tcp = start_segment(frame, route, train);
-	struct rte_ipv4_hdr *ip = (struct rte_ipv4_hdr *)tcp - 1;
 	uint32_t max = offload_max(netif, frame, train->segment_size);
 	uint32_t len = chain_payload(netif, frame, spare, train, RTE_MIN(max, train->max_len));
-	struct frame_queue *queue = ipv4_queue(netif, route);
+	struct frame_queue *queue = ip_queue(netif, route);
+	uint64_t ip_flags = ip_finish_header(netif, route, route_is_ipv6(route), tcp, IPPROTO_TCP,
+					     train->tos, train->header_len + len);
 
-	ip->type_of_service = train->tos;
-	ip->total_length = rte_cpu_to_be_16(sizeof(*ip) + train->header_len + len);
-	ip->packet_id = ipv4_next_id(netif, route);
 	*route->packet_id += (len - 1) / train->segment_size * netif->packet_id_step;
-	ip->next_proto_id = IPPROTO_TCP;
 	tcp->tcp_flags |= train->source->ended ? RTE_TCP_PSH_FLAG : 0;
 	/* The pseudo-header without its length, which differs between segments. */
 	tcp->cksum = checksum_fold(route->address_sum + RTE_BE16(IPPROTO_TCP));
 	frame->pkt_len = route->header_len + train->header_len + len;
-	frame->tx_offload = rte_mbuf_tx_offload(route->header_len - sizeof(*ip), sizeof(*ip),
+	frame->tx_offload = rte_mbuf_tx_offload(route->header_len - route->ip_len, route->ip_len,
 						train->header_len, train->segment_size, 0, 0, 0);
-	frame->ol_flags |= RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_TCP_CKSUM |
-			   RTE_MBUF_F_TX_TCP_SEG;
+	frame->ol_flags |= ip_flags | RTE_MBUF_F_TX_TCP_CKSUM | RTE_MBUF_F_TX_TCP_SEG;
 	queue->frames[queue->count++] = frame;
 	netif->tables->train_mbufs += frame->nb_segs;
 	netif->tables->count.trains_offloaded++;

@@ -9,7 +9,7 @@
 #ifndef UMSG_INET_TRAIN_H
 #define UMSG_INET_TRAIN_H
 
-#include "inet/ipv4.h"
+#include "inet/ip.h"
 
 #define TRAIN_HEADER_MAX 32
 /* Intel's NICs segment into no smaller ones. */

@@ -6,8 +6,8 @@
 #include "inet/internal.h"
 #include "proto/proto.h"
 
-#define UDP_HEADERS (sizeof(struct rte_ipv4_hdr) + sizeof(struct rte_udp_hdr))
-#define UDP_PAYLOAD_MAX (UINT16_MAX - UDP_HEADERS)
+/* In either family: IPv6 could take 20 B more. */
+#define UDP_PAYLOAD_MAX (UINT16_MAX - sizeof(struct rte_ipv4_hdr) - sizeof(struct rte_udp_hdr))
 
 #define UDP_COUNTERS(X)                                                                            \
 	X(messages_sent)                                                                           \
@@ -32,10 +32,11 @@ struct udp {
 	struct {
 		UDP_COUNTERS(COUNTER_FIELD)
 	} count;
-	struct send_list queue;    /* waiting for room in the frame queue */
-	struct send_list deferred; /* waiting for ARP, or for a send that is still being written */
-	struct send *growing;      /* the deferred ones of that kind, linked through `owner` */
-	uint32_t deferred_epoch;   /* the route epoch that the deferred sends have seen */
+	struct send_list queue; /* waiting for room in the frame queue */
+	struct send_list
+		deferred;        /* waiting for a neighbour, or for a send that is being written */
+	struct send *growing;    /* the deferred ones of that kind, linked through `owner` */
+	uint32_t deferred_epoch; /* the route epoch that the deferred sends have seen */
 	host_id route_to;
 	struct route route;
 	struct proto proto;
@@ -137,7 +138,7 @@ transmit(struct netif *netif, const struct route *route, const struct send *send
 	struct rte_udp_hdr header = {rte_cpu_to_be_16(send->socket->port),
 				     rte_cpu_to_be_16(send->to.port), rte_cpu_to_be_16(len), 0};
 
-	if (unlikely(UDP_HEADERS + send->len > route->mtu)) {
+	if (unlikely(len > route_room(route))) {
 		struct payload payload = {
 			.head = &header,
 			.head_len = sizeof(header),
@@ -149,20 +150,20 @@ transmit(struct netif *netif, const struct route *route, const struct send *send
 
 		header.dgram_cksum = checksum_fold(route->address_sum + RTE_BE16(IPPROTO_UDP) +
 						   header.dgram_len);
-		return ipv4_send(netif, route, IPPROTO_UDP, &payload);
+		return ip_send(netif, route, IPPROTO_UDP, &payload);
 	}
 
-	struct rte_mbuf *frame = ipv4_frame(netif, route);
+	struct rte_mbuf *frame = ip_frame(netif, route);
 
 	if (unlikely(frame == NULL))
 		return false;
 
-	uint8_t *l4 = ipv4_payload(frame, route);
+	uint8_t *l4 = ip_payload(frame, route);
 	uint32_t sum = header.src_port + header.dst_port + header.dgram_len +
 		       send_copy(send, 0, l4 + sizeof(header), send->len);
 
 	memcpy(l4, &header, sizeof(header));
-	ipv4_output(netif, route, frame, IPPROTO_UDP, 0, len, sum);
+	ip_output(netif, route, frame, IPPROTO_UDP, 0, len, sum);
 	return true;
 }
 
@@ -231,7 +232,7 @@ udp_send(struct proto *proto, struct send *send)
 	}
 	send->stamp = proto->netif->now;
 	host_hold(proto->netif, send->to.host);
-	/* An ARP answer in this very step must not let this send overtake deferred ones. */
+	/* A neighbour's answer in this very step must not let this send overtake deferred ones. */
 	udp_routes_changed(proto);
 	if (udp->queue.first != NULL || !try_send(udp, send)) {
 		list_append(&udp->queue, send);
@@ -267,13 +268,13 @@ udp_output(struct proto *proto, bool idle __rte_unused)
 }
 
 static bool
-check_sum(struct udp *udp, const struct ipv4_packet *packet)
+check_sum(struct udp *udp, const struct ip_packet *packet)
 {
 	const struct rte_udp_hdr *header = (const struct rte_udp_hdr *)packet->l4;
 
-	if (likely(ipv4_intact(packet)))
+	if (likely(ip_intact(packet)))
 		return true;
-	if (ipv4_sum_unfinished(packet, header->dgram_cksum))
+	if (ip_sum_unfinished(packet, header->dgram_cksum))
 		udp->count.drop_checksum_unfinished++;
 	else
 		udp->count.drop_checksum++;
@@ -281,7 +282,7 @@ check_sum(struct udp *udp, const struct ipv4_packet *packet)
 }
 
 static bool
-udp_input(struct proto *proto, const struct ipv4_packet *packet)
+udp_input(struct proto *proto, const struct ip_packet *packet)
 {
 	const struct rte_udp_hdr *header = (const struct rte_udp_hdr *)packet->l4;
 	struct socket *socket = proto->ports[rte_be_to_cpu_16(header->dst_port)];
@@ -289,7 +290,7 @@ udp_input(struct proto *proto, const struct ipv4_packet *packet)
 	uint32_t len = packet->l4_len - sizeof(*header);
 	struct udp *udp = udp_of(proto);
 
-	if (socket == NULL)
+	if (!socket_hears(socket, proto->netif, from.host))
 		return false;
 	if (unlikely(!check_sum(udp, packet)))
 		return true;
@@ -306,7 +307,7 @@ udp_input(struct proto *proto, const struct ipv4_packet *packet)
 }
 
 static void
-udp_refuse(struct proto *proto, const struct ipv4_packet *packet)
+udp_refuse(struct proto *proto, const struct ip_packet *packet)
 {
 	if (!check_sum(udp_of(proto), packet))
 		return;
@@ -315,7 +316,7 @@ udp_refuse(struct proto *proto, const struct ipv4_packet *packet)
 }
 
 static void
-udp_icmp_error(struct proto *proto, const struct ipv4_packet *quoted)
+udp_icmp_error(struct proto *proto, const struct ip_packet *quoted)
 {
 	const struct rte_udp_hdr *header = (const struct rte_udp_hdr *)quoted->l4;
 

@@ -38,7 +38,7 @@ judge(const struct native *native, const struct pair *pair, uint64_t key,
 
 	if (known && pair->too_long)
 		return WIRE_TOO_LONG;
-	if (native->proto.ports[key_port(key)] == NULL)
+	if (!socket_hears(native->proto.ports[key_port(key)], native->netif, key_peer(key).host))
 		return WIRE_REFUSED;
 	if (known || frame->data->stream == 0)
 		return WIRE_RESET;

@@ -20,10 +20,10 @@ static inline bool
 begin_frame(struct native *native, struct builder *frame, const struct route *route, uint16_t port,
 	    uint16_t peer_port)
 {
-	frame->mbuf = ipv4_frame(native->netif, route);
+	frame->mbuf = ip_frame(native->netif, route);
 	if (unlikely(frame->mbuf == NULL))
 		return false;
-	frame->summed = ipv4_payload(frame->mbuf, route);
+	frame->summed = ip_payload(frame->mbuf, route);
 	frame->common = (struct wire_common *)frame->summed;
 	frame->at = frame->summed + sizeof(*frame->common);
 	frame->sum = 0;
@@ -66,14 +66,14 @@ end_frame(struct native *native, struct builder *frame, const struct route *rout
 	  uint8_t dscp)
 {
 	uint16_t len = frame_len(frame);
-	uint8_t tos = dscp << IPV4_DSCP_SHIFT | ((flags & WIRE_F_DATA) != 0 ? IPV4_ECN_CAPABLE : 0);
+	uint8_t tos = dscp << IP_DSCP_SHIFT | ((flags & WIRE_F_DATA) != 0 ? IP_ECN_CAPABLE : 0);
 
 	if (!route->offload && frame->summed != frame->at)
 		sum_so_far(frame);
 	frame->common->flags = flags;
 	frame->common->udp.dgram_len = rte_cpu_to_be_16(len);
 	frame->sum += rte_cpu_to_be_16(len) + rte_cpu_to_be_16(flags);
-	ipv4_output(native->netif, route, frame->mbuf, IPPROTO_UDP, tos, len, frame->sum);
+	ip_output(native->netif, route, frame->mbuf, IPPROTO_UDP, tos, len, frame->sum);
 	native->count.frames_sent++;
 }
 

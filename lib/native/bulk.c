@@ -40,10 +40,8 @@ fill_frame(const struct netif *netif, const struct route *route, struct rte_mbuf
 	   const struct rte_mbuf *model, uint64_t seq, const uint8_t *bytes, uint32_t len,
 	   uint32_t sum)
 {
-	struct bulk_header *header = (struct bulk_header *)ipv4_payload(frame, route);
-	struct rte_ipv4_hdr *ip = (struct rte_ipv4_hdr *)header - 1;
+	struct bulk_header *header = (struct bulk_header *)ip_payload(frame, route);
 	rte_be64_t wire_seq = rte_cpu_to_be_64(seq);
-	rte_be16_t id = ipv4_next_id(netif, route);
 
 	memcpy(rte_pktmbuf_mtod(frame, void *), rte_pktmbuf_mtod(model, const void *), MODEL_LEN);
 	header->data.seq = wire_seq;
@@ -57,11 +55,8 @@ fill_frame(const struct netif *netif, const struct route *route, struct rte_mbuf
 			sum + checksum_fold((wire_seq + (wire_seq << 32 | wire_seq >> 32)) >> 32));
 
 		header->common.udp.dgram_cksum = checksum != 0 ? checksum : UINT16_MAX;
-		/* RFC 1624, 3 */
-		ip->hdr_checksum =
-			~checksum_fold((uint16_t)~ip->hdr_checksum + (uint16_t)~ip->packet_id + id);
 	}
-	ip->packet_id = id;
+	ip_renumber(netif, route, header);
 }
 
 unsigned int

@@ -245,7 +245,7 @@ boundary_flag(const struct send *send, uint64_t seq)
 static inline uint32_t
 frame_room(const struct flow *flow, const struct builder *frame)
 {
-	return flow->route.mtu - sizeof(struct rte_ipv4_hdr) - frame_len(frame);
+	return route_room(&flow->route) - frame_len(frame);
 }
 
 static inline bool

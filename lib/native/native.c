@@ -173,7 +173,7 @@ native_request(struct proto *proto, struct socket *socket, enum proto_request re
 
 static inline void
 take_data(struct native *native, struct pair *pair, uint64_t key, const struct wire_frame *frame,
-	  const struct ipv4_packet *packet, bool copied)
+	  const struct ip_packet *packet, bool copied)
 {
 	const struct socket *socket = native->proto.ports[key_port(key)];
 
@@ -208,18 +208,18 @@ take_notice(struct native *native, struct pair *pair, const struct wire_notice *
 }
 
 static bool
-copy_intact(const struct ipv4_packet *packet, const struct wire_frame *frame, uint8_t *target)
+copy_intact(const struct ip_packet *packet, const struct wire_frame *frame, uint8_t *target)
 {
 	if (packet->verified) {
 		memcpy(target, frame->bytes, frame->len);
 		return true;
 	}
-	return ipv4_sum_good(packet, checksum_add(packet->l4, frame->bytes - packet->l4) +
-					     checksum_copy(target, frame->bytes, frame->len));
+	return ip_sum_good(packet, checksum_add(packet->l4, frame->bytes - packet->l4) +
+					   checksum_copy(target, frame->bytes, frame->len));
 }
 
 static bool
-native_input(struct proto *proto, const struct ipv4_packet *packet)
+native_input(struct proto *proto, const struct ip_packet *packet)
 {
 	struct native *native = native_of(proto);
 	struct wire_frame frame;
@@ -230,7 +230,7 @@ native_input(struct proto *proto, const struct ipv4_packet *packet)
 		take_postponed(native);
 	if (unlikely(!whole || frame.common->version != WIRE_VERSION ||
 		     frame.common->udp.src_port == 0 || frame.common->udp.dgram_cksum == 0)) {
-		if (!ipv4_intact(packet))
+		if (!ip_intact(packet))
 			native->count.drop_checksum++;
 		else if (frame.common != NULL && frame.common->version != WIRE_VERSION)
 			native->count.drop_version++;
@@ -247,8 +247,7 @@ native_input(struct proto *proto, const struct ipv4_packet *packet)
 				  ? receiver_target(flow, &frame)
 				  : NULL;
 
-	if (unlikely(target != NULL ? !copy_intact(packet, &frame, target)
-				    : !ipv4_intact(packet))) {
+	if (unlikely(target != NULL ? !copy_intact(packet, &frame, target) : !ip_intact(packet))) {
 		native->count.drop_checksum++;
 		return true;
 	}
@@ -265,7 +264,7 @@ native_input(struct proto *proto, const struct ipv4_packet *packet)
 
 /* Only a quote that shows the stream's id is believed. */
 static void
-native_icmp_error(struct proto *proto, const struct ipv4_packet *quoted)
+native_icmp_error(struct proto *proto, const struct ip_packet *quoted)
 {
 	struct native *native = native_of(proto);
 	struct wire_frame frame;

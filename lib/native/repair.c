@@ -16,10 +16,11 @@ static uint16_t
 smaller_mtu(const struct flow *flow, const struct segment *segment)
 {
 	static const uint16_t common[] = {RTE_ETHER_MTU, 1280, 576, NETIF_MTU_MIN};
-	const uint32_t headers = sizeof(struct rte_ipv4_hdr) + sizeof(struct wire_common) +
+	const uint32_t headers = flow->route.ip_len + sizeof(struct wire_common) +
 				 sizeof(struct wire_data) + sizeof(struct wire_open);
+	const uint16_t least = route_is_ipv6(&flow->route) ? IPV6_MTU_MIN : NETIF_MTU_MIN;
 
-	for (unsigned int i = 0; i < RTE_DIM(common); i++) {
+	for (unsigned int i = 0; i < RTE_DIM(common) && common[i] >= least; i++) {
 		if (common[i] < flow->route.mtu && common[i] < segment->len + headers)
 			return common[i];
 	}

@@ -15,7 +15,7 @@
 #include <errno.h>
 
 #include "inet/hosts.h"
-#include "inet/ipv4.h"
+#include "inet/ip.h"
 #include "native/backlog.h"
 #include "native/counters.h"
 #include "native/incoming.h"

@@ -3,6 +3,7 @@
 #ifndef UMSG_PROTO_PROTO_H
 #define UMSG_PROTO_PROTO_H
 
+#include "base/address.h"
 #include "base/counters.h"
 #include "base/worklist.h"
 #include "proto/socket.h"
@@ -14,7 +15,7 @@
 
 /* From inet/netif.h. They only pass through here. */
 struct netif;
-struct ipv4_packet;
+struct ip_packet;
 
 /* 0 takes the protocol's default. */
 struct proto_limits {
@@ -29,7 +30,7 @@ struct proto {
 	/* When output() is next wanted: 0 for the next step, or NEVER. Any call may lower it. */
 	uint64_t due;
 	struct worklist ready;    /* peers with something to send */
-	struct worklist unrouted; /* those that would have, but for ARP */
+	struct worklist unrouted; /* those that would have, but for a neighbour's MAC */
 	uint32_t peers;
 	uint32_t active;
 	uint32_t generations;
@@ -46,7 +47,7 @@ enum proto_request {
 };
 
 struct peer_report {
-	uint32_t ip; /* an id would mean nothing outside its engine */
+	struct ip_address ip; /* an id would mean nothing outside its engine */
 	uint16_t port;
 	uint16_t local_port;
 	uint16_t mtu;
@@ -84,10 +85,10 @@ struct proto_ops {
 	bool (*request)(struct proto *proto, struct socket *socket, enum proto_request request,
 			struct peer peer);
 	/* Returns false if the packet is for no socket and no known peer. */
-	bool (*input)(struct proto *proto, const struct ipv4_packet *packet);
+	bool (*input)(struct proto *proto, const struct ip_packet *packet);
 	/* Answers a packet that neither input() nor the node's ethdev took, if there can be one. */
-	void (*refuse)(struct proto *proto, const struct ipv4_packet *packet);
-	void (*icmp_error)(struct proto *proto, const struct ipv4_packet *quoted);
+	void (*refuse)(struct proto *proto, const struct ip_packet *packet);
+	void (*icmp_error)(struct proto *proto, const struct ip_packet *quoted);
 	/* Needed with waiters. Offers again what one has. Returns whether any of it went in. */
 	bool (*retry)(struct proto *proto, struct waiter *waiter);
 	/*

@@ -174,6 +174,7 @@ struct socket {
 	bool unframed;   /* stream:// */
 	bool partial;
 	bool peer_events;
+	bool ipv4_only;      /* its holder could not answer any other peer */
 	bool reset_unclosed; /* unbinding resets the connections that it has not closed */
 	uint64_t copied_bytes, attached_bytes; /* by send_copy() and send_attach() */
 	/* Set by proto_bind(): */

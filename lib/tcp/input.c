@@ -255,7 +255,7 @@ listen_ack(struct tcp *tcp, struct socket *socket, struct segment *segment)
 void
 tcp_listen_input(struct tcp *tcp, struct segment *segment)
 {
-	struct socket *socket = tcp->proto.ports[key_port(segment->key)];
+	struct socket *socket = tcp_listener(tcp, segment->key);
 
 	if (tcp_table_oldest_queued(tcp, segment->key) != NULL)
 		tcp->count.drop_unexpected++; /* our own SYN is about to leave */
@@ -302,7 +302,7 @@ tcp_time_wait_input(struct tcp *tcp, struct record *record, struct segment *segm
 
 /* RFC 5927: an error must quote data in flight, and cannot end a connection that has opened. */
 void
-tcp_icmp_input(struct proto *proto, const struct ipv4_packet *quoted)
+tcp_icmp_input(struct proto *proto, const struct ip_packet *quoted)
 {
 	struct tcp *tcp = tcp_of(proto);
 	struct record *record = table_on_wire(tcp, key_of_sent(quoted));

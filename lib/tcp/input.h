@@ -12,6 +12,6 @@ void tcp_time_wait_input(struct tcp *tcp, struct record *record, struct segment 
 void tcp_listen_input(struct tcp *tcp, struct segment *segment);
 
 /* As proto_ops.icmp_error. */
-void tcp_icmp_input(struct proto *proto, const struct ipv4_packet *quoted);
+void tcp_icmp_input(struct proto *proto, const struct ip_packet *quoted);
 
 #endif

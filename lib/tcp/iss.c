@@ -80,7 +80,7 @@ bake(const struct tcp *tcp, const struct segment *syn, uint32_t options, uint64_
 void
 tcp_cookie_send(struct tcp *tcp, const struct segment *syn)
 {
-	uint32_t mss = tcp->netif->conf.mtu - HEADERS_LEN;
+	uint32_t mss = tcp_own_mss(tcp, syn->key);
 	uint32_t step = syn->mss == 0 ? 1 : RTE_DIM(mss_steps) - 1;
 
 	while (syn->mss != 0 && step > 0 && mss_steps[step] > syn->mss)

@@ -13,6 +13,7 @@
 #include "tcp/timeouts.h"
 
 #define MSS_DEFAULT 536
+#define MSS_DEFAULT_IPV6 1220
 /* A peer cannot make us spend a frame on every few bytes. */
 #define MSS_MIN 64
 /* Once the peer's old connection has been cleared out of the way, the SYN goes again soon. */
@@ -32,10 +33,13 @@ static void
 negotiate(struct conn *conn, const struct segment *syn)
 {
 	struct record *record = conn->record;
+	uint16_t usual = host_is_ipv6(conn->tcp->netif, key_peer(record->entry.key).host)
+				 ? MSS_DEFAULT_IPV6
+				 : MSS_DEFAULT;
 
 	record->rcv_nxt = syn->seq + 1;
 	record->rcv_edge = record->rcv_nxt;
-	record->mss = syn->mss == 0 ? MSS_DEFAULT : RTE_MAX(syn->mss, MSS_MIN);
+	record->mss = syn->mss == 0 ? usual : RTE_MAX(syn->mss, MSS_MIN);
 	record->scaled = syn->scaled;
 	record->snd_scale = syn->scale;
 	record->sack = syn->sack_permitted;

@@ -38,7 +38,7 @@ find_route(struct conn *conn)
 static struct rte_mbuf *
 new_frame(struct conn *conn)
 {
-	return ipv4_frame(conn->tcp->netif, &conn->route);
+	return ip_frame(conn->tcp->netif, &conn->route);
 }
 
 /* Adds what every segment of a connection carries. */
@@ -82,7 +82,7 @@ send_syn(struct conn *conn)
 	struct segment segment = {
 		.seq = record->snd_una,
 		.flags = record->state == SYN_SENT ? SYN : SYN | ACK,
-		.mss = conn->tcp->netif->conf.mtu - HEADERS_LEN,
+		.mss = tcp_own_mss(conn->tcp, record->entry.key),
 		.scaled = record->scaled,
 		.scale = WINDOW_SCALE,
 		.sack_permitted = record->sack,
@@ -303,7 +303,7 @@ send_segment(struct conn *conn, uint32_t max)
 					: NULL;
 
 	if (tail != NULL) {
-		sum = ipv4_end_with(frame, tail);
+		sum = ip_end_with(frame, tail);
 		segment.len = max;
 	} else {
 		segment.len = tcp_sendq_read(
@@ -389,7 +389,7 @@ send_train(struct conn *conn, unsigned int frames)
 	struct unsent unsent = {
 		.source.copy = copy_unsent, .sendq = &backlog->sendq, .netif = netif};
 	struct train train = {
-		.tos = conn->record->ecn ? IPV4_ECN_CAPABLE : 0,
+		.tos = conn->record->ecn ? IP_ECN_CAPABLE : 0,
 		.segment_size = conn->mss,
 		.max_len = segments * conn->mss,
 		.source = &unsent.source,

@@ -16,7 +16,8 @@ tcp_set_mss(struct conn *conn)
 {
 	uint32_t mtu = conn->route.mtu != 0 ? conn->route.mtu : conn->tcp->netif->conf.mtu;
 
-	conn->mss = RTE_MIN(conn->record->mss, mtu - HEADERS_LEN) -
+	conn->mss = RTE_MIN(conn->record->mss,
+			    mtu - tcp_headers_len(conn->tcp, conn->record->entry.key)) -
 		    (conn->record->timestamps ? TIMESTAMPS_LEN : 0);
 }
 
@@ -212,16 +213,19 @@ next_plateau(uint32_t mtu)
 static uint32_t
 overhead(const struct conn *conn)
 {
-	return HEADERS_LEN + (conn->record->timestamps ? TIMESTAMPS_LEN : 0);
+	return tcp_headers_len(conn->tcp, conn->record->entry.key) +
+	       (conn->record->timestamps ? TIMESTAMPS_LEN : 0);
 }
 
 static void
 lower_mtu(struct conn *conn, uint16_t mtu)
 {
+	struct netif *netif = conn->tcp->netif;
+	host_id host = key_peer(conn->record->entry.key).host;
+
 	conn->tcp->count.mtu_reductions++;
-	netif_lower_mtu(conn->tcp->netif, key_peer(conn->record->entry.key).host, mtu,
-			PATH_MTU_KEPT);
-	conn->mss = RTE_MIN(conn->mss, RTE_MAX(mtu, NETIF_MTU_MIN) - overhead(conn));
+	netif_lower_mtu(netif, host, mtu, PATH_MTU_KEPT);
+	conn->mss = RTE_MIN(conn->mss, RTE_MAX(mtu, host_mtu_min(netif, host)) - overhead(conn));
 	conn->cc.undo_window = 0;
 	resend_until(conn, conn->backlog->snd_nxt);
 }

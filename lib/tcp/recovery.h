@@ -9,7 +9,8 @@
 #include "tcp/state.h"
 
 /* Fits any path, with timestamps. */
-#define SHORT_SEGMENT (NETIF_MTU_MIN - HEADERS_LEN - TIMESTAMPS_LEN)
+#define SHORT_SEGMENT                                                                              \
+	(NETIF_MTU_MIN - sizeof(struct rte_ipv4_hdr) - sizeof(struct rte_tcp_hdr) - TIMESTAMPS_LEN)
 
 void tcp_congestion_init(struct conn *conn);
 

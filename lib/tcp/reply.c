@@ -9,7 +9,7 @@ tcp_reply(struct tcp *tcp, const struct segment *segment)
 	if (netif_route_once(tcp->netif, key_peer(segment->key).host, &route) != 0)
 		return;
 
-	struct rte_mbuf *frame = ipv4_frame(tcp->netif, &route);
+	struct rte_mbuf *frame = ip_frame(tcp->netif, &route);
 
 	if (frame == NULL)
 		return;

@@ -52,7 +52,7 @@ parse_options(struct segment *segment, const uint8_t *at, const uint8_t *end)
 }
 
 bool
-tcp_segment_parse(struct segment *segment, const struct ipv4_packet *packet)
+tcp_segment_parse(struct segment *segment, const struct ip_packet *packet)
 {
 	const struct rte_tcp_hdr *header = (const void *)packet->l4;
 
@@ -151,11 +151,11 @@ void
 tcp_segment_send(struct netif *netif, const struct route *route, struct rte_mbuf *frame,
 		 const struct segment *segment, uint32_t sum)
 {
-	uint8_t *start = ipv4_payload(frame, route);
+	uint8_t *start = ip_payload(frame, route);
 	uint32_t header_len = write_header(segment, start);
 
-	if (!ipv4_offloaded(route, frame))
+	if (!ip_offloaded(route, frame))
 		sum += header_sum(segment, start, header_len);
-	ipv4_output(netif, route, frame, IPPROTO_TCP, segment->markable ? IPV4_ECN_CAPABLE : 0,
-		    header_len + segment->len, sum);
+	ip_output(netif, route, frame, IPPROTO_TCP, segment->markable ? IP_ECN_CAPABLE : 0,
+		  header_len + segment->len, sum);
 }

@@ -4,7 +4,7 @@
 #define UMSG_TCP_SEGMENT_H
 
 #include "base/ranges.h"
-#include "inet/ipv4.h"
+#include "inet/ip.h"
 #include "proto/socket.h"
 
 #define FIN RTE_TCP_FIN_FLAG
@@ -15,7 +15,6 @@
 #define ECE RTE_TCP_ECE_FLAG
 #define CWR RTE_TCP_CWR_FLAG
 
-#define HEADERS_LEN (sizeof(struct rte_ipv4_hdr) + sizeof(struct rte_tcp_hdr))
 #define TIMESTAMPS_LEN 12
 /* Two NOPs, then the kind and length of timestamps: the layout of RFC 7323, appendix A. */
 #define TIMESTAMPS_LEAD 0x0101080a
@@ -51,7 +50,7 @@ _Static_assert(sizeof(struct segment) <= 80, "GCC clears a larger one with a slo
 
 /* The key of a packet that this node sent, from its first four bytes. */
 static inline uint64_t
-key_of_sent(const struct ipv4_packet *packet)
+key_of_sent(const struct ip_packet *packet)
 {
 	const struct rte_tcp_hdr *header = (const void *)packet->l4;
 
@@ -86,13 +85,13 @@ segment_end(const struct segment *segment)
 }
 
 /* Returns false if the header is malformed. The checksum is not looked at. */
-bool tcp_segment_parse(struct segment *segment, const struct ipv4_packet *packet);
+bool tcp_segment_parse(struct segment *segment, const struct ip_packet *packet);
 
 /* Where the data of a segment goes, if it has no SYN and no SACK. */
 static inline uint8_t *
 segment_payload(struct rte_mbuf *frame, const struct route *route, bool timestamps)
 {
-	return ipv4_payload(frame, route) + sizeof(struct rte_tcp_hdr) +
+	return ip_payload(frame, route) + sizeof(struct rte_tcp_hdr) +
 	       (timestamps ? TIMESTAMPS_LEN : 0);
 }
 

@@ -5,7 +5,7 @@
 
 #include <rte_common.h>
 
-#include "inet/ipv4.h"
+#include "inet/ip.h"
 
 static uint32_t
 wire_len(const struct sendq *queue, const struct send *send)

@@ -68,7 +68,7 @@ feed_chain(struct conn *conn, const struct rte_mbuf *mbuf, uint32_t offset, uint
 
 /* Where the port does not say how long the segments were, they are taken to have been full. */
 static void
-count_coalesced(struct tcp *tcp, const struct record *record, const struct ipv4_packet *packet,
+count_coalesced(struct tcp *tcp, const struct record *record, const struct ip_packet *packet,
 		const struct segment *segment)
 {
 	const struct rte_mbuf *frame = packet->coalesced;
@@ -86,7 +86,7 @@ count_coalesced(struct tcp *tcp, const struct record *record, const struct ipv4_
 
 /* Takes an expected segment from its chain. Any other is made flat, and this returns false. */
 static __rte_noinline bool
-coalesced_input(struct tcp *tcp, struct record *record, const struct ipv4_packet *packet,
+coalesced_input(struct tcp *tcp, struct record *record, const struct ip_packet *packet,
 		struct segment *segment)
 {
 	const struct rte_mbuf *frame = packet->coalesced;
@@ -113,7 +113,7 @@ coalesced_input(struct tcp *tcp, struct record *record, const struct ipv4_packet
 }
 
 bool
-tcp_splinter_input(struct proto *proto, const struct ipv4_packet *packet)
+tcp_splinter_input(struct proto *proto, const struct ip_packet *packet)
 {
 	struct tcp *tcp = tcp_of(proto);
 	struct segment segment;
@@ -125,7 +125,7 @@ tcp_splinter_input(struct proto *proto, const struct ipv4_packet *packet)
 
 	struct record *record = table_on_wire(tcp, segment.key);
 
-	if (unlikely(record == NULL && tcp->proto.ports[key_port(segment.key)] == NULL))
+	if (unlikely(record == NULL && tcp_listener(tcp, segment.key) == NULL))
 		return false;
 	if (unlikely(!tcp_check_sum(tcp, packet)))
 		return true;

@@ -10,6 +10,6 @@
 #include "tcp/state.h"
 
 /* As proto_ops.input. */
-bool tcp_splinter_input(struct proto *proto, const struct ipv4_packet *packet);
+bool tcp_splinter_input(struct proto *proto, const struct ip_packet *packet);
 
 #endif

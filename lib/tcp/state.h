@@ -259,11 +259,11 @@ tcp_of(struct proto *proto)
 
 /* Counts the reason when it returns false. */
 static inline bool
-tcp_check_sum(struct tcp *tcp, const struct ipv4_packet *packet)
+tcp_check_sum(struct tcp *tcp, const struct ip_packet *packet)
 {
-	if (likely(ipv4_intact(packet)))
+	if (likely(ip_intact(packet)))
 		return true;
-	if (ipv4_sum_unfinished(packet, ((const struct rte_tcp_hdr *)packet->l4)->cksum))
+	if (ip_sum_unfinished(packet, ((const struct rte_tcp_hdr *)packet->l4)->cksum))
 		tcp->count.drop_checksum_unfinished++;
 	else
 		tcp->count.drop_checksum++;
@@ -402,6 +402,29 @@ conn_want_ack(struct conn *conn)
 {
 	conn->backlog->ack_at = 0;
 	conn_want_output(conn);
+}
+
+/* Of IP and TCP, with no options. */
+static inline uint32_t
+tcp_headers_len(const struct tcp *tcp, uint64_t key)
+{
+	return host_ip_len(tcp->netif, key_peer(key).host) + sizeof(struct rte_tcp_hdr);
+}
+
+/* The longest segment that this node can receive from the peer. */
+static inline uint32_t
+tcp_own_mss(const struct tcp *tcp, uint64_t key)
+{
+	return tcp->netif->conf.mtu - tcp_headers_len(tcp, key);
+}
+
+/* The socket that takes a new connection, or NULL. */
+static inline struct socket *
+tcp_listener(const struct tcp *tcp, uint64_t key)
+{
+	struct socket *socket = tcp->proto.ports[key_port(key)];
+
+	return socket_hears(socket, tcp->netif, key_peer(key).host) ? socket : NULL;
 }
 
 #endif

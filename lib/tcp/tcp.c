@@ -223,7 +223,7 @@ request(struct proto *proto, struct socket *socket, enum proto_request kind, str
 }
 
 static void
-refuse(struct proto *proto, const struct ipv4_packet *packet)
+refuse(struct proto *proto, const struct ip_packet *packet)
 {
 	struct tcp *tcp = tcp_of(proto);
 	struct segment segment;
@@ -251,11 +251,12 @@ describe(const struct tcp *tcp, const struct record *record)
 	};
 	const struct backlog *backlog = record->backlog;
 	const struct conn *conn = backlog != NULL ? backlog->conn : NULL;
+	const uint32_t headers_len = tcp_headers_len(tcp, record->entry.key);
 	struct peer_report report = {
 		.ip = host_address(tcp->netif, key_peer(record->entry.key).host),
 		.port = key_peer(record->entry.key).port,
 		.local_port = key_port(record->entry.key),
-		.mtu = RTE_MIN(record->mss + HEADERS_LEN, tcp->netif->conf.mtu),
+		.mtu = RTE_MIN(record->mss + headers_len, tcp->netif->conf.mtu),
 		.window = record->snd_wnd << record->snd_scale,
 		.round_trip = record->srtt,
 		.state = record->state == ESTABLISHED && backlog == NULL ? "dormant"
@@ -266,7 +267,7 @@ describe(const struct tcp *tcp, const struct record *record)
 		report.unconfirmed_bytes =
 			tcp_sendq_bytes(&backlog->sendq, backlog->sendq.acked, UINT64_MAX);
 	if (conn != NULL) {
-		report.mtu = conn->mss + HEADERS_LEN + (record->timestamps ? TIMESTAMPS_LEN : 0);
+		report.mtu = conn->mss + headers_len + (record->timestamps ? TIMESTAMPS_LEN : 0);
 		report.window = RTE_MIN(report.window, conn->cc.window);
 		report.repairs = conn->cc.repairs;
 	}

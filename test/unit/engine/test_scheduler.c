@@ -25,7 +25,7 @@ static struct sender {
 
 static struct timers timers;
 static struct proto proto;
-static struct socket socket;
+static struct socket holder;
 static uint64_t now;
 static uint32_t memory, written, taken;
 static struct {
@@ -85,7 +85,7 @@ retry(struct proto *self __rte_unused, struct waiter *waiter)
 	struct peer from = {1, sender - senders};
 	unsigned int before = sender->left;
 
-	while (sender->left > 0 && socket_deliver(&socket, waiter, from, NULL, sender->len))
+	while (sender->left > 0 && socket_deliver(&holder, waiter, from, NULL, sender->len))
 		sender->left--;
 	if (sender->left == 0)
 		socket_stop_waiting(waiter);
@@ -97,7 +97,7 @@ evict(struct proto *self __rte_unused, struct arrival *arrival, uint64_t waited)
 {
 	if (!container_of(arrival, struct sender, arrival)->stopped || waited < SECOND)
 		return false;
-	socket_abandon(&socket, arrival);
+	socket_abandon(&holder, arrival);
 	return true;
 }
 
@@ -151,11 +151,11 @@ set_up(void)
 	proto.ops = &proto_ops;
 	proto.now = &now;
 	proto.room_timers = &timers;
-	socket = (struct socket){.ops = &ops, .timeout = 5 * SECOND};
+	holder = (struct socket){.ops = &ops, .timeout = 5 * SECOND};
 	now = SECOND;
 	memory = MEMORY;
 	written = taken = 0;
-	proto_bind(&proto, &socket, now);
+	proto_bind(&proto, &holder, now);
 }
 
 static void
@@ -165,7 +165,7 @@ tear_down(void)
 		socket_stop_waiting(&senders[i].waiter);
 	pass(MILLISECOND);
 	ck_assert_uint_le(timers.count, memory == 0);
-	proto_unbind(&proto, &socket);
+	proto_unbind(&proto, &holder);
 	ck_assert_uint_eq(timers.count, 0);
 	timers_free(&timers);
 }
@@ -242,7 +242,7 @@ START_TEST(a_newcomer_does_not_take_the_room_that_a_waiter_is_about_to_find)
 START_TEST(long_messages_do_not_pass_while_others_are_still_arriving)
 {
 	senders[0].arrival.len = LONG;
-	ck_assert(socket_reserve(&socket, &senders[0].waiter, &senders[0].arrival));
+	ck_assert(socket_reserve(&holder, &senders[0].waiter, &senders[0].arrival));
 	offer(1, LONG, 1);
 	offer(2, MEDIUM, 1);
 	offer(3, SHORT, 1);
@@ -256,7 +256,7 @@ START_TEST(long_messages_do_not_pass_while_others_are_still_arriving)
 START_TEST(a_wait_counts_from_joining_and_not_from_coming_first)
 {
 	senders[0] = (struct sender){.arrival.len = MEMORY, .stopped = true};
-	ck_assert(socket_reserve(&socket, &senders[0].waiter, &senders[0].arrival));
+	ck_assert(socket_reserve(&holder, &senders[0].waiter, &senders[0].arrival));
 	offer(1, LONG, 1);
 	offer(2, LONG, 1);
 	pass(900 * MILLISECOND);
@@ -269,7 +269,7 @@ START_TEST(only_as_many_stopped_senders_are_evicted_as_stand_in_the_way)
 {
 	for (unsigned int i = 0; i < 10; i++) {
 		senders[i] = (struct sender){.arrival.len = MEDIUM, .stopped = i > 2};
-		ck_assert(socket_reserve(&socket, &senders[i].waiter, &senders[i].arrival));
+		ck_assert(socket_reserve(&holder, &senders[i].waiter, &senders[i].arrival));
 	}
 	offer(10, 2 * MEDIUM, 1);
 	pass(SECOND - MILLISECOND);

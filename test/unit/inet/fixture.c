@@ -9,7 +9,7 @@
 
 struct netif netif;
 struct netif_conf conf;
-struct ipv4_packet packet;
+struct ip_packet packet;
 struct frame received;
 uint8_t noise[1 << 17];
 

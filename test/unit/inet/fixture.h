@@ -8,7 +8,7 @@
 #include <rte_arp.h>
 
 #include "inet/hosts.h"
-#include "inet/ipv4.h"
+#include "inet/ip.h"
 #include "support/unit.h"
 
 #define IP(a, b, c, d) rte_cpu_to_be_32(RTE_IPV4((uint32_t)(a), b, c, d))
@@ -36,7 +36,7 @@ extern struct netif netif;
 /* Changed by a test, then applied with restart(). */
 extern struct netif_conf conf;
 /* What the last receive() gave, valid until the next. */
-extern struct ipv4_packet packet;
+extern struct ip_packet packet;
 extern struct frame received;
 extern const struct rte_ether_addr own_mac, peer_mac, other_mac, everyone;
 /* Random bytes. */

@@ -288,7 +288,7 @@ START_TEST(a_fixed_neighbour_is_never_asked_for_whatever_its_address)
 {
 	rte_be32_t ip = _i == 0 ? REMOTE : SELF;
 
-	netif_set_neighbour(&netif, ip, &peer_mac);
+	netif_set_neighbour(&netif, host_get(&netif, ip), &peer_mac);
 	pass(1000 * SECOND);
 	netif_doubt(&netif, host_get(&netif, ip));
 	assert_routed(ip, &peer_mac);

@@ -16,7 +16,7 @@ START_TEST(strangers_leave_nothing_behind)
 {
 	for (uint32_t i = 0; i < 1000; i++) {
 		ck_assert_int_eq(receive_from(IP(192, 0, i >> 8, i)), NETIF_PACKET);
-		ck_assert_uint_eq(host_address(&netif, packet.host), IP(192, 0, i >> 8, i));
+		ck_assert_uint_eq(host_ipv4(&netif, packet.host), IP(192, 0, i >> 8, i));
 		receive_arp(RTE_ARP_OP_REPLY, &other_mac, IP(10, 1, i >> 8, i), ROUTER);
 	}
 	ck_assert_uint_le(netif.hosts.records.touched, 2);
@@ -30,7 +30,7 @@ START_TEST(a_held_id_keeps_its_address_and_a_fingerprint_outlives_it)
 	receive_from(REMOTE);
 	ck_assert_uint_eq(packet.host, held);
 	receive_from(PEER);
-	ck_assert_uint_eq(host_address(&netif, held), REMOTE);
+	ck_assert_uint_eq(host_ipv4(&netif, held), REMOTE);
 	host_release(&netif, held);
 	ck_assert_uint_eq(host_get(&netif, ROUTER), held);
 	ck_assert_uint_ne(key_fingerprint(&netif, key_of((struct peer){held, 1}, 2)), fingerprint);

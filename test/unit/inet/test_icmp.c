@@ -65,7 +65,8 @@ START_TEST(errors_give_the_quoted_packet)
 	build_icmp(icmp, quote, 28);
 	ck_assert_int_eq(receive(&frame), NETIF_ICMP_ERROR);
 	ck_assert_int_eq(packet.error, cases[_i][2]);
-	ck_assert(packet.mtu == 1234 && packet.dst == REMOTE && packet.l4_len == 8);
+	ck_assert(packet.mtu == 1234 && host_ipv4(&netif, packet.host) == REMOTE &&
+		  packet.l4_len == 8);
 	ck_assert_mem_eq(packet.l4, answer.l4, 8);
 }
 

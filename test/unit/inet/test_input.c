@@ -20,8 +20,8 @@ START_TEST(a_packet_is_found_behind_options_and_before_padding)
 	seal(&frame);
 	ck_assert_int_eq(receive_mbuf(to_mbuf(&frame, segments[_i])), NETIF_PACKET);
 	ck_assert_uint_eq(packet.l4_len, 308);
-	ck_assert(packet.src == PEER && packet.congested && !packet.verified);
-	ck_assert(ipv4_intact(&packet) && !packet.reassembled);
+	ck_assert(host_ipv4(&netif, packet.host) == PEER && packet.congested && !packet.verified);
+	ck_assert(ip_intact(&packet) && !packet.reassembled);
 }
 
 START_TEST(bad_headers_are_dropped_by_reason)
@@ -81,7 +81,7 @@ START_TEST(only_plain_udp_may_leave_its_checksum_out)
 	build_udp(&frame, _i == 0 ? 7 : NATIVE_UDP_PORT, noise, 10);
 	frame.udp.dgram_cksum = 0;
 	ck_assert_int_eq(receive(&frame), NETIF_PACKET);
-	ck_assert_int_eq(ipv4_intact(&packet), _i == 0);
+	ck_assert_int_eq(ip_intact(&packet), _i == 0);
 }
 
 START_TEST(frames_for_others_are_foreign)
@@ -114,7 +114,7 @@ START_TEST(only_the_nodes_vlan_is_heard)
 	ck_assert_int_eq(receive_flagged(RTE_MBUF_F_RX_VLAN_STRIPPED), NETIF_PACKET);
 	add_tag(&frame, 0xe005);
 	ck_assert_int_eq(receive(&frame), NETIF_PACKET);
-	ck_assert(ipv4_intact(&packet));
+	ck_assert(ip_intact(&packet));
 	build_udp(&frame, 7, noise, 10);
 	add_tag(&frame, 6);
 	ck_assert_int_eq(receive(&frame), NETIF_FOREIGN);

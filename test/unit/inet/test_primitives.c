@@ -95,12 +95,12 @@ START_TEST(bytes_left_in_place_cannot_change_unnoticed)
 	ck_assert_int_eq(netif_route(&netif, host_get(&netif, PEER), &route), 0);
 	memcpy(buffer, noise, sizeof(buffer));
 
-	struct rte_mbuf *mbuf = ipv4_frame(&netif, &route);
+	struct rte_mbuf *mbuf = ip_frame(&netif, &route);
 
-	memcpy(ipv4_payload(mbuf, &route), &udp, sizeof(udp));
+	memcpy(ip_payload(mbuf, &route), &udp, sizeof(udp));
 	ck_assert(send_attach(&netif, &route, mbuf, &send, 0, sizeof(buffer), &sum));
-	ipv4_output(&netif, &route, mbuf, IPPROTO_UDP, 0, sizeof(udp) + sizeof(buffer),
-		    sum + checksum_add(&udp, sizeof(udp)));
+	ip_output(&netif, &route, mbuf, IPPROTO_UDP, 0, sizeof(udp) + sizeof(buffer),
+		  sum + checksum_add(&udp, sizeof(udp)));
 	buffer[0] ^= _i;
 
 	bool left_to_nic = (mbuf->ol_flags & RTE_MBUF_F_TX_L4_MASK) != 0;

@@ -16,7 +16,7 @@ static void
 assert_whole(enum netif_verdict verdict)
 {
 	ck_assert_int_eq(verdict, NETIF_PACKET);
-	ck_assert(packet.reassembled && ipv4_intact(&packet));
+	ck_assert(packet.reassembled && ip_intact(&packet));
 	ck_assert_uint_eq(received.len, whole.len);
 	ck_assert_mem_eq(&received.ether, &whole.ether, whole.len);
 }

@@ -18,7 +18,7 @@ static bool
 deliver(struct socket *socket, struct peer from, const uint8_t *data, uint32_t len)
 {
 	ck_assert_ptr_eq(socket, &holder);
-	ck_assert_uint_eq(from.port, host_address(&netif, from.host) == SELF ? PORT : PEER_PORT);
+	ck_assert_uint_eq(from.port, host_ipv4(&netif, from.host) == SELF ? PORT : PEER_PORT);
 	ck_assert_mem_eq(data, noise, len);
 	delivered_len = full ? -1 : (int)len;
 	return !full;
@@ -164,10 +164,10 @@ START_TEST(an_unwritten_send_holds_back_only_its_peer)
 START_TEST(fragmentation_needed_shrinks_later_datagrams)
 {
 	struct rte_udp_hdr header = {.src_port = RTE_BE16(PORT + 1)};
-	struct ipv4_packet quoted = {.l4 = (uint8_t *)&header,
-				     .host = host_get(&netif, PEER),
-				     .error = -EMSGSIZE,
-				     .mtu = 1000};
+	struct ip_packet quoted = {.l4 = (uint8_t *)&header,
+				   .host = host_get(&netif, PEER),
+				   .error = -EMSGSIZE,
+				   .mtu = 1000};
 
 	udp_ops.icmp_error(udp, &quoted);
 	post(PEER, 1400);

@@ -231,7 +231,7 @@ state(void)
 	unsigned int count = tcp_ops.report(stack.proto, reports, RTE_DIM(reports));
 
 	for (unsigned int i = 0; i < count; i++) {
-		if (reports[i].ip == peer.ip && reports[i].port == peer.port &&
+		if (reports[i].ip.v4 == peer.ip && reports[i].port == peer.port &&
 		    reports[i].local_port == port)
 			return reports[i].state;
 	}
@@ -295,7 +295,7 @@ start(struct proto_limits limits, bool replay)
 	plain = false;
 	own_iss = peer_iss = FIRST_SEQ;
 	if (replay)
-		netif_set_neighbour(&stack.netif, PEER,
+		netif_set_neighbour(&stack.netif, host_get(&stack.netif, PEER),
 				    &(struct rte_ether_addr){{2, 0, 0, 0, 0, 2}});
 	netif_route(&stack.netif, host_get(&stack.netif, PEER), &route);
 	pass(0);

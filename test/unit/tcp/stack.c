@@ -66,7 +66,7 @@ stack_stop(struct stack *stack)
 void
 stack_input(struct stack *stack, struct rte_mbuf *frame)
 {
-	struct ipv4_packet packet;
+	struct ip_packet packet;
 	enum netif_verdict verdict = netif_input(&stack->netif, &frame, &packet);
 
 	stack->busy = true;

@@ -21,10 +21,9 @@ observe(const struct packet *packet)
 
 	struct rte_mbuf *frame = build(packet, true);
 
-	replay_tcp_observe(stack.proto, &(struct ipv4_packet){
+	replay_tcp_observe(stack.proto, &(struct ip_packet){
 						.l4 = rte_pktmbuf_mtod_offset(frame, uint8_t *, 34),
 						.l4_len = frame->data_len - 34,
-						.src = SELF,
 						.host = host_get(&stack.netif, peer.ip),
 					});
 	rte_pktmbuf_free(frame);

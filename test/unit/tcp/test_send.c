@@ -5,10 +5,9 @@ static void
 icmp(int error, uint32_t seq, uint16_t mtu)
 {
 	struct rte_mbuf *frame = build(&(struct packet){.flags = "A", seq}, true);
-	struct ipv4_packet quoted = {
+	struct ip_packet quoted = {
 		.l4 = rte_pktmbuf_mtod_offset(frame, uint8_t *, 34),
 		.l4_len = 8,
-		.src = SELF,
 		.host = host_get(&stack.netif, peer.ip),
 		.error = error,
 		.mtu = mtu,

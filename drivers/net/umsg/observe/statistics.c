@@ -28,12 +28,9 @@ static const enum channel_transport transports[ENGINE_PROTOS] = {
 };
 
 static json_t *
-address(enum channel_transport transport, uint32_t ip, uint16_t port)
+address(enum channel_transport transport, struct ip_address ip, uint16_t port)
 {
-	char text[INET_ADDRSTRLEN];
-
-	return json_sprintf("%s%s:%u", schemes[transport],
-			    inet_ntop(AF_INET, &ip, text, sizeof(text)), port);
+	return json_sprintf("%s%s", schemes[transport], ip_port_text(&ip, port).text);
 }
 
 /* A path need not be UTF-8, and JSON must be. */
@@ -128,13 +125,13 @@ describe_endpoint(const struct node *node, const struct attachment *attachment)
 {
 	const struct channel_params *params = &attachment->params;
 	struct endpoint_stats stats = endpoint_stats(attachment->endpoint);
-	json_t *object =
-		json_pack("{so si sI si sb sb}", "address",
-			  address(params->transport, node->settings.ip, params->port), "pid",
-			  attachment->pid, "uid", (json_int_t)attachment->uid, "engine",
-			  worker_of_port(node, params->port)->index, "hugepages",
-			  attachment->rings.hugepages || attachment->regions[0].memory.hugepages,
-			  "expelled", stats.expelled);
+	json_t *object = json_pack(
+		"{so si sI si sb sb}", "address",
+		address(params->transport, ip_address_v4(node->settings.ip), params->port), "pid",
+		attachment->pid, "uid", (json_int_t)attachment->uid, "engine",
+		worker_of_port(node, params->port)->index, "hugepages",
+		attachment->rings.hugepages || attachment->regions[0].memory.hugepages, "expelled",
+		stats.expelled);
 
 	json_object_set_new(object, "on_demand", json_boolean(channel_on_demand(params)));
 	add(object, "channel_version", params->version);
