@@ -19,7 +19,8 @@ def pytest_addoption(parser):
     parser.addoption("--nic", choices=PROFILES, help="give the nodes this model of a NIC")
 
 
-def pytest_configure():
+def pytest_configure(config):
+    config.addinivalue_line("markers", "full: runs only under --full")
     # Clean up after SIGTERM as after Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
@@ -29,7 +30,10 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("seed", range(1, metafunc.config.option.repeat + 1), indirect=True)
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if not config.option.full:
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("full")])
+        items[:] = [item for item in items if not item.get_closest_marker("full")]
     # MPI's ranks yield in a loop, and crawl beside the builds that test.sh starts with pytest.
     items.sort(key=lambda item: item.path.name == "test_fabric.py")
 

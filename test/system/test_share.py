@@ -8,6 +8,7 @@
 import errno
 import json
 import os
+import re
 import socket
 import threading
 from socket import AF_INET6, SOCK_DGRAM, SOCK_STREAM
@@ -25,13 +26,20 @@ NOBODY = (65534, 65534)
 WAYS = pytest.mark.parametrize("way", ["xdp", "mlx5", "ice"])
 
 
+def ways(quick):
+    """One way, and under --full the others, for what they do with the same code."""
+    return pytest.mark.parametrize("way", [
+        pytest.param(way, marks=[] if way == quick else pytest.mark.full)
+        for way in WAYS.args[1]])
+
+
 class Shared:
     """The network above. The kernel's address is on `interface`, unless `address` is None."""
 
-    def __init__(self, lab, way, address=f"{OURS}/24", lasting_tap=True):
+    def __init__(self, lab, way, address=f"{OURS}/24", lasting_tap=True, queues=4):
         self.lab, self.host, self.linux = lab, lab.host(), lab.host()
-        self.host.ip("link add eth0 numrxqueues 4 numtxqueues 4 type veth peer near numrxqueues 4 "
-                     f"numtxqueues 4 netns {self.linux.pid}")
+        counts = f"numrxqueues {queues} numtxqueues {queues}"
+        self.host.ip(f"link add eth0 {counts} type veth peer near {counts} netns {self.linux.pid}")
         self.linux.run("sh", "-ec", f"""ip link add br0 up type bridge mcast_snooping 0
                        ip link set near up master br0; ip addr add {LINUX}/24 dev br0
                        ethtool -K near tx off txvlan off""")
@@ -175,7 +183,7 @@ def test_each_gets_its_own_traffic(lab, way):
     assert a.counter("engine.drop_unclaimed") == 0 and a.stat()["problems"] == []
 
 
-@WAYS
+@ways(quick="xdp")
 def test_the_node_hears_icmp_errors_and_refuses_native_ports(lab, way):
     net = Shared(lab, way)
     a = net.start()
@@ -185,6 +193,18 @@ def test_the_node_hears_icmp_errors_and_refuses_native_ports(lab, way):
     sender = net.start_peer().open()
     sender.send(f"{OURS}:7000", b"nobody is there")
     assert sender.flush() == "ECONNREFUSED"
+
+
+def test_one_engine_serves_64_queues(lab):
+    net = Shared(lab, "xdp", queues=64)
+    a = net.start()
+    endpoint, senders = a.open("udp://:5000"), net.linux.sockets(300, SOCK_DGRAM)
+    for number, sender in enumerate(senders):
+        sender.sendto(b"%d" % number, (OURS, 5000))
+        assert endpoint.recv().data == b"%d" % number
+    counts = net.host.run("ethtool", "-S", "eth0").stdout
+    assert len(re.findall(r"rx_queue_\d+_xdp_redirect: [1-9]", counts)) > 48
+    a.process.expect("over 16 receive queues", "stderr")
 
 
 def test_a_port_is_the_kernels_or_the_nodes(lab):
@@ -226,7 +246,7 @@ def test_a_port_is_the_kernels_or_the_nodes(lab):
     a.open("tcp://:443")
 
 
-@WAYS
+@ways(quick="xdp")
 def test_the_node_follows_the_kernel(lab, way):
     net = Shared(lab, way, address=None, lasting_tap=False)
     a, dev = net.start(), net.interface
@@ -260,7 +280,7 @@ def test_the_node_follows_the_kernel(lab, way):
             wait_until(lambda: a.stat()["mtu"] == mtu, "the MTU")
 
 
-@WAYS
+@ways(quick="ice")
 def test_the_kernels_ipv6_keeps_flowing(lab, way):
     net = Shared(lab, way)
     net.start()
@@ -298,6 +318,7 @@ def test_the_tap_carries_dhcp_before_there_is_an_address(lab):
     assert "up to 10 characters" in refusal.stderr
 
 
+@pytest.mark.full
 def test_a_node_with_an_address_of_its_own_answers_for_it_on_a_vlan(lab):
     net = Shared(lab, "xdp")
     session, b = Session(net), net.start_peer()

@@ -8,7 +8,7 @@ folder=$(realpath -m "$1")
 shift
 kernel=$folder/kernel
 root=$folder/root
-modules=(irqbypass vfio vfio_iommu_type1 vfio_virqfd vfio-pci-core vfio-pci e1000e)
+modules=(irqbypass vfio vfio_iommu_type1 vfio_virqfd vfio-pci-core vfio-pci e1000e tun)
 plugins=(bus_pci bus_vdev mempool_ring net_e1000 net_virtio)
 
 # The package is unpacked and never installed, so the machine's own kernel is left alone.
@@ -20,8 +20,9 @@ fetch_kernel() {
 	package=$(apt-cache depends linux-image-amd64 | awk '/Depends:/ { print $2; exit }')
 	(cd "$work" && apt-get -qq -o "APT::Sandbox::User=$(id -un)" download "$package")
 	dpkg-deb --fsys-tarfile "$work"/*.deb | tar -xC "$work" --wildcards './boot/vmlinuz-*' \
-		'*/virt/lib' '*/drivers/vfio' '*/intel/e1000e'
+		'*/virt/lib' '*/drivers/vfio' '*/intel/e1000e' '*/net/tun.ko'
 	rm "$work"/*.deb
+	rm -rf "$kernel"
 	mv "$work" "$kernel"
 }
 
@@ -33,7 +34,7 @@ add() {
 		xargs -r cp -Lt "$root/lib"
 }
 
-[ -d "$kernel" ] || fetch_kernel
+compgen -G "$kernel/lib/modules/*/kernel/drivers/net/tun.ko" >/dev/null || fetch_kernel
 rm -rf "$root"
 mkdir -p "$root"/{dev,etc,lib,lib64,proc,run,sys,tmp,var}
 cp -L /lib64/ld-linux-x86-64.so.2 "$root/lib64"

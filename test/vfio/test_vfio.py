@@ -62,10 +62,10 @@ class Guest:
         assert int(ended) == status, f"{command}: {output}"
         return output
 
-    def bind_to_vfio(self, address):
+    def bind(self, address, driver="vfio-pci"):
         device = f"/sys/bus/pci/devices/{address}"
         self.run(f"[ ! -e {device}/driver ] || echo {address} >{device}/driver/unbind")
-        self.run(f"echo vfio-pci >{device}/driver_override")
+        self.run(f"echo {driver} >{device}/driver_override")
         self.run(f"echo {address} >/sys/bus/pci/drivers_probe")
 
     def set_link(self, netdev, state):
@@ -79,7 +79,7 @@ class Guest:
 
     def start_nodes(self, address, tap):
         """Start umsgd on a NIC, and its peer on the tap. Returns the peer and umsgd's log."""
-        self.bind_to_vfio(address)
+        self.bind(address)
         self.host.ip(f"link set {tap} mtu {MTU} up")
         peer = self.lab.node(tap, tap, "10.0.0.2/24", host=self.host)
         self.run(f"umsgd --dev {address} --ip 10.0.0.1/24 --mtu {MTU} >/tmp/log 2>&1 & daemon=$!")
@@ -120,7 +120,7 @@ def test_check_leads_from_a_kernel_driver_to_a_clean_bill(guest):
     assert refusal.count("\n") == 1 and "bound to e1000e" in refusal and cure in refusal
 
     for address in (BRIDGED, SIBLING):
-        guest.bind_to_vfio(address)
+        guest.bind(address)
     guest.reserve_hugepages(100)
     assert guest.run(check) == "problems: 0, warnings: 0\n"
 
@@ -149,6 +149,50 @@ def check_trains(guest, tap):
     assert counters["tcp"]["drop_checksum"] == counters["tcp"]["drop_checksum_unfinished"] == 0
     guest.run("kill $echo")
     guest.host.ip(f"addr flush dev {tap}")
+
+
+def test_a_session_of_the_kernels_lives_through_a_node_that_shares_its_nic(guest):
+    def configure(name):
+        guest.run(f"ip link set {name} up && ip addr add 10.0.5.1/24 dev {name}")
+
+    def give_to_kernel():
+        guest.bind(E1000E, "e1000e")
+        configure(f"$(ls /sys/bus/pci/devices/{E1000E}/net)")
+
+    def connect(port):
+        made = guest.host.socket()
+        made.settimeout(PATIENCE)
+        return made.connect_ex(("10.0.5.1", port)) == 0 and made
+
+    def echoes(connection, length):
+        data = os.urandom(length)
+        connection.sendall(data)
+        return connection.makefile("rb").read(length) == data
+
+    guest.host.run("sh", "-ec", "ip link set tap1 mtu 1500 up; ip addr add 10.0.5.2/24 dev tap1")
+    give_to_kernel()
+    guest.run("nc -l -p 22 -e cat & true")
+    session = wait_until(lambda: connect(22), "the session", PATIENCE)
+    assert echoes(session, 100)
+
+    guest.bind(E1000E)
+    guest.run(f"umsgd --dev {E1000E} --share -- --no-huge >/tmp/log 2>&1 & daemon=$!")
+    guest.run("until grep -q ready /tmp/log || ! kill -0 $daemon; do sleep 0.1; done; "
+              "cat /tmp/log; kill -0 $daemon")
+    configure("umsg-default")
+    assert echoes(session, 20000)
+    guest.run("umsg echo stream://:7000 >/tmp/echo 2>&1 & echo=$!")
+    load = wait_until(lambda: connect(7000), "the echo server", PATIENCE)
+    for _ in range(2):
+        assert echoes(load, 50000) and echoes(session, 100)
+    guest.run("ping -c1 -W60 -s 60000 10.0.5.2")
+    assert guest.stat()["counters"]["inet"]["packets_fragmented"] == 1
+
+    guest.run("kill $echo $daemon; wait $daemon")
+    give_to_kernel()
+    assert echoes(session, 100)
+    session.close()
+    guest.host.ip("addr flush dev tap1")
 
 
 @pytest.mark.parametrize("address, tap, hugepages", [(VIRTIO, "tap0", 0), (E1000E, "tap1", 100)],

@@ -37,7 +37,7 @@ START_TEST(the_table_agrees_with_masks)
 {
 	struct {
 		uint32_t network, len;
-	} added[ROUTES_MAX];
+	} added[ROUTES_MAX] = {0};
 	int error = 0;
 
 	routes.count = 0;
@@ -56,7 +56,7 @@ START_TEST(the_table_agrees_with_masks)
 		uint32_t longest = 0;
 
 		for (unsigned int j = 0; j < ROUTES_MAX; j++) {
-			if ((i * 0x100401 ^ added[j].network) >> (32 - added[j].len) == 0)
+			if ((uint64_t)(i * 0x100401 ^ added[j].network) >> (32 - added[j].len) == 0)
 				longest = RTE_MAX(longest, added[j].len);
 		}
 		ck_assert_uint_eq(found != NULL ? found->to.len : 0, longest);

@@ -246,6 +246,11 @@ inspect(struct port *port, struct port_news *news)
 	else if (xdp->redirect.native_error != 0)
 		news->notice =
 			GENERIC_MODE "try a smaller MTU, also on a veth's peer, or fewer queues";
+	else if (xdp->lanes->count > LANE_SOCKETS_FEW)
+		news->notice = "an engine has over " RTE_STR(
+			LANE_SOCKETS_FEW) " receive queues, with few buffers for each, which is "
+					  "slower: add engines, or lower the count with `ethtool "
+					  "-L`";
 	if (!now.carrier)
 		return FAULT(&news->fault, -ENOLINK,
 			     "interface %s has no carrier: check its cable, or its other end",

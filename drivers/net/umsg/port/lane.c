@@ -179,7 +179,7 @@ set_option(int fd, int option, int value)
 
 static int
 add_socket(struct lane *lane, const char *interface, uint32_t queue,
-	   const struct redirect *redirect)
+	   const struct redirect *redirect, bool few)
 {
 	const struct xsk_socket_config config = {
 		.rx_size = RING_SIZE,
@@ -197,7 +197,7 @@ add_socket(struct lane *lane, const char *interface, uint32_t queue,
 	lane->count++;
 	socket->fd = xsk_socket__fd(socket->xsk);
 	/* The device's driver then runs in the engine's thread, and not in an interrupt. */
-	socket->busy_polls = set_option(socket->fd, SO_PREFER_BUSY_POLL, 1) &&
+	socket->busy_polls = few && set_option(socket->fd, SO_PREFER_BUSY_POLL, 1) &&
 			     set_option(socket->fd, SO_BUSY_POLL_BUDGET, BURST_MAX) &&
 			     set_option(socket->fd, SO_BUSY_POLL, BUSY_POLL_US);
 	return 0;
@@ -241,7 +241,8 @@ lane_open(struct lane *lane, const char *interface, unsigned int first, unsigned
 				     &lane->sockets->fill, &lane->sockets->completions, &config);
 
 	for (unsigned int queue = first; error == 0 && queue < end; queue += stride)
-		error = add_socket(lane, interface, queue, redirect);
+		error = add_socket(lane, interface, queue, redirect,
+				   end <= stride * LANE_SOCKETS_FEW);
 	if (error == 0)
 		error = renew_buffers(lane);
 	/* Last, or a socket with no buffers yet would count its frames as missed. */

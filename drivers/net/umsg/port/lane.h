@@ -11,7 +11,9 @@
 
 #include "redirect.h"
 
-#define LANE_SOCKETS_MAX 16
+#define LANE_SOCKETS_MAX 64
+/* With more, each has few buffers, and polling them all by system call would take too long. */
+#define LANE_SOCKETS_FEW 16
 
 struct lane_socket {
 	struct xsk_socket *xsk;
