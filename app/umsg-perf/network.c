@@ -2,9 +2,12 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -141,6 +144,12 @@ network_add_address(const char *interface, const char *prefix)
 	RUN(CLIENT, "ip", "address", "add", prefix, "dev", interface);
 }
 
+bool
+network_use_cubic(int fd)
+{
+	return setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "cubic", strlen("cubic")) == 0;
+}
+
 int
 network_socket(enum side side)
 {
@@ -150,6 +159,8 @@ network_socket(enum side side)
 	fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	if (fd < 0)
 		err(1, "cannot make a socket");
+	if (!network_use_cubic(fd))
+		err(1, "cannot choose CUBIC for kernel TCP (tcp_cubic)");
 	enter(CLIENT);
 	return fd;
 }

@@ -8,6 +8,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "network.h"
 #include "traffic.h"
 
 #define BACKLOG 16
@@ -81,6 +82,8 @@ open_socket(void)
 	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
 	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit));
 	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+	/* Without root, a machine may allow only its default. */
+	network_use_cubic(fd);
 	return fd;
 }
 
