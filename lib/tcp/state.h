@@ -226,6 +226,7 @@ struct holder {
 struct withheld {
 	struct send *first, *last;
 	uint64_t check_at;
+	uint64_t pressed; /* a clock that runs only while the port is being asked to let go */
 };
 
 struct tcp {

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A withheld send has no `owner`, its errno in `seq`, and the time of its failure in `stamp`. */
+/* A withheld send has no `owner`, its errno in `seq`, and `pressed` at its failure in `stamp`. */
 #include "tcp/withheld.h"
 
 #define CHECK_INTERVAL MILLISECOND
+/* An engine that was not stepped for longer has not been asking, so the port is not to blame. */
+#define CHECK_LATE_MAX (20 * MILLISECOND)
 /* Long before this, a port that would not let go has been stopped. */
 #define WITHHELD_MAX (5 * SECOND)
 
@@ -46,11 +48,13 @@ tcp_fail_sends(struct conn *conn, int status)
 		tcp_sendq_fail(sendq, status);
 		return;
 	}
+	if (tcp->withheld.first == NULL)
+		tcp->withheld.check_at = conn_now(conn);
 	for (struct send *send = sendq->acked.send, *next; send != NULL; send = next) {
 		next = send->next;
 		send->owner = NULL;
 		send->seq = -status;
-		send->stamp = conn_now(conn);
+		send->stamp = tcp->withheld.pressed;
 		append(&tcp->withheld, send);
 		tcp->count.failures_withheld++;
 	}
@@ -67,9 +71,13 @@ tcp_withheld_report(struct tcp *tcp)
 
 	if (now < withheld->check_at)
 		return withheld->check_at;
+	withheld->pressed += RTE_MIN(now - withheld->check_at, CHECK_LATE_MAX);
 	while ((send = withheld->first) != NULL) {
-		if (now - send->stamp < WITHHELD_MAX && send_is_lent(send)) {
-			tcp->netif->recall_since = send->stamp;
+		uint64_t waited = withheld->pressed - send->stamp;
+
+		if (waited < WITHHELD_MAX && send_is_lent(send)) {
+			tcp->netif->recall_since = now - waited;
+			withheld->pressed += CHECK_INTERVAL;
 			return withheld->check_at = now + CHECK_INTERVAL;
 		}
 		withheld->first = send->next;

@@ -53,6 +53,21 @@ START_TEST(a_failure_waits_for_the_port_to_let_go)
 	ck_assert_uint_eq(rte_mbuf_ext_refcnt_read(&region), 1);
 }
 
+/* As when an inline application is stopped. A second of pressing would have the port restarted. */
+START_TEST(time_without_steps_is_not_held_against_the_port)
+{
+	struct send *send;
+	struct rte_mbuf *train = fail_with_a_train_out(&send);
+
+	stack.netif.now += 6 * SECOND;
+	pass(2 * MILLISECOND);
+	TOLD("");
+	ck_assert_uint_lt(stack.netif.now - stack.netif.recall_since, 100 * MILLISECOND);
+	rte_pktmbuf_free(train);
+	pass(2 * MILLISECOND);
+	TOLD("sent:ECONNRESET");
+}
+
 START_TEST(it_waits_neither_for_ever_nor_past_its_socket)
 {
 	struct send *send;
@@ -128,6 +143,7 @@ UNIT_TESTS("trains")
 {
 	use_script(tcase);
 	tcase_add_test(tcase, a_failure_waits_for_the_port_to_let_go);
+	tcase_add_test(tcase, time_without_steps_is_not_held_against_the_port);
 	tcase_add_loop_test(tcase, it_waits_neither_for_ever_nor_past_its_socket, 0, 2);
 	tcase_add_loop_test(tcase, chains_are_delivered_or_held_whole, 0, 4);
 }
