@@ -4,6 +4,7 @@
 #include <err.h>
 
 #include "app.h"
+#include "offload.h"
 #include "support/mbufs.h"
 
 #define POOL_MBUFS 16383
@@ -57,7 +58,9 @@ receive_burst(struct core *core, struct rte_mbuf **burst)
 		} else {
 			memcpy(rte_pktmbuf_mtod(mbuf, void *), frame->data, frame->len);
 			mbuf->pkt_len = mbuf->data_len = frame->len;
-			burst[count++] = mbuf;
+			if (!core->node->conf.coalesces ||
+			    !offload_coalesce(count > 0 ? burst[count - 1] : NULL, mbuf))
+				burst[count++] = mbuf;
 		}
 		free(frame);
 	}
@@ -72,9 +75,17 @@ transmit(struct node *node, struct frame_queue *wire)
 
 	for (; taken < wire->count && sim_now >= node->jammed_until; taken++) {
 		struct rte_mbuf *mbuf = wire->frames[taken];
+		bool train = (mbuf->ol_flags & RTE_MBUF_F_TX_TCP_SEG) != 0;
 
-		if (link_backlog(&node->uplink) + mbuf->pkt_len > node->uplink.buffer)
+		/* A train's segments each have headers. */
+		if (link_backlog(&node->uplink) + mbuf->pkt_len * (train ? 2 : 1) >
+		    node->uplink.buffer)
 			break;
+		if (train) {
+			offload_segment(node, mbuf);
+			rte_pktmbuf_free(mbuf);
+			continue;
+		}
 		if (mbuf->nb_segs != 1 ||
 		    mbuf->pkt_len > node->conf.mtu + (unsigned int)RTE_ETHER_HDR_LEN)
 			sim_fail("node %u sent %u bytes in %u segments", node->index, mbuf->pkt_len,
@@ -199,6 +210,8 @@ node_start(struct node *node)
 			  .gateway = network.routed ? network_gateway(node->conf.rack) : 0,
 			  .prefix_len = NETWORK_PREFIX_LEN,
 			  .mtu = node->conf.mtu,
+			  .tcp_trains = node->conf.trains,
+			  .coalesces = node->conf.coalesces,
 			  .engines = node->conf.engines},
 		.limits = {node->conf.limits, node->conf.limits, node->conf.limits},
 		.hooks = app_hooks,

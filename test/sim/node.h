@@ -22,6 +22,8 @@ struct node_conf {
 	double pause_chance;        /* that an engine loses its CPU after a step, */
 	uint64_t pause_max;         /* and for how long at most */
 	bool scattered;             /* each frame lands on any queue, rather than on its sender's */
+	bool coalesces;             /* the port joins TCP segments that wait together */
+	struct train_limits trains; /* that the port segments */
 	struct proto_limits limits; /* of every protocol */
 	struct rte_mempool *receive_pool; /* the port's, if not the one that the engines use */
 	uint32_t native_peers;            /* in place of limits.peers */

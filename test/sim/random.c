@@ -66,6 +66,16 @@ shape_link(struct link *link)
 }
 
 static void
+choose_offloads(struct node_conf *conf)
+{
+	conf->coalesces = random_chance(0.4);
+	if (random_chance(0.4)) {
+		conf->trains.len = UINT16_MAX - random_below(4096);
+		conf->trains.mbufs = random_scale(4, 40);
+	}
+}
+
+static void
 build_cluster(void)
 {
 	unsigned int count = random_chance(0.5) ? 2 : 2 + random_below(CLUSTER_MAX - 1);
@@ -91,6 +101,8 @@ build_cluster(void)
 		conf.pause_chance = sometimes(0.2, 0.2);
 		conf.pause_max = 4 * MILLISECOND;
 		conf.scattered = random_chance(0.5);
+		if (run.transport == RTE_UMSG_TCP || run.transport == RTE_UMSG_STREAM)
+			choose_offloads(&conf);
 
 		struct node *node = node_add(&conf);
 
