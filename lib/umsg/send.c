@@ -7,11 +7,15 @@
 #define PIPELINE_STEP_MIN (4u << 10)
 #define PIPELINE_STEP_MAX (64u << 10)
 
-/* Behind a backlog to the same peer, the whole message is copied before it can leave. */
+/*
+ * Behind a backlog to the same peer, the whole message is copied before it can leave. Inline, one
+ * earlier message is a backlog: each part would cost this core a step, and TCP a short train.
+ */
 static bool
 worth_pipelining(const struct rte_umsg_ep *ep, const struct ep_peer *peer, size_t len)
 {
-	return len >= PIPELINE_MIN && ep->pipelining && peer->bytes <= 2 * len;
+	return len >= PIPELINE_MIN && ep->pipelining &&
+	       peer->bytes <= (ep->step != NULL ? len : 2 * len);
 }
 
 /* The engine sends each part while the next is being copied. */
