@@ -16,6 +16,7 @@
 #include "nic.h"
 #include "port/af_xdp.h"
 #include "port/pci.h"
+#include "port/tun.h"
 #include "route.h"
 
 #define DEVICE_PATH_MAX (sizeof(PCI_DEVICES) + DEVICE_NAME_MAX + 32)
@@ -209,6 +210,7 @@ bool
 check_machine(const struct options *options)
 {
 	const struct device *device = &options->settings.device;
+	unsigned int mtu = options->settings.mtu != 0 ? options->settings.mtu : RTE_ETHER_MTU;
 	struct fault fault;
 
 	check_memory(options);
@@ -224,6 +226,8 @@ check_machine(const struct options *options)
 		check_pci(options, device->name);
 	else if (device->needs_interface && !nic_on_vmbus(device))
 		check_interface(options, device->name);
+	else if (device->needs_tap && tun_check(device->name, mtu, &fault) < 0)
+		report(PROBLEM, "%s", fault.text);
 	printf("problems: %u, warnings: %u\n", found[PROBLEM], found[WARNING]);
 	return found[PROBLEM] == 0;
 }

@@ -8,6 +8,7 @@
 import os
 import signal
 import socket
+import struct
 
 import pytest
 
@@ -27,6 +28,11 @@ def node_and_linux(lab, *args):
 def refusal(host, dev, *prefix):
     return host.run(*prefix, program("umsgd"), "--name", "refused", "--dev", dev, "--ip",
                     "10.0.0.9/24", "--", "--no-huge", status=None).stderr
+
+
+def check(host, dev, *prefix):
+    result = host.run(*prefix, program("umsgd"), "--check", "--dev", dev, status=None)
+    return result.stdout + result.stderr
 
 
 @pytest.mark.parametrize("role, args", [
@@ -77,6 +83,24 @@ def test_streams_are_byte_exact_on_a_bad_link(lab, size, seed):
     for name in ("tcp.repairs", "tcp.out_of_order", "tcp.ecn_marks", "tcp.ecn_reductions",
                  "inet.trains_offloaded", "inet.frames_coalesced"):
         assert a.counter(name) > 0, name
+
+
+def test_fragments_that_claim_to_be_trains_do_not_stop_the_port(lab):
+    """Each would keep one of the few buffers for long frames, while it waits to be reassembled."""
+    a, linux = node_and_linux(lab)
+    assert answers_ping(linux, a.ip)
+    raw = linux.socket(socket.SOCK_RAW, family=socket.AF_PACKET)
+    raw.setsockopt(263, 15, 1)  # SOL_PACKET, PACKET_VNET_HDR
+    raw.bind(("tap0", 0))
+    virtio = struct.pack("=BBHHHH", 1, 1, 54, 1000, 34, 16)
+    ether = bytes.fromhex("02750a000001 020000000002 0800")
+    tcp = struct.pack("!HHIIBBHHH", 1, 7000, 0, 0, 0x50, 0x10, 1, 0, 0) + bytes(7980)
+    for number in range(20):
+        words = [0x4500, 20 + len(tcp), number, 0x2000, 0x4006, 0, 0x0a00, 2, 0x0a00, 1]
+        words[5] = 0xffff - sum(words) % 0xffff
+        raw.send(virtio + ether + struct.pack("!10H", *words) + tcp)
+    assert answers_ping(linux, a.ip)
+    assert a.counter("inet.fragments_received") == 0
 
 
 def test_a_capture_has_right_checksums(lab, seed):
@@ -143,9 +167,13 @@ def test_what_cannot_be_opened_is_explained(lab):
                                ("tap:t%d", "cannot name a tap", ()),
                                ("tap:new", "ip tuntap add new mode tap user", powerless)):
         assert words in refusal(host, dev, *prefix)
+        assert words in check(host, dev, *prefix)
+    assert "problems: 0" in check(host, "tap:new") and "new" not in host.run("ip", "link").stdout
     a.stop()
     # The cure works.
     host.ip("tuntap add new mode tap user 0")
+    assert "ip link set new mtu 1500 up" in check(host, "tap:new", *powerless)
     host.ip("link set new up")
+    assert "problems: 0" in check(host, "tap:new", *powerless)
     host.start(*powerless, program("umsgd"), "--dev", "tap:new", "--ip", "10.0.0.1/24", "--",
                "--no-huge").expect("^ready$")

@@ -217,6 +217,23 @@ interface_set_mac(int fd, const char *name, const struct rte_ether_addr *mac)
 	return ioctl(fd, SIOCSIFHWADDR, &request) < 0 ? -errno : 0;
 }
 
+bool
+interface_is_tap(int fd, const char *name)
+{
+	struct ethtool_drvinfo info = {.cmd = ETHTOOL_GDRVINFO};
+	struct ifreq request = {0};
+
+	strlcpy(request.ifr_name, name, IFNAMSIZ);
+	return ask_ethtool(fd, &request, &info) && strcmp(info.bus_info, "tap") == 0;
+}
+
+/* The kernel looks at the privilege before the name, and no interface has an empty one. */
+bool
+interface_may_change(int fd)
+{
+	return interface_set_mtu(fd, "", RTE_ETHER_MTU) != -EPERM;
+}
+
 static int
 set_flag(int fd, const char *name, short flag, bool on)
 {

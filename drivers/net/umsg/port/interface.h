@@ -35,6 +35,11 @@ int interface_check_address(rte_be32_t ip, struct fault *fault);
 /* Frames that the kernel has dropped on their way out, or 0 if it does not say. */
 uint64_t interface_tx_dropped(const char *name);
 
+bool interface_is_tap(int fd, const char *name);
+
+/* Whether this process has CAP_NET_ADMIN in its network namespace. */
+bool interface_may_change(int fd);
+
 /* These return 0 or a negative errno, and need no privilege where nothing changes. */
 int interface_set_mtu(int fd, const char *name, unsigned int mtu);
 int interface_set_mac(int fd, const char *name, const struct rte_ether_addr *mac);

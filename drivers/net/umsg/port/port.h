@@ -29,6 +29,7 @@ struct device {
 	/* What it needs of the machine: */
 	bool needs_pci;       /* the device at `name` */
 	bool needs_interface; /* `name`, unless a port has that name */
+	bool needs_tap;       /* `name`, or the privilege to make it */
 	bool needs_locked_memory;
 };
 

@@ -40,6 +40,7 @@ tap_parse(struct device *device, struct fault *fault)
 	if (tun_check_name(name, fault) < 0)
 		return -EINVAL;
 	memcpy(device->name, name, strlen(name));
+	device->needs_tap = true;
 	return 0;
 }
 

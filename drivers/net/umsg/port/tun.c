@@ -166,6 +166,37 @@ take(struct tun *tun, const struct tun_conf *conf, int fd, struct fault *fault)
 }
 
 int
+tun_check(const char *name, unsigned int mtu, struct fault *fault)
+{
+	int fd = open(TUN_PATH, O_RDWR | O_CLOEXEC);
+
+	if (fd < 0)
+		return explain(name, -errno, fault);
+	close(fd);
+	fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (fd < 0)
+		return explain(name, -errno, fault);
+
+	struct interface found;
+	bool up = interface_ask(fd, name, &found, fault) == 0;
+	bool is_tap = interface_is_tap(fd, name), privileged = interface_may_change(fd);
+
+	close(fd);
+	if (found.index == 0)
+		return privileged ? 0 : explain(name, -EPERM, fault);
+	if (!is_tap)
+		return explain(name, -EINVAL, fault);
+	if (up && found.carrier)
+		return explain(name, -EBUSY, fault);
+	if (!privileged && (!up || found.mtu != mtu))
+		return FAULT(
+			fault, -EPERM,
+			"no privilege to set the tap up: as root run `ip link set %s mtu %u up`",
+			name, mtu);
+	return 0;
+}
+
+int
 tun_open(struct tun *tun, const struct tun_conf *conf, struct fault *fault)
 {
 	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
@@ -259,6 +290,15 @@ finish_checksum(struct rte_mbuf *frame, const struct virtio_net_hdr *header)
 	memcpy(bytes + field, &checksum, sizeof(checksum));
 }
 
+/* The kernel passes on a fragment that its sender has called a train. */
+static bool
+is_whole_tcp(const struct rte_mbuf *frame)
+{
+	uint32_t layers = RTE_PTYPE_L2_MASK | RTE_PTYPE_L3_MASK | RTE_PTYPE_L4_MASK;
+
+	return (rte_net_get_ptype(frame, NULL, layers) & RTE_PTYPE_L4_MASK) == RTE_PTYPE_L4_TCP;
+}
+
 static void
 read_header(struct rte_mbuf *frame, const struct virtio_net_hdr *header)
 {
@@ -271,7 +311,7 @@ read_header(struct rte_mbuf *frame, const struct virtio_net_hdr *header)
 			finish_checksum(frame, header);
 	}
 	/* The kernel checks segments before it joins them. */
-	if (header->gso_type != VIRTIO_NET_HDR_GSO_NONE) {
+	if (header->gso_type != VIRTIO_NET_HDR_GSO_NONE && is_whole_tcp(frame)) {
 		frame->ol_flags |= RTE_MBUF_F_RX_LRO | RTE_MBUF_F_RX_L4_CKSUM_NONE;
 		frame->tso_segsz = header->gso_size;
 	}

@@ -40,6 +40,9 @@ struct tun {
 /* Returns 0 or -EINVAL. It needs no EAL. */
 int tun_check_name(const char *name, struct fault *fault);
 
+/* Returns what tun_open() would, short of asking who owns a tap. It changes nothing. */
+int tun_check(const char *name, unsigned int mtu, struct fault *fault);
+
 /*
  * Takes the tap of that name, or makes one that lasts until it is closed, and sets it up. Returns 0
  * or a negative errno. tun_close() follows either, once every frame that was read has been freed.
