@@ -74,7 +74,7 @@ checksum_flags(const struct headers *frame, uint64_t offloads)
 		flags |= rte_raw_cksum(frame->ip, rte_ipv4_hdr_len(frame->ip)) == UINT16_MAX
 				 ? RTE_MBUF_F_RX_IP_CKSUM_GOOD
 				 : RTE_MBUF_F_RX_IP_CKSUM_BAD;
-	if (frame->l4 == NULL)
+	if (frame->ip == NULL || frame->l4 == NULL)
 		return flags;
 
 	bool udp = frame->ip->next_proto_id == IPPROTO_UDP;

@@ -145,6 +145,34 @@ def test_a_session_lives_through_load_stop_and_kill_on_a_nic(lab, way):
     session.assert_lives()
 
 
+def test_a_session_outlasts_a_tap_that_has_yet_to_get_its_address(lab):
+    net = Shared(lab, "ice")
+    a = net.start(address=f"{OURS}/24")
+    session = Session(net)
+    net.host.ip("addr flush dev umsg-a")
+    wait_until(lambda: net.linux.run("ping", "-c1", "-W0.1", OURS, status=None).status == 0 and
+               a.counter("inet.echoes_answered"), "the node to answer for the address")
+    session.client.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    session.client.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 1)
+    before = a.stat()["engines"][0]["rx_frames"]
+    wait_until(lambda: a.stat()["engines"][0]["rx_frames"] > before, "a segment")
+    net.host.ip(f"addr add {OURS}/24 dev umsg-a")
+    session.assert_lives()
+
+
+@pytest.mark.full
+def test_a_port_that_is_claimed_while_mlx5_is_away_gets_its_rule(lab):
+    net = Shared(lab, "mlx5")
+    a = net.start()
+    net.dev.remove()
+    a.process.expect("was removed, and is not back yet", "stderr")
+    endpoint = a.open("udp://:5000")
+    net.dev.plug()
+    wait_until(lambda: net.dev.state()["rules"] == 2, "the rules")
+    net.linux.socket(SOCK_DGRAM).sendto(b"claimed", (OURS, 5000))
+    assert endpoint.recv().data == b"claimed"
+
+
 @WAYS
 def test_each_gets_its_own_traffic(lab, way):
     net = Shared(lab, way)

@@ -8,10 +8,10 @@
 #include "port/interface.h"
 #include "rtnl.h"
 
-/* What the engines are told. It has no padding, so that two can be compared. */
+/* What the engines are told. */
 struct view {
 	struct ip_prefix address;
-	uint32_t guest;
+	bool guest;
 	uint32_t mtu;
 	struct route_table routes;
 };
@@ -95,6 +95,24 @@ read_kernel(struct follower *follower)
 	return rtnl_routes(&follower->rtnl, AF_INET, follower->interface, note_route, follower);
 }
 
+static bool
+same_prefix(const struct ip_prefix *a, const struct ip_prefix *b)
+{
+	return a->len == b->len && ip_address_equal(&a->address, &b->address);
+}
+
+static bool
+same_view(const struct view *a, const struct view *b)
+{
+	bool same = same_prefix(&a->address, &b->address) && a->guest == b->guest &&
+		    a->mtu == b->mtu && a->routes.count == b->routes.count;
+
+	for (uint32_t i = 0; same && i < a->routes.count; i++)
+		same = same_prefix(&a->routes.entries[i].to, &b->routes.entries[i].to) &&
+		       ip_address_equal(&a->routes.entries[i].via, &b->routes.entries[i].via);
+	return same;
+}
+
 static void
 tell_engines(struct node *node, const struct view *view)
 {
@@ -175,7 +193,7 @@ follower_look(struct follower *follower, struct problems *problems)
 		snprintf(fault.text, sizeof(fault.text),
 			 "cannot read the kernel's addresses and routes: %s", strerror(-error));
 	} else {
-		if (memcmp(&follower->seen, &follower->told, sizeof(follower->seen)) != 0)
+		if (!same_view(&follower->seen, &follower->told))
 			tell_node(follower);
 		error = check(follower, &fault);
 	}

@@ -20,7 +20,5 @@ sharing_refuses(const struct worker *worker, const struct rte_mbuf *frame)
 	const struct rte_udp_hdr *ports = RTE_PTR_ADD(ip, lens.l3_len);
 
 	return ip->dst_addr == claims->ip &&
-	       (!engine_netif(worker->engine)->conf.guest ||
-		claims_have(claims, l4 == RTE_PTYPE_L4_TCP ? CLAIM_TCP : CLAIM_UDP,
-			    ports->dst_port));
+	       claims_have(claims, l4 == RTE_PTYPE_L4_TCP ? CLAIM_TCP : CLAIM_UDP, ports->dst_port);
 }

@@ -20,7 +20,10 @@ int kernel_tap_start(struct kernel_tap **tap, struct node *node, struct fault *f
 void overhearing_free(struct overhearing *overhearing);
 void kernel_tap_free(struct kernel_tap *tap);
 
-/* Whether a frame that no endpoint took is the node's to refuse, and none of the kernel's. */
+/*
+ * Whether a frame that no endpoint took is for a claimed port. The node refuses no other, even at
+ * an address that the kernel lacks: the kernel may be about to get it back, with its connections.
+ */
 bool sharing_refuses(const struct worker *worker, const struct rte_mbuf *frame);
 
 #endif

@@ -275,7 +275,7 @@ claim(const struct port *port, enum claim_protocol protocol, uint16_t number, bo
 	enter(nic);
 	if (!on)
 		rules_unclaim(&nic->rules, protocol, number);
-	else if (nic->isolated)
+	else if (port_interface(port) != 0) /* also while it is unplugged */
 		error = rules_claim(&nic->rules, protocol, number);
 	leave(nic);
 	return error;
