@@ -48,7 +48,7 @@ mutate "a restarted receiver takes an old first frame" admission.c \
 	'FRAME_LIFETIME < memory_span(native)' 'FRAME_LIFETIME < NEVER'
 mutate "a refusal confirms all that was sent" restart.c \
 	'uint64_t delivered = rte_be_to_cpu_64(notice->delivered)' 'uint64_t delivered = tx->highest'
-mutate "bytes copied straight into a message go unchecked" native.c \
+mutate "bytes copied straight into a message go unchecked" input.c \
 	'if (packet->verified)' 'if (true)'
 mutate "a lost last frame is never probed for" flow.c \
 	'tx->probe = true' 'tx->probe = false'

@@ -216,7 +216,7 @@ find_packet(const struct record *record, struct ip_packet *packet, struct ports 
 		.verified = true,
 	};
 	*ports = (struct ports){tcp ? ENGINE_TCP : ENGINE_UDP, read_port(l4), read_port(l4 + 2)};
-	if (!tcp && ports->dst == NATIVE_UDP_PORT &&
+	if (!tcp && native_claims(l4, packet->l4_len) &&
 	    packet->l4_len >= NATIVE_DST_PORT_OFFSET + sizeof(ports->dst))
 		*ports = (struct ports){ENGINE_NATIVE, ports->src,
 					read_port(l4 + NATIVE_DST_PORT_OFFSET)};
@@ -262,7 +262,10 @@ play_sent(struct player *player, const struct record *record)
 	adopt_mac(player, record->ether.ether_shost);
 	if (!find_packet(record, &packet, &ports))
 		return;
-	if (ports.proto == ENGINE_NATIVE && is_refusal(&packet)) {
+	/* An answer goes to whichever port a NAT has picked. */
+	if ((ports.proto == ENGINE_NATIVE ||
+	     (ports.proto == ENGINE_UDP && ports.src == NATIVE_UDP_PORT)) &&
+	    is_refusal(&packet)) {
 		player->refusals++;
 		account_note("the captured host refused or reset a native stream");
 	}

@@ -2,10 +2,11 @@
 -- Wireshark dissector for umsg's native protocol. The layouts are in lib/native/wire.h.
 
 local UDP_PORT = 21837
-local VERSION = 1
 local TOKEN_BIT = 0x80000000
 local REASONS = {"CHALLENGE", "RESET", "REFUSED", "TOO_LONG", "ABORT"}
 local FLAGS = {"ack", "data", "open", "notice", "boundary", "more", "urgent"} -- from bit 0
+local LAST_FLAG = {"offer", "astray"} -- by version
+local HEADER_2 = 16
 
 local umsg = Proto("umsg", "umsg native protocol")
 local fields = {}
@@ -31,6 +32,11 @@ field("uint8", "flags", "Flags", base.HEX)
 for bit, name in ipairs(FLAGS) do
     field("bool", "flags." .. name, name:upper(), 8, nil, 2 ^ (bit - 1))
 end
+field("bool", "flags.offer", "OFFER", 8, nil, 0x80)
+field("bool", "flags.astray", "ASTRAY", 8, nil, 0x80)
+field("uint16", "length", "Frame length")
+field("uint32", "origin", "Origin", base.HEX)
+field("uint32", "number", "Packet number")
 field("uint16", "srcport", "Source port")
 field("uint16", "dstport", "Destination port")
 field("uint16", "port", "Source or destination port")
@@ -86,7 +92,7 @@ local experts = {
 }
 umsg.experts = experts
 
--- What the first pass over the capture has learnt, by stream id and by frame number.
+-- What the first pass over the capture has learnt, by stream id and by a frame's place.
 local streams, frames
 
 function umsg.init()
@@ -160,14 +166,15 @@ local function analyse(frame, stream, seq, len)
     if frame.pinfo.in_error_pkt then
         return {skip = len}
     end
-    if not frames[frame.pinfo.number] then
-        frames[frame.pinfo.number] = {
+    local key = frame.pinfo.number .. ":" .. frame.offset
+    if not frames[key] then
+        frames[key] = {
             repair = seq < stream.highest,
             skip = stream.next_record >= seq and stream.next_record - seq or len,
         }
         stream.highest = math.max(stream.highest, seq + len)
     end
-    return frames[frame.pinfo.number]
+    return frames[key]
 end
 
 local function take_stream_bytes(frame, data, boundary)
@@ -201,23 +208,42 @@ local function take_common(frame)
     if not common then
         return nil
     end
+    local version = common(0, 1):uint()
     tree:add(fields.version, common(0, 1))
-    if common(0, 1):uint() ~= VERSION then
+    if not LAST_FLAG[version] then
         tree:add_proto_expert_info(experts.version)
         return nil
     end
     local flag_tree = tree:add(fields.flags, common(1, 1))
-    for bit, name in ipairs(FLAGS) do
+    for bit = 1, 8 do
+        local name = FLAGS[bit] or LAST_FLAG[version]
         flag_tree:add(fields["flags." .. name], common(1, 1))
         flags[name] = common(1, 1):bitfield(8 - bit) == 1
         names[#names + 1] = flags[name] and name:upper() or nil
     end
-    tree:add(fields.srcport, frame.pinfo.src_port):set_generated()
     tree:add(fields.dstport, common(2, 2))
-    tree:add(fields.port, frame.pinfo.src_port):set_hidden()
+    local source = frame.pinfo.src_port
+    if version == 1 then
+        tree:add(fields.srcport, source):set_generated()
+    else
+        local extension = take(frame, HEADER_2 - 4)
+        if not extension then
+            return nil
+        end
+        source = extension(0, 2):uint()
+        tree:add(fields.srcport, extension(0, 2))
+        tree:add(fields.length, extension(2, 2))
+        tree:add(fields.origin, extension(4, 4))
+        tree:add(fields.number, extension(8, 4))
+    end
+    tree:add(fields.port, source):set_hidden()
     tree:add(fields.port, common(2, 2)):set_hidden()
-    frame.pinfo.cols.info = ("%d > %d [%s]"):format(frame.pinfo.src_port, common(2, 2):uint(),
-                                                    table.concat(names, ", "))
+    local summary = ("%d > %d [%s]"):format(source, common(2, 2):uint(), table.concat(names, ", "))
+    if frame.offset == 0 then
+        frame.pinfo.cols.info = summary
+    else
+        say(frame, "| %s", summary)
+    end
     return flags
 end
 
@@ -238,20 +264,38 @@ local function take_parts(frame, flags)
     end
 end
 
-function umsg.dissector(tvb, pinfo, root)
-    if pinfo.dst_port ~= UDP_PORT then
-        return 0
-    end
-    local frame = {tvb = tvb, pinfo = pinfo, tree = root:add(umsg, tvb()), at = 0}
-    pinfo.cols.protocol = "UMSG"
+local function take_frame(tvb, pinfo, root, offset, missing)
+    local frame = {tvb = tvb, pinfo = pinfo, tree = root:add(umsg, tvb()), at = 0, offset = offset}
     local flags = take_common(frame)
     if flags then
         take_parts(frame, flags)
     end
     -- A snap length or an ICMP quote may cut a good frame.
-    if frame.short and tvb:len() == tvb:reported_len() and not pinfo.in_error_pkt then
+    if (frame.short or missing) and tvb:len() == tvb:reported_len() and not pinfo.in_error_pkt then
         frame.tree:add_proto_expert_info(experts.short)
     end
+end
+
+-- Only version 2 answers from the protocol's port.
+local function is_ours(pinfo, tvb)
+    return pinfo.dst_port == UDP_PORT or
+        pinfo.src_port == UDP_PORT and tvb:len() > 0 and tvb(0, 1):uint() % 16 == 2
+end
+
+function umsg.dissector(tvb, pinfo, root)
+    if not is_ours(pinfo, tvb) then
+        return 0
+    end
+    pinfo.cols.protocol = "UMSG"
+    local offset = 0
+    repeat
+        local rest = offset == 0 and tvb or tvb(offset):tvb()
+        local len = rest:len() >= HEADER_2 and rest(0, 1):uint() == 2 and rest(6, 2):uint()
+        local followed = len and len >= HEADER_2 and len < rest:len()
+        take_frame(followed and rest(0, len):tvb() or rest, pinfo, root, offset,
+                   len and (len < HEADER_2 or len > rest:reported_len()))
+        offset = offset + (len or 0)
+    until not followed
     return tvb:len()
 end
 
@@ -263,7 +307,8 @@ local reclaim = Proto("umsg_reclaim", "umsg frames from other protocols' ports")
 local udp_payload, dissected = Field.new("udp.payload"), Field.new("umsg.version")
 
 function reclaim.dissector(_, pinfo, root)
-    if pinfo.dst_port == UDP_PORT and not dissected() and udp_payload() then
+    if (pinfo.dst_port == UDP_PORT or pinfo.src_port == UDP_PORT) and not dissected() and
+        udp_payload() and is_ours(pinfo, udp_payload().range:tvb()) then
         pinfo.conversation = umsg
         umsg.dissector:call(udp_payload().range:tvb(), pinfo, root)
     end

@@ -92,7 +92,9 @@ proto_for(const struct engine *engine, const struct ip_packet *packet)
 
 	if (packet->protocol == IPPROTO_TCP)
 		return engine->protos[ENGINE_TCP];
-	if (packet->l4_len >= sizeof(*udp) && udp->dst_port == RTE_BE16(NATIVE_UDP_PORT))
+	/* An ICMP error may quote an answer of ours, which went to any port. */
+	if (native_claims(packet->l4, packet->l4_len) ||
+	    (packet->error != 0 && udp->src_port == RTE_BE16(NATIVE_UDP_PORT)))
 		return engine->protos[ENGINE_NATIVE];
 	return engine->protos[ENGINE_UDP];
 }
@@ -188,7 +190,9 @@ engine_take_over(struct engine *engine, uint64_t now, struct rte_mbuf **frames, 
 	engine->netif.now = now;
 	/* As in a step, a token must be known before a frame that uses it. */
 	roster_poll(&engine->roster);
+	engine->netif.astray = engine->netif.conf.spreads_by_port;
 	take_frames(engine, frames, count, false);
+	engine->netif.astray = false;
 }
 
 static void

@@ -64,7 +64,6 @@ udp_check(struct netif *netif, struct rte_mbuf *frame, bool unicast, struct ip_p
 		return netif_drop(frame, &netif->tables->count.drop_malformed);
 
 	unsigned int len = rte_be_to_cpu_16(udp->dgram_len);
-	bool native = udp->dst_port == RTE_BE16(NATIVE_UDP_PORT);
 
 	if (unlikely(len < sizeof(*udp) || len > packet->l4_len))
 		return netif_drop(frame, &netif->tables->count.drop_malformed);
@@ -73,9 +72,9 @@ udp_check(struct netif *netif, struct rte_mbuf *frame, bool unicast, struct ip_p
 	if (unlikely(udp->dgram_cksum == 0) && !netif->conf.skip_checksums) {
 		if (packet->ipv6)
 			return netif_drop(frame, &netif->tables->count.drop_malformed);
-		packet->verified = !native;
+		packet->verified = !native_claims(packet->l4, len);
 	}
-	return unlikely(!unicast) && native ? NETIF_FOREIGN : NETIF_PACKET;
+	return unlikely(!unicast) && native_claims(packet->l4, len) ? NETIF_FOREIGN : NETIF_PACKET;
 }
 
 static inline enum netif_verdict

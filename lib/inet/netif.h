@@ -57,6 +57,10 @@ struct netif_conf {
 	bool guest;          /* the kernel has the address too, and answers its ARP and pings */
 	bool tx_checksum;    /* the port finishes IPv4, UDP and TCP checksums, in either family */
 	bool skip_checksums; /* take every received checksum as good */
+	/* For the native protocol: */
+	bool fixed_source_port; /* it sends only from NATIVE_UDP_PORT, so not in version 1 */
+	bool spreads_by_port;   /* a packet's UDP ports decide whether it comes to this engine */
+	bool only_version_1;    /* to stand in for a node of release 0.1.0 */
 };
 
 struct netif {
@@ -73,6 +77,7 @@ struct netif {
 	 */
 	uint64_t recall_since;
 	bool link_down;
+	bool astray; /* with spreads_by_port: the frames being taken came to another engine */
 	uint16_t packet_id_step; /* keeps each engine to identifications of its own */
 	struct netif_conf conf;
 	struct frame_queue wire;       /* for the port */

@@ -15,17 +15,31 @@ read_16(const struct rte_mbuf *frame, unsigned int offset)
 	return bytes == NULL ? NO_PORT : bytes[0] << 8 | bytes[1];
 }
 
+static uint8_t
+first_byte(const struct rte_mbuf *frame, unsigned int l4)
+{
+	return read_16(frame, l4 + NATIVE_VERSION_OFFSET) >> 8;
+}
+
 /* This node's port in the header at `l4`. A quoted packet is one that the node sent. */
 static int
 local_port(const struct rte_mbuf *frame, unsigned int l4, uint8_t protocol, bool quoted)
 {
+	int src_port = read_16(frame, l4 + offsetof(struct rte_udp_hdr, src_port));
 	int dst_port = read_16(frame, l4 + offsetof(struct rte_udp_hdr, dst_port));
 
-	if (protocol == IPPROTO_UDP && dst_port == NATIVE_UDP_PORT && !quoted)
+	if (protocol != IPPROTO_UDP && protocol != IPPROTO_TCP)
+		return NO_PORT;
+	if (protocol == IPPROTO_TCP || (src_port != NATIVE_UDP_PORT && dst_port != NATIVE_UDP_PORT))
+		return quoted ? src_port : dst_port;
+	if (quoted)
+		return (first_byte(frame, l4) & NATIVE_VERSION_MASK) == 2
+			       ? read_16(frame, l4 + NATIVE_SRC_PORT_OFFSET)
+			       : src_port;
+	if (dst_port == NATIVE_UDP_PORT ||
+	    native_is_answer(src_port, dst_port, first_byte(frame, l4)))
 		return read_16(frame, l4 + NATIVE_DST_PORT_OFFSET);
-	if (protocol == IPPROTO_UDP || protocol == IPPROTO_TCP)
-		return quoted ? read_16(frame, l4) : dst_port;
-	return NO_PORT;
+	return dst_port;
 }
 
 static int

@@ -3,6 +3,7 @@
 
 #include "native/notice.h"
 #include "native/pairs.h"
+#include "native/path.h"
 #include "native/receiver.h"
 #include "proto/delivery.h"
 
@@ -13,12 +14,18 @@ is_crowded(const struct slab *slab)
 }
 
 static bool
-may_begin(const struct native *native, const struct pair *pair, uint64_t key,
+may_begin(const struct native *native, const struct pair *pair, const struct source *source,
 	  const struct wire_open *open)
 {
+	const uint64_t key = source->key;
+
 	if (open->cookie != 0 && (open->cookie == notice_cookie(native, pair, key, 0) ||
 				  open->cookie == notice_cookie(native, pair, key, 1)))
 		return true;
+	/* A forger could otherwise pose as a client of a NAT, and take a peer's name from it. */
+	if ((source->translated || source->port != key_peer(key).port) &&
+	    (pair == NULL || pair->origin != source->origin))
+		return false;
 	/*
 	 * With no proof, a stream replaces nothing, such streams get half of each table, and none
 	 * competes for memory that others wait for.
@@ -31,9 +38,10 @@ may_begin(const struct native *native, const struct pair *pair, uint64_t key,
 
 /* Returns 0 if the frame starts a stream, or why it does not. */
 static enum wire_reason
-judge(const struct native *native, const struct pair *pair, uint64_t key,
+judge(const struct native *native, const struct pair *pair, const struct source *source,
       const struct wire_frame *frame)
 {
+	const uint64_t key = source->key;
 	bool known = pair != NULL && pair->rx_stream == frame->data->stream;
 
 	if (known && pair->too_long)
@@ -44,30 +52,43 @@ judge(const struct native *native, const struct pair *pair, uint64_t key,
 		return WIRE_RESET;
 	if (frame->open == NULL)
 		return WIRE_RESET;
-	return may_begin(native, pair, key, frame->open) ? 0 : WIRE_CHALLENGE;
+	return may_begin(native, pair, source, frame->open) ? 0 : WIRE_CHALLENGE;
 }
 
 struct pair *
-admit_stream(struct native *native, struct pair *pair, uint64_t key, const struct wire_frame *frame)
+admit_stream(struct native *native, struct pair *pair, const struct source *source,
+	     const struct wire_frame *frame)
 {
-	enum wire_reason reason = judge(native, pair, key, frame);
+	if (source->key == 0) {
+		native->count.drop_table_full++;
+		return NULL;
+	}
+
+	enum wire_reason reason = judge(native, pair, source, frame);
 
 	if (reason == 0)
-		return admission_begin(native, pair, key, frame->data->stream);
-	notice_answer(native, pair, key, frame->data, reason);
+		return admission_begin(native, pair, source, frame->data->stream);
+	notice_answer(native, pair, *source, frame->data, reason);
 	return NULL;
 }
 
 struct pair *
-admission_begin(struct native *native, struct pair *pair, uint64_t key, rte_be64_t stream)
+admission_begin(struct native *native, struct pair *pair, const struct source *source,
+		rte_be64_t stream)
 {
+	const uint64_t key = source->key;
+
 	if (pair == NULL)
-		pair = pair_add(native, key);
+		pair = pair_add(native, key, source->port);
 	if (pair == NULL) {
 		native->count.drop_table_full++;
 		return NULL;
 	}
 	receiver_end(native, pair);
+	/* To replace a stream took a cookie, so the peer really has changed its version. */
+	pair->follows |= pair->rx_stream != 0 && source->back.version != pair->out.version;
+	path_turn_back(pair, source->back);
+	source_adopt(pair, source);
 	pair->rx_stream = stream;
 	pair->rx_generation = native->proto.ports[key_port(key)]->generation;
 	pair->delivered = 0;

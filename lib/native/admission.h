@@ -7,14 +7,14 @@
 #ifndef UMSG_NATIVE_ADMISSION_H
 #define UMSG_NATIVE_ADMISSION_H
 
-#include "native/state.h"
+#include "native/source.h"
 
 /* Handles data of a stream that is not flowing. Returns the pair if that stream begins. */
-struct pair *admit_stream(struct native *native, struct pair *pair, uint64_t key,
+struct pair *admit_stream(struct native *native, struct pair *pair, const struct source *source,
 			  const struct wire_frame *frame);
 
 /* Begins a stream with no questions. `pair` may be NULL, and so is the result in a full table. */
-struct pair *admission_begin(struct native *native, struct pair *pair, uint64_t key,
+struct pair *admission_begin(struct native *native, struct pair *pair, const struct source *source,
 			     rte_be64_t stream);
 
 #endif

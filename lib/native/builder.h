@@ -9,33 +9,67 @@ struct builder {
 	struct netif *netif;
 	const struct route *route;
 	struct rte_mbuf *mbuf;
-	struct wire_common *common;
+	struct rte_udp_hdr *udp;
 	uint8_t *at;
 	uint8_t *summed; /* `sum` covers the frame up to here */
 	uint32_t sum;
 	bool spoiled; /* a run had nonsense in it */
 };
 
-static inline bool
-begin_frame(struct native *native, struct builder *frame, const struct route *route, uint16_t port,
-	    uint16_t peer_port)
+/* What every frame starts with. Version 1 ends before the extension. */
+struct frame_head {
+	struct rte_udp_hdr udp;
+	struct wire_common common;
+	struct wire_extension extension;
+} __rte_packed;
+
+static inline uint32_t
+frame_head_len(uint8_t version)
+{
+	return version == 1 ? offsetof(struct frame_head, extension) : sizeof(struct frame_head);
+}
+
+static inline rte_be32_t
+next_number(const struct native *native, host_id host)
+{
+	return rte_cpu_to_be_32(host_at(native->netif, host)->native_frames++);
+}
+
+static __rte_always_inline bool
+begin_frame(struct native *native, struct builder *frame, const struct route *route,
+	    struct udp_path path, uint16_t port, struct peer to)
 {
 	frame->mbuf = ip_frame(native->netif, route);
 	if (unlikely(frame->mbuf == NULL))
 		return false;
-	frame->summed = ip_payload(frame->mbuf, route);
-	frame->common = (struct wire_common *)frame->summed;
-	frame->at = frame->summed + sizeof(*frame->common);
+
+	struct frame_head *head = (struct frame_head *)ip_payload(frame->mbuf, route);
+
+	frame->udp = (struct rte_udp_hdr *)head;
+	frame->summed = (uint8_t *)head;
+	frame->at = frame->summed + frame_head_len(path.version);
 	frame->sum = 0;
 	frame->spoiled = false;
 	frame->netif = native->netif;
 	frame->route = route;
-	*frame->common = (struct wire_common){
-		.udp = {.src_port = rte_cpu_to_be_16(port), .dst_port = RTE_BE16(NATIVE_UDP_PORT)},
-		.version = WIRE_VERSION,
-		.port = rte_cpu_to_be_16(peer_port),
-	};
+	head->udp = (struct rte_udp_hdr){.src_port = path.local, .dst_port = path.remote};
+	head->common =
+		(struct wire_common){.version = path.version, .port = rte_cpu_to_be_16(to.port)};
+	if (likely(path.version != 1))
+		head->extension = (struct wire_extension){
+			.source_port = rte_cpu_to_be_16(port),
+			.origin = {.address_sum = route->address_sum, .node = native->node},
+			.number = next_number(native, to.host),
+		};
 	return true;
+}
+
+static __rte_always_inline bool
+begin_flow_frame(struct native *native, struct builder *frame, const struct flow *flow,
+		 struct udp_path path)
+{
+	return begin_frame(native, frame, &flow->route, path, flow->port,
+			   (struct peer){flow->peer.host, flow->pair->peer_port});
 }
 
 static inline void *
@@ -48,7 +82,36 @@ append(struct builder *frame, size_t size)
 static inline uint32_t
 frame_len(const struct builder *frame)
 {
-	return frame->at - (uint8_t *)frame->common;
+	return frame->at - (uint8_t *)frame->udp;
+}
+
+/* Returns the flags for what it added. */
+static inline uint8_t
+append_data_header(struct native *native, const struct flow *flow, struct builder *frame,
+		   uint64_t seq)
+{
+	const struct sender *tx = &flow->tx;
+	uint64_t now = native->netif->now;
+
+	*(struct wire_data *)append(frame, sizeof(struct wire_data)) = (struct wire_data){
+		.stream = flow->pair->tx_stream,
+		.seq = rte_cpu_to_be_64(seq),
+		.stamp = rte_cpu_to_be_32(wire_stamp(now)),
+	};
+	if (likely(!tx->open))
+		return WIRE_F_DATA;
+	*(struct wire_open *)append(frame, sizeof(struct wire_open)) = (struct wire_open){
+		.cookie = tx->cookie,
+		.age_us = wire_microseconds(now - RTE_MIN(tx->head->stamp, now)),
+	};
+	return WIRE_F_DATA | WIRE_F_OPEN;
+}
+
+static inline uint8_t
+append_probe(struct native *native, const struct flow *flow, struct builder *frame)
+{
+	return append_data_header(native, flow, frame, flow->tx.next) | WIRE_F_URGENT |
+	       (flow->tx.cursor != NULL ? WIRE_F_MORE : 0);
 }
 
 /* The flags and the length are not known when the first bytes are summed, so they go in last. */
@@ -57,7 +120,7 @@ sum_so_far(struct builder *frame)
 {
 	uint32_t sum = checksum_add(frame->summed, frame->at - frame->summed);
 
-	frame->sum += checksum_at(sum, frame->summed - (uint8_t *)frame->common);
+	frame->sum += checksum_at(sum, frame->summed - (uint8_t *)frame->udp);
 	frame->summed = frame->at;
 }
 
@@ -65,13 +128,20 @@ static inline void
 end_frame(struct native *native, struct builder *frame, const struct route *route, uint8_t flags,
 	  uint8_t dscp)
 {
+	struct frame_head *head = (struct frame_head *)frame->udp;
 	uint16_t len = frame_len(frame);
 	uint8_t tos = dscp << IP_DSCP_SHIFT | ((flags & WIRE_F_DATA) != 0 ? IP_ECN_CAPABLE : 0);
 
 	if (!route->offload && frame->summed != frame->at)
 		sum_so_far(frame);
-	frame->common->flags = flags;
-	frame->common->udp.dgram_len = rte_cpu_to_be_16(len);
+	if (likely(head->common.version != 1)) {
+		head->extension.len = rte_cpu_to_be_16(len - sizeof(head->udp));
+		frame->sum += head->extension.len;
+	} else if (!native->netif->conf.only_version_1) {
+		flags |= WIRE_F_OFFER;
+	}
+	head->common.flags = flags;
+	head->udp.dgram_len = rte_cpu_to_be_16(len);
 	frame->sum += rte_cpu_to_be_16(len) + rte_cpu_to_be_16(flags);
 	ip_output(native->netif, route, frame->mbuf, IPPROTO_UDP, tos, len, frame->sum);
 	native->count.frames_sent++;

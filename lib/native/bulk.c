@@ -1,15 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "native/bulk.h"
 
+#include "native/builder.h"
+
 #define BULK_BURST 32u
 
-struct bulk_header {
-	struct wire_common common;
-	struct wire_data data;
-} __rte_packed;
+/* Copied at one length, whatever the headers are: the payload then overwrites any excess. */
+#define MODEL_LEN                                                                                  \
+	(sizeof(((struct route *)0)->header) + sizeof(struct frame_head) + sizeof(struct wire_data))
 
-/* Copied at one length, whatever the link's header: the payload then overwrites any excess. */
-#define MODEL_LEN (sizeof(((struct route *)0)->header) + sizeof(struct bulk_header))
+struct model {
+	const struct rte_mbuf *frame;
+	uint32_t head_len;
+	uint32_t sum; /* of its headers, but for the number and the offset */
+};
 
 /*
  * How many frames of `len` bytes need no thought. The one that ends the message's ready bytes, or
@@ -25,38 +29,48 @@ plain_frames(const struct sender *tx, uint32_t offset, uint32_t len, uint64_t bu
 	return room > 0 ? (uint32_t)(room - 1) / len : 0;
 }
 
-/* The checksum of the model's headers, but for the offset. */
 static uint32_t
-header_sum(const struct route *route, struct bulk_header header)
+header_sum(const struct route *route, const struct frame_head *model, uint32_t head_len)
 {
-	header.common.udp.dgram_cksum = 0;
-	header.data.seq = 0;
-	return checksum_add(&header, sizeof(header)) + route->address_sum + RTE_BE16(IPPROTO_UDP) +
-	       header.common.udp.dgram_len;
+	struct frame_head head = *model;
+	struct wire_data data = *(const struct wire_data *)((const uint8_t *)model + head_len);
+
+	head.udp.dgram_cksum = 0;
+	head.extension.number = 0;
+	data.seq = 0;
+	return checksum_add(&head, head_len) + checksum_add(&data, sizeof(data)) +
+	       route->address_sum + RTE_BE16(IPPROTO_UDP) + head.udp.dgram_len;
 }
 
 static inline void
 fill_frame(const struct netif *netif, const struct route *route, struct rte_mbuf *frame,
-	   const struct rte_mbuf *model, uint64_t seq, const uint8_t *bytes, uint32_t len,
-	   uint32_t sum)
+	   const struct model *model, rte_be32_t number, uint64_t seq, const uint8_t *bytes,
+	   uint32_t len)
 {
-	struct bulk_header *header = (struct bulk_header *)ip_payload(frame, route);
+	struct frame_head *head = (struct frame_head *)ip_payload(frame, route);
+	struct wire_data *data = (struct wire_data *)((uint8_t *)head + model->head_len);
 	rte_be64_t wire_seq = rte_cpu_to_be_64(seq);
 
-	memcpy(rte_pktmbuf_mtod(frame, void *), rte_pktmbuf_mtod(model, const void *), MODEL_LEN);
-	header->data.seq = wire_seq;
-	frame->ol_flags = model->ol_flags;
-	frame->tx_offload = model->tx_offload;
-	frame->pkt_len = model->pkt_len;
-	frame->data_len = model->data_len;
-	sum += checksum_copy(header + 1, bytes, len);
+	memcpy(rte_pktmbuf_mtod(frame, void *), rte_pktmbuf_mtod(model->frame, const void *),
+	       MODEL_LEN);
+	if (likely(model->head_len == sizeof(*head)))
+		head->extension.number = number;
+	data->seq = wire_seq;
+	frame->ol_flags = model->frame->ol_flags;
+	frame->tx_offload = model->frame->tx_offload;
+	frame->pkt_len = model->frame->pkt_len;
+	frame->data_len = model->frame->data_len;
+
+	uint32_t sum = model->sum + checksum_copy(data + 1, bytes, len);
+
 	if (!route->offload) {
 		uint16_t checksum = ~checksum_fold(
-			sum + checksum_fold((wire_seq + (wire_seq << 32 | wire_seq >> 32)) >> 32));
+			sum + checksum_fold(number) +
+			checksum_fold((wire_seq + (wire_seq << 32 | wire_seq >> 32)) >> 32));
 
-		header->common.udp.dgram_cksum = checksum != 0 ? checksum : UINT16_MAX;
+		head->udp.dgram_cksum = checksum != 0 ? checksum : UINT16_MAX;
 	}
-	ip_renumber(netif, route, header);
+	ip_renumber(netif, route, head);
 }
 
 unsigned int
@@ -70,13 +84,15 @@ bulk_repeat(struct native *native, struct flow *flow, unsigned int max, uint64_t
 	if (route.local || tx->last->send != send || send->is_run)
 		return 0;
 
-	const struct rte_mbuf *model = wire->frames[wire->count - 1];
-	const struct bulk_header *header =
-		rte_pktmbuf_mtod_offset(model, const void *, route.header_len);
+	struct model model = {.frame = wire->frames[wire->count - 1]};
+	const struct frame_head *head =
+		rte_pktmbuf_mtod_offset(model.frame, const void *, route.header_len);
+	const uint8_t version = head->common.version;
 	uint32_t offset = tx->next - send->seq - record_header_len(send);
 	uint32_t len = tx->last->len;
 
-	if (model->nb_segs > 1 || header->common.flags != (WIRE_F_DATA | WIRE_F_MORE))
+	if (model.frame->nb_segs > 1 ||
+	    (head->common.flags & ~WIRE_F_OFFER) != (WIRE_F_DATA | WIRE_F_MORE))
 		return 0;
 
 	uint32_t count =
@@ -91,13 +107,14 @@ bulk_repeat(struct native *native, struct flow *flow, unsigned int max, uint64_t
 	if (bytes == NULL || rte_pktmbuf_alloc_bulk(native->netif->conf.pool, frames, count) < 0)
 		return 0;
 
-	uint32_t sum = header_sum(&route, *header);
-
+	model.head_len = frame_head_len(version);
+	model.sum = header_sum(&route, head, model.head_len);
 	for (uint32_t i = 0; i < count; i++) {
 		struct segment *segment = slab_take(&native->segments);
 
-		fill_frame(native->netif, &route, frames[i], model, tx->next, bytes + i * len, len,
-			   sum);
+		fill_frame(native->netif, &route, frames[i], &model,
+			   version != 1 ? next_number(native, flow->peer.host) : 0, tx->next,
+			   bytes + i * len, len);
 		*segment = (struct segment){
 			.send = send, .seq = tx->next, .stamp = tx->last->stamp, .len = len};
 		sender_add_segment(tx, segment);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The middle of a long message. Its frames differ only in their ids, offsets and their bytes, so
+ * The middle of a long message. Its frames differ only in their numbers, offsets and bytes, so
  * each is made from a copy of the headers of the one before.
  */
 #ifndef UMSG_NATIVE_BULK_H

@@ -25,6 +25,12 @@
 	X(refusals)                                                                                \
 	X(timeouts)                                                                                \
 	X(mtu_lowered)                                                                             \
+	X(paths_tried)                                                                             \
+	X(paths_changed)                                                                           \
+	X(paths_steered)                                                                           \
+	X(aliases)                                                                                 \
+	X(offers_ignored)                                                                          \
+	X(drop_version_1)                                                                          \
 	X(drop_malformed)                                                                          \
 	X(drop_version)                                                                            \
 	X(drop_checksum)                                                                           \

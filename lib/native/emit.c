@@ -6,6 +6,7 @@
 #include "native/builder.h"
 #include "native/bulk.h"
 #include "native/haste.h"
+#include "native/path.h"
 #include "native/sender.h"
 
 #define BURSTS_A_WINDOW 4
@@ -57,7 +58,8 @@ append_ranges(struct builder *frame, const struct rte_mbuf *block, uint32_t deli
 	return count;
 }
 
-static inline void
+/* Returns the flags for it. */
+static inline uint8_t
 append_ack(struct native *native, struct flow *flow, struct builder *frame)
 {
 	struct wire_ack *ack = append(frame, sizeof(*ack));
@@ -78,28 +80,7 @@ append_ack(struct native *native, struct flow *flow, struct builder *frame)
 	rx->unacknowledged = 0;
 	rx->ack_now = false;
 	rx->ack_due = NEVER;
-}
-
-/* Returns the flags for what it added. */
-static inline uint8_t
-append_data_header(struct native *native, const struct flow *flow, struct builder *frame,
-		   uint64_t seq)
-{
-	const struct sender *tx = &flow->tx;
-	uint64_t now = native->netif->now;
-
-	*(struct wire_data *)append(frame, sizeof(struct wire_data)) = (struct wire_data){
-		.stream = flow->pair->tx_stream,
-		.seq = rte_cpu_to_be_64(seq),
-		.stamp = rte_cpu_to_be_32(wire_stamp(now)),
-	};
-	if (likely(!tx->open))
-		return WIRE_F_DATA;
-	*(struct wire_open *)append(frame, sizeof(struct wire_open)) = (struct wire_open){
-		.cookie = tx->cookie,
-		.age_us = wire_microseconds(now - RTE_MIN(tx->head->stamp, now)),
-	};
-	return WIRE_F_DATA | WIRE_F_OPEN;
+	return WIRE_F_ACK | rx->astray;
 }
 
 static inline void
@@ -281,12 +262,10 @@ emit_new(struct native *native, struct flow *flow)
 	uint8_t dscp = dscp_for(native, flow);
 	struct builder frame;
 
-	if (!begin_frame(native, &frame, &flow->route, flow->port, flow->peer.port))
+	if (!begin_flow_frame(native, &frame, flow, flow->pair->out))
 		return false;
-	if (rx->held.first == NULL && (rx->ack_now || rx->ack_due != NEVER)) {
-		append_ack(native, flow, &frame);
-		flags |= WIRE_F_ACK;
-	}
+	if (rx->held.first == NULL && (rx->ack_now || rx->ack_due != NEVER))
+		flags |= append_ack(native, flow, &frame);
 	rx->replies |= now - rx->heard_at < ACK_DELAY;
 	flags |= append_data_header(native, flow, &frame, tx->next);
 
@@ -319,7 +298,7 @@ emit_repair(struct native *native, struct flow *flow, struct segment *segment)
 		uint64_t seq = segment->seq + done;
 		struct builder frame;
 
-		if (!begin_frame(native, &frame, &flow->route, flow->port, flow->peer.port))
+		if (!begin_flow_frame(native, &frame, flow, flow->pair->out))
 			return false;
 		flags |= boundary_flag(cursor, seq);
 		flags |= append_data_header(native, flow, &frame, seq);
@@ -335,28 +314,44 @@ emit_repair(struct native *native, struct flow *flow, struct segment *segment)
 	return true;
 }
 
-/* An acknowledgement, a probe, or both. A probe's answer shows what has not arrived. */
 static bool
-emit_bare(struct native *native, struct flow *flow)
+emit_ack(struct native *native, struct flow *flow)
+{
+	struct builder frame;
+
+	if (!begin_flow_frame(native, &frame, flow, flow->pair->back))
+		return false;
+
+	uint8_t flags = append_ack(native, flow, &frame);
+
+	native->count.acks_sent++;
+	end_frame(native, &frame, &flow->route, flags, dscp_for(native, flow));
+	return true;
+}
+
+/* Its answer shows what has not arrived. */
+static __rte_noinline bool
+emit_probe(struct native *native, struct flow *flow)
 {
 	struct sender *tx = &flow->tx;
+	uint8_t dscp = dscp_for(native, flow);
 	struct builder frame;
 	uint8_t flags = 0;
 
-	if (!begin_frame(native, &frame, &flow->route, flow->port, flow->peer.port))
+	if (flow->rx.ack_now && !path_equal(flow->pair->out, flow->pair->back) &&
+	    !emit_ack(native, flow))
+		return false;
+	if (!begin_flow_frame(native, &frame, flow, flow->pair->out))
 		return false;
 	if (flow->rx.ack_now) {
-		append_ack(native, flow, &frame);
-		flags |= WIRE_F_ACK;
+		flags = append_ack(native, flow, &frame);
 		native->count.acks_sent++;
 	}
-	if (tx->probe) {
-		flags |= append_data_header(native, flow, &frame, tx->next) | WIRE_F_URGENT;
-		flags |= tx->cursor != NULL ? WIRE_F_MORE : 0;
-		tx->probe = false;
-		native->count.probes++;
-	}
-	end_frame(native, &frame, &flow->route, flags, dscp_for(native, flow));
+	flags |= append_probe(native, flow, &frame);
+	end_frame(native, &frame, &flow->route, flags, dscp);
+	tx->probe = false;
+	native->count.probes++;
+	path_send_trials(native, flow, dscp);
 	return true;
 }
 
@@ -428,7 +423,7 @@ emit_frames(struct native *native, struct flow *flow, unsigned int budget)
 	}
 	tx->probe &= tx->head != NULL;
 	if (flow->rx.ack_now || tx->probe) {
-		if (emit_bare(native, flow))
+		if (tx->probe ? emit_probe(native, flow) : emit_ack(native, flow))
 			left -= left > 0;
 		else
 			finished = false;

@@ -19,6 +19,7 @@ struct receiver {
 	uint64_t moved_at;  /* when bytes were last taken, or first found no room */
 	uint8_t header_len; /* of the record that has found no room, which `arrival` describes */
 	uint8_t marks;
+	uint8_t astray; /* WIRE_F_ASTRAY or 0, of the frame that is echoed */
 	bool has_echo;
 	bool ack_now;
 	bool stalled; /* it has waited for so long that its frames have been dropped */

@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The native protocol as the engine sees it. */
-#include <assert.h>
-
-#include "native/admission.h"
+#include "base/siphash.h"
 #include "native/flow.h"
+#include "native/input.h"
 #include "native/notice.h"
 #include "native/pairs.h"
 #include "native/receiver.h"
-#include "native/repair.h"
-#include "native/restart.h"
 #include "native/sender.h"
 #include "native/turns.h"
 
@@ -17,8 +14,6 @@
 #define SHARED_SEGMENTS_PER_FLOW 4
 #define SHARED_SEGMENTS_MIN 4096u
 #define POSTPONE_MAX (2 * MICROSECOND)
-
-static_assert(offsetof(struct wire_common, port) == NATIVE_DST_PORT_OFFSET, "steering reads it");
 
 static const char *const counter_names[] = {NATIVE_COUNTERS(COUNTER_NAME)};
 
@@ -34,6 +29,17 @@ native_destroy(struct proto *proto)
 	free(native);
 }
 
+/* The same after a restart, so that peers beyond a NAT go on knowing the node by its ports. */
+static uint16_t
+node_of(const struct rte_ether_addr *mac)
+{
+	static const uint64_t no_key[2];
+	uint64_t word = 0;
+
+	memcpy(&word, mac, sizeof(*mac));
+	return siphash(no_key, &word, 1);
+}
+
 static struct proto *
 native_create(struct netif *netif, const struct proto_limits *limits)
 {
@@ -45,6 +51,8 @@ native_create(struct netif *netif, const struct proto_limits *limits)
 	if (native == NULL)
 		return NULL;
 	native->netif = netif;
+	native->node = node_of(&netif->conf.mac);
+	native->takes_offers = netif->conf.only_version_1;
 	proto_init(&native->proto, &native_ops, netif, &netif->now,
 		   COUNTERS_OF(counter_names, native->count));
 	native->cookie_key[0] = netif_random(netif);
@@ -64,33 +72,6 @@ native_create(struct netif *netif, const struct proto_limits *limits)
 }
 
 static void
-take_postponed(struct native *native)
-{
-	struct flow *flow = native->postponed.flow;
-
-	native->postponed.flow = NULL;
-	if (flow != NULL && native->postponed.ack.stream == flow->pair->tx_stream)
-		repair_take_ack(native, flow, &native->postponed.ack, native->postponed.arrived);
-}
-
-/* With a message to answer and nothing waiting for the window, the bookkeeping can come later. */
-static inline void
-take_ack(struct native *native, struct flow *flow, const struct wire_frame *frame)
-{
-	uint64_t now = native->netif->now;
-
-	flow->pair->used_at = now;
-	if (frame->len == 0 || frame->ack->ranges > 0 || flow->tx.cursor != NULL || flow->rx.bulk) {
-		repair_take_ack(native, flow, frame->ack, now);
-		return;
-	}
-	native->postponed.flow = flow;
-	native->postponed.arrived = now;
-	native->postponed.ack = *frame->ack;
-	native->proto.due = RTE_MIN(native->proto.due, now + 1);
-}
-
-static void
 native_unbound(struct proto *proto, struct socket *socket)
 {
 	struct native *native = native_of(proto);
@@ -106,7 +87,7 @@ native_unbound(struct proto *proto, struct socket *socket)
 		/* The sender learns at once how far it got, even if the node stops next. */
 		if (flow->pair->rx_generation != 0 &&
 		    (owes_ack || receiver_blocked(&flow->rx) || flow->rx.socket != NULL))
-			notice_answer(native, flow->pair, flow->pair->entry.key, &last,
+			notice_answer(native, flow->pair, source_of_pair(flow->pair), &last,
 				      WIRE_REFUSED);
 		receiver_end(native, flow->pair);
 	}
@@ -118,18 +99,11 @@ native_release(struct proto *proto, struct socket *socket)
 	struct native *native = native_of(proto);
 	struct flow *flow;
 
-	take_postponed(native);
+	input_take_postponed(native);
 	TAILQ_FOREACH(flow, &native->active, active_link) {
 		if (flow->port == socket->port)
 			sender_release(native, flow, socket);
 	}
-}
-
-static inline struct flow *
-flow_of(struct native *native, struct pair *pair)
-{
-	pair->used_at = native->netif->now;
-	return likely(pair->flow != NULL) ? pair->flow : flow_activate(native, pair);
 }
 
 static bool
@@ -140,7 +114,7 @@ native_send(struct proto *proto, struct send *send)
 	struct pair *pair = pair_find(native, key);
 
 	if (unlikely(pair == NULL))
-		pair = pair_add(native, key);
+		pair = pair_add(native, key, send->to.port);
 
 	struct flow *flow = pair != NULL ? flow_of(native, pair) : NULL;
 
@@ -165,130 +139,10 @@ native_request(struct proto *proto, struct socket *socket, enum proto_request re
 	const struct pair *pair = pair_find(native, key_of(peer, socket->port));
 
 	if (request == REQUEST_RESET && pair != NULL && pair->flow != NULL) {
-		take_postponed(native);
+		input_take_postponed(native);
 		sender_release(native, pair->flow, socket);
 	}
 	return true;
-}
-
-static inline void
-take_data(struct native *native, struct pair *pair, uint64_t key, const struct wire_frame *frame,
-	  const struct ip_packet *packet, bool copied)
-{
-	const struct socket *socket = native->proto.ports[key_port(key)];
-
-	if (unlikely(pair == NULL || socket == NULL || pair->rx_stream != frame->data->stream ||
-		     pair->rx_generation != socket->generation))
-		pair = admit_stream(native, pair, key, frame);
-	if (unlikely(pair == NULL))
-		return;
-
-	struct flow *flow = flow_of(native, pair);
-
-	if (likely(flow != NULL))
-		receiver_take(native, flow, frame, packet->congested, copied);
-	else
-		native->count.drop_table_full++;
-}
-
-static void
-take_notice(struct native *native, struct pair *pair, const struct wire_notice *notice)
-{
-	if (pair == NULL || notice->stream == 0 ||
-	    notice->stream != (notice->reason == WIRE_ABORT ? pair->rx_stream : pair->tx_stream))
-		native->count.drop_stale++;
-	else if (notice->reason < WIRE_CHALLENGE || notice->reason > WIRE_ABORT)
-		native->count.drop_malformed++;
-	else if (notice->reason == WIRE_ABORT)
-		receiver_end(native, pair);
-	else if (pair->flow != NULL && notice->reason == WIRE_CHALLENGE)
-		restart_take_challenge(native, pair->flow, notice);
-	else if (pair->flow != NULL)
-		restart_take_ending(native, pair->flow, notice);
-}
-
-static bool
-copy_intact(const struct ip_packet *packet, const struct wire_frame *frame, uint8_t *target)
-{
-	if (packet->verified) {
-		memcpy(target, frame->bytes, frame->len);
-		return true;
-	}
-	return ip_sum_good(packet, checksum_add(packet->l4, frame->bytes - packet->l4) +
-					   checksum_copy(target, frame->bytes, frame->len));
-}
-
-static bool
-native_input(struct proto *proto, const struct ip_packet *packet)
-{
-	struct native *native = native_of(proto);
-	struct wire_frame frame;
-	bool whole = wire_parse(&frame, packet->l4, packet->l4_len);
-
-	native->count.frames_received++;
-	if (unlikely(native->postponed.flow != NULL))
-		take_postponed(native);
-	if (unlikely(!whole || frame.common->version != WIRE_VERSION ||
-		     frame.common->udp.src_port == 0 || frame.common->udp.dgram_cksum == 0)) {
-		if (!ip_intact(packet))
-			native->count.drop_checksum++;
-		else if (frame.common != NULL && frame.common->version != WIRE_VERSION)
-			native->count.drop_version++;
-		else
-			native->count.drop_malformed++;
-		return true;
-	}
-
-	struct peer from = {packet->host, rte_be_to_cpu_16(frame.common->udp.src_port)};
-	uint64_t key = key_of(from, rte_be_to_cpu_16(frame.common->port));
-	struct pair *pair = pair_find(native, key);
-	struct flow *flow = pair != NULL ? pair->flow : NULL;
-	uint8_t *target = flow != NULL && frame.data != NULL && flow->rx.socket != NULL
-				  ? receiver_target(flow, &frame)
-				  : NULL;
-
-	if (unlikely(target != NULL ? !copy_intact(packet, &frame, target) : !ip_intact(packet))) {
-		native->count.drop_checksum++;
-		return true;
-	}
-	/* Data first: the application is waiting for it, and not for the bookkeeping. */
-	if (frame.data != NULL)
-		take_data(native, pair, key, &frame, packet, target != NULL);
-	if (frame.ack != NULL && flow != NULL && frame.ack->stream == pair->tx_stream &&
-	    pair->tx_stream != 0)
-		take_ack(native, flow, &frame);
-	if (unlikely(frame.notice != NULL))
-		take_notice(native, pair, frame.notice);
-	return true;
-}
-
-/* Only a quote that shows the stream's id is believed. */
-static void
-native_icmp_error(struct proto *proto, const struct ip_packet *quoted)
-{
-	struct native *native = native_of(proto);
-	struct wire_frame frame;
-
-	if (!wire_parse(&frame, quoted->l4, quoted->l4_len) || frame.data == NULL ||
-	    frame.common->port == 0)
-		return;
-
-	struct peer peer = {quoted->host, rte_be_to_cpu_16(frame.common->port)};
-	struct pair *pair =
-		pair_find(native, key_of(peer, rte_be_to_cpu_16(frame.common->udp.src_port)));
-	struct flow *flow = pair != NULL ? pair->flow : NULL;
-
-	if (flow == NULL || flow->tx.head == NULL || frame.data->stream != pair->tx_stream)
-		return;
-	if (quoted->error != -EMSGSIZE) {
-		/* Once the peer has answered, a router's complaint may be a passing one. */
-		if (flow->tx.open || quoted->error == -ECONNREFUSED)
-			sender_fail(native, flow, quoted->error);
-	} else if (quoted->mtu < flow->route.mtu) {
-		netif_lower_mtu(native->netif, peer.host, quoted->mtu, PATH_MTU_KEPT);
-		native->count.mtu_lowered++;
-		sender_rewind(native, flow);
-	}
 }
 
 static void
@@ -300,7 +154,7 @@ native_output(struct proto *proto, bool idle)
 	if (native->postponed.flow != NULL &&
 	    (idle || now - native->postponed.arrived >= POSTPONE_MAX ||
 	     timers_next(&native->timers) <= now))
-		take_postponed(native);
+		input_take_postponed(native);
 	for (unsigned int i = 0; i < STEP_BURST && timers_next(&native->timers) <= now; i++) {
 		/* container_of() evaluates its argument twice. */
 		struct timer *timer = timers_expire(&native->timers, now);
@@ -393,8 +247,8 @@ const struct proto_ops native_ops = {
 	.extend = sender_extend,
 	.grown = native_grown,
 	.request = native_request,
-	.input = native_input,
-	.icmp_error = native_icmp_error,
+	.input = input_take,
+	.icmp_error = input_take_icmp_error,
 	.retry = receiver_retry,
 	.evict = receiver_evict,
 	.output = native_output,

@@ -5,14 +5,15 @@
 #include "native/builder.h"
 
 void
-notice_send(struct native *native, uint16_t port, struct peer to, const struct wire_notice *notice)
+notice_send(struct native *native, struct udp_path path, uint16_t port, struct peer to,
+	    const struct wire_notice *notice)
 {
 	struct builder frame;
 	struct route route;
 
 	/* A notice that cannot go now is not kept: the sender's next probe draws another. */
 	if (netif_route(native->netif, to.host, &route) < 0 ||
-	    !begin_frame(native, &frame, &route, port, to.port))
+	    !begin_frame(native, &frame, &route, path, port, to))
 		return;
 	*(struct wire_notice *)append(&frame, sizeof(*notice)) = *notice;
 	end_frame(native, &frame, &route, WIRE_F_NOTICE, 0);
@@ -30,9 +31,10 @@ notice_cookie(const struct native *native, const struct pair *pair, uint64_t key
 }
 
 void
-notice_answer(struct native *native, const struct pair *pair, uint64_t key,
+notice_answer(struct native *native, const struct pair *pair, struct source source,
 	      const struct wire_data *data, enum wire_reason reason)
 {
+	const uint64_t key = source.key;
 	const struct socket *socket = native->proto.ports[key_port(key)];
 	bool known = pair != NULL && pair->rx_stream == data->stream;
 	const struct wire_notice notice = {
@@ -49,5 +51,6 @@ notice_answer(struct native *native, const struct pair *pair, uint64_t key,
 	native->count.challenges += reason == WIRE_CHALLENGE;
 	native->count.resets += reason == WIRE_RESET;
 	native->count.refusals += reason == WIRE_REFUSED || reason == WIRE_TOO_LONG;
-	notice_send(native, key_port(key), key_peer(key), &notice);
+	notice_send(native, source.back, key_port(key),
+		    (struct peer){key_peer(key).host, source.port}, &notice);
 }

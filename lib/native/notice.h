@@ -3,13 +3,13 @@
 #ifndef UMSG_NATIVE_NOTICE_H
 #define UMSG_NATIVE_NOTICE_H
 
-#include "native/state.h"
+#include "native/source.h"
 
-void notice_send(struct native *native, uint16_t port, struct peer to,
+void notice_send(struct native *native, struct udp_path path, uint16_t port, struct peer to,
 		 const struct wire_notice *notice);
 
 /* Tells the sender of `data` the reason, and what this node knows. `pair` may be NULL. */
-void notice_answer(struct native *native, const struct pair *pair, uint64_t key,
+void notice_answer(struct native *native, const struct pair *pair, struct source source,
 		   const struct wire_data *data, enum wire_reason reason);
 
 /* A cookie names the stream that it may replace, so it works once. */

@@ -47,10 +47,13 @@ struct sender {
 	uint64_t repairs;
 	uint64_t counted_period; /* in native.bulk_senders */
 	uint64_t asked_again_at;
+	uint64_t steered_at; /* when the source port was changed to find the right engines */
 	rte_be64_t cookie;
 	uint8_t backoff;
 	uint8_t unanswered;   /* probes */
 	uint8_t first_losses; /* of the oldest segment */
+	uint8_t trials;       /* other paths for the next probe to take too */
+	bool searching;       /* some have been tried, and the next answer decides */
 	bool open;
 	bool has_echo;
 	bool probe;

@@ -13,6 +13,7 @@ forget(struct native *native, struct pair *pair)
 	if (pair->rx_stream != 0)
 		native->forgotten_until = RTE_MAX(native->forgotten_until, pair->used_at);
 	pair->in_use = false;
+	native->aliases -= pair->peer_port != key_peer(pair->entry.key).port;
 	native->recent_key = 0;
 	host_release(native->netif, key_peer(pair->entry.key).host);
 	table_remove(&native->pairs, pair);
@@ -59,7 +60,7 @@ pairs_sweep(struct native *native)
 }
 
 struct pair *
-pair_add(struct native *native, uint64_t key)
+pair_add(struct native *native, uint64_t key, uint16_t peer_port)
 {
 	if (slab_full(&native->pairs.records))
 		sweep(native);
@@ -71,6 +72,10 @@ pair_add(struct native *native, uint64_t key)
 	host_hold(native->netif, key_peer(key).host);
 	pair->used_at = native->netif->now;
 	pair->in_use = true;
+	pair->follows = true;
+	pair->peer_port = peer_port;
+	native->aliases += peer_port != key_peer(key).port;
+	native->count.aliases += peer_port != key_peer(key).port;
 	native->recent_key = 0;
 	native->proto.peers++;
 	if (native->sweep_due == NEVER)

@@ -6,7 +6,7 @@
 #include "native/state.h"
 
 /* Returns NULL while the table is full. */
-struct pair *pair_add(struct native *native, uint64_t key);
+struct pair *pair_add(struct native *native, uint64_t key, uint16_t peer_port);
 void pairs_sweep(struct native *native);
 
 static inline struct pair *

@@ -219,7 +219,7 @@ reject(struct native *native, struct flow *flow, enum wire_reason reason)
 				       .stamp = rte_cpu_to_be_32(flow->rx.echo)};
 
 	receiver_end(native, flow->pair);
-	notice_answer(native, flow->pair, flow->pair->entry.key, &last, reason);
+	notice_answer(native, flow->pair, source_of_pair(flow->pair), &last, reason);
 }
 
 static void
@@ -333,9 +333,8 @@ note_frame(struct native *native, struct flow *flow, const struct wire_frame *fr
 	uint32_t stamp = rte_be_to_cpu_32(frame->data->stamp);
 	uint64_t now = native->netif->now;
 
-	/* After a long gap the stamps may have wrapped. */
-	if (!rx->has_echo || wire_elapsed(rx->echo, stamp) >= 0 ||
-	    now - rx->echo_at > FRAME_LIFETIME) {
+	if (receiver_has_none_later(rx, stamp, now)) {
+		rx->astray = native->netif->astray && frame->extension != NULL ? WIRE_F_ASTRAY : 0;
 		rx->echo = stamp;
 		rx->echo_at = now;
 		rx->has_echo = true;

@@ -11,6 +11,14 @@
  */
 uint8_t *receiver_target(const struct flow *flow, const struct wire_frame *frame);
 
+/* After a long gap the stamps may have wrapped. */
+static inline bool
+receiver_has_none_later(const struct receiver *rx, uint32_t stamp, uint64_t now)
+{
+	return !rx->has_echo || wire_elapsed(rx->echo, stamp) >= 0 ||
+	       now - rx->echo_at > FRAME_LIFETIME;
+}
+
 /* `copied`: the bytes are already at receiver_target(). */
 void receiver_take(struct native *native, struct flow *flow, const struct wire_frame *frame,
 		   bool marked, bool copied);

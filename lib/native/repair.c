@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "native/repair.h"
 
+#include "native/builder.h"
 #include "native/haste.h"
 #include "native/sender.h"
 
@@ -16,7 +17,7 @@ static uint16_t
 smaller_mtu(const struct flow *flow, const struct segment *segment)
 {
 	static const uint16_t common[] = {RTE_ETHER_MTU, 1280, 576, NETIF_MTU_MIN};
-	const uint32_t headers = flow->route.ip_len + sizeof(struct wire_common) +
+	const uint32_t headers = flow->route.ip_len + frame_head_len(flow->pair->out.version) +
 				 sizeof(struct wire_data) + sizeof(struct wire_open);
 	const uint16_t least = route_is_ipv6(&flow->route) ? IPV6_MTU_MIN : NETIF_MTU_MIN;
 
@@ -42,6 +43,9 @@ declare_lost(struct native *native, struct flow *flow, struct segment *segment)
 		netif_lower_mtu(native->netif, flow->peer.host, smaller_mtu(flow, segment),
 				GUESSED_MTU_KEPT);
 		tx->first_losses = 0;
+		/* There are few steps, and each must have the time to show whether it helps. */
+		if (hurried)
+			tx->heard_at = native->netif->now - tx->head->socket->timeout / 2;
 		native->count.mtu_lowered++;
 	}
 }

@@ -2,6 +2,7 @@
 #include "native/sender.h"
 
 #include "native/notice.h"
+#include "native/path.h"
 
 /* A grant speaks of the receiver's load when it was given. */
 #define GRANT_KEPT MILLISECOND
@@ -34,6 +35,7 @@ begin_stream(struct native *native, struct flow *flow)
 	tx->limit = GRANT_INITIAL;
 	tx->open = true;
 	tx->resent = false;
+	path_choose(native, flow->pair);
 }
 
 static void
@@ -51,6 +53,7 @@ begin_waiting(struct native *native, struct flow *flow)
 	tx->heard_at = now;
 	tx->backoff = 0;
 	tx->unanswered = 0;
+	tx->trials = 0;
 	tx->probe_due = now + sender_probe_timeout(tx);
 	flow_wake_by(native, flow, tx->probe_due);
 }
@@ -244,6 +247,8 @@ sender_fail(struct native *native, struct flow *flow, int error)
 	while (flow->tx.head != NULL)
 		end_first(native, &flow->tx.head, error);
 	flow->pair->failure = -error;
+	/* A path that has shown nothing gives way to the one that the peer takes. */
+	flow->pair->follows |= flow->tx.open;
 	flow->tx.cookie = 0;
 	sender_restart(native, flow);
 }
@@ -254,7 +259,8 @@ tell_receiver(struct native *native, const struct flow *flow)
 {
 	const struct wire_notice notice = {.stream = flow->pair->tx_stream, .reason = WIRE_ABORT};
 
-	notice_send(native, flow->port, flow->peer, &notice);
+	notice_send(native, flow->pair->out, flow->port,
+		    (struct peer){flow->peer.host, flow->pair->peer_port}, &notice);
 }
 
 void

@@ -6,8 +6,9 @@
  *   send  -> sender.c -> emit.c, bulk.c -> frames     acknowledgement -> repair.c -> sender.c
  *   frame -> admission.c -> receiver.c -> socket      notice -> restart.c -> sender.c
  *
- * native.c takes the engine's calls, turns.c says which flow sends next, flow.c runs the timers,
- * and pairs.c keeps the records.
+ * native.c takes the engine's calls and input.c its frames, source.c says whose those are, turns.c
+ * which flow sends next and path.c by which ports, flow.c runs the timers, and pairs.c keeps the
+ * records.
  */
 #ifndef UMSG_NATIVE_STATE_H
 #define UMSG_NATIVE_STATE_H
@@ -27,6 +28,12 @@
 /* How long an acknowledgement may wait for a reply to ride on. */
 #define ACK_DELAY (15 * MICROSECOND)
 
+/* The UDP ports and the version that frames are sent with. Version 0 is no path. */
+struct udp_path {
+	rte_be16_t local, remote;
+	uint8_t version;
+} __rte_packed;
+
 /* All that is kept of an idle pair. Stream ids are random, never 0, and in wire order. */
 struct pair {
 	struct table_entry entry;
@@ -39,8 +46,16 @@ struct pair {
 	uint64_t used_at;
 	uint32_t tx_generation; /* of the socket whose stream it is */
 	uint32_t rtt;
-	uint8_t failure; /* the errno of its last messages, until the peer is heard again */
-	bool too_long;   /* why the incoming stream ended */
+	uint32_t origin;      /* the peer's, as last heard */
+	uint16_t peer_port;   /* the key has another if that is an alias */
+	struct udp_path out;  /* for this stream */
+	struct udp_path back; /* to where the other stream comes from */
+	bool follows;         /* `out` changes with `back` */
+	bool translated;      /* there is a NAT between the two */
+	uint8_t strays;       /* signs that `out` leads to a wrong engine */
+	uint8_t ports_tried;  /* for that reason */
+	uint8_t failure;      /* the errno of its last messages, until the peer is heard again */
+	bool too_long;        /* why the incoming stream ended */
 	bool in_use;
 };
 
@@ -71,6 +86,9 @@ struct native {
 	struct netif *netif;
 	uint64_t recent_key; /* the last one looked up; 0: none */
 	struct pair *recent;
+	uint16_t node;     /* for the origin */
+	bool takes_offers; /* as a node does that speaks only version 1 */
+	uint32_t aliases;  /* among the pairs */
 	/* An acknowledgement that rode on a message, put off until that has been answered. */
 	struct {
 		struct flow *flow;

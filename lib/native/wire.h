@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The native protocol's frames, as docs/protocol.md specifies them. After the UDP header come the
- * common part, then the parts that its flags name, in the order below, then stream bytes.
+ * common part, version 2's extension, the parts that the flags name, in the order below, and stream
+ * bytes.
  */
 #ifndef UMSG_NATIVE_WIRE_H
 #define UMSG_NATIVE_WIRE_H
@@ -10,7 +11,7 @@
 
 #include <rte_udp.h>
 
-#define WIRE_VERSION 1
+#define WIRE_VERSION 2
 
 #define WIRE_F_ACK 0x01
 #define WIRE_F_DATA 0x02
@@ -19,6 +20,8 @@
 #define WIRE_F_BOUNDARY 0x10 /* the bytes start with a record header */
 #define WIRE_F_MORE 0x20     /* the sender has more queued */
 #define WIRE_F_URGENT 0x40   /* acknowledge at once */
+#define WIRE_F_OFFER 0x80    /* version 1: the sender speaks version 2 too, and will try that */
+#define WIRE_F_ASTRAY 0x80   /* version 2: the frame that is echoed came to the wrong engine */
 
 #define WIRE_TICK_SHIFT 6   /* stamps count in 64 ns */
 #define WIRE_DELAY_SHIFT 4  /* and acknowledgement delays in 16 of those */
@@ -26,10 +29,25 @@
 #define WIRE_RANGES_MAX 48
 
 struct wire_common {
-	struct rte_udp_hdr udp; /* the source port is the sending endpoint's */
-	uint8_t version;
+	uint8_t version; /* the top four bits are for other kinds of frame, such as sealed ones */
 	uint8_t flags;
-	rte_be16_t port;
+	rte_be16_t port; /* of the receiving endpoint */
+} __rte_packed;
+
+/* Tells apart the nodes behind one translated address. Version 1 has none, which is 0. */
+union wire_origin {
+	uint32_t word;
+	struct {
+		uint16_t address_sum; /* Internet sum of the two addresses, as they were sent */
+		uint16_t node;
+	};
+} __rte_packed;
+
+struct wire_extension {
+	rte_be16_t source_port; /* which version 1 has in the UDP header */
+	rte_be16_t len;         /* from the common part on; another frame may follow */
+	union wire_origin origin;
+	rte_be32_t number; /* counts all of an engine's frames to one host */
 } __rte_packed;
 
 struct wire_ack {
@@ -86,6 +104,12 @@ struct wire_record {
 /* In a record's length: this longer header, and `placed` more bytes after the message. */
 #define WIRE_RECORD_TOKEN (1u << 31)
 
+/*
+ * Lengths from here up are no message's, and are kept for records with other headers, such as a
+ * call's. A node that knows none takes it for too long a message.
+ */
+#define WIRE_RECORD_KINDS 0x7fff0000u
+
 struct wire_token_record {
 	rte_be32_t len;
 	rte_be32_t placed;
@@ -94,13 +118,16 @@ struct wire_token_record {
 
 /* A received frame. Parts that it lacks are NULL. */
 struct wire_frame {
+	const struct rte_udp_hdr *udp;
 	const struct wire_common *common;
+	const struct wire_extension *extension;
 	const struct wire_ack *ack; /* its ranges follow it */
 	const struct wire_data *data;
 	const struct wire_open *open;
 	const struct wire_notice *notice;
 	const uint8_t *bytes;
 	uint32_t len;
+	int32_t rest; /* of the packet, after this frame; negative if the frame is cut short */
 };
 
 /* Takes the next `size` bytes, or makes frame->bytes NULL if there are fewer. */
@@ -118,14 +145,26 @@ wire_take(struct wire_frame *frame, uint32_t size)
 	return part;
 }
 
-/* Finds the parts of a UDP packet. Returns false if one is cut short. */
-static inline bool
-wire_parse(struct wire_frame *frame, const uint8_t *udp, uint32_t len)
+/* Finds the parts of the frame at `bytes`. Returns false if one is cut short. */
+static __rte_always_inline bool
+wire_parse_at(struct wire_frame *frame, const struct rte_udp_hdr *udp, const uint8_t *bytes,
+	      uint32_t len)
 {
-	*frame = (struct wire_frame){.bytes = udp, .len = len};
+	const uint32_t header_len = sizeof(*frame->common) + sizeof(*frame->extension);
+
+	*frame = (struct wire_frame){.udp = udp, .bytes = bytes, .len = len};
 	frame->common = wire_take(frame, sizeof(*frame->common));
 	if (frame->common == NULL)
 		return false;
+	if (frame->common->version == 2) {
+		frame->extension = wire_take(frame, sizeof(*frame->extension));
+		if (frame->extension == NULL ||
+		    rte_be_to_cpu_16(frame->extension->len) < header_len)
+			return false;
+		frame->rest = (int32_t)len - rte_be_to_cpu_16(frame->extension->len);
+		if (frame->rest > 0)
+			frame->len -= frame->rest;
+	}
 
 	uint8_t flags = frame->common->flags;
 
@@ -142,6 +181,31 @@ wire_parse(struct wire_frame *frame, const uint8_t *udp, uint32_t len)
 	if ((flags & WIRE_F_OPEN) != 0)
 		frame->open = wire_take(frame, sizeof(*frame->open));
 	return frame->bytes != NULL;
+}
+
+/* The same for the first frame of a UDP packet. */
+static __rte_always_inline bool
+wire_parse(struct wire_frame *frame, const uint8_t *udp, uint32_t len)
+{
+	const uint32_t skipped = RTE_MIN(len, (uint32_t)sizeof(*frame->udp));
+
+	return wire_parse_at(frame, (const struct rte_udp_hdr *)udp, udp + skipped, len - skipped);
+}
+
+/* Moves on from a frame with a `rest`. Returns false unless a whole one of version 2 follows. */
+static inline bool
+wire_parse_next(struct wire_frame *frame)
+{
+	return wire_parse_at(frame, frame->udp, frame->bytes + frame->len, frame->rest) &&
+	       frame->extension != NULL && frame->rest >= 0;
+}
+
+/* The sending endpoint's. */
+static inline uint16_t
+wire_source_port(const struct wire_frame *frame)
+{
+	return rte_be_to_cpu_16(frame->extension != NULL ? frame->extension->source_port
+							 : frame->udp->src_port);
 }
 
 static inline uint32_t

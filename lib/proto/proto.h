@@ -6,12 +6,8 @@
 #include "base/address.h"
 #include "base/counters.h"
 #include "base/worklist.h"
+#include "proto/native_ports.h"
 #include "proto/socket.h"
-
-/* The UDP port of the native protocol, whose own ports are inside its header. */
-#define NATIVE_UDP_PORT 21837
-/* Where that header's destination port stands, from the start of the UDP header. */
-#define NATIVE_DST_PORT_OFFSET 10
 
 /* From inet/netif.h. They only pass through here. */
 struct netif;

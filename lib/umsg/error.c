@@ -28,6 +28,8 @@ static const struct {
 	{ENODATA, "the host's name has no address of a kind that umsg can use"},
 	{ENOENT, "no such node; start umsgd, or check UMSG_NODE and UMSG_RUNTIME_DIR"},
 	{ENOKEY, "the payload token is stale, wrong or too small"},
+	{ENOPROTOOPT, "the peer's node is of release 0.1.0, which cannot talk to a node with "
+		      "--dev kernel; upgrade it"},
 	{ENXIO, "no host has that name; check its spelling, /etc/hosts and DNS"},
 	{EOPNOTSUPP, "the endpoint's transport cannot do that"},
 	{EPERM,

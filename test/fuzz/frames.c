@@ -199,14 +199,41 @@ inject_fragment(const struct frame *whole, uint32_t start, uint32_t len)
 	inject(frame);
 }
 
-/* Replays a frame as fragments, which may overlap or leave gaps. */
+/* Replays the payloads of two UDP packets as one. */
+static void
+coalesce(void)
+{
+	const uint32_t ip_start = RTE_ETHER_HDR_LEN,
+		       udp_start = ip_start + sizeof(struct rte_ipv4_hdr);
+	const uint32_t headers = udp_start + sizeof(struct rte_udp_hdr);
+	uint8_t choice = input_byte(&input);
+	const struct frame *first = remembered[choice % REMEMBERED];
+	const struct frame *second = remembered[choice / REMEMBERED % REMEMBERED];
+
+	if (first == NULL || second == NULL || frame_ports(first) == 0 || frame_ports(second) == 0)
+		return;
+
+	struct frame *frame = frame_create(first->from, NULL, first->len + second->len - headers);
+
+	memcpy(frame->data, first->data, first->len);
+	memcpy(frame->data + first->len, second->data + headers, second->len - headers);
+	frame_ipv4(frame)->total_length = rte_cpu_to_be_16(frame->len - ip_start);
+	((struct rte_udp_hdr *)(frame->data + udp_start))->dgram_len =
+		rte_cpu_to_be_16(frame->len - udp_start);
+	alter(frame);
+	inject(frame);
+}
+
+/* Replays a frame as fragments, which may overlap or leave gaps, or else two frames as one. */
 static void
 split(void)
 {
 	uint8_t choice = input_byte(&input);
 	const struct frame *old = remembered[choice % REMEMBERED];
 
-	if (old == NULL)
+	if (choice >= 0xc0)
+		coalesce();
+	if (old == NULL || choice >= 0xc0)
 		return;
 
 	struct frame *whole = copy_of(old);
@@ -284,6 +311,9 @@ restart(void)
 	outages_left--;
 	node_stop(node);
 	node->conf.engines = 1 + (choice >> 1) % 2;
+	node->conf.hashes_ports = (choice & 0x20) != 0;
+	node->conf.only_version_1 = choice >> 6 == 1;
+	node->conf.fixed_source_port = choice >> 6 == 2;
 	node_start(node);
 	open_apps(node, choice >> 2);
 }

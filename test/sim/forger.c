@@ -16,7 +16,7 @@
 struct sighting {
 	const struct node *receiver;
 	rte_be32_t sender;
-	rte_be16_t port, sender_port;
+	uint16_t port, sender_port;
 	uint64_t at;
 };
 
@@ -41,40 +41,69 @@ sighting_of(struct sighting key)
 }
 
 static void
-note_acknowledgement(const struct node *from, const struct rte_ipv4_hdr *ip)
+note_acknowledgement(const struct frame *real)
 {
-	const struct wire_common *common = (const void *)(ip + 1);
+	struct wire_frame frame;
 
-	if (ip->next_proto_id == IPPROTO_UDP && (common->flags & WIRE_F_ACK) != 0)
-		sighting_of((struct sighting){from, ip->dst_addr, common->udp.src_port,
-					      common->port, 0})
+	if (frame_native(real, &frame) && frame.ack != NULL)
+		sighting_of((struct sighting){real->from, frame_ipv4(real)->dst_addr,
+					      wire_source_port(&frame),
+					      rte_be_to_cpu_16(frame.common->port), 0})
 			->at = sim_now;
 }
 
 /* A first stream is open to anyone who can spoof an address. Only one that exists is protected. */
 static bool
-stream_exists(const struct node *to, rte_be32_t from, const struct wire_common *common)
+stream_exists(const struct node *to, rte_be32_t from, const struct wire_frame *frame)
 {
-	uint64_t at =
-		sighting_of((struct sighting){to, from, common->port, common->udp.src_port, 0})->at;
+	uint64_t at = sighting_of((struct sighting){to, from, rte_be_to_cpu_16(frame->common->port),
+						    wire_source_port(frame), 0})
+			      ->at;
 
 	/* A frame from before a restart may still be on the uplink after it. */
 	return at > to->started_at + MILLISECOND && sim_now - at < SIGHTING_KEPT;
 }
 
+/* Makes a frame of version 2 one from another UDP port, or one of version 1. */
 static void
-forge_native(struct rte_ipv4_hdr *ip, uint32_t l4_len, const struct node *to)
+divert(struct frame *forged)
 {
-	struct wire_common *common = (void *)(ip + 1);
+	struct rte_ipv4_hdr *ip = frame_ipv4(forged);
+	struct rte_udp_hdr *udp = (void *)(ip + 1);
+	struct wire_common *common = (void *)(udp + 1);
+	struct wire_extension *extension = (void *)(common + 1);
+
+	udp->dst_port = RTE_BE16(NATIVE_UDP_PORT);
+	if (random_chance(0.5)) {
+		udp->src_port = 1 + random_below(UINT16_MAX);
+		return;
+	}
+	udp->src_port = extension->source_port;
+	common->version = 1;
+	common->flags &= ~WIRE_F_OFFER;
+	forged->len -= sizeof(*extension);
+	memmove(extension, extension + 1, forged->data + forged->len - (uint8_t *)extension);
+	ip->total_length = rte_cpu_to_be_16(forged->len - RTE_ETHER_HDR_LEN);
+	udp->dgram_len = rte_cpu_to_be_16(forged->len - RTE_ETHER_HDR_LEN - sizeof(*ip));
+}
+
+static void
+forge_native(struct frame *forged, const struct node *to)
+{
+	struct rte_ipv4_hdr *ip = frame_ipv4(forged);
+	struct wire_common *common = RTE_PTR_ADD(ip + 1, sizeof(struct rte_udp_hdr));
 	struct wire_frame frame;
 
-	if (l4_len >= sizeof(*common) + sizeof(struct wire_notice) && random_chance(0.3))
+	if (common->version == 2 && random_chance(0.5))
+		divert(forged);
+	frame_native(forged, &frame);
+	if (random_chance(0.3))
 		common->flags = WIRE_F_NOTICE;
 	else if (random_chance(0.3))
 		common->flags |= WIRE_F_OPEN;
-	if (!stream_exists(to, ip->src_addr, common))
+	if (!stream_exists(to, ip->src_addr, &frame))
 		common->flags &= ~WIRE_F_OPEN;
-	wire_parse(&frame, (uint8_t *)common, l4_len);
+	frame_native(forged, &frame);
 	if (frame.ack != NULL)
 		((struct wire_ack *)frame.ack)->stream = random_word();
 	if (frame.data != NULL)
@@ -120,7 +149,7 @@ forge(const struct frame *real, struct fate *fate __rte_unused)
 	struct node *to = real_ip == NULL ? NULL : node_with_address(real_ip->dst_addr);
 
 	if (to != NULL)
-		note_acknowledgement(real->from, real_ip);
+		note_acknowledgement(real);
 	if (to == NULL || !to->running || real_ip->next_proto_id == IPPROTO_ICMP ||
 	    !random_chance(forgery_chance))
 		return;
@@ -133,7 +162,7 @@ forge(const struct frame *real, struct fate *fate __rte_unused)
 	if (ip->next_proto_id == IPPROTO_TCP)
 		forge_tcp((struct rte_tcp_hdr *)(ip + 1));
 	else
-		forge_native(ip, rte_be_to_cpu_16(ip->total_length) - sizeof(*ip), to);
+		forge_native(frame, to);
 	frame_seal(frame);
 	if (random_chance(0.2)) {
 		uint8_t code = icmp_codes[random_below(RTE_DIM(icmp_codes))];

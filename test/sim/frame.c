@@ -37,6 +37,33 @@ is_fragment(const struct rte_ipv4_hdr *ip)
 	return (ip->fragment_offset & ~RTE_BE16(RTE_IPV4_HDR_DF_FLAG)) != 0;
 }
 
+uint32_t
+frame_ports(const struct frame *frame)
+{
+	const struct rte_ipv4_hdr *ip = frame_ipv4(frame);
+	uint32_t ports = 0;
+
+	if (ip != NULL && !is_fragment(ip) &&
+	    (ip->next_proto_id == IPPROTO_UDP || ip->next_proto_id == IPPROTO_TCP))
+		memcpy(&ports, ip + 1, sizeof(ports));
+	return ports;
+}
+
+bool
+frame_native(const struct frame *frame, struct wire_frame *parts)
+{
+	const struct rte_ipv4_hdr *ip = frame_ipv4(frame);
+
+	if (ip == NULL || ip->next_proto_id != IPPROTO_UDP || is_fragment(ip))
+		return false;
+
+	const struct rte_udp_hdr *udp = (const struct rte_udp_hdr *)(ip + 1);
+
+	return (udp->src_port == RTE_BE16(NATIVE_UDP_PORT) ||
+		udp->dst_port == RTE_BE16(NATIVE_UDP_PORT)) &&
+	       wire_parse(parts, (const uint8_t *)udp, rte_be_to_cpu_16(udp->dgram_len));
+}
+
 void
 frame_seal(struct frame *frame)
 {
@@ -79,14 +106,13 @@ short_id(rte_be64_t stream)
 }
 
 static void
-describe_native(FILE *out, const uint8_t *udp, uint32_t len)
+describe_native(FILE *out, struct wire_frame frame)
 {
-	struct wire_frame frame;
-
-	if (!wire_parse(&frame, udp, len))
-		return;
-	fprintf(out, "%u>%u flags %02x", rte_be_to_cpu_16(frame.common->udp.src_port),
+	fprintf(out, "%u>%u flags %02x", wire_source_port(&frame),
 		rte_be_to_cpu_16(frame.common->port), frame.common->flags);
+	if (frame.extension != NULL)
+		fprintf(out, " by %u>%u", rte_be_to_cpu_16(frame.udp->src_port),
+			rte_be_to_cpu_16(frame.udp->dst_port));
 	if (frame.data != NULL)
 		fprintf(out, " data %04x at %" PRIu64 "+%u", short_id(frame.data->stream),
 			rte_be_to_cpu_64(frame.data->seq), frame.len);
@@ -113,6 +139,7 @@ frame_trace(const struct frame *frame, const struct fate *fate)
 {
 	const struct rte_ipv4_hdr *ip = frame_ipv4(frame);
 	uint32_t len = ip == NULL ? 0 : rte_be_to_cpu_16(ip->total_length) - sizeof(*ip);
+	struct wire_frame parts;
 	char text[256] = "";
 	FILE *out = fmemopen(text, sizeof(text), "w");
 
@@ -124,10 +151,10 @@ frame_trace(const struct frame *frame, const struct fate *fate)
 		fprintf(out, "fragment of %u at %u+%u", rte_be_to_cpu_16(ip->packet_id),
 			(rte_be_to_cpu_16(ip->fragment_offset) & RTE_IPV4_HDR_OFFSET_MASK) * 8,
 			len);
-	else if (((const struct rte_udp_hdr *)(ip + 1))->dst_port != RTE_BE16(NATIVE_UDP_PORT))
-		fprintf(out, "UDP, %u bytes", len);
+	else if (frame_native(frame, &parts))
+		describe_native(out, parts);
 	else
-		describe_native(out, (const uint8_t *)(ip + 1), len);
+		fprintf(out, "UDP, %u bytes", len);
 	if (fate->lost || fate->corrupted)
 		fputs(fate->lost ? ", lost" : ", corrupted", out);
 	if (fate->delay != 0)

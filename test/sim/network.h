@@ -20,6 +20,7 @@
 #define NETWORK_DELAY_MAX (1500 * MILLISECOND)
 
 struct node;
+struct wire_frame;
 
 /* One direction of a cable, with the queue in front of it. */
 struct link {
@@ -90,6 +91,12 @@ struct frame *frame_create(struct node *from, const void *data, uint32_t len);
 struct rte_ipv4_hdr *frame_ipv4(const struct frame *frame);
 
 bool is_fragment(const struct rte_ipv4_hdr *ip);
+
+/* Both ports of an unfragmented UDP or TCP packet as one word, as a hash takes them; else 0. */
+uint32_t frame_ports(const struct frame *frame);
+
+/* Finds the parts of an intact frame. Returns false unless it is of the native protocol. */
+bool frame_native(const struct frame *frame, struct wire_frame *parts);
 
 /* Sets the IPv4 checksum, and that of a UDP, TCP or ICMP payload. */
 void frame_seal(struct frame *frame);

@@ -212,6 +212,9 @@ node_start(struct node *node)
 			  .mtu = node->conf.mtu,
 			  .tcp_trains = node->conf.trains,
 			  .coalesces = node->conf.coalesces,
+			  .only_version_1 = node->conf.only_version_1,
+			  .fixed_source_port = node->conf.fixed_source_port,
+			  .spreads_by_port = node->conf.hashes_ports,
 			  .engines = node->conf.engines},
 		.limits = {node->conf.limits, node->conf.limits, node->conf.limits},
 		.hooks = app_hooks,
@@ -221,7 +224,8 @@ node_start(struct node *node)
 	conf.hooks.hand_over = hand_over;
 	if (node->conf.native_peers != 0)
 		conf.limits[ENGINE_NATIVE].peers = node->conf.native_peers;
-	sim_trace("node %u starts", node->index);
+	sim_trace("node %u starts%s", node->index,
+		  node->conf.only_version_1 ? ", with only version 1" : "");
 	for (unsigned int i = 0; i < node->outage_count; i++)
 		if (node->outages[i].until == NEVER)
 			node->outages[i].until = sim_now;
@@ -323,6 +327,10 @@ void
 node_receive(struct node *node, struct frame *frame)
 {
 	unsigned int queue = node->conf.scattered ? random_word() : frame->from->index;
+
+	if (node->conf.hashes_ports)
+		queue = random_mix(frame_ports(frame) + node->index);
+
 	struct core *core = &node->cores[queue % node->conf.engines];
 
 	if (!node->running || sim_now < node->cut_until || core->received_count == RECEIVE_RING ||

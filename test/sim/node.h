@@ -17,14 +17,17 @@ struct node_conf {
 	uint16_t mtu; /* 1500 */
 	uint8_t engines;
 	uint8_t rack;
-	uint64_t clock;             /* what the node's clock reads when the run begins */
-	uint64_t step_time;         /* between two steps of an engine: 200 ns */
-	double pause_chance;        /* that an engine loses its CPU after a step, */
-	uint64_t pause_max;         /* and for how long at most */
-	bool scattered;             /* each frame lands on any queue, rather than on its sender's */
-	bool coalesces;             /* the port joins TCP segments that wait together */
-	struct train_limits trains; /* that the port segments */
-	struct proto_limits limits; /* of every protocol */
+	uint64_t clock;      /* what the node's clock reads when the run begins */
+	uint64_t step_time;  /* between two steps of an engine: 200 ns */
+	double pause_chance; /* that an engine loses its CPU after a step, */
+	uint64_t pause_max;  /* and for how long at most */
+	bool scattered;      /* each frame lands on any queue, rather than on its sender's */
+	bool hashes_ports;   /* or on the one that its ports give */
+	bool only_version_1;
+	bool fixed_source_port;
+	bool coalesces;                   /* the port joins TCP segments that wait together */
+	struct train_limits trains;       /* that the port segments */
+	struct proto_limits limits;       /* of every protocol */
 	struct rte_mempool *receive_pool; /* the port's, if not the one that the engines use */
 	uint32_t native_peers;            /* in place of limits.peers */
 };

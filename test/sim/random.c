@@ -28,6 +28,8 @@ static struct {
 	uint64_t longest_gap; /* between two actions */
 	uint64_t longest_outage;
 	bool odd_apps, tokens, slow_writers;
+	/* The chance that a node starts as each kind. The two cannot talk, so a run has one. */
+	double only_version_1, fixed_source_port;
 } run;
 
 static double
@@ -63,6 +65,14 @@ shape_link(struct link *link)
 	link->delay = random_scale(100, 2 * MILLISECOND);
 	link->buffer = random_scale(20000, 1000000);
 	link->ecn_above = random_chance(0.5) ? link->buffer / 4 : 0;
+}
+
+/* At a restart this upgrades a node, rolls it back, or gives it another kind of port. */
+static void
+choose_versions(struct node_conf *conf)
+{
+	conf->only_version_1 = random_chance(run.only_version_1);
+	conf->fixed_source_port = random_chance(run.fixed_source_port);
 }
 
 static void
@@ -103,6 +113,8 @@ build_cluster(void)
 		conf.scattered = random_chance(0.5);
 		if (run.transport == RTE_UMSG_TCP || run.transport == RTE_UMSG_STREAM)
 			choose_offloads(&conf);
+		conf.hashes_ports = run.transport == RTE_UMSG_NATIVE && random_chance(0.5);
+		choose_versions(&conf);
 
 		struct node *node = node_add(&conf);
 
@@ -239,6 +251,7 @@ restart(struct node *node, unsigned int port __rte_unused)
 	}
 	if (random_chance(0.2))
 		node_change_mac(node);
+	choose_versions(&node->conf);
 	node_start(node);
 	open_ports(node);
 }
@@ -340,6 +353,10 @@ scenario_random(uint64_t seed, enum rte_umsg_transport transport)
 	run.odd_apps = random_chance(0.4);
 	run.tokens = random_chance(0.3) && transport == RTE_UMSG_NATIVE;
 	run.slow_writers = random_chance(0.3);
+	run.only_version_1 = transport == RTE_UMSG_NATIVE && random_chance(0.4) ? 0.5 : 0;
+	run.fixed_source_port =
+		transport == RTE_UMSG_NATIVE && run.only_version_1 == 0 && random_chance(0.3) ? 0.5
+											      : 0;
 	for (unsigned int i = 0; i < RTE_DIM(troubles); i++)
 		enabled[i] = random_chance(0.3);
 	build_cluster();

@@ -60,6 +60,12 @@ def native(src, dst, flags, body, version=1):
     return udp(src, f"{dst.split(':')[0]}:{NATIVE_PORT}", header + body)
 
 
+def frame_2(src_port, dst_port, flags, body, number=0):
+    """A frame of version 2, without its UDP header."""
+    return struct.pack("!BBHHHII", 2, flags, dst_port, src_port, 16 + len(body), 0x01020304,
+                       number) + body
+
+
 def native_data(src, dst, seq, data, boundary=True, stream=7):
     """Stream bytes. Those at offset 0 open the stream."""
     flags = 0x02 | (0x04 if seq == 0 else 0) | (0x10 if boundary else 0)

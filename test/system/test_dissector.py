@@ -7,8 +7,8 @@ import struct
 import pytest
 
 from harness.build import program
-from packets import (NATIVE_PORT, ethernet, ipv4, native, native_data, record, tshark, udp,
-                     write_pcap)
+from packets import (NATIVE_PORT, ethernet, frame_2, ipv4, native, native_data, record, tshark,
+                     udp, write_pcap)
 
 # Wireshark knows UDP port 4000 as another protocol's.
 HERE, THERE = "10.0.0.2:7000", "10.0.0.1:4000"
@@ -41,6 +41,22 @@ def test_every_field_is_decoded(lab):
     assert second[-1] == "4000 > 7000 [NOTICE] REFUSED"
 
 
+def test_version_2_is_decoded_both_ways_and_coalesced(lab):
+    frames = [frame_2(4000, 7000, 0x12, struct.pack("!QQI", 7, seq, 0) + record(b"hello"), number)
+              for number, seq in ((8, 0), (9, 9))]
+    ack = frame_2(7000, 4000, 0x81, struct.pack("!QQIHHBB", 7, 18, 0, 0, 1, 0, 0), 1)
+    client, server = "10.0.0.1:4000", f"10.0.0.2:{NATIVE_PORT}"
+    packets = [udp(client, server, b"".join(frames)), udp(server, client, ack),
+               udp(client, server, frames[0][:-1])]
+    rows = dissect(lab, packets, "umsg.number", "umsg.length", "umsg.origin", "umsg.short",
+                   "_ws.col.Info")
+    assert rows[:2] == [
+        ["8,9", "45,45", "0x01020304,0x01020304", "", "4000 > 7000 [DATA, BOUNDARY] Seq=0 Len=9 | "
+                                                      "4000 > 7000 [DATA, BOUNDARY] Seq=9 Len=9"],
+        ["1", "42", "0x01020304", "", "7000 > 4000 [ACK, ASTRAY] Delivered=18 Grant=256"]]
+    assert rows[2][3] == "1"
+
+
 @pytest.mark.parametrize("options", [(), ("-2",)], ids=["one pass", "two passes"])
 def test_records_are_followed_across_frames(lab, options):
     stream = record(bytes(150)) + record(b"next")
@@ -55,15 +71,16 @@ def test_records_are_followed_across_frames(lab, options):
 def test_bad_frames_are_marked_and_raise_no_error(lab, seed):
     chance = random.Random(seed)
     good = native_data(THERE, HERE, 0, record(b"hello"))
-    packets = [native(THERE, HERE, 0x02, bytes(19)), native(THERE, HERE, 0, b"", version=2),
+    packets = [native(THERE, HERE, 0x02, bytes(19)), native(THERE, HERE, 0, b"", version=3),
                ipv4(HERE, THERE, 1, b"\3\3" + bytes(6) + good[:40]), good,
                udp(f"10.0.0.1:{NATIVE_PORT}", "10.0.0.2:50000", b"\1\0\0\0")]
     packets += [native(THERE, HERE, chance.randrange(256),
-                       bytes(chance.choice((0, 0, 1, 255)) for _ in range(chance.randrange(120))))
+                       bytes(chance.choice((0, 0, 1, 255)) for _ in range(chance.randrange(120))),
+                       version=chance.choice((1, 2)))
                 for _ in range(2000)]
     rows = dissect(lab, packets, "umsg.version", "umsg.short", "umsg.unknown_version",
                    "_ws.lua.error")
-    assert [row[:3] for row in rows[:5]] == [["1", "1", ""], ["2", "", "1"], ["1", "", ""],
+    assert [row[:3] for row in rows[:5]] == [["1", "1", ""], ["3", "", "1"], ["1", "", ""],
                                              ["1", "", ""], ["", "", ""]]
     assert len(rows) == len(packets) and not any(row[3] for row in rows)
 
@@ -77,7 +94,7 @@ def test_live_traffic_is_decoded(lab):
         sender.send(receiver.address, bytes(size))
     assert sender.flush() is None
     link.end_capture()
-    rows = tshark(lab, path, f"udp.dstport == {NATIVE_PORT}", "umsg.dstport", "umsg.record.len",
+    rows = tshark(lab, path, f"udp.port == {NATIVE_PORT}", "umsg.dstport", "umsg.record.len",
                   "umsg.ack.delivered", "umsg.short", "_ws.lua.error")
     assert {row[0] for row in rows} == {"7000", "7001"}
     assert {int(size) for row in rows if row[1] for size in row[1].split(",")} == set(sizes)

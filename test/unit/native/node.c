@@ -112,6 +112,8 @@ node_start(const struct node_conf *conf, const struct engine_hooks *hooks)
 			  .ip = SELF_IP,
 			  .prefix_len = 24,
 			  .short_dscp = conf->dscp,
+			  .only_version_1 = !conf->version_2,
+			  .fixed_source_port = conf->fixed_source_port,
 			  .back_to_back = conf->back_to_back,
 			  .mtu = conf->mtu ?: RTE_ETHER_MTU},
 		.limits = {conf->limits.peers != 0 ? conf->limits : few, few, few},

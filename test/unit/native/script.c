@@ -3,16 +3,17 @@
 
 #include <stdio.h>
 
+#include "inet/ip.h"
 #include "support/seal.h"
 
 #define STREAM_MAX (2 * MESSAGE_MAX)
 #define ECN_CAPABLE 0x02
 #define ECN_CONGESTED 0x03
 #define ICMP_UNREACHABLE 3
-#define ICMP_QUOTE 64
+#define ICMP_QUOTE 84
 
 /* In the order of the flags' bits. */
-static const char flag_letters[] = "ADONBMU";
+static const char flag_letters[] = "ADONBMUX";
 static uint8_t spoken[STREAM_MAX];
 
 struct player peer;
@@ -154,11 +155,14 @@ build(const struct packet *packet)
 	begin_packet(&built, IPPROTO_UDP);
 	built.ip.type_of_service = packet->congested ? ECN_CONGESTED : 0;
 
+	struct rte_udp_hdr *udp = append(&built, sizeof(*udp));
 	struct wire_common *common = append(&built, sizeof(*common));
+	struct wire_extension *extension =
+		packet->from != 0 ? append(&built, sizeof(*extension)) : NULL;
 
-	common->udp.src_port = rte_cpu_to_be_16(peer.port);
-	common->udp.dst_port = RTE_BE16(NATIVE_UDP_PORT);
-	common->version = WIRE_VERSION;
+	udp->src_port = rte_cpu_to_be_16(packet->from ?: peer.port);
+	udp->dst_port = rte_cpu_to_be_16(packet->to ?: NATIVE_UDP_PORT);
+	common->version = extension != NULL ? 2 : 1;
 	common->port = RTE_BE16(PORT);
 	for (const char *letter = packet->flags; *letter != '\0'; letter++)
 		common->flags |= 1 << (strchr(flag_letters, *letter) - flag_letters);
@@ -174,6 +178,13 @@ build(const struct packet *packet)
 		*(struct wire_open *)append(&built, sizeof(struct wire_open)) = (struct wire_open){
 			rte_cpu_to_be_64(packet->cookie), wire_microseconds(packet->age)};
 	memcpy(append(&built, packet->len), spoken + packet->seq % MESSAGE_MAX, packet->len);
+	if (extension != NULL)
+		*extension = (struct wire_extension){
+			.source_port = rte_cpu_to_be_16(peer.port),
+			.len = rte_cpu_to_be_16(built.bytes + built.len - (uint8_t *)common),
+			.origin.address_sum =
+				checksum_fold(ipv4_address_sum(SELF_IP, PEER_IP)) + packet->client,
+		};
 	seal(&built);
 	return built;
 }
@@ -283,12 +294,34 @@ parse(const struct datagram *packet)
 	ck_assert(packet->ip.src_addr == SELF_IP && packet->ip.dst_addr == PEER_IP);
 	ck_assert(packet->ip.fragment_offset == RTE_BE16(RTE_IPV4_HDR_DF_FLAG) ||
 		  (packet->ip.fragment_offset == 0 && packet->len <= NETIF_MTU_MIN));
-	ck_assert(frame.common->udp.dgram_cksum != 0);
+	ck_assert(frame.udp->dgram_cksum != 0);
 	ck_assert_int_eq(rte_ipv4_udptcp_cksum_verify(&packet->ip, udp), 0);
-	ck_assert_uint_eq(rte_be_to_cpu_16(frame.common->udp.src_port), PORT);
-	ck_assert_uint_eq(rte_be_to_cpu_16(frame.common->udp.dst_port), NATIVE_UDP_PORT);
-	ck_assert_uint_eq(frame.common->version, WIRE_VERSION);
+	ck_assert_int_eq(frame.rest, 0);
+	if (engine_netif(engine)->conf.only_version_1)
+		ck_assert_uint_eq(frame.common->version, 1);
+	if (frame.extension == NULL)
+		ck_assert_uint_eq(rte_be_to_cpu_16(frame.udp->dst_port), NATIVE_UDP_PORT);
+	if (frame.extension == NULL && engine_netif(engine)->conf.fixed_source_port)
+		ck_assert_uint_eq(wire_source_port(&frame), NATIVE_UDP_PORT);
+	else
+		ck_assert_uint_eq(wire_source_port(&frame), PORT);
 	return frame;
+}
+
+static void
+read_path(FILE *out, const struct wire_frame *frame)
+{
+	uint16_t from = rte_be_to_cpu_16(frame->udp->src_port);
+	uint16_t to = rte_be_to_cpu_16(frame->udp->dst_port);
+
+	if (from == NATIVE_UDP_PORT) {
+		fprintf(out, "[%u] ", to);
+		return;
+	}
+	ck_assert(from >= NATIVE_PATH_PORTS && to == NATIVE_UDP_PORT);
+	fputs(from == seen.own_port ? "[own] " : "[new] ", out);
+	seen.own_port = seen.own_port ?: from;
+	seen.latest_port = from;
 }
 
 const char *
@@ -309,6 +342,8 @@ sent(void)
 		seen.classes |= UINT64_C(1) << (packet.ip.type_of_service >> 2);
 		seen.longest = RTE_MAX(seen.longest, packet.len);
 		fputs(seen.frames > 0 ? ", " : "", out);
+		if (frame.extension != NULL)
+			read_path(out, &frame);
 		if (port != peer.port)
 			fprintf(out, "to %u: ", port);
 		if (frame.ack != NULL)

@@ -15,10 +15,11 @@
 #define FULL 1448
 #define FULL_OPENING 1436
 #define SHUT (-1)
+#define HEADERS (sizeof(struct rte_ipv4_hdr) + sizeof(struct rte_udp_hdr))
 
 /* A frame from the peer. 0 is each field's default. */
 struct packet {
-	const char *flags; /* letters from "ADONBMU", for ACK, DATA, OPEN and so on */
+	const char *flags; /* letters from "ADONBMUX", for ACK, DATA, OPEN and so on up to 0x80 */
 	/* DATA: bytes of the stream that put() has built. */
 	uint64_t seq;
 	uint32_t len;
@@ -37,6 +38,9 @@ struct packet {
 	enum wire_reason reason;
 	uint64_t memory, holder_age; /* long ago */
 	bool congested;
+	/* With `from`, it is of version 2. */
+	uint16_t from, to; /* UDP ports; the native one */
+	uint16_t client;   /* of a NAT, from 1 */
 };
 
 /* Whom the script plays. */
@@ -56,12 +60,17 @@ extern struct seen {
 	uint32_t stamp;
 	uint32_t echo, delay, grant, marks, ranges;
 	uint64_t notice_cookie, memory, holder_age;
+	uint16_t own_port,
+		latest_port;  /* the first and the last source port that the node picked */
 	struct datagram data; /* the last packet with stream bytes */
 } seen;
 /* The node's stream, as far as it has been sent. */
 extern uint8_t heard[];
 
-/* Gives each test a node that has run for 3 s, with `app` on PORT, and fails one that leaks. */
+/*
+ * Gives each test a node that speaks only version 1 and has run for 3 s, with `app` on PORT, and
+ * fails one that leaks.
+ */
 void use_script(TCase *tcase);
 /* Replaces it with one that has only just started. */
 void restart(struct node_conf conf);
@@ -85,7 +94,8 @@ void icmp_in(const struct datagram *about, uint8_t code, uint16_t mtu);
 /*
  * The frames sent since the last call, with ", " between them. Their parts read
  * "ack DELIVERED [START-END...] [shut]", "SEQ+LEN [FLAGS]" and "REASON DELIVERED". One for another
- * port than the script's starts with "to PORT: ".
+ * port than the script's starts with "to PORT: ". One of version 2 starts with the UDP port that
+ * it answers, as "[50000] ", or else with "[own] " if it is from seen.own_port and "[new] " if not.
  */
 const char *sent(void);
 #define SENT(expected) ck_assert_str_eq(sent(), expected)

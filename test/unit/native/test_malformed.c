@@ -2,12 +2,16 @@
 /* Frames that are damaged or make no sense. */
 #include "script.h"
 
-#define HEADERS (sizeof(struct rte_ipv4_hdr) + sizeof(struct rte_udp_hdr))
-
 static struct wire_common *
 common_of(struct datagram *packet)
 {
-	return (struct wire_common *)(packet->bytes + sizeof(packet->ip));
+	return (struct wire_common *)(packet->bytes + HEADERS);
+}
+
+static struct rte_udp_hdr *
+udp_of(struct datagram *packet)
+{
+	return (struct rte_udp_hdr *)(packet->bytes + sizeof(packet->ip));
 }
 
 static void
@@ -49,10 +53,10 @@ START_TEST(another_version_no_checksum_and_no_port_are_dropped)
 	seal(&packet);
 	expect_drop(&packet, "drop_version");
 	packet = good;
-	common_of(&packet)->udp.dgram_cksum = 0;
+	udp_of(&packet)->dgram_cksum = 0;
 	expect_drop(&packet, "drop_checksum");
 	packet = good;
-	common_of(&packet)->udp.src_port = 0;
+	udp_of(&packet)->src_port = 0;
 	seal(&packet);
 	expect_drop(&packet, "drop_malformed");
 	node_input(&good);

@@ -28,7 +28,7 @@ START_TEST(an_icmp_error_must_quote_the_stream_and_lower_the_mtu)
 {
 	send_jumbo();
 	icmp_in(&seen.data, FRAGMENTATION_NEEDED, MTU_MAX);
-	seen.data.bytes[sizeof(struct rte_ipv4_hdr) + sizeof(struct wire_common)] ^= 1;
+	seen.data.bytes[HEADERS + sizeof(struct wire_common)] ^= 1;
 	icmp_in(&seen.data, FRAGMENTATION_NEEDED, 4000);
 	SENT("");
 	COUNTED("mtu_lowered", 0);

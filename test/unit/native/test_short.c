@@ -26,7 +26,7 @@ order(void)
 	size_t count = 0;
 
 	while (count < sizeof(letters) - 1 && node_output(&packet)) {
-		const struct wire_common *common = (const void *)(packet.bytes + sizeof(packet.ip));
+		const struct wire_common *common = (const void *)(packet.bytes + HEADERS);
 
 		letters[count++] = (char)('a' - 1 + rte_be_to_cpu_16(common->port));
 	}

@@ -472,6 +472,7 @@ engine_conf(struct worker *worker)
 		.netif.attach_min = settings->pinned_memory != 0 ? port->attach_min : 0,
 		.netif.tcp_trains = port->tcp_trains,
 		.netif.coalesces = port->coalesces,
+		.netif.spreads_by_port = port->hashes_ports && worker->index < port->queues,
 		.netif.back_to_back = port->back_to_back,
 		.netif.guest = settings->share, /* until the kernel has been asked */
 		.netif.probe = !port->back_to_back,

@@ -58,6 +58,9 @@ static const struct {
 	 "native peers were turned away by a full table: raise --peers or --active-peers"},
 	{"native.drop_version",
 	 "a peer speaks a version of the protocol that this node does not: upgrade the older"},
+	{"native.drop_version_1",
+	 "a peer speaks only version 1 of the protocol, which this node's port cannot carry: "
+	 "upgrade that peer from release 0.1.0, or give this node another kind of port"},
 	{"tcp.refused", "TCP connections were refused by a full table: raise --tcp-connections"},
 	{"tcp.drop_checksum_unfinished", UNFINISHED_CHECKSUMS},
 	{"udp.drop_checksum_unfinished", UNFINISHED_CHECKSUMS},

@@ -87,6 +87,7 @@ struct port {
 	struct train_limits tcp_trains; /* as mbufs with RTE_MBUF_F_TX_TCP_SEG */
 	bool coalesces;                 /* it may join received TCP segments */
 	bool tx_checksum;
+	bool hashes_ports; /* a UDP packet's ports decide its queue */
 	bool back_to_back; /* the wire has one other end, and no switch */
 	bool interrupts;   /* each queue has a descriptor to sleep on */
 	struct rte_ether_addr mac;

@@ -11,7 +11,9 @@
 #include <rte_ip.h>
 #include <rte_udp.h>
 
-#define CODE_MAX 64
+#include "proto/native_ports.h"
+
+#define CODE_MAX 80
 
 struct code {
 	struct bpf_insn insns[CODE_MAX];
@@ -86,6 +88,19 @@ require_ipv4(struct code *code, int16_t ip)
 	emit(code, BPF_ALU64 | BPF_ADD | BPF_X, AT, A, 0, 0);
 }
 
+/* Has the port in A count as the native protocol's own if the packet is one of its answers. */
+static void
+recognise_answer(struct code *code)
+{
+	emit(code, BPF_JMP | BPF_JNE, B, 0, 6, IPPROTO_UDP);
+	load(code, BPF_H, B, AT, offsetof(struct rte_udp_hdr, src_port));
+	emit(code, BPF_JMP | BPF_JNE, B, 0, 4, RTE_BE16(NATIVE_UDP_PORT));
+	emit(code, BPF_ALU64 | BPF_MOV | BPF_X, B, A, 0, 0);
+	emit(code, BPF_ALU64 | BPF_AND, B, 0, 0, RTE_BE16(NATIVE_PATH_PORTS));
+	emit(code, BPF_JMP | BPF_JNE, B, 0, 1, RTE_BE16(NATIVE_PATH_PORTS));
+	emit(code, BPF_ALU64 | BPF_MOV, A, 0, 0, RTE_BE16(NATIVE_UDP_PORT));
+}
+
 /* TCP and UDP have the destination's port in the same place. */
 static void
 require_claimed_port(struct code *code)
@@ -96,6 +111,7 @@ require_claimed_port(struct code *code)
 	emit(code, BPF_ALU64 | BPF_MOV, BIT, 0, 0, 1 << CLAIM_UDP);
 	require_bytes(code, sizeof(struct rte_udp_hdr));
 	load(code, BPF_H, A, AT, offsetof(struct rte_udp_hdr, dst_port));
+	recognise_answer(code);
 	emit(code, BPF_ALU64 | BPF_ADD | BPF_X, CLAIMS, A, 0, 0);
 	load(code, BPF_B, A, CLAIMS, offsetof(struct claims, ports));
 	emit(code, BPF_ALU64 | BPF_AND | BPF_X, A, BIT, 0, 0);

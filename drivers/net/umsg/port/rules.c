@@ -22,8 +22,11 @@ struct native_headers {
 
 #define SAMPLE_MAX (RTE_ETHER_HDR_LEN + RTE_VLAN_HLEN + sizeof(struct native_headers))
 
-static const struct native_headers native_mask = {
-	.ip.dst_addr = UINT32_MAX, .udp.dst_port = UINT16_MAX, .port = UINT16_MAX};
+/*
+ * Requests and answers have no UDP port in common, and these NICs take one mask for all their
+ * rules. Another datagram that happens to match is handed to its engine, as after RSS.
+ */
+static const struct native_headers native_mask = {.ip.dst_addr = UINT32_MAX, .port = UINT16_MAX};
 
 static struct rte_flow *
 create(const struct rules *rules, const struct rte_flow_item *pattern,
@@ -125,8 +128,7 @@ steer_by_offset(const struct rules *rules, const struct native_headers *headers,
 	bool relative = rules->style == RAW_RELATIVE;
 	const struct rte_flow_item_ipv4 ip = {.hdr.dst_addr = headers->ip.dst_addr};
 	const struct rte_flow_item_ipv4 ip_mask = {.hdr = native_mask.ip};
-	const struct rte_flow_item_udp udp = {.hdr.dst_port = headers->udp.dst_port};
-	const struct rte_flow_item_udp udp_mask = {.hdr = native_mask.udp};
+	const struct rte_flow_item_udp any_udp = {0};
 	const struct rte_flow_item_raw raw = {
 		.relative = relative,
 		.offset = relative ? sizeof(headers->before_port)
@@ -138,7 +140,7 @@ steer_by_offset(const struct rules *rules, const struct native_headers *headers,
 	const struct rte_flow_item pattern[] = {
 		ITEM(ETH),
 		ITEM(IPV4, .spec = &ip, .mask = &ip_mask),
-		ITEM(UDP, .spec = &udp, .mask = &udp_mask),
+		ITEM(UDP, .spec = &any_udp, .mask = &any_udp),
 		ITEM(RAW, .spec = &raw, .mask = &raw_mask),
 		ITEM(END),
 	};
@@ -181,9 +183,14 @@ claim_port(const struct rules *rules, const struct rule *rule, struct rte_flow_e
 	const struct rte_flow_item_tcp tcp_mask = {.hdr.dst_port = UINT16_MAX};
 	const struct rte_flow_item_udp udp = {.hdr.dst_port = number};
 	const struct rte_flow_item_udp udp_mask = {.hdr.dst_port = UINT16_MAX};
+	const struct rte_flow_item_udp answers = {
+		.hdr = {.src_port = number, .dst_port = RTE_BE16(NATIVE_PATH_PORTS)}};
+	const struct rte_flow_item_udp answers_mask = {
+		.hdr = {.src_port = UINT16_MAX, .dst_port = RTE_BE16(NATIVE_PATH_PORTS)}};
 	const struct rte_flow_item items[] = {
 		[RULE_TCP] = ITEM(TCP, .spec = &tcp, .mask = &tcp_mask),
 		[RULE_UDP] = ITEM(UDP, .spec = &udp, .mask = &udp_mask),
+		[RULE_ANSWERS] = ITEM(UDP, .spec = &answers, .mask = &answers_mask),
 	};
 
 	return claim(rules, items[rule->kind], rule->queue, error);
@@ -292,9 +299,11 @@ rules_claim(struct rules *rules, enum claim_protocol protocol, uint16_t number)
 	bool for_all = protocol == CLAIM_UDP && number == NATIVE_UDP_PORT;
 	uint16_t queue = for_all || engine >= rules->port->queues ? ANY_QUEUE : engine;
 
-	if (add(rules, (struct rule){.number = number, .kind = protocol, .queue = queue}))
+	if (add(rules, (struct rule){.number = number, .kind = protocol, .queue = queue}) &&
+	    (!for_all ||
+	     add(rules, (struct rule){.number = number, .kind = RULE_ANSWERS, .queue = queue})))
 		return 0;
-	drop(rules, protocol, number);
+	rules_unclaim(rules, protocol, number);
 	return -EMFILE;
 }
 
@@ -302,6 +311,8 @@ void
 rules_unclaim(struct rules *rules, enum claim_protocol protocol, uint16_t number)
 {
 	drop(rules, protocol, number);
+	if (protocol == CLAIM_UDP)
+		drop(rules, RULE_ANSWERS, number);
 }
 
 void

@@ -12,6 +12,7 @@
 enum rule_kind {
 	RULE_TCP = CLAIM_TCP,
 	RULE_UDP = CLAIM_UDP,
+	RULE_ANSWERS, /* the native protocol's, which come from its port */
 	RULE_NATIVE,
 };
 

@@ -1,0 +1,227 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "native/input.h"
+
+#include <assert.h>
+
+#include "native/admission.h"
+#include "native/builder.h"
+#include "native/flow.h"
+#include "native/path.h"
+#include "native/receiver.h"
+#include "native/restart.h"
+#include "native/sender.h"
+
+static_assert(offsetof(struct frame_head, common.version) == NATIVE_VERSION_OFFSET &&
+		      offsetof(struct frame_head, common.port) == NATIVE_DST_PORT_OFFSET &&
+		      offsetof(struct frame_head, extension.source_port) == NATIVE_SRC_PORT_OFFSET,
+	      "steering reads them");
+
+/* With a message to answer and nothing waiting for the window, the bookkeeping can come later. */
+static inline void
+take_ack(struct native *native, struct flow *flow, const struct wire_frame *frame)
+{
+	uint64_t now = native->netif->now;
+
+	flow->pair->used_at = now;
+	if (frame->len == 0 || frame->ack->ranges > 0 || flow->tx.cursor != NULL || flow->rx.bulk) {
+		repair_take_ack(native, flow, frame->ack, now);
+		return;
+	}
+	native->postponed.flow = flow;
+	native->postponed.arrived = now;
+	native->postponed.ack = *frame->ack;
+	native->proto.due = RTE_MIN(native->proto.due, now + 1);
+}
+
+static inline void
+take_data(struct native *native, struct pair *pair, const struct source *source,
+	  const struct wire_frame *frame, bool marked, bool copied)
+{
+	const struct socket *socket = native->proto.ports[rte_be_to_cpu_16(frame->common->port)];
+
+	if (unlikely(pair == NULL || socket == NULL || pair->rx_stream != frame->data->stream ||
+		     pair->rx_generation != socket->generation))
+		pair = admit_stream(native, pair, source, frame);
+	if (unlikely(pair == NULL))
+		return;
+
+	struct flow *flow = flow_of(native, pair);
+
+	if (unlikely(flow == NULL)) {
+		native->count.drop_table_full++;
+		return;
+	}
+	if (unlikely(!path_equal(source->back, pair->back)) &&
+	    receiver_has_none_later(&flow->rx, rte_be_to_cpu_32(frame->data->stamp),
+				    native->netif->now))
+		path_turn_back(pair, source->back);
+	receiver_take(native, flow, frame, marked, copied);
+}
+
+static void
+take_notice(struct native *native, struct pair *pair, const struct wire_notice *notice)
+{
+	if (pair == NULL || notice->stream == 0 ||
+	    notice->stream != (notice->reason == WIRE_ABORT ? pair->rx_stream : pair->tx_stream))
+		native->count.drop_stale++;
+	else if (notice->reason < WIRE_CHALLENGE || notice->reason > WIRE_ABORT)
+		native->count.drop_malformed++;
+	else if (notice->reason == WIRE_ABORT)
+		receiver_end(native, pair);
+	else if (pair->flow != NULL && notice->reason == WIRE_CHALLENGE)
+		restart_take_challenge(native, pair->flow, notice);
+	else if (pair->flow != NULL)
+		restart_take_ending(native, pair->flow, notice);
+}
+
+static bool
+copy_intact(const struct ip_packet *packet, const struct wire_frame *frame, uint8_t *target)
+{
+	if (packet->verified) {
+		memcpy(target, frame->bytes, frame->len);
+		return true;
+	}
+	return ip_sum_good(packet, checksum_add(packet->l4, frame->bytes - packet->l4) +
+					   checksum_copy(target, frame->bytes, frame->len));
+}
+
+static inline void
+take_frame(struct native *native, const struct ip_packet *packet, const struct wire_frame *frame)
+{
+	struct source source = source_of_frame(packet, frame);
+	struct pair *pair = source_find(native, &source, frame);
+	struct flow *flow = pair != NULL ? pair->flow : NULL;
+	uint8_t *target = flow != NULL && frame->data != NULL && flow->rx.socket != NULL
+				  ? receiver_target(flow, frame)
+				  : NULL;
+
+	if (unlikely(target != NULL ? !copy_intact(packet, frame, target) : !ip_intact(packet))) {
+		native->count.drop_checksum++;
+		return;
+	}
+	/* Data first: the application is waiting for it, and not for the bookkeeping. */
+	if (frame->data != NULL)
+		take_data(native, pair, &source, frame, packet->congested, target != NULL);
+	if (flow != NULL && path_is_answered_by(pair, frame)) {
+		path_take_answer(native, flow, &source, frame);
+		if (likely(frame->ack != NULL))
+			take_ack(native, flow, frame);
+	}
+	if (unlikely(frame->notice != NULL))
+		take_notice(native, pair, frame->notice);
+}
+
+/* Whoever offers version 2 tries it too, so two nodes that have it never fall back. */
+static inline bool
+takes_version(const struct native *native, const struct wire_common *common)
+{
+	const struct netif_conf *conf = &native->netif->conf;
+
+	if (likely(common->version == 2))
+		return !conf->only_version_1;
+	return common->version == 1 && !conf->fixed_source_port &&
+	       ((common->flags & WIRE_F_OFFER) == 0 || native->takes_offers);
+}
+
+static inline bool
+is_addressed(const struct wire_frame *frame)
+{
+	return wire_source_port(frame) != 0 && frame->udp->src_port != 0 &&
+	       frame->udp->dgram_cksum != 0;
+}
+
+/* Returns whether an unusual packet is a good one with several frames. If not, counts why. */
+static __rte_noinline bool
+examine(struct native *native, const struct ip_packet *packet)
+{
+	struct wire_frame frame;
+	bool whole = wire_parse(&frame, packet->l4, packet->l4_len) && frame.rest >= 0;
+	bool spoken = frame.common == NULL || takes_version(native, frame.common);
+
+	if (!ip_intact(packet)) {
+		native->count.drop_checksum++;
+	} else if (!spoken && frame.common->version != 1) {
+		native->count.drop_version++;
+	} else if (!whole || !is_addressed(&frame)) {
+		native->count.drop_malformed++;
+	} else if (spoken) {
+		return true;
+	} else if ((frame.common->flags & WIRE_F_OFFER) != 0) {
+		native->count.offers_ignored++;
+	} else {
+		const struct source source = source_of_frame(packet, &frame);
+
+		native->count.drop_version_1++;
+		path_take_version_1(native, &source, &frame);
+	}
+	return false;
+}
+
+/* The packet was steered by its first frame, and only a port's own engine may answer for it. */
+static __rte_noinline bool
+next_frame(struct native *native, struct wire_frame *frame)
+{
+	const struct netif_conf *conf = &native->netif->conf;
+	bool good = wire_parse_next(frame) && is_addressed(frame) &&
+		    (conf->engines <= 1 ||
+		     rte_be_to_cpu_16(frame->common->port) % conf->engines == conf->index);
+
+	input_take_postponed(native);
+	native->count.frames_received++;
+	native->count.drop_malformed += !good;
+	return good;
+}
+
+bool
+input_take(struct proto *proto, const struct ip_packet *packet)
+{
+	struct native *native = native_of(proto);
+	struct ip_packet checked;
+	struct wire_frame frame;
+	bool whole = wire_parse(&frame, packet->l4, packet->l4_len);
+
+	native->count.frames_received++;
+	if (unlikely(native->postponed.flow != NULL))
+		input_take_postponed(native);
+	if (unlikely(!whole || frame.rest != 0 || !takes_version(native, frame.common) ||
+		     !is_addressed(&frame))) {
+		if (!examine(native, packet))
+			return true;
+		checked = *packet;
+		checked.verified = true;
+		packet = &checked;
+	}
+	do
+		take_frame(native, packet, &frame);
+	while (unlikely(frame.rest > 0) && next_frame(native, &frame));
+	return true;
+}
+
+/* Only a quote that shows the stream's id is believed. It does not show a peer's alias. */
+void
+input_take_icmp_error(struct proto *proto, const struct ip_packet *quoted)
+{
+	struct native *native = native_of(proto);
+	struct wire_frame frame;
+
+	if (!wire_parse(&frame, quoted->l4, quoted->l4_len) || frame.data == NULL ||
+	    frame.common->port == 0)
+		return;
+
+	struct peer peer = {quoted->host, rte_be_to_cpu_16(frame.common->port)};
+	struct pair *pair = pair_find(native, key_of(peer, wire_source_port(&frame)));
+	struct flow *flow = pair != NULL ? pair->flow : NULL;
+
+	if (flow == NULL || flow->tx.head == NULL || frame.data->stream != pair->tx_stream)
+		return;
+	if (quoted->error != -EMSGSIZE) {
+		/* Once the peer has answered, a router's complaint may be a passing one. */
+		if ((flow->tx.open || quoted->error == -ECONNREFUSED) &&
+		    path_take_error(native, flow, &frame))
+			sender_fail(native, flow, quoted->error);
+	} else if (quoted->mtu < flow->route.mtu) {
+		netif_lower_mtu(native->netif, peer.host, quoted->mtu, PATH_MTU_KEPT);
+		native->count.mtu_lowered++;
+		sender_rewind(native, flow);
+	}
+}
