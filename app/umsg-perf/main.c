@@ -200,6 +200,9 @@ parse_peer(const char *text)
 	if ((rte_umsg_addr_parse(full, &peer) < 0 && rte_umsg_addr_parse(text, &peer) < 0) ||
 	    peer.transport != RTE_UMSG_NATIVE || peer.port == 0)
 		errx(2, "--peer takes a port, or the server's IP or IP:PORT, not '%s'", text);
+	if (peer.family != 4)
+		errx(2, "--peer compares with the kernel over IPv4: give such an address, or use "
+			"--client");
 	if (memcmp(peer.ip, no_host, sizeof(no_host)) != 0)
 		options.server = text;
 }

@@ -10,7 +10,6 @@
 #include "replay.h"
 #include "skipped.h"
 
-#define ADDRESS_LEN sizeof("255.255.255.255:65535")
 #define DROP_PREFIX "drop_"
 
 static const char *const proto_names[] = {
@@ -61,20 +60,15 @@ account_note(const char *text)
 }
 
 struct ends {
-	char src[ADDRESS_LEN];
-	char dst[ADDRESS_LEN];
+	struct ip_text src;
+	struct ip_text dst;
 };
 
 static struct ends
 ends_of(const struct delivery *delivery)
 {
-	struct ends ends;
-
-	snprintf(ends.src, sizeof(ends.src), "%s:%u",
-		 inet_ntoa((struct in_addr){delivery->from_ip}), delivery->from_port);
-	snprintf(ends.dst, sizeof(ends.dst), "%s:%u", inet_ntoa((struct in_addr){options.ip}),
-		 delivery->port);
-	return ends;
+	return (struct ends){ip_port_text(&delivery->from_ip, delivery->from_port),
+			     ip_port_text(&options.ip, delivery->port)};
 }
 
 void
@@ -89,7 +83,8 @@ account_delivery(const struct delivery *delivery)
 	printf(options.json ? "{\"proto\":\"%s\",\"src\":\"%s\",\"dst\":\"%s\",\"len\":%" PRIu64
 			      ",\"crc32\":\"%08x\""
 			    : "delivered %s %s > %s, %" PRIu64 " B, crc32 %08x",
-	       proto_names[delivery->proto], ends.src, ends.dst, delivery->len, delivery->crc);
+	       proto_names[delivery->proto], ends.src.text, ends.dst.text, delivery->len,
+	       delivery->crc);
 	if (delivery->missing != 0)
 		printf(options.json ? ",\"missing\":%" PRIu64 : ", %" PRIu64 " B missing",
 		       delivery->missing);
@@ -102,8 +97,8 @@ account_shortfall(const struct delivery *delivery, const char *why)
 	struct ends ends = ends_of(delivery);
 
 	fflush(stdout);
-	warnx("%s %s > %s, %" PRIu64 " B: %s", proto_names[delivery->proto], ends.src, ends.dst,
-	      delivery->len, why);
+	warnx("%s %s > %s, %" PRIu64 " B: %s", proto_names[delivery->proto], ends.src.text,
+	      ends.dst.text, delivery->len, why);
 }
 
 /* Returns NULL for a counter that is not of drops. */

@@ -8,7 +8,7 @@
 /* A datagram, a message or a stream. */
 struct delivery {
 	enum engine_proto proto;
-	rte_be32_t from_ip;
+	struct ip_address from_ip;
 	uint16_t from_port;
 	uint16_t port;
 	uint32_t crc;

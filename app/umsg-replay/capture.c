@@ -14,6 +14,7 @@
 
 #include "base/checksum.h"
 #include "base/clock.h"
+#include "replay.h"
 #include "skipped.h"
 
 /* The data in each piece of a segment that is too long for an IP packet. */
@@ -47,10 +48,14 @@ capture_open(struct capture *capture, const char *path)
 		     capture->name, dlt, pcap_datalink_val_to_description_or_dlt(dlt));
 }
 
-static unsigned int
-ip_header_len(const struct record *record)
+static void
+set_ip_len(struct record *record, unsigned int len)
 {
-	return record->ip.ihl * sizeof(uint32_t);
+	record->ip_len = len;
+	if (record->src.family == 6)
+		record->ipv6.payload_len = htons(len - IPV6_HEADER_LEN);
+	else
+		record->ip.tot_len = htons(len);
 }
 
 /* Makes the record the next piece of a long segment, as a NIC would. */
@@ -59,7 +64,7 @@ read_piece(struct capture *capture)
 {
 	const struct link_frame *frame = &capture->frame;
 	struct record *record = &capture->record;
-	unsigned int ip_len = ip_header_len(record);
+	unsigned int ip_len = record->header_len;
 	struct rte_tcp_hdr *tcp = (struct rte_tcp_hdr *)(record->payload + ip_len);
 	unsigned int headers_len = ip_len + (tcp->data_off >> 4) * sizeof(uint32_t);
 	unsigned int at = RTE_MAX(capture->split_at, headers_len);
@@ -67,7 +72,7 @@ read_piece(struct capture *capture)
 
 	memcpy(tcp, frame->bytes + ip_len, sizeof(*tcp));
 	memcpy(record->payload + headers_len, frame->bytes + at, len);
-	record->ip.tot_len = htons(headers_len + len);
+	set_ip_len(record, headers_len + len);
 	record->len = ETHER_HDR_LEN + headers_len + len;
 	record->continued = capture->split_at != 0;
 	tcp->sent_seq = htonl(ntohl(tcp->sent_seq) + at - headers_len);
@@ -84,21 +89,50 @@ read_unsized_segment(struct capture *capture)
 	struct record *record = &capture->record;
 
 	/* No such segment was on a wire, so it has no checksum. A damaged length is not one. */
-	record->offloaded = record->ip.check == 0 ||
-			    checksum_add(&record->ip, ip_header_len(record)) == UINT16_MAX;
-	record->ip.tot_len = htons(RTE_MIN(frame->wire_len, (unsigned int)IP_MAXPACKET));
-	if (frame->len > IP_MAXPACKET && !record->cut && record->ip.ihl >= 5)
+	record->offloaded = record->src.family == 6 || record->ip.check == 0 ||
+			    checksum_add(&record->ip, record->header_len) == UINT16_MAX;
+	set_ip_len(record, RTE_MIN(frame->wire_len, (unsigned int)IP_MAXPACKET));
+	if (frame->len > IP_MAXPACKET && !record->cut && record->header_len >= sizeof(record->ip))
 		read_piece(capture);
 }
 
-/* Returns whether the frame holds the headers of IPv4 or ARP. */
+/* These two return whether the header gives a length. */
+static bool
+read_ipv4(struct record *record)
+{
+	record->src = ip_address_v4(record->ip.saddr);
+	record->dst = ip_address_v4(record->ip.daddr);
+	record->ip_len = ntohs(record->ip.tot_len);
+	record->header_len = record->ip.ihl * sizeof(uint32_t);
+	record->protocol = record->ip.protocol;
+	record->opaque = (ntohs(record->ip.frag_off) & IP_OFFMASK) != 0;
+	return record->ip_len != 0;
+}
+
+static bool
+read_ipv6(struct record *record, unsigned int len)
+{
+	struct ipv6_chain chain;
+
+	record->src = ip_address_v6(ipv6_src(&record->ipv6));
+	record->dst = ip_address_v6(ipv6_dst(&record->ipv6));
+	record->ip_len = ipv6_len(&record->ipv6);
+	record->opaque = ipv6_walk_first(&record->ipv6, len, &chain) != WALK_DONE ||
+			 chain.protocol == IPPROTO_FRAGMENT;
+	record->header_len = chain.end;
+	record->protocol = chain.protocol;
+	return record->ip_len != IPV6_HEADER_LEN;
+}
+
+/* Returns whether the frame holds the headers of IP or ARP. */
 static bool
 read_packet(struct capture *capture)
 {
 	const struct link_frame *frame = &capture->frame;
 	struct record *record = &capture->record;
 	const struct ether_arp *arp = (const struct ether_arp *)record->payload;
-	unsigned int len = RTE_MIN(frame->len, (unsigned int)IP_MAXPACKET);
+	const bool ipv6 = frame->type == ETHERTYPE_IPV6;
+	unsigned int len = RTE_MIN(frame->len, IP_MAXPACKET + (ipv6 ? IPV6_HEADER_LEN : 0));
 
 	memcpy(record->ether.ether_shost, frame->src, ETHER_ADDR_LEN);
 	memcpy(record->ether.ether_dhost, frame->dst, ETHER_ADDR_LEN);
@@ -108,22 +142,21 @@ read_packet(struct capture *capture)
 	record->len = ETHER_HDR_LEN + len;
 	record->cut = frame->len < frame->wire_len;
 	if (frame->type == ETHERTYPE_ARP && len >= sizeof(*arp)) {
-		memcpy(&record->src, arp->arp_spa, sizeof(record->src));
-		memcpy(&record->dst, arp->arp_tpa, sizeof(record->dst));
+		record->src = record->dst = ip_address_v4(0);
+		memcpy(&record->src.v4, arp->arp_spa, sizeof(arp->arp_spa));
+		memcpy(&record->dst.v4, arp->arp_tpa, sizeof(arp->arp_tpa));
 		record->cut = false;
 		return true;
 	}
-	if (!record_is_ip(record) || len < sizeof(record->ip))
+	if (!record_is_ip(record) || len < (ipv6 ? IPV6_HEADER_LEN : sizeof(record->ip)))
 		return false;
-	record->src = record->ip.saddr;
-	record->dst = record->ip.daddr;
-	if (record->ip.tot_len == 0 && record->ip.protocol == IPPROTO_TCP)
+	if (!(ipv6 ? read_ipv6(record, len) : read_ipv4(record)) && record->protocol == IPPROTO_TCP)
 		read_unsized_segment(capture);
 	else
-		record->cut = record->cut && len < ntohs(record->ip.tot_len);
+		record->cut = record->cut && len < record->ip_len;
 	if (record->cut) {
-		memset(record->payload + len, 0, ntohs(record->ip.tot_len) - len);
-		record->len = ETHER_HDR_LEN + ntohs(record->ip.tot_len);
+		memset(record->payload + len, 0, record->ip_len - len);
+		record->len = ETHER_HDR_LEN + record->ip_len;
 	}
 	return true;
 }
@@ -150,7 +183,8 @@ read_record(struct capture *capture, const struct pcap_pkthdr *header, const uin
 
 	bool stripped = link_strip(capture->link, frame);
 
-	if (stripped && frame->type != ETHERTYPE_IP && frame->type != ETHERTYPE_ARP) {
+	if (stripped && frame->type != ETHERTYPE_IP && frame->type != ETHERTYPE_ARP &&
+	    (frame->type != ETHERTYPE_IPV6 || options.ip.family == 4)) {
 		skipped_ether_type(frame->type);
 		return false;
 	}
@@ -199,7 +233,8 @@ capture_close(struct capture *capture)
 	else if (records == 0)
 		warnx("%s: the capture holds no packets", capture->name);
 	else if (records == capture->others)
-		warnx("%s: no frame could be read as IPv4 or ARP", capture->name);
+		warnx("%s: no frame could be read as %s or ARP", capture->name,
+		      options.ip.family == 4 ? "IPv4" : "IP");
 	pcap_close(capture->pcap);
 	return !capture->damaged;
 }

@@ -13,7 +13,7 @@
 #define HOSTS_MAX (1 << 18)
 
 struct host {
-	struct in_addr ip;
+	struct ip_address ip;
 	uint64_t sent;
 	uint64_t received;
 };
@@ -22,29 +22,30 @@ static struct host hosts[HOSTS_MAX];
 static unsigned int host_count;
 static void *tree;
 static bool overflowed;
+static int width = INET_ADDRSTRLEN - 1; /* of the column of addresses */
 
 static int
 compare(const void *left, const void *right)
 {
-	uint32_t a = ntohl(((const struct host *)left)->ip.s_addr);
-	uint32_t b = ntohl(((const struct host *)right)->ip.s_addr);
-
-	return (a > b) - (a < b);
+	return compare_addresses(&((const struct host *)left)->ip,
+				 &((const struct host *)right)->ip);
 }
 
 static struct host *
-find_host(in_addr_t ip)
+find_host(const struct ip_address *ip)
 {
 	static struct host unlisted;
-	struct host key = {.ip = {ip}};
+	struct host key = {.ip = *ip};
+	bool nobody = ipv6_is_unspecified(ip->bytes); /* in either family */
 	struct host **found = tfind(&key, &tree, compare);
 
 	if (found != NULL)
 		return *found;
-	overflowed |= ip != 0 && host_count == HOSTS_MAX;
-	if (ip == 0 || overflowed)
+	overflowed |= !nobody && host_count == HOSTS_MAX;
+	if (nobody || overflowed)
 		return &unlisted;
 	hosts[host_count] = key;
+	width = RTE_MAX(width, (int)strlen(ip_text(ip).text));
 	if (tsearch(&hosts[host_count], &tree, compare) == NULL)
 		err(EXIT_FAILURE, "cannot list the hosts");
 	return &hosts[host_count++];
@@ -57,10 +58,11 @@ print_host(const void *node, VISIT visit, int depth)
 
 	(void)depth;
 	if (visit == postorder || visit == leaf)
-		printf(options.json ? "{\"host\":\"%s\",\"sent\":%" PRIu64 ",\"received\":%" PRIu64
+		printf(options.json ? "{\"host\":\"%*s\",\"sent\":%" PRIu64 ",\"received\":%" PRIu64
 				      "}\n"
-				    : "%-15s %10" PRIu64 " %10" PRIu64 "\n",
-		       inet_ntoa(host->ip), host->sent, host->received);
+				    : "%-*s %10" PRIu64 " %10" PRIu64 "\n",
+		       options.json ? 0 : width, ip_text(&host->ip).text, host->sent,
+		       host->received);
 }
 
 void
@@ -69,13 +71,13 @@ list_hosts(struct capture *capture)
 	const struct record *record;
 
 	while ((record = capture_next(capture)) != NULL) {
-		find_host(record->src)->sent += !record->continued;
-		find_host(record->dst)->received += !record->continued;
+		find_host(&record->src)->sent += !record->continued;
+		find_host(&record->dst)->received += !record->continued;
 	}
 	if (host_count == 0)
 		return;
 	if (!options.json)
-		printf("%-15s %10s %10s\n", "host", "sent", "received");
+		printf("%-*s %10s %10s\n", width, "host", "sent", "received");
 	twalk(tree, print_host);
 	fflush(stdout);
 	if (overflowed)

@@ -223,6 +223,7 @@ static const struct link_type link_types[] = {
 	{DLT_C_HDLC, strip_hdlc},
 	{DLT_RAW, strip_nothing},
 	{DLT_IPV4, strip_nothing},
+	{DLT_IPV6, strip_nothing},
 	{DLT_NULL, strip_loopback},
 	{DLT_LOOP, strip_loopback},
 };

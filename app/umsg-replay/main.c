@@ -19,13 +19,13 @@
 struct options options;
 
 static const char help[] =
-	"usage: umsg-replay FILE [--ip A.B.C.D] [--json] [--skipped] [--no-checksum]\n"
+	"usage: umsg-replay FILE [--ip IP] [--json] [--skipped] [--no-checksum]\n"
 	"                   [--write OUT.pcap]\n"
 	"\n"
 	"Play one host of a pcap or pcapng file (- is stdin) through the umsg engine, on the\n"
 	"capture's clock, and tell what it received. Nothing is sent to any network.\n"
 	"\n"
-	"  --ip A.B.C.D      the host to play; without it, list the hosts\n"
+	"  --ip IP           the host to play; without it, list the hosts\n"
 	"  --json            one object a line for each datagram, message and TCP stream\n"
 	"  --skipped         as --json, and then one object for each reason for skipping\n"
 	"  --no-checksum     take every checksum as good\n"
@@ -66,8 +66,10 @@ parse_options(int argc, char **argv)
 	while ((option = getopt_long(argc, argv, "h", known, NULL)) != -1) {
 		switch (option) {
 		case 'i':
-			if (inet_pton(AF_INET, optarg, &options.ip) != 1 || options.ip == 0)
-				errx(EXIT_USAGE, "--ip takes a host's IPv4 address, not '%s'",
+			if (!ip_address_parse(optarg, &options.ip) ||
+			    ipv6_is_unspecified(options.ip.bytes))
+				errx(EXIT_USAGE,
+				     "--ip takes a host's IPv4 address or its IPv6 one, not '%s'",
 				     optarg);
 			break;
 		case 'j':
@@ -103,7 +105,7 @@ main(int argc, char **argv)
 	static struct capture capture;
 
 	parse_options(argc, argv);
-	if (options.write != NULL && options.ip == 0)
+	if (options.write != NULL && options.ip.family == 0)
 		errx(EXIT_USAGE, "--write needs --ip, to say whose answers to save");
 	if (options.write != NULL && strcmp(options.write, "-") == 0)
 		errx(EXIT_USAGE, "--write needs a file, since the account goes to stdout");
@@ -111,7 +113,7 @@ main(int argc, char **argv)
 		errx(EXIT_USAGE, "--write %s would overwrite the capture", options.write);
 
 	capture_open(&capture, options.file);
-	if (options.ip == 0)
+	if (options.ip.family == 0)
 		list_hosts(&capture);
 	else
 		play(&capture);

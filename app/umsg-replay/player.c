@@ -70,12 +70,15 @@ start(struct player *player, uint64_t time)
 	struct engine_conf conf = {.netif = {
 					   .pool = create_pool(),
 					   .mac = {{0x02, 0, 0, 0, 0, 0x01}},
-					   .ip = options.ip,
 					   .prefix_len = 32,
 					   .mtu = MTU,
 					   .skip_checksums = options.no_checksum,
 				   }};
 
+	if (options.ip.family == 6)
+		conf.netif.ip6 = (struct ip_prefix){options.ip, 128};
+	else
+		conf.netif.ip = options.ip.v4;
 	conf.protocols[ENGINE_NATIVE] = replay_native_ops();
 	conf.protocols[ENGINE_TCP] = replay_tcp_ops();
 	*player = (struct player){.engine = engine_create(&conf, time), .start = time, .now = time};
@@ -90,6 +93,8 @@ is_announcement(const struct rte_mbuf *frame)
 {
 	const struct rte_ether_hdr *ether = rte_pktmbuf_mtod(frame, const struct rte_ether_hdr *);
 
+	if (ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_IPV6))
+		return ipv6_is_multicast(ipv6_dst((const void *)(ether + 1)));
 	return ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_ARP) &&
 	       ((const struct rte_arp_hdr *)(ether + 1))->arp_opcode ==
 		       RTE_BE16(RTE_ARP_OP_REQUEST);
@@ -200,19 +205,18 @@ read_port(const uint8_t *bytes)
 static bool
 find_packet(const struct record *record, struct ip_packet *packet, struct ports *ports)
 {
-	unsigned int header_len = record->ip.ihl * RTE_IPV4_IHL_MULTIPLIER;
-	unsigned int len = RTE_MIN(record->len - ETHER_HDR_LEN, ntohs(record->ip.tot_len));
-	bool tcp = record->ip.protocol == IPPROTO_TCP;
+	unsigned int header_len = record->header_len;
+	unsigned int len = RTE_MIN(record->len - ETHER_HDR_LEN, record->ip_len);
+	bool tcp = record->protocol == IPPROTO_TCP;
 	const uint8_t *l4 = record->payload + header_len;
 
-	if (!record_is_ip(record) || (!tcp && record->ip.protocol != IPPROTO_UDP) ||
-	    (ntohs(record->ip.frag_off) & IP_OFFMASK) != 0 ||
+	if (!record_is_ip(record) || (!tcp && record->protocol != IPPROTO_UDP) || record->opaque ||
 	    len < header_len + (tcp ? sizeof(struct rte_tcp_hdr) : sizeof(struct rte_udp_hdr)))
 		return false;
 	*packet = (struct ip_packet){
 		.l4 = l4,
 		.l4_len = len - header_len,
-		.protocol = record->ip.protocol,
+		.protocol = record->protocol,
 		.verified = true,
 	};
 	*ports = (struct ports){tcp ? ENGINE_TCP : ENGINE_UDP, read_port(l4), read_port(l4 + 2)};
@@ -234,9 +238,9 @@ adopt_mac(struct player *player, const uint8_t *bytes)
 }
 
 static void
-set_neighbour(struct player *player, rte_be32_t ip, const uint8_t *mac)
+set_neighbour(struct player *player, const struct ip_address *ip, const uint8_t *mac)
 {
-	host_id host = host_get(player->netif, ip);
+	host_id host = host_of(player->netif, ip);
 
 	if (host != 0)
 		netif_set_neighbour(player->netif, host, (const struct rte_ether_addr *)mac);
@@ -273,8 +277,8 @@ play_sent(struct player *player, const struct record *record)
 		return;
 	sink_bind(player->engine, ports.proto, ports.src);
 	step(player, NULL); /* hands the engine the time */
-	set_neighbour(player, record->dst, record->ether.ether_dhost);
-	packet.host = host_get(player->netif, record->dst);
+	set_neighbour(player, &record->dst, record->ether.ether_dhost);
+	packet.host = host_of(player->netif, &record->dst);
 	if (packet.host != 0) {
 		struct proto *tcp = engine_proto(player->engine, ENGINE_TCP);
 
@@ -291,7 +295,7 @@ note_segment(struct player *player, const struct record *record, struct ip_packe
 {
 	struct proto *tcp = engine_proto(player->engine, ENGINE_TCP);
 
-	packet->host = host_get(player->netif, record->src);
+	packet->host = host_of(player->netif, &record->src);
 	if (packet->host != 0)
 		sink_lacks(record->src, ports->src, ports->dst,
 			   replay_tcp_lacks(tcp, packet, false));
@@ -301,8 +305,10 @@ note_segment(struct player *player, const struct record *record, struct ip_packe
 static bool
 is_for_the_engine(const struct record *record)
 {
-	return !record_is_ip(record) || record->ip.protocol == IPPROTO_TCP ||
-	       record->ip.protocol == IPPROTO_UDP || record->ip.protocol == IPPROTO_ICMP;
+	return !record_is_ip(record) || record->protocol == IPPROTO_TCP ||
+	       record->protocol == IPPROTO_UDP ||
+	       (record->src.family == 6 ? record->opaque || record->protocol == IPPROTO_ICMPV6
+					: record->protocol == IPPROTO_ICMP);
 }
 
 static void
@@ -315,13 +321,13 @@ play_received(struct player *player, const struct record *record)
 	player->frames_in += !record->continued;
 	adopt_mac(player, record->ether.ether_dhost);
 	if (record_is_ip(record))
-		set_neighbour(player, record->src, record->ether.ether_shost);
+		set_neighbour(player, &record->src, record->ether.ether_shost);
 	if (found)
 		sink_bind(player->engine, ports.proto, ports.dst);
 	if (record->cut)
 		account_note("skipped: cut short by the snap length");
 	else if (!is_for_the_engine(record))
-		skipped_ip_protocol(record->ip.protocol);
+		skipped_ip_protocol(record->protocol);
 	else
 		step(player, to_mbuf(player->netif, record));
 	if (found && ports.proto == ENGINE_TCP)
@@ -331,9 +337,10 @@ play_received(struct player *player, const struct record *record)
 static void
 play_record(struct player *player, const struct record *record)
 {
-	bool sent = record->src == options.ip;
+	bool sent = ip_address_equal(&record->src, &options.ip);
 	/* On loopback a packet is both, but ARP for one's own address is an announcement. */
-	bool received = record->dst == options.ip && (!sent || record_is_ip(record));
+	bool received =
+		ip_address_equal(&record->dst, &options.ip) && (!sent || record_is_ip(record));
 
 	if (!sent && !received) {
 		skipped(SKIP_OTHER_HOSTS, !record->continued && !record->cut);
@@ -373,5 +380,5 @@ play(struct capture *capture)
 		      "have received less than is shown");
 	if (!player.host_seen && capture->record.number != capture->others)
 		warnx("%s is not in the capture; leave out --ip to list its hosts",
-		      inet_ntoa((struct in_addr){options.ip}));
+		      ip_text(&options.ip).text);
 }

@@ -8,7 +8,7 @@
 struct options {
 	const char *file;
 	const char *write;
-	in_addr_t ip; /* 0: list the hosts */
+	struct ip_address ip; /* family 0: list the hosts */
 	bool json;
 	bool skipped;
 	bool no_checksum;
@@ -24,5 +24,13 @@ void play(struct capture *capture);
 void answers_open(const char *path);
 void answers_add(uint64_t time, const struct tags *tags, const uint8_t *frame, unsigned int len);
 void answers_close(void);
+
+/* IPv4 comes first. */
+static inline int
+compare_addresses(const struct ip_address *a, const struct ip_address *b)
+{
+	return a->family != b->family ? (int)a->family - (int)b->family
+				      : memcmp(a->bytes, b->bytes, sizeof(a->bytes));
+}
 
 #endif

@@ -10,6 +10,7 @@
 
 #include "account.h"
 #include "inet/hosts.h"
+#include "replay.h"
 #include "skipped.h"
 
 /* The host's own timeout is not in the capture, so outwait any likely one. */
@@ -38,22 +39,20 @@ static struct delivery
 new_delivery(const struct socket *socket, struct peer from)
 {
 	return (struct delivery){.proto = ((const struct sink *)socket)->proto,
-				 .from_ip = host_ipv4(socket->proto->netif, from.host),
+				 .from_ip = host_address(socket->proto->netif, from.host),
 				 .from_port = from.port,
 				 .port = socket->port};
 }
 
-static uint64_t
-stream_key(const struct delivery *delivery)
-{
-	return (uint64_t)delivery->from_ip << 32 | (uint32_t)delivery->from_port << 16 |
-	       delivery->port;
-}
-
 static int
-compare(const void *a, const void *b)
+compare(const void *left, const void *right)
 {
-	return (stream_key(a) > stream_key(b)) - (stream_key(a) < stream_key(b));
+	const struct delivery *a = left, *b = right;
+
+	if (a->port != b->port)
+		return a->port - b->port;
+	return a->from_port != b->from_port ? a->from_port - b->from_port
+					    : compare_addresses(&a->from_ip, &b->from_ip);
 }
 
 static struct stream *
@@ -215,7 +214,7 @@ sink_bind(struct engine *engine, enum engine_proto proto, uint16_t port)
 }
 
 void
-sink_lacks(rte_be32_t from_ip, uint16_t from_port, uint16_t port, uint32_t len)
+sink_lacks(struct ip_address from_ip, uint16_t from_port, uint16_t port, uint32_t len)
 {
 	struct delivery key = {
 		.proto = ENGINE_TCP, .from_ip = from_ip, .from_port = from_port, .port = port};

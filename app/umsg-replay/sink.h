@@ -10,7 +10,7 @@ void sink_bind(struct engine *engine, enum engine_proto proto, uint16_t port);
 
 /* Notes that a TCP stream has `len` bytes beyond those delivered, so that a gap is known for one.
  */
-void sink_lacks(rte_be32_t from_ip, uint16_t from_port, uint16_t port, uint32_t len);
+void sink_lacks(struct ip_address from_ip, uint16_t from_port, uint16_t port, uint32_t len);
 
 /* Reports the streams that are still open, and releases every port. */
 void sink_close(struct engine *engine);

@@ -42,7 +42,7 @@ static const struct {
 	struct reason reason;
 } ether_types[] = {
 	{0, {"not_ip", "frames", "of no known IP version", true}},
-	{ETH_P_IPV6, {"ipv6", "frames", "IPv6 is not played", true}},
+	{ETH_P_IPV6, {"ipv6", "frames", "to play IPv6, give such an address as --ip", true}},
 	{ETH_P_MPLS_UC, {"mpls", "frames", "MPLS that does not carry IP", true}},
 	{ETH_P_PPP_SES, {"ppp", "frames", "PPP control, or compressed or encrypted data", true}},
 	{ETH_P_MACSEC, {"macsec", "frames", "MACsec is not decoded", true}},
@@ -90,7 +90,7 @@ report(const struct reason *reason, uint64_t count)
 {
 	if (count == 0)
 		return;
-	if (!options.json && options.ip != 0)
+	if (!options.json && options.ip.family != 0)
 		printf("%10" PRIu64 " %s skipped: %s\n", count, reason->unit, reason->name);
 	else if (options.skipped)
 		printf("{\"skipped\":\"%s\",\"count\":%" PRIu64
@@ -106,7 +106,7 @@ static void
 report_ether_type(uint16_t type)
 {
 	char name[NAME_LEN];
-	struct reason reason = {name, "frames", "neither IPv4 nor ARP", true};
+	struct reason reason = {name, "frames", "neither IP nor ARP", true};
 
 	snprintf(name, sizeof(name), "ethertype_0x%04x", type);
 	for (size_t i = 0; i < COUNT(ether_types); i++) {

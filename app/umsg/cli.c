@@ -16,8 +16,11 @@ parse_local(const char *text)
 	int error = rte_umsg_addr_resolve(text, &addr);
 
 	if (error == -EINVAL)
-		usage_error("'%s' is not an address: write [TRANSPORT://][HOST:]PORT", text);
-	if (error == -EPROTONOSUPPORT || error == -EAFNOSUPPORT)
+		usage_error("'%s' is not an address: write [TRANSPORT://][HOST:]PORT%s", text,
+			    strchr(text, '[') != NULL || strstr(text, "::") != NULL
+				    ? ", as in [fd00::2]:7000"
+				    : "");
+	if (error == -EPROTONOSUPPORT)
 		usage_error("'%s': %s", text, rte_umsg_strerror(error));
 	if (error != 0)
 		errx(EXIT_FAILURE, "'%s': %s", text, rte_umsg_strerror(error));
@@ -105,8 +108,10 @@ open_client(struct rte_umsg_addr *peer, const struct rte_umsg_conf *conf)
 	struct rte_umsg_addr local = any;
 	struct rte_umsg_ep *ep = open_endpoint(&local, conf);
 
-	if (memcmp(peer->ip, any.ip, sizeof(any.ip)) == 0)
-		memcpy(peer->ip, local.ip, sizeof(local.ip));
+	if (memcmp(peer->ip, any.ip, sizeof(any.ip)) == 0) {
+		local.port = peer->port;
+		*peer = local;
+	}
 	return ep;
 }
 

@@ -143,16 +143,23 @@ print_problems(const json_t *problems)
 static void
 print_node(json_t *node)
 {
-	const char *name, *ip, *device, *mac, *umsg, *dpdk, *driver;
+	const char *ip = json_string_value(json_object_get(node, "ip"));
+	const char *ip6 = json_string_value(json_object_get(node, "ip6"));
+	const char *link_local = json_string_value(json_object_get(node, "link_local"));
+	const char *name, *device, *mac, *umsg, *dpdk, *driver;
 	int mtu, link_up, hugepages;
 	json_error_t error;
 	json_t *counters;
 
-	if (json_unpack_ex(node, &error, 0, "{s:s, s:s, s:s, s:s, s:i, s:b, s:b}", "name", &name,
-			   "ip", &ip, "device", &device, "mac", &mac, "mtu", &mtu, "link_up",
-			   &link_up, "hugepages", &hugepages) != 0)
+	if (json_unpack_ex(node, &error, 0, "{s:s, s:s, s:s, s:i, s:b, s:b}", "name", &name,
+			   "device", &device, "mac", &mac, "mtu", &mtu, "link_up", &link_up,
+			   "hugepages", &hugepages) != 0)
 		errx(EXIT_FAILURE, "node %s: unreadable statistics: %s", node_name, error.text);
-	printf("node %s: %s on %s, link %s\n", name, ip, device, link_up ? "up" : "down");
+	printf("node %s: %s%s%s on %s, link %s\n", name, ip != NULL ? ip : "",
+	       ip != NULL && ip6 != NULL ? " and " : "", ip6 != NULL ? ip6 : "", device,
+	       link_up ? "up" : "down");
+	if (link_local != NULL)
+		printf("link-local address %s\n", link_local);
 	printf("MAC %s, MTU %d, %s\n", mac, mtu, hugepages ? "hugepages" : "ordinary pages");
 	/* A node of release 0.1.0 does not say. */
 	if (json_unpack(node, "{s:s, s:s, s:s}", "umsg", &umsg, "dpdk", &dpdk, "driver", &driver) ==

@@ -9,7 +9,7 @@
 #include <bsd/string.h>
 
 static const char usage[] =
-	"usage: umsgd --dev DEV --ip A.B.C.D/N [OPTION...] [-- EAL-ARGS]\n"
+	"usage: umsgd --dev DEV --ip IP/N [OPTION...] [-- EAL-ARGS]\n"
 	"       umsgd --dev DEV --share [OPTION...] [-- EAL-ARGS]\n"
 	"       umsgd --check [--dev DEV] [OPTION...]\n"
 	"\n"
@@ -17,11 +17,11 @@ static const char usage[] =
 	"\n"
 	"  --dev DEV            a PCI address, an interface, memif:PATH, tap:NAME,\n"
 	"                       [DEVARGS], or the UUID of a Hyper-V adapter\n"
-	"  --ip A.B.C.D/N       the node's address\n"
+	"  --ip IP/N            the node's address; give it twice for both IPv4 and IPv6\n"
 	"  --share              the kernel keeps using the NIC; with no --ip, take its address\n"
 	"  --name NODE          what applications attach to (default)\n"
 	"  --group GROUP        who may attach, besides this user\n"
-	"  --gateway IP         the router to other subnets\n"
+	"  --gateway IP         the router to other subnets; one for each family\n"
 	"  --route NET/N,via=IP the router to one network, or with no via, the link; repeats\n"
 	"  --mtu N              576 to 9216 (an interface's own, else 1500)\n"
 	"  --vlan N             tag and expect frames of this VLAN\n"

@@ -89,7 +89,7 @@ main(int argc, char **argv)
 	}
 	if (directory && settings.holders < settings.copies)
 		errx(EXIT_USAGE, "--mirror needs at least two holders");
-	if (rte_umsg_addr_parse(argv[optind + 1], &address) < 0 ||
+	if (rte_umsg_addr_parse(argv[optind + 1], &address) < 0 || address.family != 4 ||
 	    address.transport != RTE_UMSG_NATIVE || address.port == 0)
 		errx(EXIT_USAGE, "%s is not an address such as 10.0.0.1:7000", argv[optind + 1]);
 	setlinebuf(stdout);

@@ -57,6 +57,7 @@ struct header {
 
 /* Every message fits in a block and a header, so endpoints can be far smaller than by default. */
 static const struct rte_umsg_conf netmem_conf = {
+	.flags = RTE_UMSG_F_IPV4_ONLY,
 	.max_message = sizeof(struct header) + BLOCK_BYTES,
 	.send_memory = 24 << 20,
 	.recv_memory = 4 << 20,

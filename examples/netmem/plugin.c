@@ -20,7 +20,8 @@ netmem_config(const char *key, const char *value)
 		nbdkit_error("unknown parameter %s", key);
 		return -1;
 	}
-	if (rte_umsg_addr_parse(value, &directory) < 0 || directory.transport != RTE_UMSG_NATIVE) {
+	if (rte_umsg_addr_parse(value, &directory) < 0 || directory.family != 4 ||
+	    directory.transport != RTE_UMSG_NATIVE) {
 		nbdkit_error("%s is not an address such as 10.0.0.1:7000", value);
 		return -1;
 	}

@@ -11,6 +11,11 @@
  * The library allocates from the send heap, and the engine from the receive heap. Version 2 adds
  * runs, which runs.h describes, and can have the rings in a memory of their own.
  *
+ * It also adds IPv6 peers. A command or a slot has no room for such an address, so it sets a flag,
+ * and its `ip` names an entry in an array beside its ring. The writer moves on to the next entry
+ * only for another address, so a reader with one peer finds it in its cache. The array is as long
+ * as the ring, so an entry lasts as long as the last slot that names it.
+ *
  * Each side works out the layout from the parameters and keeps its positions privately. An entry
  * carries the lap of the ring in which it was written, stored last, so a reader polls the entry
  * itself and a short message costs one cache line.
@@ -66,6 +71,13 @@ enum channel_transport {
 /* Set by the node. The heaps get pages as they are used, so the rings are apart from them. */
 #define CHANNEL_F_ON_DEMAND (1u << 14)
 
+/* Set by the node: the endpoint can have IPv6 peers. */
+#define CHANNEL_F_IPV6 (1u << 13)
+
+struct channel_ipv6 {
+	uint8_t bytes[16];
+};
+
 struct channel_params {
 	uint64_t send_heap;
 	uint64_t recv_heap;
@@ -98,6 +110,7 @@ enum command_kind {
 #define COMMAND_TOKEN_PIECE (CHANNEL_PIECES - 1)
 
 #define COMMAND_F_EVENT 1u
+#define COMMAND_F_IPV6 2u
 #define COMMAND_GROWTHS 5
 
 struct command {
@@ -133,6 +146,8 @@ enum inbox_kind {
 	INBOX_PEER_RESET,
 	INBOX_RUN, /* `len` messages, in `placed` bytes at `offset` in channel.inbox_runs */
 };
+
+#define INBOX_F_IPV6 0x80u /* beside the kind */
 
 struct inbox_slot {
 	alignas(CHANNEL_CACHE_LINE) uint8_t lap;
@@ -182,6 +197,8 @@ struct channel_header {
 	/* Written by the engine. */
 	alignas(CHANNEL_CACHE_LINE) uint32_t engine_asleep;
 	uint32_t expelled; /* no longer served: it broke this format, or the node has stopped */
+	struct channel_ipv6
+		node_ipv6; /* with CHANNEL_F_IPV6, once the endpoint is live; or zeros */
 	alignas(CHANNEL_CACHE_LINE) uint32_t commands_read;
 };
 
@@ -199,7 +216,9 @@ struct channel {
 	uint8_t *recv_heap;
 	uint32_t depth;
 	uint32_t depth_log2;
-	size_t size; /* of region 0 */
+	size_t size;                       /* of region 0 */
+	struct channel_ipv6 *command_ipv6; /* NULL without CHANNEL_F_IPV6, like the next */
+	struct channel_ipv6 *inbox_ipv6;
 };
 
 /* Whether the parameters of a request, which may be anyone's, are within the limits. */
@@ -242,6 +261,31 @@ static inline struct inbox_slot *
 channel_inbox_slot(const struct channel *channel, uint32_t position)
 {
 	return &channel->inbox[position & (channel->depth - 1)];
+}
+
+static inline enum inbox_kind
+inbox_kind(const struct inbox_slot *slot)
+{
+	return slot->kind & ~INBOX_F_IPV6;
+}
+
+/* Has one of `count` entries hold an address, and returns which. `*latest` is the writer's own. */
+static inline uint32_t
+channel_put_ipv6(struct channel_ipv6 *entries, uint32_t count, uint32_t *latest,
+		 const void *address)
+{
+	if (memcmp(&entries[*latest], address, sizeof(*entries)) != 0) {
+		*latest = (*latest + 1) & (count - 1);
+		memcpy(&entries[*latest], address, sizeof(*entries));
+	}
+	return *latest;
+}
+
+/* Whether it is "::" or "::1", which mean this node. */
+static inline bool
+channel_ipv6_is_here(const uint8_t *address)
+{
+	return memcmp(address, (uint8_t[15]){0}, 15) == 0 && address[15] <= 1;
 }
 
 static inline bool

@@ -278,6 +278,8 @@ control_agree(const struct control_message *attach)
 	params.version = MAX(MIN(attach->offer.version, CHANNEL_VERSION), 1);
 	if (params.version >= 2 && attach->offer.on_demand != 0)
 		params.flags |= CHANNEL_F_ON_DEMAND;
+	if (params.version >= 2 && attach->offer.ipv6 != 0)
+		params.flags |= CHANNEL_F_IPV6;
 	return params;
 }
 

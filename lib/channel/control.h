@@ -65,7 +65,8 @@ struct control_message {
 		};
 		struct {
 			uint16_t version;
-			uint16_t on_demand; /* it would like CHANNEL_F_ON_DEMAND */
+			uint8_t on_demand; /* it would like CHANNEL_F_ON_DEMAND */
+			uint8_t ipv6;      /* and CHANNEL_F_IPV6 */
 		} offer;
 	};
 	struct channel_params params;

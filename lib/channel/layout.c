@@ -15,6 +15,7 @@ static_assert(RUN_HEADER_LEN + CHANNEL_INLINE_MAX <= CHANNEL_CACHE_LINE,
 
 struct layout {
 	size_t header, commands, inbox, completions, ready, releases, inbox_runs, rings_size;
+	size_t command_ipv6, inbox_ipv6;
 	size_t run_heap, send_heap, recv_heap, size;
 };
 
@@ -40,7 +41,10 @@ lay_out(const struct channel_params *params)
 	at.inbox_runs = at.releases + CHANNEL_LENT_MAX * sizeof(uint32_t);
 	at.run_heap = at.send_heap = round_up(at.inbox_runs, page);
 	if (params->version >= 2) {
-		size_t rings_end = at.inbox_runs + channel_inbox_runs_size(depth);
+		at.command_ipv6 = at.inbox_runs + channel_inbox_runs_size(depth);
+		at.inbox_ipv6 = at.command_ipv6 + 2 * depth * sizeof(struct channel_ipv6);
+
+		size_t rings_end = at.inbox_ipv6 + depth * sizeof(struct channel_ipv6);
 
 		if (channel_on_demand(params))
 			at.rings_size = round_up(rings_end, CHANNEL_SIZE_UNIT);
@@ -108,4 +112,8 @@ channel_init(struct channel *channel, const struct channel_params *params, void 
 		.depth_log2 = __builtin_ctz(params->depth),
 		.size = at.size,
 	};
+	if (params->version >= 2 && (params->flags & CHANNEL_F_IPV6) != 0) {
+		channel->command_ipv6 = (struct channel_ipv6 *)(bytes + at.command_ipv6);
+		channel->inbox_ipv6 = (struct channel_ipv6 *)(bytes + at.inbox_ipv6);
+	}
 }

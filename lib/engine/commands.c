@@ -81,7 +81,7 @@ start_send(struct endpoint *endpoint, const struct command *command)
 
 	struct send *send = &op->send;
 
-	if (unlikely(!find_peer(endpoint, command->ip, command->port, &send->to)))
+	if (unlikely(!find_peer(endpoint, command, &send->to)))
 		return LATER;
 	send->socket = &endpoint->socket;
 	send->len = send->ready = command->len;
@@ -155,7 +155,7 @@ pass_request(struct endpoint *endpoint, const struct command *command, enum prot
 
 	if (proto->ops->request == NULL)
 		return INVALID;
-	if (!find_peer(endpoint, command->ip, command->port, &peer))
+	if (!find_peer(endpoint, command, &peer))
 		return LATER;
 	return proto->ops->request(proto, &endpoint->socket, request, peer) ? DONE : LATER;
 }

@@ -31,7 +31,7 @@ struct run {
 	struct send send; /* while `busy`, what the protocol has of it */
 	uint64_t address;
 	uint32_t size;
-	uint32_t ip;
+	struct ip_address ip;
 	uint16_t port;
 	uint8_t wake_on;
 	bool busy;
@@ -73,6 +73,7 @@ struct endpoint {
 	uint32_t withheld_at;
 	uint32_t slots_written;
 	uint32_t inbox_runs_at;
+	uint32_t inbox_ipv6_at;
 	uint32_t inbox_written;  /* deliveries, like the next two */
 	uint32_t inbox_read;     /* as last seen */
 	uint32_t inbox_promised; /* kept for the ends of partly shown messages */

@@ -40,18 +40,30 @@ has_slots(struct endpoint *endpoint, uint32_t count)
 	       unread_slots(endpoint) + needed <= endpoint->channel.depth;
 }
 
+static __rte_noinline void
+name_ipv6(struct endpoint *endpoint, struct inbox_slot *slot, enum inbox_kind kind, host_id host)
+{
+	slot->kind = kind | INBOX_F_IPV6;
+	slot->ip = channel_put_ipv6(endpoint->channel.inbox_ipv6, endpoint->channel.depth,
+				    &endpoint->inbox_ipv6_at, host_ipv6(endpoint->netif, host));
+}
+
 static inline struct inbox_slot *
 start_slot(struct endpoint *endpoint, enum inbox_kind kind, struct peer from, uint32_t len)
 {
 	struct inbox_slot *slot = channel_inbox_slot(&endpoint->channel, endpoint->slots_written);
+	const bool ipv6 = host_is_ipv6(endpoint->netif, from.host);
+	const rte_be32_t ipv4 = host_ipv4(endpoint->netif, from.host);
 
 	__builtin_prefetch(slot + CHANNEL_PREFETCH, 1);
 	slot->ahead = 0;
 	slot->kind = kind;
 	slot->error = 0;
 	slot->port = from.port;
-	slot->ip = host_ipv4(endpoint->netif, from.host);
+	slot->ip = ipv4;
 	slot->len = len;
+	if (unlikely(ipv6))
+		name_ipv6(endpoint, slot, kind, from.host);
 	return slot;
 }
 

@@ -18,7 +18,7 @@ endpoint_start_listing(struct endpoint *endpoint, const struct command *command)
 
 		run->address = command->runs.address;
 		run->size = command->count * RUN_SIZE_UNIT;
-		run->ip = command->ip;
+		run->ip = command_address(endpoint, command);
 		run->port = command->port;
 		run->wake_on = 0;
 		run->taken = (struct run_part){0};
@@ -37,7 +37,7 @@ send_records(struct endpoint *endpoint, struct run *run, struct run_part part)
 
 	if (records == NULL)
 		return INVALID;
-	if (!find_peer(endpoint, run->ip, run->port, &run->send.to))
+	if (!find_peer_at(endpoint, &run->ip, run->port, &run->send.to))
 		return LATER;
 	run->send.socket = &endpoint->socket;
 	run_init(&run->send, records + run->taken.len, part);

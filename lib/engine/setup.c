@@ -32,6 +32,7 @@ endpoint_create(const struct channel_params *params, void *memory, void *rings, 
 		.unframed = params->transport == CHANNEL_STREAM,
 		.reset_unclosed = (params->flags & CHANNEL_F_RESET_UNCLOSED) != 0,
 		.partial = (params->flags & CHANNEL_F_PARTIAL) != 0,
+		.ipv4_only = endpoint->channel.inbox_ipv6 == NULL,
 		.peer_events = (params->flags & CHANNEL_F_PEER_EVENTS) != 0,
 	};
 	endpoint->ops = calloc(params->depth, sizeof(*endpoint->ops));
@@ -53,6 +54,13 @@ endpoint_free(struct endpoint *endpoint)
 	free(endpoint->runs);
 	free(endpoint->ops);
 	free(endpoint);
+}
+
+void
+endpoint_tell_ipv6(struct endpoint *endpoint, const struct ip_address *address)
+{
+	if (!endpoint->socket.ipv4_only)
+		memcpy(&endpoint->channel.header->node_ipv6, address->bytes, IPV6_ADDRESS_LEN);
 }
 
 void

@@ -12,6 +12,7 @@
 #define LINGER_MS 5000
 
 static const struct rte_umsg_conf umsg_conf = {
+	.flags = RTE_UMSG_F_IPV4_ONLY, /* its names are sockaddr_in */
 	.max_message = sizeof(struct wire) + WIRE_PIECE_MAX,
 	.send_memory = 4 << 20,
 	.recv_memory = 3 << 20,

@@ -194,7 +194,8 @@ follow_hints(struct fi_info *info, const struct fi_info *hints)
 static int
 locate_source(struct sockaddr_in *source)
 {
-	const struct rte_umsg_conf smallest = {.max_message = 1, .queue_depth = 64};
+	const struct rte_umsg_conf smallest = {
+		.flags = RTE_UMSG_F_IPV4_ONLY, .max_message = 1, .queue_depth = 64};
 	struct rte_umsg_addr local;
 	struct rte_umsg_ep *umsg;
 	int status = rte_umsg_open(NULL, NULL, &smallest, &umsg);

@@ -236,7 +236,7 @@ ipv6_packet_input(struct netif *netif, struct rte_mbuf *frame, const struct rte_
 		return netif_take(frame);
 	/* Protocols know a peer by its address alone, so their answer would come from another. */
 	if (unlikely(to != claim_towards(netif, ipv6_src(ip))) && to != NULL &&
-	    (protocol == IPPROTO_UDP || protocol == IPPROTO_TCP))
+	    frame->port != NETIF_LOOP_PORT && (protocol == IPPROTO_UDP || protocol == IPPROTO_TCP))
 		return netif->conf.guest
 			       ? NETIF_FOREIGN
 			       : netif_drop(frame, &netif->tables->count.drop_wrong_scope);

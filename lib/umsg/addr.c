@@ -51,10 +51,31 @@ parse_scheme(char *text, uint8_t *transport)
 	return strstr(text, "://") == NULL ? text : NULL;
 }
 
-static int
-read_number(const char *host, struct rte_umsg_addr *addr)
+/* An IPv4 address in IPv6's form, as dual-stack sockets give it, is an IPv4 address. */
+static void
+set_ipv6(struct rte_umsg_addr *addr, const struct in6_addr *ip)
 {
-	return inet_pton(AF_INET, host, addr->ip) == 1 ? 0 : -EINVAL;
+	const size_t len = IN6_IS_ADDR_V4MAPPED(ip) ? sizeof(struct in_addr) : sizeof(*ip);
+
+	memset(addr->ip, 0, sizeof(addr->ip));
+	memcpy(addr->ip, ip->s6_addr + sizeof(*ip) - len, len);
+	addr->family = len == sizeof(*ip) ? 6 : 4;
+}
+
+/* The family is 6 if the host stood in brackets, here and in look_up(). */
+static int
+read_number(char *host, struct rte_umsg_addr *addr)
+{
+	struct in6_addr ip;
+
+	if (addr->family == 4)
+		return inet_pton(AF_INET, host, addr->ip) == 1 ? 0 : -EINVAL;
+	/* A node has one link, so the zone that may follow a link-local address says nothing. */
+	if (inet_pton(AF_INET6, strsep(&host, "%"), &ip) != 1 ||
+	    (host != NULL && (host[0] == '\0' || !IN6_IS_ADDR_LINKLOCAL(&ip))))
+		return -EINVAL;
+	set_ipv6(addr, &ip);
+	return 0;
 }
 
 /* A mistyped number is no name, though the resolver would read "10.0.2" as 10.0.0.2. */
@@ -86,10 +107,25 @@ resolver_error(int error)
 	}
 }
 
+/* More nodes have IPv4. Debian lists a machine's own name under a loopback address too. */
 static int
-look_up(const char *host, struct rte_umsg_addr *addr)
+merit(const struct addrinfo *answer, bool ipv6_only)
 {
-	const struct addrinfo hints = {.ai_socktype = SOCK_DGRAM};
+	const struct sockaddr_in *ipv4 = (const void *)answer->ai_addr;
+	const struct sockaddr_in6 *ipv6 = (const void *)answer->ai_addr;
+
+	if (answer->ai_family == AF_INET6)
+		return IN6_IS_ADDR_LOOPBACK(&ipv6->sin6_addr) ? 1 : 2;
+	if (answer->ai_family != AF_INET || ipv6_only)
+		return 0;
+	return ntohl(ipv4->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET ? 3 : 4;
+}
+
+static int
+look_up(char *host, struct rte_umsg_addr *addr)
+{
+	const struct addrinfo hints = {.ai_socktype = SOCK_DGRAM}, *best = NULL;
+	const bool ipv6_only = addr->family == 6;
 	struct addrinfo *answers;
 
 	if (!is_name(host))
@@ -99,25 +135,26 @@ look_up(const char *host, struct rte_umsg_addr *addr)
 
 	if (error != 0)
 		return resolver_error(error);
-	error = -ENODATA;
 	for (const struct addrinfo *each = answers; each != NULL; each = each->ai_next) {
-		const struct sockaddr_in *answer = (const void *)each->ai_addr;
-
-		if (each->ai_family != AF_INET)
-			continue;
-		memcpy(addr->ip, &answer->sin_addr, sizeof(answer->sin_addr));
-		error = 0;
-		/* Debian lists a machine's own name under a loopback address too. */
-		if (addr->ip[0] != IN_LOOPBACKNET)
-			break;
+		if (merit(each, ipv6_only) > (best != NULL ? merit(best, ipv6_only) : 0))
+			best = each;
 	}
+	if (best == NULL)
+		error = -ENODATA;
+	else if (best->ai_family == AF_INET6)
+		set_ipv6(addr,
+			 &((const struct sockaddr_in6 *)(const void *)best->ai_addr)->sin6_addr);
+	else
+		memcpy(addr->ip,
+		       &((const struct sockaddr_in *)(const void *)best->ai_addr)->sin_addr,
+		       sizeof(struct in_addr));
 	freeaddrinfo(answers);
 	return error;
 }
 
 /* Cuts `text` up. The host is read last, so that the resolver is never asked in vain. */
 static int
-parse(char *text, int (*read_host)(const char *host, struct rte_umsg_addr *addr),
+parse(char *text, int (*read_host)(char *host, struct rte_umsg_addr *addr),
       struct rte_umsg_addr *addr)
 {
 	struct rte_umsg_addr parsed = {.family = 4, .transport = RTE_UMSG_NATIVE};
@@ -127,9 +164,16 @@ parse(char *text, int (*read_host)(const char *host, struct rte_umsg_addr *addr)
 	if (host == NULL)
 		return -EPROTONOSUPPORT;
 	if (host[0] == '[')
-		return -EAFNOSUPPORT;
+		parsed.family = 6;
 
-	char *colon = strchr(host, ':');
+	char *colon = parsed.family == 6 ? strstr(++host, "]:") : strchr(host, ':');
+
+	if (parsed.family == 6) {
+		if (colon == NULL)
+			return -EINVAL;
+		*colon++ = '\0';
+	}
+
 	const char *port = colon != NULL ? colon + 1 : host;
 
 	parsed.port = strtonum(port, 0, UINT16_MAX, &problem);
@@ -170,14 +214,16 @@ rte_umsg_addr_resolve(const char *text, struct rte_umsg_addr *addr)
 int
 rte_umsg_addr_format(const struct rte_umsg_addr *addr, char *text, size_t size)
 {
-	char host[INET_ADDRSTRLEN];
+	char host[INET6_ADDRSTRLEN];
 
-	if (addr == NULL || addr->family != 4 || addr->transport > RTE_UMSG_UDP)
+	if (addr == NULL || (addr->family != 4 && addr->family != 6) ||
+	    addr->transport > RTE_UMSG_UDP)
 		return -EINVAL;
-	inet_ntop(AF_INET, addr->ip, host, sizeof(host));
+	inet_ntop(addr->family == 6 ? AF_INET6 : AF_INET, addr->ip, host, sizeof(host));
 
 	const char *scheme = addr->transport == RTE_UMSG_NATIVE ? "" : schemes[addr->transport];
-	int len = snprintf(text, size, "%s%s:%u", scheme, host, addr->port);
+	int len = snprintf(text, size, addr->family == 6 ? "%s[%s]:%u" : "%s%s:%u", scheme, host,
+			   addr->port);
 
 	return (size_t)len < size ? 0 : -ENOSPC;
 }

@@ -121,7 +121,6 @@ static inline struct ep_op *
 admit(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_addr *to, size_t len,
       size_t copied, bool may_grow)
 {
-	uint32_t ip = addr_ipv4(to);
 	struct command *command = ep_command(ep);
 	uint64_t buffer = HEAP_NONE;
 
@@ -138,21 +137,18 @@ admit(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_addr *
 		peer->short_ones = 0;
 	peer->ops++;
 	ep->unconfirmed++;
-	command->flags = 0;
+	ep_address_command(ep, command, to);
 	command->count = 0;
 	command->op = ep->free_head;
-	command->port = to->port;
-	command->ip = ip;
 	command->len = len;
 
 	struct ep_op *op = ep_op_take(ep);
 
 	*op = (struct ep_op){.buffers = {buffer, HEAP_NONE},
 			     .peer = peer - ep->peers.entries,
-			     .ip = ip,
-			     .port = to->port,
 			     .copied = copied,
 			     .state = EP_OP_SIMPLE};
+	ep_address_op(ep, op, to);
 	return op;
 }
 

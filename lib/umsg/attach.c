@@ -83,6 +83,7 @@ ep_free(struct rte_umsg_ep *ep)
 	heap_destroy(&ep->heap);
 	free(ep->cells);
 	free(ep->runs);
+	free(ep->op_ipv6);
 	free(ep->ops);
 	free(ep);
 }
@@ -91,9 +92,10 @@ static int
 make_tables(struct rte_umsg_ep *ep, const struct channel_params *params)
 {
 	ep->ops = calloc(params->depth, sizeof(*ep->ops));
+	ep->op_ipv6 = calloc(params->depth, sizeof(*ep->op_ipv6));
 	ep->runs = calloc(channel_runs(params->depth), sizeof(*ep->runs));
 	ep->cells = malloc(EP_CELLS * sizeof(*ep->cells));
-	if (ep->ops == NULL || ep->runs == NULL || ep->cells == NULL ||
+	if (ep->ops == NULL || ep->op_ipv6 == NULL || ep->runs == NULL || ep->cells == NULL ||
 	    heap_init(&ep->run_heap, channel_run_heap_size(params->depth)) < 0 ||
 	    heap_init(&ep->heap, params->send_heap) < 0)
 		return -ENOMEM;
@@ -115,12 +117,43 @@ map_channel(struct rte_umsg_ep *ep, const struct channel_params *params,
 	return ep_map(ep, 0, fds->fd[CONTROL_FD_MEMORY], channel_size(params));
 }
 
+/* Makes ep->local, as it was asked for, the node's address: of IPv4 if that will do. */
 static int
-attach(struct rte_umsg_ep *ep, const char *node, const struct channel_params *asked, bool on_demand)
+learn_addresses(struct rte_umsg_ep *ep, uint32_t node_ip, uint16_t port)
+{
+	static const struct channel_ipv6 none;
+	struct peers *peers = &ep->peers;
+	const struct channel_ipv6 *ipv6 = &peers->node_ipv6;
+
+	if (ep->channel.inbox_ipv6 != NULL)
+		peers->node_ipv6 = ep->channel.header->node_ipv6;
+
+	const bool has_ipv6 = memcmp(ipv6, &none, sizeof(none)) != 0;
+
+	peers->node_ip = node_ip;
+	peers->node_has_only_ipv6 = has_ipv6 && node_ip == 0;
+	if (ep->local.family == 4 && !peers->node_has_only_ipv6) {
+		ep_peer_addr(ep, node_ip, port, &ep->local);
+		return 0;
+	}
+	if (!has_ipv6)
+		return -EAFNOSUPPORT;
+	if (memcmp(ep->local.ip, &none, sizeof(none)) != 0 &&
+	    memcmp(ep->local.ip, ipv6, sizeof(*ipv6)) != 0)
+		return -EADDRNOTAVAIL;
+	ep_peer_addr_ipv6(ep, ipv6, port, &ep->local);
+	return 0;
+}
+
+static int
+attach(struct rte_umsg_ep *ep, const char *node, const struct rte_umsg_conf *conf,
+       const struct channel_params *asked)
 {
 	struct control_message message = {.kind = CONTROL_ATTACH,
-					  .ip = addr_ipv4(&ep->local),
-					  .offer = {CHANNEL_VERSION, on_demand},
+					  .ip = ep->local.family == 4 ? addr_ipv4(&ep->local) : 0,
+					  .offer = {CHANNEL_VERSION,
+						    (conf->send_memory | conf->recv_memory) == 0,
+						    (conf->flags & RTE_UMSG_F_IPV4_ONLY) == 0},
 					  .params = *asked};
 	const struct channel_params *params = &message.params;
 	struct control_fds fds;
@@ -137,15 +170,13 @@ attach(struct rte_umsg_ep *ep, const char *node, const struct channel_params *as
 	ep->doorbell_fd = fds.fd[CONTROL_FD_DOORBELL];
 	ep->wakeup_fd = fds.fd[CONTROL_FD_WAKEUP];
 	ep->version = params->version;
-	ep->peers.node_ip = message.ip;
-	ep_peer_addr(ep, message.ip, params->port, &ep->local);
 	error = map_channel(ep, params, &fds);
 	if (error < 0)
 		return error;
 	channel_init(&ep->channel, params, ep->regions[0].base, ep->rings);
 	ep_ops_init(ep);
 	ep->takes_runs = ep->version >= 2 && params->transport == CHANNEL_NATIVE;
-	return 0;
+	return learn_addresses(ep, message.ip, params->port);
 }
 
 int
@@ -196,7 +227,7 @@ rte_umsg_open(const char *node, const char *local, const struct rte_umsg_conf *c
 	lock_endpoints();
 	LIST_INSERT_HEAD(&endpoints, opened, link);
 	unlock_endpoints();
-	error = attach(opened, node, &params, (conf->send_memory | conf->recv_memory) == 0);
+	error = attach(opened, node, conf, &params);
 	if (error < 0)
 		ep_free(opened);
 	else

@@ -29,7 +29,8 @@ check_fields(const struct rte_umsg_conf *conf)
 {
 	static const struct rte_umsg_conf zeros;
 	const uint32_t flags = RTE_UMSG_F_PEER_EVENTS | RTE_UMSG_F_PARTIAL |
-			       RTE_UMSG_F_NO_PIPELINING | RTE_UMSG_F_RESET_UNCLOSED;
+			       RTE_UMSG_F_NO_PIPELINING | RTE_UMSG_F_RESET_UNCLOSED |
+			       RTE_UMSG_F_IPV4_ONLY;
 
 	if ((conf->flags & ~flags) != 0)
 		return "flags has a bit that this library does not know";
@@ -106,6 +107,6 @@ rte_umsg_open_check(const char *node, const char *local, const struct rte_umsg_c
 		return "node, or $UMSG_NODE, is not a name: 1 to 31 letters, digits, '_', '-' and "
 		       "'.', but not '.' first";
 	if (rte_umsg_addr_parse(local != NULL ? local : "0", &addr) < 0)
-		return "local is not [TRANSPORT://][A.B.C.D:]PORT";
+		return "local is not [TRANSPORT://][A.B.C.D:]PORT, or the same with [IPV6]:";
 	return conf != NULL ? ep_choose_params(conf, &addr, &params) : NULL;
 }

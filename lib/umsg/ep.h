@@ -47,6 +47,7 @@ struct ep_op {
 	uint16_t next;
 	uint8_t state;
 	uint8_t error;
+	bool ipv6; /* in place of `ip`, the address is in ep->op_ipv6 */
 };
 
 /* What is kept of a message in a run. It gets an operation only if it ends in an event. */
@@ -61,8 +62,8 @@ struct ep_run {
 	struct run_note *notes; /* the latest */
 	uint8_t *bytes;
 	struct ep_peer *peer;
-	uint64_t growth; /* as last announced */
-	uint32_t ip;     /* as the application spelt it */
+	uint64_t growth;         /* as last announced */
+	struct rte_umsg_addr to; /* as the application spelt it */
 	uint32_t unconfirmed;
 	uint32_t size;
 	uint64_t buffer; /* in the send memory; HEAP_NONE in the run heap */
@@ -155,7 +156,9 @@ struct rte_umsg_ep {
 
 	LIST_ENTRY(rte_umsg_ep) link; /* among the endpoints of this process */
 	uint8_t version;              /* of the channel */
-	void *rings;                  /* if they are apart from region 0 */
+	struct channel_ipv6 *op_ipv6; /* beside the operations */
+	uint32_t command_ipv6_at;
+	void *rings; /* if they are apart from region 0 */
 	size_t rings_size;
 	int control_fd;
 	int doorbell_fd;
@@ -461,20 +464,48 @@ ep_reap(struct rte_umsg_ep *ep)
 		ep_read_completions(ep);
 }
 
-static inline uint32_t
-addr_ipv4(const struct rte_umsg_addr *addr)
-{
-	uint32_t ip;
-
-	memcpy(&ip, addr->ip, sizeof(ip));
-	return ip;
-}
-
 static inline void
 ep_peer_addr(const struct rte_umsg_ep *ep, uint32_t ip, uint16_t port, struct rte_umsg_addr *addr)
 {
 	*addr = (struct rte_umsg_addr){.port = port, .family = 4, .transport = ep->local.transport};
 	memcpy(addr->ip, &ip, sizeof(ip));
+}
+
+static inline void
+ep_peer_addr_ipv6(const struct rte_umsg_ep *ep, const struct channel_ipv6 *ip, uint16_t port,
+		  struct rte_umsg_addr *addr)
+{
+	*addr = (struct rte_umsg_addr){.port = port, .family = 6, .transport = ep->local.transport};
+	memcpy(addr->ip, ip, sizeof(*ip));
+}
+
+/* Starts a command that names a peer. */
+static inline void
+ep_address_command(struct rte_umsg_ep *ep, struct command *command, const struct rte_umsg_addr *to)
+{
+	const bool ipv6 = to->family == 6;
+
+	command->flags = 0;
+	command->port = to->port;
+	command->ip = addr_ipv4(to);
+	if (__builtin_expect(ipv6, 0)) {
+		command->flags = COMMAND_F_IPV6;
+		command->ip = channel_put_ipv6(ep->channel.command_ipv6, 2 * ep->channel.depth,
+					       &ep->command_ipv6_at, to->ip);
+	}
+}
+
+/* Keeps the peer for the operation's event. */
+static inline void
+ep_address_op(struct rte_umsg_ep *ep, struct ep_op *op, const struct rte_umsg_addr *to)
+{
+	const bool ipv6 = to->family == 6;
+
+	op->ip = addr_ipv4(to);
+	op->port = to->port;
+	op->ipv6 = ipv6;
+	if (__builtin_expect(ipv6, 0))
+		memcpy(&ep->op_ipv6[op - ep->ops], to->ip, sizeof(to->ip));
 }
 
 /* Starts a call that may have to wait for completions. */
@@ -485,17 +516,17 @@ ep_wait_for_space(int timeout_ms, uint64_t wants)
 		.timeout_ms = timeout_ms, .wake_on = WAKE_ON_COMPLETION, .wants = wants};
 }
 
-static inline uint64_t
-ep_peer_key(const struct rte_umsg_ep *ep, const struct rte_umsg_addr *peer)
+/* Returns 0, -EINVAL or -EAFNOSUPPORT. */
+static inline int
+ep_check_peer(const struct rte_umsg_ep *ep, const struct rte_umsg_addr *peer)
 {
-	return peer_key(&ep->peers, addr_ipv4(peer), peer->port);
-}
-
-static inline bool
-ep_peer_valid(const struct rte_umsg_ep *ep, const struct rte_umsg_addr *peer)
-{
-	return peer != NULL && peer->family == 4 && peer->transport == ep->local.transport &&
-	       peer->port != 0;
+	if (ep == NULL || peer == NULL || peer->transport != ep->local.transport || peer->port == 0)
+		return -EINVAL;
+	if (__builtin_expect(peer->family == 4, 1))
+		return 0;
+	if (peer->family != 6)
+		return -EINVAL;
+	return ep->channel.command_ipv6 != NULL ? 0 : -EAFNOSUPPORT;
 }
 
 #endif

@@ -11,14 +11,16 @@ static const struct {
 	{EACCES, "the node admits only its owner and its group (see umsgd --group)"},
 	{EADDRINUSE, "another endpoint has that port, or a socket of the kernel has"},
 	{EADDRNOTAVAIL, "that is not the node's IP address; leave the host out"},
-	{EAFNOSUPPORT, "only IPv4 addresses are supported"},
+	{EAFNOSUPPORT, "the node has no address of that family (see umsgd --ip), or the program or "
+		       "the node knows only IPv4"},
 	{EAGAIN, "the call ran out of time"},
 	{ECHILD, "the endpoint belongs to the process that opened it; open another after fork()"},
 	{ECONNREFUSED, "nobody is on that port"},
 	{ECONNRESET, "the peer restarted or reset the connection"},
 	{EDQUOT, "this user has reached the node's limit on memory or endpoints"},
 	{EFAULT, "the buffer is not in the endpoint's shared memory"},
-	{EHOSTUNREACH, "the host does not answer ARP, is on another subnet with no gateway, or is "
+	{EHOSTUNREACH, "the host does not answer ARP or neighbour discovery, is on another subnet "
+		       "with no gateway, or is "
 		       "rejected by a router; `umsg stat` says which"},
 	{EINVAL, "invalid argument; for rte_umsg_open(), rte_umsg_open_check() says which"},
 	{EMFILE, "a limit on endpoints, connections or open files has been reached"},

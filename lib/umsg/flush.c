@@ -59,12 +59,14 @@ ep_flush_for_close(struct rte_umsg_ep *ep, int timeout_ms)
 int
 rte_umsg_flush_peer(struct rte_umsg_ep *ep, const struct rte_umsg_addr *addr, int timeout_ms)
 {
-	int result = ep != NULL && ep_peer_valid(ep, addr) ? ep_enter(ep) : -EINVAL;
+	int result = ep_check_peer(ep, addr);
 
+	if (result == 0)
+		result = ep_enter(ep);
 	if (result < 0)
 		return result;
 
-	struct ep_peer *peer = peers_get(&ep->peers, ep_peer_key(ep, addr));
+	struct ep_peer *peer = peers_get(&ep->peers, addr);
 	struct ep_wait wait = ep_wait_for_space(timeout_ms, peer->key | WANTS_PEER_FLUSH);
 
 	result = wait_for(ep, &wait, &peer->ops);
@@ -92,7 +94,8 @@ rte_umsg_failures(struct rte_umsg_ep *ep, struct rte_umsg_failure *failures, uns
 		next = TAILQ_NEXT(peer, failed_link);
 		if ((peer->untold & UNTOLD_BY_NAME) == 0)
 			continue;
-		ep_peer_addr(ep, (uint32_t)peer->key, peer->key >> 32, &failures[count].peer);
+		failures[count].peer = peer_address(&ep->peers, peer);
+		failures[count].peer.transport = ep->local.transport;
 		failures[count++].error = -peer->error;
 		peers_mark_told(&ep->peers, peer, UNTOLD_ALL);
 	}

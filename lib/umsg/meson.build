@@ -3,7 +3,7 @@ umsg_sources = files('addr.c', 'attach.c', 'conf.c', 'error.c', 'flush.c', 'guar
     'memory.c', 'ops.c', 'overflow.c', 'peers.c', 'post.c', 'recv.c', 'region.c', 'request.c',
     'runs.c', 'send.c', 'wait.c')
 
-libumsg = shared_library('rte_umsg', umsg_sources,
+libumsg = shared_library('rte_umsg', umsg_sources, 'release_0_1.c',
     dependencies: [channel_dep, bsd, threads],
     # A vector load of fields that the last call stored one by one waits for those stores.
     c_args: ['-fno-semantic-interposition', '-fno-tree-slp-vectorize'],

@@ -83,8 +83,7 @@ report_notes(struct rte_umsg_ep *ep, const struct ep_run *run, uint32_t count, u
 		note--;
 		op->cookie = note->cookie;
 		op->state = note->state;
-		op->ip = run->ip;
-		op->port = run->peer->key >> 32;
+		ep_address_op(ep, op, &run->to);
 		report(ep, run->peer, op, error);
 	}
 }
@@ -137,7 +136,10 @@ ep_take_ended(struct rte_umsg_ep *ep, struct rte_umsg_event *event)
 		.status = -op->error,
 		.cookie = op->cookie,
 	};
-	ep_peer_addr(ep, op->ip, op->port, &event->msg.from);
+	if (op->ipv6)
+		ep_peer_addr_ipv6(ep, &ep->op_ipv6[ep->ended_head], op->port, &event->msg.from);
+	else
+		ep_peer_addr(ep, op->ip, op->port, &event->msg.from);
 	ep->ended_head = op->next;
 	ep_op_free(ep, op);
 }

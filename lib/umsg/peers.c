@@ -16,6 +16,7 @@ peers_init(struct peers *peers, uint32_t depth)
 	*peers = (struct peers){
 		.buckets = calloc(2 * (size_t)depth, sizeof(struct ep_peer *)),
 		.entries = calloc(ENTRIES_PER_OP * (size_t)depth, sizeof(struct ep_peer)),
+		.ipv6 = calloc(ENTRIES_PER_OP * (size_t)depth, sizeof(struct channel_ipv6)),
 		.bucket_shift = 64 - __builtin_ctz(2 * depth),
 		.depth = depth,
 	};
@@ -23,7 +24,8 @@ peers_init(struct peers *peers, uint32_t depth)
 	/* A server's peers choose their addresses, and must not be able to aim at one bucket. */
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	peers->hash_key = ((uintptr_t)peers ^ now.tv_nsec) * UINT64_C(0x9e3779b97f4a7c15) | 1;
-	return peers->buckets != NULL && peers->entries != NULL ? 0 : -ENOMEM;
+	return peers->buckets != NULL && peers->entries != NULL && peers->ipv6 != NULL ? 0
+										       : -ENOMEM;
 }
 
 void
@@ -31,6 +33,7 @@ peers_destroy(struct peers *peers)
 {
 	free(peers->buckets);
 	free(peers->entries);
+	free(peers->ipv6);
 }
 
 struct ep_peer *
@@ -51,6 +54,63 @@ peers_add(struct peers *peers, uint64_t key)
 	*peer = (struct ep_peer){.key = key, .next = *link};
 	*link = peer;
 	return peer;
+}
+
+static const uint8_t *
+ipv6_of(const struct peers *peers, const struct rte_umsg_addr *addr)
+{
+	return addr->family == 4 || channel_ipv6_is_here(addr->ip) ? peers->node_ipv6.bytes
+								   : addr->ip;
+}
+
+uint64_t
+peer_key_ipv6(const struct peers *peers, const struct rte_umsg_addr *addr)
+{
+	uint64_t halves[2];
+
+	memcpy(halves, ipv6_of(peers, addr), sizeof(halves));
+
+	uint64_t mixed = halves[0] * peers->hash_key;
+
+	mixed = (mixed ^ mixed >> 32 ^ halves[1]) * peers->hash_key;
+	return PEER_KEY_IPV6 | (uint64_t)addr->port << 32 | mixed >> 32;
+}
+
+struct ep_peer *
+peers_find_ipv6(const struct peers *peers, const struct rte_umsg_addr *addr)
+{
+	const uint64_t key = peer_key_ipv6(peers, addr);
+	struct ep_peer *peer = peers_search(*peers_bucket(peers, key), key);
+
+	while (peer != NULL && memcmp(&peers->ipv6[peer - peers->entries], ipv6_of(peers, addr),
+				      sizeof(addr->ip)) != 0)
+		peer = peers_search(peer->next, key);
+	return peer;
+}
+
+struct ep_peer *
+peers_get_ipv6(struct peers *peers, const struct rte_umsg_addr *addr)
+{
+	struct ep_peer *peer = peers_find_ipv6(peers, addr);
+
+	if (peer == NULL) {
+		peer = peers_add(peers, peer_key_ipv6(peers, addr));
+		memcpy(&peers->ipv6[peer - peers->entries], ipv6_of(peers, addr), sizeof(addr->ip));
+	}
+	return peer;
+}
+
+struct rte_umsg_addr
+peer_address(const struct peers *peers, const struct ep_peer *peer)
+{
+	const bool ipv6 = (peer->key & PEER_KEY_IPV6) != 0;
+	struct rte_umsg_addr addr = {.port = peer->key >> 32, .family = ipv6 ? 6 : 4};
+
+	if (ipv6)
+		memcpy(addr.ip, &peers->ipv6[peer - peers->entries], sizeof(addr.ip));
+	else
+		memcpy(addr.ip, &(uint32_t){peer->key}, sizeof(uint32_t));
+	return addr;
 }
 
 static void

@@ -20,10 +20,13 @@ static inline int64_t
 check_op(const struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
 {
 	const uint32_t flags = RTE_UMSG_OP_QUIET | RTE_UMSG_OP_IN_PLACE | RTE_UMSG_OP_FREE;
+	const int error = ep_check_peer(ep, op->to);
 	uint64_t len = 0;
 
-	if (!ep_peer_valid(ep, op->to) || (op->flags & ~flags) != 0 ||
-	    (op->reserved[0] | op->reserved[1]) != 0 || (op->iov == NULL && op->iovcnt > 0))
+	if (error < 0)
+		return error;
+	if ((op->flags & ~flags) != 0 || (op->reserved[0] | op->reserved[1]) != 0 ||
+	    (op->iov == NULL && op->iovcnt > 0))
 		return -EINVAL;
 	for (uint32_t i = 0; i < op->iovcnt; i++) {
 		if (op->iov[i].iov_len > ep->max_message - len)
@@ -53,7 +56,7 @@ describe(struct rte_umsg_ep *ep, struct ep_op *taken, const struct rte_umsg_op *
 {
 	taken->state = state_for(op);
 	taken->cookie = op->cookie;
-	ep_command(ep)->flags = taken->state == EP_OP_POSTED ? COMMAND_F_EVENT : 0;
+	ep_command(ep)->flags |= taken->state == EP_OP_POSTED ? COMMAND_F_EVENT : 0;
 	if ((op->flags & RTE_UMSG_OP_FREE) != 0)
 		taken->buffers[1] = ep_buffer_at(ep, op->iov[op->iovcnt - 1].iov_base);
 }
@@ -166,7 +169,7 @@ post_one(struct rte_umsg_ep *ep, const struct rte_umsg_op *op, const struct rte_
 	if (len < 0)
 		return (int)len;
 
-	struct ep_peer *peer = peers_get(&ep->peers, ep_peer_key(ep, op->to));
+	struct ep_peer *peer = peers_get(&ep->peers, op->to);
 	const bool is_short = len <= CHANNEL_INLINE_MAX;
 	const uint32_t alone = RTE_UMSG_OP_FREE | (is_short ? 0 : RTE_UMSG_OP_IN_PLACE);
 
@@ -222,9 +225,9 @@ post_plain(struct rte_umsg_ep *ep, const struct rte_umsg_op *op, const struct rt
 {
 	const size_t max_len = MIN(ep->max_message, RUN_MESSAGE_MAX);
 
-	while (op < end && is_plain(op, max_len) && ep_peer_valid(ep, op->to)) {
+	while (op < end && is_plain(op, max_len) && ep_check_peer(ep, op->to) == 0) {
 		const struct rte_umsg_addr *const to = op->to;
-		struct ep_peer *const peer = peers_get(&ep->peers, ep_peer_key(ep, to));
+		struct ep_peer *const peer = peers_get(&ep->peers, to);
 		struct ep_run *const run = peer->run;
 		uint32_t allowed = op + 1 < end && op[1].to == to ? end - op : 1;
 
@@ -280,14 +283,14 @@ rte_umsg_post(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned in
 	if (ep_gone(ep))
 		return ep_leave(ep, -EPIPE);
 
-	struct ep_wait wait = ep_wait_for_space(0, ep_peer_key(ep, ops->to));
+	struct ep_wait wait = ep_wait_for_space(0, peer_key(&ep->peers, ops->to));
 
 	do {
 		ep_reap(ep);
 		posted = post_all(ep, ops, count, &error);
 	} while (posted == 0 && error == -EAGAIN && (error = ep_wait(ep, &wait)) == 0);
 	if (error == -EAGAIN)
-		wait.wants = ep_peer_key(ep, ops[posted].to);
+		wait.wants = peer_key(&ep->peers, ops[posted].to);
 	ep_wait_end(ep, &wait, error);
 	/* Last, since it may find memory that the next message is now known to want. */
 	if (posted > 0)
@@ -312,13 +315,13 @@ begin(struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
 	if (ep->tickets == CHANNEL_GROWING_MAX - 1)
 		return -ENOSPC;
 
-	struct ep_wait wait = ep_wait_for_space(0, ep_peer_key(ep, op->to));
+	struct ep_wait wait = ep_wait_for_space(0, peer_key(&ep->peers, op->to));
 	int error = ep_gone(ep) ? -EPIPE : 0;
 
 	while (error == 0) {
 		ep_reap(ep);
 
-		struct ep_peer *peer = peers_get(&ep->peers, wait.wants);
+		struct ep_peer *peer = peers_get(&ep->peers, op->to);
 
 		if (may_take_ops(ep, peer, 1)) {
 			taken = admit(ep, peer, op->to, len, 0, true);

@@ -20,6 +20,15 @@ take_cell(struct rte_umsg_ep *ep, union ep_cell **free)
 	return cell;
 }
 
+static inline void
+read_sender(const struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte_umsg_addr *from)
+{
+	if (__builtin_expect((slot->kind & INBOX_F_IPV6) != 0, 0))
+		ep_peer_addr_ipv6(ep, &ep->channel.inbox_ipv6[slot->ip], slot->port, from);
+	else
+		ep_peer_addr(ep, slot->ip, slot->port, from);
+}
+
 static void
 lend_buffer(const struct rte_umsg_ep *ep, const struct inbox_slot *slot,
 	    struct rte_umsg_event *event)
@@ -42,13 +51,13 @@ read_long_slot(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte
 		[INBOX_PEER_RESET] = RTE_UMSG_EV_PEER_RESET,
 	};
 
-	*event = (struct rte_umsg_event){.type = types[slot->kind % sizeof(types)],
+	*event = (struct rte_umsg_event){.type = types[inbox_kind(slot) % sizeof(types)],
 					 .status = -slot->error,
 					 .msg.len = slot->len};
-	ep_peer_addr(ep, slot->ip, slot->port, &event->msg.from);
-	if (slot->kind < INBOX_PEER_OPENED)
+	read_sender(ep, slot, &event->msg.from);
+	if (inbox_kind(slot) < INBOX_PEER_OPENED)
 		lend_buffer(ep, slot, event);
-	if (slot->kind == INBOX_PLACED) {
+	if (inbox_kind(slot) == INBOX_PLACED) {
 		struct ep_op *token = &ep->ops[slot->op & (ep->channel.depth - 1)];
 
 		event->cookie = token->cookie;
@@ -77,7 +86,7 @@ read_short_slot(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rt
 {
 	if (!lend_cell(ep, &ep->free_cells, slot->data, slot->len, msg))
 		return false;
-	ep_peer_addr(ep, slot->ip, slot->port, &msg->from);
+	read_sender(ep, slot, &msg->from);
 	return true;
 }
 
@@ -105,7 +114,7 @@ read_record(struct rte_umsg_ep *ep, union ep_cell **free, const uint8_t **at,
 static void
 hear_from(struct rte_umsg_ep *ep, const struct rte_umsg_addr *from)
 {
-	struct ep_peer *peer = peers_find(&ep->peers, ep_peer_key(ep, from));
+	struct ep_peer *peer = peers_find(&ep->peers, from);
 
 	if (peer != NULL)
 		peers_mark_told(&ep->peers, peer, UNTOLD_SEND);
@@ -114,7 +123,7 @@ hear_from(struct rte_umsg_ep *ep, const struct rte_umsg_addr *from)
 static void
 tell_by_event(struct rte_umsg_ep *ep, const struct rte_umsg_event *event)
 {
-	struct ep_peer *peer = peers_find(&ep->peers, ep_peer_key(ep, &event->msg.from));
+	struct ep_peer *peer = peers_find(&ep->peers, &event->msg.from);
 
 	if (peer != NULL)
 		peers_mark_told(&ep->peers, peer, UNTOLD_EVENT);
@@ -149,7 +158,7 @@ enter_run(struct rte_umsg_ep *ep, const struct inbox_slot *slot)
 {
 	ep->reading.at = ep->channel.inbox_runs + slot->offset;
 	ep->reading.left = slot->len;
-	ep_peer_addr(ep, slot->ip, slot->port, &ep->reading.from);
+	read_sender(ep, slot, &ep->reading.from);
 	channel_fetch_ahead(ep->reading.at, slot->placed / CHANNEL_CACHE_LINE);
 	pass_slot(ep, slot);
 }
@@ -187,9 +196,9 @@ take_deliveries(struct rte_umsg_ep *ep, struct rte_umsg_event *event, uint32_t m
 {
 	const struct inbox_slot *slot = ep->reading.left == 0 ? ep_inbox_peek(ep) : NULL;
 
-	if (slot != NULL && slot->kind != INBOX_RUN) {
+	if (slot != NULL && inbox_kind(slot) != INBOX_RUN) {
 		start_message_event(event);
-		if (slot->kind != INBOX_INLINE)
+		if (inbox_kind(slot) != INBOX_INLINE)
 			read_long_slot(ep, slot, event);
 		else if (!read_short_slot(ep, slot, &event->msg))
 			return -ENOBUFS;
@@ -280,13 +289,13 @@ take_message(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
 	if (ep->reading.left > 0)
 		return take_run_message(ep, msg);
 	while ((slot = ep_inbox_peek(ep)) != NULL) {
-		if (slot->kind == INBOX_INLINE) {
+		if (inbox_kind(slot) == INBOX_INLINE) {
 			if (!read_short_slot(ep, slot, msg))
 				return -ENOBUFS;
 			leave_slot(ep, slot, &msg->from);
 			return 0;
 		}
-		if (slot->kind == INBOX_RUN) {
+		if (inbox_kind(slot) == INBOX_RUN) {
 			enter_run(ep, slot);
 			return take_run_message(ep, msg);
 		}

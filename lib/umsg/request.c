@@ -25,8 +25,7 @@ request(struct rte_umsg_ep *ep, enum command_kind kind, const struct rte_umsg_ad
 		return -EAGAIN;
 	command->kind = kind;
 	command->count = action;
-	command->ip = addr_ipv4(peer);
-	command->port = peer->port;
+	ep_address_command(ep, command, peer);
 	ep_publish(ep, command);
 	ep_kick(ep);
 	return 0;
@@ -36,11 +35,10 @@ int
 rte_umsg_peer(struct rte_umsg_ep *ep, const struct rte_umsg_addr *peer,
 	      enum rte_umsg_peer_action action)
 {
-	if (ep == NULL || !ep_peer_valid(ep, peer) || (unsigned int)action > RTE_UMSG_PEER_RESET)
-		return -EINVAL;
+	int error = (unsigned int)action <= RTE_UMSG_PEER_RESET ? ep_check_peer(ep, peer) : -EINVAL;
 
-	int error = ep_enter(ep);
-
+	if (error == 0)
+		error = ep_enter(ep);
 	return error < 0 ? error : ep_leave(ep, request(ep, COMMAND_PEER, peer, action));
 }
 

@@ -39,7 +39,7 @@ enum rte_umsg_transport {
 struct rte_umsg_addr {
 	uint8_t ip[16];    /**< Network order. IPv4 takes the first 4 bytes; the rest are 0. */
 	uint16_t port;     /**< Host order. */
-	uint8_t family;    /**< 4 for IPv4. */
+	uint8_t family;    /**< 4 or 6. */
 	uint8_t transport; /**< An rte_umsg_transport. */
 };
 
@@ -47,15 +47,16 @@ struct rte_umsg_addr {
 #define RTE_UMSG_ADDR_STRLEN 64
 
 /**
- * Parse "[TRANSPORT://][A.B.C.D:]PORT". Letter case and surrounding white space do not matter.
- * With no host, the address means this node.
- * @return 0, -EINVAL, -EPROTONOSUPPORT (unknown transport) or -EAFNOSUPPORT (IPv6).
+ * Parse "[TRANSPORT://][HOST:]PORT", where HOST is as in "10.0.0.2:7000" or "[fd00::2]:7000".
+ * Letter case and surrounding white space do not matter. With no host, the address means this node.
+ * @return 0, -EINVAL or -EPROTONOSUPPORT (unknown transport).
  */
 int rte_umsg_addr_parse(const char *text, struct rte_umsg_addr *addr);
 
 /**
  * Like rte_umsg_addr_parse(), but the host may be a name, which getaddrinfo() looks up. That may
- * block. Of several addresses it takes the first that is not a loopback one.
+ * block. It takes an IPv4 address if the name has one, unless the name stands in brackets; and of
+ * several, the first that is not a loopback one.
  * @return 0, an error of rte_umsg_addr_parse(), -ENXIO (no such name), -ENODATA (the name has no
  *   address that umsg can use), -EREMOTEIO (the name server failed; try again) or -ENOMEM.
  */
@@ -77,6 +78,8 @@ int rte_umsg_addr_format(const struct rte_umsg_addr *addr, char *text, size_t si
  * closed are reset, so that the peer cannot take a crash for the end of the data.
  */
 #define RTE_UMSG_F_RESET_UNCLOSED (1u << 3)
+/** Every peer has family 4. To IPv6 hosts the port is closed, and sends give -EAFNOSUPPORT. */
+#define RTE_UMSG_F_IPV4_ONLY (1u << 4)
 
 /** When the headers of received TCP segments are processed. A deadline bounds every wait. */
 enum rte_umsg_headers {
@@ -105,8 +108,10 @@ struct rte_umsg_conf {
  * Attach to a node and bind a port.
  * @param node The node's name. NULL takes $UMSG_NODE, else "default".
  * @param local A local address such as "7000" or "tcp://:7000". NULL or port 0 takes a free one.
+ *   Peers of both families reach it, whichever of the node's addresses this names.
  * @param conf NULL gives the defaults.
  * @return 0, -ENOENT (no such node), -EACCES, -EADDRINUSE, -EADDRNOTAVAIL (not the node's IP),
+ *   -EAFNOSUPPORT (the node has no address of the family that `local` or the flags ask for),
  *   -EPERM (a port below 1024 on a node that shares its NIC with the kernel),
  *   -EINVAL (rte_umsg_open_check() says why), an error of rte_umsg_addr_parse(), -ENAMETOOLONG
  *   (the socket's path), -ENOMEM, -EDQUOT (this user's memory limit), -EMFILE, -ETIMEDOUT (the node
@@ -132,7 +137,10 @@ const char *rte_umsg_open_check(const char *node, const char *local,
  */
 int rte_umsg_close(struct rte_umsg_ep *ep);
 
-/** Give the address at which peers reach this endpoint. */
+/**
+ * Give the address at which peers reach this endpoint. It is the node's IPv6 one if `local` had
+ * that family, as "[::]:7000" does, or if the node has no other.
+ */
 int rte_umsg_local(const struct rte_umsg_ep *ep, struct rte_umsg_addr *addr);
 
 /**
@@ -162,7 +170,8 @@ struct rte_umsg_msg {
 
 /**
  * Queue a copy of a message.
- * @return 0, -EAGAIN, -EMSGSIZE or -EINVAL. After an earlier message to the same peer has failed,
+ * @return 0, -EAGAIN, -EMSGSIZE, -EINVAL, or -EAFNOSUPPORT (IPv6, on an endpoint or a node that
+ *   knows only IPv4). After an earlier message to the same peer has failed,
  *   one call returns that failure instead of sending, unless rte_umsg_flush() has since reported a
  *   failure, that peer's has been collected by name, or a message from it has been read.
  */

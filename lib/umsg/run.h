@@ -41,7 +41,7 @@ static inline bool
 run_takes(const struct ep_run *run, const struct rte_umsg_addr *to, size_t len)
 {
 	return run != NULL && len <= RUN_MESSAGE_MAX && writer_has_room(run_writer(run), len) &&
-	       run->ip == addr_ipv4(to);
+	       addr_ipv4(&run->to) == addr_ipv4(to);
 }
 
 /*

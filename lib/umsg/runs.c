@@ -75,15 +75,14 @@ ep_run_open(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_
 	run->at = run->bytes;
 	run->notes = (struct run_note *)(run->bytes + run->size);
 	run->growth = growth_word((struct growth){.run = run - ep->runs});
-	run->ip = addr_ipv4(to);
+	run->to = *to;
 	run->unconfirmed = 0;
 	run->peer = peer;
 	close_run(peer);
 	peer->run = run;
 	command->op = run - ep->runs;
 	command->count = run->size / RUN_SIZE_UNIT;
-	command->ip = addr_ipv4(to);
-	command->port = to->port;
+	ep_address_command(ep, command, to);
 	command->runs.address = run->buffer != HEAP_NONE
 					? buffer_address(ep, run->buffer)
 					: (uint64_t)(run->bytes - ep->regions[0].base);

@@ -113,20 +113,20 @@ int
 rte_umsg_send(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void *data, size_t len,
 	      int timeout_ms)
 {
-	if (ep == NULL || !ep_peer_valid(ep, to) || (data == NULL && len > 0))
-		return -EINVAL;
+	int result = data != NULL || len == 0 ? ep_check_peer(ep, to) : -EINVAL;
+
+	if (result < 0)
+		return result;
 	if (len > ep->max_message)
 		return -EMSGSIZE;
-
-	int result = ep_enter(ep);
-
+	result = ep_enter(ep);
 	if (result < 0)
 		return result;
 	if (ep_gone(ep))
 		return ep_leave(ep, -EPIPE);
 	ep_reap(ep);
 
-	struct ep_peer *peer = peers_get(&ep->peers, ep_peer_key(ep, to));
+	struct ep_peer *peer = peers_get(&ep->peers, to);
 
 	if (!run_takes(peer->run, to, len) || (peer->untold & UNTOLD_SEND) != 0 ||
 	    !may_take_ops(ep, peer, 1) || !ep_ends_quietly(ep, peer->key))

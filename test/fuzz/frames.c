@@ -3,8 +3,10 @@
  * Two simulated nodes talk while the input, as a script, alters, replays, splits and invents their
  * frames and repairs the checksums. Whoever can do that can also forge messages, so the ledger's
  * checks are off. The engines must keep their memory safe, obey the channel's rules and leak
- * nothing.
+ * nothing. If the script begins with a "6", they talk IPv6.
  */
+#include <netinet/ip6.h>
+
 #include <rte_udp.h>
 
 #include "input.h"
@@ -66,6 +68,27 @@ choose_app(void)
 	return app_latest(nodes[choice & 1], transports[(choice >> 1) % RTE_DIM(transports)], PORT);
 }
 
+/* Of Ethernet and IP; 0 if the frame is not IP. */
+static uint32_t
+headers_len(const struct frame *frame)
+{
+	if (frame_ipv6(frame) != NULL)
+		return RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv6_hdr);
+	return frame_ipv4(frame) != NULL ? RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv4_hdr) : 0;
+}
+
+static void
+shorten(struct frame *frame, uint32_t len)
+{
+	struct packet packet;
+
+	frame->len = len;
+	frame_set_ip_len(frame);
+	if (frame_packet(frame, &packet) && packet.protocol == IPPROTO_UDP &&
+	    packet.l4_len >= sizeof(struct rte_udp_hdr))
+		((struct rte_udp_hdr *)packet.l4)->dgram_len = rte_cpu_to_be_16(packet.l4_len);
+}
+
 /* Sets, flips or adds to a few bytes, or cuts the frame short. */
 static void
 alter(struct frame *frame)
@@ -81,18 +104,11 @@ alter(struct frame *frame)
 			frame->data[at] ^= 1u << (how >> 2) % 8;
 		} else if (how % 4 == 2) {
 			frame->data[at] += input_byte(&input);
-		} else if (frame_ipv4(frame) != NULL && at > RTE_ETHER_HDR_LEN + 28) {
-			struct rte_ipv4_hdr *ip = frame_ipv4(frame);
-
-			frame->len = at;
-			ip->total_length = rte_cpu_to_be_16(at - RTE_ETHER_HDR_LEN);
-			if (ip->next_proto_id == IPPROTO_UDP)
-				((struct rte_udp_hdr *)(ip + 1))->dgram_len =
-					rte_cpu_to_be_16(at - RTE_ETHER_HDR_LEN - sizeof(*ip));
+		} else if (headers_len(frame) != 0 && at > headers_len(frame) + 8) {
+			shorten(frame, at);
 		}
 	}
-	if (frame_ipv4(frame) != NULL)
-		frame_seal(frame);
+	frame_seal(frame);
 }
 
 static struct frame *
@@ -167,7 +183,7 @@ replay(void)
 	if (old == NULL)
 		return;
 
-	bool bounce = choice >= 0xe0 && frame_ipv4(old) != NULL;
+	bool bounce = choice >= 0xe0 && headers_len(old) != 0;
 	struct frame *frame = bounce ? frame_icmp_error(old, choice % 5, 1000) : copy_of(old);
 
 	alter(frame);
@@ -178,21 +194,32 @@ replay(void)
 static void
 inject_fragment(const struct frame *whole, uint32_t start, uint32_t len)
 {
-	const uint32_t headers = RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv4_hdr);
+	const uint32_t headers = headers_len(whole);
 
 	if (headers + start >= whole->len)
 		return;
 
 	uint32_t left = whole->len - headers - start;
-	struct frame *frame = frame_create(whole->from, NULL, headers + RTE_MIN(len, left));
+	uint32_t at = headers + (frame_ipv6(whole) != NULL ? sizeof(struct ip6_frag) : 0);
+	struct frame *frame = frame_create(whole->from, NULL, at + RTE_MIN(len, left));
 
 	memcpy(frame->data, whole->data, headers);
-	memcpy(frame->data + headers, whole->data + headers + start, frame->len - headers);
+	memcpy(frame->data + at, whole->data + headers + start, frame->len - at);
+	frame_set_ip_len(frame);
+	if (frame_ipv6(frame) != NULL) {
+		const struct ip6_frag header = {.ip6f_nxt = frame_ipv6(frame)->proto,
+						.ip6f_offlg = rte_cpu_to_be_16(start) |
+							      (len < left ? IP6F_MORE_FRAG : 0)};
+
+		memcpy(frame->data + headers, &header, sizeof(header));
+		frame_ipv6(frame)->proto = IPPROTO_FRAGMENT;
+		inject(frame);
+		return;
+	}
 
 	struct rte_ipv4_hdr *ip = frame_ipv4(frame);
 
 	ip->version_ihl = RTE_IPV4_VHL_DEF;
-	ip->total_length = rte_cpu_to_be_16(frame->len - RTE_ETHER_HDR_LEN);
 	ip->fragment_offset = rte_cpu_to_be_16(start / 8 | (len < left ? RTE_IPV4_HDR_MF_FLAG : 0));
 	ip->hdr_checksum = 0;
 	ip->hdr_checksum = rte_ipv4_cksum(ip);
@@ -203,9 +230,6 @@ inject_fragment(const struct frame *whole, uint32_t start, uint32_t len)
 static void
 coalesce(void)
 {
-	const uint32_t ip_start = RTE_ETHER_HDR_LEN,
-		       udp_start = ip_start + sizeof(struct rte_ipv4_hdr);
-	const uint32_t headers = udp_start + sizeof(struct rte_udp_hdr);
 	uint8_t choice = input_byte(&input);
 	const struct frame *first = remembered[choice % REMEMBERED];
 	const struct frame *second = remembered[choice / REMEMBERED % REMEMBERED];
@@ -213,11 +237,13 @@ coalesce(void)
 	if (first == NULL || second == NULL || frame_ports(first) == 0 || frame_ports(second) == 0)
 		return;
 
+	const uint32_t udp_start = headers_len(first);
+	const uint32_t headers = udp_start + sizeof(struct rte_udp_hdr);
 	struct frame *frame = frame_create(first->from, NULL, first->len + second->len - headers);
 
 	memcpy(frame->data, first->data, first->len);
 	memcpy(frame->data + first->len, second->data + headers, second->len - headers);
-	frame_ipv4(frame)->total_length = rte_cpu_to_be_16(frame->len - ip_start);
+	frame_set_ip_len(frame);
 	((struct rte_udp_hdr *)(frame->data + udp_start))->dgram_len =
 		rte_cpu_to_be_16(frame->len - udp_start);
 	alter(frame);
@@ -239,7 +265,7 @@ split(void)
 	struct frame *whole = copy_of(old);
 
 	alter(whole);
-	for (int count = 1 + choice / REMEMBERED % 8; count > 0 && frame_ipv4(whole) != NULL;
+	for (int count = 1 + choice / REMEMBERED % 8; count > 0 && headers_len(whole) != 0;
 	     count--) {
 		uint32_t start = 8 * input_byte(&input);
 
@@ -250,7 +276,7 @@ split(void)
 
 /* An IPv4 packet of any protocol, perhaps a fragment, with the input as its payload. */
 static void
-invent(void)
+invent_ipv4(void)
 {
 	static const uint8_t protocols[] = {IPPROTO_UDP, IPPROTO_TCP, IPPROTO_ICMP};
 	uint32_t len = sizeof(struct rte_ipv4_hdr) + input_byte(&input) % RAW_LEN_MAX;
@@ -271,6 +297,43 @@ invent(void)
 	input_bytes(&input, ip + 1, len - sizeof(*ip));
 	alter(frame);
 	inject(frame);
+}
+
+/* The input is its extension headers too. It may be for all nodes, or from a link-local address. */
+static void
+invent_ipv6(void)
+{
+	static const uint8_t protocols[] = {IPPROTO_UDP,     IPPROTO_TCP,     IPPROTO_ICMPV6,
+					    IPPROTO_HOPOPTS, IPPROTO_ROUTING, IPPROTO_FRAGMENT,
+					    IPPROTO_DSTOPTS, IPPROTO_NONE};
+	static const uint8_t all_nodes[IPV6_ADDRESS_LEN] = {0xff, 0x02, [15] = 1};
+	static const uint8_t link_local[IPV6_ADDRESS_LEN] = {0xfe, 0x80, [15] = 1};
+	uint32_t len = input_byte(&input) % RAW_LEN_MAX;
+	struct frame *frame =
+		frame_create(nodes[0], NULL, RTE_ETHER_HDR_LEN + sizeof(struct rte_ipv6_hdr) + len);
+	struct rte_ether_hdr *ether = (void *)frame->data;
+	struct rte_ipv6_hdr *ip = (void *)(ether + 1);
+	uint8_t choice = input_byte(&input);
+
+	*ether =
+		(struct rte_ether_hdr){nodes[1]->mac, nodes[0]->mac, RTE_BE16(RTE_ETHER_TYPE_IPV6)};
+	ip->vtc_flow = RTE_BE32(6u << 28);
+	ip->proto = protocols[choice % RTE_DIM(protocols)];
+	ip->hop_limits = choice & 0x20 ? 1 : UINT8_MAX;
+	memcpy(&ip->src_addr, choice & 0x40 ? link_local : network_ipv6(nodes[0]->ip).bytes,
+	       IPV6_ADDRESS_LEN);
+	memcpy(&ip->dst_addr, choice & 0x80 ? all_nodes : network_ipv6(nodes[1]->ip).bytes,
+	       IPV6_ADDRESS_LEN);
+	frame_set_ip_len(frame);
+	input_bytes(&input, ip + 1, len);
+	alter(frame);
+	inject(frame);
+}
+
+static void
+invent(void)
+{
+	(network.ipv6 ? invent_ipv6 : invent_ipv4)();
 }
 
 static void
@@ -340,6 +403,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	input = (struct input){data, size};
 	sim_begin(0);
+	network.ipv6 = size > 0 && data[0] == '6' && input_byte(&input) != 0;
 
 	unsigned int simulator_tables = tables_held();
 

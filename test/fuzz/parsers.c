@@ -33,7 +33,8 @@ parse_devargs(const char *text)
 	}
 	REQUIRE(control_name_valid(settings.name));
 	REQUIRE(settings.engines >= 1 && settings.engines <= ENGINES_MAX);
-	REQUIRE((settings.ip != 0 || settings.share) && settings.prefix_len <= 32);
+	REQUIRE((settings.ip != 0 || settings.ip6.address.family == 6 || settings.share) &&
+		settings.prefix_len <= 32 && settings.ip6.len <= 128);
 }
 
 /* As umsgd does with --dev: the value must not be able to set another key. */
@@ -46,7 +47,7 @@ append_device(const char *text)
 
 	if (settings_append(devargs, sizeof(devargs), "dev", text, &fault) == 0 &&
 	    settings_parse(&settings, devargs, &fault) == 0)
-		REQUIRE(settings.peer == 0 && settings.gateway == 0 && settings.mtu == 0);
+		REQUIRE(settings.peer.family == 0 && settings.gateway == 0 && settings.mtu == 0);
 }
 
 static void

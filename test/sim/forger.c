@@ -41,13 +41,12 @@ sighting_of(struct sighting key)
 }
 
 static void
-note_acknowledgement(const struct frame *real)
+note_acknowledgement(const struct frame *real, rte_be32_t dst)
 {
 	struct wire_frame frame;
 
 	if (frame_native(real, &frame) && frame.ack != NULL)
-		sighting_of((struct sighting){real->from, frame_ipv4(real)->dst_addr,
-					      wire_source_port(&frame),
+		sighting_of((struct sighting){real->from, dst, wire_source_port(&frame),
 					      rte_be_to_cpu_16(frame.common->port), 0})
 			->at = sim_now;
 }
@@ -66,10 +65,8 @@ stream_exists(const struct node *to, rte_be32_t from, const struct wire_frame *f
 
 /* Makes a frame of version 2 one from another UDP port, or one of version 1. */
 static void
-divert(struct frame *forged)
+divert(struct frame *forged, struct rte_udp_hdr *udp)
 {
-	struct rte_ipv4_hdr *ip = frame_ipv4(forged);
-	struct rte_udp_hdr *udp = (void *)(ip + 1);
 	struct wire_common *common = (void *)(udp + 1);
 	struct wire_extension *extension = (void *)(common + 1);
 
@@ -83,25 +80,24 @@ divert(struct frame *forged)
 	common->flags &= ~WIRE_F_OFFER;
 	forged->len -= sizeof(*extension);
 	memmove(extension, extension + 1, forged->data + forged->len - (uint8_t *)extension);
-	ip->total_length = rte_cpu_to_be_16(forged->len - RTE_ETHER_HDR_LEN);
-	udp->dgram_len = rte_cpu_to_be_16(forged->len - RTE_ETHER_HDR_LEN - sizeof(*ip));
+	frame_set_ip_len(forged);
+	udp->dgram_len = rte_cpu_to_be_16(forged->data + forged->len - (uint8_t *)udp);
 }
 
 static void
-forge_native(struct frame *forged, const struct node *to)
+forge_native(struct frame *forged, const struct packet *packet, const struct node *to)
 {
-	struct rte_ipv4_hdr *ip = frame_ipv4(forged);
-	struct wire_common *common = RTE_PTR_ADD(ip + 1, sizeof(struct rte_udp_hdr));
+	struct wire_common *common = RTE_PTR_ADD(packet->l4, sizeof(struct rte_udp_hdr));
 	struct wire_frame frame;
 
 	if (common->version == 2 && random_chance(0.5))
-		divert(forged);
+		divert(forged, (struct rte_udp_hdr *)packet->l4);
 	frame_native(forged, &frame);
 	if (random_chance(0.3))
 		common->flags = WIRE_F_NOTICE;
 	else if (random_chance(0.3))
 		common->flags |= WIRE_F_OPEN;
-	if (!stream_exists(to, ip->src_addr, &frame))
+	if (!stream_exists(to, packet->src, &frame))
 		common->flags &= ~WIRE_F_OPEN;
 	frame_native(forged, &frame);
 	if (frame.ack != NULL)
@@ -145,24 +141,24 @@ static void
 forge(const struct frame *real, struct fate *fate __rte_unused)
 {
 	static const uint8_t icmp_codes[] = {1, 3, 4}; /* host, port, fragmentation needed */
-	const struct rte_ipv4_hdr *real_ip = frame_ipv4(real);
-	struct node *to = real_ip == NULL ? NULL : node_with_address(real_ip->dst_addr);
+	struct packet packet;
+	struct node *to = frame_packet(real, &packet) ? node_with_address(packet.dst) : NULL;
 
 	if (to != NULL)
-		note_acknowledgement(real);
-	if (to == NULL || !to->running || real_ip->next_proto_id == IPPROTO_ICMP ||
+		note_acknowledgement(real, packet.dst);
+	if (to == NULL || !to->running || packet.protocol == IPPROTO_ICMP ||
 	    !random_chance(forgery_chance))
 		return;
 
 	struct frame *frame = frame_create(real->from, real->data, real->len);
-	struct rte_ipv4_hdr *ip = frame_ipv4(frame);
 
+	frame_packet(frame, &packet);
 	((struct rte_ether_hdr *)frame->data)->dst_addr = to->mac;
 	frame->data[frame->len - 1] ^= 1;
-	if (ip->next_proto_id == IPPROTO_TCP)
-		forge_tcp((struct rte_tcp_hdr *)(ip + 1));
+	if (packet.protocol == IPPROTO_TCP)
+		forge_tcp((struct rte_tcp_hdr *)packet.l4);
 	else
-		forge_native(frame, to);
+		forge_native(frame, &packet, to);
 	frame_seal(frame);
 	if (random_chance(0.2)) {
 		uint8_t code = icmp_codes[random_below(RTE_DIM(icmp_codes))];

@@ -1,4 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+#include <netinet/icmp6.h>
+#include <netinet/ip6.h>
+
 #include <rte_icmp.h>
 
 #include "native/wire.h"
@@ -37,27 +40,92 @@ is_fragment(const struct rte_ipv4_hdr *ip)
 	return (ip->fragment_offset & ~RTE_BE16(RTE_IPV4_HDR_DF_FLAG)) != 0;
 }
 
+struct rte_ipv6_hdr *
+frame_ipv6(const struct frame *frame)
+{
+	const struct rte_ether_hdr *ether = (const void *)frame->data;
+
+	if (ether->ether_type != RTE_BE16(RTE_ETHER_TYPE_IPV6) ||
+	    frame->len < sizeof(*ether) + sizeof(struct rte_ipv6_hdr))
+		return NULL;
+	return (struct rte_ipv6_hdr *)(ether + 1);
+}
+
+static struct packet
+ipv6_packet(struct rte_ipv6_hdr *ip)
+{
+	struct packet packet = {network_ipv4(&ip->src_addr), network_ipv4(&ip->dst_addr),
+				(uint8_t *)(ip + 1), rte_be_to_cpu_16(ip->payload_len),
+				.protocol = ip->proto};
+	struct ip6_frag header;
+
+	if (ip->proto == IPPROTO_ICMPV6 || ip->proto == IPPROTO_HOPOPTS)
+		packet.protocol = IPPROTO_ICMP;
+	if (ip->proto != IPPROTO_FRAGMENT)
+		return packet;
+	memcpy(&header, packet.l4, sizeof(header));
+	packet.l4 += sizeof(header);
+	packet.l4_len -= sizeof(header);
+	packet.protocol = header.ip6f_nxt;
+	packet.fragment = true;
+	packet.id = header.ip6f_ident;
+	packet.offset = rte_be_to_cpu_16(header.ip6f_offlg & IP6F_OFF_MASK);
+	return packet;
+}
+
+bool
+frame_packet(const struct frame *frame, struct packet *packet)
+{
+	struct rte_ipv4_hdr *ip = frame_ipv4(frame);
+
+	if (frame_ipv6(frame) != NULL)
+		*packet = ipv6_packet(frame_ipv6(frame));
+	else if (ip != NULL)
+		*packet = (struct packet){
+			ip->src_addr,
+			ip->dst_addr,
+			(uint8_t *)(ip + 1),
+			rte_be_to_cpu_16(ip->total_length) - sizeof(*ip),
+			ip->next_proto_id,
+			is_fragment(ip),
+			ip->packet_id,
+			(rte_be_to_cpu_16(ip->fragment_offset) & RTE_IPV4_HDR_OFFSET_MASK) * 8};
+	return ip != NULL || frame_ipv6(frame) != NULL;
+}
+
+void
+frame_set_ip_len(struct frame *frame)
+{
+	uint32_t len = frame->len - RTE_ETHER_HDR_LEN;
+
+	if (frame_ipv6(frame) != NULL)
+		frame_ipv6(frame)->payload_len =
+			rte_cpu_to_be_16(len - sizeof(struct rte_ipv6_hdr));
+	else
+		frame_ipv4(frame)->total_length = rte_cpu_to_be_16(len);
+}
+
 uint32_t
 frame_ports(const struct frame *frame)
 {
-	const struct rte_ipv4_hdr *ip = frame_ipv4(frame);
+	struct packet packet;
 	uint32_t ports = 0;
 
-	if (ip != NULL && !is_fragment(ip) &&
-	    (ip->next_proto_id == IPPROTO_UDP || ip->next_proto_id == IPPROTO_TCP))
-		memcpy(&ports, ip + 1, sizeof(ports));
+	if (frame_packet(frame, &packet) && !packet.fragment &&
+	    (packet.protocol == IPPROTO_UDP || packet.protocol == IPPROTO_TCP))
+		memcpy(&ports, packet.l4, sizeof(ports));
 	return ports;
 }
 
 bool
 frame_native(const struct frame *frame, struct wire_frame *parts)
 {
-	const struct rte_ipv4_hdr *ip = frame_ipv4(frame);
+	struct packet packet;
 
-	if (ip == NULL || ip->next_proto_id != IPPROTO_UDP || is_fragment(ip))
+	if (!frame_packet(frame, &packet) || packet.protocol != IPPROTO_UDP || packet.fragment)
 		return false;
 
-	const struct rte_udp_hdr *udp = (const struct rte_udp_hdr *)(ip + 1);
+	const struct rte_udp_hdr *udp = (const struct rte_udp_hdr *)packet.l4;
 
 	return (udp->src_port == RTE_BE16(NATIVE_UDP_PORT) ||
 		udp->dst_port == RTE_BE16(NATIVE_UDP_PORT)) &&
@@ -67,12 +135,53 @@ frame_native(const struct frame *frame, struct wire_frame *parts)
 void
 frame_seal(struct frame *frame)
 {
-	packet_seal(frame_ipv4(frame), frame->len - RTE_ETHER_HDR_LEN);
+	if (frame_ipv6(frame) != NULL)
+		packet_seal_ipv6(frame_ipv6(frame), frame->len - RTE_ETHER_HDR_LEN);
+	else if (frame_ipv4(frame) != NULL)
+		packet_seal(frame_ipv4(frame), frame->len - RTE_ETHER_HDR_LEN);
+}
+
+static struct frame *
+icmpv6_error(const struct frame *about, uint8_t code, uint16_t mtu)
+{
+	/* By IPv4's code. */
+	static const uint8_t kinds[][2] = {
+		{ICMP6_DST_UNREACH, ICMP6_DST_UNREACH_NOROUTE},
+		{ICMP6_DST_UNREACH, ICMP6_DST_UNREACH_ADDR},
+		{ICMP6_PARAM_PROB, ICMP6_PARAMPROB_NEXTHEADER},
+		{ICMP6_DST_UNREACH, ICMP6_DST_UNREACH_NOPORT},
+		{ICMP6_PACKET_TOO_BIG, 0},
+	};
+	const struct rte_ether_hdr *about_ether = (const void *)about->data;
+	const struct rte_ipv6_hdr *about_ip = frame_ipv6(about);
+	const struct ip_address router = network_ipv6(network_gateway(about->from->conf.rack));
+	uint32_t quoted = RTE_MIN(about->len - RTE_ETHER_HDR_LEN, 2u * ICMP_QUOTE_MAX);
+	struct icmp6_hdr icmp = {.icmp6_type = kinds[code][0], .icmp6_code = kinds[code][1]};
+	struct frame *frame = frame_create(
+		about->from, NULL, RTE_ETHER_HDR_LEN + sizeof(*about_ip) + sizeof(icmp) + quoted);
+	struct rte_ether_hdr *ether = (void *)frame->data;
+	struct rte_ipv6_hdr *ip = (void *)(ether + 1);
+
+	*ether = (struct rte_ether_hdr){about_ether->src_addr, about_ether->dst_addr,
+					about_ether->ether_type};
+	*ip = (struct rte_ipv6_hdr){
+		.vtc_flow = RTE_BE32(6u << 28), .proto = IPPROTO_ICMPV6, .hop_limits = IPDEFTTL};
+	memcpy(&ip->src_addr, router.bytes, IPV6_ADDRESS_LEN);
+	memcpy(&ip->dst_addr, &about_ip->src_addr, IPV6_ADDRESS_LEN);
+	icmp.icmp6_mtu = rte_cpu_to_be_32(RTE_MAX(mtu, IPV6_MTU_MIN));
+	memcpy(ip + 1, &icmp, sizeof(icmp));
+	memcpy((uint8_t *)(ip + 1) + sizeof(icmp), about_ip, quoted);
+	frame_set_ip_len(frame);
+	frame_seal(frame);
+	return frame;
 }
 
 struct frame *
 frame_icmp_error(const struct frame *about, uint8_t code, uint16_t mtu)
 {
+	if (frame_ipv6(about) != NULL)
+		return icmpv6_error(about, code, mtu);
+
 	const struct rte_ether_hdr *about_ether = (const void *)about->data;
 	uint32_t quoted = RTE_MIN(about->len - RTE_ETHER_HDR_LEN, (uint32_t)ICMP_QUOTE_MAX);
 	uint32_t ip_len = sizeof(struct rte_ipv4_hdr) + sizeof(struct rte_icmp_hdr) + quoted;
@@ -137,24 +246,23 @@ describe_tcp(FILE *out, const struct rte_tcp_hdr *tcp, uint32_t len)
 void
 frame_trace(const struct frame *frame, const struct fate *fate)
 {
-	const struct rte_ipv4_hdr *ip = frame_ipv4(frame);
-	uint32_t len = ip == NULL ? 0 : rte_be_to_cpu_16(ip->total_length) - sizeof(*ip);
+	struct packet packet;
 	struct wire_frame parts;
+	bool is_ip = frame_packet(frame, &packet);
 	char text[256] = "";
 	FILE *out = fmemopen(text, sizeof(text), "w");
 
-	if (ip == NULL || ip->next_proto_id == IPPROTO_ICMP)
-		fputs(ip == NULL ? "ARP" : "ICMP", out);
-	else if (ip->next_proto_id == IPPROTO_TCP)
-		describe_tcp(out, (const struct rte_tcp_hdr *)(ip + 1), len);
-	else if (is_fragment(ip))
-		fprintf(out, "fragment of %u at %u+%u", rte_be_to_cpu_16(ip->packet_id),
-			(rte_be_to_cpu_16(ip->fragment_offset) & RTE_IPV4_HDR_OFFSET_MASK) * 8,
-			len);
+	if (!is_ip || packet.protocol == IPPROTO_ICMP)
+		fputs(is_ip ? "ICMP" : "ARP", out);
+	else if (packet.protocol == IPPROTO_TCP)
+		describe_tcp(out, (const struct rte_tcp_hdr *)packet.l4, packet.l4_len);
+	else if (packet.fragment)
+		fprintf(out, "fragment of %u at %u+%u", rte_be_to_cpu_16(packet.id), packet.offset,
+			packet.l4_len);
 	else if (frame_native(frame, &parts))
 		describe_native(out, parts);
 	else
-		fprintf(out, "UDP, %u bytes", len);
+		fprintf(out, "UDP, %u bytes", packet.l4_len);
 	if (fate->lost || fate->corrupted)
 		fputs(fate->lost ? ", lost" : ", corrupted", out);
 	if (fate->delay != 0)

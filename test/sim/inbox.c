@@ -129,10 +129,14 @@ inbox_look(struct app *app)
 	const struct channel *channel = &app->attachment.channel;
 
 	for (;; app->inbox.seen++) {
-		const struct inbox_slot *slot = channel_inbox_slot(channel, app->inbox.seen);
+		struct inbox_slot copy = *channel_inbox_slot(channel, app->inbox.seen),
+				  *slot = &copy;
 
 		if (slot->lap != channel_lap(app->inbox.seen, channel->depth_log2))
 			return;
+		if ((slot->kind & INBOX_F_IPV6) != 0)
+			slot->ip = network_ipv4(&channel->inbox_ipv6[slot->ip]);
+		slot->kind = inbox_kind(slot);
 		if (app->state != APP_OPEN && slot->kind != INBOX_ABANDONED)
 			sim_fail("%u:%u is offered a message after closing", app->node->index,
 				 app->conf.port);

@@ -59,7 +59,12 @@ ledger_flow(struct app *sender, struct node *node, uint16_t port)
 	flow->port = port;
 	flow->to = (struct rte_umsg_addr){
 		.port = port, .family = 4, .transport = sender->conf.transport};
-	memcpy(flow->to.ip, &node->ip, sizeof(node->ip));
+	if (network.ipv6) {
+		flow->to.family = 6;
+		memcpy(flow->to.ip, network_ipv6(node->ip).bytes, sizeof(flow->to.ip));
+	} else {
+		memcpy(flow->to.ip, &node->ip, sizeof(node->ip));
+	}
 	STAILQ_INIT(&flow->messages);
 	LIST_INSERT_HEAD(&sender->flows, flow, of_sender);
 	LIST_INSERT_HEAD(&all_flows, flow, link);

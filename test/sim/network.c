@@ -2,6 +2,7 @@
 #include "network.h"
 
 #include <err.h>
+#include <netinet/icmp6.h>
 
 #include <pcap/pcap.h>
 #include <rte_arp.h>
@@ -81,6 +82,24 @@ network_gateway(unsigned int rack)
 	return network_address(rack, 0xfffd);
 }
 
+struct ip_address
+network_ipv6(rte_be32_t ip)
+{
+	struct ip_address address = {.bytes = {0xfd}, .family = 6};
+
+	memcpy(address.bytes + IPV6_ADDRESS_LEN - sizeof(ip), &ip, sizeof(ip));
+	return address;
+}
+
+rte_be32_t
+network_ipv4(const void *ipv6)
+{
+	rte_be32_t ip;
+
+	memcpy(&ip, RTE_PTR_ADD(ipv6, IPV6_ADDRESS_LEN - sizeof(ip)), sizeof(ip));
+	return ipv6_equal(ipv6, network_ipv6(ip).bytes) ? ip : 0;
+}
+
 static void
 travel(struct frame *frame, uint64_t until, void (*arrive)(struct event *))
 {
@@ -101,8 +120,13 @@ link_backlog(const struct link *link)
 
 /* The checksum is patched rather than made anew, which would hide a corrupted header. */
 static void
-mark_congested(struct rte_ipv4_hdr *ip)
+mark_congested(struct frame *frame)
 {
+	struct rte_ipv4_hdr *ip = frame_ipv4(frame);
+	struct rte_ipv6_hdr *ipv6 = frame_ipv6(frame);
+
+	if (ipv6 != NULL && (ipv6->vtc_flow & RTE_BE32(RTE_IPV6_HDR_ECN_MASK)) != 0)
+		ipv6->vtc_flow |= RTE_BE32(RTE_IPV6_HDR_ECN_CE);
 	if (ip == NULL || (ip->type_of_service & ECN_BITS) == 0)
 		return;
 
@@ -125,7 +149,7 @@ cross(struct link *link, struct frame *frame, void (*arrive)(struct event *))
 		return;
 	}
 	if (link->ecn_above != 0 && backlog > link->ecn_above)
-		mark_congested(frame_ipv4(frame));
+		mark_congested(frame);
 	link->deepest = RTE_MAX(link->deepest, backlog);
 	link->free_at_ps =
 		RTE_MAX(link->free_at_ps, sim_now * PICOSECONDS) + bits * PICOSECONDS / link->gbps;
@@ -198,9 +222,10 @@ route(struct frame *frame)
 {
 	struct rte_ether_hdr *ether = (void *)frame->data;
 	struct rte_ipv4_hdr *ip = frame_ipv4(frame);
-	struct node *to = ip == NULL ? NULL : node_with_address(ip->dst_addr);
+	struct packet packet;
+	struct node *to = frame_packet(frame, &packet) ? node_with_address(packet.dst) : NULL;
 
-	if (to == NULL || rte_raw_cksum(ip, sizeof(*ip)) != UINT16_MAX) {
+	if (to == NULL || (ip != NULL && rte_raw_cksum(ip, sizeof(*ip)) != UINT16_MAX)) {
 		free(frame);
 		return;
 	}
@@ -220,18 +245,70 @@ same_subnet(const struct node *one, const struct node *other)
 	return !network.routed || one->conf.rack == other->conf.rack;
 }
 
-/* As in a large fabric, an ARP request goes only to its target. Announcements go to everyone. */
+/* As in a large fabric, a question goes only to its target. Announcements go to everyone. */
 static void
-broadcast(struct frame *frame, const struct rte_arp_ipv4 *arp)
+broadcast(struct frame *frame, rte_be32_t target, bool announces)
 {
 	for (unsigned int i = 0; i < node_count; i++) {
 		struct node *to = nodes[i];
 
 		if (to != frame->from && same_subnet(to, frame->from) &&
-		    (arp->arp_tip == to->ip || arp->arp_tip == arp->arp_sip))
+		    (target == to->ip || announces))
 			forward(frame_create(frame->from, frame->data, frame->len), to);
 	}
 	free(frame);
+}
+
+/* A solicitation or an advertisement, as nodes write them. */
+struct discovery {
+	struct rte_ipv6_hdr ip;
+	uint8_t type, code;
+	uint16_t checksum;
+	uint32_t flags;
+	uint8_t target[IPV6_ADDRESS_LEN];
+	uint8_t option, option_len;
+	struct rte_ether_addr mac;
+} __rte_packed __rte_aligned(2);
+
+static void
+advertise_router(struct frame *frame, struct discovery *message)
+{
+	struct rte_ether_hdr *ether = (void *)frame->data;
+
+	ether->dst_addr = ether->src_addr;
+	ether->src_addr = message->mac = router_mac;
+	memcpy(&message->ip.dst_addr, &message->ip.src_addr, IPV6_ADDRESS_LEN);
+	memcpy(&message->ip.src_addr, message->target, IPV6_ADDRESS_LEN);
+	message->type = ND_NEIGHBOR_ADVERT;
+	message->flags = ND_NA_FLAG_ROUTER | ND_NA_FLAG_SOLICITED | ND_NA_FLAG_OVERRIDE;
+	message->option = ND_OPT_TARGET_LINKADDR;
+	frame_seal(frame);
+	network_inject(frame, frame->from);
+}
+
+/* Returns false unless the frame is neighbour discovery, for a group or the router. */
+static bool
+discover(struct frame *frame)
+{
+	const struct rte_ether_hdr *ether = (const void *)frame->data;
+	struct discovery *message = (void *)(ether + 1);
+
+	if (frame_ipv6(frame) == NULL || frame->len != sizeof(*ether) + sizeof(*message) ||
+	    message->ip.proto != IPPROTO_ICMPV6)
+		return false;
+
+	rte_be32_t target = network_ipv4(message->target);
+	bool asks = message->type == ND_NEIGHBOR_SOLICIT;
+
+	/* Sealing the answer must not mend a corrupted question. */
+	if (asks && target == network_gateway(frame->from->conf.rack) &&
+	    rte_ipv6_udptcp_cksum_verify(&message->ip, &message->type) == 0)
+		advertise_router(frame, message);
+	else if (rte_is_multicast_ether_addr(&ether->dst_addr))
+		broadcast(frame, target, !asks);
+	else
+		return false;
+	return true;
 }
 
 static void
@@ -243,10 +320,13 @@ leave_first_switch(struct event *event)
 	bool is_arp = ether->ether_type == RTE_BE16(RTE_ETHER_TYPE_ARP);
 
 	land(frame);
+	if (discover(frame))
+		return;
 	if (is_arp && arp->arp_data.arp_tip == network_gateway(frame->from->conf.rack))
 		answer_for_router(frame, arp);
 	else if (is_arp && rte_is_broadcast_ether_addr(&ether->dst_addr))
-		broadcast(frame, &arp->arp_data);
+		broadcast(frame, arp->arp_data.arp_tip,
+			  arp->arp_data.arp_tip == arp->arp_data.arp_sip);
 	else if (rte_is_same_ether_addr(&ether->dst_addr, &router_mac))
 		route(frame);
 	else
@@ -257,13 +337,13 @@ leave_first_switch(struct event *event)
 static bool
 spoils_a_datagram_twice(const struct frame *frame)
 {
-	const struct rte_ipv4_hdr *ip = frame_ipv4(frame);
+	struct packet packet;
 
-	if (ip == NULL || !is_fragment(ip))
+	if (!frame_packet(frame, &packet) || !packet.fragment)
 		return false;
 
-	uint8_t *byte = &frame->from->spoiled_ids[ip->packet_id / CHAR_BIT];
-	uint8_t bit = 1 << ip->packet_id % CHAR_BIT;
+	uint8_t *byte = &frame->from->spoiled_ids[packet.id / CHAR_BIT];
+	uint8_t bit = 1 << packet.id % CHAR_BIT;
 	bool spoiled = (*byte & bit) != 0;
 
 	*byte |= bit;
@@ -295,6 +375,12 @@ corrupt(struct frame *frame)
 {
 	uint32_t at = random_below(random_chance(0.5) ? RTE_MIN(frame->len, 128u) : frame->len);
 
+	/* IPv6 has no header checksum, and what these two lead to is found only by a good chance.
+	 */
+	if (frame_ipv6(frame) != NULL &&
+	    at >= RTE_ETHER_HDR_LEN + offsetof(struct rte_ipv6_hdr, payload_len) &&
+	    at <= RTE_ETHER_HDR_LEN + offsetof(struct rte_ipv6_hdr, proto))
+		at = RTE_ETHER_HDR_LEN + offsetof(struct rte_ipv6_hdr, hop_limits);
 	frame->data[at] ^= random_chance(0.5) ? 1u << random_below(8) : 1 + random_below(255);
 }
 

@@ -12,6 +12,7 @@
 
 #include <rte_ip.h>
 
+#include "base/address.h"
 #include "sim.h"
 
 #define RACKS 2
@@ -63,6 +64,7 @@ struct network {
 	struct link trunks[RACKS]; /* out of each rack */
 	uint16_t trunk_mtu;        /* 0: no limit */
 	bool routed;               /* each rack is a subnet; set it before adding nodes */
+	bool ipv6;                 /* applications use it; set this too before adding nodes */
 	bool router_silent;        /* no ICMP about a packet over the trunk's MTU */
 	uint64_t longest_delay;    /* that a fault has given a frame so far */
 	uint64_t copies;           /* that faults have made */
@@ -84,6 +86,11 @@ void network_capture(const char *path);
 rte_be32_t network_address(unsigned int rack, unsigned int node);
 rte_be32_t network_gateway(unsigned int rack);
 
+/* A host's IPv6 address ends in its IPv4 one, by which the simulator knows it in either family. */
+struct ip_address network_ipv6(rte_be32_t ip);
+/* The reverse; 0 for any other address. */
+rte_be32_t network_ipv4(const void *ipv6);
+
 /* `data` may be NULL. Free it with free(), unless it is given to a call below. */
 struct frame *frame_create(struct node *from, const void *data, uint32_t len);
 
@@ -91,6 +98,25 @@ struct frame *frame_create(struct node *from, const void *data, uint32_t len);
 struct rte_ipv4_hdr *frame_ipv4(const struct frame *frame);
 
 bool is_fragment(const struct rte_ipv4_hdr *ip);
+
+/* NULL unless the frame is IPv6. */
+struct rte_ipv6_hdr *frame_ipv6(const struct frame *frame);
+
+/* What a frame's IP header says, in either family. */
+struct packet {
+	rte_be32_t src, dst;
+	uint8_t *l4;
+	uint32_t l4_len;
+	uint8_t protocol; /* IPPROTO_ICMP for all that IPv6 says for itself */
+	bool fragment;
+	uint16_t id, offset; /* of a fragment */
+};
+
+/* Returns false unless the frame is IP. */
+bool frame_packet(const struct frame *frame, struct packet *packet);
+
+/* Makes the IP header's length that of the frame. */
+void frame_set_ip_len(struct frame *frame);
 
 /* Both ports of an unfragmented UDP or TCP packet as one word, as a hash takes them; else 0. */
 uint32_t frame_ports(const struct frame *frame);
@@ -101,7 +127,10 @@ bool frame_native(const struct frame *frame, struct wire_frame *parts);
 /* Sets the IPv4 checksum, and that of a UDP, TCP or ICMP payload. */
 void frame_seal(struct frame *frame);
 
-/* An ICMP "destination unreachable" that quotes `about`, addressed to its sender. */
+/*
+ * An ICMP "destination unreachable" that quotes `about`, addressed to its sender; or what stands
+ * for that in IPv6.
+ */
 struct frame *frame_icmp_error(const struct frame *about, uint8_t code, uint16_t mtu);
 
 /* Traces an intact frame and its fate. */

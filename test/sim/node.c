@@ -206,7 +206,12 @@ node_start(struct node *node)
 	struct engine_conf conf = {
 		.netif = {.pool = pool,
 			  .mac = node->mac,
-			  .ip = node->ip,
+			  /* With IPv6, every other node has nothing else. */
+			  .ip = network.ipv6 && node->index % 2 != 0 ? 0 : node->ip,
+			  .ip6 = {network.ipv6 ? network_ipv6(node->ip)
+					       : (struct ip_address){.family = 0},
+				  96 + NETWORK_PREFIX_LEN},
+			  .gateway6 = network_ipv6(network_gateway(node->conf.rack)),
 			  .gateway = network.routed ? network_gateway(node->conf.rack) : 0,
 			  .prefix_len = NETWORK_PREFIX_LEN,
 			  .mtu = node->conf.mtu,

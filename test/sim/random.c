@@ -42,8 +42,9 @@ static uint16_t
 random_mtu(void)
 {
 	static const uint16_t mtus[] = {576, 1280, 1500, 1500, 1500, 4000, 9000, 9000};
+	uint16_t mtu = mtus[random_below(RTE_DIM(mtus))];
 
-	return mtus[random_below(RTE_DIM(mtus))];
+	return network.ipv6 ? RTE_MAX(mtu, IPV6_MTU_MIN) : mtu;
 }
 
 /* Just short of where a count of nanoseconds, microseconds or milliseconds loses a bit. */
@@ -144,7 +145,7 @@ open_port(struct node *node, unsigned int port)
 	if (!node->running || holder(node, port) != NULL)
 		return;
 	conf.partial = random_chance(0.3);
-	conf.old_channel = random_chance(0.2);
+	conf.old_channel = random_chance(0.2) && !network.ipv6;
 	conf.headers = random_below(RTE_UMSG_HEADERS_ON_REQUEST + 1);
 	if (run.odd_apps) {
 		conf.max_message = random_chance(0.2) && run.transport == RTE_UMSG_NATIVE
@@ -344,6 +345,7 @@ scenario_random(uint64_t seed, enum rte_umsg_transport transport)
 	bool enabled[RTE_DIM(troubles)];
 
 	sim_begin(seed);
+	network.ipv6 = seed % 4 == 3;
 	run.transport = transport;
 	run.longest = random_scale(100, random_chance(0.01) ? 4u << 20 : 200000);
 	run.bytes_left = RTE_MAX(run.longest, 300000u);

@@ -30,6 +30,18 @@ reader_expect(struct app *app, const struct delivery *delivery, struct message *
 	TAILQ_INSERT_TAIL(&app->reader.unread, loan, link);
 }
 
+/* 0 unless it is of the family that the run uses. */
+static rte_be32_t
+sender_of(const struct rte_umsg_msg *msg)
+{
+	rte_be32_t ip;
+
+	memcpy(&ip, msg->from.ip, sizeof(ip));
+	if (msg->from.family != (network.ipv6 ? 6 : 4))
+		return 0;
+	return network.ipv6 ? network_ipv4(msg->from.ip) : ip;
+}
+
 static void
 release(struct event *event)
 {
@@ -54,7 +66,7 @@ take_message(struct app *app, const struct rte_umsg_event *event)
 	uint64_t until = sim_now + (app->conf.hold == 0 ? 0 : random_below(app->conf.hold));
 
 	if (loan == NULL || event->msg.from.port != loan->delivery.from.port ||
-	    memcmp(event->msg.from.ip, &loan->delivery.from.ip, sizeof(rte_be32_t)) != 0) {
+	    sender_of(&event->msg) != loan->delivery.from.ip) {
 		sim_fail("%u:%u read what was not delivered", app->node->index, app->conf.port);
 		return;
 	}

@@ -40,4 +40,21 @@ packet_seal(struct rte_ipv4_hdr *ip, size_t len)
 	}
 }
 
+/* The same for IPv6, unless there are extension headers. */
+static inline void
+packet_seal_ipv6(struct rte_ipv6_hdr *ip, size_t len)
+{
+	size_t at = ip->proto == IPPROTO_UDP   ? offsetof(struct rte_udp_hdr, dgram_cksum)
+		    : ip->proto == IPPROTO_TCP ? offsetof(struct rte_tcp_hdr, cksum)
+					       : offsetof(struct rte_icmp_hdr, icmp_cksum);
+	size_t l4_len = rte_be_to_cpu_16(ip->payload_len);
+	unaligned_uint16_t *field = RTE_PTR_ADD(ip + 1, at);
+
+	if (sizeof(*ip) + l4_len > len || l4_len < at + sizeof(*field) ||
+	    (ip->proto != IPPROTO_UDP && ip->proto != IPPROTO_TCP && ip->proto != IPPROTO_ICMPV6))
+		return;
+	*field = 0;
+	*field = rte_ipv6_udptcp_cksum(ip, ip + 1);
+}
+
 #endif

@@ -7,7 +7,8 @@ from test_ip import exchange
 HOSTS = """
 127.0.1.1 beta
 10.0.0.2 beta beta.example
-fd00::9 six
+fd00::2 six beta
+10.0.0.4 four
 """
 
 
@@ -30,6 +31,14 @@ def test_the_command_takes_host_names(lab):
     assert receiver.wait().stdout == "by name"
 
 
+def test_a_name_gives_ipv6_if_it_has_no_other_or_stands_in_brackets(lab):
+    host = lab.host()
+    name_service(lab, host, "files")
+    node = lab.node("b", lab.memif(), "10.0.0.2/24", "--ip", "fd00::2/64")
+    for name, address in ("six:1", "[fd00::2]:1"), ("[beta]:2", "[fd00::2]:2"), ("beta:3", ".2:3"):
+        assert address in node.umsg("echo", name, host=host).expect("listening.*\n", "stderr")[0]
+
+
 def test_each_failure_of_a_name_has_its_own_words(lab):
     host = lab.host()
 
@@ -40,7 +49,7 @@ def test_each_failure_of_a_name_has_its_own_words(lab):
     assert "no host has that name" in failure("gamma:1", 1)
     for wrong in "10.0.2:1", "10.0.0.256:1", "0x0a000002:1", "be ta:1", "beta", "beta:x":
         assert "not an address" in failure(wrong, 2)
-    assert "has no address" in failure("six:1", 1)
+    assert "has no address" in failure("[four]:1", 1)
     name_service(lab, host, "dns")
     assert "name server failed" in failure("gamma:1", 1)
 

@@ -406,7 +406,7 @@ def test_bad_files_get_one_clear_line(lab):
 def test_wrong_usage_changes_nothing(lab):
     path = capture(lab, [udp(THERE, HERE, b"one")])
     before = path.read_bytes()
-    for args in ([], [path, path], [path, "--ip", "::1"], [path, "--write", lab.folder / "out"],
+    for args in ([], [path, path], [path, "--ip", "::"], [path, "--write", lab.folder / "out"],
                  [path, "--ip", HOST, "--write", path], [path, "--fast"]):
         process = replay(lab, *args, status=2)
         assert process.stdout == "" and process.stderr

@@ -19,7 +19,7 @@ bus_vdev = cc.find_library('rte_bus_vdev', dirs: dpdk.get_variable('libdir'))
 setup_deps = [base_dep, bsd, bus_vdev, channel_dep, dpdk, threads, dependency('libbpf'),
     dependency('libxdp')]
 setup_dep = declare_dependency(
-    link_with: static_library('umsg_setup', 'control/request.c', 'node/settings.c', 'rendezvous.c',
+    link_with: static_library('umsg_setup', 'control/request.c', 'node/addresses.c', 'node/settings.c', 'rendezvous.c',
         'fault.c', 'port/dma.c', 'port/keeper.c', 'port/nic.c', 'port/nic_setup.c',
         'port/quirks.c', 'port/rules.c', 'port/stall.c', 'port/tap.c', 'port/tun.c',
         'port/af_xdp.c', 'port/eth.c', 'port/memif.c', 'port/pci.c', 'port/pool.c', 'port/port.c',

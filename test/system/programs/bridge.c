@@ -177,11 +177,14 @@ add_to_checksum(uint8_t *field, int32_t change)
 	field[1] = checksum;
 }
 
-/* Only IPv4 packets are corrupted: ARP has no checksum and relies on Ethernet's. */
+/* Only IP packets are corrupted: ARP has no checksum and relies on Ethernet's. */
 static void
 maybe_corrupt(struct direction *direction, struct frame *frame)
 {
-	if (!is_ipv4(frame) || !strikes(direction, CORRUPT))
+	bool is_ipv6 = frame->len > ETH_HLEN &&
+		       (frame->bytes[12] << 8 | frame->bytes[13]) == ETHERTYPE_IPV6;
+
+	if (!(is_ipv4(frame) || is_ipv6) || !strikes(direction, CORRUPT))
 		return;
 
 	size_t position = ETH_HLEN + next_random(&direction->random) % (frame->len - ETH_HLEN);

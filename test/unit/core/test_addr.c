@@ -17,6 +17,14 @@ static const struct {
 	{"tcp://7000", "tcp://0.0.0.0:7000"},
 	{":7000", "0.0.0.0:7000"},
 	{"0", "0.0.0.0:0"},
+	{" TCP://[FD00:0:0::0002]:80 ", "tcp://[fd00::2]:80"},
+	{"[2001:db8:0:0:1:0:0:1]:1", "[2001:db8::1:0:0:1]:1"},
+	{"[2001:db8:0:1:1:1:1:1]:1", "[2001:db8:0:1:1:1:1:1]:1"},
+	{"[::]:7000", "[::]:7000"},
+	{"[fe80::1%eth0]:7000", "[fe80::1]:7000"},
+	{"[::ffff:10.0.0.2]:7000", "10.0.0.2:7000"},
+	{"stream://[ffff:ffff:ffff:ffff:ffff:ffff:255.255.255.255]:65535",
+	 "stream://[ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff]:65535"},
 };
 
 static const struct {
@@ -34,7 +42,14 @@ static const struct {
 	{"example.org:80", -EINVAL},
 	{"10.0.0.2:00000000000000000000000000000000000000000000000000000000000080", -EINVAL},
 	{"http://10.0.0.2:80", -EPROTONOSUPPORT},
-	{"tcp://[::1]:80", -EAFNOSUPPORT},
+	{"fd00::2:7000", -EINVAL},
+	{"[fd00::2]", -EINVAL},
+	{"[fd00::2:7000", -EINVAL},
+	{"[fd00::2]7000", -EINVAL},
+	{"[fd00::2%eth0]:7000", -EINVAL},
+	{"[fd00::g]:7000", -EINVAL},
+	{"[10.0.0.2]:7000", -EINVAL},
+	{"[]:7000", -EINVAL},
 };
 
 START_TEST(addresses_read_back_in_one_form)

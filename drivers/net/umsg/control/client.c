@@ -177,6 +177,11 @@ attach(struct client *client, struct reply *reply)
 		return -EXDEV;
 
 	const struct channel_params params = control_agree(&client->request);
+
+	if (settings_address(&clients->node->settings).family == 6 &&
+	    (params.flags & CHANNEL_F_IPV6) == 0)
+		return -EAFNOSUPPORT;
+
 	int error = watch_process(client);
 
 	if (error == 0)

@@ -69,7 +69,7 @@ port_free(struct registry *registry, const struct channel_params *params)
 	if (params->transport == CHANNEL_UDP && params->port == NATIVE_UDP_PORT)
 		return false;
 	if (params->transport == CHANNEL_NATIVE && params->port == LINK_PORT &&
-	    registry->node->settings.peer != 0)
+	    registry->node->settings.peer.family != 0)
 		return false;
 	return *registry_holder(registry, params) == NULL;
 }
@@ -329,6 +329,7 @@ go_live(struct registration *reg)
 	if (reg->attachment.endpoint == NULL ||
 	    epoll_ctl(reg->worker->epoll, EPOLL_CTL_ADD, reg->doorbell, &event) < 0)
 		return -ENOMEM;
+	endpoint_tell_ipv6(reg->attachment.endpoint, &reg->worker->node->settings.ip6.address);
 	worker_post(reg->worker, &reg->attachment.attach_mail);
 	return 0;
 }

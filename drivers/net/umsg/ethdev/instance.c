@@ -33,6 +33,7 @@ bring_up(struct instance *instance, struct fault *fault)
 		.engines = settings->engines,
 		.mtu = settings->mtu,
 		.ip = settings->ip,
+		.ipv6 = settings->ip6.address.family != 0,
 		.vlan = settings->vlan,
 		.tcp_offload = settings->tcp_offload,
 		.share = settings->share,
@@ -49,7 +50,10 @@ bring_up(struct instance *instance, struct fault *fault)
 		error = port_open(&node->port, &conf, fault);
 	if (error < 0)
 		return error;
-	if (settings->peer != 0)
+	if (conf.ipv6 && node->port.mtu < IPV6_MTU_MIN)
+		return FAULT(fault, -EINVAL, "mtu %u is too small for IPv6: give %d or more",
+			     node->port.mtu, IPV6_MTU_MIN);
+	if (settings->peer.family != 0)
 		port_steer(&node->port, LINK_PORT, true);
 	node->pins.port = &node->port;
 	node->pins.bytes_max = (uint64_t)settings->pinned_memory << 20;

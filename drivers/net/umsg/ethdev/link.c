@@ -419,7 +419,7 @@ link_create(struct worker *worker, struct rte_ring *down, struct rte_ring *up)
 	link->up = up;
 	link->proto = engine_proto(worker->engine, ENGINE_NATIVE);
 	link->peer =
-		(struct peer){host_get(link->proto->netif, worker->node->settings.peer), LINK_PORT};
+		(struct peer){host_of(link->proto->netif, &worker->node->settings.peer), LINK_PORT};
 	link->epoch = netif_random(link->proto->netif) | 1;
 	for (unsigned int i = 0; i < WINDOW; i++)
 		link->slots[i].send = (struct send){.socket = &link->socket, .to = link->peer};

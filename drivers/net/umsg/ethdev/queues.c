@@ -264,7 +264,7 @@ queues_init_rings(struct queues *queues, struct node *node, struct worker *sende
 int
 queues_init(struct queues *queues, struct node *node)
 {
-	bool linked = node->settings.peer != 0;
+	bool linked = node->settings.peer.family != 0;
 	struct worker *sender = worker_of_port(node, linked ? LINK_PORT : 0);
 
 	if (queues_init_rings(queues, node, sender) < 0)

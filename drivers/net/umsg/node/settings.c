@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "settings.h"
 
-#include <arpa/inet.h>
 #include <ctype.h>
 #include <errno.h>
 
@@ -48,91 +47,31 @@ parse_dscp(const struct key *key, char *value, struct settings *settings, struct
 }
 
 static int
-read_host(const struct key *key, const char *value, uint32_t *ip, struct fault *fault)
+parse_ip(const struct key *key __rte_unused, char *value, struct settings *settings,
+	 struct fault *fault)
 {
-	if (inet_pton(AF_INET, value, ip) != 1)
-		return FAULT(fault, -EINVAL, "%s '%s' is not an IPv4 address such as 10.0.0.1",
-			     key->name, value);
-
-	uint32_t first = ntohl(*ip) >> 24;
-
-	if (first == 0 || first == IN_LOOPBACKNET || first >= 224)
-		return FAULT(fault, -EINVAL, "%s '%s' is not the address of a host on a network",
-			     key->name, value);
-	return 0;
+	return addresses_add_ip(settings, value, fault);
 }
 
 static int
-parse_host(const struct key *key, char *value, struct settings *settings, struct fault *fault)
+parse_gateway(const struct key *key __rte_unused, char *value, struct settings *settings,
+	      struct fault *fault)
 {
-	return read_host(key, value, field(key, settings), fault);
+	return addresses_add_gateway(settings, value, fault);
 }
 
 static int
-read_network(char *text, struct ip_prefix *prefix, struct fault *fault)
+parse_route(const struct key *key __rte_unused, char *value, struct settings *settings,
+	    struct fault *fault)
 {
-	const char *network = strsep(&text, "/"), *wrong = NULL;
-
-	*prefix = (struct ip_prefix){.address.family = 4};
-	if (text == NULL && strcasecmp(network, "default") == 0)
-		return 0;
-	if (inet_pton(AF_INET, network, prefix->address.bytes) != 1)
-		return FAULT(fault, -EINVAL, "route to '%.64s': give a network such as 10.1.0.0/16",
-			     network);
-	prefix->len = text != NULL ? strtonum(text, 0, 32, &wrong) : 32;
-	if (wrong != NULL)
-		return FAULT(fault, -EINVAL, "route prefix length '%.64s' is %s: give 0 to 32",
-			     text, wrong);
-	if ((uint32_t)((uint64_t)ntohl(prefix->address.v4) << prefix->len) != 0)
-		return FAULT(
-			fault, -EINVAL,
-			"route to %s/%u has bits set past its prefix: give the network's address",
-			network, prefix->len);
-	return 0;
-}
-
-/* "NET/LEN,via=IP", or as ip(8) has it, "NET/LEN via IP". */
-static int
-parse_route(const struct key *key, char *value, struct settings *settings, struct fault *fault)
-{
-	static const char separators[] = "[],= \t";
-	struct route_entry entry = {0};
-	char *rest, *words[4];
-
-	for (size_t i = 0; i < RTE_DIM(words); i++)
-		words[i] = strtok_r(i == 0 ? value : NULL, separators, &rest);
-	if (words[0] == NULL || words[3] != NULL ||
-	    (words[1] != NULL && (words[2] == NULL || strcasecmp(words[1], "via") != 0)))
-		return FAULT(fault, -EINVAL, "route must be NET/LEN or NET/LEN,via=IP");
-	if (read_network(words[0], &entry.to, fault) < 0 ||
-	    (words[2] != NULL && read_host(key, words[2], &entry.via.v4, fault) < 0))
-		return -EINVAL;
-	entry.via.family = words[2] != NULL ? 4 : 0;
-
-	int error = route_table_add(&settings->routes, &entry);
-
-	if (error == -EEXIST)
-		return FAULT(fault, -EINVAL, "route to %s/%u is given twice", words[0],
-			     entry.to.len);
-	return error < 0 ? FAULT(fault, -EINVAL, "there are over %d routes: join some", ROUTES_MAX)
-			 : 0;
+	return addresses_add_route(settings, value, fault);
 }
 
 static int
-parse_ip(const struct key *key, char *value, struct settings *settings, struct fault *fault)
+parse_peer(const struct key *key __rte_unused, char *value, struct settings *settings,
+	   struct fault *fault)
 {
-	char *slash = strchr(value, '/');
-	const char *wrong;
-
-	if (slash == NULL)
-		return FAULT(fault, -EINVAL,
-			     "ip '%s' has no prefix length: write it as 10.0.0.1/24", value);
-	*slash = '\0';
-	settings->prefix_len = strtonum(slash + 1, 1, 32, &wrong);
-	if (wrong != NULL)
-		return FAULT(fault, -EINVAL, "ip prefix length '%s' is %s: give 1 to 32", slash + 1,
-			     wrong);
-	return parse_host(key, value, settings, fault);
+	return addresses_add_peer(settings, value, fault);
 }
 
 static int
@@ -183,12 +122,12 @@ parse_offload(const struct key *key, char *value, struct settings *settings, str
 
 static const struct key keys[] = {
 	{.name = "dev", .parse = parse_device},
-	KEY(ip, parse_ip, 0, 0),
+	{.name = "ip", .parse = parse_ip, .repeats = true},
 	KEY(name, parse_name, 0, 0),
 	KEY(group, parse_group, 0, 0),
-	KEY(gateway, parse_host, 0, 0),
+	{.name = "gateway", .parse = parse_gateway, .repeats = true},
 	{.name = "route", .parse = parse_route, .repeats = true},
-	KEY(peer, parse_host, 0, 0),
+	{.name = "peer", .parse = parse_peer},
 	KEY(mtu, parse_number, PORT_MTU_MIN, PORT_MTU_MAX),
 	KEY(vlan, parse_number, 1, 4094),
 	KEY(dscp, parse_dscp, 0, 63),
@@ -256,71 +195,24 @@ parse_pair(struct settings *settings, char *pair, uint32_t *seen, struct fault *
 		     name);
 }
 
-/* A /32 has no subnet, and reaches its routers directly all the same. */
-static bool
-can_be_router(const struct settings *settings, uint32_t ip)
-{
-	const struct ip_prefix subnet = {ip_address_v4(settings->ip), settings->prefix_len};
-	const struct ip_address router = ip_address_v4(ip);
-	const struct route_entry *entry = route_table_find(&settings->routes, &router);
-
-	return ip != settings->ip && (subnet.len == 32 || ip_prefix_has(&subnet, &router) ||
-				      (entry != NULL && entry->via.family == 0));
-}
-
-static int
-check_routes(const struct settings *settings, struct fault *fault)
-{
-	char text[INET_ADDRSTRLEN];
-
-	if (settings->gateway != 0 && !can_be_router(settings, settings->gateway))
-		return FAULT(
-			fault, -EINVAL,
-			"gateway must be another host on the subnet of ip, unless that is a /32");
-	for (uint32_t i = 0; i < settings->routes.count; i++) {
-		const struct route_entry *entry = &settings->routes.entries[i];
-
-		if (entry->to.len == 0 && settings->gateway != 0)
-			return FAULT(fault, -EINVAL,
-				     "gateway and route both give the default route: drop one");
-		if (entry->via.family != 0 && !can_be_router(settings, entry->via.v4))
-			return FAULT(fault, -EINVAL,
-				     "route via %s: give another host on the subnet of ip, or on a "
-				     "route that has no via",
-				     inet_ntop(AF_INET, &entry->via.v4, text, sizeof(text)));
-	}
-	return 0;
-}
-
 static int
 check_whole(const struct settings *settings, struct fault *fault)
 {
 	if (settings->device.text[0] == '\0')
 		return FAULT(fault, -EINVAL,
 			     "dev is missing: give a PCI address, an interface or memif:PATH");
-	if (settings->ip == 0 && settings->share && settings->vlan != 0)
+
+	bool has_ip = settings->ip != 0 || settings->ip6.address.family != 0;
+
+	if (!has_ip && settings->share && settings->vlan != 0)
 		return FAULT(
 			fault, -EINVAL,
 			"vlan needs ip: give that too, or give the kernel's VLAN interface as dev");
-	if (settings->ip == 0 && settings->share)
+	if (!has_ip && settings->share)
 		return 0;
-	if (settings->ip == 0)
+	if (!has_ip)
 		return FAULT(fault, -EINVAL, "ip is missing: give one such as 10.0.0.1/24");
-
-	uint32_t mask = htonl(UINT32_MAX << (32 - settings->prefix_len));
-	uint32_t host = settings->ip & ~mask;
-
-	if (settings->prefix_len < 31 && (host == 0 || host == ~mask))
-		return FAULT(fault, -EINVAL,
-			     "ip is its subnet's network or broadcast address: give a host's");
-
-	const struct ip_address peer = ip_address_v4(settings->peer);
-
-	if (settings->peer != 0 && settings->gateway == 0 &&
-	    route_table_find(&settings->routes, &peer) == NULL &&
-	    ((settings->peer ^ settings->ip) & mask) != 0)
-		return FAULT(fault, -EINVAL, "peer is outside the subnet of ip: give a gateway");
-	return check_routes(settings, fault);
+	return addresses_check(settings, fault);
 }
 
 /* rte_kvargs cannot do this: it splits at an '=' inside brackets. */

@@ -11,10 +11,12 @@ struct settings {
 	struct device device;
 	char name[CONTROL_NAME_MAX + 1];
 	char group[64]; /* empty: only the owner may attach */
-	uint32_t ip;    /* network order, like the next two */
+	uint32_t ip;    /* network order, like the next; 0: none */
 	uint32_t gateway;
-	uint32_t peer;
 	uint32_t prefix_len;
+	struct ip_prefix ip6; /* family 0: none, like the next two */
+	struct ip_address gateway6;
+	struct ip_address peer;
 	uint32_t mtu; /* 0: the device's */
 	uint32_t vlan;
 	uint32_t dscp; /* of short messages */
@@ -33,6 +35,14 @@ struct settings {
 	struct route_table routes;
 };
 
+/* The node's IPv4 address, or else its IPv6 one. */
+static inline struct ip_address
+settings_address(const struct settings *settings)
+{
+	return settings->ip == 0 && settings->ip6.address.family != 0 ? settings->ip6.address
+								      : ip_address_v4(settings->ip);
+}
+
 /* These return 0 or -EINVAL. */
 
 /* Reads "key=value,...", in which commas inside [...] belong to the value. */
@@ -41,5 +51,13 @@ int settings_parse(struct settings *settings, const char *devargs, struct fault 
 /* Adds one pair to devargs, refusing a value that would be read as more than one. */
 int settings_append(char *devargs, size_t size, const char *key, const char *value,
 		    struct fault *fault);
+
+/* addresses.c, for settings_parse(). Each reads the value of its key, and may cut the text up. */
+int addresses_add_ip(struct settings *settings, char *text, struct fault *fault);
+int addresses_add_gateway(struct settings *settings, char *text, struct fault *fault);
+int addresses_add_route(struct settings *settings, char *text, struct fault *fault);
+int addresses_add_peer(struct settings *settings, char *text, struct fault *fault);
+/* Whether they fit together, for a node that has been given an address. */
+int addresses_check(const struct settings *settings, struct fault *fault);
 
 #endif

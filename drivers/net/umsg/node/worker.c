@@ -461,6 +461,8 @@ engine_conf(struct worker *worker)
 		.netif.mac = port->mac,
 		.netif.ip = settings->ip,
 		.netif.gateway = settings->gateway,
+		.netif.ip6 = settings->ip6,
+		.netif.gateway6 = settings->gateway6,
 		.netif.routes = &settings->routes,
 		.netif.prefix_len = settings->prefix_len,
 		.netif.short_dscp = settings->dscp,

@@ -49,6 +49,11 @@ static const struct {
 			  "the prefix length in --ip, or give --gateway or --route"},
 	{"inet.arp_failures", "a host or gateway does not answer ARP: check that it is up and on "
 			      "this link, and that the prefix length in --ip is not too short"},
+	{"inet.nd_failures", "an IPv6 host or gateway does not answer: check that it is up and on "
+			     "this link, and that the switch and the NIC pass multicast"},
+	{"inet.drop_wrong_scope",
+	 "a peer sent from a link-local address to the node's other one, or the "
+	 "reverse: use addresses of one kind at both ends"},
 	{"inet.rejected_by_router", "a router or firewall rejected packets from this node by ICMP: "
 				    "check its routes and rules"},
 	{"inet.drop_hosts_full", "packets were dropped by a full table of hosts: raise --peers"},

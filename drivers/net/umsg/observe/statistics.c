@@ -33,6 +33,12 @@ address(enum channel_transport transport, struct ip_address ip, uint16_t port)
 	return json_sprintf("%s%s", schemes[transport], ip_port_text(&ip, port).text);
 }
 
+static json_t *
+address_or_null(struct ip_address ip)
+{
+	return ip.family != 0 ? json_string(ip_text(&ip).text) : json_null();
+}
+
 /* A path need not be UTF-8, and JSON must be. */
 static json_t *
 any_text(const char *text)
@@ -127,7 +133,7 @@ describe_endpoint(const struct node *node, const struct attachment *attachment)
 	struct endpoint_stats stats = endpoint_stats(attachment->endpoint);
 	json_t *object = json_pack(
 		"{so si sI si sb sb}", "address",
-		address(params->transport, ip_address_v4(node->settings.ip), params->port), "pid",
+		address(params->transport, settings_address(&node->settings), params->port), "pid",
 		attachment->pid, "uid", (json_int_t)attachment->uid, "engine",
 		worker_of_port(node, params->port)->index, "hugepages",
 		attachment->rings.hugepages || attachment->regions[0].memory.hugepages, "expelled",
@@ -176,19 +182,20 @@ describe_node(const struct node *node)
 {
 	const struct port *port = &node->port;
 	const struct settings *settings = &node->settings;
-	char ip[INET_ADDRSTRLEN], mac[RTE_ETHER_ADDR_FMT_SIZE];
+	const struct ip_address ip = settings_address(settings);
+	char mac[RTE_ETHER_ADDR_FMT_SIZE];
 
-	inet_ntop(AF_INET, &settings->ip, ip, sizeof(ip));
 	rte_ether_format_addr(mac, sizeof(mac), &port->mac);
 	return json_pack(
-		"{si ss ss ss si so sb sb s{si sb sb sI} s[] s{} s{} s[] s[] si ss ss ss?}",
-		"version", STATISTICS_VERSION, "name", settings->name, "ip", ip, "mac", mac, "mtu",
-		port->mtu, "device", any_text(settings->device.text), "link_up",
-		port->ops->link(port).link_status, "hugepages", rte_eal_has_hugepages(), "port",
-		"queues", port->queues, "tx_checksum", port->tx_checksum, "rx_interrupts",
-		port->interrupts, "rx_missed", (json_int_t)port->ops->rx_missed(port), "engines",
-		"counters", "drops", "endpoints", "peers", "endpoints_closing", 0, "umsg",
-		UMSG_VERSION, "dpdk", rte_version(), "driver", port->driver);
+		"{si ss ss? ss si so sb sb s{si sb sb sI} s[] s{} s{} s[] s[] si ss ss ss?}",
+		"version", STATISTICS_VERSION, "name", settings->name, "ip",
+		ip.family == 4 ? ip_text(&ip).text : NULL, "mac", mac, "mtu", port->mtu, "device",
+		any_text(settings->device.text), "link_up", port->ops->link(port).link_status,
+		"hugepages", rte_eal_has_hugepages(), "port", "queues", port->queues, "tx_checksum",
+		port->tx_checksum, "rx_interrupts", port->interrupts, "rx_missed",
+		(json_int_t)port->ops->rx_missed(port), "engines", "counters", "drops", "endpoints",
+		"peers", "endpoints_closing", 0, "umsg", UMSG_VERSION, "dpdk", rte_version(),
+		"driver", port->driver);
 }
 
 static char *
@@ -206,6 +213,9 @@ describe(struct node *node, const struct problems *problems, uint32_t reporting)
 	json_object_set_new(member(root, "port"), "tcp_segmentation",
 			    json_boolean(port->tcp_trains.len != 0));
 	json_object_set_new(member(root, "port"), "tcp_coalescing", json_boolean(port->coalesces));
+	json_object_set_new(root, "ip6", address_or_null(node->settings.ip6.address));
+	json_object_set_new(root, "link_local",
+			    address_or_null(netif_link_local(engine_netif(node->workers->engine))));
 	json_object_set_new(root, "problems", describe_problems(problems));
 	add(pinned, "regions", node->pins.count);
 	add(pinned, "bytes", node->pins.bytes);

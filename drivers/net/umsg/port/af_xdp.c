@@ -11,6 +11,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <netpacket/packet.h>
+
 #include <ethdev_driver.h>
 
 #include "eth.h"
@@ -35,6 +37,7 @@ struct xdp {
 	bool bound;
 	bool link_up;
 	bool promiscuous;
+	int multicast; /* a socket that has the interface take all of it, or -1 */
 	unsigned int retry_in;
 	struct fault refusal;       /* why it could not be taken */
 	struct rte_eth_dev *number; /* never a port: it only holds the place of one */
@@ -187,6 +190,11 @@ bind_lanes(struct port *port, const struct interface *interface, unsigned int tr
 		unbind(port);
 		return explain(xdp->conf.device, error, fault);
 	}
+	if (xdp->multicast >= 0)
+		setsockopt(xdp->multicast, SOL_PACKET, PACKET_ADD_MEMBERSHIP,
+			   &(struct packet_mreq){.mr_ifindex = interface->index,
+						 .mr_type = PACKET_MR_ALLMULTI},
+			   sizeof(struct packet_mreq));
 	if (xdp->promiscuous)
 		interface_set_promiscuous(xdp->fd, port->name, true);
 	port->driver = xdp->redirect.native_error != 0 ? "AF_XDP (generic)"
@@ -367,6 +375,7 @@ open_interface(struct port *port, const struct port_conf *conf, struct fault *fa
 	if (xdp == NULL)
 		return FAULT(fault, -ENOMEM, "out of memory");
 	xdp->conf = *conf;
+	xdp->multicast = conf->ipv6 ? socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0) : -1;
 	xdp->seen = interface;
 	xdp->link_up = interface.carrier;
 	xdp->fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
@@ -429,6 +438,8 @@ af_xdp_close(struct port *port, bool in_bus_scan)
 		rte_eth_dev_release_port(xdp->number);
 	if (xdp->fd >= 0)
 		close(xdp->fd);
+	if (xdp->multicast >= 0)
+		close(xdp->multicast);
 	free(xdp);
 }
 

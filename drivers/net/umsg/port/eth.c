@@ -10,6 +10,7 @@
 #include "pool.h"
 
 #define DESCRIPTORS 1024
+#define IPV6_HASHES (RTE_ETH_RSS_IPV6 | RTE_ETH_RSS_NONFRAG_IPV6_UDP | RTE_ETH_RSS_NONFRAG_IPV6_TCP)
 #define TX_CHECKSUMS                                                                               \
 	(RTE_ETH_TX_OFFLOAD_IPV4_CKSUM | RTE_ETH_TX_OFFLOAD_UDP_CKSUM |                            \
 	 RTE_ETH_TX_OFFLOAD_TCP_CKSUM)
@@ -199,7 +200,7 @@ eth_hash_types(const struct rte_eth_dev_info *info)
 
 static struct rte_eth_conf
 eth_conf(const struct port *port, const struct rte_eth_dev_info *info,
-	 const struct eth_traits *traits)
+	 const struct eth_traits *traits, bool ipv6)
 {
 	struct rte_eth_conf conf = {
 		.rxmode.mtu = traits->any_mtu ? RTE_ETHER_MTU : device_mtu(port, traits),
@@ -210,7 +211,8 @@ eth_conf(const struct port *port, const struct rte_eth_dev_info *info,
 		.intr_conf.rxq = port->interrupts,
 		.intr_conf.rmv = traits->removal_event,
 	};
-	uint64_t hashes = eth_hash_types(info);
+	uint64_t hashes =
+		eth_hash_types(info) | (ipv6 ? info->flow_type_rss_offloads & IPV6_HASHES : 0);
 
 	if (port->tcp_trains.len != 0)
 		conf.txmode.offloads |=
@@ -227,7 +229,7 @@ eth_conf(const struct port *port, const struct rte_eth_dev_info *info,
 }
 
 static int
-configure(const struct port *port, const struct eth_traits *traits)
+configure(const struct port *port, const struct eth_traits *traits, bool ipv6)
 {
 	struct rte_eth_dev_info info;
 	int error = rte_eth_dev_info_get(port->eth_id, &info);
@@ -235,7 +237,7 @@ configure(const struct port *port, const struct eth_traits *traits)
 	if (error < 0)
 		return error;
 
-	struct rte_eth_conf conf = eth_conf(port, &info, traits);
+	struct rte_eth_conf conf = eth_conf(port, &info, traits, ipv6);
 	uint16_t rx = traits->descriptors != 0 ? traits->descriptors : DESCRIPTORS;
 	uint16_t tx = rx;
 	int socket = rte_eth_dev_socket_id(port->eth_id);
@@ -277,7 +279,7 @@ int
 eth_start(const struct port *port, const struct port_conf *conf, const struct eth_traits *traits,
 	  struct fault *fault)
 {
-	int error = configure(port, traits);
+	int error = configure(port, traits, conf->ipv6);
 
 	if (error == 0 && traits->set_mtu && set_mtu(port, traits, fault) < 0)
 		return -EINVAL;
@@ -288,6 +290,14 @@ eth_start(const struct port *port, const struct port_conf *conf, const struct et
 	if (error < 0)
 		return FAULT(fault, error, "cannot start %.300s: %s; " SEE_LOG, conf->device->text,
 			     strerror(-error));
+	/* A driver that lacks the call has no such filter. */
+	error = conf->ipv6 ? rte_eth_allmulticast_enable(port->eth_id) : 0;
+	if (error < 0 && error != -ENOTSUP)
+		UMSG_LOG(WARNING,
+			 "%s will not receive multicast (%s), so IPv6 neighbours may not find the "
+			 "node: "
+			 "on a VF, have the host trust it",
+			 port->name, strerror(-error));
 	return 0;
 }
 

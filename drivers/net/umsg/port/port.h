@@ -47,6 +47,7 @@ struct port_conf {
 	uint32_t ip;          /* if not 0, a port with no MAC makes a lasting one from it */
 	uint16_t vlan;        /* 0: untagged */
 	enum tcp_offload tcp_offload;
+	bool ipv6;       /* the node has such an address, so it needs multicast frames */
 	bool share;      /* the kernel is to have the traffic that is not claimed */
 	bool in_place;   /* external mbufs are wanted, where they pay */
 	bool interrupts; /* wanted, where the port has them */

@@ -79,7 +79,8 @@ attach(const struct tun_conf *conf, bool multi_queue)
 {
 	struct ifreq request = {.ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR |
 					     (multi_queue ? IFF_MULTI_QUEUE : 0)};
-	unsigned long offloads = TUN_F_CSUM | (conf->coalesces ? TUN_F_TSO4 | TUN_F_TSO_ECN : 0);
+	unsigned long offloads =
+		TUN_F_CSUM | (conf->coalesces ? TUN_F_TSO4 | TUN_F_TSO6 | TUN_F_TSO_ECN : 0);
 	int fd = open(TUN_PATH, O_RDWR | O_NONBLOCK | O_CLOEXEC);
 
 	if (fd < 0)
@@ -258,14 +259,15 @@ chain_slab(struct rte_mbuf *frame, struct tun_slab *slab)
 	return true;
 }
 
-/* Whether the checksum that is left undone is that of TCP or UDP, right inside IPv4. */
+/* Whether the checksum that is left undone is that of TCP or UDP, right inside IP. */
 static bool
 is_outermost(const struct rte_mbuf *frame, const struct virtio_net_hdr *header)
 {
 	struct rte_net_hdr_lens lens = {0};
 	uint32_t type = rte_net_get_ptype(frame, &lens, RTE_PTYPE_L2_MASK | RTE_PTYPE_L3_MASK);
 
-	return RTE_ETH_IS_IPV4_HDR(type) && header->csum_start == lens.l2_len + lens.l3_len;
+	return (RTE_ETH_IS_IPV4_HDR(type) || (type & RTE_PTYPE_L3_MASK) == RTE_PTYPE_L3_IPV6) &&
+	       header->csum_start == lens.l2_len + lens.l3_len;
 }
 
 static void
@@ -369,9 +371,11 @@ write_header(struct rte_mbuf *frame)
 	}
 	if ((frame->ol_flags & RTE_MBUF_F_TX_TCP_SEG) != 0) {
 		struct rte_tcp_hdr *tcp = RTE_PTR_ADD(ip, frame->l3_len);
+		bool ipv6 = (frame->ol_flags & RTE_MBUF_F_TX_IPV6) != 0;
 
-		tcp->cksum = rte_ipv4_phdr_cksum(ip, 0);
-		header.gso_type = VIRTIO_NET_HDR_GSO_TCPV4;
+		tcp->cksum = ipv6 ? rte_ipv6_phdr_cksum((const void *)ip, 0)
+				  : rte_ipv4_phdr_cksum(ip, 0);
+		header.gso_type = ipv6 ? VIRTIO_NET_HDR_GSO_TCPV6 : VIRTIO_NET_HDR_GSO_TCPV4;
 		header.gso_size = frame->tso_segsz;
 		header.hdr_len = header.csum_start + frame->l4_len;
 	}
