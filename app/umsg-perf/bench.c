@@ -188,25 +188,50 @@ bench_add_wire(char dev[SIDES][BENCH_TEXT_MAX])
 	wires++;
 }
 
+static void
+add_node(struct nodes *nodes, enum side side, const char *place, const char *devargs)
+{
+	static unsigned int count;
+	char *name = nodes->name[side], text[5 * BENCH_TEXT_MAX];
+
+	snprintf(name, BENCH_TEXT_MAX, "net_umsg%u", count++);
+	snprintf(text, sizeof(text), "%s,name=%s,%s,mtu=%u%s", name, name, place, current.mtu,
+		 devargs);
+	if (rte_dev_probe(text) < 0 || rte_eth_dev_get_port_by_name(name, &nodes->port[side]) < 0)
+		errx(1, "cannot start the node %s", text);
+	/* Only now, because one that has no service spins. */
+	if (serviced && rte_service_lcore_start(SIDES + side) < 0)
+		errx(1, "cannot start a service lcore");
+}
+
+static void
+add_socket_nodes(struct nodes *nodes, const char *devargs)
+{
+	char place[BENCH_TEXT_MAX] = "dev=kernel";
+
+	if (options.socket_buffer != 0)
+		snprintf(place, sizeof(place), "dev=kernel,socket_buffer=%u",
+			 options.socket_buffer);
+	network_kernel_wire(current.mtu, true);
+	for (int side = SERVER; side >= CLIENT; side--) {
+		network_enter(side);
+		add_node(nodes, side, place, devargs);
+	}
+}
+
 void
 bench_add_nodes(struct nodes *nodes, const char *devargs)
 {
-	static unsigned int count;
-	char dev[SIDES][BENCH_TEXT_MAX], text[4 * BENCH_TEXT_MAX];
+	char dev[SIDES][BENCH_TEXT_MAX], place[3 * BENCH_TEXT_MAX];
 
+	if (current.wire == WIRE_KERNEL) {
+		add_socket_nodes(nodes, devargs);
+		return;
+	}
 	bench_add_wire(dev);
 	for (int side = 0; side < SIDES; side++) {
-		char *name = nodes->name[side];
-
-		snprintf(name, BENCH_TEXT_MAX, "net_umsg%u", count++);
-		snprintf(text, sizeof(text), "%s,name=%s,dev=%s,ip=10.0.0.%d/24,mtu=%u%s", name,
-			 name, dev[side], side + 1, current.mtu, devargs);
-		if (rte_dev_probe(text) < 0 ||
-		    rte_eth_dev_get_port_by_name(name, &nodes->port[side]) < 0)
-			errx(1, "cannot start the node %s", text);
-		/* Only now, because one that has no service spins. */
-		if (serviced && rte_service_lcore_start(SIDES + side) < 0)
-			errx(1, "cannot start a service lcore");
+		snprintf(place, sizeof(place), "dev=%s,ip=10.0.0.%d/24", dev[side], side + 1);
+		add_node(nodes, side, place, devargs);
 	}
 }
 

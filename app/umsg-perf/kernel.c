@@ -133,7 +133,7 @@ kernel_flush(struct end *end)
 	return true;
 }
 
-const struct kind kernel_kind = {
+const struct kind kernel_tcp_kind = {
 	.needs_kernel = true,
 	.open = kernel_open,
 	.close = kernel_close,

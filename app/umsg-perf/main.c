@@ -35,9 +35,11 @@ static const char usage[] =
 	"Start --peer on one host, and give its node's IP to --peer on the other. That adds\n"
 	"kernel TCP, and prints a report for a bug. --server and --client run umsg alone.\n"
 	"\n"
-	"  --wire memif|veth       veth is AF_XDP, adds the kernel's peers, and needs root\n"
+	"  --wire WIRE             memif; veth, which is AF_XDP; or kernel, UDP sockets on veth.\n"
+	"                          The last two add the kernel's peers, and need root\n"
 	"  --layout inline|daemon  the engine in the application's thread, or on another core\n"
 	"  --mtu N                 576 to 9000\n"
+	"  --socket-buffer KIB     for --wire kernel: as umsgd's\n"
 	"  --size N[,N...]         message sizes, such as 32,4k,1m; at most 16m\n"
 	"  --duration SECONDS      measuring time for each figure (0.5)\n"
 	"  --only NAME             run one contender alone, for a profiler\n"
@@ -66,6 +68,15 @@ parse_choice(const char *option, const char *text, const char *const *names)
 		if (strcasecmp(text, names[i]) == 0)
 			return i;
 	errx(2, "%s is %s or %s, not '%s'", option, names[1], names[2], text);
+}
+
+static enum wire
+parse_wire(const char *text)
+{
+	for (enum wire wire = WIRE_MEMIF; wire <= WIRE_KERNEL; wire++)
+		if (strcasecmp(text, wire_names[wire]) == 0)
+			return wire;
+	errx(2, "--wire is memif, veth or kernel, not '%s'", text);
 }
 
 static double
@@ -119,7 +130,7 @@ parse_option(int option)
 
 	switch (option) {
 	case 'w':
-		options.setup.wire = parse_choice("--wire", optarg, wire_names);
+		options.setup.wire = parse_wire(optarg);
 		break;
 	case 'l':
 		options.setup.layout = parse_choice("--layout", optarg, layout_names);
@@ -128,6 +139,10 @@ parse_option(int option)
 		options.setup.mtu = strtonum(optarg, MTU_MIN, MTU_MAX, &why);
 		if (why != NULL)
 			errx(2, "--mtu is from %d to %d, not '%s'", MTU_MIN, MTU_MAX, optarg);
+		break;
+	case 'b':
+		options.socket_buffer =
+			(unsigned int)parse_real("--socket-buffer", optarg, 64, 1 << 19);
 		break;
 	case 's':
 		parse_sizes(optarg);
@@ -214,6 +229,7 @@ parse_options(int argc, char **argv)
 		{"wire", required_argument, NULL, 'w'},
 		{"layout", required_argument, NULL, 'l'},
 		{"mtu", required_argument, NULL, 'm'},
+		{"socket-buffer", required_argument, NULL, 'b'},
 		{"size", required_argument, NULL, 's'},
 		{"duration", required_argument, NULL, 'd'},
 		{"only", required_argument, NULL, 'o'},

@@ -20,8 +20,8 @@
 
 static int namespaces[SIDES];
 
-static void
-enter(enum side side)
+void
+network_enter(enum side side)
 {
 	if (setns(namespaces[side], CLONE_NEWNET) < 0)
 		err(1, "cannot enter a network namespace");
@@ -64,7 +64,7 @@ network_spawn(enum side side, const char *const *argv, int output)
 		return pid;
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	if (side == SERVER) {
-		enter(side);
+		network_enter(side);
 		mount_own_sysfs();
 	}
 	bench_pin(side);
@@ -155,12 +155,13 @@ network_socket(enum side side)
 {
 	int fd;
 
-	enter(side);
+	network_enter(side);
 	fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	if (fd < 0)
 		err(1, "cannot make a socket");
 	if (!network_use_cubic(fd))
 		err(1, "cannot choose CUBIC for kernel TCP (tcp_cubic)");
-	enter(CLIENT);
+
+	network_enter(CLIENT);
 	return fd;
 }

@@ -34,6 +34,9 @@ void network_add_address(const char *interface, const char *prefix);
 /* Linux's usual default. A machine's own may pace, as BBR does, and so flatter umsg. */
 bool network_use_cubic(int fd);
 
+/* Moves this thread to a side's namespace, where the threads that it starts then stay. */
+void network_enter(enum side side);
+
 /* A TCP socket in a side's namespace. */
 int network_socket(enum side side);
 

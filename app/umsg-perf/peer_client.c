@@ -139,7 +139,7 @@ far_open(struct session *session)
 	uint16_t port;
 	json_t *reply;
 
-	if (session->contender->kind == &kernel_kind)
+	if (session->contender->kind == &kernel_tcp_kind)
 		return open_kernel(session);
 	session->ends[CLIENT] =
 		umsg_end(session->contender, figure->size, figure->test->shape, &port);

@@ -109,7 +109,7 @@ open_end(json_t *request)
 	uint16_t port;
 
 	find_contender(request, slot);
-	if (slot->contender->kind == &kernel_kind) {
+	if (slot->contender->kind == &kernel_tcp_kind) {
 		int fd = listener < 0 ? listener : route_accept(listener, token);
 
 		if (fd < 0)

@@ -25,6 +25,7 @@ enum side {
 enum wire {
 	WIRE_MEMIF = 1,
 	WIRE_VETH,
+	WIRE_KERNEL, /* nodes on UDP sockets, on the very veth that the baselines use */
 	WIRE_REMOTE,
 	WIRE_TAP /* between a node and the kernel; the baseline is on veth */
 };
@@ -181,7 +182,7 @@ struct kind {
 	struct sample (*run)(const struct session *session);
 };
 
-extern const struct kind umsg_kind, floor_kind, kernel_kind, ucx_kind, libfabric_kind;
+extern const struct kind umsg_kind, floor_kind, kernel_tcp_kind, ucx_kind, libfabric_kind;
 extern const struct kind to_linux_kind, from_linux_kind;
 extern const struct kind model_kind, prediction_kind;
 
@@ -200,7 +201,8 @@ struct far_host {
 struct options {
 	struct setup setup; /* a field of 0 is left to the test */
 	size_t sizes[SIZES_MAX + 1];
-	double seconds; /* for each figure */
+	double seconds;             /* for each figure */
+	unsigned int socket_buffer; /* KiB; 0: the node's own choice */
 	bool json;
 	const char *only;   /* a contender's name */
 	const char *node;   /* between hosts */

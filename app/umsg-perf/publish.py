@@ -24,6 +24,7 @@ BASELINES = {
     "libfabric-tcp": "libfabric's tcp", "libfabric-rxd": "libfabric's rxd",
 }
 INLINE, DAEMON, VETH = "memif, inline", "memif, daemon", "veth, inline"
+KERNEL = "kernel, inline"
 BOTH = (INLINE, DAEMON)
 KIB, MIB = 1 << 10, 1 << 20
 
@@ -47,15 +48,19 @@ TABLES = {
         Row("", "rtt", 32, (DAEMON,), "floor", most=2),
         Row("", "rtt", 32, (VETH,), "kernel", most=1),
         Row("", "rtt", 32, (VETH,), "ucx-tcp", most=1),
+        Row("", "rtt", 32, (KERNEL,), "kernel", most=1.15),
         Row("32 B stream, fast tier", "rate", 32, BOTH, "floor", least=2),
         Row("", "rate", 32, (VETH,), "kernel-nagle", least=1),
         Row("", "rate", 32, (VETH,), "ucx-tcp", least=30),
+        Row("", "rate", 32, (KERNEL,), "kernel-nagle", least=10),
         Row("32 B stream, simple tier", "stream", 32, BOTH, "floor", least=1),
         Row("256 B stream, simple tier", "stream", 256, BOTH, "floor", least=1),
         Row("1 KiB stream, simple tier", "stream", KIB, BOTH, "floor", least=0.8),
         Row("32 B to 64 peers in turn", "fanout", 32, BOTH, "umsg", least=0.5, against="one peer"),
         Row("1 MiB stream", "bandwidth", MIB, BOTH, "floor", least=0.9),
         Row("", "bandwidth", MIB, (VETH,), "kernel"),
+        Row("", "bandwidth", MIB, (KERNEL,), "kernel", least=0.8),
+        Row("64 KiB stream", "bandwidth", 64 * KIB, (KERNEL,), "kernel", least=0.8),
         Row("1 MiB over `tcp://` to Linux", "to-linux", MIB, ("tap, inline",), "kernel", least=0.7),
         Row("the same from Linux", "from-linux", MIB, ("tap, inline",), "kernel", least=0.7),
         Row("32 B round trip beside a bulk stream", "load", 32, BOTH, "umsg", most=4,

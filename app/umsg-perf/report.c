@@ -12,7 +12,7 @@
 #define FIGURES_MAX 1024
 #define JSON_VERSION 1
 
-const char *const wire_names[] = {"", "memif", "veth", "remote", "tap"};
+const char *const wire_names[] = {"", "memif", "veth", "kernel", "remote", "tap"};
 const char *const layout_names[] = {"", "inline", "daemon"};
 
 static const struct {
@@ -87,7 +87,9 @@ format_setup(const struct figure *figure, char text[TEXT_MAX])
 		snprintf(text, TEXT_MAX, "between running nodes");
 	else
 		snprintf(text, TEXT_MAX, "%s, MTU %u, %s layout on %u cores",
-			 setup->wire == WIRE_VETH ? "AF_XDP on veth" : wire_names[setup->wire],
+			 setup->wire == WIRE_VETH     ? "AF_XDP on veth"
+			 : setup->wire == WIRE_KERNEL ? "UDP sockets on veth"
+						      : wire_names[setup->wire],
 			 setup->mtu, layout_names[setup->layout], figure->cores);
 	return text;
 }

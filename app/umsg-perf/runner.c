@@ -69,7 +69,7 @@ installed(const char *program)
 static bool
 has_kernel(struct setup setup)
 {
-	return setup.wire == WIRE_VETH || setup.wire == WIRE_TAP;
+	return setup.wire == WIRE_VETH || setup.wire == WIRE_KERNEL || setup.wire == WIRE_TAP;
 }
 
 static bool
@@ -85,6 +85,10 @@ takes_part(const struct test *test, unsigned int index, struct setup setup)
 		return runs_with_peer(test, index);
 	if (setup.wire == WIRE_REMOTE)
 		return index < test->subjects;
+	/* A socket has no bare frames, and each host keeps to one address. */
+	if (setup.wire == WIRE_KERNEL &&
+	    (contender->kind == &floor_kind || (contender->flags & NO_OFFLOAD)))
+		return false;
 	return !contender->kind->needs_kernel || has_kernel(setup);
 }
 
@@ -355,6 +359,15 @@ as_asked(struct setup setup)
 	};
 }
 
+static bool
+runs_on_sockets(const struct test *test)
+{
+	for (const struct setup *setup = test->setups; setup->wire != 0; setup++)
+		if (setup->wire == WIRE_KERNEL)
+			return true;
+	return false;
+}
+
 bool
 run_test(const struct test *test, bool named)
 {
@@ -373,6 +386,9 @@ run_test(const struct test *test, bool named)
 	if (!matched && named && test->setups[0].wire == WIRE_TAP &&
 	    (options.setup.wire != 0 || options.setup.layout == LAYOUT_DAEMON))
 		errx(2, "%s runs on a tap in the inline layout: leave out --wire and --layout",
+		     test->name);
+	if (!matched && named && options.setup.wire == WIRE_KERNEL && !runs_on_sockets(test))
+		errx(2, "%s does not run with --wire kernel: rtt, rate and bandwidth do",
 		     test->name);
 	return matched || !named ? passed : run_in_process(test, as_asked(test->setups[0]));
 }

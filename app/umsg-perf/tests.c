@@ -29,12 +29,12 @@ lent_to_linux	= {"umsg-in-place", "fast tier, in place", &to_linux_kind,
 		   USE_TCP | USE_BURSTS | USE_IN_PLACE},
 from_linux	= {"umsg-from-linux", SIMPLE, &from_linux_kind, USE_TCP},
 bare		= {"floor", "bare frames", &floor_kind, 0},
-kernel		= {"kernel", POLLED, &kernel_kind, 0},
-kernel_loaded	= {"kernel-loaded", POLLED, &kernel_kind, WITH_LOAD},
-kernel_sleeping	= {"kernel", "blocking calls", &kernel_kind, 0},
-kernel_nagle	= {"kernel-nagle", POLLED, &kernel_kind, USE_NAGLE},
-kernel_plain	= {"kernel-no-tso", POLLED, &kernel_kind, NO_OFFLOAD},
-nagle_plain	= {"kernel-nagle-no-tso", POLLED, &kernel_kind, USE_NAGLE | NO_OFFLOAD},
+kernel		= {"kernel", POLLED, &kernel_tcp_kind, 0},
+kernel_loaded	= {"kernel-loaded", POLLED, &kernel_tcp_kind, WITH_LOAD},
+kernel_sleeping	= {"kernel", "blocking calls", &kernel_tcp_kind, 0},
+kernel_nagle	= {"kernel-nagle", POLLED, &kernel_tcp_kind, USE_NAGLE},
+kernel_plain	= {"kernel-no-tso", POLLED, &kernel_tcp_kind, NO_OFFLOAD},
+nagle_plain	= {"kernel-nagle-no-tso", POLLED, &kernel_tcp_kind, USE_NAGLE | NO_OFFLOAD},
 ucx		= {"ucx-tcp", "ucx_perftest", &ucx_kind, 0},
 fabric_tcp	= {"libfabric-tcp", "fi_pingpong", &libfabric_kind, 0},
 fabric_rxd	= {"libfabric-rxd", "fi_pingpong", &libfabric_kind, USE_RXD},
@@ -45,6 +45,7 @@ prediction	= {"prediction", "not measured", &prediction_kind, 0};
 #define MEMIF_JUMBO	{WIRE_MEMIF, LAYOUT_INLINE, 9000}
 #define MEMIF_DAEMON	{WIRE_MEMIF, LAYOUT_DAEMON, 1500}
 #define VETH		{WIRE_VETH, LAYOUT_INLINE, 1500}
+#define KERNEL		{WIRE_KERNEL, LAYOUT_INLINE, 1500}
 #define TAP		{WIRE_TAP, LAYOUT_INLINE, 1500}
 #define VETH_DAEMON	{WIRE_VETH, LAYOUT_DAEMON, 1500}
 /* clang-format on */
@@ -58,7 +59,7 @@ const struct test tests[] = {
 		.subjects = 1,
 		.contenders = {&simple, &bare, &kernel, &kernel_nagle, &ucx, &fabric_tcp,
 			       &fabric_rxd},
-		.setups = {MEMIF, MEMIF_DAEMON, VETH},
+		.setups = {MEMIF, MEMIF_DAEMON, VETH, KERNEL},
 		.sizes = {32},
 	},
 	{
@@ -69,7 +70,7 @@ const struct test tests[] = {
 		.remote = true,
 		.subjects = 1,
 		.contenders = {&bursts, &bare, &kernel, &kernel_nagle, &nagle_plain, &ucx},
-		.setups = {MEMIF, MEMIF_DAEMON, VETH},
+		.setups = {MEMIF, MEMIF_DAEMON, VETH, KERNEL},
 		.sizes = {32},
 	},
 	{
@@ -100,7 +101,7 @@ const struct test tests[] = {
 		.remote = true,
 		.subjects = 2,
 		.contenders = {&in_place, &copying, &bare, &kernel, &kernel_plain},
-		.setups = {MEMIF, MEMIF_JUMBO, MEMIF_DAEMON, VETH},
+		.setups = {MEMIF, MEMIF_JUMBO, MEMIF_DAEMON, VETH, KERNEL},
 		.sizes = {256, 4 * KIB, 64 * KIB, MIB},
 	},
 	{
@@ -235,6 +236,6 @@ runs_with_peer(const struct test *test, unsigned int index)
 	const struct contender *contender = test->contenders[index];
 
 	/* A real NIC's offloads are not ours to turn off. */
-	return test->remote && (index < test->subjects || (contender->kind == &kernel_kind &&
+	return test->remote && (index < test->subjects || (contender->kind == &kernel_tcp_kind &&
 							   !(contender->flags & NO_OFFLOAD)));
 }

@@ -15,6 +15,7 @@
 #include "eal.h"
 #include "nic.h"
 #include "port/af_xdp.h"
+#include "port/kernel.h"
 #include "port/pci.h"
 #include "port/tun.h"
 #include "route.h"
@@ -51,7 +52,7 @@ check_memory(const struct options *options)
 
 	if (eal_check_hugepages(options, &fault) < 0)
 		report(PROBLEM, "%s", fault.text);
-	else if (available < needed)
+	else if (available < needed && !settings->device.is_socket)
 		report(WARNING,
 		       "%u MiB of hugepages are free and the node wants %u, so it would use "
 		       "ordinary "
@@ -206,6 +207,23 @@ check_interface(const struct options *options, const char *name)
 	check_numa(options, device);
 }
 
+static void
+check_socket(const struct settings *settings)
+{
+	const struct port_conf conf = {
+		.engines = settings->engines,
+		.ip = settings->ip,
+		.ip6 = settings->ip6.address,
+		.socket_buffer = settings->socket_buffer,
+	};
+	struct fault fault, warning = {""};
+
+	if (kernel_check(&conf, &fault, &warning) < 0)
+		report(PROBLEM, "%s", fault.text);
+	if (warning.text[0] != '\0')
+		report(WARNING, "%s", warning.text);
+}
+
 bool
 check_machine(const struct options *options)
 {
@@ -224,6 +242,8 @@ check_machine(const struct options *options)
 		report(PROBLEM, "%s", fault.text);
 	if (device->needs_pci)
 		check_pci(options, device->name);
+	else if (device->is_socket)
+		check_socket(&options->settings);
 	else if (device->needs_interface && !nic_on_vmbus(device))
 		check_interface(options, device->name);
 	else if (device->needs_tap && tun_check(device->name, mtu, &fault) < 0)

@@ -29,8 +29,9 @@ eal_memory(const struct settings *settings)
 	const struct device *device = &settings->device;
 	/* The buffers of a NIC that the kernel keeps are for the kernel's MTU. */
 	unsigned int kept = device->needs_pci ? pci_interface_mtu(device->name) : 0;
-	size_t pool =
-		pool_memory(RTE_MAX(kept, settings->mtu != 0 ? settings->mtu : RTE_ETHER_MTU));
+	/* A socket's is not known yet, and ordinary pages cost nothing until they are used. */
+	unsigned int usual = device->is_socket ? PORT_MTU_MAX : RTE_ETHER_MTU;
+	size_t pool = pool_memory(RTE_MAX(kept, settings->mtu != 0 ? settings->mtu : usual));
 
 	return EAL_OWN_MIB + (settings->share ? KERNEL_TAP_MIB : 0) +
 	       settings->engines * ((pool >> 20) + 2);
@@ -150,7 +151,9 @@ add_memory_args(const struct options *options, char **arg)
 {
 	static char size[16];
 	unsigned int needed = eal_memory(&options->settings);
-	bool declined = user_gave(options, "--no-huge");
+	/* A socket gains nothing from hugepages, and its user may be refused those that are free.
+	 */
+	bool declined = options->settings.device.is_socket || user_gave(options, "--no-huge");
 
 	if (!declined && eal_free_hugepages() >= needed) {
 		*arg++ = "--in-memory";

@@ -9,14 +9,16 @@
 #include <bsd/string.h>
 
 static const char usage[] =
-	"usage: umsgd --dev DEV --ip IP/N [OPTION...] [-- EAL-ARGS]\n"
+	"usage: umsgd --dev kernel [--ip ADDR] [OPTION...]\n"
+	"       umsgd --dev DEV --ip IP/N [OPTION...] [-- EAL-ARGS]\n"
 	"       umsgd --dev DEV --share [OPTION...] [-- EAL-ARGS]\n"
 	"       umsgd --check [--dev DEV] [OPTION...]\n"
 	"\n"
 	"Run a umsg node. It prints \"ready\" once applications can attach.\n"
 	"\n"
 	"  --dev DEV            a PCI address, an interface, memif:PATH, tap:NAME,\n"
-	"                       [DEVARGS], or the UUID of a Hyper-V adapter\n"
+	"                       [DEVARGS], or the UUID of a Hyper-V adapter; or kernel, a UDP\n"
+	"                       socket, which needs no privilege\n"
 	"  --ip IP/N            the node's address; give it twice for both IPv4 and IPv6\n"
 	"  --share              the kernel keeps using the NIC; with no --ip, take its address\n"
 	"  --name NODE          what applications attach to (default)\n"
@@ -29,6 +31,7 @@ static const char usage[] =
 	"  --lcores LIST        one engine pinned to each CPU, as in 2,4-6 (one, unpinned)\n"
 	"  --poll               keep polling when idle\n"
 	"  --pinned-memory MIB  memory that the port may send from in place; 0: none (4096)\n"
+	"  --socket-buffer KIB  what --dev kernel asks of the kernel, each way (2048)\n"
 	"  --user-memory MIB    shared memory that one user may hold (262144)\n"
 	"  --user-endpoints N   endpoints that one user may hold (2048)\n"
 	"  --peers N            native peers that an engine remembers\n"
@@ -62,6 +65,7 @@ static const struct option long_options[] = {
 	{"share", no_argument, NULL, SETTING},
 	{"poll", no_argument, NULL, SETTING},
 	{"pinned-memory", required_argument, NULL, SETTING},
+	{"socket-buffer", required_argument, NULL, SETTING},
 	{"user-memory", required_argument, NULL, SETTING},
 	{"user-endpoints", required_argument, NULL, SETTING},
 	{"peers", required_argument, NULL, SETTING},
@@ -156,6 +160,16 @@ parse_settings(struct options *options, bool has_dev, bool has_ip)
 		errx(EXIT_USAGE, "%s", fault.text);
 }
 
+static bool
+is_socket(const char *option, const char *value)
+{
+	struct device device;
+	struct fault fault;
+
+	return strcmp(option, "dev") == 0 && device_parse(&device, value, &fault) == 0 &&
+	       device.is_socket;
+}
+
 void
 options_parse(struct options *options, int argc, char **argv)
 {
@@ -169,6 +183,7 @@ options_parse(struct options *options, int argc, char **argv)
 				    long_options[index].has_arg ? optarg : "1");
 			has_dev |= strcmp(long_options[index].name, "dev") == 0;
 			has_ip |= strcmp(long_options[index].name, "ip") == 0 ||
+				  is_socket(long_options[index].name, optarg) ||
 				  strcmp(long_options[index].name, "share") == 0;
 			break;
 		case ROUTE:

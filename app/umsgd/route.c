@@ -7,30 +7,16 @@
 #include <stdlib.h>
 
 #include "nic.h"
+#include "port/interface.h"
 
 /* How far bridges, bonds and VLANs are followed up from a NIC. */
 #define STACK_DEPTH_MAX 8
-
-static bool
-routes_by_default(const char *interface)
-{
-	FILE *routes = fopen("/proc/net/route", "re");
-	char line[256], name[IF_NAMESIZE + 1], mask[9];
-	bool routes_all = false;
-
-	while (routes != NULL && !routes_all && fgets(line, sizeof(line), routes) != NULL)
-		routes_all = sscanf(line, "%16s %*s %*s %*s %*s %*s %*s %8s", name, mask) == 2 &&
-			     strcmp(name, interface) == 0 && strcmp(mask, "00000000") == 0;
-	if (routes != NULL)
-		fclose(routes);
-	return routes_all;
-}
 
 /* Whether the default route leaves through this interface, or one stacked on it. */
 static bool
 carries_default_route(const char *interface, unsigned int depth)
 {
-	bool carries = routes_by_default(interface);
+	bool carries = interface_routes_by_default(interface);
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "/sys/class/net/%s", interface);

@@ -5,6 +5,7 @@
  */
 #include <errno.h>
 
+#include "inet/doors.h"
 #include "inet/internal.h"
 
 #define ERROR_INTERVAL MILLISECOND
@@ -154,6 +155,8 @@ take_error(struct netif *netif, struct rte_mbuf *frame, const struct icmphdr *ic
 		return netif_drop(frame, &netif->tables->count.drop_hosts_full);
 	*packet = quote;
 	packet->host = netif->last_host;
+	if (netif->conf.datagrams && !door_enter(netif, packet))
+		return netif_drop(frame, &netif->tables->count.drop_hosts_full);
 	netif->tables->count.icmp_errors_received++;
 	netif->tables->count.rejected_by_router += packet->error == -EHOSTUNREACH;
 	return NETIF_ICMP_ERROR;

@@ -2,6 +2,7 @@
 /* Checking a received frame. */
 #include <rte_arp.h>
 
+#include "inet/doors.h"
 #include "inet/frame.h"
 #include "proto/proto.h"
 
@@ -106,8 +107,12 @@ transport_input(struct netif *netif, struct rte_mbuf *frame, bool unicast, struc
 
 	packet->host = netif->last_host;
 	if (unlikely(netif->now < netif->tables->unreachable_until ||
-		     host_at(netif, packet->host)->last_mac != mac_end(mac)))
-		neighbour_heard(netif, packet->host, mac);
+		     host_at(netif, packet->host)->last_mac != mac_end(mac))) {
+		if (!netif->conf.datagrams)
+			neighbour_heard(netif, packet->host, mac);
+		else if (!door_enter(netif, packet))
+			return netif_drop(frame, &netif->tables->count.drop_hosts_full);
+	}
 	if (likely(packet->protocol == IPPROTO_UDP))
 		return udp_check(netif, frame, unicast, packet);
 	if (packet->protocol == IPPROTO_TCP)

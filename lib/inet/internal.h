@@ -100,6 +100,7 @@ struct netif_tables {
 	struct neighbours *neighbours;
 	struct reassembly *reassembly;
 	host_id gateway, gateway6;
+	host_id last_door; /* of the latest packet that had one */
 	uint32_t next_path;
 	struct path paths[PATHS_KEPT];
 	struct route_table routes;

@@ -56,6 +56,8 @@ struct netif_conf {
 	bool probe;          /* asks whether another host has the address, before it uses it */
 	bool guest;          /* the kernel has the address too, and answers its ARP and pings */
 	bool tx_checksum;    /* the port finishes IPv4, UDP and TCP checksums, in either family */
+	bool datagrams;      /* the port is a UDP socket: see datagrams.h. It needs `guest` */
+	uint32_t grant_max;  /* bytes that can wait at the port; 0: enough */
 	bool skip_checksums; /* take every received checksum as good */
 	/* For the native protocol: */
 	bool fixed_source_port; /* it sends only from NATIVE_UDP_PORT, so not in version 1 */
@@ -76,6 +78,7 @@ struct netif {
 	/* The port is to let go of its sent frames, as wanted since then. Its driver clears this.
 	 */
 	uint64_t recall_since;
+	uint64_t doors; /* a bit for each that a peer has ever asked at */
 	bool link_down;
 	bool astray; /* with spreads_by_port: the frames being taken came to another engine */
 	uint16_t packet_id_step; /* keeps each engine to identifications of its own */

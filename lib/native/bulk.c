@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "native/bulk.h"
 
+#include "inet/datagrams.h"
 #include "native/builder.h"
+#include "native/receiver.h"
 
 #define BULK_BURST 32u
 
@@ -60,6 +62,10 @@ fill_frame(const struct netif *netif, const struct route *route, struct rte_mbuf
 	frame->tx_offload = model->frame->tx_offload;
 	frame->pkt_len = model->frame->pkt_len;
 	frame->data_len = model->frame->data_len;
+	if (netif->conf.datagrams) {
+		frame_borrow(frame, bytes, len);
+		return;
+	}
 
 	uint32_t sum = model->sum + checksum_copy(data + 1, bytes, len);
 
@@ -95,8 +101,9 @@ bulk_repeat(struct native *native, struct flow *flow, unsigned int max, uint64_t
 	    (head->common.flags & ~WIRE_F_OFFER) != (WIRE_F_DATA | WIRE_F_MORE))
 		return 0;
 
-	uint32_t count =
-		RTE_MIN(plain_frames(tx, offset, len, burst_end), RTE_MIN(max, BULK_BURST));
+	const bool lends = native->netif->conf.datagrams;
+	uint32_t count = RTE_MIN(plain_frames(tx, offset, len, burst_end),
+				 RTE_MIN(max, lends ? DATAGRAM_TRAIN_FRAMES : BULK_BURST));
 
 	count = RTE_MIN(count,
 			RTE_MIN(FRAME_QUEUE_SIZE - wire->count, shared_segments_left(native)));
@@ -120,7 +127,56 @@ bulk_repeat(struct native *native, struct flow *flow, unsigned int max, uint64_t
 		sender_add_segment(tx, segment);
 	}
 	wire->count += count;
-	send->socket->copied_bytes += count * len;
+	if (lends)
+		send->socket->attached_bytes += count * len;
+	else
+		send->socket->copied_bytes += count * len;
 	native->count.frames_sent += count;
 	return count;
+}
+
+/* A frame of version 2 that has stream bytes and nothing else. */
+struct plain_head {
+	struct wire_common common;
+	struct wire_extension extension;
+	struct wire_data data;
+} __rte_packed;
+
+static inline bool
+repeats(const struct plain_head *model, const struct plain_head *head, uint64_t seq)
+{
+	return memcmp(model, head, offsetof(struct plain_head, extension.number)) == 0 &&
+	       head->data.stream == model->data.stream && head->data.stamp == model->data.stamp &&
+	       head->data.seq == rte_cpu_to_be_64(seq);
+}
+
+void
+bulk_take(struct native *native, struct flow *flow, struct wire_frame *frame, bool marked)
+{
+	const struct plain_head *model = (const struct plain_head *)frame->common;
+	const uint32_t size = sizeof(*model) + frame->len;
+	struct receiver *rx = &flow->rx;
+	uint32_t count = 0, room;
+
+	if (model->common.flags != (WIRE_F_DATA | WIRE_F_MORE) || rx->held.first != NULL ||
+	    receiver_blocked(rx) || frame->len == 0)
+		return;
+
+	uint8_t *place = receiver_place(flow, model->data.stream, &room);
+
+	for (; place != NULL && frame->len < room && (uint32_t)frame->rest > size; count++) {
+		if (!repeats(model, (const void *)(frame->bytes + frame->len),
+			     flow->pair->delivered))
+			break;
+		frame->bytes += size;
+		frame->rest -= size;
+		memcpy(place, frame->bytes, frame->len);
+		place += frame->len;
+		room -= frame->len;
+		flow->pair->delivered += frame->len;
+	}
+	rx->filled += count * frame->len;
+	rx->unacknowledged += count * frame->len;
+	rx->marks = RTE_MIN(rx->marks + marked * count, (uint32_t)UINT8_MAX);
+	native->count.frames_received += count;
 }

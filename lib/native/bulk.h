@@ -12,4 +12,11 @@
 unsigned int bulk_repeat(struct native *native, struct flow *flow, unsigned int max,
 			 uint64_t burst_end);
 
+/*
+ * The receiver's side of that, in a checked packet of many frames. After one that has been taken,
+ * takes those that only continue its message, and moves on as wire_parse_next() needs. The packet's
+ * last frame is left, so that it decides on the acknowledgement.
+ */
+void bulk_take(struct native *native, struct flow *flow, struct wire_frame *frame, bool marked);
+
 #endif

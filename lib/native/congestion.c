@@ -32,6 +32,8 @@
 #define STEADY_FLOOR_PER_GRANT 64
 #define JUMPY_FLOOR_PER_GRANT 16
 #define UNSWITCHED_FLOOR_PER_GRANT 4
+/* One being written, one being read, and acknowledgements on their way back. */
+#define TRAINS_FLOOR (256u << 10)
 #define STEADY_VARIATION 8 /* the delay is at least so many times its variation */
 
 /* So all the senders to one receiver together grow as fast as one alone. */
@@ -87,6 +89,8 @@ delay_floor(const struct congestion *congestion, uint64_t grant)
 	bool steady = congestion->round.min_rtt - congestion->min_rtt >=
 		      STEADY_VARIATION * (uint64_t)congestion->rtt_variation;
 
+	if (congestion->by_trains)
+		return RTE_MAX(RTE_MIN(grant, (uint64_t)TRAINS_FLOOR), (uint64_t)WINDOW_MIN);
 	if (congestion->unswitched)
 		return RTE_MAX(grant / UNSWITCHED_FLOOR_PER_GRANT, (uint64_t)WINDOW_MIN);
 	return RTE_MAX(grant / (steady ? STEADY_FLOOR_PER_GRANT : JUMPY_FLOOR_PER_GRANT),
@@ -137,7 +141,7 @@ must_dip(struct congestion *congestion)
 {
 	uint32_t before = congestion->round.min_rtt_before;
 
-	if (congestion->min_rtt < SHORT_PATH || congestion->unswitched)
+	if (congestion->min_rtt < SHORT_PATH || congestion->unswitched || congestion->by_trains)
 		return false;
 	return ++congestion->rounds % ROUNDS_PER_DIP == FIRST_DIP ||
 	       congestion->min_rtt < before - before / NEW_LOW;

@@ -25,6 +25,7 @@ struct congestion {
 	uint32_t min_rtt;
 	uint32_t rounds;
 	bool slow_start;
+	bool by_trains;  /* the kernel sends them, so much of the delay is one train's */
 	bool unswitched; /* so delay is the two hosts' own work */
 	/* The window changes once a round trip, by what happened in that round. */
 	struct {

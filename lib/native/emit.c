@@ -3,6 +3,7 @@
 
 #include <rte_prefetch.h>
 
+#include "inet/datagrams.h"
 #include "native/builder.h"
 #include "native/bulk.h"
 #include "native/haste.h"
@@ -24,6 +25,8 @@ grant_for(const struct native *native, const struct flow *flow)
 
 	if (unlikely(flow->rx.stalled))
 		return 0;
+	if (native->netif->conf.grant_max != 0)
+		budget = RTE_MIN(budget, native->netif->conf.grant_max);
 	return senders == 1 ? budget : RTE_MAX(budget / senders, GRANT_MIN);
 }
 
@@ -364,6 +367,7 @@ find_route(struct native *native, struct flow *flow)
 
 	if (error == 0) {
 		flow->route = route;
+		flow->tx.congestion.by_trains = native->netif->conf.datagrams && !route.local;
 		flow->tx.congestion.unswitched = route.local || native->netif->conf.back_to_back;
 	}
 	if (flow->route.mtu != 0)
@@ -406,7 +410,8 @@ emit_frames(struct native *native, struct flow *flow, unsigned int budget)
 {
 	struct sender *tx = &flow->tx;
 	/* Part of the window at a time, so that the receiver works while the rest is built. */
-	uint64_t burst_end = tx->next + tx->congestion.window / BURSTS_A_WINDOW;
+	uint64_t burst_end = tx->next + RTE_MAX(tx->congestion.window / BURSTS_A_WINDOW,
+						tx->congestion.by_trains * DATAGRAM_TRAIN_BYTES);
 	unsigned int left = budget;
 
 	if (!emit_find_route(native, flow))

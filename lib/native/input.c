@@ -5,6 +5,7 @@
 
 #include "native/admission.h"
 #include "native/builder.h"
+#include "native/bulk.h"
 #include "native/flow.h"
 #include "native/path.h"
 #include "native/receiver.h"
@@ -86,7 +87,7 @@ copy_intact(const struct ip_packet *packet, const struct wire_frame *frame, uint
 }
 
 static inline void
-take_frame(struct native *native, const struct ip_packet *packet, const struct wire_frame *frame)
+take_frame(struct native *native, const struct ip_packet *packet, struct wire_frame *frame)
 {
 	struct source source = source_of_frame(packet, frame);
 	struct pair *pair = source_find(native, &source, frame);
@@ -109,6 +110,8 @@ take_frame(struct native *native, const struct ip_packet *packet, const struct w
 	}
 	if (unlikely(frame->notice != NULL))
 		take_notice(native, pair, frame->notice);
+	if (unlikely(frame->rest > 0) && target != NULL)
+		bulk_take(native, flow, frame, packet->congested);
 }
 
 /* Whoever offers version 2 tries it too, so two nodes that have it never fall back. */

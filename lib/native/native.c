@@ -111,6 +111,12 @@ native_send(struct proto *proto, struct send *send)
 {
 	struct native *native = native_of(proto);
 	uint64_t key = key_of(send->to, send->socket->port);
+
+	if (unlikely(native->netif->doors != 0)) {
+		input_take_postponed(native);
+		key = pair_choose_door(native, key);
+	}
+
 	struct pair *pair = pair_find(native, key);
 
 	if (unlikely(pair == NULL))
@@ -136,7 +142,8 @@ native_request(struct proto *proto, struct socket *socket, enum proto_request re
 	       struct peer peer)
 {
 	struct native *native = native_of(proto);
-	const struct pair *pair = pair_find(native, key_of(peer, socket->port));
+	const struct pair *pair =
+		pair_find(native, pair_choose_door(native, key_of(peer, socket->port)));
 
 	if (request == REQUEST_RESET && pair != NULL && pair->flow != NULL) {
 		input_take_postponed(native);

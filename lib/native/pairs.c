@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "native/pairs.h"
 
+#include "inet/doors.h"
+
 #define FORGET_AFTER (60 * SECOND)
 /* A full table forgets sooner, but never while a cookie or a frame of the pair may be about. */
 #define FORGET_WHEN_FULL (4 * FRAME_LIFETIME)
@@ -81,4 +83,36 @@ pair_add(struct native *native, uint64_t key, uint16_t peer_port)
 	if (native->sweep_due == NEVER)
 		native->sweep_due = native->netif->now + FORGET_AFTER;
 	return pair;
+}
+
+/* Messages must not pass those that are unconfirmed. Failing that, they answer the latest. */
+static uint64_t
+claim_to_send(const struct pair *pair)
+{
+	if (pair == NULL)
+		return 0;
+	if (pair->flow == NULL)
+		return pair->used_at;
+	return pair->flow->tx.head != NULL ? NEVER : RTE_MAX(pair->flow->rx.heard_at, UINT64_C(1));
+}
+
+uint64_t
+pair_choose_door(struct native *native, uint64_t key)
+{
+	const struct peer usual = key_peer(key);
+	uint64_t best = claim_to_send(table_find(&native->pairs, key));
+
+	for (uint64_t left = native->netif->doors; left != 0; left &= left - 1) {
+		const struct peer peer = {door_find(native->netif, usual.host, rte_bsf64(left)),
+					  usual.port};
+		const uint64_t other = key_of(peer, key_port(key));
+		uint64_t claim =
+			peer.host != 0 ? claim_to_send(table_find(&native->pairs, other)) : 0;
+
+		if (claim > best) {
+			best = claim;
+			key = other;
+		}
+	}
+	return key;
 }

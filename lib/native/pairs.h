@@ -9,6 +9,9 @@
 struct pair *pair_add(struct native *native, uint64_t key, uint16_t peer_port);
 void pairs_sweep(struct native *native);
 
+/* Where a host has several addresses: the key of the pair that a message is to go by. */
+uint64_t pair_choose_door(struct native *native, uint64_t key);
+
 static inline struct pair *
 pair_find(struct native *native, uint64_t key)
 {

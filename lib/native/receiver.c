@@ -34,6 +34,14 @@ next_place(const struct receiver *rx, uint32_t *room)
 }
 
 uint8_t *
+receiver_place(const struct flow *flow, rte_be64_t stream, uint32_t *room)
+{
+	return flow->rx.socket != NULL && stream == flow->pair->rx_stream
+		       ? next_place(&flow->rx, room)
+		       : NULL;
+}
+
+uint8_t *
 receiver_target(const struct flow *flow, const struct wire_frame *frame)
 {
 	uint32_t room;

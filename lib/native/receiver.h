@@ -19,6 +19,9 @@ receiver_has_none_later(const struct receiver *rx, uint32_t stamp, uint64_t now)
 	       now - rx->echo_at > FRAME_LIFETIME;
 }
 
+/* Where the next bytes of a stream go, and how many may, if they continue a message; or NULL. */
+uint8_t *receiver_place(const struct flow *flow, rte_be64_t stream, uint32_t *room);
+
 /* `copied`: the bytes are already at receiver_target(). */
 void receiver_take(struct native *native, struct flow *flow, const struct wire_frame *frame,
 		   bool marked, bool copied);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "native/turns.h"
 
+#include "inet/datagrams.h"
 #include "native/emit.h"
 #include "native/haste.h"
 
@@ -123,6 +124,16 @@ haste_burst(const struct netif *netif)
 	return RTE_MAX(HASTE_BURST_BYTES / netif->conf.mtu, 2u);
 }
 
+static inline unsigned int
+usual_burst(const struct flow *flow)
+{
+	if (!flow->tx.congestion.by_trains)
+		return STEP_BURST;
+	return RTE_MIN(DATAGRAM_TRAIN_BYTES /
+			       (route_room(&flow->route) - sizeof(struct rte_udp_hdr)),
+		       DATAGRAM_TRAIN_FRAMES);
+}
+
 /* Returns whether the backlog got anywhere, or would in the next step. */
 static __rte_noinline bool
 serve_backlog(struct native *native, struct outlet *outlet, const struct frame_queue *queue)
@@ -131,7 +142,7 @@ serve_backlog(struct native *native, struct outlet *outlet, const struct frame_q
 	struct worklist *ready = &native->proto.ready;
 	const struct flow *oldest = flow_at(backlog_oldest(backlog));
 	bool haste = haste_limits(native, oldest);
-	unsigned int budget = haste ? haste_burst(native->netif) : STEP_BURST;
+	unsigned int budget = haste ? haste_burst(native->netif) : usual_burst(oldest);
 	unsigned int sent = 0, queued = queue->count;
 	bool stuck = false;
 

@@ -39,7 +39,8 @@ static const struct {
 	{EPIPE, "the node is gone"},
 	{EPROTO, "the library and the node have different channel versions; "
 		 "install both from one release and restart the node"},
-	{EPROTONOSUPPORT, "unknown transport; use umsg://, tcp://, stream:// or udp://"},
+	{EPROTONOSUPPORT, "unknown transport; use umsg://, tcp://, stream:// or udp://, and on a "
+			  "node with --dev kernel only the first"},
 	{EREMOTEIO,
 	 "the name server failed or did not answer; try again, or check /etc/resolv.conf"},
 	{ETIMEDOUT, "the peer is silent; `umsg stat` on either node may say why"},

@@ -16,6 +16,7 @@ import pytest
 from harness import wait_until
 from harness.build import LIBRARY, SOURCE, program
 
+MEMIF_NODE = r"umsgd [^\n]*memif:"
 SMALL = dict(queue_depth=64, max_message=1 << 18, recv_memory=1 << 18, send_memory=1 << 18)
 
 
@@ -166,6 +167,6 @@ def test_pasted_commands_work(lab, page, last, result):
             case "$*" in *echo*|*recv*) sleep 0.3; exec {program("umsg")} "$@"; esac
             {program("umsg")} "$@"
         }}
-        {commands(page, "umsgd ", last).replace("/tmp/wire", str(lab.folder / "wire"))}
+        {commands(page, MEMIF_NODE, last).replace("/tmp/wire", str(lab.folder / "wire"))}
     """
     assert re.search(result, lab.run("bash", "-c", script, cwd=lab.folder).stdout, re.M)

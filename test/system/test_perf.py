@@ -113,6 +113,16 @@ def test_peers_on_veth(lab):
     assert all(found[name]["messages_per_s"] > 0 for name in ran)
 
 
+def test_nodes_on_sockets_share_the_kernels_veth(lab):
+    require_root()
+    figure, = figures(lab, "bandwidth", "--wire", "Kernel", "--size", "64k", "--socket-buffer", 208)
+    assert figure["wire"] == "kernel"
+    assert list(results(figure)) == ["umsg-in-place", "umsg-copy", "kernel"]
+    assert results(figure)["umsg-in-place"]["ratios"]["kernel"] > 0
+    assert "does not run with" in lab.run(program("umsg-perf"), "tcp", "--wire", "kernel",
+                                          status=2).stderr
+
+
 def test_veth_is_skipped_aloud_without_privilege(lab):
     drop = ["setpriv", "--bounding-set=-sys_admin"] if os.geteuid() == 0 else []
     process = lab.run(*drop, program("umsg-perf"), "rtt", "--wire", "veth", "--json")
@@ -179,7 +189,7 @@ def test_a_signal_leaves_nothing_behind(lab):
 
 @pytest.mark.parametrize("args, cause", [
     ("speed", "no test is called 'speed'"),
-    ("--wire copper", "--wire is memif or veth"),
+    ("--wire copper", "--wire is memif, veth or kernel"),
     ("--size 0", "--size is from"),
     ("--size 32,17m", "not '17m'"),
     ("--mtu 65000", "--mtu is from"),

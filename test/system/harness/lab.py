@@ -116,6 +116,13 @@ class Lab:
         self.nodes.append(Node(self, name, dev, address, *args, **options))
         return self.nodes[-1]
 
+    def kernel_node(self, name, host, *args, **options):
+        """A node on a UDP socket. Its `ip` is the one that it chose, if this user can ask."""
+        node = self.node(name, "kernel", None, *args, host=host, **options)
+        if "user" not in options:
+            node.ip = node.stat()["ip"] or f"[{node.stat()['ip6']}]"
+        return node
+
     def memif(self):
         """A new value for --dev, to give to both ends."""
         return f"memif:{self.folder}/memif{next(self.numbers)}"

@@ -258,6 +258,8 @@ registration_create(struct registry *registry, struct user *user, void *holder,
 {
 	struct channel_params params = *asked;
 
+	if (registry->node->port.datagrams && params.transport != CHANNEL_NATIVE)
+		return -EPROTONOSUPPORT;
 	if (user->endpoints >= registry->node->settings.user_endpoints)
 		return -EMFILE;
 

@@ -22,6 +22,24 @@ tell_engines(struct node *node, bool link_up, const struct rte_ether_addr *new_m
 	workers_resume(node);
 }
 
+static void
+readdress(struct node *node, const struct port_news *news)
+{
+	workers_pause(node);
+	node->port.ip = news->ip;
+	node->port.ip6 = news->ip6;
+	settings_take_addresses(&node->settings, &node->port);
+	FOREACH_WORKER(worker, node) {
+		struct netif *netif = engine_netif(worker->engine);
+		struct netif_conf conf = netif->conf;
+
+		conf.ip = node->settings.ip;
+		conf.ip6 = node->settings.ip6;
+		netif_readdress(netif, &conf);
+	}
+	workers_resume(node);
+}
+
 static const char *
 usual_cause(const struct port *port)
 {
@@ -59,6 +77,8 @@ watch_port(struct node *node, struct problems *problems)
 	pthread_mutex_unlock(&node->lock);
 	if (up != was_up || new_mac || news.restarted)
 		tell_engines(node, up, new_mac ? &news.mac : NULL);
+	if (news.moved)
+		readdress(node, &news);
 	if (news.notice != NULL && news.notice != problems->notice) {
 		problems->notice = news.notice;
 		UMSG_LOG(NOTICE, "node %s: %s", node->settings.name, news.notice);

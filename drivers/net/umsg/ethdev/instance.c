@@ -34,6 +34,8 @@ bring_up(struct instance *instance, struct fault *fault)
 		.mtu = settings->mtu,
 		.ip = settings->ip,
 		.ipv6 = settings->ip6.address.family != 0,
+		.ip6 = settings->ip6.address,
+		.socket_buffer = settings->socket_buffer,
 		.vlan = settings->vlan,
 		.tcp_offload = settings->tcp_offload,
 		.share = settings->share,
@@ -50,6 +52,8 @@ bring_up(struct instance *instance, struct fault *fault)
 		error = port_open(&node->port, &conf, fault);
 	if (error < 0)
 		return error;
+	if (node->port.datagrams)
+		settings_take_addresses(&node->settings, &node->port);
 	if (conf.ipv6 && node->port.mtu < IPV6_MTU_MIN)
 		return FAULT(fault, -EINVAL, "mtu %u is too small for IPv6: give %d or more",
 			     node->port.mtu, IPV6_MTU_MIN);

@@ -64,15 +64,13 @@ gateway_of(const struct settings *settings, uint32_t family)
 int
 addresses_add_ip(struct settings *settings, char *text, struct fault *fault)
 {
-	const char *host = strsep(&text, "/"), *wrong;
+	const char *host = strsep(&text, "/"), *wrong = NULL;
 	struct ip_prefix subnet;
 
-	if (text == NULL)
-		return FAULT(fault, -EINVAL, "ip '%s' has no prefix length: write it as %s", host,
-			     strchr(host, ':') != NULL ? "fd00::1/64" : "10.0.0.1/24");
 	if (read_host("ip", host, &subnet.address, fault) < 0)
 		return -EINVAL;
-	subnet.len = strtonum(text, 1, bits_of(&subnet.address), &wrong);
+	/* Whether it can do without depends on the port. */
+	subnet.len = text != NULL ? strtonum(text, 1, bits_of(&subnet.address), &wrong) : 0;
 	if (wrong != NULL)
 		return FAULT(fault, -EINVAL, "ip prefix length '%s' is %s: give 1 to %u", text,
 			     wrong, bits_of(&subnet.address));

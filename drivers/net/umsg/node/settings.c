@@ -137,6 +137,7 @@ static const struct key keys[] = {
 	KEY(user_memory, parse_number, 2, TABLE_MAX),
 	KEY(user_endpoints, parse_number, 1, UINT16_MAX),
 	KEY(pinned_memory, parse_number, 0, TABLE_MAX),
+	KEY(socket_buffer, parse_number, 64, 1u << 19),
 	KEY(peers, parse_number, 1, TABLE_MAX),
 	KEY(active_peers, parse_number, 1, TABLE_MAX),
 	KEY(tcp_connections, parse_number, 1, TABLE_MAX),
@@ -196,11 +197,38 @@ parse_pair(struct settings *settings, char *pair, uint32_t *seen, struct fault *
 }
 
 static int
+check_socket(const struct settings *settings, struct fault *fault)
+{
+	const char *extra = settings->gateway != 0 || settings->gateway6.family != 0 ? "gateway"
+			    : settings->routes.count != 0                            ? "route"
+			    : settings->vlan != 0                                    ? "vlan"
+			    : settings->share                                        ? "share"
+										     : NULL;
+
+	if (extra == NULL)
+		return 0;
+	return FAULT(fault, -EINVAL,
+		     "dev kernel uses the host's own interfaces and routes: leave %s out", extra);
+}
+
+static int
 check_whole(const struct settings *settings, struct fault *fault)
 {
 	if (settings->device.text[0] == '\0')
+		return FAULT(
+			fault, -EINVAL,
+			"dev is missing: give a PCI address, an interface, memif:PATH or kernel");
+	if (settings->device.is_socket)
+		return check_socket(settings, fault);
+	if (settings->socket_buffer != 0)
+		return FAULT(fault, -EINVAL, "socket_buffer is for dev kernel: leave it out");
+	if (settings->ip != 0 && settings->prefix_len == 0)
 		return FAULT(fault, -EINVAL,
-			     "dev is missing: give a PCI address, an interface or memif:PATH");
+			     "ip '%s' has no prefix length: write it as 10.0.0.1/24",
+			     inet_ntoa((struct in_addr){settings->ip}));
+	if (settings->ip6.address.family != 0 && settings->ip6.len == 0)
+		return FAULT(fault, -EINVAL, "ip '%s' has no prefix length: write it as fd00::1/64",
+			     ip_text(&settings->ip6.address).text);
 
 	bool has_ip = settings->ip != 0 || settings->ip6.address.family != 0;
 

@@ -27,6 +27,7 @@ struct settings {
 	uint32_t user_memory; /* MiB */
 	uint32_t user_endpoints;
 	uint32_t pinned_memory; /* MiB */
+	uint32_t socket_buffer; /* KiB */
 	/* For each engine; 0 takes the protocol's default. */
 	uint32_t peers;
 	uint32_t active_peers;
@@ -41,6 +42,15 @@ settings_address(const struct settings *settings)
 {
 	return settings->ip == 0 && settings->ip6.address.family != 0 ? settings->ip6.address
 								      : ip_address_v4(settings->ip);
+}
+
+/* A port with `datagrams` finds the node's addresses. They have no subnet. */
+static inline void
+settings_take_addresses(struct settings *settings, const struct port *port)
+{
+	settings->ip = port->ip;
+	settings->prefix_len = 32;
+	settings->ip6 = (struct ip_prefix){port->ip6, port->ip6.family != 0 ? 128 : 0};
 }
 
 /* These return 0 or -EINVAL. */

@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "inet/datagrams.h"
 #include "ring.h"
 
 #define SHORT_FRAME 512
@@ -212,8 +213,10 @@ transmit(struct worker *worker)
 	/* Losing a shared queue counts as work, so that nobody sleeps on it. */
 	if (unlikely(worker->tx_claimed != NULL) && !try_claim(worker->tx_claimed))
 		return true;
-	if (unlikely(capturing))
+	if (unlikely(capturing)) {
+		frames_settle(wire->frames, wire->count);
 		capture_stage(worker->capture, worker->node, wire->frames, wire->count);
+	}
 
 	unsigned int sent =
 		port_transmit(&worker->node->port, worker->queue, wire->frames, wire->count);
@@ -476,7 +479,10 @@ engine_conf(struct worker *worker)
 		.netif.coalesces = port->coalesces,
 		.netif.spreads_by_port = port->hashes_ports && worker->index < port->queues,
 		.netif.back_to_back = port->back_to_back,
-		.netif.guest = settings->share, /* until the kernel has been asked */
+		.netif.guest = settings->share || port->datagrams, /* until the kernel is asked */
+		.netif.datagrams = port->datagrams,
+		.netif.fixed_source_port = port->datagrams,
+		.netif.grant_max = port->grant_max,
 		.netif.probe = !port->back_to_back,
 		.limits[ENGINE_NATIVE] = {settings->peers, settings->active_peers},
 		.limits[ENGINE_TCP] = {settings->tcp_connections, settings->tcp_active},

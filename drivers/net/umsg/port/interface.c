@@ -259,3 +259,18 @@ interface_set_promiscuous(int fd, const char *name, bool on)
 {
 	return set_flag(fd, name, IFF_PROMISC, on);
 }
+
+bool
+interface_routes_by_default(const char *interface)
+{
+	FILE *routes = fopen("/proc/thread-self/net/route", "re");
+	char line[256], name[IF_NAMESIZE + 1], mask[9];
+	bool routes_all = false;
+
+	while (routes != NULL && !routes_all && fgets(line, sizeof(line), routes) != NULL)
+		routes_all = sscanf(line, "%16s %*s %*s %*s %*s %*s %*s %8s", name, mask) == 2 &&
+			     strcmp(name, interface) == 0 && strcmp(mask, "00000000") == 0;
+	if (routes != NULL)
+		fclose(routes);
+	return routes_all;
+}

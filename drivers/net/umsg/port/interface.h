@@ -32,6 +32,9 @@ bool interface_in_use(const char *name, char use[INTERFACE_USE_MAX]);
 /* Returns 0, or -EADDRINUSE if any interface has the address, or -EIO. */
 int interface_check_address(rte_be32_t ip, struct fault *fault);
 
+/* Whether IPv4's default route leaves through it. */
+bool interface_routes_by_default(const char *interface);
+
 /* Frames that the kernel has dropped on their way out, or 0 if it does not say. */
 uint64_t interface_tx_dropped(const char *name);
 

@@ -5,6 +5,7 @@
 
 /* Each kind is a NAME_kind in NAME.c. The first to recognise a dev= takes it. */
 #define PORT_KINDS(KIND)                                                                           \
+	KIND(kernel)                                                                               \
 	KIND(memif)                                                                                \
 	KIND(tap)                                                                                  \
 	KIND(pci)                                                                                  \
@@ -31,7 +32,7 @@ device_parse(struct device *device, const char *text, struct fault *fault)
 	}
 	return FAULT(fault, -EINVAL,
 		     "dev '%s' is neither a PCI address such as 0000:00:05.0 nor memif:PATH nor "
-		     "tap:NAME",
+		     "tap:NAME nor kernel",
 		     text);
 }
 

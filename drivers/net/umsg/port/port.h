@@ -5,6 +5,7 @@
 
 #include <rte_ethdev.h>
 
+#include "base/address.h"
 #include "claims.h"
 #include "fault.h"
 #include "inet/train_limits.h"
@@ -31,6 +32,7 @@ struct device {
 	bool needs_interface; /* `name`, unless a port has that name */
 	bool needs_tap;       /* `name`, or the privilege to make it */
 	bool needs_locked_memory;
+	bool is_socket; /* nothing: the kernel has the addresses and the routes */
 };
 
 /* Whether a port is to segment and coalesce TCP, if it can. */
@@ -45,7 +47,9 @@ struct port_conf {
 	unsigned int engines; /* each gets a pool, and a queue pair while they last */
 	unsigned int mtu;     /* 0: an interface's own, else 1500 or the most that it carries */
 	uint32_t ip;          /* if not 0, a port with no MAC makes a lasting one from it */
-	uint16_t vlan;        /* 0: untagged */
+	struct ip_address ip6;
+	uint32_t socket_buffer; /* KiB; 0: the usual */
+	uint16_t vlan;          /* 0: untagged */
 	enum tcp_offload tcp_offload;
 	bool ipv6;       /* the node has such an address, so it needs multicast frames */
 	bool share;      /* the kernel is to have the traffic that is not claimed */
@@ -66,7 +70,10 @@ struct port_news {
 	struct fault fault;        /* what is wrong, or else perhaps why it was restarted */
 	struct rte_ether_addr mac; /* if it has a new one */
 	const char *notice;        /* a constant: it works, but not as well as it might */
-	bool restarted;            /* the link has been down, whatever it is now */
+	bool moved;                /* with `datagrams`: the node is to have these addresses */
+	rte_be32_t ip;
+	struct ip_address ip6;
+	bool restarted; /* the link has been down, whatever it is now */
 };
 
 struct port {
@@ -91,6 +98,12 @@ struct port {
 	bool hashes_ports; /* a UDP packet's ports decide its queue */
 	bool back_to_back; /* the wire has one other end, and no switch */
 	bool interrupts;   /* each queue has a descriptor to sleep on */
+	/* It carries only the native protocol, as inet/datagrams.h says, and sets the next three.
+	 */
+	bool datagrams;
+	uint32_t grant_max; /* bytes that can wait for a queue */
+	rte_be32_t ip;      /* the node's; they change only between `pause` and `resume` */
+	struct ip_address ip6;
 	struct rte_ether_addr mac;
 	struct rte_mempool *pools[ENGINES_MAX];
 	/* Private to port/: */

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "inet/doors.h"
+
+#include "inet/internal.h"
+
+/* An IPv4 address keeps its place, and so does HOST_KEY_IPV6. */
+static uint64_t
+door_key(const struct netif *netif, host_id usual, unsigned int door)
+{
+	return host_at(netif, usual)->entry.key ^ (uint64_t)door << 32;
+}
+
+host_id
+door_find(const struct netif *netif, host_id usual, unsigned int door)
+{
+	const struct host *host = table_find(&netif->hosts, door_key(netif, usual, door));
+
+	return host != NULL ? table_position(&netif->hosts, host) : 0;
+}
+
+static host_id
+add(struct netif *netif, host_id usual, const struct rte_ether_addr *mac)
+{
+	if (slab_full(&netif->hosts.records))
+		return 0;
+
+	struct host *host = table_add(&netif->hosts, door_key(netif, usual, door_of(mac)));
+	host_id id = table_position(&netif->hosts, host);
+
+	host->last_mac = mac_end(mac);
+	if (host_is_ipv6(netif, usual))
+		memcpy(host_ipv6(netif, id), host_ipv6(netif, usual), IPV6_ADDRESS_LEN);
+	netif->doors |= UINT64_C(1) << door_of(mac);
+	return id;
+}
+
+bool
+door_enter(struct netif *netif, struct ip_packet *packet)
+{
+	const struct rte_ether_addr *mac = &packet->ether->src_addr;
+
+	if (door_of(mac) == 0)
+		return true;
+
+	host_id id = door_find(netif, packet->host, door_of(mac));
+
+	if (id == 0)
+		id = add(netif, packet->host, mac);
+	if (id == 0)
+		return false;
+	packet->host = host_hold(netif, id);
+	host_release(netif, netif->tables->last_door);
+	netif->tables->last_door = id;
+	return true;
+}
+
+struct rte_ether_addr
+door_next_hop(const struct netif *netif, host_id host)
+{
+	struct rte_ether_addr mac = door_mac(0);
+
+	memcpy(mac.addr_bytes + 2, &host_at(netif, host)->last_mac, sizeof(uint32_t));
+	return mac;
+}
