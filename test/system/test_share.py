@@ -50,7 +50,7 @@ class Shared:
             self.interface = self.dev.interface if way == "mlx5" else "umsg-a"
             # The model's wire is not the kernel's.
             self.host.run("sysctl", "-qw", "net.ipv4.conf.eth0.rp_filter=1")
-        if way == "ice" and lasting_tap:
+        if self.interface == "umsg-a" and lasting_tap:
             self.host.ip("tuntap add umsg-a mode tap")
         if address:
             self.host.ip(f"addr add {address} dev {self.interface}")
@@ -62,11 +62,11 @@ class Shared:
                    all(each["name"] != "link" for each in now["problems"]), "the link")
         return self.a
 
-    def start_peer(self):
+    def start_peer(self, *args):
         far = self.lab.host()
         far.connect(self.linux, other_name="far")
         self.linux.ip("link set far master br0")
-        return self.lab.node("b", "eth0", "10.0.0.3/24", host=far)
+        return self.lab.node("b", "eth0", "10.0.0.3/24", *args, host=far)
 
 
 def bound(host, kind, ip, port):
@@ -168,7 +168,7 @@ def test_a_port_that_is_claimed_while_mlx5_is_away_gets_its_rule(lab):
     a.process.expect("was removed, and is not back yet", "stderr")
     endpoint = a.open("udp://:5000")
     net.dev.plug()
-    wait_until(lambda: net.dev.state()["rules"] == 2, "the rules")
+    wait_until(lambda: net.dev.state()["rules"] == 3, "its rule, and the native protocol's two")
     net.linux.socket(SOCK_DGRAM).sendto(b"claimed", (OURS, 5000))
     assert endpoint.recv().data == b"claimed"
 
@@ -278,7 +278,7 @@ def test_a_port_is_the_kernels_or_the_nodes(lab):
 def test_the_node_follows_the_kernel(lab, way):
     net = Shared(lab, way, address=None, lasting_tap=False)
     a, dev = net.start(), net.interface
-    assert [f"{dev} has no IPv4 address" in each["text"] for each in a.stat()["problems"]] == [True]
+    assert [f"{dev} has no address" in each["text"] for each in a.stat()["problems"]] == [True]
     endpoint, linux = a.open("udp://:5000"), bound(net.linux, SOCK_DGRAM, "", 5000)
     net.linux.ip("addr add 10.7.0.1/32 dev lo")
     net.linux.run("sysctl", "-qw", "net.ipv4.conf.all.arp_ignore=1")
@@ -323,6 +323,54 @@ def test_the_kernels_ipv6_keeps_flowing(lab, way):
     linux.sendto(data, ("fd00::1", 5000))
     kernel.sendto(*kernel.recvfrom(1 << 16))
     assert linux.recv(1 << 16) == data
+
+
+@pytest.mark.parametrize("way", ["xdp", "virtio"])
+def test_the_node_takes_the_kernels_ipv6_too(lab, way):
+    """The models finish no IPv6 checksums, and virtio is asked for none."""
+    net = Shared(lab, way)
+    a, dev = net.start(), net.interface
+    endpoint = a.open("udp://:5000")
+    net.linux.run("sh", "-ec", """sysctl -qw net.ipv6.conf.br0.disable_ipv6=0
+                  ip addr add fe80::2/64 dev br0 nodad; ip addr add fd07::2/64 dev lo nodad
+                  ip route add fd00::/64 dev br0""")
+    net.host.run("sh", "-ec", f"""sysctl -qw net.ipv6.conf.{dev}.disable_ipv6=0
+                 ip addr add fd00::1/64 dev {dev} nodad
+                 ip route add fd07::/64 via fe80::2 dev {dev}""")
+    kernel, linux = net.host.socket(SOCK_DGRAM, AF_INET6), net.linux.socket(SOCK_DGRAM, AF_INET6)
+    kernel.bind(("fd00::1", 5001))
+    linux.bind(("fd07::2", 5000))
+    with pytest.raises(OSError, match="in use"):
+        net.host.socket(SOCK_DGRAM, AF_INET6).bind(("fd00::1", 5000))
+    wait_until(lambda: endpoint.send("udp://[fd07::2]:5000", b"six") or not endpoint.flush(),
+               "the address and the route")
+    assert linux.recvfrom(100)[1][:2] == ("fd00::1", 5000)
+    for length in (1, 20000):
+        data = os.urandom(length)
+        for port in (5000, 5001):
+            linux.sendto(data, ("fd00::1", port))
+        assert kernel.recv(1 << 16) == endpoint.recv().data == data
+    server, client = a.open("stream://:5000"), net.linux.socket(SOCK_STREAM, AF_INET6)
+    client.connect(("fd00::1", 5000))
+    client.send(b"hello")
+    assert server.recv().data == b"hello"
+    with pytest.raises(ConnectionRefusedError):
+        net.linux.socket(SOCK_STREAM, AF_INET6).connect(("fd00::1", 5003))
+    assert a.counter("inet.nd_advertisements_sent") == a.counter("engine.drop_unclaimed") == 0
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("ours, guest", [("fd00::1", True), ("fd00::9", False)])
+def test_a_given_ipv6_address_carries_native_messages(lab, ours, guest):
+    net = Shared(lab, "xdp")
+    net.host.run("sh", "-ec", """sysctl -qw net.ipv6.conf.eth0.disable_ipv6=0
+                 ip addr add fd00::1/64 dev eth0 nodad""")
+    a, b = net.start(address=f"{ours}/64"), net.start_peer("--ip", "fd00::3/64")
+    here, there = a.open("7000"), b.open("7000")
+    there.send(f"[{ours}]:7000", b"question")
+    here.send(here.recv().sender, b"answer")
+    assert there.recv().data == b"answer" and here.flush() is None
+    assert (a.counter("inet.nd_advertisements_sent") == 0) == guest
 
 
 def test_the_tap_carries_dhcp_before_there_is_an_address(lab):

@@ -1,16 +1,21 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "follow.h"
 
-#include <arpa/inet.h>
 #include <net/if.h>
 
 #include "node/worker.h"
 #include "port/interface.h"
 #include "rtnl.h"
 
+enum family {
+	V4,
+	V6,
+	FAMILIES
+};
+
 /* What the engines are told. */
 struct view {
-	struct ip_prefix address;
+	struct ip_prefix addresses[FAMILIES]; /* family 0: none */
 	bool guest;
 	uint32_t mtu;
 	struct route_table routes;
@@ -26,8 +31,8 @@ struct follower {
 	char name[IF_NAMESIZE];
 	struct view told, seen;
 	/* Of the look that is under way: */
-	unsigned int merit; /* of seen.address */
-	bool exists;        /* the interface */
+	unsigned int merits[FAMILIES]; /* of seen.addresses; 0 unless the kernel has it */
+	bool exists;                   /* the interface */
 	bool too_many_routes;
 };
 
@@ -35,16 +40,20 @@ static void
 note_address(void *arg, const struct rtnl_address *found)
 {
 	struct follower *follower = arg;
-	bool in_use = found->prefix.address.v4 == follower->node->settings.ip;
+	enum family family = found->prefix.address.family == 4 ? V4 : V6;
+	const struct view *current = follower->takes_address ? &follower->told : &follower->seen;
+	bool in_use = ip_address_equal(&found->prefix.address, &current->addresses[family].address);
 	/* Changing to another would end every flow. */
-	unsigned int merit = 1 + 2 * found->global + in_use;
+	unsigned int merit = 1 + 4 * found->global + 2 * in_use + found->lasting;
 
 	if (!follower->takes_address) {
 		/* On any interface, since a bond, a bridge or a VLAN may lie over this one. */
+		follower->merits[family] += in_use;
 		follower->seen.guest |= in_use;
-	} else if (found->interface == follower->interface && merit > follower->merit) {
-		follower->seen.address = found->prefix;
-		follower->merit = merit;
+	} else if (found->interface == follower->interface && found->usable &&
+		   (family == V4 || found->global) && merit > follower->merits[family]) {
+		follower->seen.addresses[family] = found->prefix;
+		follower->merits[family] = merit;
 	}
 }
 
@@ -52,8 +61,11 @@ static void
 note_route(void *arg, const struct route_entry *route)
 {
 	struct follower *follower = arg;
+	const struct settings *settings = &follower->node->settings;
+	bool has_gateway = route->to.address.family == 4 ? settings->gateway != 0
+							 : settings->gateway6.family != 0;
 
-	if (route->to.len != 0 || follower->node->settings.gateway == 0)
+	if (route->to.len != 0 || !has_gateway)
 		follower->too_many_routes |=
 			route_table_add(&follower->seen.routes, route) == -ENOSPC;
 }
@@ -73,26 +85,35 @@ choose_mtu(const struct follower *follower)
 }
 
 static int
+read_family(struct follower *follower, enum family family)
+{
+	int domain = family == V4 ? AF_INET : AF_INET6;
+
+	follower->merits[family] = 0;
+	if (follower->takes_address)
+		follower->seen.addresses[family] = (struct ip_prefix){0};
+
+	int error = rtnl_addresses(&follower->rtnl, domain, note_address, follower);
+
+	if (error < 0 || !follower->takes_address || follower->merits[family] == 0)
+		return error;
+	return rtnl_routes(&follower->rtnl, domain, follower->interface, note_route, follower);
+}
+
+static int
 read_kernel(struct follower *follower)
 {
-	const struct settings *settings = &follower->node->settings;
-	struct view *seen = &follower->seen;
+	const struct node *node = follower->node;
 
 	follower->exists = if_indextoname(follower->interface, follower->name) != NULL;
-	follower->merit = 0;
 	follower->too_many_routes = false;
-	seen->address = follower->takes_address ? (struct ip_prefix){ip_address_v4(0), 32}
-						: (struct ip_prefix){ip_address_v4(settings->ip),
-								     settings->prefix_len};
-	seen->guest = follower->takes_address;
-	seen->mtu = choose_mtu(follower);
-	seen->routes = settings->routes;
+	follower->seen.guest = follower->takes_address;
+	follower->seen.mtu = choose_mtu(follower);
+	follower->seen.routes = node->settings.routes;
 
-	int error = rtnl_addresses(&follower->rtnl, AF_INET, note_address, follower);
+	int error = read_family(follower, V4);
 
-	if (error < 0 || !follower->takes_address || follower->interface == 0)
-		return error;
-	return rtnl_routes(&follower->rtnl, AF_INET, follower->interface, note_route, follower);
+	return error < 0 || node->port.ipv4_only ? error : read_family(follower, V6);
 }
 
 static bool
@@ -104,7 +125,8 @@ same_prefix(const struct ip_prefix *a, const struct ip_prefix *b)
 static bool
 same_view(const struct view *a, const struct view *b)
 {
-	bool same = same_prefix(&a->address, &b->address) && a->guest == b->guest &&
+	bool same = same_prefix(&a->addresses[V4], &b->addresses[V4]) &&
+		    same_prefix(&a->addresses[V6], &b->addresses[V6]) && a->guest == b->guest &&
 		    a->mtu == b->mtu && a->routes.count == b->routes.count;
 
 	for (uint32_t i = 0; same && i < a->routes.count; i++)
@@ -117,8 +139,11 @@ static void
 tell_engines(struct node *node, const struct view *view)
 {
 	workers_pause(node);
-	node->settings.ip = node->claims->ip = view->address.address.v4;
-	node->settings.prefix_len = view->address.len;
+	node->settings.ip = view->addresses[V4].address.v4;
+	node->settings.prefix_len = node->settings.ip != 0 ? view->addresses[V4].len : 32;
+	node->settings.ip6 = view->addresses[V6];
+	node->claims->addresses = (struct claimed_addresses){view->addresses[V4].address,
+							     view->addresses[V6].address};
 	node->port.mtu = view->mtu;
 	FOREACH_WORKER(worker, node) {
 		struct netif *netif = engine_netif(worker->engine);
@@ -126,6 +151,7 @@ tell_engines(struct node *node, const struct view *view)
 
 		conf.ip = node->settings.ip;
 		conf.prefix_len = node->settings.prefix_len;
+		conf.ip6 = node->settings.ip6;
 		conf.routes = &view->routes;
 		conf.guest = view->guest;
 		conf.mtu = view->mtu;
@@ -138,18 +164,26 @@ static void
 tell_node(struct follower *follower)
 {
 	struct node *node = follower->node;
-	const struct ip_prefix *address = &follower->seen.address;
-	bool moved = address->address.v4 != follower->told.address.address.v4;
-	char text[INET_ADDRSTRLEN];
 
 	tell_engines(node, &follower->seen);
-	if (moved && node->port.ops->claim_address != NULL)
-		node->port.ops->claim_address(&node->port, address->address.v4);
-	if (moved && follower->takes_address && address->address.v4 != 0)
-		UMSG_LOG(NOTICE, "node %s: shares %s/%u with the kernel on %s", node->settings.name,
-			 inet_ntop(AF_INET, &address->address.v4, text, sizeof(text)), address->len,
-			 follower->name);
+	if (node->port.ops->claim_addresses != NULL)
+		node->port.ops->claim_addresses(&node->port, &node->claims->addresses);
+	for (enum family family = V4; follower->takes_address && family < FAMILIES; family++) {
+		const struct ip_prefix *now = &follower->seen.addresses[family];
+
+		if (now->address.family != 0 &&
+		    !same_prefix(now, &follower->told.addresses[family]))
+			UMSG_LOG(NOTICE, "node %s: shares %s/%u with the kernel on %s",
+				 node->settings.name, ip_text(&now->address).text, now->len,
+				 follower->name);
+	}
 	follower->told = follower->seen;
+}
+
+static bool
+has(const struct follower *follower, enum family family)
+{
+	return follower->seen.addresses[family].address.family != 0;
 }
 
 static int
@@ -160,11 +194,17 @@ check(const struct follower *follower, struct fault *fault)
 			     "the tap %s is gone, and the kernel's traffic with it: start the node "
 			     "again",
 			     follower->name);
-	if (follower->seen.address.address.v4 == 0)
+	if (!has(follower, V4) && !has(follower, V6))
 		return FAULT(fault, -EADDRNOTAVAIL,
-			     "%s has no IPv4 address, so the node has none: add one, or run a DHCP "
+			     "%s has no address that the node can use: add one, or run a DHCP "
 			     "client there; under a bond, a bridge or a VLAN give --ip",
 			     follower->name);
+	if (has(follower, V4) && has(follower, V6) &&
+	    (follower->merits[V4] == 0) != (follower->merits[V6] == 0))
+		return FAULT(
+			fault, -EADDRNOTAVAIL,
+			"the kernel has only one of the node's two addresses, so nobody answers "
+			"for the other: give it both, or neither");
 	if (follower->too_many_routes)
 		return FAULT(fault, -ENOSPC,
 			     "%s has over %d routes, and the node has only some of them: give --ip "
@@ -208,7 +248,11 @@ follower_create(struct follower **out, struct node *node, struct fault *fault)
 	if (follower == NULL)
 		return FAULT(fault, -ENOMEM, "out of memory");
 	follower->node = node;
-	follower->takes_address = node->settings.ip == 0;
+	follower->takes_address = node->settings.ip == 0 && node->settings.ip6.address.family == 0;
+	follower->seen.addresses[V6] = node->settings.ip6;
+	if (node->settings.ip != 0)
+		follower->seen.addresses[V4] = (struct ip_prefix){ip_address_v4(node->settings.ip),
+								  node->settings.prefix_len};
 	follower->stale = true;
 	follower->mtu_max = RTE_MAX(node->port.mtu, node->port.mtu_max);
 

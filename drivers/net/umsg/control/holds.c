@@ -27,12 +27,27 @@ struct holds {
 	struct hold ports[CLAIM_PROTOCOLS][UINT16_MAX + 1];
 };
 
+/* One socket holds a port in both families, where the kernel has both. */
 static int
-bind_deaf(int fd, enum claim_protocol protocol, uint16_t number)
+open_socket(enum claim_protocol protocol, sa_family_t *family)
+{
+	int kind = (protocol == CLAIM_TCP ? SOCK_STREAM : SOCK_DGRAM) | SOCK_CLOEXEC;
+	int fd = socket(AF_INET6, kind, 0);
+
+	*family = fd >= 0 ? AF_INET6 : AF_INET;
+	if (fd < 0)
+		return socket(AF_INET, kind, 0);
+	setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){0}, sizeof(int));
+	return fd;
+}
+
+static int
+bind_deaf(int fd, sa_family_t family, enum claim_protocol protocol, uint16_t number)
 {
 	struct sock_filter nothing = BPF_STMT(BPF_RET | BPF_K, 0);
 	const struct sock_fprog filter = {1, &nothing};
-	const struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(number)};
+	/* With no host, it is also a sockaddr_in. */
+	const struct sockaddr_in6 address = {.sin6_family = family, .sin6_port = htons(number)};
 	bool deaf = setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter)) == 0;
 
 	/* This user's nodes on other NICs need the same one. */
@@ -61,13 +76,13 @@ holds_take(struct holds *holds, enum claim_protocol protocol, uint16_t number)
 	struct hold *hold = &holds->ports[protocol][number];
 
 	if (hold->count == 0) {
-		int kind = protocol == CLAIM_TCP ? SOCK_STREAM : SOCK_DGRAM;
-		int fd = socket(AF_INET, kind | SOCK_CLOEXEC, 0);
+		sa_family_t family;
+		int fd = open_socket(protocol, &family);
 
 		if (fd < 0)
 			return -EMFILE;
 
-		int error = bind_deaf(fd, protocol, number);
+		int error = bind_deaf(fd, family, protocol, number);
 
 		if (error == 0)
 			error = tell_port(holds, protocol, number, true);

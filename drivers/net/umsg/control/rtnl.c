@@ -16,6 +16,7 @@ struct reader {
 	void (*address)(void *arg, const struct rtnl_address *address);
 	void (*route)(void *arg, const struct route_entry *route);
 	void *arg;
+	int family;
 	int interface;
 };
 
@@ -24,7 +25,8 @@ rtnl_open(struct rtnl *rtnl)
 {
 	const struct sockaddr_nl groups = {
 		.nl_family = AF_NETLINK,
-		.nl_groups = RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV4_ROUTE,
+		.nl_groups = RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV4_ROUTE |
+			     RTMGRP_IPV6_IFADDR | RTMGRP_IPV6_ROUTE,
 	};
 
 	rtnl->questions = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
@@ -120,9 +122,14 @@ read_address(const struct reader *reader, const struct nlmsghdr *message)
 		.prefix = {address_in(local, header->ifa_family), header->ifa_prefixlen},
 		.interface = header->ifa_index,
 		.global = header->ifa_scope < RT_SCOPE_LINK,
+		/* For IPv4, the same bit as the first says that it is a secondary one. */
+		.lasting = (header->ifa_flags & (IFA_F_TEMPORARY | IFA_F_DEPRECATED)) == 0,
+		.usable = (header->ifa_flags & (IFA_F_TENTATIVE | IFA_F_DADFAILED)) == 0,
 	};
 
-	reader->address(reader->arg, &address);
+	/* A kernel that lacks the family answers with all the others. */
+	if (header->ifa_family == reader->family)
+		reader->address(reader->arg, &address);
 }
 
 int
@@ -136,7 +143,8 @@ rtnl_addresses(struct rtnl *rtnl, int family,
 		     {.ifa_family = family}};
 
 	return dump(rtnl, &request.message,
-		    &(struct reader){.read = read_address, .address = each, .arg = arg});
+		    &(struct reader){
+			    .read = read_address, .family = family, .address = each, .arg = arg});
 }
 
 static const struct rtnexthop *
@@ -178,8 +186,8 @@ read_route(const struct reader *reader, const struct nlmsghdr *message)
 	if (gateway != NULL)
 		route.via = address_in(gateway, header->rtm_family);
 	/* RTA_VIA is a router of the other family. */
-	if (header->rtm_tos == 0 && find(first, len, RTA_VIA) == NULL &&
-	    (header->rtm_flags & RTM_F_CLONED) == 0)
+	if (header->rtm_family == reader->family && header->rtm_tos == 0 &&
+	    find(first, len, RTA_VIA) == NULL && (header->rtm_flags & RTM_F_CLONED) == 0)
 		reader->route(reader->arg, &route);
 }
 
@@ -198,8 +206,11 @@ rtnl_routes(struct rtnl *rtnl, int family, int interface,
 		{RTA_LENGTH(sizeof(interface)), RTA_OIF},
 		interface,
 	};
-	const struct reader reader = {
-		.read = read_route, .route = each, .arg = arg, .interface = interface};
+	const struct reader reader = {.read = read_route,
+				      .family = family,
+				      .route = each,
+				      .arg = arg,
+				      .interface = interface};
 	int error = dump(rtnl, &request.message, &reader);
 
 	/* The table has never had a route, or the interface has gone. */

@@ -22,6 +22,8 @@ struct rtnl_address {
 	struct ip_prefix prefix; /* the address, and the length of its subnet's prefix */
 	int interface;
 	bool global; /* it is meant for more than the link */
+	bool lasting;
+	bool usable; /* the kernel has made sure that no other host has it */
 };
 
 /* These call `each` for every one, and return 0 or a negative errno. */

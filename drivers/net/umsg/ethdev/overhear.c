@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Neither XDP nor a flow rule can give a frame to both the kernel and the node, or tell whose ARP
- * reply or later fragment it is. So the kernel gets those, and the node reads a copy.
+ * Neither XDP nor a flow rule can give a frame to both the kernel and the node, or tell whose
+ * neighbour's reply or later fragment it is. So the kernel gets those, and the node reads a copy.
  */
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -46,6 +46,17 @@ attach_filter(int fd, const struct settings *settings)
 		BPF_STMT(BPF_LD | BPF_H | BPF_ABS, offsetof(struct rte_ether_hdr, ether_type)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ETH_P_ARP, 0, 1),
 		BPF_STMT(BPF_RET | BPF_K, RTE_ETHER_MIN_LEN),
+
+		/* Of IPv6, ICMP and what has an extension header first. */
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ETH_P_IPV6, 0, 6),
+		BPF_STMT(BPF_LD | BPF_B | BPF_ABS,
+			 RTE_ETHER_HDR_LEN + offsetof(struct rte_ipv6_hdr, proto)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, IPPROTO_ICMPV6, 9, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, IPPROTO_FRAGMENT, 8, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, IPPROTO_HOPOPTS, 7, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, IPPROTO_ROUTING, 6, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, IPPROTO_DSTOPTS, 5, 6),
+
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, ETH_P_IP, 0, 5),
 		BPF_STMT(BPF_LD | BPF_B | BPF_ABS, IP_FIELD(next_proto_id)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, IPPROTO_ICMP, 2, 0),

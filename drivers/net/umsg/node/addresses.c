@@ -255,9 +255,6 @@ addresses_check(const struct settings *settings, struct fault *fault)
 	if (settings->ip6.address.family != 0 && settings->ip6.len < 127 &&
 	    host_bits_are(&settings->ip6, false))
 		return FAULT(fault, -EINVAL, "ip is its subnet's own address: give a host's");
-	if (settings->ip6.address.family != 0 && settings->share)
-		return FAULT(fault, -EINVAL,
-			     "share leaves all IPv6 to the kernel: give an IPv4 ip or none");
 	if (check_peer(settings, fault) < 0 || check_gateway(settings, 4, fault) < 0 ||
 	    check_gateway(settings, 6, fault) < 0)
 		return -EINVAL;

@@ -22,7 +22,7 @@ struct settings {
 	uint32_t dscp; /* of short messages */
 	uint32_t engines;
 	uint32_t poll;
-	uint32_t share; /* the control thread then keeps ip and prefix_len current */
+	uint32_t share; /* the control thread then keeps the node's addresses current */
 	enum tcp_offload tcp_offload;
 	uint32_t user_memory; /* MiB */
 	uint32_t user_endpoints;

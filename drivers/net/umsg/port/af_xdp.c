@@ -335,9 +335,9 @@ set_promiscuous(const struct port *port, bool on)
 }
 
 static void
-claim_address(const struct port *port, rte_be32_t ip)
+claim_addresses(const struct port *port, const struct claimed_addresses *addresses)
 {
-	__atomic_store_n(&((struct xdp *)port->state)->filter.claims->ip, ip, __ATOMIC_RELAXED);
+	((struct xdp *)port->state)->filter.claims->addresses = *addresses;
 }
 
 static int
@@ -357,7 +357,7 @@ static const struct port_ops ops = {
 	.set_mac = set_mac,
 	.set_promiscuous = set_promiscuous,
 	.stop = unbind,
-	.claim_address = claim_address,
+	.claim_addresses = claim_addresses,
 	.claim = claim,
 };
 

@@ -3,9 +3,7 @@
 #ifndef UMSG_DRIVER_CLAIMS_H
 #define UMSG_DRIVER_CLAIMS_H
 
-#include <stdbool.h>
-
-#include <rte_byteorder.h>
+#include "base/address.h"
 
 enum claim_protocol {
 	CLAIM_TCP,
@@ -13,9 +11,14 @@ enum claim_protocol {
 	CLAIM_PROTOCOLS
 };
 
+/* The node's addresses. One that it lacks is zeros. */
+struct claimed_addresses {
+	struct ip_address v4, v6;
+};
+
 /* One thread writes it. The engines or an XDP program read it meanwhile. */
 struct claims {
-	rte_be32_t ip;
+	struct claimed_addresses addresses;
 	uint8_t ports[UINT16_MAX + 1]; /* by the number in network order; a bit for each protocol */
 };
 

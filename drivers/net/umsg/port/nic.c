@@ -257,12 +257,12 @@ steer(const struct port *port, uint16_t native_port, bool on)
 }
 
 static void
-claim_address(const struct port *port, rte_be32_t ip)
+claim_addresses(const struct port *port, const struct claimed_addresses *addresses)
 {
 	struct nic *nic = port->state;
 
 	enter(nic);
-	rules_readdress(&nic->rules, ip);
+	rules_readdress(&nic->rules, addresses->v4.v4);
 	leave(nic);
 }
 
@@ -313,6 +313,6 @@ const struct port_ops nic_ops = {
 	.map = map,
 	.unmap = unmap,
 	.steer = steer,
-	.claim_address = claim_address,
+	.claim_addresses = claim_addresses,
 	.claim = claim,
 };

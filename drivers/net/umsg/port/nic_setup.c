@@ -281,6 +281,7 @@ set_up(struct nic *nic, struct fault *fault)
 		error = choose_mtu(nic, fault);
 	if (error < 0)
 		return error;
+	port->ipv4_only = nic->isolated;
 	choose_traits(nic, &info);
 	error = eth_set_up(port, &nic->conf, &nic->traits, fault);
 	if (error < 0)

@@ -94,6 +94,7 @@ struct port {
 	uint16_t attach_min; /* bytes from which an external mbuf beats a copy; 0: never */
 	struct train_limits tcp_trains; /* as mbufs with RTE_MBUF_F_TX_TCP_SEG */
 	bool coalesces;                 /* it may join received TCP segments */
+	bool ipv4_only;
 	bool tx_checksum;
 	bool hashes_ports; /* a UDP packet's ports decide its queue */
 	bool back_to_back; /* the wire has one other end, and no switch */
@@ -142,8 +143,9 @@ struct port_ops {
 	int (*unmap)(const struct port *port, void *base);
 	/* Has it try to put a native port's frames on the queue of that port's engine. */
 	void (*steer)(const struct port *port, uint16_t native_port, bool on);
-	/* With conf.share, one that has an `interface` takes only these ports of this address. */
-	void (*claim_address)(const struct port *port, rte_be32_t ip);
+	/* With conf.share, one that has an `interface` takes only these ports of these addresses.
+	 */
+	void (*claim_addresses)(const struct port *port, const struct claimed_addresses *addresses);
 	int (*claim)(const struct port *port, enum claim_protocol protocol, uint16_t number,
 		     bool on);
 };

@@ -13,7 +13,7 @@
 
 #include "proto/native_ports.h"
 
-#define CODE_MAX 80
+#define CODE_MAX 96
 
 struct code {
 	struct bpf_insn insns[CODE_MAX];
@@ -31,13 +31,26 @@ enum {
 	BIT = BPF_REG_7,
 };
 
-/* A jump's offset until finish() knows where the program passes a frame to the kernel. */
-#define TO_KERNEL INT16_MAX
+/* A jump's offset until place() knows where it leads. */
+enum label {
+	TO_KERNEL = INT16_MAX - 2,
+	TO_IPV6,
+	TO_PORTS,
+};
 
 static void
 emit(struct code *code, uint8_t operation, uint8_t to, uint8_t from, int16_t offset, int32_t value)
 {
 	code->insns[code->count++] = (struct bpf_insn){operation, to, from, offset, value};
+}
+
+static void
+place(struct code *code, enum label label)
+{
+	for (unsigned int i = 0; i < code->count; i++) {
+		if (code->insns[i].off == (int16_t)label)
+			code->insns[i].off = code->count - i - 1;
+	}
 }
 
 static void
@@ -69,23 +82,43 @@ require_field(struct code *code, int16_t offset, uint16_t mask, uint16_t value)
 	emit(code, BPF_JMP | BPF_JNE, A, 0, TO_KERNEL, rte_cpu_to_be_16(value));
 }
 
+static void
+require_address(struct code *code, int16_t offset, int16_t claimed, unsigned int len)
+{
+	for (unsigned int i = 0; i < len; i += sizeof(uint32_t)) {
+		load(code, BPF_W, A, AT, offset + i);
+		load(code, BPF_W, B, CLAIMS, claimed + i);
+		emit(code, BPF_JMP | BPF_JNE | BPF_X, A, B, TO_KERNEL, 0);
+	}
+}
+
 /* Leaves AT at the transport's header, and its protocol's number in B. */
 static void
 require_ipv4(struct code *code, int16_t ip)
 {
-	require_field(code, ip - sizeof(rte_be16_t), UINT16_MAX, RTE_ETHER_TYPE_IPV4);
 	/* Later fragments have no port, so the kernel gets all of them and the node a copy. */
 	require_field(code, ip + offsetof(struct rte_ipv4_hdr, fragment_offset),
 		      RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK, 0);
-	load(code, BPF_W, A, AT, ip + offsetof(struct rte_ipv4_hdr, dst_addr));
-	load(code, BPF_W, B, CLAIMS, offsetof(struct claims, ip));
-	emit(code, BPF_JMP | BPF_JNE | BPF_X, A, B, TO_KERNEL, 0);
+	require_address(code, ip + offsetof(struct rte_ipv4_hdr, dst_addr),
+			offsetof(struct claims, addresses.v4.bytes), sizeof(rte_be32_t));
 	load(code, BPF_B, B, AT, ip + offsetof(struct rte_ipv4_hdr, next_proto_id));
 	load(code, BPF_B, A, AT, ip);
 	emit(code, BPF_ALU64 | BPF_AND, A, 0, 0, RTE_IPV4_HDR_IHL_MASK);
 	emit(code, BPF_ALU64 | BPF_MUL, A, 0, 0, RTE_IPV4_IHL_MULTIPLIER);
 	emit(code, BPF_ALU64 | BPF_ADD, A, 0, 0, ip);
 	emit(code, BPF_ALU64 | BPF_ADD | BPF_X, AT, A, 0, 0);
+}
+
+/* The same. A packet with an extension header goes the way of fragments. */
+static void
+require_ipv6(struct code *code, int16_t ip)
+{
+	require_field(code, ip - sizeof(rte_be16_t), UINT16_MAX, RTE_ETHER_TYPE_IPV6);
+	require_bytes(code, ip + sizeof(struct rte_ipv6_hdr));
+	require_address(code, ip + offsetof(struct rte_ipv6_hdr, dst_addr),
+			offsetof(struct claims, addresses.v6.bytes), IPV6_ADDRESS_LEN);
+	load(code, BPF_B, B, AT, ip + offsetof(struct rte_ipv6_hdr, proto));
+	emit(code, BPF_ALU64 | BPF_ADD, AT, 0, 0, ip + sizeof(struct rte_ipv6_hdr));
 }
 
 /* Has the port in A count as the native protocol's own if the packet is one of its answers. */
@@ -132,17 +165,20 @@ require_claimed(struct code *code, const struct redirect_filter *filter)
 			      RTE_ETHER_TYPE_VLAN);
 		require_field(code, RTE_ETHER_HDR_LEN, RTE_ETHER_MAX_VLAN_ID, filter->vlan);
 	}
+	load(code, BPF_H, A, AT, ip - sizeof(rte_be16_t));
+	emit(code, BPF_JMP | BPF_JNE, A, 0, TO_IPV6, RTE_BE16(RTE_ETHER_TYPE_IPV4));
 	require_ipv4(code, ip);
+	emit(code, BPF_JMP | BPF_JA, 0, 0, TO_PORTS, 0);
+	place(code, TO_IPV6);
+	require_ipv6(code, ip);
+	place(code, TO_PORTS);
 	require_claimed_port(code);
 }
 
 static void
 finish(struct code *code)
 {
-	for (unsigned int i = 0; i < code->count; i++) {
-		if (code->insns[i].off == TO_KERNEL)
-			code->insns[i].off = code->count - i - 1;
-	}
+	place(code, TO_KERNEL);
 	emit(code, BPF_ALU64 | BPF_MOV, BPF_REG_0, 0, 0, XDP_PASS);
 	emit(code, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
 }
