@@ -237,12 +237,16 @@ def test_one_engine_serves_64_queues(lab):
 
 def test_a_port_is_the_kernels_or_the_nodes(lab):
     net = Shared(lab, "xdp")
-    squatter = bound(net.host, SOCK_DGRAM, "", NATIVE_PORT)
+    # As the kernel port's sockets are, with several engines.
+    squatter = net.host.socket(SOCK_DGRAM)
+    squatter.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+    squatter.bind(("", NATIVE_PORT))
     refusal = net.host.run(program("umsgd"), "--dev", "eth0", "--share", "--", "--no-huge",
                            status=1)
     assert f"a program has UDP port {NATIVE_PORT}" in refusal.stderr
     squatter.close()
     a = net.start("--group", NOBODY[1])
+    lab.node("other", lab.memif(), None, "--share", host=net.host).stop()
     for scheme, kind in (("tcp", SOCK_STREAM), ("udp", SOCK_DGRAM)):
         bound(net.host, kind, OURS, 6000)
         with pytest.raises(OSError) as failure:

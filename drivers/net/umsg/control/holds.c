@@ -50,9 +50,10 @@ bind_deaf(int fd, sa_family_t family, enum claim_protocol protocol, uint16_t num
 	const struct sockaddr_in6 address = {.sin6_family = family, .sin6_port = htons(number)};
 	bool deaf = setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof(filter)) == 0;
 
-	/* This user's nodes on other NICs need the same one. */
+	/* Nodes on other NICs need it too. SO_REUSEPORT would take a part of a kernel port's
+	 * frames. */
 	if (protocol == CLAIM_UDP && number == NATIVE_UDP_PORT)
-		setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &(int){1}, sizeof(int));
+		setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
 	if (bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
 		return errno == EACCES ? -EPERM : -errno;
 	/* Without a listener the kernel resets a segment that it sees, as while a NIC restarts. */

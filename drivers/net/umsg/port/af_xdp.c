@@ -137,7 +137,9 @@ explain(const struct device *device, int error, struct fault *fault)
 			     "ended run `ip link set %s xdp off`",
 			     device->name, device->name);
 	if (error == -EPERM || error == -EACCES)
-		return FAULT(fault, -EPERM, "cannot open AF_XDP on %.200s: run as root, or with %s; dev kernel needs neither",
+		return FAULT(fault, -EPERM,
+			     "cannot open AF_XDP on %.200s: run as root, or with %s; dev kernel "
+			     "needs neither",
 			     device->text, AF_XDP_CAPABILITIES);
 	if (error == -ENOBUFS)
 		return FAULT(fault, error,
