@@ -3,7 +3,7 @@
 #ifndef UMSG_UMSG_ADMIT_H
 #define UMSG_UMSG_ADMIT_H
 
-#include "ep.h"
+#include "naming.h"
 
 /* Over the second half of a resource, a peer's share of what is left halves so many times. */
 #define SHARE_HALVINGS 16

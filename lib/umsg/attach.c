@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "channel/control.h"
-#include "ep.h"
+#include "naming.h"
 
 /* Closing waits a little past the timeout, so that it can report a silent peer as such. */
 #define CLOSE_MARGIN_MS 1000

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Waiting for confirmations, and hearing which peers failed. */
-#include "ep.h"
+#include "naming.h"
 
 /* Returns 0 once `*unconfirmed` is, or why the wait ended before. */
 static int

@@ -2,7 +2,7 @@
 /* Turning inbox slots into messages and events. */
 #include <sys/param.h>
 
-#include "ep.h"
+#include "naming.h"
 
 /* msg->reserved names what to release: a cell's offset, or with this bit a receive buffer. */
 #define IN_HEAP (1u << 31)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Requests to the endpoint's protocol, other than sends. */
-#include "ep.h"
+#include "naming.h"
 
 static bool
 supported(const struct rte_umsg_ep *ep, enum command_kind kind, uint8_t action)

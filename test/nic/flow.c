@@ -65,7 +65,7 @@ parse_sample(struct rte_flow *rule, const struct rte_flow_item_raw *spec,
 
 	struct headers sample = frame_parse(bytes, spec->length / 2);
 
-	if (sample.l4 == NULL || sample.ip->next_proto_id != IPPROTO_UDP)
+	if (sample.l4 == NULL || sample.ip == NULL || sample.protocol != IPPROTO_UDP)
 		return false;
 
 	size_t ip = (const uint8_t *)sample.ip - bytes, udp = sample.l4 - bytes;
@@ -276,7 +276,7 @@ layer_matches(const struct rte_flow *rule, enum layer layer, const void *start,
 int
 flow_queue(const struct headers *frame)
 {
-	bool udp = frame->l4 != NULL && frame->ip->next_proto_id == IPPROTO_UDP;
+	bool udp = frame->l4 != NULL && frame->protocol == IPPROTO_UDP;
 
 	for (const struct rte_flow *rule = rules; rule < rules + rules_end; rule++) {
 		if (rule->used && layer_matches(rule, LAYER_UDP, udp ? frame->l4 : NULL, frame) &&

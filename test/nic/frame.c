@@ -11,6 +11,17 @@ read_16(const uint8_t *bytes)
 	return bytes[0] << 8 | bytes[1];
 }
 
+static void
+find_l4(struct headers *frame, uint8_t protocol, const void *l4, size_t len)
+{
+	frame->protocol = protocol;
+	if ((protocol == IPPROTO_TCP && len >= sizeof(struct rte_tcp_hdr)) ||
+	    (protocol == IPPROTO_UDP && len >= sizeof(struct rte_udp_hdr))) {
+		frame->l4 = l4;
+		frame->l4_len = len;
+	}
+}
+
 struct headers
 frame_parse(const uint8_t *bytes, size_t len)
 {
@@ -23,23 +34,25 @@ frame_parse(const uint8_t *bytes, size_t len)
 		at += RTE_VLAN_HLEN;
 		frame.type = read_16(bytes + at - 2);
 	}
+	if (frame.type == RTE_ETHER_TYPE_IPV6 && len >= at + sizeof(*frame.ipv6)) {
+		frame.ipv6 = (const void *)(bytes + at);
+
+		size_t l4_len = rte_be_to_cpu_16(frame.ipv6->payload_len);
+
+		if (len >= at + sizeof(*frame.ipv6) + l4_len)
+			find_l4(&frame, frame.ipv6->proto, frame.ipv6 + 1, l4_len);
+	}
 	if (frame.type != RTE_ETHER_TYPE_IPV4 || len < at + sizeof(*frame.ip))
 		return frame;
 
 	const struct rte_ipv4_hdr *ip = (const void *)(bytes + at);
 	size_t header = rte_ipv4_hdr_len(ip), total = rte_be_to_cpu_16(ip->total_length);
-	bool tcp = ip->next_proto_id == IPPROTO_TCP;
 
 	if (header < sizeof(*ip) || total < header || len < at + total)
 		return frame;
 	frame.ip = ip;
-	if ((ip->fragment_offset & RTE_BE16(RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK)) ==
-		    0 &&
-	    (tcp || ip->next_proto_id == IPPROTO_UDP) &&
-	    total - header >= (tcp ? sizeof(struct rte_tcp_hdr) : sizeof(struct rte_udp_hdr))) {
-		frame.l4 = bytes + at + header;
-		frame.l4_len = total - header;
-	}
+	if ((ip->fragment_offset & RTE_BE16(RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK)) == 0)
+		find_l4(&frame, ip->next_proto_id, bytes + at + header, total - header);
 	return frame;
 }
 
@@ -75,11 +88,18 @@ frame_hash(const struct headers *frame, uint64_t types, const uint8_t *key)
 }
 
 uint16_t
+frame_pseudo_sum(const struct headers *frame, uint64_t flags)
+{
+	return frame->ip != NULL ? rte_ipv4_phdr_cksum(frame->ip, flags)
+				 : rte_ipv6_phdr_cksum(frame->ipv6, flags);
+}
+
+uint16_t
 frame_l4_sum(const struct headers *frame, bool with_pseudo_header)
 {
 	uint32_t sum = rte_raw_cksum(frame->l4, frame->l4_len);
 
 	if (with_pseudo_header)
-		sum += rte_ipv4_phdr_cksum(frame->ip, 0);
+		sum += frame_pseudo_sum(frame, 0);
 	return sum + (sum >> 16);
 }

@@ -162,10 +162,15 @@ struct headers {
 	size_t len;
 	int vlan; /* -1: untagged */
 	uint16_t type;
-	const struct rte_ipv4_hdr *ip; /* NULL unless it is IPv4 */
-	const uint8_t *l4;             /* NULL unless it is whole TCP or UDP */
+	const struct rte_ipv4_hdr *ip;   /* NULL unless it is IPv4 */
+	const struct rte_ipv6_hdr *ipv6; /* NULL unless it is IPv6 */
+	uint8_t protocol;
+	const uint8_t *l4; /* NULL unless it is whole TCP or UDP */
 	size_t l4_len;
 };
+
+/* tx.c. Checks what an mbuf that asks for an offload says of its IP header. */
+void tx_check_ip(const struct rte_mbuf *mbuf, const struct headers *frame);
 
 /* tso.c. `bytes` are those of the mbuf's chain. */
 void tso_send(const struct rte_mbuf *mbuf, const uint8_t *bytes);
@@ -176,6 +181,8 @@ bool lro_join(struct queue *queue, const struct headers *frame);
 /* frame.c */
 struct headers frame_parse(const uint8_t *bytes, size_t len);
 uint32_t frame_hash(const struct headers *frame, uint64_t types, const uint8_t *key);
+/* `flags` are as for rte_ipv4_phdr_cksum(). */
+uint16_t frame_pseudo_sum(const struct headers *frame, uint64_t flags);
 uint16_t frame_l4_sum(const struct headers *frame, bool with_pseudo_header);
 
 /* flow.c */

@@ -74,6 +74,7 @@ struct profile {
 	uint16_t max_mtu; /* 0: the network's, from $NIC_MTU */
 	enum mtu_rule mtu;
 	enum prepare prepare;
+	bool offloads_only_ipv4;
 	bool needs_seed;
 	enum interrupts interrupts;
 	bool link_interrupt;

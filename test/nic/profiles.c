@@ -137,6 +137,7 @@ const struct profile profiles[PROFILES] = {
 	.max_rx_pktlen = 9234, .max_mtu = 9216, .reta_size = 128, .key_size = 40,
 	.mtu = MTU_BY_SET,                  /* ena_dev_configure(), ena_mtu_set() */
 	.prepare = PREPARE_SEED_DF, .needs_seed = true, /* eth_ena_prep_pkts(), ena_tx_mbuf_prepare() */
+	.offloads_only_ipv4 = true,         /* eth_ena_prep_pkts(), on a device with no IPv6 sums */
 	.tx_lag = 128,                      /* ena_tx_queue_setup(), eth_ena_xmit_pkts() */
 	.interrupts = INTERRUPTS_FREE,      /* ena_rx_queue_intr_set() */
 	.on_reset = RESET_WATCHDOG,         /* ena_start(), ena_timer_wd_callback() */

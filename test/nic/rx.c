@@ -74,10 +74,10 @@ checksum_flags(const struct headers *frame, uint64_t offloads)
 		flags |= rte_raw_cksum(frame->ip, rte_ipv4_hdr_len(frame->ip)) == UINT16_MAX
 				 ? RTE_MBUF_F_RX_IP_CKSUM_GOOD
 				 : RTE_MBUF_F_RX_IP_CKSUM_BAD;
-	if (frame->ip == NULL || frame->l4 == NULL)
+	if (frame->l4 == NULL)
 		return flags;
 
-	bool udp = frame->ip->next_proto_id == IPPROTO_UDP;
+	bool udp = frame->protocol == IPPROTO_UDP;
 
 	if (udp && ((const struct rte_udp_hdr *)frame->l4)->dgram_cksum == 0)
 		return flags;
@@ -131,7 +131,7 @@ rx_arrive(const uint8_t *bytes, size_t len)
 		nic.count.filtered += index == TO_NOBODY;
 	else if (checksum_flags(&frame, RTE_ETH_RX_OFFLOAD_TCP_CKSUM) ==
 			 RTE_MBUF_F_RX_L4_CKSUM_GOOD &&
-		 lro_join(&nic.rx[index], &frame))
+		 frame.ip != NULL && lro_join(&nic.rx[index], &frame))
 		nic.count.coalesced++;
 	else if (nic.rx[index].tail - nic.rx[index].head == nic.rx[index].size)
 		nic.count.missed++;

@@ -33,26 +33,24 @@ static void
 check(const struct rte_mbuf *mbuf, const struct headers *train)
 {
 	const struct rte_tcp_hdr *tcp = (const void *)train->l4;
-	const uint64_t flags = RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IP_CKSUM;
 
 	DEMAND(nic.dev->data->dev_conf.txmode.offloads & RTE_ETH_TX_OFFLOAD_TCP_TSO,
 	       "segmentation that was not configured");
-	DEMAND(tcp != NULL && train->ip->next_proto_id == IPPROTO_TCP &&
+	DEMAND(tcp != NULL && train->protocol == IPPROTO_TCP &&
 		       train->l4 + train->l4_len == train->bytes + train->len,
 	       "a train that is not one whole TCP packet");
-	DEMAND((mbuf->ol_flags & flags) == flags, "a train without TX_IPV4 or TX_IP_CKSUM");
-	DEMAND(mbuf->l2_len == (const uint8_t *)train->ip - train->bytes &&
-		       mbuf->l3_len == rte_ipv4_hdr_len(train->ip) &&
-		       mbuf->l4_len == (tcp->data_off >> 4) * 4,
-	       "a wrong l2_len, l3_len or l4_len");
+	tx_check_ip(mbuf, train);
+	DEMAND(train->ip == NULL || (mbuf->ol_flags & RTE_MBUF_F_TX_IP_CKSUM),
+	       "a train without TX_IP_CKSUM");
+	DEMAND(mbuf->l4_len == (tcp->data_off >> 4) * 4, "a wrong l4_len");
 	DEMAND(mbuf->tso_segsz >= SEGMENT_MIN &&
 		       train->l4_len > mbuf->l4_len + 0u + mbuf->tso_segsz,
 	       "a train of %zu bytes in segments of %u", train->l4_len, mbuf->tso_segsz);
 	/* virtio's driver does not agree on ECN with its device. */
 	DEMAND(!(tcp->tcp_flags & (RTE_TCP_SYN_FLAG | RTE_TCP_RST_FLAG | RTE_TCP_CWR_FLAG)),
 	       "a train with SYN, RST or CWR");
-	DEMAND(train->ip->hdr_checksum == 0 &&
-		       tcp->cksum == rte_ipv4_phdr_cksum(train->ip, RTE_MBUF_F_TX_TCP_SEG),
+	DEMAND((train->ip == NULL || train->ip->hdr_checksum == 0) &&
+		       tcp->cksum == frame_pseudo_sum(train, RTE_MBUF_F_TX_TCP_SEG),
 	       "a train's checksums are not as ethdev wants them");
 	check_buffers(mbuf, mbuf->l2_len + mbuf->l3_len + mbuf->l4_len);
 }
@@ -64,6 +62,7 @@ tso_send(const struct rte_mbuf *mbuf, const uint8_t *bytes)
 	const size_t headers = mbuf->l2_len + mbuf->l3_len + mbuf->l4_len;
 	uint8_t segment[FRAME_MAX];
 	struct rte_ipv4_hdr *ip = (void *)(segment + mbuf->l2_len);
+	struct rte_ipv6_hdr *ipv6 = (void *)(segment + mbuf->l2_len);
 	struct rte_tcp_hdr *tcp = RTE_PTR_ADD(ip, mbuf->l3_len);
 
 	check(mbuf, &train);
@@ -73,14 +72,19 @@ tso_send(const struct rte_mbuf *mbuf, const uint8_t *bytes)
 
 		memcpy(segment, bytes, headers);
 		memcpy(segment + headers, bytes + at, len);
-		ip->total_length = rte_cpu_to_be_16(headers - mbuf->l2_len + len);
-		ip->packet_id = rte_cpu_to_be_16(rte_be_to_cpu_16(ip->packet_id) + index);
-		ip->hdr_checksum = rte_ipv4_cksum(ip);
 		tcp->sent_seq = rte_cpu_to_be_32(rte_be_to_cpu_32(tcp->sent_seq) + at - headers);
 		if (at + len < train.len)
 			tcp->tcp_flags &= ~(RTE_TCP_PSH_FLAG | RTE_TCP_FIN_FLAG);
 		tcp->cksum = 0;
-		tcp->cksum = rte_ipv4_udptcp_cksum(ip, tcp);
+		if (train.ipv6 != NULL) {
+			ipv6->payload_len = rte_cpu_to_be_16(mbuf->l4_len + len);
+			tcp->cksum = rte_ipv6_udptcp_cksum(ipv6, tcp);
+		} else {
+			ip->total_length = rte_cpu_to_be_16(headers - mbuf->l2_len + len);
+			ip->packet_id = rte_cpu_to_be_16(rte_be_to_cpu_16(ip->packet_id) + index);
+			ip->hdr_checksum = rte_ipv4_cksum(ip);
+			tcp->cksum = rte_ipv4_udptcp_cksum(ip, tcp);
+		}
 		tx_emit(segment, headers + len);
 		nic.count.offloaded++;
 	}

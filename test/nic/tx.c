@@ -9,8 +9,8 @@
 #define PRINT_LEN 34
 #define FREE_BATCH 32
 #define MODELLED_FLAGS                                                                             \
-	(RTE_MBUF_F_TX_TCP_SEG | RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IP_CKSUM |                     \
-	 RTE_MBUF_F_TX_L4_MASK)
+	(RTE_MBUF_F_TX_TCP_SEG | RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IPV6 |                         \
+	 RTE_MBUF_F_TX_IP_CKSUM | RTE_MBUF_F_TX_L4_MASK)
 
 static bool
 holds(const struct mapping *mapping, const struct rte_mbuf *segment)
@@ -75,7 +75,7 @@ finish_l4(const struct rte_mbuf *mbuf, const struct headers *frame, uint64_t off
 
 	DEMAND(offloads & (udp ? RTE_ETH_TX_OFFLOAD_UDP_CKSUM : RTE_ETH_TX_OFFLOAD_TCP_CKSUM),
 	       "a transport checksum that was not configured");
-	DEMAND(frame->l4 != NULL && frame->ip->next_proto_id == (udp ? IPPROTO_UDP : IPPROTO_TCP),
+	DEMAND(frame->l4 != NULL && frame->protocol == (udp ? IPPROTO_UDP : IPPROTO_TCP),
 	       "a transport checksum for a fragment or another protocol");
 
 	unaligned_uint16_t *field =
@@ -83,7 +83,7 @@ finish_l4(const struct rte_mbuf *mbuf, const struct headers *frame, uint64_t off
 					   : offsetof(struct rte_tcp_hdr, cksum));
 
 	if (nic.profile->needs_seed)
-		DEMAND(*field == rte_ipv4_phdr_cksum(frame->ip, 0), "no pseudo-header sum");
+		DEMAND(*field == frame_pseudo_sum(frame, 0), "no pseudo-header sum");
 	else
 		*field = 0;
 
@@ -92,15 +92,28 @@ finish_l4(const struct rte_mbuf *mbuf, const struct headers *frame, uint64_t off
 	*field = sum == 0 && udp ? UINT16_MAX : sum;
 }
 
+void
+tx_check_ip(const struct rte_mbuf *mbuf, const struct headers *frame)
+{
+	const bool ipv6 = frame->ipv6 != NULL;
+	const void *ip = ipv6 ? (const void *)frame->ipv6 : frame->ip;
+
+	DEMAND(ip != NULL && (mbuf->ol_flags & (RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IPV6)) ==
+				     (ipv6 ? RTE_MBUF_F_TX_IPV6 : RTE_MBUF_F_TX_IPV4),
+	       "a checksum without TX_IPV4 or TX_IPV6, as the frame has it");
+	DEMAND(!ipv6 || !(mbuf->ol_flags & RTE_MBUF_F_TX_IP_CKSUM), "TX_IP_CKSUM for IPv6");
+	DEMAND(!ipv6 || !nic.profile->offloads_only_ipv4, "an offload for IPv6");
+	DEMAND(mbuf->l2_len == RTE_PTR_DIFF(ip, frame->bytes) &&
+		       mbuf->l3_len == (ipv6 ? sizeof(*frame->ipv6) : rte_ipv4_hdr_len(frame->ip)),
+	       "a wrong l2_len or l3_len");
+}
+
 static void
 finish_checksums(const struct rte_mbuf *mbuf, const struct headers *frame, uint64_t offloads)
 {
 	struct rte_ipv4_hdr *ip = RTE_PTR_ADD(frame->ip, 0);
 
-	DEMAND(ip != NULL && (mbuf->ol_flags & RTE_MBUF_F_TX_IPV4), "a checksum without TX_IPV4");
-	DEMAND(mbuf->l2_len == (const uint8_t *)ip - frame->bytes &&
-		       mbuf->l3_len == rte_ipv4_hdr_len(ip),
-	       "a wrong l2_len or l3_len");
+	tx_check_ip(mbuf, frame);
 	if (mbuf->ol_flags & RTE_MBUF_F_TX_L4_MASK)
 		finish_l4(mbuf, frame, offloads);
 	if (mbuf->ol_flags & RTE_MBUF_F_TX_IP_CKSUM) {
@@ -112,7 +125,7 @@ finish_checksums(const struct rte_mbuf *mbuf, const struct headers *frame, uint6
 		ip->hdr_checksum = rte_ipv4_cksum(ip);
 	}
 	nic.count.offloaded++;
-	nic.count.without_df += nic.profile->prepare == PREPARE_SEED_DF &&
+	nic.count.without_df += nic.profile->prepare == PREPARE_SEED_DF && ip != NULL &&
 				(ip->fragment_offset & RTE_BE16(RTE_IPV4_HDR_DF_FLAG)) &&
 				!(mbuf->packet_type & RTE_PTYPE_L4_NONFRAG);
 }

@@ -77,10 +77,17 @@ bool
 frame_packet(const struct frame *frame, struct packet *packet)
 {
 	struct rte_ipv4_hdr *ip = frame_ipv4(frame);
+	struct rte_ipv6_hdr *ipv6 = frame_ipv6(frame);
+	size_t ip_len = ipv6 != NULL ? sizeof(*ipv6) : sizeof(*ip);
 
-	if (frame_ipv6(frame) != NULL)
-		*packet = ipv6_packet(frame_ipv6(frame));
-	else if (ip != NULL)
+	if (ip == NULL && ipv6 == NULL)
+		return false;
+	if (frame->len < RTE_ETHER_HDR_LEN + ip_len + sizeof(struct rte_udp_hdr) &&
+	    (ip == NULL || !is_fragment(ip)))
+		return false;
+	if (ipv6 != NULL)
+		*packet = ipv6_packet(ipv6);
+	else
 		*packet = (struct packet){
 			ip->src_addr,
 			ip->dst_addr,
@@ -90,7 +97,7 @@ frame_packet(const struct frame *frame, struct packet *packet)
 			is_fragment(ip),
 			ip->packet_id,
 			(rte_be_to_cpu_16(ip->fragment_offset) & RTE_IPV4_HDR_OFFSET_MASK) * 8};
-	return ip != NULL || frame_ipv6(frame) != NULL;
+	return true;
 }
 
 void

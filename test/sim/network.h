@@ -112,7 +112,7 @@ struct packet {
 	uint16_t id, offset; /* of a fragment */
 };
 
-/* Returns false unless the frame is IP. */
+/* Returns false unless the frame is IP, and has the header that follows. */
 bool frame_packet(const struct frame *frame, struct packet *packet);
 
 /* Makes the IP header's length that of the frame. */

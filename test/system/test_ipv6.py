@@ -25,6 +25,8 @@ IPV4_ONLY = 1 << 4
 
 def node(lab, name, dev, ip, *args, **options):
     """Its `ip` is in brackets, ready for a port."""
+    if lab.profile == "mlx5":
+        pytest.skip("a NIC that stays bound to the kernel has no IPv6 of its own")
     started = lab.node(name, dev, f"{ip}/64", *args, **options)
     started.ip = f"[{ip}]"
     return started
@@ -49,11 +51,14 @@ def claimed(a):
 
 
 def node_and_linux(lab, way="veth", *args):
+    """`way` is "veth", "tap" or the model of a NIC."""
     linux = host = lab.host()
-    if way == "veth":
+    dev = "tap:eth0"
+    if way != "tap":
         host = lab.host()
         host.connect(linux)
-    a = node(lab, "a", "eth0" if way == "veth" else "tap:eth0", "fd00::1", *args, host=host)
+        dev = "eth0" if way == "veth" else host.add_nic(way)
+    a = node(lab, "a", dev, "fd00::1", *args, host=host)
     add_address(linux, "fd00::2")
     claimed(a)
     return a, linux
@@ -89,7 +94,9 @@ def test_linux_pings_each_address_and_the_group(lab):
     assert a.stat()["drops"] == {}
 
 
-@pytest.mark.parametrize("way, args", [("veth", ()), ("tap", FOUR_ENGINES)], ids=["veth", "tap"])
+@pytest.mark.parametrize("way, args", [
+    ("veth", ()), ("tap", FOUR_ENGINES), ("i40e", FOUR_ENGINES), ("ena", ())],
+    ids=["veth", "tap", "i40e", "ena"])
 def test_udp_and_tcp_with_linux(lab, way, args):
     a, linux = node_and_linux(lab, way, *args)
     ours, theirs = a.open("udp://:7001"), udp_socket(linux)
@@ -118,7 +125,9 @@ def test_udp_and_tcp_with_linux(lab, way, args):
         assert read(accepted, len(DATA)) == DATA
     stat = a.stat()
     inet = stat["counters"]["inet"]
-    assert (inet["trains_offloaded"] > 0) == (inet["frames_coalesced"] > 0) == (way == "tap")
+    if not lab.profile:
+        assert (inet["trains_offloaded"] > 0) == (way in ("tap", "i40e"))
+    assert (inet["frames_coalesced"] > 0) == (way == "tap")
     assert sender in [peer["address"] for peer in stat["peers"]]
 
 

@@ -51,7 +51,8 @@ start_node(void)
 	setenv("UMSG_RUNTIME_DIR", runtime_dir, 1);
 	unsetenv("UMSG_NODE");
 	test_eal_start();
-	ck_assert_int_eq(rte_dev_probe(DEVICE ",dev=[net_null0,no-rx=1],ip=10.0.0.1/24"), 0);
+	ck_assert_int_eq(
+		rte_dev_probe(DEVICE ",dev=[net_null0,no-rx=1],ip=10.0.0.1/24,ip=fd00::1/64"), 0);
 	ck_assert_int_eq(rte_eth_dev_get_port_by_name(DEVICE, &port), 0);
 	ck_assert_int_eq(pthread_create(&stepper, NULL, step_engine, NULL), 0);
 	atexit(stop_node);

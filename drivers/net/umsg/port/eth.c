@@ -337,7 +337,8 @@ eth_set_up(struct port *port, const struct port_conf *conf, const struct eth_tra
 	port->queues = RTE_MIN((unsigned int)port->queues, conf->engines);
 	port->hashes_ports =
 		port->queues > 1 && (eth_hash_types(&info) & RTE_ETH_RSS_NONFRAG_IPV4_UDP) != 0;
-	port->tx_checksum = (info.tx_offload_capa & TX_CHECKSUMS) == TX_CHECKSUMS;
+	port->tx_checksum =
+		!traits->no_tx_checksum && (info.tx_offload_capa & TX_CHECKSUMS) == TX_CHECKSUMS;
 	if ((info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_MULTI_SEGS) != 0)
 		port->attach_min = traits->attach_min;
 	if (traits->segments)

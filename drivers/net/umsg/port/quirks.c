@@ -16,7 +16,7 @@ static const struct quirks table[] = {
 	{.driver = "net_bnxt", .slow_with_lro = true},
 	{.driver = "mlx5_pci", .bifurcated = true, .unmaps_unsafely = true, .slow_with_lro = true},
 	{.driver = "net_mlx4", .bifurcated = true},
-	{.driver = "net_ena", .needs_timers = true},
+	{.driver = "net_ena", .offloads_only_ipv4 = true, .needs_timers = true},
 	{.driver = "net_gve", .copies = true, .tso_unsure = true},
 	{.driver = "net_netvsc", .born_at_1500 = true},
 	{0},

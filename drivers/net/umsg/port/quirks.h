@@ -21,11 +21,12 @@ struct quirks {
 	bool copies;               /* so sending in place saves nothing */
 	bool slow_with_chains;     /* allowing them takes every frame off its vector path */
 	bool slow_with_lro;        /* the same on receive */
-	bool tso_unsure;      /* nothing tells what it wants in the checksum field of a train */
-	bool needs_timers;    /* its watchdog is an rte_timer */
-	bool bifurcated;      /* the kernel keeps an interface on the NIC */
-	bool unmaps_unsafely; /* rte_dev_dma_unmap() races with the bursts */
-	bool born_at_1500;    /* only rte_eth_dev_set_mtu() changes that, if it exists */
+	bool tso_unsure;         /* nothing tells what it wants in the checksum field of a train */
+	bool offloads_only_ipv4; /* it refuses IPv6 trains, and on some devices such checksums */
+	bool needs_timers;       /* its watchdog is an rte_timer */
+	bool bifurcated;         /* the kernel keeps an interface on the NIC */
+	bool unmaps_unsafely;    /* rte_dev_dma_unmap() races with the bursts */
+	bool born_at_1500;       /* only rte_eth_dev_set_mtu() changes that, if it exists */
 };
 
 const struct quirks *quirks_of(const char *driver);
