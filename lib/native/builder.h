@@ -29,10 +29,11 @@ frame_head_len(uint8_t version)
 	return version == 1 ? offsetof(struct frame_head, extension) : sizeof(struct frame_head);
 }
 
-static inline rte_be32_t
-next_number(const struct native *native, host_id host)
+/* Returns the first. */
+static inline uint32_t
+take_numbers(const struct native *native, host_id host, uint32_t count)
 {
-	return rte_cpu_to_be_32(host_at(native->netif, host)->native_frames++);
+	return (host_at(native->netif, host)->native_frames += count) - count;
 }
 
 static __rte_always_inline bool
@@ -59,7 +60,7 @@ begin_frame(struct native *native, struct builder *frame, const struct route *ro
 		head->extension = (struct wire_extension){
 			.source_port = rte_cpu_to_be_16(port),
 			.origin = {.address_sum = route->address_sum, .node = native->node},
-			.number = next_number(native, to.host),
+			.number = rte_cpu_to_be_32(take_numbers(native, to.host, 1)),
 		};
 	return true;
 }

@@ -57,6 +57,8 @@ fill_frame(const struct netif *netif, const struct route *route, struct rte_mbuf
 	       MODEL_LEN);
 	if (likely(model->head_len == sizeof(*head)))
 		head->extension.number = number;
+	else
+		number = 0;
 	data->seq = wire_seq;
 	frame->ol_flags = model->frame->ol_flags;
 	frame->tx_offload = model->frame->tx_offload;
@@ -114,14 +116,16 @@ bulk_repeat(struct native *native, struct flow *flow, unsigned int max, uint64_t
 	if (bytes == NULL || rte_pktmbuf_alloc_bulk(native->netif->conf.pool, frames, count) < 0)
 		return 0;
 
+	const uint32_t first_number =
+		version != 1 ? take_numbers(native, flow->peer.host, count) : 0;
+
 	model.head_len = frame_head_len(version);
 	model.sum = header_sum(&route, head, model.head_len);
 	for (uint32_t i = 0; i < count; i++) {
 		struct segment *segment = slab_take(&native->segments);
 
 		fill_frame(native->netif, &route, frames[i], &model,
-			   version != 1 ? next_number(native, flow->peer.host) : 0, tx->next,
-			   bytes + i * len, len);
+			   rte_cpu_to_be_32(first_number + i), tx->next, bytes + i * len, len);
 		*segment = (struct segment){
 			.send = send, .seq = tx->next, .stamp = tx->last->stamp, .len = len};
 		sender_add_segment(tx, segment);

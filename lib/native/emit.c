@@ -332,6 +332,13 @@ emit_ack(struct native *native, struct flow *flow)
 	return true;
 }
 
+void
+emit_owed_ack(struct native *native, struct flow *flow)
+{
+	if (flow->rx.ack_now && route_fresh(native->netif, &flow->route))
+		emit_ack(native, flow);
+}
+
 /* Its answer shows what has not arrived. */
 static __rte_noinline bool
 emit_probe(struct native *native, struct flow *flow)

@@ -9,6 +9,9 @@
  */
 bool emit_find_route(struct native *native, struct flow *flow);
 
+/* Sends it out of turn, if it can go at once. */
+void emit_owed_ack(struct native *native, struct flow *flow);
+
 /* Sends about `budget` frames for a flow that is in no queue. Returns how many. */
 unsigned int emit_frames(struct native *native, struct flow *flow, unsigned int budget);
 

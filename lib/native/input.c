@@ -6,6 +6,7 @@
 #include "native/admission.h"
 #include "native/builder.h"
 #include "native/bulk.h"
+#include "native/emit.h"
 #include "native/flow.h"
 #include "native/path.h"
 #include "native/receiver.h"
@@ -34,15 +35,43 @@ take_ack(struct native *native, struct flow *flow, const struct wire_frame *fram
 	native->proto.due = RTE_MIN(native->proto.due, now + 1);
 }
 
-static inline void
-take_data(struct native *native, struct pair *pair, const struct source *source,
-	  const struct wire_frame *frame, bool marked, bool copied)
+static __rte_noinline struct pair *
+find_pair(struct native *native, const struct ip_packet *packet, const struct wire_frame *frame)
+{
+	struct source source = source_of_frame(packet, frame);
+
+	return source_find(native, &source, frame);
+}
+
+static __rte_noinline struct pair *
+admit(struct native *native, const struct ip_packet *packet, const struct wire_frame *frame)
+{
+	struct source source = source_of_frame(packet, frame);
+	struct pair *pair = source_find(native, &source, frame);
+
+	return admit_stream(native, pair, &source, frame);
+}
+
+static __rte_noinline void
+turn_back(struct native *native, struct flow *flow, const struct wire_frame *frame)
+{
+	if (!receiver_has_none_later(&flow->rx, rte_be_to_cpu_32(frame->data->stamp),
+				     native->netif->now))
+		return;
+	/* Probes by several paths come together, and any one may be the only way back. */
+	emit_owed_ack(native, flow);
+	path_turn_back(flow->pair, source_way_back(frame));
+}
+
+static __rte_always_inline void
+take_data(struct native *native, struct pair *pair, const struct ip_packet *packet,
+	  const struct wire_frame *frame, bool copied)
 {
 	const struct socket *socket = native->proto.ports[rte_be_to_cpu_16(frame->common->port)];
 
 	if (unlikely(pair == NULL || socket == NULL || pair->rx_stream != frame->data->stream ||
 		     pair->rx_generation != socket->generation))
-		pair = admit_stream(native, pair, source, frame);
+		pair = admit(native, packet, frame);
 	if (unlikely(pair == NULL))
 		return;
 
@@ -52,11 +81,9 @@ take_data(struct native *native, struct pair *pair, const struct source *source,
 		native->count.drop_table_full++;
 		return;
 	}
-	if (unlikely(!path_equal(source->back, pair->back)) &&
-	    receiver_has_none_later(&flow->rx, rte_be_to_cpu_32(frame->data->stamp),
-				    native->netif->now))
-		path_turn_back(pair, source->back);
-	receiver_take(native, flow, frame, marked, copied);
+	if (unlikely(!path_equal(source_way_back(frame), pair->back)))
+		turn_back(native, flow, frame);
+	receiver_take(native, flow, frame, packet->congested, copied);
 }
 
 static void
@@ -86,11 +113,11 @@ copy_intact(const struct ip_packet *packet, const struct wire_frame *frame, uint
 					   checksum_copy(target, frame->bytes, frame->len));
 }
 
-static inline void
+static __rte_always_inline void
 take_frame(struct native *native, const struct ip_packet *packet, struct wire_frame *frame)
 {
-	struct source source = source_of_frame(packet, frame);
-	struct pair *pair = source_find(native, &source, frame);
+	struct pair *usual = source_find_usual(native, packet, frame);
+	struct pair *pair = likely(usual != NULL) ? usual : find_pair(native, packet, frame);
 	struct flow *flow = pair != NULL ? pair->flow : NULL;
 	uint8_t *target = flow != NULL && frame->data != NULL && flow->rx.socket != NULL
 				  ? receiver_target(flow, frame)
@@ -102,9 +129,10 @@ take_frame(struct native *native, const struct ip_packet *packet, struct wire_fr
 	}
 	/* Data first: the application is waiting for it, and not for the bookkeeping. */
 	if (frame->data != NULL)
-		take_data(native, pair, &source, frame, packet->congested, target != NULL);
+		take_data(native, pair, packet, frame, target != NULL);
 	if (flow != NULL && path_is_answered_by(pair, frame)) {
-		path_take_answer(native, flow, &source, frame);
+		if (unlikely(usual == NULL || path_may_change(native, flow, frame)))
+			path_take_answer(native, flow, packet, frame);
 		if (likely(frame->ack != NULL))
 			take_ack(native, flow, frame);
 	}
@@ -133,8 +161,8 @@ is_addressed(const struct wire_frame *frame)
 	       frame->udp->dgram_cksum != 0;
 }
 
-/* Returns whether an unusual packet is a good one with several frames. If not, counts why. */
-static __rte_noinline bool
+/* Returns whether a packet is good, and of a version that the node takes. If not, counts why. */
+static bool
 examine(struct native *native, const struct ip_packet *packet)
 {
 	struct wire_frame frame;
@@ -161,7 +189,7 @@ examine(struct native *native, const struct ip_packet *packet)
 }
 
 /* The packet was steered by its first frame, and only a port's own engine may answer for it. */
-static __rte_noinline bool
+static bool
 next_frame(struct native *native, struct wire_frame *frame)
 {
 	const struct netif_conf *conf = &native->netif->conf;
@@ -175,28 +203,37 @@ next_frame(struct native *native, struct wire_frame *frame)
 	return good;
 }
 
+/* Everything but a lone frame of version 2. */
+static __rte_noinline void
+take_unusual(struct native *native, const struct ip_packet *packet)
+{
+	struct ip_packet checked = *packet;
+	struct wire_frame frame;
+	bool lone = wire_parse(&frame, packet->l4, packet->l4_len) && frame.rest == 0 &&
+		    takes_version(native, frame.common) && is_addressed(&frame);
+
+	if (!lone && !examine(native, packet))
+		return;
+	checked.verified |= !lone;
+	do
+		take_frame(native, &checked, &frame);
+	while (frame.rest > 0 && next_frame(native, &frame));
+}
+
 bool
 input_take(struct proto *proto, const struct ip_packet *packet)
 {
 	struct native *native = native_of(proto);
-	struct ip_packet checked;
 	struct wire_frame frame;
-	bool whole = wire_parse(&frame, packet->l4, packet->l4_len);
 
 	native->count.frames_received++;
 	if (unlikely(native->postponed.flow != NULL))
 		input_take_postponed(native);
-	if (unlikely(!whole || frame.rest != 0 || !takes_version(native, frame.common) ||
-		     !is_addressed(&frame))) {
-		if (!examine(native, packet))
-			return true;
-		checked = *packet;
-		checked.verified = true;
-		packet = &checked;
-	}
-	do
+	if (likely(wire_parse(&frame, packet->l4, packet->l4_len) && frame.extension != NULL &&
+		   frame.rest == 0 && is_addressed(&frame) && !native->netif->conf.only_version_1))
 		take_frame(native, packet, &frame);
-	while (unlikely(frame.rest > 0) && next_frame(native, &frame));
+	else
+		take_unusual(native, packet);
 	return true;
 }
 

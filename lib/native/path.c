@@ -138,7 +138,7 @@ path_take_version_1(struct native *native, const struct source *source,
 		sender_fail(native, pair->flow, -ENOPROTOOPT);
 }
 
-/* A receiver that gets several of these answers the last, so the best path to have goes last. */
+/* The first answer decides, so the best path to have goes first. */
 void
 path_send_trials(struct native *native, struct flow *flow, uint8_t dscp)
 {
@@ -150,12 +150,12 @@ path_send_trials(struct native *native, struct flow *flow, uint8_t dscp)
 		ask_in_version_1(native, flow, dscp);
 	else if ((trials & TRY_VERSION_1) != 0)
 		try_path(native, flow, version_1_path(flow->pair), dscp);
-	if ((trials & TRY_NATIVE_PORT) != 0 && !fixed)
-		try_path(native, flow, (struct udp_path){NATIVE_PORT, NATIVE_PORT, 2}, dscp);
-	if ((trials & TRY_BACK) != 0 && flow->pair->back.version == 2)
-		try_path(native, flow, flow->pair->back, dscp);
 	if ((trials & TRY_NEW_PORT) != 0)
 		try_path(native, flow, new_path(native), dscp);
+	if ((trials & TRY_BACK) != 0 && flow->pair->back.version == 2)
+		try_path(native, flow, flow->pair->back, dscp);
+	if ((trials & TRY_NATIVE_PORT) != 0 && !fixed)
+		try_path(native, flow, (struct udp_path){NATIVE_PORT, NATIVE_PORT, 2}, dscp);
 }
 
 static void
@@ -201,17 +201,18 @@ steer(struct native *native, struct flow *flow, const struct source *source,
 }
 
 void
-path_learn(struct native *native, struct flow *flow, const struct source *source,
-	   const struct wire_frame *frame)
+path_take_answer(struct native *native, struct flow *flow, const struct ip_packet *packet,
+		 const struct wire_frame *frame)
 {
+	const struct source source = source_of_frame(packet, frame);
 	struct pair *pair = flow->pair;
 
-	source_adopt(pair, source);
-	if (flow->tx.searching && !path_equal(source->back, pair->out))
-		move(native, flow, source->back);
+	source_adopt(pair, &source);
+	if (flow->tx.searching && !path_equal(source.back, pair->out))
+		move(native, flow, source.back);
 	else if (frame->ack != NULL && frame->extension != NULL && is_own(pair->out) &&
 		 !flow->route.local)
-		steer(native, flow, source, frame);
+		steer(native, flow, &source, frame);
 	flow->tx.searching = false;
 }
 

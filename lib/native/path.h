@@ -13,7 +13,7 @@
 static inline bool
 path_equal(struct udp_path a, struct udp_path b)
 {
-	return memcmp(&a, &b, sizeof(a)) == 0;
+	return a.local == b.local && a.remote == b.remote && a.version == b.version;
 }
 
 /* Whether a frame names the stream that the pair sends. */
@@ -37,19 +37,18 @@ uint64_t path_plan_trials(const struct native *native, struct sender *tx, uint64
 /* Follows a probe with its copies on other paths. */
 void path_send_trials(struct native *native, struct flow *flow, uint8_t dscp);
 
-void path_learn(struct native *native, struct flow *flow, const struct source *source,
-		const struct wire_frame *frame);
-
-/* Call it first, for a frame that path_is_answered_by(). */
-static inline void
-path_take_answer(struct native *native, struct flow *flow, const struct source *source,
-		 const struct wire_frame *frame)
+/* Whether a frame that path_is_answered_by() may change the path. */
+static inline bool
+path_may_change(const struct native *native, const struct flow *flow,
+		const struct wire_frame *frame)
 {
-	if (unlikely(flow->tx.searching || native->netif->astray ||
-		     (frame->common->flags & WIRE_F_ASTRAY) != 0 ||
-		     flow->pair->origin != source->origin))
-		path_learn(native, flow, source, frame);
+	return flow->tx.searching || native->netif->astray ||
+	       (frame->common->flags & WIRE_F_ASTRAY) != 0;
 }
+
+/* Call it first for such a frame, and for one whose origin is new. */
+void path_take_answer(struct native *native, struct flow *flow, const struct ip_packet *packet,
+		      const struct wire_frame *frame);
 
 /* A node with a fixed source port has had a frame of version 1. */
 void path_take_version_1(struct native *native, const struct source *source,

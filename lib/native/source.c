@@ -6,6 +6,20 @@
 
 #define ALIAS_CHOICES 8u
 
+struct source
+source_of_frame(const struct ip_packet *packet, const struct wire_frame *frame)
+{
+	return (struct source){
+		.key = source_key(packet, frame),
+		.origin = source_origin(frame),
+		.port = wire_source_port(frame),
+		.back = source_way_back(frame),
+		.translated =
+			frame->extension != NULL &&
+			frame->extension->origin.address_sum != checksum_fold(packet->address_sum),
+	};
+}
+
 /* With no NAT in between, an address is one node, whatever becomes of its origin. */
 static bool
 is_same_sender(const struct pair *pair, const struct source *source)
@@ -48,12 +62,14 @@ alias_key(const struct native *native, const struct source *source, unsigned int
 }
 
 struct pair *
-source_search(struct native *native, struct source *source, const struct wire_frame *frame)
+source_find(struct native *native, struct source *source, const struct wire_frame *frame)
 {
 	struct pair *named = pair_find(native, source->key);
 	bool name_taken = named != NULL && !has_the_name(named, source, frame);
 	uint64_t vacant = 0;
 
+	if (named != NULL && !name_taken && named->origin == source->origin)
+		return named;
 	/* An alias stays one when the name falls free: only its record knows what was delivered. */
 	for (unsigned int i = 0; i < ALIAS_CHOICES && (name_taken || native->aliases > 0); i++) {
 		uint64_t key = alias_key(native, source, i);

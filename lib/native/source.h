@@ -16,22 +16,29 @@ struct source {
 	bool translated;
 };
 
-static inline struct source
-source_of_frame(const struct ip_packet *packet, const struct wire_frame *frame)
+static inline uint64_t
+source_key(const struct ip_packet *packet, const struct wire_frame *frame)
 {
-	struct source source = {.port = wire_source_port(frame),
-				.back = {frame->common->port, RTE_BE16(NATIVE_UDP_PORT), 1}};
-
-	source.key = key_of((struct peer){packet->host, source.port},
-			    rte_be_to_cpu_16(frame->common->port));
-	if (likely(frame->extension != NULL)) {
-		source.origin = frame->extension->origin.word;
-		source.back = (struct udp_path){frame->udp->dst_port, frame->udp->src_port, 2};
-		source.translated =
-			frame->extension->origin.address_sum != checksum_fold(packet->address_sum);
-	}
-	return source;
+	return key_of((struct peer){packet->host, wire_source_port(frame)},
+		      rte_be_to_cpu_16(frame->common->port));
 }
+
+static inline uint32_t
+source_origin(const struct wire_frame *frame)
+{
+	return likely(frame->extension != NULL) ? frame->extension->origin.word : 0;
+}
+
+static inline struct udp_path
+source_way_back(const struct wire_frame *frame)
+{
+	if (likely(frame->extension != NULL))
+		return (struct udp_path){frame->udp->dst_port, frame->udp->src_port, 2};
+	return (struct udp_path){frame->common->port, RTE_BE16(NATIVE_UDP_PORT), 1};
+}
+
+/* Its key has the port that the frame names. */
+struct source source_of_frame(const struct ip_packet *packet, const struct wire_frame *frame);
 
 /* Of the stream that a pair receives. */
 static inline struct source
@@ -41,23 +48,25 @@ source_of_pair(const struct pair *pair)
 			       pair->translated};
 }
 
-struct pair *source_search(struct native *native, struct source *source,
-			   const struct wire_frame *frame);
+/* Returns the frame's pair if that has the sender's port and origin, as it nearly always does. */
+static inline struct pair *
+source_find_usual(struct native *native, const struct ip_packet *packet,
+		  const struct wire_frame *frame)
+{
+	struct pair *pair = pair_find(native, source_key(packet, frame));
+
+	return likely(pair != NULL && pair->origin == source_origin(frame) &&
+		      pair->peer_port == wire_source_port(frame))
+		       ? pair
+		       : NULL;
+}
 
 /*
  * Returns the frame's pair, or NULL, and leaves in `source` the key that it has or would have: 0 if
  * no alias is free.
  */
-static inline struct pair *
-source_find(struct native *native, struct source *source, const struct wire_frame *frame)
-{
-	struct pair *pair = pair_find(native, source->key);
-
-	if (likely(pair != NULL && pair->origin == source->origin &&
-		   pair->peer_port == source->port))
-		return pair;
-	return source_search(native, source, frame);
-}
+struct pair *source_find(struct native *native, struct source *source,
+			 const struct wire_frame *frame);
 
 static inline void
 source_adopt(struct pair *pair, const struct source *source)

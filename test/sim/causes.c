@@ -40,6 +40,13 @@ path_was_out(const struct flow *flow, uint64_t span)
 	return out + node_outage_since(flow->node, since) + slack() >= span / 2;
 }
 
+/* Whether the first node's port cannot carry the only version that the second speaks. */
+static bool
+cannot_serve(const struct node *node, const struct node *old)
+{
+	return node->conf.fixed_source_port && old->conf.only_version_1;
+}
+
 static bool
 too_long(const struct message *message)
 {
@@ -199,9 +206,12 @@ failure_has_cause(const struct message *message)
 	case -ECONNRESET:
 		return port_was_closed_since(flow, since) || a_holder_just_went(flow->sender) ||
 		       connection_may_have_ended(message) || writer_kept_memory_from_another(flow);
+	case -ENOPROTOOPT:
+		return cannot_serve(flow->sender->node, flow->node);
 	case -ETIMEDOUT:
 	case -EHOSTUNREACH:
-		return path_was_out(flow, flow->sender->conf.timeout);
+		return path_was_out(flow, flow->sender->conf.timeout) ||
+		       cannot_serve(flow->node, flow->sender->node);
 	default:
 		return false;
 	}

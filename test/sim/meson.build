@@ -14,7 +14,7 @@ umsg_sim = executable('umsg-sim', 'exhaustive.c', 'figures.c', 'main.c', 'random
 
 test('faults',
     executable('test-faults', 'fixture.c', 'test_crowds.c', 'test_faults.c', 'test_paths.c',
-        'test_transports.c',
+        'test_transports.c', 'test_udp_ports.c',
         dependencies: [sim_dep, unit_dep]),
     suite: 'sim', timeout: 600)
 
