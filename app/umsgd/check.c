@@ -224,15 +224,13 @@ check_socket(const struct settings *settings)
 		report(WARNING, "%s", warning.text);
 }
 
-bool
-check_machine(const struct options *options)
+static void
+check_device(const struct options *options)
 {
 	const struct device *device = &options->settings.device;
 	unsigned int mtu = options->settings.mtu != 0 ? options->settings.mtu : RTE_ETHER_MTU;
 	struct fault fault;
 
-	check_memory(options);
-	check_cpus(options);
 	/* The warning comes before any command that would do the harm. */
 	if (route_at_risk(&options->settings, &fault))
 		report(WARNING, "%s", fault.text);
@@ -248,6 +246,17 @@ check_machine(const struct options *options)
 		check_interface(options, device->name);
 	else if (device->needs_tap && tun_check(device->name, mtu, &fault) < 0)
 		report(PROBLEM, "%s", fault.text);
+}
+
+bool
+check_machine(const struct options *options)
+{
+	struct options one;
+
+	check_memory(options);
+	check_cpus(options);
+	for (unsigned int i = 0; options_member(options, i, &one); i++)
+		check_device(&one);
 	printf("problems: %u, warnings: %u\n", found[PROBLEM], found[WARNING]);
 	return found[PROBLEM] == 0;
 }

@@ -26,15 +26,20 @@
 unsigned int
 eal_memory(const struct settings *settings)
 {
-	const struct device *device = &settings->device;
-	/* The buffers of a NIC that the kernel keeps are for the kernel's MTU. */
-	unsigned int kept = device->needs_pci ? pci_interface_mtu(device->name) : 0;
-	/* A socket's is not known yet, and ordinary pages cost nothing until they are used. */
-	unsigned int usual = device->is_socket ? PORT_MTU_MAX : RTE_ETHER_MTU;
-	size_t pool = pool_memory(RTE_MAX(kept, settings->mtu != 0 ? settings->mtu : usual));
+	/* A socket's MTU is not known yet, and ordinary pages cost nothing until they are used. */
+	unsigned int usual = settings->device.is_socket ? PORT_MTU_MAX : RTE_ETHER_MTU;
+	unsigned int mib = EAL_OWN_MIB + (settings->share ? KERNEL_TAP_MIB : 0);
+	struct device device;
 
-	return EAL_OWN_MIB + (settings->share ? KERNEL_TAP_MIB : 0) +
-	       settings->engines * ((pool >> 20) + 2);
+	for (unsigned int i = 0; device_member(&settings->device, i, &device); i++) {
+		/* The buffers of a NIC that the kernel keeps are for the kernel's MTU. */
+		unsigned int kept = device.needs_pci ? pci_interface_mtu(device.name) : 0;
+		size_t pool =
+			pool_memory(RTE_MAX(kept, settings->mtu != 0 ? settings->mtu : usual));
+
+		mib += settings->engines * ((pool >> 20) + 2);
+	}
+	return mib;
 }
 
 unsigned int
@@ -200,13 +205,17 @@ add_accelerated_functions(char **arg)
 static char **
 add_pci_args(const struct options *options, char **arg)
 {
-	static char allow[sizeof("--allow=") + DEVICE_NAME_MAX + DEVICE_TEXT_MAX];
+	static char allow[BOND_MEMBERS][sizeof("--allow=") + DEVICE_NAME_MAX + DEVICE_TEXT_MAX];
 	const struct device *device = &options->settings.device;
+	char **first = arg;
+	struct device member;
 
-	if (device->needs_pci) {
-		snprintf(allow, sizeof(allow), "--allow=%s%s", device->name, device->args);
-		*arg++ = allow;
-	} else if (!user_gave(options, "-a") && !user_gave(options, "--allow")) {
+	for (unsigned int i = 0; device_member(device, i, &member); i++) {
+		snprintf(allow[i], sizeof(allow[i]), "--allow=%s%s", member.name, member.args);
+		if (member.needs_pci)
+			*arg++ = allow[i];
+	}
+	if (arg == first && !user_gave(options, "-a") && !user_gave(options, "--allow")) {
 		if (nic_on_vmbus(device))
 			return add_accelerated_functions(arg);
 		*arg++ = "--no-pci";
@@ -233,13 +242,16 @@ has_runtime_folder(void)
 void
 eal_start(const struct options *options)
 {
+	struct options one;
 	struct fault fault;
 	size_t given = 0;
 
-	if (eal_check_cpus(options, &fault) < 0 ||
-	    nic_check_hyperv(&options->settings.device, &fault) < 0 ||
-	    eal_check_plugin(options, &fault) < 0 || eal_check_hugepages(options, &fault) < 0)
-		errx(EXIT_FAILURE, "%s", fault.text);
+	for (unsigned int i = 0; options_member(options, i, &one); i++) {
+		if (eal_check_cpus(&one, &fault) < 0 ||
+		    nic_check_hyperv(&one.settings.device, &fault) < 0 ||
+		    eal_check_plugin(&one, &fault) < 0 || eal_check_hugepages(&one, &fault) < 0)
+			errx(EXIT_FAILURE, "%s", fault.text);
+	}
 	while (options->eal_args[given] != NULL)
 		given++;
 

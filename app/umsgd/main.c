@@ -94,7 +94,7 @@ serve(const struct options *options, const sigset_t *stop_signals)
 int
 main(int argc, char **argv)
 {
-	static struct options options;
+	static struct options options, one;
 	sigset_t stop_signals;
 
 	options_parse(&options, argc, argv);
@@ -113,7 +113,8 @@ main(int argc, char **argv)
 	sigprocmask(SIG_BLOCK, &stop_signals, NULL);
 	signal(SIGPIPE, SIG_IGN);
 	eal_start(&options);
-	warn_of_route(&options.settings);
+	for (unsigned int i = 0; options_member(&options, i, &one); i++)
+		warn_of_route(&one.settings);
 
 	int status = serve(&options, &stop_signals);
 

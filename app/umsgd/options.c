@@ -17,8 +17,8 @@ static const char usage[] =
 	"Run a umsg node. It prints \"ready\" once applications can attach.\n"
 	"\n"
 	"  --dev DEV            a PCI address, an interface, memif:PATH, tap:NAME,\n"
-	"                       [DEVARGS], or the UUID of a Hyper-V adapter; or kernel, a UDP\n"
-	"                       socket, which needs no privilege\n"
+	"                       bond:DEV+DEV, [DEVARGS], or the UUID of a Hyper-V adapter;\n"
+	"                       or kernel, a UDP socket, which needs no privilege\n"
 	"  --ip IP/N            the node's address; give it twice for both IPv4 and IPv6\n"
 	"  --share              the kernel keeps using the NIC; with no --ip, take its address\n"
 	"  --name NODE          what applications attach to (default)\n"
@@ -210,4 +210,11 @@ options_parse(struct options *options, int argc, char **argv)
 		errx(EXIT_USAGE, "unexpected '%s': EAL's arguments go after --", argv[optind]);
 	options->eal_args = argv + optind;
 	parse_settings(options, has_dev, has_ip);
+}
+
+bool
+options_member(const struct options *options, unsigned int index, struct options *one)
+{
+	*one = *options;
+	return device_member(&options->settings.device, index, &one->settings.device);
 }

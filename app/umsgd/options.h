@@ -3,6 +3,7 @@
 #define UMSGD_OPTIONS_H
 
 #include "node/settings.h"
+#include "port/bond.h"
 
 #define EXIT_USAGE 2
 
@@ -17,5 +18,8 @@ struct options {
 
 /* Exits after --help, --version or wrong usage. With --check, there may be no device. */
 void options_parse(struct options *options, int argc, char **argv);
+
+/* The options as they would be for one device of a bond, as device_member() gives them. */
+bool options_member(const struct options *options, unsigned int index, struct options *one);
 
 #endif

@@ -340,14 +340,17 @@ def test_a_nic_that_dies_again_before_it_has_sent_is_found(lab):
     wait_until(lambda: nic.state()["resets"] == 1, "a reset", timeout=20)
 
 
-def share_on_the_right_engine(a, b):
-    """Of the frames that `b` gets while eight endpoints of each node talk to all the other's."""
-    def counts():
-        stat = b.stat()
-        return stat["counters"]["engine"]["handed_over"], stat["port"]["rx_frames"]
+def hand_overs(*pair):
+    """Frames that the nodes have handed from engine to engine, and that they have received."""
+    stats = [node.stat() for node in pair]
+    return (sum(stat["counters"]["engine"]["handed_over"] for stat in stats),
+            sum(stat["port"]["rx_frames"] for stat in stats))
 
+
+def share_on_the_right_engine(a, b):
+    """Of the frames that both get while eight endpoints of each node talk to all the other's."""
     callers, called = [a.open() for _ in range(8)], [b.open() for _ in range(8)]
-    before = counts()
+    before = hand_overs(a, b)
     for callee in called:
         for caller in callers:
             caller.send(callee.address, bytes(10000))
@@ -355,7 +358,7 @@ def share_on_the_right_engine(a, b):
             callee.send(*callee.recv())
     for caller in callers:
         assert {caller.recv().sender for _ in called} == {callee.address for callee in called}
-    handed, received = (after - before for before, after in zip(before, counts()))
+    handed, received = (after - before for before, after in zip(before, hand_overs(a, b)))
     for endpoint in callers + called:
         endpoint.close()
     return 1 - handed / received
@@ -387,6 +390,22 @@ def test_where_no_rule_can_steer_rss_spreads_frames_and_they_are_handed_over(lab
     share_on_the_right_engine(a, b)
     assert b.counter("engine.handed_over") > 0
     assert sum(engine["rx_frames"] > 20 for engine in b.stat()["engines"]) > 1
+
+
+@pytest.mark.parametrize("profile", ["mlx5", "bnxt", "ena", "netvsc", "virtio"])
+def test_where_no_rules_steer_a_busy_pair_finds_a_source_port_that_does(lab, profile):
+    a, b = nodes(lab, profile, *FOUR_ENGINES)
+    for caller, callee in [(a.open(str(7000 + i)), b.open(str(7001 + 2 * i))) for i in range(3)]:
+        def goes_straight():
+            before = hand_overs(a, b)[0]
+            for _ in range(20):
+                caller.send(callee.address, b"x")
+                callee.send(*callee.recv())
+                caller.recv()
+            return hand_overs(a, b)[0] == before
+
+        assert any(goes_straight() for _ in range(40))
+    assert a.counter("native.paths_steered") > 0
 
 
 def start_testpmd(lab, nic, *args, eal=()):

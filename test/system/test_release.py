@@ -6,6 +6,7 @@
 Any of the three joints can have the release on its left and this tree on its right.
 """
 
+import json
 import random
 import re
 
@@ -14,6 +15,7 @@ import pytest
 import releases
 from harness import BUILD, SOURCE, Link, program, wait_until
 from harness.build import DRIVER, LIBRARY, library
+from packets import tshark
 from test_ethdev import link_end, random_frames
 
 MIB = 1 << 20
@@ -138,6 +140,29 @@ def test_old_and_new_nodes_under_loss(lab, release, size, seed):
     exchange(old, new, size(200, 5000), size(1, 16) * MIB // 4, seed)
     assert all(link.counters()[fault] > 20 for fault in faults)
     assert old.counter("native.repairs") > 0 and new.counter("native.repairs") > 0
+
+
+def test_a_node_is_upgraded_and_rolled_back_under_traffic(lab, release):
+    path = lab.folder / "wire.pcap"
+    a, b, link = lab.faulty_nodes(pcap=path)
+    client, ages = a.open("7001", timeout_ms=60000), [release.build, BUILD] * 2
+    for number, build in enumerate(ages):
+        b.stop()
+        client.send(b.address(7000), b"caught in the change")
+        b = lab.node("b", "eth0", "10.0.0.2/24", host=b.host, build=build)
+        assert client.flush() in ("ECONNRESET", "ECONNREFUSED")
+        with b.open("7000") as server:
+            for size in 50_000, 100 + number:
+                client.send(server.address, bytes(size))
+                server.send(*server.recv())
+                assert client.recv().data == bytes(size) and server.flush() is None
+    link.end_capture()
+    rows = tshark(lab, path, "umsg.record.len in {100..103} && !icmp", "umsg.record.len",
+                  "umsg.version")
+    assert {tuple(row) for row in rows} == {("100", "1"), ("101", "2"), ("102", "1"), ("103", "2")}
+    replay = lab.run(program("umsg-replay"), path, "--ip", a.ip, "--json").stdout
+    assert [json.loads(line)["len"] for line in replay.splitlines()] == [
+        size for number in range(len(ages)) for size in (50_000, 100 + number)]
 
 
 def test_lossless_link_between_old_and_new(lab, release, seed):

@@ -24,7 +24,7 @@ setup_dep = declare_dependency(
         'port/quirks.c', 'port/rules.c', 'port/stall.c', 'port/tap.c', 'port/tun.c',
         'port/af_xdp.c', 'port/eth.c', 'port/memif.c', 'port/pci.c', 'port/pool.c', 'port/port.c',
         'port/vdev.c', 'port/interface.c', 'port/lane.c', 'port/redirect.c', 'port/memif_bell.c',
-        'port/memif_relay.c',
+        'port/memif_relay.c', 'port/bond.c',
         'port/kernel.c', 'port/kernel_addresses.c', 'port/kernel_errors.c', 'port/kernel_rx.c',
         'port/kernel_socket.c', 'port/kernel_tx.c',
         c_args: sdk_args, dependencies: setup_deps, gnu_symbol_visibility: 'hidden'),

@@ -6,6 +6,7 @@
 /* Each kind is a NAME_kind in NAME.c. The first to recognise a dev= takes it. */
 #define PORT_KINDS(KIND)                                                                           \
 	KIND(kernel)                                                                               \
+	KIND(bond)                                                                                 \
 	KIND(memif)                                                                                \
 	KIND(tap)                                                                                  \
 	KIND(pci)                                                                                  \
