@@ -6,6 +6,8 @@
 #include "native/receiver.h"
 
 #define BULK_BURST 32u
+#define LONG_TRAIN (40u << 10)
+#define AMPLE_GRANT (UINT64_C(512) << 10)
 
 /* Copied at one length, whatever the headers are: the payload then overwrites any excess. */
 #define MODEL_LEN                                                                                  \
@@ -154,6 +156,22 @@ repeats(const struct plain_head *model, const struct plain_head *head, uint64_t 
 	       head->data.seq == rte_cpu_to_be_64(seq);
 }
 
+/*
+ * Through a socket an acknowledgement costs both ends a good part of a train. So a sender of long
+ * ones, with a grant for many, gets one for every four.
+ */
+static inline void
+count_unacknowledged(const struct native *native, struct receiver *rx, uint32_t len)
+{
+	if (len < LONG_TRAIN || native->netif->conf.grant_max < native->bulk_flows * AMPLE_GRANT) {
+		rx->unacknowledged += len;
+		return;
+	}
+	rx->unacknowledged += len / 8;
+	if (rx->ack_due != NEVER)
+		rx->ack_due = native->netif->now + 2 * ACK_DELAY;
+}
+
 void
 bulk_take(struct native *native, struct flow *flow, struct wire_frame *frame, bool marked)
 {
@@ -180,7 +198,7 @@ bulk_take(struct native *native, struct flow *flow, struct wire_frame *frame, bo
 		flow->pair->delivered += frame->len;
 	}
 	rx->filled += count * frame->len;
-	rx->unacknowledged += count * frame->len;
+	count_unacknowledged(native, rx, count * frame->len);
 	rx->marks = RTE_MIN(rx->marks + marked * count, (uint32_t)UINT8_MAX);
 	native->count.frames_received += count;
 }

@@ -32,8 +32,8 @@
 #define STEADY_FLOOR_PER_GRANT 64
 #define JUMPY_FLOOR_PER_GRANT 16
 #define UNSWITCHED_FLOOR_PER_GRANT 4
-/* One being written, one being read, and acknowledgements on their way back. */
-#define TRAINS_FLOOR (256u << 10)
+/* One step's trains being written, and one's being read and acknowledged. */
+#define TRAINS_FLOOR (512u << 10)
 #define STEADY_VARIATION 8 /* the delay is at least so many times its variation */
 
 /* So all the senders to one receiver together grow as fast as one alone. */

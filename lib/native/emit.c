@@ -412,13 +412,20 @@ emit_repairs(struct native *native, struct flow *flow, unsigned int *budget)
 	return true;
 }
 
+/* Part of the window at a time, so that the receiver works while the rest is built. */
+static inline uint32_t
+burst_bytes(const struct congestion *congestion)
+{
+	if (!congestion->by_trains)
+		return congestion->window / BURSTS_A_WINDOW;
+	return RTE_MAX(congestion->window / 2, (uint32_t)DATAGRAM_TRAIN_BYTES);
+}
+
 unsigned int
 emit_frames(struct native *native, struct flow *flow, unsigned int budget)
 {
 	struct sender *tx = &flow->tx;
-	/* Part of the window at a time, so that the receiver works while the rest is built. */
-	uint64_t burst_end = tx->next + RTE_MAX(tx->congestion.window / BURSTS_A_WINDOW,
-						tx->congestion.by_trains * DATAGRAM_TRAIN_BYTES);
+	uint64_t burst_end = tx->next + burst_bytes(&tx->congestion);
 	unsigned int left = budget;
 
 	if (!emit_find_route(native, flow))

@@ -7,6 +7,7 @@
 
 #define FLOW_BURST 8u /* frames in a turn, while others wait */
 #define HASTE_BURST_BYTES (12u * RTE_ETHER_MTU)
+#define TRAINS_A_STEP 4
 #define VISITS_MAX (4 * STEP_BURST)
 /* A step that carries a short message builds no bulk: one for a request, and one for its reply. */
 #define YIELDS_MAX 2
@@ -129,9 +130,9 @@ usual_burst(const struct flow *flow)
 {
 	if (!flow->tx.congestion.by_trains)
 		return STEP_BURST;
-	return RTE_MIN(DATAGRAM_TRAIN_BYTES /
-			       (route_room(&flow->route) - sizeof(struct rte_udp_hdr)),
-		       DATAGRAM_TRAIN_FRAMES);
+	return TRAINS_A_STEP * RTE_MIN(DATAGRAM_TRAIN_BYTES / (route_room(&flow->route) -
+							       sizeof(struct rte_udp_hdr)),
+				       DATAGRAM_TRAIN_FRAMES);
 }
 
 /* Returns whether the backlog got anywhere, or would in the next step. */

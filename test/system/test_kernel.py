@@ -134,6 +134,30 @@ def test_bulk_goes_uncopied_in_trains_that_fit_a_small_buffer(lab):
     assert got["port"]["rx_missed"] == 0 and not got["hugepages"]
 
 
+def test_the_busiest_peer_gets_a_connected_socket_and_others_are_heard(lab):
+    near, far = two_hosts(lab)
+    for last in 3, 4:
+        far.ip(f"addr add 10.0.0.{last}/24 dev eth0")
+    a = lab.kernel_node("a", near)
+    b, c = (lab.kernel_node(name, far, "--ip", f"10.0.0.{last}")
+            for name, last in (("b", 3), ("c", 4)))
+    here, peers = a.open(), [node.open() for node in (b, c)]
+
+    def talk(peer, turns):
+        for turn in range(turns):
+            for source, sink in (here, peer), (peer, here):
+                source.send(sink.address, b"%d" % turn)
+                assert sink.recv() == (source.address, b"%d" % turn)
+        return near.run("ss", "-Hun").stdout
+
+    for node, busy, other in (b, *peers), (c, *reversed(peers)):
+        wait_until(lambda node=node, busy=busy: f"{node.ip}]:21837" in talk(busy, 100), "a line")
+        talk(other, 3)
+    assert here.flush() is None
+    c.stop()
+    assert outcome(here, peers[1].address) == "ECONNREFUSED"
+
+
 def test_a_train_for_several_engines_is_shared_out(lab):
     near, far = two_hosts(lab)
     a, b = lab.kernel_node("a", near), lab.kernel_node("b", far, *TWO_ENGINES)

@@ -26,7 +26,7 @@ setup_dep = declare_dependency(
         'port/vdev.c', 'port/interface.c', 'port/lane.c', 'port/redirect.c', 'port/memif_bell.c',
         'port/memif_relay.c', 'port/bond.c',
         'port/kernel.c', 'port/kernel_addresses.c', 'port/kernel_errors.c', 'port/kernel_rx.c',
-        'port/kernel_socket.c', 'port/kernel_tx.c',
+        'port/kernel_line.c', 'port/kernel_socket.c', 'port/kernel_tx.c',
         c_args: sdk_args, dependencies: setup_deps, gnu_symbol_visibility: 'hidden'),
     include_directories: driver_include, dependencies: setup_deps)
 

@@ -2,6 +2,7 @@
 /* kernel: the native protocol on a UDP socket, which takes no privilege. See inet/datagrams.h. */
 #include "kernel.h"
 
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -141,6 +142,7 @@ inspect(struct port *port, struct port_news *news)
 {
 	struct kernel *kernel = port->state;
 
+	line_provide(&kernel->queues[0]->line, &kernel->sockets, &kernel->conf);
 	if (kernel->inspections++ % INSPECTIONS_A_SECOND == 0) {
 		__atomic_fetch_add(&kernel->doors.seconds, 1, __ATOMIC_RELAXED);
 		kernel->address_error = follow_addresses(kernel, news);
@@ -154,14 +156,15 @@ inspect(struct port *port, struct port_news *news)
 static int
 interrupt_fd(const struct port *port, uint16_t queue)
 {
-	return ((const struct kernel *)port->state)->sockets.fds[queue];
+	return ((const struct kernel *)port->state)->queues[queue]->line.epoll;
 }
 
-/* A datagram always makes the descriptor readable. */
+/* A datagram always makes the descriptor readable. The read before a sleep must pass no socket by.
+ */
 static int
-set_interrupt(const struct port *port __rte_unused, uint16_t queue __rte_unused,
-	      bool on __rte_unused)
+set_interrupt(const struct port *port, uint16_t queue, bool on __rte_unused)
 {
+	((struct kernel *)port->state)->queues[queue]->read_due = 0;
 	return 0;
 }
 
@@ -178,7 +181,12 @@ get_link(const struct port *port __rte_unused)
 static uint64_t
 rx_missed(const struct port *port)
 {
-	return sockets_dropped(&((const struct kernel *)port->state)->sockets);
+	const struct kernel *kernel = port->state;
+	uint64_t missed = line_dropped(&kernel->queues[0]->line);
+
+	for (uint16_t queue = 0; queue < port->queues; queue++)
+		missed += socket_dropped(kernel->sockets.fds[queue]);
+	return missed;
 }
 
 static uint64_t
@@ -271,8 +279,16 @@ add_queue(struct kernel *kernel, unsigned int number, struct fault *fault)
 	queue->fd = kernel->sockets.fds[number];
 	queue->segments = kernel->sockets.segments;
 	queue->sources.fd = sockets_open_spare(&kernel->sockets);
+	queue->line = (struct line){.fd = -1, .spare = -1, .epoll = -1};
+	line_provide(&queue->line, &kernel->sockets, &kernel->conf);
 	kernel_rx_init(queue);
-	return queue->sources.fd < 0 ? FAULT(fault, -EMFILE, OUT_OF_DESCRIPTORS) : 0;
+	if (kernel->conf.interrupts)
+		queue->line.epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (queue->sources.fd < 0 ||
+	    (kernel->conf.interrupts && epoll_ctl(queue->line.epoll, EPOLL_CTL_ADD, queue->fd,
+						  &(struct epoll_event){.events = EPOLLIN}) < 0))
+		return FAULT(fault, -EMFILE, OUT_OF_DESCRIPTORS);
+	return 0;
 }
 
 static int
@@ -313,8 +329,14 @@ kernel_close(struct port *port, bool in_bus_scan __rte_unused)
 		struct kernel_queue *queue = kernel->queues[i];
 
 		rte_pktmbuf_free_bulk(queue->errors, queue->error_count);
-		if (queue->sources.fd >= 0)
-			close(queue->sources.fd);
+		line_close(&queue->line);
+
+		const int fds[] = {queue->sources.fd, queue->line.spare, queue->line.epoll};
+
+		for (size_t j = 0; j < RTE_DIM(fds); j++) {
+			if (fds[j] >= 0)
+				close(fds[j]);
+		}
 		munmap(queue, sizeof(*queue));
 	}
 	if (kernel->number != NULL)

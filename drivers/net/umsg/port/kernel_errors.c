@@ -61,7 +61,7 @@ kernel_complain(struct kernel_queue *queue, const struct far_end *to, const void
 }
 
 struct error_news
-kernel_read_errors(struct kernel_queue *queue)
+kernel_read_errors(struct kernel_queue *queue, bool of_line)
 {
 	struct error_news news = {0};
 
@@ -77,7 +77,7 @@ kernel_read_errors(struct kernel_queue *queue)
 			.msg_control = &control,
 			.msg_controllen = sizeof(control),
 		};
-		ssize_t len = recvmsg(queue->fd, &message, MSG_ERRQUEUE);
+		ssize_t len = recvmsg(of_line ? queue->line.fd : queue->fd, &message, MSG_ERRQUEUE);
 		struct far_end peer;
 
 		if (len < 0)
@@ -90,7 +90,7 @@ kernel_read_errors(struct kernel_queue *queue)
 			continue;
 		}
 		news.from_network = true;
-		if (kernel_far_end(queue, &name, &notes.to, &peer))
+		if (kernel_far_end(queue, &name, of_line ? &queue->line.ours : &notes.to, &peer))
 			keep_error(queue, &peer, &notes.error, quote, len);
 	}
 	return news;

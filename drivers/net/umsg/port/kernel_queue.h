@@ -4,6 +4,7 @@
 #define UMSG_DRIVER_KERNEL_QUEUE_H
 
 #include "kernel_addresses.h"
+#include "kernel_line.h"
 
 #define CALL_MESSAGES 32
 #define READ_BUFFERS 64
@@ -20,21 +21,17 @@ struct read_buffer {
 	alignas(RTE_CACHE_LINE_SIZE) uint8_t bytes[DATAGRAM_TRAIN_BYTES];
 };
 
-/* The other end of a datagram, and which of the host's addresses this end is. */
-struct far_end {
-	struct ip_address ip;
-	rte_be16_t port;
-	uint8_t door;
-};
-
 struct kernel_queue {
 	struct kernel *kernel;
 	struct rte_mempool *pool;
 	int fd;
 	bool segments;
-	uint8_t appetite;     /* datagrams to ask for next */
+	uint8_t appetite[2];  /* datagrams to ask for next, from `fd` and from the line */
+	bool from_line;       /* the last read that gave any */
 	uint8_t read, taken;  /* of `messages` */
 	uint32_t taken_bytes; /* of the next */
+	uint64_t read_due, read_interval; /* for `fd` while there is a line, in cycles */
+	struct line line;
 	unsigned int error_count;
 	uint64_t refused, filtered;
 	struct rte_mbuf *errors[ERRORS_MAX]; /* ICMP frames, for the engine */
@@ -91,7 +88,7 @@ struct error_news {
 };
 
 /* Empties the socket's error queue, and keeps an ICMP frame for each error from the network. */
-struct error_news kernel_read_errors(struct kernel_queue *queue);
+struct error_news kernel_read_errors(struct kernel_queue *queue, bool of_line);
 
 /* Keeps one for a datagram that the kernel would not send: too long for `mtu`, or with 0 at all. */
 void kernel_complain(struct kernel_queue *queue, const struct far_end *to, const void *datagram,

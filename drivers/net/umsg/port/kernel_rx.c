@@ -7,6 +7,8 @@
 /* After a read this long, only so many are made at once: their bytes must stay in the cache. */
 #define LONG_READ (16u << 10)
 #define LONG_READS 2
+/* While there is a line and other peers are quiet, they are looked for this often. */
+#define OTHERS_WAIT_US 3
 #define PORT_IN_DATAGRAM (NATIVE_DST_PORT_OFFSET - sizeof(struct rte_udp_hdr))
 
 uint8_t *
@@ -91,7 +93,8 @@ kernel_far_end(struct kernel_queue *queue, const union socket_name *name,
 void
 kernel_rx_init(struct kernel_queue *queue)
 {
-	queue->appetite = 1;
+	queue->appetite[false] = queue->appetite[true] = 1;
+	queue->read_interval = rte_get_tsc_hz() / US_PER_S * OTHERS_WAIT_US;
 	for (unsigned int i = 0; i < READ_BUFFERS; i++)
 		queue->shared[i].refcnt = 1;
 }
@@ -121,26 +124,75 @@ offer_buffers(struct kernel_queue *queue, unsigned int max)
 	return count;
 }
 
-/* After a quiet time it asks for one, which then does not wait while a second is looked for. */
-static inline void
-read_socket(struct kernel_queue *queue, unsigned int max)
+static inline int
+read_some(int fd, struct mmsghdr *messages, unsigned int count)
 {
-	unsigned int offered = offer_buffers(queue, RTE_MIN(max, (unsigned int)queue->appetite));
-	int count = recvmmsg(queue->fd, queue->messages, offered, 0, NULL);
+	if (count != 1)
+		return recvmmsg(fd, messages, count, 0, NULL);
+
+	ssize_t len = recvmsg(fd, &messages->msg_hdr, 0);
+
+	messages->msg_len = len;
+	return len < 0 ? -1 : 1;
+}
+
+/* After a quiet time it asks for one, which then does not wait while a second is looked for. */
+static bool
+read_socket(struct kernel_queue *queue, bool of_line, unsigned int max)
+{
+	const int fd = of_line ? queue->line.fd : queue->fd;
+	uint8_t *appetite = &queue->appetite[of_line];
+	unsigned int offered = offer_buffers(queue, RTE_MIN(max, (unsigned int)*appetite));
+	int count = read_some(fd, queue->messages, offered);
 
 	/* An error from the network fails the next call, once. */
 	if (unlikely(count < 0 && errno != EAGAIN)) {
-		kernel_read_errors(queue);
-		count = recvmmsg(queue->fd, queue->messages, offered, 0, NULL);
+		kernel_read_errors(queue, of_line);
+		count = read_some(fd, queue->messages, offered);
 	}
-	queue->taken = 0;
-	queue->read = RTE_MAX(count, 0);
+	*appetite = 1;
 	if (count <= 0)
-		queue->appetite = 1;
-	else if (queue->messages[count - 1].msg_len >= LONG_READ)
-		queue->appetite = LONG_READS;
-	else
-		queue->appetite = CALL_MESSAGES;
+		return false;
+	*appetite = queue->messages[count - 1].msg_len >= LONG_READ ? LONG_READS : CALL_MESSAGES;
+	queue->taken = 0;
+	queue->read = count;
+	queue->from_line = of_line;
+	return true;
+}
+
+/* The two sockets take turns while both are busy. What came before the line is read before it. */
+static inline void
+read_sockets(struct kernel_queue *queue, unsigned int max)
+{
+	struct line *line = &queue->line;
+
+	if (line->fd < 0) {
+		read_socket(queue, false, max);
+		return;
+	}
+	if (unlikely(line->backlog_reads > 0)) {
+		line->backlog_reads = read_socket(queue, false, max) ? line->backlog_reads - 1 : 0;
+		if (queue->taken < queue->read)
+			return;
+	}
+
+	const uint64_t now = rte_rdtsc();
+	const bool due = now >= queue->read_due || queue->appetite[false] > 1;
+	const bool first = queue->from_line;
+
+	if (due && first) {
+		queue->read_due = now + queue->read_interval;
+		if (read_socket(queue, false, max))
+			return;
+	}
+	if (read_socket(queue, true, max))
+		return;
+	if (unlikely(line->retiring))
+		line_close(line);
+	if (due && !first) {
+		queue->read_due = now + queue->read_interval;
+		read_socket(queue, false, max);
+	}
 }
 
 static inline unsigned int
@@ -224,7 +276,9 @@ take_frame(struct kernel_queue *queue)
 
 	queue->taken_bytes = offset + len < total ? offset + len : 0;
 	queue->taken += queue->taken_bytes == 0;
-	if (unlikely(notes.to_many || !kernel_far_end(queue, &buffer->name, &notes.to, &from)))
+	if (unlikely(notes.to_many ||
+		     !kernel_far_end(queue, &buffer->name,
+				     queue->from_line ? &queue->line.ours : &notes.to, &from)))
 		return NULL;
 	return make_frame(queue, buffer, offset, len, &from, notes.tos);
 }
@@ -239,7 +293,7 @@ kernel_receive(const struct port *port, uint16_t number, struct rte_mbuf **frame
 	if (unlikely(kernel->stopped))
 		return 0;
 	if (queue->taken == queue->read)
-		read_socket(queue, max);
+		read_sockets(queue, max);
 	while (queue->taken < queue->read && count < max) {
 		frames[count] = take_frame(queue);
 		count += frames[count] != NULL;

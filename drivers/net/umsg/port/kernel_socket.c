@@ -29,25 +29,47 @@ sockets_open_spare(const struct sockets *sockets)
 
 /* Each only makes the port faster or better informed, and a sandbox's kernel may lack any. */
 static void
-set_options(struct sockets *sockets, int fd, const struct port_conf *conf)
+set_options(const struct sockets *sockets, int fd, bool bound, const struct port_conf *conf)
 {
 	int wanted = (conf->socket_buffer != 0 ? conf->socket_buffer : SOCKET_BUFFER_KIB) << 10;
 
 	set_option(fd, SOL_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO);
 	set_option(fd, SOL_IP, IP_RECVERR, true);
 	set_option(fd, SOL_IP, IP_RECVTOS, true);
-	set_option(fd, SOL_IP, IP_PKTINFO, !sockets->bound);
+	set_option(fd, SOL_IP, IP_PKTINFO, !bound);
 	if (sockets->family == AF_INET6) {
 		set_option(fd, SOL_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_DO);
 		set_option(fd, SOL_IPV6, IPV6_RECVERR, true);
 		set_option(fd, SOL_IPV6, IPV6_RECVTCLASS, true);
-		set_option(fd, SOL_IPV6, IPV6_RECVPKTINFO, !sockets->bound);
+		set_option(fd, SOL_IPV6, IPV6_RECVPKTINFO, !bound);
 	}
 	set_option(fd, SOL_UDP, UDP_GRO, true);
-	sockets->segments = set_option(fd, SOL_UDP, UDP_SEGMENT, 0);
 	set_option(fd, SOL_SOCKET, SO_SNDBUF, wanted);
 	set_option(fd, SOL_SOCKET, SO_RCVBUF, wanted);
-	getsockopt(fd, SOL_SOCKET, SO_RCVBUF, &sockets->buffer, &(socklen_t){sizeof(int)});
+}
+
+int
+sockets_open_sharing(const struct sockets *sockets, const struct port_conf *conf)
+{
+	int fd = sockets_open_spare(sockets);
+
+	if (fd >= 0) {
+		set_options(sockets, fd, true, conf);
+		set_option(fd, SOL_SOCKET, SO_REUSEPORT, true);
+	}
+	return fd;
+}
+
+socklen_t
+socket_name_for(int fd, union socket_name *name, const struct ip_address *address, rte_be16_t port)
+{
+	struct ip_address mapped = {.bytes = {[10] = 0xff, 0xff}, .family = 6};
+	int family = AF_INET;
+
+	getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof(family)});
+	memcpy(mapped.bytes + 12, &address->v4, sizeof(address->v4));
+	return socket_name_set(name, family == AF_INET6 && address->family == 4 ? &mapped : address,
+			       port);
 }
 
 static int
@@ -115,13 +137,15 @@ add_socket(struct sockets *sockets, const struct port_conf *conf, struct fault *
 
 	if (sockets->bound)
 		address = conf->ip != 0 ? ip_address_v4(conf->ip) : conf->ip6;
-	set_options(sockets, fd, conf);
+	set_options(sockets, fd, sockets->bound, conf);
+	sockets->segments = set_option(fd, SOL_UDP, UDP_SEGMENT, 0);
+	getsockopt(fd, SOL_SOCKET, SO_RCVBUF, &sockets->buffer, &(socklen_t){sizeof(int)});
 	/* The first shares the port only once it has it, so that a second node is refused. */
 	set_option(fd, SOL_SOCKET, SO_REUSEPORT, sockets->count > 0);
 	sockets->fds[sockets->count++] = fd;
 	if (bind(fd, &name.any, socket_name_set(&name, &address, RTE_BE16(NATIVE_UDP_PORT))) < 0)
 		return explain(-errno, true, fault);
-	set_option(fd, SOL_SOCKET, SO_REUSEPORT, conf->engines > 1);
+	set_option(fd, SOL_SOCKET, SO_REUSEPORT, true);
 	return 0;
 }
 
@@ -149,18 +173,13 @@ sockets_close(struct sockets *sockets)
 }
 
 uint64_t
-sockets_dropped(const struct sockets *sockets)
+socket_dropped(int fd)
 {
-	uint64_t dropped = 0;
+	uint32_t memory[SK_MEMINFO_VARS] = {0};
 
-	for (unsigned int i = 0; i < sockets->count; i++) {
-		uint32_t memory[SK_MEMINFO_VARS] = {0};
-
-		getsockopt(sockets->fds[i], SOL_SOCKET, SO_MEMINFO, memory,
-			   &(socklen_t){sizeof(memory)});
-		dropped += memory[SK_MEMINFO_DROPS];
-	}
-	return dropped;
+	if (fd >= 0)
+		getsockopt(fd, SOL_SOCKET, SO_MEMINFO, memory, &(socklen_t){sizeof(memory)});
+	return memory[SK_MEMINFO_DROPS];
 }
 
 #define KIND(level, type) ((level) << 16 | (type))

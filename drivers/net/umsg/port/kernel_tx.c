@@ -17,6 +17,7 @@
 
 struct batch {
 	unsigned int count, part_count;
+	bool on_line; /* all of it */
 	struct mmsghdr messages[CALL_MESSAGES];
 	struct departure {
 		struct far_end to;
@@ -99,13 +100,21 @@ add_note(struct msghdr *message, int level, int type, const void *data, size_t l
 	message->msg_controllen += CMSG_SPACE(len);
 }
 
+static inline struct ip_address
+source_of(struct kernel_queue *queue, const struct far_end *to)
+{
+	const struct kernel *kernel = queue->kernel;
+
+	if (kernel->given)
+		return kernel_own_address(kernel, &to->ip);
+	return to->door != 0 ? kernel->doors.all[to->door].ip
+			     : *kernel_usual_source(queue, &to->ip);
+}
+
 static inline void
 add_source(struct kernel_queue *queue, struct msghdr *message, const struct far_end *to)
 {
-	const struct kernel *kernel = queue->kernel;
-	const struct ip_address from = kernel->given   ? kernel_own_address(kernel, &to->ip)
-				       : to->door != 0 ? kernel->doors.all[to->door].ip
-						       : *kernel_usual_source(queue, &to->ip);
+	const struct ip_address from = source_of(queue, to);
 
 	if (to->ip.family == 6) {
 		struct in6_pktinfo info = {0};
@@ -116,6 +125,21 @@ add_source(struct kernel_queue *queue, struct msghdr *message, const struct far_
 		const struct in_pktinfo info = {.ipi_spec_dst = {from.v4}};
 
 		add_note(message, SOL_IP, IP_PKTINFO, &info, sizeof(info));
+	}
+}
+
+/* For a train that is not on the line. The next may be. */
+static inline void
+add_ends(struct kernel_queue *queue, struct msghdr *message, struct departure *train)
+{
+	message->msg_name = &train->name;
+	message->msg_namelen = socket_name_set(&train->name, &train->to.ip, train->to.port);
+	if (!queue->kernel->sockets.bound)
+		add_source(queue, message, &train->to);
+	if (unlikely(line_is_earned(&queue->line, &train->to))) {
+		const struct ip_address ours = source_of(queue, &train->to);
+
+		line_open(&queue->line, &ours, &train->to);
 	}
 }
 
@@ -132,6 +156,12 @@ add_train(struct kernel_queue *queue, struct batch *batch, struct rte_mbuf **fra
 	if (unlikely(headers == 0))
 		return 0;
 
+	const bool on_line = line_leads_to(&queue->line, &train->to);
+
+	if (batch->count > 0 && on_line != batch->on_line)
+		return 0;
+	batch->on_line = on_line;
+
 	const uint16_t size = frames[0]->pkt_len - headers;
 	unsigned int count = 0;
 
@@ -145,18 +175,32 @@ add_train(struct kernel_queue *queue, struct batch *batch, struct rte_mbuf **fra
 	const bool ipv6 = train->to.ip.family == 6;
 
 	*message = (struct msghdr){
-		.msg_name = &train->name,
-		.msg_namelen = socket_name_set(&train->name, &train->to.ip, train->to.port),
 		.msg_iov = &batch->parts[first_part],
 		.msg_iovlen = batch->part_count - first_part,
 		.msg_control = &train->control,
 	};
-	add_note(message, ipv6 ? SOL_IPV6 : SOL_IP, ipv6 ? IPV6_TCLASS : IP_TOS, &tos, sizeof(tos));
+	if (!on_line || !line_has_class(&queue->line, tos, batch->count == 1))
+		add_note(message, ipv6 ? SOL_IPV6 : SOL_IP, ipv6 ? IPV6_TCLASS : IP_TOS, &tos,
+			 sizeof(tos));
 	if (count > 1)
 		add_note(message, SOL_UDP, UDP_SEGMENT, &size, sizeof(size));
-	if (!queue->kernel->sockets.bound)
-		add_source(queue, message, &train->to);
+	if (!on_line)
+		add_ends(queue, message, train);
 	return train->frames = count;
+}
+
+/* Each call is a little cheaper than the next. Returns as sendmmsg() does. */
+static inline int
+write_batch(const struct kernel_queue *queue, struct batch *batch)
+{
+	const int fd = batch->on_line ? queue->line.fd : queue->fd;
+	const struct msghdr *first = &batch->messages[0].msg_hdr;
+
+	if (batch->part_count == 1 && batch->on_line && first->msg_controllen == 0)
+		return send(fd, batch->parts[0].iov_base, batch->parts[0].iov_len, 0) < 0 ? -1 : 1;
+	if (batch->count == 1)
+		return sendmsg(fd, first, 0) < 0 ? -1 : 1;
+	return sendmmsg(fd, batch->messages, batch->count, 0);
 }
 
 /* The first `lone` frames go one by one. It stops before a frame that it cannot send. */
@@ -183,7 +227,7 @@ static enum remedy
 judge_failure(struct kernel_queue *queue, const struct batch *batch, int error, unsigned int tries)
 {
 	const struct departure *train = &batch->trains[0];
-	const struct error_news news = kernel_read_errors(queue);
+	const struct error_news news = kernel_read_errors(queue, batch->on_line);
 
 	/* A full queue on the way out is congestion like any other. */
 	if (error == ENOBUFS || error == ENOMEM)
@@ -195,6 +239,11 @@ judge_failure(struct kernel_queue *queue, const struct batch *batch, int error, 
 	}
 	if (news.from_network)
 		return tries < TRIES_MAX ? TRY_AGAIN : GIVE_UP;
+	/* The line may be what is wrong, as when its address has gone. */
+	if (batch->on_line) {
+		queue->line.retiring = true;
+		return TRY_AGAIN;
+	}
 	/* Only a lone datagram's failure tells the MTU. EIO: the route's device sums no train. */
 	if (train->frames > 1 && (error == EMSGSIZE || error == EINVAL || error == EIO)) {
 		queue->segments = error != EIO;
@@ -228,7 +277,7 @@ kernel_transmit(const struct port *port, uint16_t number, struct rte_mbuf **fram
 			continue;
 		}
 
-		int sent = sendmmsg(queue->fd, batch.messages, batch.count, 0);
+		int sent = write_batch(queue, &batch);
 
 		if (unlikely(sent < 0 && errno == EAGAIN))
 			break;
@@ -242,7 +291,7 @@ kernel_transmit(const struct port *port, uint16_t number, struct rte_mbuf **fram
 			sent = 1;
 		} else if (unlikely((unsigned int)sent < batch.count)) {
 			/* The call has swallowed an error, which may have been the network's. */
-			kernel_read_errors(queue);
+			kernel_read_errors(queue, batch.on_line);
 		}
 		for (int i = 0; i < sent; i++)
 			done += batch.trains[i].frames;

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "kernel_line.h"
+
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "proto/proto.h"
+
+/* In writes. */
+#define EARNED_AFTER 32
+#define NEGLECTED_AFTER 256
+#define CLASS_CHANGES_AFTER 8
+#define BACKLOG_READS 64
+
+void
+line_provide(struct line *line, const struct sockets *sockets, const struct port_conf *conf)
+{
+	/* It would take its peer's datagrams from the other engines. */
+	if (sockets->count == 1 && __atomic_load_n(&line->spare, __ATOMIC_RELAXED) < 0)
+		__atomic_store_n(&line->spare, sockets_open_sharing(sockets, conf),
+				 __ATOMIC_RELAXED);
+}
+
+uint64_t
+line_dropped(const struct line *line)
+{
+	/* Pairs with the release in line_close(), so that no line counts twice. */
+	uint64_t before = __atomic_load_n(&line->dropped, __ATOMIC_ACQUIRE);
+
+	return before + socket_dropped(__atomic_load_n(&line->fd, __ATOMIC_RELAXED));
+}
+
+bool
+line_is_earned(struct line *line, const struct far_end *to)
+{
+	if (line->fd >= 0) {
+		line->retiring |= ++line->neglected > NEGLECTED_AFTER;
+		return false;
+	}
+	line->streak = far_end_equal(&line->candidate, to) ? line->streak + 1 : 0;
+	line->candidate = *to;
+	return line->streak >= EARNED_AFTER && __atomic_load_n(&line->spare, __ATOMIC_RELAXED) >= 0;
+}
+
+void
+line_open(struct line *line, const struct ip_address *ours, const struct far_end *to)
+{
+	int fd = __atomic_exchange_n(&line->spare, -1, __ATOMIC_RELAXED);
+	struct epoll_event event = {.events = EPOLLIN};
+	union socket_name name;
+
+	line->streak = 0;
+	if (ours->family == 0 ||
+	    bind(fd, &name.any, socket_name_for(fd, &name, ours, RTE_BE16(NATIVE_UDP_PORT))) < 0 ||
+	    connect(fd, &name.any, socket_name_for(fd, &name, &to->ip, to->port)) < 0 ||
+	    (line->epoll >= 0 && epoll_ctl(line->epoll, EPOLL_CTL_ADD, fd, &event) < 0)) {
+		close(fd);
+		return;
+	}
+	line->peer = *to;
+	line->ours = *ours;
+	line->neglected = 0;
+	line->tos = 0;
+	line->backlog_reads = BACKLOG_READS;
+	line->retiring = false;
+	__atomic_store_n(&line->fd, fd, __ATOMIC_RELAXED);
+}
+
+/* A write that names its own class has its route looked up all the same. */
+bool
+line_has_class(struct line *line, int tos, bool may_change)
+{
+	const bool ipv6 = line->peer.ip.family == 6;
+
+	line->neglected = 0;
+	line->other_tos_streak = tos == line->other_tos ? line->other_tos_streak + 1 : 0;
+	line->other_tos = tos;
+	if (unlikely(tos != line->tos) && may_change &&
+	    line->other_tos_streak >= CLASS_CHANGES_AFTER &&
+	    setsockopt(line->fd, ipv6 ? SOL_IPV6 : SOL_IP, ipv6 ? IPV6_TCLASS : IP_TOS, &tos,
+		       sizeof(tos)) == 0)
+		line->tos = tos;
+	return tos == line->tos;
+}
+
+void
+line_close(struct line *line)
+{
+	int fd = __atomic_exchange_n(&line->fd, -1, __ATOMIC_RELAXED);
+
+	if (fd < 0)
+		return;
+	__atomic_fetch_add(&line->dropped, socket_dropped(fd), __ATOMIC_RELEASE);
+	/* A child of this process may hold a copy, which would outlive a close. */
+	if (line->epoll >= 0)
+		epoll_ctl(line->epoll, EPOLL_CTL_DEL, fd, NULL);
+	close(fd);
+}

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/*
+ * The line: a second socket on the same port, connected to a peer that has nearly all the traffic.
+ * The kernel then looks up no route for that peer's datagrams, either way.
+ */
+#ifndef UMSG_DRIVER_KERNEL_LINE_H
+#define UMSG_DRIVER_KERNEL_LINE_H
+
+#include "kernel_socket.h"
+
+/* The other end of a datagram, and which of the host's addresses this end is. */
+struct far_end {
+	struct ip_address ip;
+	rte_be16_t port;
+	uint8_t door;
+};
+
+struct line {
+	int fd;    /* -1: there is none */
+	int spare; /* from the control thread, or -1; so a line changes ten times a second at most
+		    */
+	int epoll; /* has the line's socket too, or is -1 */
+	struct far_end peer, candidate;
+	struct ip_address ours;
+	uint32_t streak;    /* writes in a row to the candidate */
+	uint32_t neglected; /* writes in a row to others than the peer */
+	int tos, other_tos;
+	uint32_t other_tos_streak;
+	uint32_t backlog_reads; /* of the queue's own socket, before the line's is first read */
+	bool retiring;
+	uint64_t dropped; /* by earlier lines */
+};
+
+static inline bool
+far_end_equal(const struct far_end *a, const struct far_end *b)
+{
+	return a->port == b->port && a->door == b->door && ip_address_equal(&a->ip, &b->ip);
+}
+
+static inline bool
+line_leads_to(const struct line *line, const struct far_end *to)
+{
+	return line->fd >= 0 && !line->retiring && far_end_equal(&line->peer, to);
+}
+
+/* For the control thread. */
+void line_provide(struct line *line, const struct sockets *sockets, const struct port_conf *conf);
+uint64_t line_dropped(const struct line *line);
+
+/* Notes a write that is not on the line. Returns whether that peer should have it. */
+bool line_is_earned(struct line *line, const struct far_end *to);
+void line_open(struct line *line, const struct ip_address *ours, const struct far_end *to);
+
+/* Notes a write on the line. Returns whether its socket has that class, or has now been given it.
+ */
+bool line_has_class(struct line *line, int tos, bool may_change);
+
+/* What has not been read is lost. */
+void line_close(struct line *line);
+
+#endif
