@@ -100,8 +100,8 @@ def far_node(lab, kind, host, address):
     return node
 
 
-@pytest.mark.parametrize("kind, family", [
-    *((kind, family) for kind in ("kernel", "af_xdp", "tap") for family in (4, 6)), ("ice", 4)])
+@pytest.mark.parametrize("family", [4, 6])
+@pytest.mark.parametrize("kind", ["kernel", "af_xdp", "tap", "ice"])
 def test_messages_cross_a_bad_link_to_each_kind_of_port(lab, kind, family, size, seed):
     subnet = "10.0.0.%d/24" if family == 4 else "fd00::%d/64"
     near, far = lab.host(), lab.host()
