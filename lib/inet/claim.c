@@ -12,10 +12,6 @@
 #define RETRY_WAIT SECOND
 #define DEFENCE_INTERVAL (10 * SECOND)
 
-#define FOREACH_CLAIM(claim, netif)                                                                \
-	for (struct claim *claim = (netif)->tables->claims;                                        \
-	     claim < (netif)->tables->claims + CLAIMS; claim++)
-
 static void
 schedule(struct netif *netif, struct claim *claim, uint64_t wait)
 {
@@ -52,14 +48,15 @@ void
 claims_begin(struct netif *netif, bool anew)
 {
 	const struct netif_conf *conf = &netif->conf;
+	struct claim *const claims = netif->tables->claims;
 	const struct ip_address addresses[CLAIMS] = {
 		[CLAIM_IPV4] = {.v4 = conf->ip, .family = conf->ip != 0 ? 4 : 0},
 		[CLAIM_IPV6] = conf->ip6.address,
 		[CLAIM_LINK_LOCAL] = choose_link_local(netif),
 	};
 
-	FOREACH_CLAIM(claim, netif) {
-		const struct ip_address *address = &addresses[claim - netif->tables->claims];
+	for (struct claim *claim = claims; claim < claims + CLAIMS; claim++) {
+		const struct ip_address *address = &addresses[claim - claims];
 
 		if (!anew && ip_address_equal(address, &claim->address))
 			continue;
@@ -75,7 +72,9 @@ claims_begin(struct netif *netif, bool anew)
 void
 claims_announce(struct netif *netif)
 {
-	FOREACH_CLAIM(claim, netif) {
+	struct claim *const claims = netif->tables->claims;
+
+	for (struct claim *claim = claims; claim < claims + CLAIMS; claim++) {
 		if (claim->held && !netif->conf.guest)
 			schedule(netif, claim, 0);
 	}
@@ -97,9 +96,10 @@ speak(struct netif *netif, const struct claim *claim)
 void
 claims_tick(struct netif *netif)
 {
+	struct claim *const claims = netif->tables->claims;
 	bool joins = false;
 
-	FOREACH_CLAIM(claim, netif) {
+	for (struct claim *claim = claims; claim < claims + CLAIMS; claim++) {
 		if (netif->now < claim->due)
 			continue;
 		claim->held = claim->probes_left == 0;
@@ -109,7 +109,7 @@ claims_tick(struct netif *netif)
 	}
 	if (joins && netif->conf.index == 0)
 		mld_join(netif);
-	FOREACH_CLAIM(claim, netif) {
+	for (struct claim *claim = claims; claim < claims + CLAIMS; claim++) {
 		if (netif->now < claim->due) {
 			netif_wake(netif, claim->due);
 			continue;

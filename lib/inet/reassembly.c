@@ -236,7 +236,8 @@ find_or_add(struct netif *netif, const struct fragment *fragment)
 
 	for (; partial != NULL;
 	     partial = table_search(&table->partials, partial->entry.next, words)) {
-		if (memcmp(&partial->key, key, sizeof(*key)) == 0)
+		if (ip_address_equal(&partial->key.src, &key->src) &&
+		    ip_address_equal(&partial->key.dst, &key->dst))
 			return partial;
 	}
 	partial = table_add(&table->partials, words);
