@@ -8,6 +8,7 @@
 #include "native/bulk.h"
 #include "native/haste.h"
 #include "native/path.h"
+#include "native/search.h"
 #include "native/sender.h"
 
 #define BURSTS_A_WINDOW 4
@@ -361,7 +362,7 @@ emit_probe(struct native *native, struct flow *flow)
 	end_frame(native, &frame, &flow->route, flags, dscp);
 	tx->probe = false;
 	native->count.probes++;
-	path_send_trials(native, flow, dscp);
+	search_send_trials(native, flow, dscp);
 	return true;
 }
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "native/flow.h"
 
-#include "native/path.h"
 #include "native/receiver.h"
 #include "native/repair.h"
+#include "native/search.h"
 #include "native/sender.h"
 
 /* A port holds at most so many flows for each that stays free, which leaves some for the others. */
@@ -122,7 +122,7 @@ run_sender(struct native *native, struct flow *flow)
 	tx->unanswered += tx->unanswered < UINT8_MAX;
 	tx->backoff += tx->backoff < 24;
 	tx->probe = true;
-	tx->probe_due = now + path_plan_trials(native, tx, sender_probe_timeout(tx));
+	tx->probe_due = now + search_plan_trials(native, tx, sender_probe_timeout(tx));
 	work_move(&flow->work, NULL);
 	flow_ready(native, flow);
 	return RTE_MIN(tx->loss_due, tx->probe_due);

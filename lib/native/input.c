@@ -11,6 +11,7 @@
 #include "native/path.h"
 #include "native/receiver.h"
 #include "native/restart.h"
+#include "native/search.h"
 #include "native/sender.h"
 
 static_assert(offsetof(struct frame_head, common.version) == NATIVE_VERSION_OFFSET &&
@@ -130,9 +131,9 @@ take_frame(struct native *native, const struct ip_packet *packet, struct wire_fr
 	/* Data first: the application is waiting for it, and not for the bookkeeping. */
 	if (frame->data != NULL)
 		take_data(native, pair, packet, frame, target != NULL);
-	if (flow != NULL && path_is_answered_by(pair, frame)) {
-		if (unlikely(usual == NULL || path_may_change(native, flow, frame)))
-			path_take_answer(native, flow, packet, frame);
+	if (flow != NULL && pair_is_answered_by(pair, frame)) {
+		if (unlikely(usual == NULL || search_wants(native, flow, frame)))
+			search_take_answer(native, flow, packet, frame);
 		if (likely(frame->ack != NULL))
 			take_ack(native, flow, frame);
 	}
@@ -183,7 +184,7 @@ examine(struct native *native, const struct ip_packet *packet)
 		const struct source source = source_of_frame(packet, &frame);
 
 		native->count.drop_version_1++;
-		path_take_version_1(native, &source, &frame);
+		search_take_version_1(native, &source, &frame);
 	}
 	return false;
 }
@@ -257,7 +258,7 @@ input_take_icmp_error(struct proto *proto, const struct ip_packet *quoted)
 	if (quoted->error != -EMSGSIZE) {
 		/* Once the peer has answered, a router's complaint may be a passing one. */
 		if ((flow->tx.open || quoted->error == -ECONNREFUSED) &&
-		    path_take_error(native, flow, &frame))
+		    search_take_error(native, flow, &frame))
 			sender_fail(native, flow, quoted->error);
 	} else if (quoted->mtu < flow->route.mtu) {
 		netif_lower_mtu(native->netif, peer.host, quoted->mtu, PATH_MTU_KEPT);

@@ -33,7 +33,7 @@ names_a_stream(const struct pair *pair, const struct wire_frame *frame)
 {
 	if (frame->data != NULL && frame->data->stream == pair->rx_stream)
 		return pair->rx_stream != 0;
-	return path_is_answered_by(pair, frame);
+	return pair_is_answered_by(pair, frame);
 }
 
 /* Whether a pair that has the sender's port in its key is that sender's. */

@@ -68,6 +68,15 @@ source_find_usual(struct native *native, const struct ip_packet *packet,
 struct pair *source_find(struct native *native, struct source *source,
 			 const struct wire_frame *frame);
 
+/* Whether a frame names the stream that the pair sends. */
+static inline bool
+pair_is_answered_by(const struct pair *pair, const struct wire_frame *frame)
+{
+	return pair->tx_stream != 0 &&
+	       ((frame->ack != NULL && frame->ack->stream == pair->tx_stream) ||
+		(frame->notice != NULL && frame->notice->stream == pair->tx_stream));
+}
+
 static inline void
 source_adopt(struct pair *pair, const struct source *source)
 {

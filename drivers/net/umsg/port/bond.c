@@ -17,8 +17,8 @@
 #define DRAIN_BURSTS_MAX 256
 
 #define FOREACH_MEMBER(member, bond)                                                               \
-	for (struct port *member = (bond)->members; member < (bond)->members + BOND_MEMBERS;       \
-	     member++)
+	for (struct port * (member) = (bond)->members; (member) < (bond)->members + BOND_MEMBERS;  \
+	     (member)++)
 
 struct bond {
 	struct port *active; /* changes in a pause */
