@@ -5,6 +5,7 @@
  */
 #include <sanitizer/asan_interface.h>
 
+#include "channel/runs.h"
 #include "engine/engine.h"
 #include "input.h"
 #include "support/mbufs.h"
@@ -79,6 +80,7 @@ attach(unsigned int index, uint8_t options)
 
 	REQUIRE(channel_params_valid(&params));
 	params.version = options & 0x40 ? 1 : CHANNEL_VERSION;
+	params.flags |= index != 0 && params.version >= 2 ? CHANNEL_F_IPV6 : 0;
 	*client = (struct client){.memory = memory[index]};
 	channel_init(&client->channel, &params, memory[index], NULL);
 	REQUIRE(client->channel.size == sizeof(memory[index]));
@@ -223,7 +225,7 @@ read_inbox(struct client *client)
 	if (slot->lap != channel_lap(client->slots_read, channel->depth_log2))
 		return;
 	client->slots_read++;
-	client->inbox_read += slot->kind == INBOX_RUN ? slot->len : 1;
+	client->inbox_read += inbox_kind(slot) == INBOX_RUN ? slot->len : 1;
 	for (unsigned int times = input_byte(&input) % 4; times > 0; times--)
 		channel->releases[client->releases++] = slot->offset / CHANNEL_RELEASE_UNIT;
 	channel->header->releases_written = client->releases;
@@ -289,7 +291,11 @@ int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static struct engine_conf conf = {
-		.netif = {.mac = {{2}}, .ip = NODE_IP, .prefix_len = 24, .mtu = RTE_ETHER_MTU},
+		.netif = {.mac = {{2}},
+			  .ip = NODE_IP,
+			  .ip6 = {{.bytes = {0xfd, [15] = 1}, .family = 6}, 64},
+			  .prefix_len = 24,
+			  .mtu = RTE_ETHER_MTU},
 		.limits = {{256, 256}, {256, 256}},
 		.hooks = {.wake = on_wake,
 			  .retired = on_retired,

@@ -33,7 +33,8 @@ parse_devargs(const char *text)
 	}
 	REQUIRE(control_name_valid(settings.name));
 	REQUIRE(settings.engines >= 1 && settings.engines <= ENGINES_MAX);
-	REQUIRE((settings.ip != 0 || settings.ip6.address.family == 6 || settings.share) &&
+	REQUIRE((settings.ip != 0 || settings.ip6.address.family == 6 || settings.share ||
+		 settings.device.is_socket) &&
 		settings.prefix_len <= 32 && settings.ip6.len <= 128);
 }
 
