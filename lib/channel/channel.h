@@ -197,8 +197,9 @@ struct channel_header {
 	/* Written by the engine. */
 	alignas(CHANNEL_CACHE_LINE) uint32_t engine_asleep;
 	uint32_t expelled; /* no longer served: it broke this format, or the node has stopped */
-	struct channel_ipv6
-		node_ipv6; /* with CHANNEL_F_IPV6, once the endpoint is live; or zeros */
+	/* The node's addresses as they are now, or zeros, which is all that release 0.1.0 gives. */
+	struct channel_ipv6 node_ipv6; /* with CHANNEL_F_IPV6 */
+	uint32_t node_ipv4;
 	alignas(CHANNEL_CACHE_LINE) uint32_t commands_read;
 };
 

@@ -140,6 +140,16 @@ offer_upward(struct engine *engine, struct rte_mbuf *frame)
 	return engine->hooks.unclaimed != NULL && engine->hooks.unclaimed(engine->hooks.arg, frame);
 }
 
+static __rte_noinline void
+take_error(struct engine *engine, struct proto *proto, const struct ip_packet *quoted)
+{
+	uint16_t port = rte_be_to_cpu_16(((const struct rte_udp_hdr *)quoted->l4)->src_port);
+
+	if (proto == engine->protos[ENGINE_NATIVE] || proto->ports[port] != NULL)
+		netif_note_error(&engine->netif, quoted);
+	proto->ops->icmp_error(proto, quoted);
+}
+
 static inline void
 take_frame(struct engine *engine, struct rte_mbuf *frame)
 {
@@ -163,7 +173,7 @@ take_frame(struct engine *engine, struct rte_mbuf *frame)
 	struct proto *proto = proto_for(engine, &packet);
 
 	if (unlikely(verdict == NETIF_ICMP_ERROR)) {
-		proto->ops->icmp_error(proto, &packet);
+		take_error(engine, proto, &packet);
 		if (offer_upward(engine, frame))
 			return;
 	} else if (unlikely(!proto->ops->input(proto, &packet))) {

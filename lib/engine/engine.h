@@ -75,8 +75,9 @@ struct counters engine_counters(const struct engine *engine, unsigned int group,
 struct endpoint *endpoint_create(const struct channel_params *params, void *memory, void *rings,
 				 void *owner);
 void endpoint_free(struct endpoint *endpoint);
-/* Gives the library the node's address, before it hears that the endpoint is live. */
-void endpoint_tell_ipv6(struct endpoint *endpoint, const struct ip_address *address);
+/* Gives the library the node's addresses: before the endpoint is live, and when they change. */
+void endpoint_tell_addresses(struct endpoint *endpoint, rte_be32_t ipv4,
+			     const struct ip_address *ipv6);
 void endpoint_add_region(struct endpoint *endpoint, unsigned int region, void *base, size_t size);
 struct endpoint_stats endpoint_stats(const struct endpoint *endpoint);
 

@@ -57,10 +57,11 @@ endpoint_free(struct endpoint *endpoint)
 }
 
 void
-endpoint_tell_ipv6(struct endpoint *endpoint, const struct ip_address *address)
+endpoint_tell_addresses(struct endpoint *endpoint, rte_be32_t ipv4, const struct ip_address *ipv6)
 {
+	__atomic_store_n(&endpoint->channel.header->node_ipv4, ipv4, __ATOMIC_RELAXED);
 	if (!endpoint->socket.ipv4_only)
-		memcpy(&endpoint->channel.header->node_ipv6, address->bytes, IPV6_ADDRESS_LEN);
+		memcpy(&endpoint->channel.header->node_ipv6, ipv6->bytes, IPV6_ADDRESS_LEN);
 }
 
 void

@@ -158,7 +158,6 @@ take_error(struct netif *netif, struct rte_mbuf *frame, const struct icmphdr *ic
 	if (netif->conf.datagrams && !door_enter(netif, packet))
 		return netif_drop(frame, &netif->tables->count.drop_hosts_full);
 	netif->tables->count.icmp_errors_received++;
-	netif->tables->count.rejected_by_router += packet->error == -EHOSTUNREACH;
 	return NETIF_ICMP_ERROR;
 }
 
@@ -178,6 +177,12 @@ icmp_input(struct netif *netif, struct rte_mbuf *frame, struct ip_packet *packet
 	if (!icmp_intact(netif, frame, packet))
 		return netif_drop(frame, &netif->tables->count.drop_icmp_checksum);
 	return echo ? answer_echo(netif, frame, packet) : take_error(netif, frame, &icmp, packet);
+}
+
+void
+netif_note_error(struct netif *netif, const struct ip_packet *quoted)
+{
+	netif->tables->count.rejected_by_router += quoted->error == -EHOSTUNREACH;
 }
 
 static bool

@@ -167,6 +167,9 @@ int netif_steer(const struct netif *netif, const struct rte_mbuf *frame);
 enum netif_verdict netif_input(struct netif *netif, struct rte_mbuf **frame,
 			       struct ip_packet *packet);
 
+/* Counts an ICMP error as about a packet of the node's own, and not of the kernel's. */
+void netif_note_error(struct netif *netif, const struct ip_packet *quoted);
+
 /* Tells the sender of a UDP packet that nobody has its port, at a limited rate. */
 void netif_refuse(struct netif *netif, const struct ip_packet *packet);
 

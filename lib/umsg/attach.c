@@ -117,18 +117,23 @@ map_channel(struct rte_umsg_ep *ep, const struct channel_params *params,
 	return ep_map(ep, 0, fds->fd[CONTROL_FD_MEMORY], channel_size(params));
 }
 
+static bool
+is_none(const void *ipv6)
+{
+	return memcmp(ipv6, &(struct channel_ipv6){0}, sizeof(struct channel_ipv6)) == 0;
+}
+
 /* Makes ep->local, as it was asked for, the node's address: of IPv4 if that will do. */
 static int
 learn_addresses(struct rte_umsg_ep *ep, uint32_t node_ip, uint16_t port)
 {
-	static const struct channel_ipv6 none;
 	struct peers *peers = &ep->peers;
 	const struct channel_ipv6 *ipv6 = &peers->node_ipv6;
 
 	if (ep->channel.inbox_ipv6 != NULL)
 		peers->node_ipv6 = ep->channel.header->node_ipv6;
 
-	const bool has_ipv6 = memcmp(ipv6, &none, sizeof(none)) != 0;
+	const bool has_ipv6 = !is_none(ipv6);
 
 	peers->node_ip = node_ip;
 	peers->node_has_only_ipv6 = has_ipv6 && node_ip == 0;
@@ -138,8 +143,7 @@ learn_addresses(struct rte_umsg_ep *ep, uint32_t node_ip, uint16_t port)
 	}
 	if (!has_ipv6)
 		return -EAFNOSUPPORT;
-	if (memcmp(ep->local.ip, &none, sizeof(none)) != 0 &&
-	    memcmp(ep->local.ip, ipv6, sizeof(*ipv6)) != 0)
+	if (!is_none(ep->local.ip) && memcmp(ep->local.ip, ipv6, sizeof(*ipv6)) != 0)
 		return -EADDRNOTAVAIL;
 	ep_peer_addr_ipv6(ep, ipv6, port, &ep->local);
 	return 0;
@@ -272,7 +276,16 @@ rte_umsg_local(const struct rte_umsg_ep *ep, struct rte_umsg_addr *addr)
 		return -EINVAL;
 	if ((__atomic_load_n(&ep->guard.flags, __ATOMIC_RELAXED) & GUARD_FORKED) != 0)
 		return -ECHILD;
-	*addr = ep->local;
+
+	const uint32_t ipv4 = __atomic_load_n(&ep->channel.header->node_ipv4, __ATOMIC_RELAXED);
+	const struct channel_ipv6 ipv6 = ep->channel.header->node_ipv6;
+
+	if (ep->local.family == 4 && ipv4 != 0)
+		ep_peer_addr(ep, ipv4, ep->local.port, addr);
+	else if (ep->channel.inbox_ipv6 != NULL && !is_none(&ipv6))
+		ep_peer_addr_ipv6(ep, &ipv6, ep->local.port, addr);
+	else
+		*addr = ep->local;
 	return 0;
 }
 

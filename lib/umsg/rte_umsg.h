@@ -139,7 +139,7 @@ int rte_umsg_close(struct rte_umsg_ep *ep);
 
 /**
  * Give the address at which peers reach this endpoint. It is the node's IPv6 one if `local` had
- * that family, as "[::]:7000" does, or if the node has no other.
+ * that family, as "[::]:7000" does, or if the node has no other. It changes when the node's does.
  */
 int rte_umsg_local(const struct rte_umsg_ep *ep, struct rte_umsg_addr *addr);
 

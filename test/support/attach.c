@@ -65,8 +65,10 @@ take_mapping(struct attachment *attachment, unsigned int region)
 	attachment->endpoint = endpoint_create(&handshake.params, handshake.base, NULL, attachment);
 	if (attachment->endpoint == NULL)
 		errx(EXIT_FAILURE, "out of memory");
-	endpoint_tell_ipv6(attachment->endpoint,
-			   &engine_netif(attachment->engine)->conf.ip6.address);
+
+	const struct netif_conf *conf = &engine_netif(attachment->engine)->conf;
+
+	endpoint_tell_addresses(attachment->endpoint, conf->ip, &conf->ip6.address);
 	engine_attach(attachment->engine, attachment->endpoint);
 }
 

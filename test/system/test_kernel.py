@@ -214,7 +214,7 @@ def test_the_node_follows_the_hosts_address(lab):
     a, b = lab.kernel_node("a", near), lab.kernel_node("b", far)
     assert a.ip == "127.0.0.1" and outcome(a.open(), a.open().address) is None
     wait_until(lambda: "no address but loopback" in problems(a), "the node to miss an address")
-    server = b.open()
+    server, early = b.open(), a.open()
     for ip in "10.0.0.8", "10.0.0.9":
         near.ip("addr flush dev eth0")
         near.ip(f"addr add {ip}/24 dev eth0")
@@ -222,6 +222,7 @@ def test_the_node_follows_the_hosts_address(lab):
         client = a.open()
         assert outcome(client, server.address) is None
         assert server.recv().sender == client.address == f"{ip}:{client.port}"
+        assert str(early.local()) == f"{ip}:{early.port}"
 
 
 @pytest.mark.parametrize("ip, network, whole", [("10.%d.%d.%d", 24, "10.0.0.0/16"),

@@ -223,6 +223,34 @@ def test_the_node_hears_icmp_errors_and_refuses_native_ports(lab, way):
     assert sender.flush() == "ECONNREFUSED"
 
 
+def test_a_rejection_is_the_nodes_problem_only_if_the_packet_was_its_own(lab):
+    net = Shared(lab, "xdp")
+    net.linux.run("sh", "-ec", "sysctl -qw net.ipv4.ip_forward=1; ip route add prohibit 10.7.0.1")
+    net.host.ip(f"route add default via {LINUX}")
+    a = net.start()
+    net.host.socket(SOCK_DGRAM).sendto(b"the kernel's", ("10.7.0.1", 5000))
+    wait_until(lambda: a.counter("inet.icmp_errors_received") == 1, "the kernel's rejection")
+    a.open("udp://:5000").send("udp://10.7.0.1:5000", b"the node's")
+    wait_until(lambda: a.counter("udp.icmp_errors") == 1, "the node's rejection")
+    assert a.counter("inet.rejected_by_router") == 1
+
+
+@pytest.mark.full
+def test_flows_outlast_a_change_of_mtu(lab):
+    net = Shared(lab, "xdp")
+    a, b = net.start(), net.start_peer()
+    pairs = [(a.open(local), b.open(local)) for local in ("7000", "tcp://:7000")]
+    for mtu in (1500, 1000, 1500):
+        net.linux.ip(f"link set near mtu {mtu}")
+        net.host.ip(f"link set eth0 mtu {mtu}")
+        data = os.urandom(200_000)
+        for sender, receiver in pairs:
+            sender.send(receiver.address, data)
+        for sender, receiver in pairs:
+            assert receiver.recv().data == data and sender.flush() is None
+        wait_until(lambda: a.stat()["mtu"] == mtu, "the MTU")
+
+
 def test_one_engine_serves_64_queues(lab):
     net = Shared(lab, "xdp", queues=64)
     a = net.start()
@@ -296,6 +324,7 @@ def test_the_node_follows_the_kernel(lab, way):
         net.host.run("sh", "-ec", f"ip addr flush dev {dev}; ip addr add {ip}/24 dev {dev}")
         wait_until(lambda: a.stat()["ip"] == ip and reaches(LINUX), "the address")
         assert linux.recvfrom(100) == (b"there", (ip, 5000))
+        assert str(endpoint.local()) == f"udp://{ip}:5000"
         linux.sendto(b"back", (ip, 5000))
         assert endpoint.recv().data == b"back"
     assert not reaches("10.7.0.1")
@@ -354,6 +383,7 @@ def test_the_node_takes_the_kernels_ipv6_too(lab, way):
         for port in (5000, 5001):
             linux.sendto(data, ("fd00::1", port))
         assert kernel.recv(1 << 16) == endpoint.recv().data == data
+    assert str(endpoint.local()) == f"udp://{OURS}:5000"
     server, client = a.open("stream://:5000"), net.linux.socket(SOCK_STREAM, AF_INET6)
     client.connect(("fd00::1", 5000))
     client.send(b"hello")
@@ -361,6 +391,8 @@ def test_the_node_takes_the_kernels_ipv6_too(lab, way):
     with pytest.raises(ConnectionRefusedError):
         net.linux.socket(SOCK_STREAM, AF_INET6).connect(("fd00::1", 5003))
     assert a.counter("inet.nd_advertisements_sent") == a.counter("engine.drop_unclaimed") == 0
+    net.host.ip(f"-4 addr flush dev {dev}")
+    wait_until(lambda: str(endpoint.local()) == "udp://[fd00::1]:5000", "the only address")
 
 
 @pytest.mark.full
@@ -390,6 +422,8 @@ def test_the_tap_carries_dhcp_before_there_is_an_address(lab):
     assert server.recvfrom(100) == (b"discover", ("0.0.0.0", 68))
     server.sendto(b"offer", ("255.255.255.255", 68))
     assert client.recv(100) == b"offer"
+    net.host.ip("link set umsg-a address 02:00:00:00:00:99")
+    wait_until(lambda: tap["address"] in net.host.ip("link show umsg-a"), "the NIC's MAC")
     net.host.ip("link del umsg-a")
     a.process.expect("the tap umsg-a is gone", "stderr")
     a.stop()

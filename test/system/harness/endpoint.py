@@ -74,9 +74,13 @@ class Endpoint:
         assert set(conf) <= set(dict(Conf._fields_)), f"unknown option in {conf}"
         self.node, self.handle = node, c_void_p()
         call("open", node.encode(), str(local).encode(), byref(Conf(**conf)), byref(self.handle))
+        address = self.local()
+        self.address, self.port = str(address), address.port
+
+    def local(self):
         address = Addr()
         call("local", self.handle, byref(address))
-        self.address, self.port = str(address), address.port
+        return address
 
     def __enter__(self):
         return self

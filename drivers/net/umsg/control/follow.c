@@ -5,6 +5,7 @@
 
 #include "node/worker.h"
 #include "port/interface.h"
+#include "readdress.h"
 #include "rtnl.h"
 
 enum family {
@@ -145,18 +146,7 @@ tell_engines(struct node *node, const struct view *view)
 	node->claims->addresses = (struct claimed_addresses){view->addresses[V4].address,
 							     view->addresses[V6].address};
 	node->port.mtu = view->mtu;
-	FOREACH_WORKER(worker, node) {
-		struct netif *netif = engine_netif(worker->engine);
-		struct netif_conf conf = netif->conf;
-
-		conf.ip = node->settings.ip;
-		conf.prefix_len = node->settings.prefix_len;
-		conf.ip6 = node->settings.ip6;
-		conf.routes = &view->routes;
-		conf.guest = view->guest;
-		conf.mtu = view->mtu;
-		netif_readdress(netif, &conf);
-	}
+	node_readdress(node, &view->routes, view->guest);
 	workers_resume(node);
 }
 

@@ -319,6 +319,7 @@ registration_add_region(struct registration *reg, size_t size)
 static int
 go_live(struct registration *reg)
 {
+	const struct settings *settings = &reg->registry->node->settings;
 	struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.ptr = &reg->attachment};
 	int error = channel_on_demand(&reg->attachment.params) ? memory_seal(&reg->attachment.rings)
 							       : 0;
@@ -331,7 +332,7 @@ go_live(struct registration *reg)
 	if (reg->attachment.endpoint == NULL ||
 	    epoll_ctl(reg->worker->epoll, EPOLL_CTL_ADD, reg->doorbell, &event) < 0)
 		return -ENOMEM;
-	endpoint_tell_ipv6(reg->attachment.endpoint, &reg->worker->node->settings.ip6.address);
+	endpoint_tell_addresses(reg->attachment.endpoint, settings->ip, &settings->ip6.address);
 	worker_post(reg->worker, &reg->attachment.attach_mail);
 	return 0;
 }

@@ -2,6 +2,7 @@
 #include "watch.h"
 
 #include "node/worker.h"
+#include "readdress.h"
 
 /* A NIC's driver may have to ask its firmware, or the host. */
 #define MISSED_INTERVAL (1 * SECOND)
@@ -29,14 +30,7 @@ readdress(struct node *node, const struct port_news *news)
 	node->port.ip = news->ip;
 	node->port.ip6 = news->ip6;
 	settings_take_addresses(&node->settings, &node->port);
-	FOREACH_WORKER(worker, node) {
-		struct netif *netif = engine_netif(worker->engine);
-		struct netif_conf conf = netif->conf;
-
-		conf.ip = node->settings.ip;
-		conf.ip6 = node->settings.ip6;
-		netif_readdress(netif, &conf);
-	}
+	node_readdress(node, &node->settings.routes, true);
 	workers_resume(node);
 }
 

@@ -26,7 +26,6 @@
 struct kernel_tap {
 	struct queues queues;
 	struct tun tun;
-	struct rte_ether_addr mac;
 	uint16_t packet_id;
 	int fd; /* for questions about the interface */
 	int bell;
@@ -145,16 +144,15 @@ tend(struct kernel_tap *tap)
 	if (!tun_follow(&tap->tun))
 		return false;
 	limit_ipv6(tap);
-	/* A NIC can come back from a reset with another MAC. Nothing here waits for a pause. */
+	/* Nothing here waits for a pause. */
 	if (pthread_mutex_trylock(&node->lock) != 0)
 		return true;
 
 	struct rte_ether_addr mac = node->port.mac;
 
 	pthread_mutex_unlock(&node->lock);
-	if (!rte_is_same_ether_addr(&mac, &tap->mac) &&
-	    interface_set_mac(tap->fd, tap->tun.name, &mac) == 0)
-		tap->mac = mac;
+	/* The NIC takes frames for no other. A reset can change its, and udev the tap's. */
+	interface_set_mac(tap->fd, tap->tun.name, &mac);
 	return true;
 }
 
@@ -189,14 +187,13 @@ open_tap(struct kernel_tap *tap, struct node *node, struct fault *fault)
 {
 	char name[sizeof(PREFIX) + CONTROL_NAME_MAX];
 	const struct tun_conf conf = {
-		.name = name, .queues = 1, .mtu = TAP_MTU, .mac = &tap->mac, .plain = true};
+		.name = name, .queues = 1, .mtu = TAP_MTU, .mac = &node->port.mac, .plain = true};
 
 	if (snprintf(name, sizeof(name), PREFIX "%s", node->settings.name) >= IF_NAMESIZE)
 		return FAULT(fault, -EINVAL,
 			     "%s is too long to name the kernel's tap: give the node a name of up "
 			     "to %zu characters",
 			     name, IF_NAMESIZE - sizeof(PREFIX));
-	tap->mac = node->port.mac;
 
 	int error = tun_open(&tap->tun, &conf, fault);
 
