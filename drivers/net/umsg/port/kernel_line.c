@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "kernel_line.h"
 
+#include <netinet/udp.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -9,7 +10,7 @@
 /* In writes. */
 #define EARNED_AFTER 32
 #define NEGLECTED_AFTER 256
-#define CLASS_CHANGES_AFTER 8
+#define OPTION_CHANGES_AFTER 8
 #define BACKLOG_READS 64
 
 void
@@ -60,27 +61,26 @@ line_open(struct line *line, const struct ip_address *ours, const struct far_end
 	line->peer = *to;
 	line->ours = *ours;
 	line->neglected = 0;
-	line->tos = 0;
+	line->tos = to->ip.family == 6
+			    ? (struct line_option){.level = SOL_IPV6, .name = IPV6_TCLASS}
+			    : (struct line_option){.level = SOL_IP, .name = IP_TOS};
+	line->segment_size = (struct line_option){.level = SOL_UDP, .name = UDP_SEGMENT};
 	line->backlog_reads = BACKLOG_READS;
 	line->retiring = false;
 	__atomic_store_n(&line->fd, fd, __ATOMIC_RELAXED);
 }
 
-/* A write that names its own class has its route looked up all the same. */
 bool
-line_has_class(struct line *line, int tos, bool may_change)
+line_has(struct line *line, struct line_option *option, int value, bool may_change)
 {
-	const bool ipv6 = line->peer.ip.family == 6;
-
 	line->neglected = 0;
-	line->other_tos_streak = tos == line->other_tos ? line->other_tos_streak + 1 : 0;
-	line->other_tos = tos;
-	if (unlikely(tos != line->tos) && may_change &&
-	    line->other_tos_streak >= CLASS_CHANGES_AFTER &&
-	    setsockopt(line->fd, ipv6 ? SOL_IPV6 : SOL_IP, ipv6 ? IPV6_TCLASS : IP_TOS, &tos,
-		       sizeof(tos)) == 0)
-		line->tos = tos;
-	return tos == line->tos;
+	option->streak = value == option->wanted ? option->streak + 1 : 0;
+	option->wanted = value;
+	if (unlikely(value != option->value) && may_change &&
+	    option->streak >= OPTION_CHANGES_AFTER &&
+	    setsockopt(line->fd, option->level, option->name, &value, sizeof(value)) == 0)
+		option->value = value;
+	return value == option->value;
 }
 
 void

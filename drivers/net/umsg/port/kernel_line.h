@@ -15,6 +15,13 @@ struct far_end {
 	uint8_t door;
 };
 
+/* A write that names its own value has its route looked up, so the socket takes the usual one. */
+struct line_option {
+	int level, name, value;
+	int wanted; /* by the last writes */
+	uint32_t streak;
+};
+
 struct line {
 	int fd;    /* -1: there is none */
 	int spare; /* from the control thread, or -1; so a line changes ten times a second at most
@@ -24,8 +31,7 @@ struct line {
 	struct ip_address ours;
 	uint32_t streak;    /* writes in a row to the candidate */
 	uint32_t neglected; /* writes in a row to others than the peer */
-	int tos, other_tos;
-	uint32_t other_tos_streak;
+	struct line_option tos, segment_size;
 	uint32_t backlog_reads; /* of the queue's own socket, before the line's is first read */
 	bool retiring;
 	uint64_t dropped; /* by earlier lines */
@@ -51,9 +57,8 @@ uint64_t line_dropped(const struct line *line);
 bool line_is_earned(struct line *line, const struct far_end *to);
 void line_open(struct line *line, const struct ip_address *ours, const struct far_end *to);
 
-/* Notes a write on the line. Returns whether its socket has that class, or has now been given it.
- */
-bool line_has_class(struct line *line, int tos, bool may_change);
+/* For a write on the line. Returns whether its socket has that value, or has now been given it. */
+bool line_has(struct line *line, struct line_option *option, int value, bool may_change);
 
 /* What has not been read is lost. */
 void line_close(struct line *line);

@@ -128,6 +128,22 @@ add_source(struct kernel_queue *queue, struct msghdr *message, const struct far_
 	}
 }
 
+/* `line` may be NULL. Its options can change only for the `first` train of a call. */
+static inline void
+add_options(struct msghdr *message, struct line *line, bool ipv6, int tos, uint16_t size,
+	    unsigned int frames, bool first)
+{
+	const uint16_t cut = frames > 1 ? size : 0;
+
+	if (line == NULL || !line_has(line, &line->tos, tos, first))
+		add_note(message, ipv6 ? SOL_IPV6 : SOL_IP, ipv6 ? IPV6_TCLASS : IP_TOS, &tos,
+			 sizeof(tos));
+	if (frames == 1 && (line == NULL || size <= line->segment_size.value))
+		return;
+	if (line == NULL || !line_has(line, &line->segment_size, cut, first))
+		add_note(message, SOL_UDP, UDP_SEGMENT, &cut, sizeof(cut));
+}
+
 /* For a train that is not on the line. The next may be. */
 static inline void
 add_ends(struct kernel_queue *queue, struct msghdr *message, struct departure *train)
@@ -172,18 +188,14 @@ add_train(struct kernel_queue *queue, struct batch *batch, struct rte_mbuf **fra
 	       goes_with(frames[0], frames[count], headers));
 
 	struct msghdr *message = &batch->messages[batch->count++].msg_hdr;
-	const bool ipv6 = train->to.ip.family == 6;
 
 	*message = (struct msghdr){
 		.msg_iov = &batch->parts[first_part],
 		.msg_iovlen = batch->part_count - first_part,
 		.msg_control = &train->control,
 	};
-	if (!on_line || !line_has_class(&queue->line, tos, batch->count == 1))
-		add_note(message, ipv6 ? SOL_IPV6 : SOL_IP, ipv6 ? IPV6_TCLASS : IP_TOS, &tos,
-			 sizeof(tos));
-	if (count > 1)
-		add_note(message, SOL_UDP, UDP_SEGMENT, &size, sizeof(size));
+	add_options(message, on_line ? &queue->line : NULL, train->to.ip.family == 6, tos, size,
+		    count, batch->count == 1);
 	if (!on_line)
 		add_ends(queue, message, train);
 	return train->frames = count;
