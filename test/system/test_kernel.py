@@ -151,7 +151,7 @@ def test_the_busiest_peer_gets_a_connected_socket_and_others_are_heard(lab):
         return near.run("ss", "-Hun").stdout
 
     for node, busy, other in (b, *peers), (c, *reversed(peers)):
-        wait_until(lambda node=node, busy=busy: f"{node.ip}]:21837" in talk(busy, 100), "a line")
+        wait_until(lambda node=node, busy=busy: f"{node.ip}:21837" in talk(busy, 100), "a line")
         talk(other, 3)
     assert here.flush() is None
     c.stop()

@@ -278,8 +278,8 @@ add_queue(struct kernel *kernel, unsigned int number, struct fault *fault)
 	queue->pool = kernel->port->pools[number];
 	queue->fd = kernel->sockets.fds[number];
 	queue->segments = kernel->sockets.segments;
-	queue->sources.fd = sockets_open_spare(&kernel->sockets);
-	queue->line = (struct line){.fd = -1, .spare = -1, .epoll = -1};
+	queue->sources.fd = socket_open(kernel->sockets.family);
+	queue->line = (struct line){.fd = -1, .spares = {-1, -1}, .epoll = -1};
 	line_provide(&queue->line, &kernel->sockets, &kernel->conf);
 	kernel_rx_init(queue);
 	if (kernel->conf.interrupts)
@@ -331,7 +331,8 @@ kernel_close(struct port *port, bool in_bus_scan __rte_unused)
 		rte_pktmbuf_free_bulk(queue->errors, queue->error_count);
 		line_close(&queue->line);
 
-		const int fds[] = {queue->sources.fd, queue->line.spare, queue->line.epoll};
+		const int fds[] = {queue->sources.fd, queue->line.spares[0], queue->line.spares[1],
+				   queue->line.epoll};
 
 		for (size_t j = 0; j < RTE_DIM(fds); j++) {
 			if (fds[j] >= 0)

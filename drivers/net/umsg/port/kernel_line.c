@@ -17,9 +17,14 @@ void
 line_provide(struct line *line, const struct sockets *sockets, const struct port_conf *conf)
 {
 	/* It would take its peer's datagrams from the other engines. */
-	if (sockets->count == 1 && __atomic_load_n(&line->spare, __ATOMIC_RELAXED) < 0)
-		__atomic_store_n(&line->spare, sockets_open_sharing(sockets, conf),
-				 __ATOMIC_RELAXED);
+	if (sockets->count > 1)
+		return;
+	for (int ipv6 = 0; ipv6 <= (sockets->family == AF_INET6); ipv6++) {
+		if (__atomic_load_n(&line->spares[ipv6], __ATOMIC_RELAXED) < 0)
+			__atomic_store_n(&line->spares[ipv6],
+					 socket_open_sharing(ipv6 ? AF_INET6 : AF_INET, conf),
+					 __ATOMIC_RELAXED);
+	}
 }
 
 uint64_t
@@ -40,20 +45,21 @@ line_is_earned(struct line *line, const struct far_end *to)
 	}
 	line->streak = far_end_equal(&line->candidate, to) ? line->streak + 1 : 0;
 	line->candidate = *to;
-	return line->streak >= EARNED_AFTER && __atomic_load_n(&line->spare, __ATOMIC_RELAXED) >= 0;
+	return line->streak >= EARNED_AFTER &&
+	       __atomic_load_n(&line->spares[to->ip.family == 6], __ATOMIC_RELAXED) >= 0;
 }
 
 void
 line_open(struct line *line, const struct ip_address *ours, const struct far_end *to)
 {
-	int fd = __atomic_exchange_n(&line->spare, -1, __ATOMIC_RELAXED);
+	int fd = __atomic_exchange_n(&line->spares[to->ip.family == 6], -1, __ATOMIC_RELAXED);
 	struct epoll_event event = {.events = EPOLLIN};
 	union socket_name name;
 
 	line->streak = 0;
 	if (ours->family == 0 ||
-	    bind(fd, &name.any, socket_name_for(fd, &name, ours, RTE_BE16(NATIVE_UDP_PORT))) < 0 ||
-	    connect(fd, &name.any, socket_name_for(fd, &name, &to->ip, to->port)) < 0 ||
+	    bind(fd, &name.any, socket_name_set(&name, ours, RTE_BE16(NATIVE_UDP_PORT))) < 0 ||
+	    connect(fd, &name.any, socket_name_set(&name, &to->ip, to->port)) < 0 ||
 	    (line->epoll >= 0 && epoll_ctl(line->epoll, EPOLL_CTL_ADD, fd, &event) < 0)) {
 		close(fd);
 		return;

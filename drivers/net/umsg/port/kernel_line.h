@@ -23,9 +23,9 @@ struct line_option {
 };
 
 struct line {
-	int fd;    /* -1: there is none */
-	int spare; /* from the control thread, or -1; so a line changes ten times a second at most
-		    */
+	int fd; /* -1: there is none */
+	/* For IPv4 and IPv6, or -1. The control thread makes them, which bounds the changes. */
+	int spares[2];
 	int epoll; /* has the line's socket too, or is -1 */
 	struct far_end peer, candidate;
 	struct ip_address ours;

@@ -8,7 +8,7 @@
 #define LONG_READ (16u << 10)
 #define LONG_READS 2
 /* While there is a line and other peers are quiet, they are looked for this often. */
-#define OTHERS_WAIT_US 3
+#define OTHERS_WAIT_US 8
 #define PORT_IN_DATAGRAM (NATIVE_DST_PORT_OFFSET - sizeof(struct rte_udp_hdr))
 
 uint8_t *

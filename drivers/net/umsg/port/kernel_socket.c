@@ -16,20 +16,20 @@ set_option(int fd, int level, int name, int value)
 }
 
 int
-sockets_open_spare(const struct sockets *sockets)
+socket_open(int family)
 {
-	int fd = socket(sockets->family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	int fd = socket(family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
 	if (fd < 0)
 		return -errno;
-	if (sockets->family == AF_INET6)
+	if (family == AF_INET6)
 		set_option(fd, SOL_IPV6, IPV6_V6ONLY, false);
 	return fd;
 }
 
 /* Each only makes the port faster or better informed, and a sandbox's kernel may lack any. */
 static void
-set_options(const struct sockets *sockets, int fd, bool bound, const struct port_conf *conf)
+set_options(int fd, int family, bool bound, const struct port_conf *conf)
 {
 	int wanted = (conf->socket_buffer != 0 ? conf->socket_buffer : SOCKET_BUFFER_KIB) << 10;
 
@@ -37,7 +37,7 @@ set_options(const struct sockets *sockets, int fd, bool bound, const struct port
 	set_option(fd, SOL_IP, IP_RECVERR, true);
 	set_option(fd, SOL_IP, IP_RECVTOS, true);
 	set_option(fd, SOL_IP, IP_PKTINFO, !bound);
-	if (sockets->family == AF_INET6) {
+	if (family == AF_INET6) {
 		set_option(fd, SOL_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_DO);
 		set_option(fd, SOL_IPV6, IPV6_RECVERR, true);
 		set_option(fd, SOL_IPV6, IPV6_RECVTCLASS, true);
@@ -49,27 +49,15 @@ set_options(const struct sockets *sockets, int fd, bool bound, const struct port
 }
 
 int
-sockets_open_sharing(const struct sockets *sockets, const struct port_conf *conf)
+socket_open_sharing(int family, const struct port_conf *conf)
 {
-	int fd = sockets_open_spare(sockets);
+	int fd = socket_open(family);
 
 	if (fd >= 0) {
-		set_options(sockets, fd, true, conf);
+		set_options(fd, family, true, conf);
 		set_option(fd, SOL_SOCKET, SO_REUSEPORT, true);
 	}
 	return fd;
-}
-
-socklen_t
-socket_name_for(int fd, union socket_name *name, const struct ip_address *address, rte_be16_t port)
-{
-	struct ip_address mapped = {.bytes = {[10] = 0xff, 0xff}, .family = 6};
-	int family = AF_INET;
-
-	getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof(family)});
-	memcpy(mapped.bytes + 12, &address->v4, sizeof(address->v4));
-	return socket_name_set(name, family == AF_INET6 && address->family == 4 ? &mapped : address,
-			       port);
 }
 
 static int
@@ -123,11 +111,11 @@ steer_by_endpoint(const struct sockets *sockets)
 static int
 add_socket(struct sockets *sockets, const struct port_conf *conf, struct fault *fault)
 {
-	int fd = sockets_open_spare(sockets);
+	int fd = socket_open(sockets->family);
 
 	if (fd == -EAFNOSUPPORT && sockets->family == AF_INET6 && conf->ip6.family == 0) {
 		sockets->family = AF_INET;
-		fd = sockets_open_spare(sockets);
+		fd = socket_open(sockets->family);
 	}
 	if (fd < 0)
 		return explain(fd, false, fault);
@@ -137,7 +125,7 @@ add_socket(struct sockets *sockets, const struct port_conf *conf, struct fault *
 
 	if (sockets->bound)
 		address = conf->ip != 0 ? ip_address_v4(conf->ip) : conf->ip6;
-	set_options(sockets, fd, sockets->bound, conf);
+	set_options(fd, sockets->family, sockets->bound, conf);
 	sockets->segments = set_option(fd, SOL_UDP, UDP_SEGMENT, 0);
 	getsockopt(fd, SOL_SOCKET, SO_RCVBUF, &sockets->buffer, &(socklen_t){sizeof(int)});
 	/* The first shares the port only once it has it, so that a second node is refused. */

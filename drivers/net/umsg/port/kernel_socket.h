@@ -47,18 +47,14 @@ struct sockets {
 int sockets_open(struct sockets *sockets, const struct port_conf *conf, struct fault *fault);
 void sockets_close(struct sockets *sockets);
 
-/* A socket of the same family, with no address. Returns it or a negative errno. */
-int sockets_open_spare(const struct sockets *sockets);
+/* A socket with no address. Returns it or a negative errno. */
+int socket_open(int family);
 
 /* The same, with the options of one that is to share the port at one address. */
-int sockets_open_sharing(const struct sockets *sockets, const struct port_conf *conf);
+int socket_open_sharing(int family, const struct port_conf *conf);
 
 /* Datagrams that have found no room. Takes -1. */
 uint64_t socket_dropped(int fd);
-
-/* As socket_name_set(), in the form that bind() takes on that socket. */
-socklen_t socket_name_for(int fd, union socket_name *name, const struct ip_address *address,
-			  rte_be16_t port);
 
 struct socket_notes socket_read_notes(struct msghdr *message);
 
