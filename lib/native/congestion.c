@@ -42,6 +42,8 @@
 
 /* This part of a round may be lost for free: on a long path, growth could not make up for it. */
 #define LOSS_IGNORED 128
+#define HEAVY_LOSS 8
+#define WARY_ROUNDS 32
 
 void
 congestion_init(struct congestion *congestion, uint32_t stamp, uint32_t known_rtt)
@@ -77,10 +79,20 @@ static bool
 is_delayed(const struct congestion *congestion, uint64_t grant, bool haste)
 {
 	uint64_t base = congestion->min_rtt;
-	uint64_t target = base < SHORT_PATH ? SHORT_PATH : base + base / 8 + QUEUE_SHARED;
-	uint64_t queue = haste ? QUEUE_IN_HASTE : QUEUE_ALONE;
+	uint64_t own = base < SHORT_PATH ? SHORT_PATH : base + base / 8 + QUEUE_SHARED;
+	uint64_t queue = (haste ? QUEUE_IN_HASTE : QUEUE_ALONE) * grant / GRANT_BUDGET;
 
-	return congestion->round.min_rtt > target + queue * grant / GRANT_BUDGET;
+	if (congestion->unswitched || congestion->by_trains)
+		return congestion->round.min_rtt > own + queue;
+
+	/*
+	 * A latecomer takes the queue for part of the path. If it added to that, it would push the
+	 * others aside, so all have one target as far as can be. It is higher for a small window.
+	 */
+	uint64_t leeway = queue * (grant / STEADY_FLOOR_PER_GRANT) /
+			  RTE_MAX(congestion->window, GRANT_BUDGET / STEADY_FLOOR_PER_GRANT);
+
+	return congestion->round.min_rtt > RTE_MAX(own + queue / 4, SHORT_PATH + queue + leeway);
 }
 
 static uint64_t
@@ -113,6 +125,9 @@ grow(const struct congestion *congestion, uint64_t window, uint64_t grant)
 		return window;
 	if (congestion->slow_start)
 		return 2 * window;
+	/* Growth in proportion would let a sender that is lucky at a full buffer run away. */
+	if (congestion->wary_rounds > 0)
+		return window + RTE_MIN(grant / GROWTH_PER_GRANT, (uint64_t)FRAME_BYTES_MIN);
 	return window + RTE_MIN(grant / GROWTH_PER_GRANT, window / GROWTH_PER_WINDOW + WINDOW_MIN);
 }
 
@@ -125,6 +140,10 @@ answer_damage(struct congestion *congestion, uint64_t window)
 	uint64_t damage =
 		2 * (lost - RTE_MIN(lost, total / LOSS_IGNORED)) + congestion->round.marked / 2;
 
+	if (lost > total / HEAVY_LOSS)
+		congestion->wary_rounds = WARY_ROUNDS;
+	else
+		congestion->wary_rounds -= congestion->wary_rounds > 0;
 	if (damage == 0)
 		return window;
 	congestion->slow_start = false;

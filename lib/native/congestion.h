@@ -24,6 +24,7 @@ struct congestion {
 	uint32_t latest_rtt;
 	uint32_t min_rtt;
 	uint32_t rounds;
+	uint8_t wary_rounds; /* left, since one with heavy loss */
 	bool slow_start;
 	bool by_trains;  /* the kernel sends them, so much of the delay is one train's */
 	bool unswitched; /* so delay is the two hosts' own work */

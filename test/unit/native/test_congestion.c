@@ -109,8 +109,12 @@ START_TEST(delay_halves_the_window_down_to_a_floor)
 	ck_assert_about(round_of(25 * MICROSECOND, 0), 2 * window);
 	ck_assert_about(round_of(queued, 0), window);
 	ck_assert_about(round_of(queued, 0), window / 2);
+	/* A window of 32 KiB has this for its target, and one at the floor 50 us. */
 	for (unsigned int i = 0; i < 30; i++)
-		ck_assert_uint_ge(round_of(queued, 0), MIB / 64 - FULL);
+		round_of(queued, 0);
+	ck_assert_uint_gt(round_of(queued, 0) + round_of(queued, 0), 2 * MIB / 64 + 4 * FULL);
+	for (unsigned int i = 0; i < 30; i++)
+		ck_assert_uint_ge(round_of(queued + 11 * MICROSECOND, 0), MIB / 64 - FULL);
 	ck_assert_about(seen.bytes, MIB / 64);
 }
 
