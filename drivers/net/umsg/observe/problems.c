@@ -46,7 +46,8 @@ static const struct {
 	{"inet.address_conflicts", "another host has this node's address, and whichever came "
 				   "second should not: give one of them another"},
 	{"inet.no_route", "a peer is outside the node's subnet, and no gateway leads to it: check "
-			  "the prefix length in --ip, or give --gateway or --route"},
+			  "that --ip gives an address of its family and the right prefix length, "
+			  "or give --gateway or --route"},
 	{"inet.arp_failures", "a host or gateway does not answer ARP: check that it is up and on "
 			      "this link, and that the prefix length in --ip is not too short"},
 	{"inet.nd_failures", "an IPv6 host or gateway does not answer: check that it is up and on "
