@@ -55,10 +55,12 @@ struct netif_conf {
 	bool back_to_back;   /* the wire is memory shared with one other host: it has no switch */
 	bool probe;          /* asks whether another host has the address, before it uses it */
 	bool guest;          /* the kernel has the address too, and answers its ARP and pings */
-	bool tx_checksum;    /* the port finishes IPv4, UDP and TCP checksums, in either family */
+	bool tx_checksum;    /* the port finishes IPv4, UDP and TCP checksums */
 	bool datagrams;      /* the port is a UDP socket: see datagrams.h. It needs `guest` */
 	uint32_t grant_max;  /* bytes that can wait at the port; 0: enough */
 	bool skip_checksums; /* take every received checksum as good */
+	/* The port neither segments IPv6 nor finishes its checksums. */
+	bool offloads_only_ipv4;
 	/* For the native protocol: */
 	bool fixed_source_port; /* it sends only from NATIVE_UDP_PORT, so not in version 1 */
 	bool spreads_by_port;   /* a packet's UDP ports decide whether it comes to this engine */
@@ -204,6 +206,13 @@ static inline bool
 route_is_ipv6(const struct route *route)
 {
 	return route->ip_len == sizeof(struct rte_ipv6_hdr);
+}
+
+/* Whether the port's offloads, if it has any, take the route's family. */
+static inline bool
+route_suits_offloads(const struct netif *netif, const struct route *route)
+{
+	return !(netif->conf.offloads_only_ipv4 && route_is_ipv6(route));
 }
 
 /* The longest transport header and payload that fit the path. */

@@ -44,7 +44,7 @@ static inline bool
 train_is_offloaded(const struct netif *netif, const struct route *route, uint32_t segment_size)
 {
 	return netif->conf.tcp_trains.len != 0 && !route->local &&
-	       segment_size >= TRAIN_OFFLOAD_SEGMENT_MIN;
+	       segment_size >= TRAIN_OFFLOAD_SEGMENT_MIN && route_suits_offloads(netif, route);
 }
 
 /*

@@ -73,18 +73,23 @@ toeplitz(const uint8_t *input, size_t len, const uint8_t *key)
 uint32_t
 frame_hash(const struct headers *frame, uint64_t types, const uint8_t *key)
 {
-	uint8_t input[12];
+	const bool ipv6 = frame->ipv6 != NULL;
+	const size_t addresses_len = ipv6 ? 32 : 8, ports_len = 4;
+	const uint64_t by_addresses = ipv6 ? RTE_ETH_RSS_IPV6 : RTE_ETH_RSS_IPV4;
+	const uint64_t by_tcp = ipv6 ? RTE_ETH_RSS_NONFRAG_IPV6_TCP : RTE_ETH_RSS_NONFRAG_IPV4_TCP;
+	const uint64_t by_udp = ipv6 ? RTE_ETH_RSS_NONFRAG_IPV6_UDP : RTE_ETH_RSS_NONFRAG_IPV4_UDP;
+	uint8_t input[36];
 
-	if (frame->ip == NULL)
+	if (!ipv6 && frame->ip == NULL)
 		return 0;
-	memcpy(input, &frame->ip->src_addr, 4);
-	memcpy(input + 4, &frame->ip->dst_addr, 4);
-	if (frame->l4 == NULL ||
-	    !(types & (frame->ip->next_proto_id == IPPROTO_TCP ? RTE_ETH_RSS_NONFRAG_IPV4_TCP
-							       : RTE_ETH_RSS_NONFRAG_IPV4_UDP)))
-		return (types & RTE_ETH_RSS_IPV4) != 0 ? toeplitz(input, 8, key) : 0;
-	memcpy(input + 8, frame->l4, 4);
-	return toeplitz(input, sizeof(input), key);
+	/* In either family, the addresses end the fixed header. */
+	memcpy(input,
+	       RTE_PTR_SUB(ipv6 ? (const void *)(frame->ipv6 + 1) : frame->ip + 1, addresses_len),
+	       addresses_len);
+	if (frame->l4 == NULL || !(types & (frame->protocol == IPPROTO_TCP ? by_tcp : by_udp)))
+		return (types & by_addresses) != 0 ? toeplitz(input, addresses_len, key) : 0;
+	memcpy(input + addresses_len, frame->l4, ports_len);
+	return toeplitz(input, addresses_len + ports_len, key);
 }
 
 uint16_t

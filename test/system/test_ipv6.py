@@ -17,6 +17,7 @@ from test_ethdev import Pmd, random_frames
 from test_native import exchange
 from test_nics import FOUR_ENGINES
 from test_release import NEW_LIBRARY
+from test_share import LINUX, Shared
 from test_tcp import framed, read
 
 DATA = random.Random(1).randbytes(65507)
@@ -131,6 +132,29 @@ def test_udp_and_tcp_with_linux(lab, way, args):
     assert sender in [peer["address"] for peer in stat["peers"]]
 
 
+def test_a_shared_ena_spreads_ipv6_and_still_offloads_ipv4(lab):
+    net = Shared(lab, "ena")
+    a = net.start(*FOUR_ENGINES)
+    add_address(net.linux, "fd00::2", "br0")
+    add_address(net.host, "fd00::1", net.interface)
+    wait_until(lambda: a.stat()["ip6"] == "fd00::1", "the kernel's address")
+    receiver = a.open("udp://:7000")
+    for sender in net.linux.sockets(32, SOCK_DGRAM, AF_INET6):
+        for _ in range(4):
+            sender.sendto(b"spread", ("fd00::1", 7000))
+            assert receiver.recv().data == b"spread"
+    assert sum(engine["rx_frames"] >= 12 for engine in a.stat()["engines"]) > 1
+
+    listener = net.linux.socket(family=AF_INET6)
+    listener.bind(("::", 5000))
+    listener.listen()
+    for host, offloaded in ("[fd00::2]", False), (LINUX, True):
+        a.open("stream://:0").send(f"stream://{host}:5000", DATA)
+        with listener.accept()[0] as accepted:
+            assert read(accepted, len(DATA)) == DATA
+        assert (net.dev.state()["segmented"] > 0) == offloaded
+
+
 def test_messages_cross_a_bad_link_both_ways(lab, size, seed):
     hosts = lab.host(), lab.host()
     link = Link(*hosts, loss=5, duplicate=2, reorder=5, corrupt=1, seed=seed)
@@ -197,6 +221,7 @@ def test_one_endpoint_serves_both_families_and_its_own_node(lab):
     for to in "10.0.0.1:7000", "[2001:db8::1]:7000":
         far.send(to, b"lost")
         assert far.flush() == "EHOSTUNREACH"
+    wait_until(lambda: "family" in str(b.stat()["problems"]), "the cause")
     a.umsg("echo", 7003).expect("listening", "stderr")
     b.umsg("ping", "[fd00::1]:7003").wait()
     with pytest.raises(OSError, match="Cannot assign"):

@@ -360,7 +360,6 @@ def test_the_kernels_ipv6_keeps_flowing(lab, way):
 
 @pytest.mark.parametrize("way", ["xdp", "virtio"])
 def test_the_node_takes_the_kernels_ipv6_too(lab, way):
-    """The models finish no IPv6 checksums, and virtio is asked for none."""
     net = Shared(lab, way)
     a, dev = net.start(), net.interface
     endpoint = a.open("udp://:5000")

@@ -474,6 +474,7 @@ engine_conf(struct worker *worker)
 		.netif.index = worker->index,
 		.netif.engines = settings->engines,
 		.netif.tx_checksum = port->tx_checksum,
+		.netif.offloads_only_ipv4 = port->offloads_only_ipv4,
 		.netif.attach_min = settings->pinned_memory != 0 ? port->attach_min : 0,
 		.netif.tcp_trains = port->tcp_trains,
 		.netif.coalesces = port->coalesces,

@@ -347,6 +347,7 @@ bond_open(struct port *port, const struct port_conf *conf, struct fault *fault)
 	port->mtu = first->mtu;
 	port->mac = first->mac;
 	port->tx_checksum = first->tx_checksum && second->tx_checksum;
+	port->offloads_only_ipv4 = first->offloads_only_ipv4 || second->offloads_only_ipv4;
 	port->hashes_ports = first->hashes_ports && second->hashes_ports;
 	port->interrupts = first->interrupts && second->interrupts;
 	memcpy(port->pools, first->pools, sizeof(port->pools));

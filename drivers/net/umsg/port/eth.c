@@ -279,7 +279,8 @@ int
 eth_start(const struct port *port, const struct port_conf *conf, const struct eth_traits *traits,
 	  struct fault *fault)
 {
-	int error = configure(port, traits, conf->ipv6);
+	/* A node that shares may get an IPv6 address from the kernel at any time. */
+	int error = configure(port, traits, conf->ipv6 || conf->share);
 
 	if (error == 0 && traits->set_mtu && set_mtu(port, traits, fault) < 0)
 		return -EINVAL;
@@ -337,8 +338,7 @@ eth_set_up(struct port *port, const struct port_conf *conf, const struct eth_tra
 	port->queues = RTE_MIN((unsigned int)port->queues, conf->engines);
 	port->hashes_ports =
 		port->queues > 1 && (eth_hash_types(&info) & RTE_ETH_RSS_NONFRAG_IPV4_UDP) != 0;
-	port->tx_checksum =
-		!traits->no_tx_checksum && (info.tx_offload_capa & TX_CHECKSUMS) == TX_CHECKSUMS;
+	port->tx_checksum = (info.tx_offload_capa & TX_CHECKSUMS) == TX_CHECKSUMS;
 	if ((info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_MULTI_SEGS) != 0)
 		port->attach_min = traits->attach_min;
 	if (traits->segments)

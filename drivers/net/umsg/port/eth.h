@@ -11,7 +11,6 @@ struct eth_traits {
 	uint16_t attach_min;  /* as the port's, if it takes chained mbufs */
 	uint16_t device_mtu;  /* to configure it with, if that is more than the port's */
 	uint64_t rx_offloads; /* beside checksums */
-	bool no_tx_checksum;  /* whatever it offers */
 	bool segments;        /* TCP; only if eth_can_segment() */
 	bool coalesces;       /* TCP, if it can */
 	bool one_queue;

@@ -97,11 +97,10 @@ choose_offloads(struct nic *nic, const struct rte_eth_dev_info *info)
 			rte_eal_iova_mode() == RTE_IOVA_VA;
 	bool chains_anyway = in_place && nic->port->mtu > ATTACH_MIN;
 
-	/* A node that shares may get an IPv6 address from the kernel at any time. */
-	traits->no_tx_checksum = quirks->offloads_only_ipv4 && (nic->conf.ipv6 || nic->conf.share);
+	nic->port->offloads_only_ipv4 = quirks->offloads_only_ipv4;
 	if (wish != TCP_OFFLOAD_OFF) {
 		traits->segments =
-			eth_can_segment(info) && !quirks->tso_unsure && !traits->no_tx_checksum &&
+			eth_can_segment(info) && !quirks->tso_unsure &&
 			(wish == TCP_OFFLOAD_ON || chains_anyway || !quirks->slow_with_chains);
 		traits->coalesces = wish == TCP_OFFLOAD_ON || !quirks->slow_with_lro;
 	}

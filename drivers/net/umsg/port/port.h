@@ -95,6 +95,7 @@ struct port {
 	struct train_limits tcp_trains; /* as mbufs with RTE_MBUF_F_TX_TCP_SEG */
 	bool coalesces;                 /* it may join received TCP segments */
 	bool ipv4_only;
+	bool offloads_only_ipv4; /* tcp_trains and tx_checksum are not for IPv6 */
 	bool tx_checksum;
 	bool hashes_ports; /* a UDP packet's ports decide its queue */
 	bool back_to_back; /* the wire has one other end, and no switch */
