@@ -155,6 +155,8 @@ read_packet(struct capture *capture)
 	else
 		record->cut = record->cut && len < record->ip_len;
 	if (record->cut) {
+		/* More may be there of a segment that gives no length. */
+		len = RTE_MIN(len, record->ip_len);
 		memset(record->payload + len, 0, record->ip_len - len);
 		record->len = ETHER_HDR_LEN + record->ip_len;
 	}

@@ -238,6 +238,20 @@ def test_a_segment_with_no_ip_length_is_delivered_whole(lab, length):
     assert skips(lab, capture(lab, packets, snap=2000)) == ([], {"cut_short": 2})
 
 
+@pytest.mark.parametrize("length", [65476, 80000])
+def test_an_ipv6_segment_with_no_length_is_delivered_unless_it_is_cut(lab, length):
+    data = (DATA * 4)[:length]
+    header = struct.pack("!IHBB", 6 << 28, 0, socket.IPPROTO_TCP, 64) + b"".join(
+        socket.inet_pton(socket.AF_INET6, ip) for ip in ("fd00::2", "fd00::1"))
+    frame = MACS + b"\x86\xdd" + header + inward(1, 100, ACK | FIN)[20:] + data
+    path = write_pcap(lab.folder / "in.pcap", [frame])
+    [record], _ = play(lab, path, ip="fd00::1")
+    assert (record["len"], record["crc32"]) == (length, f"{zlib.crc32(data):08x}")
+    write_pcap(path, [frame], snap=len(frame) - 1)
+    [record], _ = play(lab, path, "--skipped", ip="fd00::1")
+    assert (record["skipped"], record["count"]) == ("cut_short", 1)
+
+
 def test_a_damaged_ip_length_is_not_taken_for_offload(lab):
     packet = inward(1, 100, data=b"data")
     path = capture(lab, [packet[:2] + bytes(2) + packet[4:-1]])
