@@ -57,9 +57,11 @@ claims_begin(struct netif *netif, bool anew)
 
 	for (struct claim *claim = claims; claim < claims + CLAIMS; claim++) {
 		const struct ip_address *address = &addresses[claim - claims];
+		const bool same = ip_address_equal(address, &claim->address);
 
-		if (!anew && ip_address_equal(address, &claim->address))
+		if (!anew && same)
 			continue;
+		claim->optimistic = same && (claim->held || claim->optimistic);
 		claim->address = *address;
 		claim->held = address->family != 0 && (conf->guest || !conf->probe);
 		claim->probes_left = claim->held ? 0 : PROBES;
@@ -129,6 +131,7 @@ claim_contested(struct netif *netif, struct claim *claim)
 {
 	netif->tables->count.address_conflicts += netif->conf.index == 0;
 	if (!claim->held) {
+		claim->optimistic = false;
 		claim->probes_left = PROBES;
 		/* Two hosts that started together must not ask together again. */
 		schedule(netif, claim, RETRY_WAIT + mac_end(&netif->conf.mac) % 997 * MILLISECOND);

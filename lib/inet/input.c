@@ -200,7 +200,7 @@ ipv6_check_ends(struct netif *netif, const struct rte_mbuf *frame, const struct 
 		netif->tables->count.drop_own_address++;
 	else if (unlikely(ipv6_is_martian(ipv6_src(ip))))
 		netif->tables->count.drop_bad_source++;
-	else if (unlikely(to != NULL && !to->held)) /* RFC 4862, 5.4 */
+	else if (unlikely(to != NULL && !to->held && !to->optimistic)) /* RFC 4862, 5.4 */
 		netif->tables->count.drop_address_unclaimed++;
 	else
 		return true;

@@ -80,6 +80,7 @@ struct claim {
 	uint64_t defend_after;
 	uint8_t probes_left;
 	bool held;
+	bool optimistic; /* it was held before these probes, so it still receives (RFC 4429) */
 };
 
 struct netif_tables {

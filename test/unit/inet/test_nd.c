@@ -171,6 +171,26 @@ START_TEST(an_address_is_probed_for_until_nobody_else_has_it_and_then_defended)
 }
 END_TEST
 
+START_TEST(an_address_in_use_receives_while_it_is_probed_for_again)
+{
+	conf.probe = true;
+	restart();
+	for (int i = 0; i < 5; i++)
+		pass(10 * MILLISECOND);
+	for (int bounces = 0; bounces < 2; bounces++) {
+		netif_set_link(&netif, false);
+		netif_set_link(&netif, true);
+		build_udp6(&frame, 7000, 1);
+		ck_assert_int_eq(receive(&frame), NETIF_PACKET);
+	}
+	build_nd(ND_NEIGHBOR_ADVERT, OVERRIDE_FLAG, SELF6, ALL_NODES, SELF6, &peer_mac);
+	receive(&frame);
+	drain();
+	build_udp6(&frame, 7000, 1);
+	assert_dropped(&frame, "drop_address_unclaimed");
+}
+END_TEST
+
 static void
 query(const char *group, unsigned int len, uint8_t hops)
 {
@@ -210,5 +230,6 @@ UNIT_TESTS("nd")
 	tcase_add_test(tcase, invalid_messages_change_nothing);
 	tcase_add_loop_test(
 		tcase, an_address_is_probed_for_until_nobody_else_has_it_and_then_defended, 0, 2);
+	tcase_add_test(tcase, an_address_in_use_receives_while_it_is_probed_for_again);
 	tcase_add_test(tcase, queries_are_answered_in_their_own_version);
 }
