@@ -6,7 +6,8 @@ local TOKEN_BIT = 0x80000000
 local REASONS = {"CHALLENGE", "RESET", "REFUSED", "TOO_LONG", "ABORT"}
 local FLAGS = {"ack", "data", "open", "notice", "boundary", "more", "urgent"} -- from bit 0
 local LAST_FLAG = {"offer", "astray"} -- by version
-local HEADER_2 = 16
+local HEADER_2 = 12
+local BRIEF = 0x12 -- version 2, and the kind of frame that has ACK and DATA in one part
 
 local umsg = Proto("umsg", "umsg native protocol")
 local fields = {}
@@ -27,7 +28,8 @@ local function layout(name, label, members)
     return part
 end
 
-field("uint8", "version", "Version")
+field("uint8", "kind", "Kind", base.DEC, {[0] = "plain", "brief"}, 0xf0)
+field("uint8", "version", "Version", base.DEC, nil, 0x0f)
 field("uint8", "flags", "Flags", base.HEX)
 for bit, name in ipairs(FLAGS) do
     field("bool", "flags." .. name, name:upper(), 8, nil, 2 ^ (bit - 1))
@@ -36,7 +38,6 @@ field("bool", "flags.offer", "OFFER", 8, nil, 0x80)
 field("bool", "flags.astray", "ASTRAY", 8, nil, 0x80)
 field("uint16", "length", "Frame length")
 field("uint32", "origin", "Origin", base.HEX)
-field("uint32", "number", "Packet number")
 field("uint16", "srcport", "Source port")
 field("uint16", "dstport", "Destination port")
 field("uint16", "port", "Source or destination port")
@@ -66,6 +67,12 @@ local DATA = layout("data", "Data", {
     {"seq", 8, "Offset"},
     {"stamp", 4, "Stamp (units of 64 ns)"},
 })
+-- Each member is {part, name, bytes}.
+local BRIEF_MEMBERS = {
+    {"ack", "stream", 8}, {"data", "stream", 8}, {"ack", "echo", 4}, {"ack", "delay", 2},
+    {"ack", "grant", 2}, {"data", "stamp", 4}, {"ack", "delivered", 5}, {"data", "seq", 5},
+}
+local BRIEF_SIZE = 38
 local OPEN = layout("open", "Opening", {
     {"cookie", 8, "Cookie", base.HEX},
     {"age", 4, "Age (us)"},
@@ -128,12 +135,35 @@ local function say(frame, format, ...)
     frame.pinfo.cols.info:append(" " .. format:format(...))
 end
 
+local function say_ack(frame, ack)
+    say(frame, "Delivered=%s Grant=%d", tostring(ack.delivered:uint64()), 256 * ack.grant:uint())
+end
+
+-- Shows the two parts that it stands for, and returns the members of DATA.
+local function take_brief(frame)
+    local bytes = take(frame, BRIEF_SIZE)
+    if not bytes then
+        return nil
+    end
+    local trees = {ack = frame.tree:add(fields.ack, bytes),
+                   data = frame.tree:add(fields.data, bytes)}
+    local values, at = {ack = {}, data = {}}, 0
+    for _, member in ipairs(BRIEF_MEMBERS) do
+        local part, name, size = member[1], member[2], member[3]
+        values[part][name] = bytes(at, size)
+        trees[part]:add(fields[part .. "." .. name], bytes(at, size))
+        at = at + size
+    end
+    say_ack(frame, values.ack)
+    return values.data
+end
+
 local function take_ack(frame)
     local ack = take_part(frame, ACK)
     if not ack then
         return
     end
-    say(frame, "Delivered=%s Grant=%d", tostring(ack.delivered:uint64()), 256 * ack.grant:uint())
+    say_ack(frame, ack)
     for _ = 1, ack.ranges:uint() do
         take_part(frame, RANGE)
     end
@@ -208,7 +238,9 @@ local function take_common(frame)
     if not common then
         return nil
     end
-    local version = common(0, 1):uint()
+    frame.brief = common(0, 1):uint() == BRIEF
+    local version = frame.brief and 2 or common(0, 1):uint()
+    tree:add(fields.kind, common(0, 1))
     tree:add(fields.version, common(0, 1))
     if not LAST_FLAG[version] then
         tree:add_proto_expert_info(experts.version)
@@ -234,7 +266,6 @@ local function take_common(frame)
         tree:add(fields.srcport, extension(0, 2))
         tree:add(fields.length, extension(2, 2))
         tree:add(fields.origin, extension(4, 4))
-        tree:add(fields.number, extension(8, 4))
     end
     tree:add(fields.port, source):set_hidden()
     tree:add(fields.port, common(2, 2)):set_hidden()
@@ -252,10 +283,10 @@ local function take_parts(frame, flags)
         local notice = take_part(frame, NOTICE)
         return notice and say(frame, "%s", REASONS[notice.reason:uint()] or "unknown reason")
     end
-    if flags.ack then
+    if flags.ack and not frame.brief then
         take_ack(frame)
     end
-    local data = flags.data and take_part(frame, DATA)
+    local data = frame.brief and take_brief(frame) or flags.data and take_part(frame, DATA)
     if flags.open then
         take_part(frame, OPEN)
     end
@@ -290,7 +321,7 @@ function umsg.dissector(tvb, pinfo, root)
     local offset = 0
     repeat
         local rest = offset == 0 and tvb or tvb(offset):tvb()
-        local len = rest:len() >= HEADER_2 and rest(0, 1):uint() == 2 and rest(6, 2):uint()
+        local len = rest:len() >= HEADER_2 and rest(0, 1):uint() % 16 == 2 and rest(6, 2):uint()
         local followed = len and len >= HEADER_2 and len < rest:len()
         take_frame(followed and rest(0, len):tvb() or rest, pinfo, root, offset,
                    len and (len < HEADER_2 or len > rest:reported_len()))

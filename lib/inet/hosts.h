@@ -18,7 +18,6 @@ struct host {
 	uint16_t path;      /* position among the lowered MTUs, from 1; 0: none */
 	uint16_t packet_id; /* a count for each host tells nobody about the traffic with others */
 	uint32_t last_mac;  /* the end of the one that its packets have been coming from */
-	uint32_t native_frames; /* that have been sent to it */
 };
 
 /* These return a new reference, or 0 while the table is full. The last also for no address. */

@@ -29,13 +29,6 @@ frame_head_len(uint8_t version)
 	return version == 1 ? offsetof(struct frame_head, extension) : sizeof(struct frame_head);
 }
 
-/* Returns the first. */
-static inline uint32_t
-take_numbers(const struct native *native, host_id host, uint32_t count)
-{
-	return (host_at(native->netif, host)->native_frames += count) - count;
-}
-
 static __rte_always_inline bool
 begin_frame(struct native *native, struct builder *frame, const struct route *route,
 	    struct udp_path path, uint16_t port, struct peer to)
@@ -60,7 +53,6 @@ begin_frame(struct native *native, struct builder *frame, const struct route *ro
 		head->extension = (struct wire_extension){
 			.source_port = rte_cpu_to_be_16(port),
 			.origin = {.address_sum = route->address_sum, .node = native->node},
-			.number = rte_cpu_to_be_32(take_numbers(native, to.host, 1)),
 		};
 	return true;
 }
@@ -86,26 +78,39 @@ frame_len(const struct builder *frame)
 	return frame->at - (uint8_t *)frame->udp;
 }
 
-/* Returns the flags for what it added. */
-static inline uint8_t
-append_data_header(struct native *native, const struct flow *flow, struct builder *frame,
-		   uint64_t seq)
+static inline struct wire_data
+data_header(const struct native *native, const struct flow *flow, uint64_t seq)
 {
-	const struct sender *tx = &flow->tx;
-	uint64_t now = native->netif->now;
-
-	*(struct wire_data *)append(frame, sizeof(struct wire_data)) = (struct wire_data){
+	return (struct wire_data){
 		.stream = flow->pair->tx_stream,
 		.seq = rte_cpu_to_be_64(seq),
-		.stamp = rte_cpu_to_be_32(wire_stamp(now)),
+		.stamp = rte_cpu_to_be_32(wire_stamp(native->netif->now)),
 	};
+}
+
+/* These three return the flags for what they added, which may be nothing. */
+
+static inline uint8_t
+append_open(const struct native *native, const struct sender *tx, struct builder *frame)
+{
+	uint64_t now = native->netif->now;
+
 	if (likely(!tx->open))
-		return WIRE_F_DATA;
+		return 0;
 	*(struct wire_open *)append(frame, sizeof(struct wire_open)) = (struct wire_open){
 		.cookie = tx->cookie,
 		.age_us = wire_microseconds(now - RTE_MIN(tx->head->stamp, now)),
 	};
-	return WIRE_F_DATA | WIRE_F_OPEN;
+	return WIRE_F_OPEN;
+}
+
+static inline uint8_t
+append_data_header(struct native *native, const struct flow *flow, struct builder *frame,
+		   uint64_t seq)
+{
+	*(struct wire_data *)append(frame, sizeof(struct wire_data)) =
+		data_header(native, flow, seq);
+	return WIRE_F_DATA | append_open(native, &flow->tx, frame);
 }
 
 static inline uint8_t

@@ -16,7 +16,7 @@
 struct model {
 	const struct rte_mbuf *frame;
 	uint32_t head_len;
-	uint32_t sum; /* of its headers, but for the number and the offset */
+	uint32_t sum; /* of its headers, but for the offset */
 };
 
 /*
@@ -40,7 +40,6 @@ header_sum(const struct route *route, const struct frame_head *model, uint32_t h
 	struct wire_data data = *(const struct wire_data *)((const uint8_t *)model + head_len);
 
 	head.udp.dgram_cksum = 0;
-	head.extension.number = 0;
 	data.seq = 0;
 	return checksum_add(&head, head_len) + checksum_add(&data, sizeof(data)) +
 	       route->address_sum + RTE_BE16(IPPROTO_UDP) + head.udp.dgram_len;
@@ -48,8 +47,7 @@ header_sum(const struct route *route, const struct frame_head *model, uint32_t h
 
 static inline void
 fill_frame(const struct netif *netif, const struct route *route, struct rte_mbuf *frame,
-	   const struct model *model, rte_be32_t number, uint64_t seq, const uint8_t *bytes,
-	   uint32_t len)
+	   const struct model *model, uint64_t seq, const uint8_t *bytes, uint32_t len)
 {
 	struct frame_head *head = (struct frame_head *)ip_payload(frame, route);
 	struct wire_data *data = (struct wire_data *)((uint8_t *)head + model->head_len);
@@ -57,10 +55,6 @@ fill_frame(const struct netif *netif, const struct route *route, struct rte_mbuf
 
 	memcpy(rte_pktmbuf_mtod(frame, void *), rte_pktmbuf_mtod(model->frame, const void *),
 	       MODEL_LEN);
-	if (likely(model->head_len == sizeof(*head)))
-		head->extension.number = number;
-	else
-		number = 0;
 	data->seq = wire_seq;
 	frame->ol_flags = model->frame->ol_flags;
 	frame->tx_offload = model->frame->tx_offload;
@@ -75,8 +69,7 @@ fill_frame(const struct netif *netif, const struct route *route, struct rte_mbuf
 
 	if (!route->offload) {
 		uint16_t checksum = ~checksum_fold(
-			sum + checksum_fold(number) +
-			checksum_fold((wire_seq + (wire_seq << 32 | wire_seq >> 32)) >> 32));
+			sum + checksum_fold((wire_seq + (wire_seq << 32 | wire_seq >> 32)) >> 32));
 
 		head->udp.dgram_cksum = checksum != 0 ? checksum : UINT16_MAX;
 	}
@@ -97,7 +90,6 @@ bulk_repeat(struct native *native, struct flow *flow, unsigned int max, uint64_t
 	struct model model = {.frame = wire->frames[wire->count - 1]};
 	const struct frame_head *head =
 		rte_pktmbuf_mtod_offset(model.frame, const void *, route.header_len);
-	const uint8_t version = head->common.version;
 	uint32_t offset = tx->next - send->seq - record_header_len(send);
 	uint32_t len = tx->last->len;
 
@@ -118,16 +110,13 @@ bulk_repeat(struct native *native, struct flow *flow, unsigned int max, uint64_t
 	if (bytes == NULL || rte_pktmbuf_alloc_bulk(native->netif->conf.pool, frames, count) < 0)
 		return 0;
 
-	const uint32_t first_number =
-		version != 1 ? take_numbers(native, flow->peer.host, count) : 0;
-
-	model.head_len = frame_head_len(version);
+	model.head_len = frame_head_len(head->common.version);
 	model.sum = header_sum(&route, head, model.head_len);
 	for (uint32_t i = 0; i < count; i++) {
 		struct segment *segment = slab_take(&native->segments);
 
-		fill_frame(native->netif, &route, frames[i], &model,
-			   rte_cpu_to_be_32(first_number + i), tx->next, bytes + i * len, len);
+		fill_frame(native->netif, &route, frames[i], &model, tx->next, bytes + i * len,
+			   len);
 		*segment = (struct segment){
 			.send = send, .seq = tx->next, .stamp = tx->last->stamp, .len = len};
 		sender_add_segment(tx, segment);
@@ -151,7 +140,7 @@ struct plain_head {
 static inline bool
 repeats(const struct plain_head *model, const struct plain_head *head, uint64_t seq)
 {
-	return memcmp(model, head, offsetof(struct plain_head, extension.number)) == 0 &&
+	return memcmp(model, head, offsetof(struct plain_head, data)) == 0 &&
 	       head->data.stream == model->data.stream && head->data.stamp == model->data.stamp &&
 	       head->data.seq == rte_cpu_to_be_64(seq);
 }

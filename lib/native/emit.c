@@ -62,15 +62,13 @@ append_ranges(struct builder *frame, const struct rte_mbuf *block, uint32_t deli
 	return count;
 }
 
-/* Returns the flags for it. */
-static inline uint8_t
-append_ack(struct native *native, struct flow *flow, struct builder *frame)
+/* Nothing is owed after this. */
+static __rte_always_inline struct wire_ack
+acknowledge(const struct native *native, struct flow *flow)
 {
-	struct wire_ack *ack = append(frame, sizeof(*ack));
 	struct receiver *rx = &flow->rx;
 	uint64_t delay = (native->netif->now - rx->echo_at) >> (WIRE_TICK_SHIFT + WIRE_DELAY_SHIFT);
-
-	*ack = (struct wire_ack){
+	const struct wire_ack ack = {
 		.stream = flow->pair->rx_stream,
 		.delivered = rte_cpu_to_be_64(flow->pair->delivered),
 		.echo = rte_cpu_to_be_32(rx->echo),
@@ -78,13 +76,46 @@ append_ack(struct native *native, struct flow *flow, struct builder *frame)
 		.grant = rte_cpu_to_be_16(grant_for(native, flow) / WIRE_GRANT_UNIT),
 		.marks = rx->marks,
 	};
-	if (unlikely(rx->held.first != NULL))
-		ack->ranges = append_ranges(frame, rx->held.first, flow->pair->delivered);
+
 	rx->marks = 0;
 	rx->unacknowledged = 0;
 	rx->ack_now = false;
 	rx->ack_due = NEVER;
-	return WIRE_F_ACK | rx->astray;
+	return ack;
+}
+
+/* These two return the flags for what they added. */
+
+static inline uint8_t
+append_ack(struct native *native, struct flow *flow, struct builder *frame)
+{
+	struct wire_ack *ack = append(frame, sizeof(*ack));
+
+	*ack = acknowledge(native, flow);
+	if (unlikely(flow->rx.held.first != NULL))
+		ack->ranges = append_ranges(frame, flow->rx.held.first, flow->pair->delivered);
+	return WIRE_F_ACK | flow->rx.astray;
+}
+
+/* An acknowledgement rides on new bytes unless it has ranges. */
+static inline uint8_t
+append_new_headers(struct native *native, struct flow *flow, struct builder *frame)
+{
+	const struct receiver *rx = &flow->rx;
+	const uint64_t seq = flow->tx.next;
+
+	if (rx->held.first != NULL || (!rx->ack_now && rx->ack_due == NEVER))
+		return append_data_header(native, flow, frame, seq);
+	if (unlikely(flow->pair->out.version == 1 || rx->marks != 0 ||
+		     (seq | flow->pair->delivered) >= WIRE_BRIEF_OFFSETS)) {
+		uint8_t flags = append_ack(native, flow, frame);
+
+		return flags | append_data_header(native, flow, frame, seq);
+	}
+	((struct frame_head *)frame->udp)->common.version = WIRE_KIND_BRIEF | 2;
+	*(struct wire_brief *)append(frame, sizeof(struct wire_brief)) =
+		wire_shorten(acknowledge(native, flow), data_header(native, flow, seq));
+	return WIRE_F_ACK | WIRE_F_DATA | rx->astray | append_open(native, &flow->tx, frame);
 }
 
 static inline void
@@ -268,10 +299,8 @@ emit_new(struct native *native, struct flow *flow)
 
 	if (!begin_flow_frame(native, &frame, flow, flow->pair->out))
 		return false;
-	if (rx->held.first == NULL && (rx->ack_now || rx->ack_due != NEVER))
-		flags |= append_ack(native, flow, &frame);
+	flags |= append_new_headers(native, flow, &frame);
 	rx->replies |= now - rx->heard_at < ACK_DELAY;
-	flags |= append_data_header(native, flow, &frame, tx->next);
 
 	struct segment *segment = slab_take(&native->segments);
 	uint32_t room = congestion_frame_bytes(&tx->congestion, tx->grant);

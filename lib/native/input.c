@@ -149,7 +149,7 @@ takes_version(const struct native *native, const struct wire_common *common)
 {
 	const struct netif_conf *conf = &native->netif->conf;
 
-	if (likely(common->version == 2))
+	if (likely(wire_version(common) == 2))
 		return !conf->only_version_1;
 	return common->version == 1 && !conf->fixed_source_port &&
 	       ((common->flags & WIRE_F_OFFER) == 0 || native->takes_offers);

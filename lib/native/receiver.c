@@ -19,6 +19,18 @@ enum flow_state {
 	BROKEN,
 };
 
+struct unread {
+	const uint8_t *bytes;
+	uint32_t len;
+};
+
+static inline void
+skip(struct unread *input, uint32_t len)
+{
+	input->bytes += len;
+	input->len -= len;
+}
+
 /* Where the next byte of the arriving message goes, NULL for nowhere, and how many may follow. */
 static inline uint8_t *
 next_place(const struct receiver *rx, uint32_t *room)
@@ -64,7 +76,7 @@ count_delivery(struct native *native, uint32_t messages, uint32_t len)
 
 /* The last bytes count as taken only once the message is delivered, since that confirms it. */
 static enum flow_state
-continue_message(struct native *native, struct flow *flow, struct wire_frame *input)
+continue_message(struct native *native, struct flow *flow, struct unread *input)
 {
 	struct receiver *rx = &flow->rx;
 	uint32_t total = rx->arrival.len + rx->arrival.placed;
@@ -81,8 +93,7 @@ continue_message(struct native *native, struct flow *flow, struct wire_frame *in
 		rx->socket = NULL;
 	}
 	rx->filled += len;
-	input->bytes += len;
-	input->len -= len;
+	skip(input, len);
 	return FLOWING;
 }
 
@@ -98,17 +109,18 @@ begin_arrival(struct socket *socket, struct receiver *rx)
 
 static __rte_noinline enum flow_state
 begin_long_message(struct native *native, struct flow *flow, struct socket *socket,
-		   struct wire_frame *input)
+		   struct unread *input)
 {
 	struct receiver *rx = &flow->rx;
-	struct wire_frame rest = *input;
-	uint32_t len = rte_be_to_cpu_32(((const struct wire_record *)input->bytes)->len);
+	struct unread rest = *input;
+	const struct wire_token_record *record = (const void *)input->bytes;
+	uint32_t len = rte_be_to_cpu_32(record->len);
 	bool has_token = (len & WIRE_RECORD_TOKEN) != 0;
-	const struct wire_token_record *record =
-		wire_take(&rest, has_token ? sizeof(*record) : sizeof(struct wire_record));
+	uint32_t header_len = has_token ? sizeof(*record) : sizeof(struct wire_record);
 
-	if (record == NULL)
+	if (input->len < header_len)
 		return BROKEN;
+	skip(&rest, header_len);
 	rx->arrival = (struct arrival){
 		.from = flow->peer,
 		.len = len & ~WIRE_RECORD_TOKEN,
@@ -119,7 +131,7 @@ begin_long_message(struct native *native, struct flow *flow, struct socket *sock
 		flow->pair->too_long = true;
 		return BROKEN;
 	}
-	rx->header_len = input->len - rest.len;
+	rx->header_len = header_len;
 	if (!begin_arrival(socket, rx))
 		return BLOCKED;
 	/* A record with no bytes ends with its header. The socket had a slot a moment ago. */
@@ -132,20 +144,18 @@ begin_long_message(struct native *native, struct flow *flow, struct socket *sock
 
 /* Returns false if the socket took nothing. */
 static __rte_noinline bool
-deliver_run(struct native *native, struct flow *flow, struct socket *socket,
-	    struct wire_frame *input)
+deliver_run(struct native *native, struct flow *flow, struct socket *socket, struct unread *input)
 {
 	struct run_part taken =
 		socket_deliver_run(socket, &flow->rx.waiter, flow->peer, input->bytes, input->len);
 
 	count_delivery(native, taken.messages, run_payload(taken));
-	wire_take(input, taken.len);
+	skip(input, taken.len);
 	return taken.len > 0;
 }
 
 static inline enum flow_state
-begin_message(struct native *native, struct flow *flow, struct socket *socket,
-	      struct wire_frame *input)
+begin_message(struct native *native, struct flow *flow, struct socket *socket, struct unread *input)
 {
 	const struct wire_record *record = (const struct wire_record *)input->bytes;
 
@@ -165,8 +175,7 @@ begin_message(struct native *native, struct flow *flow, struct socket *socket,
 		return BLOCKED;
 	}
 	count_delivery(native, 1, len);
-	input->bytes += sizeof(*record) + len;
-	input->len -= sizeof(*record) + len;
+	skip(input, sizeof(*record) + len);
 	return FLOWING;
 }
 
@@ -176,7 +185,7 @@ consume(struct native *native, struct flow *flow, const uint8_t *bytes, uint64_t
 {
 	struct socket *socket = native->proto.ports[flow->port];
 	uint32_t known = flow->pair->delivered - seq;
-	struct wire_frame input = {.bytes = bytes + known, .len = len - known};
+	struct unread input = {.bytes = bytes + known, .len = len - known};
 	enum flow_state state = FLOWING;
 
 	while (state == FLOWING && input.len > 0) {

@@ -171,7 +171,7 @@ bool
 search_take_error(struct native *native, struct flow *flow, const struct wire_frame *quoted)
 {
 	const struct udp_path path = {quoted->udp->src_port, quoted->udp->dst_port,
-				      quoted->common->version};
+				      wire_version(quoted->common)};
 	struct pair *pair = flow->pair;
 
 	if (!path_equal(path, pair->out))

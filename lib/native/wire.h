@@ -8,10 +8,14 @@
 #define UMSG_NATIVE_WIRE_H
 
 #include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
 
 #include <rte_udp.h>
 
 #define WIRE_VERSION 2
+/* In the top four bits of the version: a wire_brief stands for the ACK and DATA parts. */
+#define WIRE_KIND_BRIEF 0x10
 
 #define WIRE_F_ACK 0x01
 #define WIRE_F_DATA 0x02
@@ -29,7 +33,7 @@
 #define WIRE_RANGES_MAX 48
 
 struct wire_common {
-	uint8_t version; /* the top four bits are for other kinds of frame, such as sealed ones */
+	uint8_t version; /* the top four bits are the kind of frame */
 	uint8_t flags;
 	rte_be16_t port; /* of the receiving endpoint */
 } __rte_packed;
@@ -47,7 +51,6 @@ struct wire_extension {
 	rte_be16_t source_port; /* which version 1 has in the UDP header */
 	rte_be16_t len;         /* from the common part on; another frame may follow */
 	union wire_origin origin;
-	rte_be32_t number; /* counts all of an engine's frames to one host */
 } __rte_packed;
 
 struct wire_ack {
@@ -71,6 +74,23 @@ struct wire_data {
 	rte_be64_t seq;
 	rte_be32_t stamp;
 } __rte_packed;
+
+/* Both of those, with no marks or ranges: a 32 B message then makes a frame of two cache lines. */
+struct wire_brief {
+	rte_be64_t ack_stream;
+	rte_be64_t data_stream;
+	rte_be32_t echo;
+	rte_be16_t delay;
+	rte_be16_t grant;
+	rte_be32_t stamp;
+	uint8_t delivered_high;
+	rte_be32_t delivered_low;
+	uint8_t seq_high;
+	rte_be32_t seq_low;
+} __rte_packed;
+
+/* Offsets are never truncated. From here on they go in the long form. */
+#define WIRE_BRIEF_OFFSETS (UINT64_C(1) << 40)
 
 struct wire_open {
 	rte_be64_t cookie; /* from a notice, or 0 */
@@ -121,6 +141,7 @@ struct wire_frame {
 	const struct rte_udp_hdr *udp;
 	const struct wire_common *common;
 	const struct wire_extension *extension;
+	const struct wire_brief *brief;
 	const struct wire_ack *ack; /* its ranges follow it */
 	const struct wire_data *data;
 	const struct wire_open *open;
@@ -128,7 +149,18 @@ struct wire_frame {
 	const uint8_t *bytes;
 	uint32_t len;
 	int32_t rest; /* of the packet, after this frame; negative if the frame is cut short */
+	/* Where `ack` and `data` point in a brief frame. */
+	struct {
+		struct wire_data data;
+		struct wire_ack ack;
+	} widened;
 };
+
+static inline uint8_t
+wire_version(const struct wire_common *common)
+{
+	return common->version == (WIRE_KIND_BRIEF | 2) ? 2 : common->version;
+}
 
 /* Takes the next `size` bytes, or makes frame->bytes NULL if there are fewer. */
 static inline const void *
@@ -145,18 +177,79 @@ wire_take(struct wire_frame *frame, uint32_t size)
 	return part;
 }
 
-/* Finds the parts of the frame at `bytes`. Returns false if one is cut short. */
+static inline struct wire_brief
+wire_shorten(struct wire_ack ack, struct wire_data data)
+{
+	const uint64_t delivered = rte_be_to_cpu_64(ack.delivered),
+		       seq = rte_be_to_cpu_64(data.seq);
+
+	return (struct wire_brief){
+		.ack_stream = ack.stream,
+		.data_stream = data.stream,
+		.echo = ack.echo,
+		.delay = ack.delay,
+		.grant = ack.grant,
+		.stamp = data.stamp,
+		.delivered_high = delivered >> 32,
+		.delivered_low = rte_cpu_to_be_32((uint32_t)delivered),
+		.seq_high = seq >> 32,
+		.seq_low = rte_cpu_to_be_32((uint32_t)seq),
+	};
+}
+
+static inline rte_be64_t
+wire_offset(uint8_t high, rte_be32_t low)
+{
+	return rte_cpu_to_be_64((uint64_t)high << 32 | rte_be_to_cpu_32(low));
+}
+
+static __rte_always_inline void
+wire_take_brief(struct wire_frame *frame)
+{
+	const struct wire_brief *brief = wire_take(frame, sizeof(*brief));
+
+	if (brief == NULL)
+		return;
+	frame->widened.ack = (struct wire_ack){
+		.stream = brief->ack_stream,
+		.delivered = wire_offset(brief->delivered_high, brief->delivered_low),
+		.echo = brief->echo,
+		.delay = brief->delay,
+		.grant = brief->grant,
+	};
+	frame->widened.data = (struct wire_data){
+		brief->data_stream, wire_offset(brief->seq_high, brief->seq_low), brief->stamp};
+	frame->brief = brief;
+	frame->ack = &frame->widened.ack;
+	frame->data = &frame->widened.data;
+}
+
+static __rte_always_inline void
+wire_take_ack_and_data(struct wire_frame *frame, uint8_t flags)
+{
+	if ((flags & WIRE_F_ACK) != 0)
+		frame->ack = wire_take(frame, sizeof(*frame->ack));
+	if (frame->ack != NULL)
+		wire_take(frame, frame->ack->ranges * sizeof(struct wire_range));
+	if ((flags & WIRE_F_DATA) != 0)
+		frame->data = wire_take(frame, sizeof(*frame->data));
+}
+
+/* Finds the parts of the frame at `bytes`. Returns false if one is cut short or out of place. */
 static __rte_always_inline bool
 wire_parse_at(struct wire_frame *frame, const struct rte_udp_hdr *udp, const uint8_t *bytes,
 	      uint32_t len)
 {
 	const uint32_t header_len = sizeof(*frame->common) + sizeof(*frame->extension);
 
-	*frame = (struct wire_frame){.udp = udp, .bytes = bytes, .len = len};
+	memset(frame, 0, offsetof(struct wire_frame, widened));
+	frame->udp = udp;
+	frame->bytes = bytes;
+	frame->len = len;
 	frame->common = wire_take(frame, sizeof(*frame->common));
 	if (frame->common == NULL)
 		return false;
-	if (frame->common->version == 2) {
+	if (wire_version(frame->common) == 2) {
 		frame->extension = wire_take(frame, sizeof(*frame->extension));
 		if (frame->extension == NULL ||
 		    rte_be_to_cpu_16(frame->extension->len) < header_len)
@@ -168,16 +261,17 @@ wire_parse_at(struct wire_frame *frame, const struct rte_udp_hdr *udp, const uin
 
 	uint8_t flags = frame->common->flags;
 
-	if ((flags & WIRE_F_NOTICE) != 0) {
+	if (frame->common->version == (WIRE_KIND_BRIEF | 2)) {
+		if ((flags & (WIRE_F_ACK | WIRE_F_DATA | WIRE_F_NOTICE)) !=
+		    (WIRE_F_ACK | WIRE_F_DATA))
+			return false;
+		wire_take_brief(frame);
+	} else if ((flags & WIRE_F_NOTICE) != 0) {
 		frame->notice = wire_take(frame, sizeof(*frame->notice));
 		return frame->bytes != NULL;
+	} else {
+		wire_take_ack_and_data(frame, flags);
 	}
-	if ((flags & WIRE_F_ACK) != 0)
-		frame->ack = wire_take(frame, sizeof(*frame->ack));
-	if (frame->ack != NULL)
-		wire_take(frame, frame->ack->ranges * sizeof(struct wire_range));
-	if ((flags & WIRE_F_DATA) != 0)
-		frame->data = wire_take(frame, sizeof(*frame->data));
 	if ((flags & WIRE_F_OPEN) != 0)
 		frame->open = wire_take(frame, sizeof(*frame->open));
 	return frame->bytes != NULL;

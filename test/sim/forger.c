@@ -71,7 +71,7 @@ divert(struct frame *forged, struct rte_udp_hdr *udp)
 	struct wire_extension *extension = (void *)(common + 1);
 
 	udp->dst_port = RTE_BE16(NATIVE_UDP_PORT);
-	if (random_chance(0.5)) {
+	if (common->version != 2 || random_chance(0.5)) {
 		udp->src_port = 1 + random_below(UINT16_MAX);
 		return;
 	}
@@ -90,7 +90,7 @@ forge_native(struct frame *forged, const struct packet *packet, const struct nod
 	struct wire_common *common = RTE_PTR_ADD(packet->l4, sizeof(struct rte_udp_hdr));
 	struct wire_frame frame;
 
-	if (common->version == 2 && random_chance(0.5))
+	if (wire_version(common) == 2 && random_chance(0.5))
 		divert(forged, (struct rte_udp_hdr *)packet->l4);
 	frame_native(forged, &frame);
 	if (random_chance(0.3))
@@ -100,6 +100,10 @@ forge_native(struct frame *forged, const struct packet *packet, const struct nod
 	if (!stream_exists(to, packet->src, &frame))
 		common->flags &= ~WIRE_F_OPEN;
 	frame_native(forged, &frame);
+	if (frame.brief != NULL) {
+		((struct wire_brief *)frame.brief)->ack_stream = random_word();
+		((struct wire_brief *)frame.brief)->data_stream = random_word();
+	}
 	if (frame.ack != NULL)
 		((struct wire_ack *)frame.ack)->stream = random_word();
 	if (frame.data != NULL)

@@ -177,7 +177,7 @@ count_versions(const struct frame *frame, struct fate *fate __rte_unused)
 	struct wire_frame parts;
 
 	if (frame_native(frame, &parts))
-		frames_of_version[parts.common->version]++;
+		frames_of_version[wire_version(parts.common)]++;
 }
 
 START_TEST(the_version_follows_upgrades_and_rollbacks)
@@ -224,30 +224,6 @@ START_TEST(a_fixed_source_port_and_version_1_fail_clearly)
 	ck_assert_uint_gt(node_counter(a, "native", "drop_version_1"), before);
 }
 
-static uint32_t next_number[2];
-
-static void
-check_number(const struct frame *frame, struct fate *fate __rte_unused)
-{
-	struct wire_frame parts;
-
-	if (frame_native(frame, &parts) && parts.extension != NULL)
-		ck_assert_uint_eq(rte_be_to_cpu_32(parts.extension->number),
-				  next_number[frame->from->index]++);
-}
-
-START_TEST(every_frame_to_a_host_has_the_next_number)
-{
-	connect_both_ways(NULL, NULL);
-	network.meddle = check_number;
-	network.faults.loss = 0.05;
-	app_send(flow, MIB, NULL);
-	app_send(ledger_flow(sender, b, PORT + 1), 10, NULL);
-	converse(flow, reverse, 100);
-	settle();
-	ck_assert(next_number[0] > 700 && node_counter(a, "native", "repairs") > 0);
-}
-
 UNIT_TESTS("udp_ports")
 {
 	tcase_add_checked_fixture(tcase, begin_world, end_world);
@@ -259,5 +235,4 @@ UNIT_TESTS("udp_ports")
 	tcase_add_test(tcase, a_search_for_the_right_engine_ends);
 	tcase_add_loop_test(tcase, the_version_follows_upgrades_and_rollbacks, 0, 2);
 	tcase_add_test(tcase, a_fixed_source_port_and_version_1_fail_clearly);
-	tcase_add_test(tcase, every_frame_to_a_host_has_the_next_number);
 }

@@ -60,10 +60,10 @@ def native(src, dst, flags, body, version=1):
     return udp(src, f"{dst.split(':')[0]}:{NATIVE_PORT}", header + body)
 
 
-def frame_2(src_port, dst_port, flags, body, number=0):
+def frame_2(src_port, dst_port, flags, body, kind=0):
     """A frame of version 2, without its UDP header."""
-    return struct.pack("!BBHHHII", 2, flags, dst_port, src_port, 16 + len(body), 0x01020304,
-                       number) + body
+    return struct.pack("!BBHHHI", kind << 4 | 2, flags, dst_port, src_port, 12 + len(body),
+                       0x01020304) + body
 
 
 def native_data(src, dst, seq, data, boundary=True, stream=7):

@@ -42,19 +42,30 @@ def test_every_field_is_decoded(lab):
 
 
 def test_version_2_is_decoded_both_ways_and_coalesced(lab):
-    frames = [frame_2(4000, 7000, 0x12, struct.pack("!QQI", 7, seq, 0) + record(b"hello"), number)
-              for number, seq in ((8, 0), (9, 9))]
-    ack = frame_2(7000, 4000, 0x81, struct.pack("!QQIHHBB", 7, 18, 0, 0, 1, 0, 0), 1)
+    frames = [frame_2(4000, 7000, 0x12, struct.pack("!QQI", 7, seq, 0) + record(b"hello"))
+              for seq in (0, 9)]
+    ack = frame_2(7000, 4000, 0x81, struct.pack("!QQIHHBB", 7, 18, 0, 0, 1, 0, 0))
     client, server = "10.0.0.1:4000", f"10.0.0.2:{NATIVE_PORT}"
     packets = [udp(client, server, b"".join(frames)), udp(server, client, ack),
                udp(client, server, frames[0][:-1])]
-    rows = dissect(lab, packets, "umsg.number", "umsg.length", "umsg.origin", "umsg.short",
+    rows = dissect(lab, packets, "umsg.version", "umsg.length", "umsg.origin", "umsg.short",
                    "_ws.col.Info")
     assert rows[:2] == [
-        ["8,9", "45,45", "0x01020304,0x01020304", "", "4000 > 7000 [DATA, BOUNDARY] Seq=0 Len=9 | "
+        ["2,2", "41,41", "0x01020304,0x01020304", "", "4000 > 7000 [DATA, BOUNDARY] Seq=0 Len=9 | "
                                                       "4000 > 7000 [DATA, BOUNDARY] Seq=9 Len=9"],
-        ["1", "42", "0x01020304", "", "7000 > 4000 [ACK, ASTRAY] Delivered=18 Grant=256"]]
+        ["2", "38", "0x01020304", "", "7000 > 4000 [ACK, ASTRAY] Delivered=18 Grant=256"]]
     assert rows[2][3] == "1"
+
+
+def test_a_brief_frame_shows_both_its_parts(lab):
+    fields = {"kind": "1", "version": "2", "ack.stream": "0x0000000000000001",
+              "data.stream": "0x0000000000000002", "ack.echo": "3", "ack.delay": "4",
+              "ack.grant": "5", "data.stamp": "6", "ack.delivered": str(7 * 2**32 + 8),
+              "data.seq": str(9 * 2**32 + 10), "record.len": "5", "short": ""}
+    body = struct.pack("!QQIHHIBIBI", *range(1, 11)) + record(b"hello")
+    packet = udp(THERE, f"10.0.0.2:{NATIVE_PORT}", frame_2(4000, 7000, 0x13, body, kind=1))
+    row, = dissect(lab, [packet], *(f"umsg.{name}" for name in fields))
+    assert dict(zip(fields, row)) == fields
 
 
 @pytest.mark.parametrize("options", [(), ("-2",)], ids=["one pass", "two passes"])
@@ -76,7 +87,7 @@ def test_bad_frames_are_marked_and_raise_no_error(lab, seed):
                udp(f"10.0.0.1:{NATIVE_PORT}", "10.0.0.2:50000", b"\1\0\0\0")]
     packets += [native(THERE, HERE, chance.randrange(256),
                        bytes(chance.choice((0, 0, 1, 255)) for _ in range(chance.randrange(120))),
-                       version=chance.choice((1, 2)))
+                       version=chance.choice((1, 2, 0x12)))
                 for _ in range(2000)]
     rows = dissect(lab, packets, "umsg.version", "umsg.short", "umsg.unknown_version",
                    "_ws.lua.error")

@@ -125,6 +125,19 @@ append_notice(struct datagram *to, const struct packet *packet)
 	};
 }
 
+/* The packet so far ends with an ACK and a DATA. */
+static void
+shorten(struct datagram *packet, struct wire_common *common)
+{
+	packet->len -= sizeof(struct wire_ack) + sizeof(struct wire_data);
+
+	const struct wire_ack *ack = (const void *)(packet->bytes + packet->len);
+	const struct wire_brief brief = wire_shorten(*ack, *(const struct wire_data *)(ack + 1));
+
+	*(struct wire_brief *)append(packet, sizeof(brief)) = brief;
+	common->version |= WIRE_KIND_BRIEF;
+}
+
 static void
 begin_packet(struct datagram *packet, uint8_t protocol)
 {
@@ -174,6 +187,8 @@ build(const struct packet *packet)
 		*(struct wire_data *)append(&built, sizeof(struct wire_data)) = (struct wire_data){
 			rte_cpu_to_be_64(peer.stream), rte_cpu_to_be_64(packet->seq),
 			rte_cpu_to_be_32(wire_stamp(now))};
+	if (packet->brief)
+		shorten(&built, common);
 	if ((common->flags & WIRE_F_OPEN) != 0)
 		*(struct wire_open *)append(&built, sizeof(struct wire_open)) = (struct wire_open){
 			rte_cpu_to_be_64(packet->cookie), wire_microseconds(packet->age)};

@@ -41,6 +41,7 @@ struct packet {
 	/* With `from`, it is of version 2. */
 	uint16_t from, to; /* UDP ports; the native one */
 	uint16_t client;   /* of a NAT, from 1 */
+	bool brief;
 };
 
 /* Whom the script plays. */

@@ -2,6 +2,10 @@
 /* Version 2: where frames go, which version they have, and what a forger can do about either. */
 #include "script.h"
 
+#include <stdio.h>
+
+#include "native/state.h"
+
 #define NATIVE NATIVE_UDP_PORT
 #define THEIRS 50000
 #define FORGED 0xbad
@@ -239,6 +243,63 @@ START_TEST(a_frame_that_is_shorter_than_it_says_is_dropped)
 	SENT("");
 }
 
+/* The application's next message then carries the acknowledgement of the peer's next. */
+static void
+converse(void)
+{
+	follow();
+	app_send(0);
+	SENT("[50000] 0+4 OB");
+	IN("A", .delivered = 4, .from = THEIRS);
+	TOLD("sent");
+	put(32);
+}
+
+START_TEST(a_short_reply_fits_two_cache_lines_unless_it_tells_of_marks)
+{
+	converse();
+	IN("ADB", 4, 36, .delivered = 4, .from = THEIRS, .brief = true, .congested = _i);
+	TOLD("got 32");
+	app_send(32);
+	SENT("[50000] ack 40 4+36 B");
+	ck_assert_uint_eq(seen.marks, _i);
+	ck_assert_uint_eq(RTE_ETHER_HDR_LEN + seen.longest, _i ? 136 : 128);
+}
+
+START_TEST(no_offset_is_truncated)
+{
+	const uint64_t far = WIRE_BRIEF_OFFSETS - (_i == 0 ? MESSAGE_MAX : 0) + 4;
+	char expected[64];
+
+	converse();
+	native_of(engine_proto(engine, ENGINE_NATIVE))->recent->delivered = far;
+	IN("ADB", far, 36, .delivered = 4, .from = THEIRS, .brief = _i == 0);
+	TOLD("got 32");
+	app_send(32);
+	snprintf(expected, sizeof(expected), "[50000] ack %" PRIu64 " 4+36 B", far + 36);
+	SENT(expected);
+}
+
+START_TEST(a_brief_frame_needs_its_flags_and_all_its_bytes)
+{
+	const struct packet whole = {"AD", 4, .delivered = 4, .from = THEIRS, .brief = true};
+
+	converse();
+	for (unsigned int i = 0; i < 4; i++) {
+		struct datagram packet = build(&whole);
+		struct wire_common *common = (void *)(packet.bytes + HEADERS);
+
+		common->flags ^= (uint8_t[]){WIRE_F_ACK, WIRE_F_DATA, WIRE_F_NOTICE, 0}[i];
+		packet.len -= i == 3;
+		((struct wire_extension *)(common + 1))->len =
+			rte_cpu_to_be_16(packet.len - HEADERS);
+		seal(&packet);
+		node_input(&packet);
+		COUNTED("drop_malformed", i + 1);
+	}
+	SENT("");
+}
+
 START_TEST(a_fixed_source_port_opens_in_version_2_and_answers_any_port)
 {
 	start_fixed();
@@ -281,6 +342,10 @@ UNIT_TESTS("versions")
 	tcase_add_test(tcase, a_refusal_of_the_port_that_the_peer_picked_starts_a_path_afresh);
 	tcase_add_test(tcase, frames_can_share_a_packet);
 	tcase_add_test(tcase, a_frame_that_is_shorter_than_it_says_is_dropped);
+	tcase_add_loop_test(tcase, a_short_reply_fits_two_cache_lines_unless_it_tells_of_marks, 0,
+			    2);
+	tcase_add_loop_test(tcase, no_offset_is_truncated, 0, 2);
+	tcase_add_test(tcase, a_brief_frame_needs_its_flags_and_all_its_bytes);
 	tcase_add_test(tcase, a_fixed_source_port_opens_in_version_2_and_answers_any_port);
 	tcase_add_test(tcase, a_fixed_source_port_counts_a_peer_of_version_1);
 }
