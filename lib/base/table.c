@@ -3,13 +3,14 @@
 
 #include <rte_bitops.h>
 
+/* Until the table is half full. The index then stops growing, at a bucket for each place. */
 #define BUCKETS_PER_RECORD 2
 
 bool
 table_init(struct table *table, uint32_t capacity, uint32_t size, uint64_t secret)
 {
 	*table = (struct table){.bucket_count = 1, .secret = secret | 1};
-	table->buckets = calloc(capacity, BUCKETS_PER_RECORD * sizeof(*table->buckets));
+	table->buckets = calloc(capacity, sizeof(*table->buckets));
 	return table->buckets != NULL && slab_init(&table->records, capacity, size);
 }
 
@@ -50,7 +51,8 @@ table_add(struct table *table, uint64_t key)
 {
 	struct table_entry *entry = slab_take(&table->records);
 
-	while (table->bucket_count < BUCKETS_PER_RECORD * table->records.used)
+	while (table->bucket_count <
+	       RTE_MIN(BUCKETS_PER_RECORD * table->records.used, table->records.capacity))
 		add_bucket(table);
 
 	uint32_t *bucket = table_bucket(table, key);

@@ -21,15 +21,12 @@ door_find(const struct netif *netif, host_id usual, unsigned int door)
 static host_id
 add(struct netif *netif, host_id usual, const struct rte_ether_addr *mac)
 {
-	if (slab_full(&netif->hosts.records))
+	host_id id = host_add(netif, door_key(netif, usual, door_of(mac)),
+			      host_is_ipv6(netif, usual) ? host_ipv6(netif, usual) : NULL);
+
+	if (id == 0)
 		return 0;
-
-	struct host *host = table_add(&netif->hosts, door_key(netif, usual, door_of(mac)));
-	host_id id = table_position(&netif->hosts, host);
-
-	host->last_mac = mac_end(mac);
-	if (host_is_ipv6(netif, usual))
-		memcpy(host_ipv6(netif, id), host_ipv6(netif, usual), IPV6_ADDRESS_LEN);
+	host_at(netif, id)->last_mac = mac_end(mac);
 	netif->doors |= UINT64_C(1) << door_of(mac);
 	return id;
 }

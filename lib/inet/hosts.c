@@ -10,6 +10,24 @@ hold(struct netif *netif, const struct host *host)
 }
 
 host_id
+host_add(struct netif *netif, uint64_t key, const void *ipv6)
+{
+	struct slab *addresses = &netif->ipv6_hosts;
+
+	if (slab_full(&netif->hosts.records) || (ipv6 != NULL && slab_full(addresses)))
+		return 0;
+
+	struct host *host = table_add(&netif->hosts, key);
+
+	if (ipv6 != NULL) {
+		void *copy = memcpy(slab_take(addresses), ipv6, IPV6_ADDRESS_LEN);
+
+		host->ipv6_index = RTE_PTR_DIFF(copy, addresses->objects) / IPV6_ADDRESS_LEN;
+	}
+	return host - host_at(netif, 1) + 1;
+}
+
+host_id
 host_get(struct netif *netif, rte_be32_t address)
 {
 	struct host *host = table_find(&netif->hosts, address);
@@ -46,13 +64,10 @@ host_get_ipv6(struct netif *netif, const void *address)
 		if (ipv6_equal(host_ipv6(netif, host - host_at(netif, 1) + 1), address))
 			return hold(netif, host);
 	}
-	if (slab_full(&hosts->records))
-		return 0;
 
-	host_id id = hold(netif, table_add(hosts, key));
+	host_id id = host_add(netif, key, address);
 
-	memcpy(host_ipv6(netif, id), address, IPV6_ADDRESS_LEN);
-	return id;
+	return id != 0 ? host_hold(netif, id) : 0;
 }
 
 host_id
@@ -66,6 +81,9 @@ host_of(struct netif *netif, const struct ip_address *address)
 void
 host_release(struct netif *netif, host_id id)
 {
-	if (id != 0 && --host_at(netif, id)->references == 0)
-		table_remove(&netif->hosts, host_at(netif, id));
+	if (id == 0 || --host_at(netif, id)->references != 0)
+		return;
+	if (host_is_ipv6(netif, id))
+		slab_give(&netif->ipv6_hosts, host_ipv6(netif, id));
+	table_remove(&netif->hosts, host_at(netif, id));
 }

@@ -11,14 +11,21 @@
 #define HOST_KEY_IPV6 (UINT64_C(1) << 63)
 
 struct host {
-	struct table_entry
-		entry; /* its key: the IPv4 address, or HOST_KEY_IPV6 and a secret hash */
+	/* Its key: the IPv4 address, or HOST_KEY_IPV6 and a secret hash. */
+	struct table_entry entry;
 	uint32_t references;
-	uint32_t neighbour; /* position among the neighbours, from 1; 0: none */
-	uint16_t path;      /* position among the lowered MTUs, from 1; 0: none */
-	uint16_t packet_id; /* a count for each host tells nobody about the traffic with others */
-	uint32_t last_mac;  /* the end of the one that its packets have been coming from */
+	uint32_t neighbour : 18; /* position among the neighbours, from 1; 0: none */
+	uint32_t path : 14;      /* position among the lowered MTUs, from 1; 0: none */
+	uint32_t last_mac;       /* the end of the one that its packets have been coming from */
+	union {
+		/* IPv4. A count for each host tells nobody about the traffic with others. */
+		uint16_t packet_id;
+		uint32_t ipv6_index; /* of its address in netif.ipv6_hosts */
+	};
 };
+
+/* Adds an entry that nobody holds yet, or returns 0 if there is no room. IPv4 has no `ipv6`. */
+host_id host_add(struct netif *netif, uint64_t key, const void *ipv6);
 
 /* These return a new reference, or 0 while the table is full. The last also for no address. */
 host_id host_get(struct netif *netif, rte_be32_t address);
@@ -60,7 +67,8 @@ host_ipv4(const struct netif *netif, host_id id)
 static inline uint8_t *
 host_ipv6(const struct netif *netif, host_id id)
 {
-	return (uint8_t *)netif->ipv6_hosts.objects + (size_t)(id - 1) * IPV6_ADDRESS_LEN;
+	return (uint8_t *)netif->ipv6_hosts.objects +
+	       (size_t)host_at(netif, id)->ipv6_index * IPV6_ADDRESS_LEN;
 }
 
 static inline struct ip_address

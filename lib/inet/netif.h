@@ -75,7 +75,7 @@ struct netif {
 	/* Short messages are arriving among bulk: till then, give a step few frames. */
 	uint64_t small_bursts_until;
 	struct table hosts;
-	struct slab ipv6_hosts; /* their addresses, by id: untouched for IPv4 */
+	struct slab ipv6_hosts; /* the addresses of those that are IPv6 */
 	uint32_t hosts_named;   /* ever */
 	/* The port is to let go of its sent frames, as wanted since then. Its driver clears this.
 	 */

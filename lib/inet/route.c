@@ -125,9 +125,9 @@ route_fill(struct netif *netif, host_id host, const struct rte_ether_addr *mac, 
 		write_ipv4(netif, host, mac, route);
 	route->local = is_local(netif, host);
 	route->unresolved = false;
-	route->packet_id = &host_at(netif, host)->packet_id;
 	route->offload =
 		route->local || (netif->conf.tx_checksum && route_suits_offloads(netif, route));
+	route->packet_id = host_is_ipv6(netif, host) ? NULL : &host_at(netif, host)->packet_id;
 	route->mtu = path_mtu(netif, host_at(netif, host), &expires);
 	route->epoch = netif->route_epoch;
 	route->expires = expires;

@@ -39,9 +39,14 @@ netif_init(struct netif *netif, const struct netif_conf *conf, uint64_t now)
 	tables->mld_due = NEVER;
 	tables->hash_key = netif_random(netif) | 1;
 	netif->packet_id_step = rte_align32pow2(netif->conf.engines);
-	if (!table_init(&netif->hosts, conf->hosts != 0 ? conf->hosts : NETIF_HOSTS,
-			sizeof(struct host), tables->hash_key) ||
-	    !slab_init(&netif->ipv6_hosts, netif->hosts.records.capacity, IPV6_ADDRESS_LEN) ||
+
+	const uint32_t hosts = conf->hosts != 0 ? conf->hosts : NETIF_HOSTS;
+	/* A node that gets IPv6 only later has the usual room for it, whatever its limits. */
+	const uint32_t ipv6_hosts =
+		conf->ip6.address.family != 0 ? hosts : RTE_MIN(hosts, NETIF_HOSTS);
+
+	if (!table_init(&netif->hosts, hosts, sizeof(struct host), tables->hash_key) ||
+	    !slab_init(&netif->ipv6_hosts, ipv6_hosts, IPV6_ADDRESS_LEN) ||
 	    neighbours_create(netif) != 0 || reassembly_create(netif) != 0) {
 		netif_free(netif);
 		return -ENOMEM;

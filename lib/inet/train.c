@@ -159,7 +159,8 @@ offload(struct netif *netif, const struct route *route, const struct train *trai
 	uint64_t ip_flags = ip_finish_header(netif, route, route_is_ipv6(route), tcp, IPPROTO_TCP,
 					     train->tos, train->header_len + len);
 
-	*route->packet_id += (len - 1) / train->segment_size * netif->packet_id_step;
+	if (!route_is_ipv6(route))
+		*route->packet_id += (len - 1) / train->segment_size * netif->packet_id_step;
 	tcp->tcp_flags |= train->source->ended ? RTE_TCP_PSH_FLAG : 0;
 	/* The pseudo-header without its length, which differs between segments. */
 	tcp->cksum = checksum_fold(route->address_sum + RTE_BE16(IPPROTO_TCP));

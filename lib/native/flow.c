@@ -20,6 +20,7 @@ flow_activate(struct native *native, struct pair *pair)
 {
 	uint32_t *of_port = &native->flows_of_port[key_port(pair->entry.key)];
 
+	pair->used_at = native->netif->now;
 	if (*of_port >= PORT_FLOWS_PER_FREE * slab_left(&native->flows))
 		return NULL;
 	++*of_port;
@@ -31,6 +32,7 @@ flow_activate(struct native *native, struct pair *pair)
 		.pair = pair,
 		.peer = key_peer(pair->entry.key),
 		.port = key_port(pair->entry.key),
+		.used_at = now,
 		.tx = {.next = pair->confirmed,
 		       .highest = pair->confirmed,
 		       .end = pair->confirmed,
@@ -42,7 +44,6 @@ flow_activate(struct native *native, struct pair *pair)
 	TAILQ_INSERT_TAIL(&native->active, flow, active_link);
 	flow_wake_by(native, flow, now + REST_WHEN_CROWDED);
 	pair->flow = flow;
-	pair->used_at = now;
 	native->proto.active++;
 	return flow;
 }
@@ -51,6 +52,7 @@ static void
 flow_deactivate(struct native *native, struct flow *flow)
 {
 	flow->pair->rtt = flow->tx.congestion.smoothed_rtt;
+	flow->pair->used_at = flow->used_at;
 	flow->pair->flow = NULL;
 	receiver_set_bulk(native, &flow->rx, false);
 	timer_stop(&native->timers, &flow->timer);
@@ -138,7 +140,7 @@ flow_run_timers(struct native *native, struct flow *flow)
 	if (due == NEVER) {
 		bool crowded = native->flows.used > native->flows.capacity / 2;
 
-		due = flow->pair->used_at + (crowded ? REST_WHEN_CROWDED : REST_AFTER);
+		due = flow->used_at + (crowded ? REST_WHEN_CROWDED : REST_AFTER);
 		if (native->netif->now >= due) {
 			flow_deactivate(native, flow);
 			return;

@@ -7,8 +7,8 @@
  *   share            a bulk sender has gone quiet, so the others get its part of the budget
  *   abandon          a sender has gone silent inside a message
  *   loss             a gap has outlasted the reordering that this path shows
- *   probe            nothing was heard for a round trip; it tries other paths, backs off, and ends
- * in the timeout rest             nothing is under way, so only the pair's record is kept
+ *   probe            a round trip of silence; it tries other paths, backs off, and times out
+ *   rest             nothing is under way, so only the pair's record is kept
  */
 #ifndef UMSG_NATIVE_FLOW_H
 #define UMSG_NATIVE_FLOW_H
@@ -22,8 +22,10 @@ void flow_run_timers(struct native *native, struct flow *flow);
 static inline struct flow *
 flow_of(struct native *native, struct pair *pair)
 {
-	pair->used_at = native->netif->now;
-	return likely(pair->flow != NULL) ? pair->flow : flow_activate(native, pair);
+	if (unlikely(pair->flow == NULL))
+		return flow_activate(native, pair);
+	pair->flow->used_at = native->netif->now;
+	return pair->flow;
 }
 
 #endif

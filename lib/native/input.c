@@ -25,7 +25,7 @@ take_ack(struct native *native, struct flow *flow, const struct wire_frame *fram
 {
 	uint64_t now = native->netif->now;
 
-	flow->pair->used_at = now;
+	flow->used_at = now;
 	if (frame->len == 0 || frame->ack->ranges > 0 || flow->tx.cursor != NULL || flow->rx.bulk) {
 		repair_take_ack(native, flow, frame->ack, now);
 		return;

@@ -9,11 +9,18 @@
 #define SWEEP_INTERVAL (100 * MILLISECOND)
 #define SWEEP_LENGTH 256
 
+/* Of a pair with no flow. A wrap makes it look younger, which is the safe side. */
+static uint64_t
+last_use(const struct native *native, const struct pair *pair)
+{
+	return native->netif->now - ((native->netif->now - pair->used_at) & PAIR_TIME_MASK);
+}
+
 static void
 forget(struct native *native, struct pair *pair)
 {
 	if (pair->rx_stream != 0)
-		native->forgotten_until = RTE_MAX(native->forgotten_until, pair->used_at);
+		native->forgotten_until = RTE_MAX(native->forgotten_until, last_use(native, pair));
 	pair->in_use = false;
 	native->aliases -= pair->peer_port != key_peer(pair->entry.key).port;
 	native->recent_key = 0;
@@ -26,7 +33,7 @@ forget(struct native *native, struct pair *pair)
 static bool
 may_forget(const struct native *native, const struct pair *pair, bool full)
 {
-	uint64_t idle = native->netif->now - pair->used_at;
+	uint64_t idle = native->netif->now - last_use(native, pair);
 
 	if (!pair->in_use || pair->flow != NULL)
 		return false;
@@ -87,12 +94,12 @@ pair_add(struct native *native, uint64_t key, uint16_t peer_port)
 
 /* Messages must not pass those that are unconfirmed. Failing that, they answer the latest. */
 static uint64_t
-claim_to_send(const struct pair *pair)
+claim_to_send(const struct native *native, const struct pair *pair)
 {
 	if (pair == NULL)
 		return 0;
 	if (pair->flow == NULL)
-		return pair->used_at;
+		return last_use(native, pair);
 	return pair->flow->tx.head != NULL ? NEVER : RTE_MAX(pair->flow->rx.heard_at, UINT64_C(1));
 }
 
@@ -100,14 +107,15 @@ uint64_t
 pair_choose_door(struct native *native, uint64_t key)
 {
 	const struct peer usual = key_peer(key);
-	uint64_t best = claim_to_send(table_find(&native->pairs, key));
+	uint64_t best = claim_to_send(native, table_find(&native->pairs, key));
 
 	for (uint64_t left = native->netif->doors; left != 0; left &= left - 1) {
 		const struct peer peer = {door_find(native->netif, usual.host, rte_bsf64(left)),
 					  usual.port};
 		const uint64_t other = key_of(peer, key_port(key));
-		uint64_t claim =
-			peer.host != 0 ? claim_to_send(table_find(&native->pairs, other)) : 0;
+		uint64_t claim = peer.host != 0
+					 ? claim_to_send(native, table_find(&native->pairs, other))
+					 : 0;
 
 		if (claim > best) {
 			best = claim;

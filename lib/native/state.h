@@ -34,6 +34,10 @@ struct udp_path {
 	uint8_t version;
 } __rte_packed;
 
+/* An idle pair keeps the low bits of a time, which wrap after 18 minutes. */
+#define PAIR_TIME_BITS 40
+#define PAIR_TIME_MASK ((UINT64_C(1) << PAIR_TIME_BITS) - 1)
+
 /* All that is kept of an idle pair. Stream ids are random, never 0, and in wire order. */
 struct pair {
 	struct table_entry entry;
@@ -43,20 +47,20 @@ struct pair {
 	rte_be64_t rx_stream;
 	uint64_t delivered;
 	struct flow *flow;
-	uint64_t used_at;
 	uint32_t tx_generation; /* of the socket whose stream it is */
 	uint32_t rtt;
-	uint32_t origin;      /* the peer's, as last heard */
-	uint16_t peer_port;   /* the key has another if that is an alias */
-	struct udp_path out;  /* for this stream */
-	struct udp_path back; /* to where the other stream comes from */
-	bool follows;         /* `out` changes with `back` */
-	bool translated;      /* there is a NAT between the two */
-	uint8_t strays;       /* signs that `out` leads to a wrong engine */
-	uint8_t ports_tried;  /* for that reason */
-	uint8_t failure;      /* the errno of its last messages, until the peer is heard again */
-	bool too_long;        /* why the incoming stream ended */
-	bool in_use;
+	uint32_t origin;                   /* the peer's, as last heard */
+	uint16_t peer_port;                /* the key has another if that is an alias */
+	struct udp_path out;               /* for this stream */
+	struct udp_path back;              /* to where the other stream comes from */
+	uint64_t used_at : PAIR_TIME_BITS; /* while it has no flow */
+	uint8_t ports_tried;               /* because of strays */
+	uint8_t failure;     /* the errno of its last messages, until the peer is heard again */
+	uint8_t strays : 4;  /* signs that `out` leads to a wrong engine */
+	bool follows : 1;    /* `out` changes with `back` */
+	bool translated : 1; /* there is a NAT between the two */
+	bool too_long : 1;   /* why the incoming stream ended */
+	bool in_use : 1;
 };
 
 struct flow {
@@ -66,6 +70,7 @@ struct flow {
 	struct peer peer;
 	uint16_t port;
 	struct timer timer;
+	uint64_t used_at;
 	struct route route;
 	struct sender tx;
 	struct receiver rx;

@@ -61,6 +61,22 @@ START_TEST(lowered_mtus_keep_a_bounded_number_of_hosts)
 	ck_assert_uint_eq(netif.hosts.records.used, 4096);
 }
 
+START_TEST(only_an_ipv6_host_holds_room_for_an_address)
+{
+	const uint8_t addresses[2][IPV6_ADDRESS_LEN] = {{0xfd, 1}, {0xfd, 2}};
+	const uint32_t before = netif.ipv6_hosts.used;
+	host_id first = host_get_ipv6(&netif, addresses[0]);
+
+	host_get(&netif, REMOTE);
+
+	host_id second = host_get_ipv6(&netif, addresses[1]);
+
+	ck_assert_uint_eq(netif.ipv6_hosts.used, before + 2);
+	host_release(&netif, first);
+	ck_assert_uint_eq(netif.ipv6_hosts.used, before + 1);
+	ck_assert_mem_eq(host_ipv6(&netif, second), addresses[1], IPV6_ADDRESS_LEN);
+}
+
 /* As when one step sends datagrams to two hosts by turns. */
 START_TEST(a_host_that_is_named_again_at_once_gets_new_ids)
 {
@@ -83,5 +99,6 @@ UNIT_TESTS("hosts")
 	tcase_add_test(tcase, a_held_id_keeps_its_address_and_a_fingerprint_outlives_it);
 	tcase_add_test(tcase, a_full_table_drops_only_strangers);
 	tcase_add_test(tcase, lowered_mtus_keep_a_bounded_number_of_hosts);
+	tcase_add_test(tcase, only_an_ipv6_host_holds_room_for_an_address);
 	tcase_add_test(tcase, a_host_that_is_named_again_at_once_gets_new_ids);
 }

@@ -28,6 +28,8 @@ START_TEST(an_idle_pair_keeps_only_its_record_and_carries_on)
 
 START_TEST(a_forgotten_stream_is_reset_and_shortens_the_memory)
 {
+	/* The second time, the 40 bits of the clock that a pair keeps wrap meanwhile. */
+	pass(_i * ((UINT64_C(1) << 40) - 30 * SECOND - now));
 	accept_stream();
 	open_stream();
 	pass(80 * SECOND);
@@ -81,6 +83,6 @@ UNIT_TESTS("idle")
 {
 	use_script(tcase);
 	tcase_add_test(tcase, an_idle_pair_keeps_only_its_record_and_carries_on);
-	tcase_add_test(tcase, a_forgotten_stream_is_reset_and_shortens_the_memory);
+	tcase_add_loop_test(tcase, a_forgotten_stream_is_reset_and_shortens_the_memory, 0, 2);
 	tcase_add_test(tcase, a_full_table_forgets_after_eight_seconds_and_a_send_waits_for_that);
 }
