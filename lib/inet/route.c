@@ -232,7 +232,7 @@ netif_route(struct netif *netif, host_id dst, struct route *route)
 
 	if (is_everybody(netif, dst)) {
 		mac = host_is_ipv6(netif, dst) ? group_mac(ipv6_all_nodes) : ether_broadcast;
-	} else if (netif->conf.datagrams && is_addressable(netif, dst)) {
+	} else if (netif->conf.datagrams && is_addressable(netif, dst) && !is_local(netif, dst)) {
 		mac = door_next_hop(netif, dst);
 	} else if (!is_local(netif, dst)) {
 		host_id hop = next_hop(netif, dst);

@@ -92,15 +92,25 @@ pair_add(struct native *native, uint64_t key, uint16_t peer_port)
 	return pair;
 }
 
-/* Messages must not pass those that are unconfirmed. Failing that, they answer the latest. */
+/*
+ * Messages must not pass those that are unconfirmed. Failing that, they answer the latest, but
+ * not where they have since failed: the host may have lost that address.
+ */
 static uint64_t
 claim_to_send(const struct native *native, const struct pair *pair)
 {
 	if (pair == NULL)
 		return 0;
-	if (pair->flow == NULL)
-		return last_use(native, pair);
-	return pair->flow->tx.head != NULL ? NEVER : RTE_MAX(pair->flow->rx.heard_at, UINT64_C(1));
+
+	const struct flow *flow = pair->flow;
+
+	if (flow == NULL)
+		return pair->failure == 0 ? last_use(native, pair) : 0;
+	if (flow->tx.head != NULL)
+		return NEVER;
+	if (pair->failure != 0 && flow->rx.heard_at <= flow->tx.heard_at)
+		return 0;
+	return RTE_MAX(flow->rx.heard_at, UINT64_C(1));
 }
 
 uint64_t

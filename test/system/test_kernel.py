@@ -194,6 +194,29 @@ def test_a_reply_leaves_from_the_address_that_was_asked(lab):
     assert shared.flush() is None and b.counter("native.resets") == 0
 
 
+def test_a_host_reaches_itself_at_each_address_and_can_lose_one(lab):
+    near, far = two_hosts(lab)
+    for address in "10.0.0.3/24", "fd00::2/64", "fd00::3/64":
+        add_address(far, address)
+    a, b = lab.kernel_node("a", near), lab.kernel_node("b", far)
+    server, local, client = b.open("7000"), b.open(), a.open()
+    for ip in "127.0.0.1", "10.0.0.2", "10.0.0.3", "[::1]", "[fd00::2]", "[fd00::3]":
+        data = random.randbytes(200_000)
+        assert outcome(local, f"{ip}:7000", data) is None, ip
+        assert outcome(server, *server.recv()) is None, ip
+        assert (local.recv().data == data) is True
+    # More loopback addresses than there are doors.
+    stranger = far.socket(socket.SOCK_DGRAM)
+    for last in range(2, 70):
+        stranger.sendto(b"", (f"127.0.0.{last}", 21837))
+    assert outcome(client, "10.0.0.3:7000") is None
+    assert server.recv().sender == client.address
+    far.ip("addr del 10.0.0.3/24 dev eth0")
+    assert outcome(server, client.address) == "EHOSTUNREACH"
+    assert outcome(server, client.address, b"again") is None
+    assert client.recv() == ("10.0.0.2:7000", b"again")
+
+
 def test_two_nodes_on_a_host_each_keep_to_their_address(lab):
     near, far = two_hosts(lab)
     for last in 3, 4:
@@ -311,6 +334,7 @@ def test_bad_input_gets_one_line_with_its_cure(lab):
     assert "problems: 0" in check() and "hugepages" not in check()
     assert "only 182 KiB under way" in check(*OLD_BUFFER)
     assert re.search("no address 10.0.0.7 .* `ip address` lists", refused("--ip", "10.0.0.7"))
+    assert "with dev kernel none" in refused("--ip", "127.0.0.1", status=2)
     assert "leave gateway out" in refused("--gateway", "10.0.0.254", status=2)
     host.run("sysctl", "-w", "net.ipv4.ip_local_port_range=40000 50000",
              "net.ipv4.ip_unprivileged_port_start=30000")
@@ -318,6 +342,11 @@ def test_bad_input_gets_one_line_with_its_cure(lab):
     host.run("sysctl", "-w", "net.ipv4.ip_unprivileged_port_start=1024")
     lab.kernel_node("a", host, *TWO_ENGINES, **home_of(lab, NOBODY))
     assert re.search("UDP port 21837 is in use: stop .* --ip", refused(*TWO_ENGINES))
+    other_user = host.socket(socket.SOCK_DGRAM)
+    for option in socket.SO_REUSEADDR, socket.SO_REUSEPORT:
+        other_user.setsockopt(socket.SOL_SOCKET, option, 1)
+    with pytest.raises(OSError, match="in use"):
+        other_user.bind(("10.0.0.1", 21837))
 
 
 def test_a_peer_of_the_first_release_is_named(lab, release):

@@ -26,8 +26,13 @@ read_host(const char *key, const char *text, struct ip_address *address, struct 
 		return FAULT(fault, -EINVAL, "%s '%s' is not an IPv%u address such as %s", key,
 			     text, address->family, address->family == 6 ? "fd00::1" : "10.0.0.1");
 	if (!can_be_host(address))
-		return FAULT(fault, -EINVAL, "%s '%s' is not the address of a host on a network",
-			     key, text);
+		return FAULT(
+			fault, -EINVAL, "%s '%s' is not the address of a host on a network%s", key,
+			text,
+			strcmp(key, "ip") == 0
+				? ": give one that other hosts can reach, or with dev kernel none. "
+				  "Programs on one host share a node, and reach it at 127.0.0.1"
+				: "");
 	return 0;
 }
 

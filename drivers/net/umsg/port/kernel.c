@@ -159,8 +159,7 @@ interrupt_fd(const struct port *port, uint16_t queue)
 	return ((const struct kernel *)port->state)->queues[queue]->line.epoll;
 }
 
-/* A datagram always makes the descriptor readable. The read before a sleep must pass no socket by.
- */
+/* Any datagram wakes the descriptor. The read before a sleep must pass no socket by. */
 static int
 set_interrupt(const struct port *port, uint16_t queue, bool on __rte_unused)
 {

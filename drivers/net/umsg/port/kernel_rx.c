@@ -81,6 +81,14 @@ kernel_far_end(struct kernel_queue *queue, const union socket_name *name,
 		return true;
 	if (kernel->given)
 		return ip_address_equal(ours, &own);
+	/* Any local user can ask at millions of these, and so would use the doors up. */
+	if (unlikely(ours->family == 4 && ours->bytes[0] == IN_LOOPBACKNET))
+		return false;
+	/* The node's own, to a secondary address: the kernel sends those from the primary one. */
+	if (unlikely(ip_address_equal(&far->ip, &own))) {
+		far->ip = *ours;
+		return true;
+	}
 	if (likely(ip_address_equal(ours, kernel_usual_source(queue, &far->ip))))
 		return true;
 

@@ -67,7 +67,8 @@ explain(int error, bool binding, struct fault *fault)
 		return FAULT(
 			fault, error,
 			"UDP port %d is in use: stop the node or program that `ss -uap sport = "
-			":%d` shows, or give each node an address of its own with --ip",
+			":%d` shows, or give each node an address of its own with --ip. One node "
+			"can serve all of a host's programs",
 			NATIVE_UDP_PORT, NATIVE_UDP_PORT);
 	if (error == -EACCES && binding)
 		return FAULT(
