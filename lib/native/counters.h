@@ -34,6 +34,7 @@
 	X(drop_malformed)                                                                          \
 	X(drop_version)                                                                            \
 	X(drop_checksum)                                                                           \
+	X(drop_checksum_unfinished)                                                                \
 	X(drop_duplicate)                                                                          \
 	X(drop_stale)                                                                              \
 	X(drop_no_room)                                                                            \

@@ -103,6 +103,15 @@ take_notice(struct native *native, struct pair *pair, const struct wire_notice *
 		restart_take_ending(native, pair->flow, notice);
 }
 
+static __rte_noinline void
+count_bad_sum(struct native *native, const struct ip_packet *packet)
+{
+	if (ip_sum_unfinished(packet, ((const struct rte_udp_hdr *)packet->l4)->dgram_cksum))
+		native->count.drop_checksum_unfinished++;
+	else
+		native->count.drop_checksum++;
+}
+
 static bool
 copy_intact(const struct ip_packet *packet, const struct wire_frame *frame, uint8_t *target)
 {
@@ -125,7 +134,7 @@ take_frame(struct native *native, const struct ip_packet *packet, struct wire_fr
 				  : NULL;
 
 	if (unlikely(target != NULL ? !copy_intact(packet, frame, target) : !ip_intact(packet))) {
-		native->count.drop_checksum++;
+		count_bad_sum(native, packet);
 		return;
 	}
 	/* Data first: the application is waiting for it, and not for the bookkeeping. */
@@ -171,7 +180,7 @@ examine(struct native *native, const struct ip_packet *packet)
 	bool spoken = frame.common == NULL || takes_version(native, frame.common);
 
 	if (!ip_intact(packet)) {
-		native->count.drop_checksum++;
+		count_bad_sum(native, packet);
 	} else if (!spoken && frame.common->version != 1) {
 		native->count.drop_version++;
 	} else if (!whole || !is_addressed(&frame)) {

@@ -217,6 +217,19 @@ def test_a_host_reaches_itself_at_each_address_and_can_lose_one(lab):
     assert client.recv() == ("10.0.0.2:7000", b"again")
 
 
+def test_a_peer_on_af_xdp_names_the_cure_for_unfinished_checksums(lab):
+    near, far = lab.host(), lab.host()
+    near.connect(far)
+    near.run("ethtool", "-K", "eth0", "tx", "on")
+    near.ip("addr add 10.0.0.1/24 dev eth0")
+    a, b = lab.kernel_node("a", near), far_node(lab, "af_xdp", far, "10.0.0.2/24")
+    sender, receiver = a.open(), b.open()
+    sender.send(receiver.address, b"late")
+    b.process.expect("ethtool -K DEV tx off", "stderr")
+    near.run("ethtool", "-K", "eth0", "tx", "off")
+    assert receiver.recv().data == b"late" and b.counter("native.drop_checksum") == 0
+
+
 def test_two_nodes_on_a_host_each_keep_to_their_address(lab):
     near, far = two_hosts(lab)
     for last in 3, 4:

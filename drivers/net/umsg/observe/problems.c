@@ -62,6 +62,7 @@ static const struct {
 				"send less, or add engines"},
 	{"native.drop_table_full",
 	 "native peers were turned away by a full table: raise --peers or --active-peers"},
+	{"native.drop_checksum_unfinished", UNFINISHED_CHECKSUMS},
 	{"native.drop_version",
 	 "a peer speaks a version of the protocol that this node does not: upgrade the older"},
 	{"native.drop_version_1",
