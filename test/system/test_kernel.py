@@ -175,6 +175,20 @@ def test_a_train_for_several_engines_is_shared_out(lab):
     assert b.counter("engine.handed_over") > 0 and b.counter("native.drop_malformed") == 0
 
 
+def test_a_question_in_version_1_is_not_joined_to_the_probe_before_it(lab):
+    a, b = two_nodes(lab)
+    sender, receiver = a.open(timeout_ms=60_000), b.open("7000")
+    b.process.signal(signal.SIGSTOP)
+    wait_until(b.process.stopped, "the node to stop")
+    sender.send(receiver.address, b"late")
+    wait_until(lambda: a.counter("native.probes") > 2, "the sender to probe")
+    b.process.signal(signal.SIGCONT)
+    assert receiver.recv().data == b"late" and sender.flush() is None
+    wait_until(lambda: b.counter("native.offers_ignored") + b.counter("native.drop_malformed"),
+               "the question")
+    assert b.counter("native.drop_malformed") == 0
+
+
 def test_a_reply_leaves_from_the_address_that_was_asked(lab):
     near, far = two_hosts(lab)
     add_address(near, "fd00::1/64")

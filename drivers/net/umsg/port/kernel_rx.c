@@ -9,6 +9,7 @@
 #define LONG_READS 2
 /* While there is a line and other peers are quiet, they are looked for this often. */
 #define OTHERS_WAIT_US 8
+#define VERSION_IN_DATAGRAM (NATIVE_VERSION_OFFSET - sizeof(struct rte_udp_hdr))
 #define PORT_IN_DATAGRAM (NATIVE_DST_PORT_OFFSET - sizeof(struct rte_udp_hdr))
 
 uint8_t *
@@ -223,6 +224,20 @@ one_engines_part(const struct kernel *kernel, const uint8_t *bytes, uint32_t len
 	return len;
 }
 
+/* A frame of version 1 has no length, so it stays apart. It is shorter than a probe, so last. */
+static inline uint32_t
+delimited_part(const uint8_t *bytes, uint32_t len, uint32_t size)
+{
+	if (size == 0 || len <= size)
+		return len;
+	if (unlikely(bytes[VERSION_IN_DATAGRAM] == 1))
+		return size;
+
+	const uint32_t last = (len - 1) / size * size;
+
+	return unlikely(bytes[last + VERSION_IN_DATAGRAM] == 1) ? last : len;
+}
+
 static inline void
 refer_to(struct kernel_queue *queue, struct rte_mbuf *mbuf, const struct read_buffer *buffer,
 	 uint8_t *start, const uint8_t *end)
@@ -282,6 +297,7 @@ take_frame(struct kernel_queue *queue)
 	uint32_t len = one_engines_part(queue->kernel, buffer->bytes + offset, total - offset,
 					notes.segment_size);
 
+	len = delimited_part(buffer->bytes + offset, len, notes.segment_size);
 	queue->taken_bytes = offset + len < total ? offset + len : 0;
 	queue->taken += queue->taken_bytes == 0;
 	if (unlikely(notes.to_many ||
