@@ -14,6 +14,7 @@ from harness import BUILD, SOURCE, require_root
 from harness.build import LIBRARY
 
 NOBODY = 65534
+KEPT_FOR_OLD_PROGRAMS = ["rte_umsg_addr_parse@UMSG_1", "rte_umsg_open@UMSG_1"]
 
 
 class Installation:
@@ -82,8 +83,8 @@ def test_library_exports_exactly_its_header_and_needs_no_dpdk(lab):
                           re.MULTILINE)
     symbols = lab.run("nm", "--dynamic", "--defined-only", LIBRARY).stdout
     exported = [name for _, kind, name in map(str.split, symbols.splitlines()) if kind != "A"]
-    assert sorted(name.split("@@")[0] for name in exported) == sorted(declared)
-    assert all("@@" in name for name in exported)
+    assert sorted(name.split("@@")[0] for name in exported if "@@" in name) == sorted(declared)
+    assert sorted(name for name in exported if "@@" not in name) == KEPT_FOR_OLD_PROGRAMS
     assert "librte_" not in lab.run("ldd", LIBRARY).stdout
 
 
