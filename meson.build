@@ -21,6 +21,10 @@ if get_option('fuzzers')
 endif
 
 dpdk = dependency('libdpdk', version: '>= 22.11', include_type: 'system')
+if dpdk.version().version_compare('< 23')
+    # For its rte_vect.h, which halves the time of a build.
+    add_project_arguments('-I' + meson.project_source_root() / 'devtools/include', language: 'c')
+endif
 bsd = dependency('libbsd')
 jansson = dependency('jansson')
 pcap = dependency('libpcap')

@@ -11,9 +11,10 @@ unit_dep = declare_dependency(
     link_whole: static_library('unit_main', 'support/unit.c', dependencies: check),
     dependencies: [check, test_support_dep])
 
-# The library's sources are built in, so that the sanitizers cover them in one program.
+# The library's objects are linked in, so that a test can wrap what they call.
 library_dep = declare_dependency(
-    link_with: static_library('umsg_inside', umsg_sources, dependencies: [channel_dep, bsd]),
+    link_with: static_library('umsg_inside', objects: libumsg.extract_objects(umsg_sources),
+        dependencies: [channel_dep, bsd]),
     dependencies: [umsg_dep.partial_dependency(includes: true), channel_dep, bsd])
 
 # The library on an engine that the test steps itself.

@@ -19,7 +19,8 @@ OLDEST = next(iter(COMMITS))
 TARGETS = ["app/umsgd/umsgd", "app/umsg/umsg", "app/umsg-perf/umsg-perf",
            "app/umsg-replay/umsg-replay", "examples/inline_ping", "test/system/traffic"]
 # Quick to compile, since nothing here is timed.
-OPTIONS = ["-Doptimization=1", "-Ddebug=false", "-Dfabric=disabled", "-Dnetmem=disabled"]
+OPTIONS = ["-Doptimization=1", "-Ddebug=false", "-Dfabric=disabled", "-Dnetmem=disabled",
+           f"-Dc_args=-I{SOURCE}/devtools/include"]
 BUILD_LIMIT = 900
 
 
