@@ -25,6 +25,15 @@ ip_queue(struct netif *netif, const struct route *route)
 	return route->local ? &netif->loop : &netif->wire;
 }
 
+/* Of two routes to one host. In both families the addresses end the header. */
+static inline bool
+route_same_addresses(const struct route *a, const struct route *b)
+{
+	const size_t len = 2 * (route_is_ipv6(a) ? IPV6_ADDRESS_LEN : sizeof(rte_be32_t));
+
+	return memcmp(a->header + a->header_len - len, b->header + b->header_len - len, len) == 0;
+}
+
 /* Even with DF set: a tunnel may clear it, and fragments with one identification would mix. */
 static inline rte_be16_t
 ipv4_next_id(const struct netif *netif, const struct route *route)

@@ -8,6 +8,7 @@
 #include "native/bulk.h"
 #include "native/haste.h"
 #include "native/path.h"
+#include "native/restart.h"
 #include "native/search.h"
 #include "native/sender.h"
 
@@ -403,6 +404,8 @@ find_route(struct native *native, struct flow *flow)
 	int error = netif_route(native->netif, flow->peer.host, &route);
 
 	if (error == 0) {
+		if (flow->route.mtu != 0 && !route_same_addresses(&route, &flow->route))
+			restart_take_new_address(native, flow);
 		flow->route = route;
 		flow->tx.congestion.by_trains = native->netif->conf.datagrams && !route.local;
 		flow->tx.congestion.unswitched = route.local || native->netif->conf.back_to_back;
@@ -455,12 +458,12 @@ unsigned int
 emit_frames(struct native *native, struct flow *flow, unsigned int budget)
 {
 	struct sender *tx = &flow->tx;
-	uint64_t burst_end = tx->next + burst_bytes(&tx->congestion);
 	unsigned int left = budget;
 
 	if (!emit_find_route(native, flow))
 		return 0;
 
+	uint64_t burst_end = tx->next + burst_bytes(&tx->congestion);
 	bool finished = likely(tx->lost == 0) || emit_repairs(native, flow, &left);
 
 	while (finished && has_ready_bytes(tx) && may_send(tx) &&

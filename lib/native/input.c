@@ -87,6 +87,18 @@ take_data(struct native *native, struct pair *pair, const struct ip_packet *pack
 	receiver_take(native, flow, frame, packet->congested, copied);
 }
 
+static __rte_noinline void
+take_unusual_answer(struct native *native, struct flow *flow, const struct ip_packet *packet,
+		    const struct wire_frame *frame)
+{
+	const struct source source = source_of_frame(packet, frame);
+
+	if (frame->notice != NULL && source_shows_new_address(flow->pair, &source))
+		restart_take_new_address(native, flow);
+	source_adopt(flow->pair, &source);
+	search_take_answer(native, flow, &source, frame);
+}
+
 static void
 take_notice(struct native *native, struct pair *pair, const struct wire_notice *notice)
 {
@@ -142,7 +154,7 @@ take_frame(struct native *native, const struct ip_packet *packet, struct wire_fr
 		take_data(native, pair, packet, frame, target != NULL);
 	if (flow != NULL && pair_is_answered_by(pair, frame)) {
 		if (unlikely(usual == NULL || search_wants(native, flow, frame)))
-			search_take_answer(native, flow, packet, frame);
+			take_unusual_answer(native, flow, packet, frame);
 		if (likely(frame->ack != NULL))
 			take_ack(native, flow, frame);
 	}

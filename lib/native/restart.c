@@ -89,3 +89,11 @@ restart_take_ending(struct native *native, struct flow *flow, const struct wire_
 	tx->cookie = notice->cookie;
 	tx->resent = notice->reason == WIRE_RESET;
 }
+
+/* Its memory is complete, but of the old address: it would deliver the messages again. */
+void
+restart_take_new_address(struct native *native, struct flow *flow)
+{
+	if (flow->tx.head != NULL && flow->tx.head->stamp != UNSENT)
+		sender_fail(native, flow, -ECONNRESET);
+}

@@ -13,4 +13,7 @@ void restart_take_challenge(struct native *native, struct flow *flow,
 void restart_take_ending(struct native *native, struct flow *flow,
 			 const struct wire_notice *notice);
 
+/* The receiver has begun to see this node at another address, and so as another sender. */
+void restart_take_new_address(struct native *native, struct flow *flow);
+
 #endif

@@ -152,18 +152,16 @@ steer(struct native *native, struct flow *flow, const struct source *source,
 }
 
 void
-search_take_answer(struct native *native, struct flow *flow, const struct ip_packet *packet,
+search_take_answer(struct native *native, struct flow *flow, const struct source *source,
 		   const struct wire_frame *frame)
 {
-	const struct source source = source_of_frame(packet, frame);
 	struct pair *pair = flow->pair;
 
-	source_adopt(pair, &source);
-	if (flow->tx.searching && !path_equal(source.back, pair->out))
-		move(native, flow, source.back);
+	if (flow->tx.searching && !path_equal(source->back, pair->out))
+		move(native, flow, source->back);
 	else if (frame->ack != NULL && frame->extension != NULL && path_is_own(pair->out) &&
 		 !flow->route.local)
-		steer(native, flow, &source, frame);
+		steer(native, flow, source, frame);
 	flow->tx.searching = false;
 }
 

@@ -23,7 +23,7 @@ search_wants(const struct native *native, const struct flow *flow, const struct 
 }
 
 /* Call it first for such a frame, and for one whose origin is new. */
-void search_take_answer(struct native *native, struct flow *flow, const struct ip_packet *packet,
+void search_take_answer(struct native *native, struct flow *flow, const struct source *source,
 			const struct wire_frame *frame);
 
 /* A node with a fixed source port has had a frame of version 1. */

@@ -64,6 +64,9 @@ queue_bulk(struct native *native, struct flow *flow)
 {
 	if (!emit_find_route(native, flow))
 		return 0;
+	/* The new route may have failed the messages. */
+	if (unlikely(flow->tx.cursor == NULL))
+		return emit_frames(native, flow, 0);
 
 	haste_note_bulk(native, flow);
 	backlog_join(&outlet_of(native, flow)->backlog, &flow->place, bytes_left(&flow->tx));

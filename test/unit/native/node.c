@@ -112,7 +112,7 @@ node_start(const struct node_conf *conf, const struct engine_hooks *hooks)
 			  .ip = SELF_IP,
 			  .prefix_len = 24,
 			  .short_dscp = conf->dscp,
-			  .only_version_1 = !conf->version_2,
+			  .only_version_1 = conf->only_version_1,
 			  .fixed_source_port = conf->fixed_source_port,
 			  .back_to_back = conf->back_to_back,
 			  .mtu = conf->mtu ?: RTE_ETHER_MTU},

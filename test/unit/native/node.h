@@ -25,7 +25,7 @@ struct node_conf {
 	uint16_t mtu;
 	uint8_t dscp;
 	bool back_to_back;
-	bool version_2; /* as well as version 1 */
+	bool only_version_1;
 	bool fixed_source_port;
 	struct proto_limits limits;
 };

@@ -15,6 +15,9 @@
 /* In the order of the flags' bits. */
 static const char flag_letters[] = "ADONBMUX";
 static uint8_t spoken[STREAM_MAX];
+static bool paths_shown;
+/* Of the node's latest frame, turned round. */
+static uint16_t usual_from, usual_to;
 
 struct player peer;
 struct seen seen;
@@ -36,6 +39,15 @@ restart(struct node_conf conf)
 	app_open((struct rte_umsg_conf){0});
 	play(PEER_PORT, 0x1111);
 	seen = (struct seen){0};
+	paths_shown = conf.only_version_1;
+	usual_from = THEIRS;
+	usual_to = NATIVE_UDP_PORT;
+}
+
+void
+show_paths(void)
+{
+	paths_shown = true;
 }
 
 static void
@@ -171,10 +183,10 @@ build(const struct packet *packet)
 	struct rte_udp_hdr *udp = append(&built, sizeof(*udp));
 	struct wire_common *common = append(&built, sizeof(*common));
 	struct wire_extension *extension =
-		packet->from != 0 ? append(&built, sizeof(*extension)) : NULL;
+		packet->from != 0 || !paths_shown ? append(&built, sizeof(*extension)) : NULL;
 
-	udp->src_port = rte_cpu_to_be_16(packet->from ?: peer.port);
-	udp->dst_port = rte_cpu_to_be_16(packet->to ?: NATIVE_UDP_PORT);
+	udp->src_port = rte_cpu_to_be_16(packet->from ?: paths_shown ? peer.port : usual_from);
+	udp->dst_port = rte_cpu_to_be_16(packet->to ?: paths_shown ? NATIVE_UDP_PORT : usual_to);
 	common->version = extension != NULL ? 2 : 1;
 	common->port = RTE_BE16(PORT);
 	for (const char *letter = packet->flags; *letter != '\0'; letter++)
@@ -339,6 +351,19 @@ read_path(FILE *out, const struct wire_frame *frame)
 	seen.latest_port = from;
 }
 
+/* Whether a frame is a copy of the latest probe, which it otherwise may become. */
+static bool
+is_trial(const struct wire_frame *frame, struct wire_data *probe)
+{
+	if (frame->data == NULL || frame->len > 0)
+		return false;
+
+	bool same = memcmp(probe, frame->data, sizeof(*probe)) == 0;
+
+	*probe = *frame->data;
+	return same;
+}
+
 const char *
 sent(void)
 {
@@ -349,15 +374,22 @@ sent(void)
 
 	FILE *out = fmemopen(text, sizeof(text) - 1, "w");
 
-	seen.classes = 0;
-	for (seen.frames = seen.longest = seen.bytes = 0; node_output(&packet); seen.frames++) {
+	struct wire_data probe = {0};
+
+	seen.classes = seen.frames = seen.longest = seen.bytes = 0;
+	while (node_output(&packet)) {
 		struct wire_frame frame = parse(&packet);
 		uint16_t port = rte_be_to_cpu_16(frame.common->port);
 
+		if (!paths_shown && is_trial(&frame, &probe))
+			continue;
+		usual_from = rte_be_to_cpu_16(frame.udp->dst_port);
+		usual_to = rte_be_to_cpu_16(frame.udp->src_port);
 		seen.classes |= UINT64_C(1) << (packet.ip.type_of_service >> 2);
 		seen.longest = RTE_MAX(seen.longest, packet.len);
-		fputs(seen.frames > 0 ? ", " : "", out);
-		if (frame.extension != NULL)
+		fputs(seen.frames++ > 0 ? ", " : "", out);
+		ck_assert(paths_shown || frame.extension != NULL);
+		if (paths_shown && frame.extension != NULL)
 			read_path(out, &frame);
 		if (port != peer.port)
 			fprintf(out, "to %u: ", port);

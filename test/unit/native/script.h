@@ -12,8 +12,9 @@
 
 #define ROUND_TRIP (100 * MICROSECOND)
 /* The stream bytes in a full frame at MTU 1500, and in one that opens. */
-#define FULL 1448
-#define FULL_OPENING 1436
+#define FULL 1440
+#define FULL_OPENING 1428
+#define THEIRS 50000 /* the UDP port that the script leads from */
 #define SHUT (-1)
 #define HEADERS (sizeof(struct rte_ipv4_hdr) + sizeof(struct rte_udp_hdr))
 
@@ -38,9 +39,9 @@ struct packet {
 	enum wire_reason reason;
 	uint64_t memory, holder_age; /* long ago */
 	bool congested;
-	/* With `from`, it is of version 2. */
-	uint16_t from, to; /* UDP ports; the native one */
-	uint16_t client;   /* of a NAT, from 1 */
+	/* UDP ports. With neither it takes the usual path, or version 1 if paths are shown. */
+	uint16_t from, to;
+	uint16_t client; /* of a NAT, from 1 */
 	bool brief;
 };
 
@@ -68,11 +69,10 @@ extern struct seen {
 /* The node's stream, as far as it has been sent. */
 extern uint8_t heard[];
 
-/*
- * Gives each test a node that speaks only version 1 and has run for 3 s, with `app` on PORT, and
- * fails one that leaks.
- */
+/* Gives each test a node that has run for 3 s, with `app` on PORT, and fails one that leaks. */
 void use_script(TCase *tcase);
+/* Until the next restart, sent() names each frame's path, and lists the probes of other paths. */
+void show_paths(void);
 /* Replaces it with one that has only just started. */
 void restart(struct node_conf conf);
 
@@ -95,8 +95,9 @@ void icmp_in(const struct datagram *about, uint8_t code, uint16_t mtu);
 /*
  * The frames sent since the last call, with ", " between them. Their parts read
  * "ack DELIVERED [START-END...] [shut]", "SEQ+LEN [FLAGS]" and "REASON DELIVERED". One for another
- * port than the script's starts with "to PORT: ". One of version 2 starts with the UDP port that
- * it answers, as "[50000] ", or else with "[own] " if it is from seen.own_port and "[new] " if not.
+ * port than the script's starts with "to PORT: ". After show_paths(), one of version 2 starts with
+ * the UDP port that it answers, as "[50000] ", or else with "[own] " if it is from seen.own_port
+ * and "[new] " if not.
  */
 const char *sent(void);
 #define SENT(expected) ck_assert_str_eq(sent(), expected)

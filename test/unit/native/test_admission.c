@@ -176,12 +176,12 @@ START_TEST(only_an_abort_that_names_the_stream_ends_it)
 	stream_in("DOM", 0, 3 * FULL_OPENING);
 	sent();
 	IN("N", .reason = WIRE_ABORT, .stream = peer.stream + 1);
-	TOLD("part 4304");
+	TOLD("part 4280");
 	COUNTED("drop_stale", 1);
 	IN("N", .reason = WIRE_ABORT);
 	TOLD("abandoned");
 	IN("DM", 3 * FULL_OPENING, 100);
-	SENT("reset 4308");
+	SENT("reset 4284");
 }
 
 UNIT_TESTS("admission")

@@ -59,9 +59,11 @@ START_TEST(marks_shrink_the_window_by_half_their_share_and_end_the_doubling)
 	round_of(FAST, 0);
 
 	uint64_t window = round_of(FAST, 0);
-	uint64_t cut = round_of(FAST, _i == 0 ? seen.frames : seen.frames / 2);
+	uint8_t marks = _i == 0 ? seen.frames : seen.frames / 2;
+	uint64_t cut = round_of(FAST, marks);
 
-	ck_assert_about(cut, (_i == 0 ? window / 2 : 3 * window / 4) + step);
+	/* A marked frame counts as one of the whole MTU. */
+	ck_assert_about(cut, window - RTE_MIN((uint64_t)marks * RTE_ETHER_MTU, window) / 2 + step);
 	for (unsigned int i = 0; i < 3; i++)
 		round_of(FAST, 0);
 	ck_assert_about(round_of(FAST, 0), cut + 4 * step);

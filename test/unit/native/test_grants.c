@@ -57,7 +57,7 @@ START_TEST(a_sender_with_no_grant_waits_for_as_long_as_probes_are_answered)
 	}
 	TOLD("");
 	IN("A", .delivered = 1004);
-	SENT("1004+1448 M, 2452+556");
+	SENT("1004+1440 M, 2444+564");
 	COUNTED("repairs", 0);
 }
 

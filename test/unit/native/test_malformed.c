@@ -27,16 +27,21 @@ expect_drop(const struct datagram *packet, const char *reason)
 
 START_TEST(a_frame_that_is_cut_inside_any_part_is_dropped)
 {
+	restart((struct node_conf){.only_version_1 = _i >= 2});
 	app_send(10);
 	sent();
 
 	const struct packet packets[] = {
-		{"ADO", .delivered = 14, .ranges = {{20, 30}, {40, 50}}},
-		{"N", .reason = WIRE_REFUSED},
+		{"ADO", .delivered = 14, .ranges = {{20, 30}, {40, 50}}, .to = NATIVE_UDP_PORT},
+		{"N", .reason = WIRE_REFUSED, .to = NATIVE_UDP_PORT},
 	};
-	struct datagram packet = build(&packets[_i]);
+	struct datagram packet = build(&packets[_i % 2]);
 
 	while (--packet.len >= HEADERS) {
+		/* A length that is too long has a test of its own. */
+		if (common_of(&packet)->version == 2)
+			((struct wire_extension *)(common_of(&packet) + 1))->len =
+				rte_cpu_to_be_16(packet.len - HEADERS);
 		seal(&packet);
 		expect_drop(&packet, "drop_malformed");
 	}
@@ -133,7 +138,7 @@ START_TEST(ranges_that_make_no_sense_confirm_nothing)
 UNIT_TESTS("malformed")
 {
 	use_script(tcase);
-	tcase_add_loop_test(tcase, a_frame_that_is_cut_inside_any_part_is_dropped, 0, 2);
+	tcase_add_loop_test(tcase, a_frame_that_is_cut_inside_any_part_is_dropped, 0, 4);
 	tcase_add_test(tcase, another_version_no_checksum_and_no_port_are_dropped);
 	tcase_add_test(tcase, a_flipped_bit_anywhere_is_caught);
 	tcase_add_loop_test(tcase, a_header_that_is_split_ends_the_stream, 0, 2);

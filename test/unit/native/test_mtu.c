@@ -18,7 +18,7 @@ START_TEST(an_icmp_error_has_the_bytes_cut_again)
 	send_jumbo();
 	memset(heard, 0, seen.end);
 	icmp_in(&seen.data, FRAGMENTATION_NEEDED, 4000);
-	SENT("4+3948 BM, 3952+3948 M, 7900+108");
+	SENT("4+3940 BM, 3944+3940 M, 7884+124");
 	ck_assert_uint_eq(seen.longest, 4000);
 	ck_assert_mem_eq(heard + 8, noise(), 8000);
 	COUNTED("mtu_lowered", 1);
@@ -28,7 +28,7 @@ START_TEST(an_icmp_error_must_quote_the_stream_and_lower_the_mtu)
 {
 	send_jumbo();
 	icmp_in(&seen.data, FRAGMENTATION_NEEDED, MTU_MAX);
-	seen.data.bytes[HEADERS + sizeof(struct wire_common)] ^= 1;
+	seen.data.bytes[HEADERS + sizeof(struct wire_common) + sizeof(struct wire_extension)] ^= 1;
 	icmp_in(&seen.data, FRAGMENTATION_NEEDED, 4000);
 	SENT("");
 	COUNTED("mtu_lowered", 0);
@@ -59,7 +59,7 @@ lose_again(void)
 
 START_TEST(a_frame_that_keeps_vanishing_steps_the_mtu_down)
 {
-	static const uint32_t steps[] = {8056, 1500, 1280, 576, 552, 552};
+	static const uint32_t steps[] = {8064, 1500, 1280, 576, 552, 552};
 
 	send_jumbo();
 	for (unsigned int losses = 1; losses < 6 * RTE_DIM(steps); losses++)

@@ -39,7 +39,7 @@ START_TEST(a_long_burst_is_acknowledged_every_32_kib)
 	accept_stream();
 	put(100 * KIB);
 	stream_in("DM", 4, 4 + 50 * FULL_OPENING);
-	SENT("ack 33032, ack 66060");
+	SENT("ack 32848, ack 65692");
 }
 
 START_TEST(a_prompt_reply_carries_the_next_acknowledgement)
@@ -173,13 +173,13 @@ START_TEST(silence_inside_a_message_ends_the_stream_after_the_timeout)
 	pass(TIMEOUT - 1);
 	IN("DU", 10100);
 	pass(TIMEOUT - 1);
-	TOLD("part 4304");
+	TOLD("part 4280");
 	pass(1);
 	TOLD("abandoned");
 	ck_assert_uint_eq(mbufs_held(), 0);
 	sent();
 	IN("DU", 10100);
-	SENT("reset 4308");
+	SENT("reset 4284");
 }
 
 UNIT_TESTS("receive")

@@ -37,7 +37,7 @@ START_TEST(a_long_message_fills_its_frames)
 {
 	open_stream();
 	app_send(3000);
-	SENT("4+1448 BM, 1452+1448 M, 2900+108");
+	SENT("4+1440 BM, 1444+1440 M, 2884+124");
 	ck_assert_uint_eq(seen.longest, RTE_ETHER_MTU);
 	ck_assert_mem_eq(heard + 8, noise(), 3000);
 }
@@ -47,7 +47,7 @@ START_TEST(no_frame_splits_a_header)
 	open_stream();
 	app_post(FULL - 4 - 3, (struct rte_umsg_op){0});
 	app_send(1000);
-	SENT("4+1445 BM, 1449+1004 B");
+	SENT("4+1437 BM, 1441+1004 B");
 }
 
 START_TEST(an_acknowledgement_of_too_much_or_of_another_stream_is_ignored)
@@ -75,7 +75,7 @@ START_TEST(only_the_lost_frames_are_sent_again)
 	uint64_t wait = await_frame(SECOND);
 
 	ck_assert(wait > ROUND_TRIP / 5 && wait < ROUND_TRIP / 3);
-	SENT("1452+1448 U, 4348+1448 U");
+	SENT("1444+1440 U, 4324+1440 U");
 	ck_assert_mem_eq(heard + AT(3), noise() + AT(3) - 8, FULL);
 	pass(ROUND_TRIP);
 	IN("A", .delivered = AT(6));
@@ -136,17 +136,17 @@ START_TEST(a_lost_last_frame_is_found_by_a_probe)
 	uint64_t wait = await_frame(SECOND);
 
 	ck_assert(wait > ROUND_TRIP && wait < 4 * ROUND_TRIP);
-	SENT("2900+0 U");
+	SENT("2884+0 U");
 	pass(ROUND_TRIP);
 	IN("A", .delivered = AT(1));
-	SENT("1452+1448 U");
+	SENT("1444+1440 U");
 }
 
 START_TEST(a_lost_acknowledgement_costs_a_probe_and_no_repair)
 {
 	send_frames(2);
 	await_frame(SECOND);
-	SENT("2900+0 U");
+	SENT("2884+0 U");
 	IN("A", .delivered = AT(2));
 	TOLD("sent");
 	COUNTED("repairs", 0);
@@ -158,12 +158,12 @@ START_TEST(a_lost_repair_is_repaired)
 	pass(ROUND_TRIP);
 	IN("A", .delivered = AT(0), .ranges = {{AT(1), AT(2)}});
 	await_frame(SECOND);
-	SENT("4+1448 BU");
+	SENT("4+1440 BU");
 	await_frame(SECOND);
-	SENT("2900+0 U");
+	SENT("2884+0 U");
 	pass(ROUND_TRIP);
 	IN("A", .delivered = AT(0), .ranges = {{AT(1), AT(2)}});
-	SENT("4+1448 BU");
+	SENT("4+1440 BU");
 }
 
 START_TEST(frames_that_the_receiver_has_let_go_are_repaired)
@@ -172,10 +172,10 @@ START_TEST(frames_that_the_receiver_has_let_go_are_repaired)
 	pass(ROUND_TRIP);
 	IN("A", .delivered = AT(0), .ranges = {{AT(0), AT(3)}});
 	await_frame(SECOND);
-	SENT("4348+0 U");
+	SENT("4324+0 U");
 	pass(ROUND_TRIP);
 	IN("A", .delivered = AT(1));
-	SENT("1452+1448 U, 2900+1448 U");
+	SENT("1444+1440 U, 2884+1440 U");
 }
 
 START_TEST(probes_back_off_and_end_in_the_timeout)
@@ -184,12 +184,14 @@ START_TEST(probes_back_off_and_end_in_the_timeout)
 
 	send_frames(1);
 
-	uint64_t start = now, gap = await_frame(SECOND);
+	uint64_t start = now, gap = await_frame(SECOND), unhurried = gap;
 
-	while (now - start < TIMEOUT) {
-		SENT("1452+0 U");
+	for (unsigned int probes = 1; now - start < TIMEOUT; probes++) {
+		SENT("1444+0 U");
 		TOLD("");
-		gap = RTE_MIN(2 * gap, longest_gap);
+		unhurried = RTE_MIN(2 * unhurried, longest_gap);
+		/* The first ones are a search for another path. */
+		gap = probes < 30 ? RTE_MIN(unhurried, 10 * MILLISECOND) : unhurried;
 		ck_assert_uint_eq(await_frame(SECOND), gap);
 	}
 	SENT("abort 0");
@@ -204,7 +206,7 @@ START_TEST(an_engine_that_stood_still_probes_before_it_gives_up)
 	send_frames(1);
 	now += 2 * TIMEOUT;
 	pass(0);
-	SENT("1452+0 U");
+	SENT("1444+0 U");
 	IN("A", .delivered = AT(1));
 	TOLD("sent");
 }

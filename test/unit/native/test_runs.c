@@ -93,9 +93,9 @@ START_TEST(frames_split_no_header_and_no_short_message)
 		unsigned int count, len, first;
 		const char *frames, *repair;
 	} cases[] = {
-		{50, 32, 1440, "4+1440 BM, 1444+360 B", "4+1440 BU"},
-		{4, 719, 1446, "4+1446 BM, 1450+1446 B", "4+1446 BU"},
-		{3, 900, 1448, "4+1448 BM, 1452+1264", "4+1448 BU"},
+		{50, 31, 1435, "4+1435 BM, 1439+315 B", "4+1435 BU"},
+		{4, 715, 1438, "4+1438 BM, 1442+1438 B", "4+1438 BU"},
+		{3, 900, 1440, "4+1440 BM, 1444+1272", "4+1440 BU"},
 	};
 
 	open_stream();

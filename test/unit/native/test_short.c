@@ -49,7 +49,7 @@ START_TEST(the_least_left_goes_first)
 	post_to(3, 2000);
 	post_to(4, 32);
 	app_kick();
-	ck_assert_str_eq(order(), "dccbbbbbbbaaaaaaaaaaaa");
+	ck_assert_str_eq(order(), "dccbbbbbbbbaaaaaaaaaaaa");
 }
 
 START_TEST(a_short_message_stays_behind_its_own_pairs_bulk)
@@ -57,7 +57,7 @@ START_TEST(a_short_message_stays_behind_its_own_pairs_bulk)
 	open_stream();
 	app_post(3000, (struct rte_umsg_op){0});
 	app_send(32);
-	SENT("4+1448 BM, 1452+1448 M, 2900+144");
+	SENT("4+1440 BM, 1444+1440 M, 2884+160");
 }
 
 START_TEST(a_long_message_has_its_turn_among_shorter_ones)

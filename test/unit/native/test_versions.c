@@ -7,20 +7,13 @@
 #include "native/state.h"
 
 #define NATIVE NATIVE_UDP_PORT
-#define THEIRS 50000
 #define FORGED 0xbad
-
-static void
-start(void)
-{
-	restart((struct node_conf){.version_2 = true});
-	pass(3 * SECOND);
-}
 
 static void
 start_fixed(void)
 {
-	restart((struct node_conf){.version_2 = true, .fixed_source_port = true});
+	restart((struct node_conf){.fixed_source_port = true});
+	show_paths();
 	pass(3 * SECOND);
 }
 
@@ -300,6 +293,61 @@ START_TEST(a_brief_frame_needs_its_flags_and_all_its_bytes)
 	SENT("");
 }
 
+START_TEST(a_reply_in_version_1_is_never_brief)
+{
+	put(0);
+	put(32);
+	IN("DOB", 0, 4);
+	app_send(0);
+	SENT("ack 4, 0+4 OBX");
+	IN("A", .delivered = 4);
+	IN("DB", 4, 36);
+	app_send(32);
+	SENT("ack 40 4+36 BX");
+	ck_assert_uint_eq(RTE_ETHER_HDR_LEN + seen.longest, 128);
+}
+
+static void
+readdress(rte_be32_t ip)
+{
+	struct netif_conf conf = engine_netif(engine)->conf;
+
+	conf.ip = ip;
+	netif_readdress(engine_netif(engine), &conf);
+}
+
+/* The peer takes the new address for another sender, and would deliver the message again. */
+START_TEST(a_new_address_fails_only_what_may_have_arrived)
+{
+	const bool under_way = _i == 0;
+	struct datagram unread;
+
+	lead();
+	if (under_way)
+		app_send(10);
+	readdress(RTE_BE32(RTE_IPV4(10, 0, 0, 9)));
+	if (!under_way)
+		app_send(10);
+	pass(MILLISECOND);
+	ck_assert(node_output(&unread));
+	TOLD(under_way ? "ECONNRESET" : "");
+}
+
+/* The sum in the peer's origin covers the address at which it sees this node. */
+START_TEST(a_nat_with_a_new_address_has_nothing_sent_twice)
+{
+	const bool moved = _i == 0;
+
+	app_send(0);
+	sent();
+	IN("A", .delivered = 4, .from = NATIVE, .to = seen.own_port, .client = 1);
+	app_send(10);
+	SENT("[own] 4+14 B");
+	IN("N", .reason = WIRE_RESET, .from = NATIVE, .to = seen.own_port, .client = 1 + moved);
+	SENT(moved ? "" : "[own] 0+14 OB");
+	TOLD(moved ? "sent, ECONNRESET" : "sent");
+}
+
 START_TEST(a_fixed_source_port_opens_in_version_2_and_answers_any_port)
 {
 	start_fixed();
@@ -329,7 +377,7 @@ START_TEST(a_fixed_source_port_counts_a_peer_of_version_1)
 UNIT_TESTS("versions")
 {
 	use_script(tcase);
-	tcase_add_checked_fixture(tcase, start, NULL);
+	tcase_add_checked_fixture(tcase, show_paths, NULL);
 	tcase_add_test(tcase, answers_go_to_the_port_of_the_latest_request);
 	tcase_add_test(tcase, a_frame_that_was_overtaken_moves_nothing);
 	tcase_add_test(tcase, a_peer_of_version_1_is_found_at_the_first_probe);
@@ -346,6 +394,9 @@ UNIT_TESTS("versions")
 			    2);
 	tcase_add_loop_test(tcase, no_offset_is_truncated, 0, 2);
 	tcase_add_test(tcase, a_brief_frame_needs_its_flags_and_all_its_bytes);
+	tcase_add_test(tcase, a_reply_in_version_1_is_never_brief);
+	tcase_add_loop_test(tcase, a_new_address_fails_only_what_may_have_arrived, 0, 2);
+	tcase_add_loop_test(tcase, a_nat_with_a_new_address_has_nothing_sent_twice, 0, 2);
 	tcase_add_test(tcase, a_fixed_source_port_opens_in_version_2_and_answers_any_port);
 	tcase_add_test(tcase, a_fixed_source_port_counts_a_peer_of_version_1);
 }
