@@ -136,7 +136,9 @@ static uint64_t
 answer_damage(struct congestion *congestion, uint64_t window)
 {
 	uint64_t lost = congestion->round.lost;
-	uint64_t total = congestion->round.arrived + lost;
+	/* What is found lost in a dip was sent in the round before it, among a window of bytes. */
+	uint64_t total =
+		RTE_MAX(congestion->round.arrived + lost, congestion->allowance == 1 ? window : 0);
 	uint64_t damage =
 		2 * (lost - RTE_MIN(lost, total / LOSS_IGNORED)) + congestion->round.marked / 2;
 

@@ -2,6 +2,7 @@
 /* The window, seen as the bytes that leave between one acknowledgement and the next. */
 #include <stdlib.h>
 
+#include "native/congestion.h"
 #include "script.h"
 
 /* Short enough that the sender never dips. */
@@ -135,6 +136,20 @@ START_TEST(on_a_long_path_the_sender_dips_once_in_64_rounds)
 	ck_assert_uint_eq(dips, 2);
 }
 
+START_TEST(a_loss_found_in_a_dip_is_a_share_of_the_window)
+{
+	struct congestion dipping = {
+		.window = MIB / 2,
+		.allowance = 1,
+		.round = {.min_rtt_before = ROUND_TRIP, .arrived = FULL, .lost = FULL},
+	};
+
+	congestion_sample(&dipping, ROUND_TRIP);
+	congestion_end_round(&dipping, 0, MIB, (struct company){.senders = 1});
+	ck_assert_uint_eq(dipping.window, MIB / 2);
+	ck_assert_uint_eq(dipping.wary_rounds, 0);
+}
+
 START_TEST(a_small_window_cuts_jumbo_frames_down)
 {
 	restart((struct node_conf){.mtu = MTU_MAX});
@@ -155,5 +170,6 @@ UNIT_TESTS("congestion")
 	tcase_add_loop_test(tcase, loss_shrinks_the_window_by_its_share, 0, 3);
 	tcase_add_test(tcase, delay_halves_the_window_down_to_a_floor);
 	tcase_add_test(tcase, on_a_long_path_the_sender_dips_once_in_64_rounds);
+	tcase_add_test(tcase, a_loss_found_in_a_dip_is_a_share_of_the_window);
 	tcase_add_test(tcase, a_small_window_cuts_jumbo_frames_down);
 }
