@@ -136,7 +136,9 @@ take_memory(struct registration *reg, struct memory *memory, size_t size, bool o
 
 	if (error < 0)
 		return error;
-	if (!on_demand && !memory->hugepages && !registry->told_of_ordinary_pages) {
+	/* Behind a socket, hugepages are not worth asking a user for. */
+	if (!on_demand && !memory->hugepages && !registry->told_of_ordinary_pages &&
+	    !registry->node->settings.device.is_socket) {
 		registry->told_of_ordinary_pages = true;
 		UMSG_LOG(NOTICE,
 			 "too few hugepages are free, so an endpoint's %zu MiB are ordinary pages: "
