@@ -18,7 +18,10 @@
 static inline uint32_t
 record_message_len(const uint8_t *record)
 {
-	return rte_be_to_cpu_32(*(const volatile unaligned_uint32_t *)record);
+	/* On x86, DPDK's unaligned_uint32_t is aligned. */
+	typedef rte_be32_t loose_be32 __rte_aligned(1);
+
+	return rte_be_to_cpu_32(*(const volatile loose_be32 *)record);
 }
 
 static inline void
