@@ -64,8 +64,8 @@ engine_create(const struct engine_conf *conf, uint64_t now)
 		return NULL;
 	engine->hooks = conf->hooks;
 	roster_init(&engine->roster, &engine->netif, &engine->hooks, &engine->count.expulsions);
-	netif.hosts =
-		NETIF_HOSTS + conf->limits[ENGINE_NATIVE].peers + conf->limits[ENGINE_TCP].peers;
+	netif.hosts = (netif.hosts != 0 ? netif.hosts : NETIF_HOSTS) +
+		      conf->limits[ENGINE_NATIVE].peers + conf->limits[ENGINE_TCP].peers;
 	if (netif_init(&engine->netif, &netif, now) == 0 && create_protocols(engine, conf))
 		return engine;
 	engine_destroy(engine);

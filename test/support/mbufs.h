@@ -10,4 +10,7 @@ void test_eal_start(void);
 /* A pool for frames of up to `mtu`. It has no cache, so rte_mempool_in_use_count() finds leaks. */
 struct rte_mempool *test_pool_create(unsigned int count, unsigned int mtu);
 
+/* For netif_conf.hosts. ASan spends most of a short test on marking a table of the usual size. */
+#define TEST_HOSTS 4096
+
 #endif

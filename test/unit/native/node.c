@@ -109,6 +109,7 @@ node_start(const struct node_conf *conf, const struct engine_hooks *hooks)
 		.netif = {.pool = pool,
 			  .seed = {1, 2},
 			  .mac = self_mac,
+			  .hosts = TEST_HOSTS,
 			  .ip = SELF_IP,
 			  .prefix_len = 24,
 			  .short_dscp = conf->dscp,

@@ -46,8 +46,12 @@ void
 stack_start(struct stack *stack, const struct proto_ops *ops, const struct netif_conf *conf,
 	    struct proto_limits limits, uint64_t now)
 {
+	struct netif_conf sized = *conf;
+
+	if (limits.peers != 0)
+		sized.hosts = TEST_HOSTS + limits.peers;
 	*stack = (struct stack){0};
-	ck_assert_int_eq(netif_init(&stack->netif, conf, now), 0);
+	ck_assert_int_eq(netif_init(&stack->netif, &sized, now), 0);
 	stack->proto = ops->create(&stack->netif, &limits);
 	ck_assert_ptr_nonnull(stack->proto);
 	ck_assert_int_eq(timers_init(&stack->room_timers, UINT16_MAX), 0);
