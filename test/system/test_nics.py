@@ -395,16 +395,28 @@ def test_where_no_rule_can_steer_rss_spreads_frames_and_they_are_handed_over(lab
 @pytest.mark.parametrize("profile", ["mlx5", "bnxt", "ena", "netvsc", "virtio"])
 def test_where_no_rules_steer_a_busy_pair_finds_a_source_port_that_does(lab, profile):
     a, b = nodes(lab, profile, *FOUR_ENGINES)
-    for caller, callee in [(a.open(str(7000 + i)), b.open(str(7001 + 2 * i))) for i in range(3)]:
-        def goes_straight():
-            before = hand_overs(a, b)[0]
-            for _ in range(20):
-                caller.send(callee.address, b"x")
-                callee.send(*callee.recv())
-                caller.recv()
-            return hand_overs(a, b)[0] == before
 
-        assert any(goes_straight() for _ in range(40))
+    def goes_straight(caller, callee):
+        before = hand_overs(a, b)[0]
+        for _ in range(20):
+            caller.send(callee.address, b"x")
+            callee.send(*callee.recv())
+            caller.recv()
+        return hand_overs(a, b)[0] == before
+
+    def moves(kind):
+        return sum(node.counter(f"native.paths_{kind}") for node in (a, b))
+
+    def finds_a_port(caller, callee):
+        """A pair may give up: after 128 ports, or when a pause has made it leave its own."""
+        changed, steered = moves("changed"), moves("steered")
+        found = any(goes_straight(caller, callee) for _ in range(40))
+        assert found or moves("changed") > changed or moves("steered") >= steered + 128
+        return found
+
+    for i in range(3):
+        assert any(finds_a_port(a.open(first + i), b.open(first + 1 + 2 * i))
+                   for first in range(7000, 7080, 8))
     assert a.counter("native.paths_steered") > 0
 
 
