@@ -41,7 +41,7 @@ declare -A quick_runs=([channel]=2000 [frames]=2000 [parsers]=20000)
 
 [ -e build-fuzz/build.ninja ] ||
 	CC=clang meson setup build-fuzz -Dfuzzers=true -Db_sanitize=address,undefined \
-		-Db_lundef=false -Doptimization=1 \
+		-Db_lundef=false -Doptimization=1 -Ddebug=false -Dc_args=-g1 \
 		"-Ddpdk_source=${DPDK_SOURCE:-$PWD/build/dpdk-source}" >/dev/null
 ninja -C build-fuzz --quiet "${names[@]/#/test/fuzz/fuzz-}"
 

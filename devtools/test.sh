@@ -5,9 +5,12 @@
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit 1
 
+options=("$@")
 reports=build/reports
 stages=()
 declare -A started
+# A sanitizer's report needs only line numbers, which are quicker to compile.
+checking=(-Ddebug=false -Dc_args=-g1 "-Ddpdk_source=${DPDK_SOURCE:-$PWD/build/dpdk-source}")
 
 # Run a stage, which may leave a report in $reports for tally.py, and note how it ended.
 stage() {
@@ -37,8 +40,7 @@ meson_build() {
 sanitized() {
 	[ -e build-sanitize/build.ninja ] ||
 		meson setup build-sanitize -Db_sanitize=address,undefined -Doptimization=1 \
-			-Dwerror=true "-Ddpdk_source=${DPDK_SOURCE:-$PWD/build/dpdk-source}" >/dev/null ||
-		return
+			-Dwerror=true "${checking[@]}" >/dev/null || return
 	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
 		"$@" build-sanitize --suite unit --suite sim
 }
@@ -46,9 +48,14 @@ sanitized() {
 racing() {
 	[ -e build-races/build.ninja ] ||
 		CC=clang meson setup build-races -Db_sanitize=thread -Db_lundef=false -Doptimization=1 \
-			"-Ddpdk_source=${DPDK_SOURCE:-$PWD/build/dpdk-source}" >/dev/null ||
-		return
+			"${checking[@]}" >/dev/null || return
 	"$@" build-races --suite rings
+}
+
+system_tests() {
+	/usr/bin/python3 -m pytest "--junitxml=$reports/$1.xml" "${@:2}" "${options[@]}" && return
+	# Status 5 is for no tests, which is no failure if the caller has picked some.
+	[ $? = 5 ] && [ ${#options[@]} -gt 0 ]
 }
 
 # The system tests mostly wait, which leaves time for work that no clock limits.
@@ -79,11 +86,12 @@ if stage build devtools/build.sh --all; then
 	beside races racing meson_build
 	beside fuzz devtools/fuzz.sh
 	beside lint devtools/lint.sh
-	stage system /usr/bin/python3 -m pytest "--junitxml=$reports/system.xml" "$@"
+	stage system system_tests system -m "not alone" -n $(($(nproc) + 1)) --dist loadfile
 	stage fuzz finish fuzz
 	stage lint finish lint
 	wait
 	stage sanitizers sanitized meson_test sanitizers
 	stage races racing meson_test races
+	stage alone system_tests alone -m alone
 fi
 /usr/bin/python3 devtools/tally.py "$reports" "${stages[@]}"

@@ -21,6 +21,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "full: runs only under --full")
+    config.addinivalue_line("markers", "alone: never runs beside another test")
     # Clean up after SIGTERM as after Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
@@ -34,11 +35,13 @@ def pytest_collection_modifyitems(config, items):
     if not config.option.full:
         config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("full")])
         items[:] = [item for item in items if not item.get_closest_marker("full")]
-    # MPI's ranks yield in a loop, and crawl beside the builds that test.sh starts with pytest.
-    items.sort(key=lambda item: item.path.name == "test_fabric.py")
+    # The longest file would otherwise start last, and keep the other workers waiting.
+    items.sort(key=lambda item: item.path.name != "test_vfio.py")
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("alone") and hasattr(item.config, "workerinput"):
+        pytest.skip("cannot run beside other tests: run pytest -m alone, without -n")
     for reason, (profiles, tests) in UNFIT.items():
         if item.config.option.nic in profiles and item.originalname in tests:
             pytest.skip(reason)
@@ -74,7 +77,7 @@ def time_limit(size):
 
 @pytest.fixture
 def lab(request):
-    with Lab(request.config.option.nic) as opened:
+    with Lab(request.config.option.nic, bool(request.node.get_closest_marker("alone"))) as opened:
         yield opened
 
 

@@ -77,7 +77,7 @@ CONTENDERS = {
 
 @contextlib.contextmanager
 def lab_with_hugepages():
-    with Lab() as lab:
+    with Lab(alone=True) as lab:
         lab.reserve_hugepages(512)
         yield lab
 

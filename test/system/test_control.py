@@ -226,7 +226,7 @@ def test_a_node_out_of_descriptors_refuses_and_recovers(lab, node):
     wait_until(lambda: clients[-1].call(request(STAT)) == 0, "the last client's turn")
 
 
-@pytest.mark.parametrize("hugepages", [0, 4])
+@pytest.mark.parametrize("hugepages", [0, pytest.param(4, marks=pytest.mark.alone)])
 def test_shared_memory_cannot_be_taken_from_under_the_engine(lab, node, hugepages):
     if hugepages:
         lab.reserve_hugepages(hugepages)

@@ -79,6 +79,7 @@ def run_hpcc(lab, ranks, order, timeout):
     assert set(re.findall(r"Node\(s\) with error (\d+)", report)) == {"0"}
 
 
+@pytest.mark.alone  # ranks yield in a loop, and crawl beside any busy process
 def test_hpcc(lab, size, seed):
     a, b, link = lab.faulty_nodes(seed=seed)
     for loss in size([1], [0, 1]):

@@ -362,7 +362,7 @@ def test_broken_applications_harm_nobody_and_leak_nothing(lab, transport, abuse,
     assert ("damaged its channel" in a.process.stderr) == (abuse == "scribble")
 
 
-@pytest.mark.parametrize("hugepages", [False, True])
+@pytest.mark.parametrize("hugepages", [False, pytest.param(True, marks=pytest.mark.alone)])
 def test_memory_is_cleared_between_endpoints(lab, hugepages):
     def copies_of_the_secret():
         return sum(ctypes.string_at(start, end - start).count(secret)

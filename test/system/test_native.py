@@ -59,6 +59,7 @@ def test_undeliverable_messages_fail_with_their_cause(lab):
         assert sender.flush() == error
 
 
+@pytest.mark.alone
 def test_blocking_programs_do_not_wait_out_time_slices(lab):
     """A time slice is about 3 ms, and a round trip passes through four processes on two cores."""
     cores = os.sched_getaffinity(0)
@@ -75,6 +76,7 @@ def test_blocking_programs_do_not_wait_out_time_slices(lab):
 
 
 @pytest.mark.parametrize("network", ["memif_nodes", "veth_nodes"])
+@pytest.mark.alone
 def test_idle_daemon_uses_under_5_percent_of_a_core(lab, network, size):
     a, b = getattr(lab, network)()
     exchange(a, b, 100)

@@ -91,6 +91,7 @@ def test_memif_ends_may_have_any_mtus(lab, mtus):
     exchange(a, b, uniform=True)
 
 
+@pytest.mark.alone
 def test_an_idle_node_rests_and_a_polling_one_does_not(lab):
     wire = lab.memif()
     resting = lab.node("a", wire, "10.0.0.1/24")
@@ -241,7 +242,7 @@ def test_systemd_is_told_once_endpoints_can_attach(lab):
         assert systemd.recv(100) == b"STOPPING=1"
 
 
-@pytest.mark.parametrize("hugepages", [0, 100])
+@pytest.mark.parametrize("hugepages", [0, pytest.param(100, marks=pytest.mark.alone)])
 def test_an_endpoint_for_short_messages_takes_under_4_mib(lab, hugepages):
     def exchange_with(endpoint):
         for _ in range(3):
@@ -271,6 +272,7 @@ def test_an_endpoint_for_short_messages_takes_under_4_mib(lab, hugepages):
     assert more[0].recv().data == bytes(16 << 20)
 
 
+@pytest.mark.alone
 def test_hugepages_are_used_while_there_are_some(lab):
     lab.reserve_hugepages(100)
     node = lab.node("a", lab.memif(), "10.0.0.1/24")

@@ -46,8 +46,8 @@ class Lab:
     arguments go to umsgd. With `profile`, its nodes have such a Nic instead of memif or AF_XDP.
     """
 
-    def __init__(self, profile=None):
-        self.profile = profile
+    def __init__(self, profile=None, alone=False):
+        self.profile, self.alone = profile, alone
 
     def __enter__(self):
         self.processes, self.nodes = [], []
@@ -129,6 +129,7 @@ class Lab:
 
     def reserve_hugepages(self, count):
         """Add 2 MB pages to the machine's until the test ends. Later nodes run on them."""
+        assert self.alone, "any node's endpoints take free hugepages: add @pytest.mark.alone"
         require_root()
         added = add_hugepages(count)
         self.cleanup.callback(add_hugepages, -added)
