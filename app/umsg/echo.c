@@ -20,12 +20,12 @@ static int
 run(int argc, char **argv)
 {
 	const struct rte_umsg_addr local = parse_local(operands(argc, argv, 1, 1)[0]);
+	const struct rte_umsg_conf conf = {.flags = over_tcp(&local) ? RTE_UMSG_F_PEER_EVENTS : 0};
 	struct rte_umsg_event event;
 
 	catch_signals();
 
-	struct rte_umsg_ep *ep =
-		open_server(&local, &(struct rte_umsg_conf){.flags = RTE_UMSG_F_PEER_EVENTS});
+	struct rte_umsg_ep *ep = open_server(&local, &conf);
 
 	while (!interrupted) {
 		if (!next_event(ep, &event, SIGNAL_CHECK_MS))

@@ -125,11 +125,11 @@ static int
 run(int argc, char **argv)
 {
 	const struct rte_umsg_addr local = parse_local(operands(argc, argv, 1, 1)[0]);
-	const struct rte_umsg_conf conf = {
+	const struct rte_umsg_conf tcp_conf = {
 		.flags = RTE_UMSG_F_PEER_EVENTS | RTE_UMSG_F_RESET_UNCLOSED,
 		.keepalive_ms = QUIET_SECONDS * MS_PER_SECOND,
 	};
-	struct receiver receiver = {.ep = open_server(&local, &conf)};
+	struct receiver receiver = {.ep = open_server(&local, over_tcp(&local) ? &tcp_conf : NULL)};
 
 	if (local.transport == RTE_UMSG_UDP)
 		warnx("UDP can lose and reorder data unnoticed");

@@ -114,13 +114,14 @@ end_transfer(struct sender *sender)
 static int
 run(int argc, char **argv)
 {
-	static const struct rte_umsg_conf conf = {
-		.flags = RTE_UMSG_F_PEER_EVENTS | RTE_UMSG_F_RESET_UNCLOSED,
-		.max_message = CHUNK,
-	};
 	static char chunk[CHUNK];
 	char **words = operands(argc, argv, 1, 2);
 	struct sender sender = {.to = parse_remote(words[0])};
+	const struct rte_umsg_conf conf = {
+		.flags = over_tcp(&sender.to) ? RTE_UMSG_F_PEER_EVENTS | RTE_UMSG_F_RESET_UNCLOSED
+					      : 0,
+		.max_message = CHUNK,
+	};
 	bool piped = words[1] == NULL || strcmp(words[1], "-") == 0;
 	const char *name = piped ? "standard input" : words[1];
 	int input = piped ? STDIN_FILENO : open(name, O_RDONLY);

@@ -3,7 +3,7 @@
 
 local UDP_PORT = 21837
 local TOKEN_BIT = 0x80000000
-local REASONS = {"CHALLENGE", "RESET", "REFUSED", "TOO_LONG", "ABORT"}
+local REASONS = {"CHALLENGE", "RESET", "REFUSED", "TOO_LONG", "ABORT", "ASK", "HERE", "LEAVING"}
 local FLAGS = {"ack", "data", "open", "notice", "boundary", "more", "urgent"} -- from bit 0
 local LAST_FLAG = {"offer", "astray"} -- by version
 local HEADER_2 = 12

@@ -35,6 +35,11 @@ endpoint_create(const struct channel_params *params, void *memory, void *rings, 
 		.ipv4_only = endpoint->channel.inbox_ipv6 == NULL,
 		.peer_events = (params->flags & CHANNEL_F_PEER_EVENTS) != 0,
 	};
+	/* A program of release 0.1.0 may set these on the native transport, and expects nothing. */
+	if (params->transport == CHANNEL_NATIVE && params->version < 2) {
+		endpoint->socket.peer_events = false;
+		endpoint->socket.keepalive = 0;
+	}
 	endpoint->ops = calloc(params->depth, sizeof(*endpoint->ops));
 	endpoint->runs = calloc(channel_runs(params->depth), sizeof(*endpoint->runs));
 	if (endpoint->ops == NULL || endpoint->runs == NULL ||

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "native/admission.h"
 
+#include "native/inquiry.h"
 #include "native/notice.h"
 #include "native/pairs.h"
 #include "native/path.h"
@@ -15,8 +16,9 @@ is_crowded(const struct slab *slab)
 
 static bool
 may_begin(const struct native *native, const struct pair *pair, const struct source *source,
-	  const struct wire_open *open)
+	  const struct wire_frame *frame)
 {
+	const struct wire_open *open = frame->open;
 	const uint64_t key = source->key;
 
 	if (open->cookie != 0 && (open->cookie == notice_cookie(native, pair, key, 0) ||
@@ -25,6 +27,9 @@ may_begin(const struct native *native, const struct pair *pair, const struct sou
 	/* A forger could otherwise pose as a client of a NAT, and take a peer's name from it. */
 	if ((source->translated || source->port != key_peer(key).port) &&
 	    (pair == NULL || pair->origin != source->origin))
+		return false;
+	/* Or have a peer that has only confirmed messages taken for restarted. */
+	if (pair != NULL && watch_has_other_mark(native, pair, wire_mark(frame->data->stream)))
 		return false;
 	/*
 	 * With no proof, a stream replaces nothing, such streams get half of each table, and none
@@ -52,7 +57,7 @@ judge(const struct native *native, const struct pair *pair, const struct source 
 		return WIRE_RESET;
 	if (frame->open == NULL)
 		return WIRE_RESET;
-	return may_begin(native, pair, source, frame->open) ? 0 : WIRE_CHALLENGE;
+	return may_begin(native, pair, source, frame) ? 0 : WIRE_CHALLENGE;
 }
 
 struct pair *
@@ -77,6 +82,7 @@ admission_begin(struct native *native, struct pair *pair, const struct source *s
 		rte_be64_t stream)
 {
 	const uint64_t key = source->key;
+	const bool replaces = pair != NULL && pair->rx_stream != 0;
 
 	if (pair == NULL)
 		pair = pair_add(native, key, source->port);
@@ -94,5 +100,8 @@ admission_begin(struct native *native, struct pair *pair, const struct source *s
 	pair->delivered = 0;
 	pair->too_long = false;
 	pair->failure = 0;
+	if (socket_watches(native->proto.ports[key_port(key)]) &&
+	    !inquiry_take_stream(native, pair, replaces))
+		return NULL;
 	return pair;
 }

@@ -24,6 +24,8 @@
 	X(resets)                                                                                  \
 	X(refusals)                                                                                \
 	X(timeouts)                                                                                \
+	X(questions)                                                                               \
+	X(peers_gone)                                                                              \
 	X(mtu_lowered)                                                                             \
 	X(paths_tried)                                                                             \
 	X(paths_changed)                                                                           \

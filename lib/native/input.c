@@ -7,7 +7,9 @@
 #include "native/builder.h"
 #include "native/bulk.h"
 #include "native/emit.h"
+#include "native/farewell.h"
 #include "native/flow.h"
+#include "native/inquiry.h"
 #include "native/path.h"
 #include "native/receiver.h"
 #include "native/restart.h"
@@ -115,6 +117,22 @@ take_notice(struct native *native, struct pair *pair, const struct wire_notice *
 		restart_take_ending(native, pair->flow, notice);
 }
 
+/* Returns false for a notice that is about a stream. */
+static __rte_noinline bool
+take_presence(struct native *native, struct pair *pair, const struct ip_packet *packet,
+	      const struct wire_frame *frame)
+{
+	const struct source source = source_of_frame(packet, frame);
+
+	if (frame->extension != NULL && frame->notice->reason == WIRE_ASK)
+		farewell_answer(native, pair, &source, frame->notice);
+	else if (frame->extension == NULL || frame->notice->reason != WIRE_LEAVING)
+		return pair != NULL && inquiry_take_answer(native, pair, frame->notice);
+	else if (pair != NULL)
+		watch_doubt(native, pair);
+	return true;
+}
+
 static __rte_noinline void
 count_bad_sum(struct native *native, const struct ip_packet *packet)
 {
@@ -158,7 +176,7 @@ take_frame(struct native *native, const struct ip_packet *packet, struct wire_fr
 		if (likely(frame->ack != NULL))
 			take_ack(native, flow, frame);
 	}
-	if (unlikely(frame->notice != NULL))
+	if (unlikely(frame->notice != NULL) && !take_presence(native, pair, packet, frame))
 		take_notice(native, pair, frame->notice);
 	if (unlikely(frame->rest > 0) && target != NULL)
 		bulk_take(native, flow, frame, packet->congested);

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The native protocol as the engine sees it. */
 #include "base/siphash.h"
+#include "native/farewell.h"
 #include "native/flow.h"
 #include "native/input.h"
+#include "native/inquiry.h"
 #include "native/notice.h"
 #include "native/pairs.h"
 #include "native/receiver.h"
@@ -22,6 +24,8 @@ native_destroy(struct proto *proto)
 {
 	struct native *native = native_of(proto);
 
+	timers_free(&native->watch_timers);
+	free(native->watches);
 	timers_free(&native->timers);
 	slab_free(&native->segments);
 	slab_free(&native->flows);
@@ -61,8 +65,10 @@ native_create(struct netif *netif, const struct proto_limits *limits)
 	backlog_init(&native->to_wire.backlog);
 	backlog_init(&native->to_loop.backlog);
 	native->forgotten_until = netif->now;
-	native->sweep_due = NEVER;
-	if (table_init(&native->pairs, pairs, sizeof(struct pair), netif_random(netif)) &&
+	native->sweep_due = native->farewell.due = NEVER;
+	native->watches = calloc(pairs, sizeof(*native->watches));
+	if (native->watches != NULL && timers_init(&native->watch_timers, pairs) == 0 &&
+	    table_init(&native->pairs, pairs, sizeof(struct pair), netif_random(netif)) &&
 	    slab_init(&native->flows, flows, sizeof(struct flow)) &&
 	    slab_init(&native->segments, segments, sizeof(struct segment)) &&
 	    timers_init(&native->timers, flows) == 0)
@@ -104,6 +110,7 @@ native_release(struct proto *proto, struct socket *socket)
 		if (flow->port == socket->port)
 			sender_release(native, flow, socket);
 	}
+	farewell_begin(native);
 }
 
 static bool
@@ -170,10 +177,16 @@ native_output(struct proto *proto, bool idle)
 	}
 	if (unlikely(now >= native->sweep_due))
 		pairs_sweep(native);
+	if (unlikely(now >= timers_next(&native->watch_timers)))
+		inquiry_run_timers(native);
+	if (unlikely(now >= native->farewell.due))
+		farewell_continue(native);
 
 	uint64_t due = turns_give(native);
 
 	due = RTE_MIN(due, native->sweep_due);
+	due = RTE_MIN(due, native->farewell.due);
+	due = RTE_MIN(due, timers_next(&native->watch_timers));
 	proto->due = RTE_MIN(timers_next(&native->timers), due);
 	if (native->postponed.flow != NULL)
 		proto->due = RTE_MIN(proto->due, now + 1);

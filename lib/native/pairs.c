@@ -2,6 +2,7 @@
 #include "native/pairs.h"
 
 #include "inet/doors.h"
+#include "native/watch.h"
 
 #define FORGET_AFTER (60 * SECOND)
 /* A full table forgets sooner, but never while a cookie or a frame of the pair may be about. */
@@ -9,18 +10,13 @@
 #define SWEEP_INTERVAL (100 * MILLISECOND)
 #define SWEEP_LENGTH 256
 
-/* Of a pair with no flow. A wrap makes it look younger, which is the safe side. */
-static uint64_t
-last_use(const struct native *native, const struct pair *pair)
-{
-	return native->netif->now - ((native->netif->now - pair->used_at) & PAIR_TIME_MASK);
-}
-
 static void
 forget(struct native *native, struct pair *pair)
 {
 	if (pair->rx_stream != 0)
-		native->forgotten_until = RTE_MAX(native->forgotten_until, last_use(native, pair));
+		native->forgotten_until =
+			RTE_MAX(native->forgotten_until, pair_last_use(native, pair));
+	watch_forget(native, pair);
 	pair->in_use = false;
 	native->aliases -= pair->peer_port != key_peer(pair->entry.key).port;
 	native->recent_key = 0;
@@ -33,9 +29,9 @@ forget(struct native *native, struct pair *pair)
 static bool
 may_forget(const struct native *native, const struct pair *pair, bool full)
 {
-	uint64_t idle = native->netif->now - last_use(native, pair);
+	uint64_t idle = native->netif->now - pair_last_use(native, pair);
 
-	if (!pair->in_use || pair->flow != NULL)
+	if (!pair->in_use || pair->flow != NULL || watch_keeps(native, pair, full))
 		return false;
 	if (!full)
 		return idle >= FORGET_AFTER;
@@ -105,7 +101,7 @@ claim_to_send(const struct native *native, const struct pair *pair)
 	const struct flow *flow = pair->flow;
 
 	if (flow == NULL)
-		return pair->failure == 0 ? last_use(native, pair) : 0;
+		return pair->failure == 0 ? pair_last_use(native, pair) : 0;
 	if (flow->tx.head != NULL)
 		return NEVER;
 	if (pair->failure != 0 && flow->rx.heard_at <= flow->tx.heard_at)

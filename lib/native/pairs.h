@@ -12,6 +12,13 @@ void pairs_sweep(struct native *native);
 /* Where a host has several addresses: the key of the pair that a message is to go by. */
 uint64_t pair_choose_door(struct native *native, uint64_t key);
 
+/* Of a pair with no flow. A wrap makes it look younger, which is the safe side. */
+static inline uint64_t
+pair_last_use(const struct native *native, const struct pair *pair)
+{
+	return native->netif->now - ((native->netif->now - pair->used_at) & PAIR_TIME_MASK);
+}
+
 static inline struct pair *
 pair_find(struct native *native, uint64_t key)
 {

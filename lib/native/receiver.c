@@ -3,6 +3,7 @@
 
 #include "native/haste.h"
 #include "native/notice.h"
+#include "native/watch.h"
 #include "proto/delivery.h"
 
 /* A receiver that has had no room for this long stops holding frames that others may need. */
@@ -249,6 +250,13 @@ stall(struct native *native, struct flow *flow)
 	acknowledge_now(native, flow);
 }
 
+void
+receiver_await_events(struct native *native, struct flow *flow)
+{
+	socket_wait(native->proto.ports[flow->port], &flow->rx.waiter, 0);
+	stall(native, flow);
+}
+
 static bool
 holds_next_bytes(struct flow *flow)
 {
@@ -318,7 +326,7 @@ receiver_retry(struct proto *proto, struct waiter *waiter)
 	uint64_t before = flow->pair->delivered;
 
 	if (flow->rx.stalled)
-		return end_stall(native, flow);
+		return watch_tell(native, flow->pair) && end_stall(native, flow);
 	settle(native, flow, FLOWING, before);
 	if (flow->pair->delivered == before)
 		return false;

@@ -34,6 +34,9 @@ bool receiver_evict(struct proto *proto, struct arrival *arrival, uint64_t waite
 uint64_t receiver_limit_holding(struct native *native, struct flow *flow);
 void receiver_set_bulk(struct native *native, struct receiver *rx, bool bulk);
 
+/* Stalls a stream that has just begun, until the events that go before it have found room. */
+void receiver_await_events(struct native *native, struct flow *flow);
+
 /* The stream is over. Its record stays, to tell the sender how far it got. */
 void receiver_end(struct native *native, struct pair *pair);
 

@@ -4,6 +4,7 @@
 #include "native/builder.h"
 #include "native/haste.h"
 #include "native/sender.h"
+#include "native/watch.h"
 
 #define REORDER_WINDOW_MAX (10 * MILLISECOND)
 #define LOSSES_BEFORE_SMALLER_MTU 6
@@ -211,6 +212,8 @@ repair_take_ack(struct native *native, struct flow *flow, const struct wire_ack 
 	}
 	take_echo(tx, ack, wire_stamp(arrived));
 	flow->pair->failure = 0;
+	if (unlikely(tx->open))
+		watch_take_first_ack(native, flow->pair);
 	tx->open = false;
 	tx->cookie = 0;
 	tx->reported = UINT64_MAX;

@@ -3,6 +3,7 @@
 
 #include "native/notice.h"
 #include "native/path.h"
+#include "native/watch.h"
 
 /* A grant speaks of the receiver's load when it was given. */
 #define GRANT_KEPT MILLISECOND
@@ -26,9 +27,12 @@ static void
 begin_stream(struct native *native, struct flow *flow)
 {
 	struct sender *tx = &flow->tx;
+	const uint32_t mark = holder_mark(native, tx->head->socket,
+					  (struct peer){flow->peer.host, flow->pair->peer_port});
 
 	flow->pair->tx_generation = tx->head->socket->generation;
-	flow->pair->tx_stream = netif_random(native->netif) | 1;
+	flow->pair->tx_stream =
+		rte_cpu_to_be_64(netif_random(native->netif) << WIRE_MARK_BITS | mark);
 	flow->pair->confirmed = 0;
 	tx->next = tx->highest = tx->end = 0;
 	tx->grant = GRANT_INITIAL;
@@ -247,6 +251,7 @@ sender_fail(struct native *native, struct flow *flow, int error)
 	while (flow->tx.head != NULL)
 		end_first(native, &flow->tx.head, error);
 	flow->pair->failure = -error;
+	watch_take_failure(native, flow->pair, error);
 	/* A path that has shown nothing gives way to the one that the peer takes. */
 	flow->pair->follows |= flow->tx.open;
 	flow->tx.cookie = 0;

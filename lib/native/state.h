@@ -8,7 +8,7 @@
  *
  * native.c takes the engine's calls and input.c its frames, source.c says whose those are, turns.c
  * which flow sends next and path.c by which ports, flow.c runs the timers, and pairs.c keeps the
- * records.
+ * records. watch.c has peer events.
  */
 #ifndef UMSG_NATIVE_STATE_H
 #define UMSG_NATIVE_STATE_H
@@ -121,6 +121,15 @@ struct native {
 	uint64_t forgotten_until; /* no stream used since then has been forgotten */
 	uint64_t sweep_due;
 	uint32_t sweep_hand;
+	struct watch *watches; /* one beside each pair */
+	struct timers watch_timers;
+	uint32_t watched; /* pairs that owe farewells */
+	/* A round of the pairs, to say those. */
+	struct {
+		uint64_t due;
+		uint32_t hand, left;
+		bool again;
+	} farewell;
 	struct native_counters count;
 	struct proto proto;
 	uint32_t flows_of_port[UINT16_MAX + 1];

@@ -103,7 +103,21 @@ enum wire_reason {
 	WIRE_REFUSED,       /* nobody has the port */
 	WIRE_TOO_LONG,      /* the message at `delivered` is over the endpoint's limit */
 	WIRE_ABORT,         /* from the sender: it has given the stream up */
+	/* From version 2, and about no stream: */
+	WIRE_ASK,     /* who has the port? REFUSED is one answer */
+	WIRE_HERE,    /* the other: the cookie is the holder's mark */
+	WIRE_LEAVING, /* the holder that was asked about has gone, so ask again */
 };
+
+/* From version 2, a stream's id ends with a mark of its sender. */
+#define WIRE_MARK_BITS 24
+#define WIRE_MARK_MASK ((1u << WIRE_MARK_BITS) - 1)
+
+static inline uint32_t
+wire_mark(rte_be64_t stream)
+{
+	return rte_be_to_cpu_64(stream) & WIRE_MARK_MASK;
+}
 
 struct wire_notice {
 	rte_be64_t stream;

@@ -67,7 +67,7 @@ int rte_umsg_addr_format(const struct rte_umsg_addr *addr, char *text, size_t si
 
 /* Endpoints */
 
-/** rte_umsg_poll() reports TCP connections that open, close and fail. */
+/** rte_umsg_poll() reports native peers and TCP connections that open, close and fail. */
 #define RTE_UMSG_F_PEER_EVENTS (1u << 0)
 /** rte_umsg_poll() reports the part of a long message that has arrived. */
 #define RTE_UMSG_F_PARTIAL (1u << 1)
@@ -96,7 +96,7 @@ struct rte_umsg_conf {
 	uint64_t recv_memory;  /**< Bytes for unreleased messages: 2 * max_message + 2 MiB. */
 	uint32_t queue_depth;  /**< Messages under way, each way: 4096; from 64 to 32768. */
 	uint32_t timeout_ms;   /**< Silence after which a peer is given up: 5000. */
-	uint32_t keepalive_ms; /**< Idle time before a TCP peer is probed: never. */
+	uint32_t keepalive_ms; /**< Idle time before a peer is probed: never. */
 	uint32_t headers;      /**< An rte_umsg_headers. */
 	/** Steps an engine that runs in this thread. rte_pmd_umsg_inline() sets it. */
 	void (*step)(void *arg, int receive);
@@ -312,11 +312,11 @@ enum rte_umsg_event_type {
 	RTE_UMSG_EV_ABANDONED,
 	/** A token ended with no message: -ECANCELED, or its sender failed partway. */
 	RTE_UMSG_EV_TOKEN_ENDED,
-	/** A TCP connection with `msg.from` opened. */
+	/** A TCP connection with `msg.from` opened, or that native peer was first heard from. */
 	RTE_UMSG_EV_PEER_OPENED,
-	/** The peer will send no more; `status` is -EBADMSG if it stopped inside a message. */
+	/** The peer will send no more; on TCP, -EBADMSG says that it stopped inside a message. */
 	RTE_UMSG_EV_PEER_CLOSED,
-	/** The connection failed with `status`. */
+	/** The connection failed with `status`, or the native peer restarted or fell silent. */
 	RTE_UMSG_EV_PEER_RESET,
 };
 

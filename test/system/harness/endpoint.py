@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The simple tier of librte_umsg, through ctypes. A negative result raises OSError."""
+"""The simple tier of librte_umsg, and events, through ctypes. A negative result raises OSError."""
 
 import ctypes
 import errno
@@ -14,6 +14,9 @@ from .process import LIMIT
 
 ADDR_STRLEN = 64
 PEER_RESET = 2
+PEER_EVENTS = 1
+EVENT_NAMES = [None, "message", "sent", "partial", "abandoned", "token ended", "opened", "closed",
+               "reset"]
 
 Message = namedtuple("Message", "sender data")
 
@@ -37,6 +40,11 @@ class Conf(ctypes.Structure):
 
 class Msg(ctypes.Structure):
     _fields_ = [("sender", Addr), ("reserved", c_uint32), ("data", c_void_p), ("len", c_size_t)]
+
+
+class Event(ctypes.Structure):
+    _fields_ = [("type", c_uint32), ("status", ctypes.c_int32), ("cookie", c_uint64),
+                ("placed", c_size_t), ("msg", Msg)]
 
 
 @functools.cache
@@ -98,6 +106,15 @@ class Endpoint:
         message = Message(str(msg.sender), ctypes.string_at(msg.data, msg.len))
         library().rte_umsg_release(self.handle, byref(msg))
         return message
+
+    def event(self, timeout=LIMIT):
+        """The next event: its name, the peer, and the error's name if it has one."""
+        event = Event()
+        call("poll", self.handle, byref(event), 1, int(timeout * 1000))
+        if EVENT_NAMES[event.type] != "partial":
+            library().rte_umsg_release(self.handle, byref(event.msg))
+        error = errno.errorcode.get(-event.status, "")
+        return f"{EVENT_NAMES[event.type]} {event.msg.sender} {error}".strip()
 
     def flush(self, timeout=LIMIT):
         """Return None if all is confirmed, else the error's name, such as "ETIMEDOUT"."""

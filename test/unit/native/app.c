@@ -117,6 +117,14 @@ describe(FILE *out, struct rte_umsg_event *event)
 	case RTE_UMSG_EV_TOKEN_ENDED:
 		fprintf(out, "token %s", strerrorname_np(-event->status));
 		break;
+	case RTE_UMSG_EV_PEER_OPENED:
+	case RTE_UMSG_EV_PEER_CLOSED:
+		ck_assert_int_eq(event->status, 0);
+		fputs(event->type == RTE_UMSG_EV_PEER_OPENED ? "opened" : "closed", out);
+		break;
+	case RTE_UMSG_EV_PEER_RESET:
+		fprintf(out, "reset %s", strerrorname_np(-event->status));
+		break;
 	default:
 		ck_abort_msg("an event of type %u", event->type);
 	}

@@ -36,7 +36,8 @@ void app_send(uint32_t len);
 
 /*
  * Reads and releases all events, checks their bytes, and lists them with ", " between: "sent", an
- * errno's name, "got LEN[+PLACED][ ENOKEY]", "part LEN", "abandoned" or "token ERRNO".
+ * errno's name, "got LEN[+PLACED][ ENOKEY]", "part LEN", "abandoned", "token ERRNO",
+ * "opened", "closed" or "reset ERRNO".
  */
 const char *told(void);
 #define TOLD(expected) ck_assert_str_eq(told(), expected)

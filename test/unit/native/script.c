@@ -297,11 +297,14 @@ static void
 read_notice(FILE *out, const struct wire_notice *notice)
 {
 	static const char *const reasons[] = {
-		[WIRE_CHALLENGE] = "challenge", [WIRE_RESET] = "reset", [WIRE_REFUSED] = "refused",
-		[WIRE_TOO_LONG] = "too-long",   [WIRE_ABORT] = "abort",
+		[WIRE_CHALLENGE] = "challenge", [WIRE_RESET] = "reset",
+		[WIRE_REFUSED] = "refused",     [WIRE_TOO_LONG] = "too-long",
+		[WIRE_ABORT] = "abort",         [WIRE_ASK] = "ask",
+		[WIRE_HERE] = "here",           [WIRE_LEAVING] = "leaving",
 	};
 
-	ck_assert(notice->reason >= WIRE_CHALLENGE && notice->reason <= WIRE_ABORT);
+	ck_assert(notice->reason >= WIRE_CHALLENGE && notice->reason <= WIRE_LEAVING);
+	seen.notice_stream = rte_be_to_cpu_64(notice->stream);
 	seen.notice_cookie = rte_be_to_cpu_64(notice->cookie);
 	seen.echo = rte_be_to_cpu_32(notice->echo);
 	seen.memory = rte_be_to_cpu_32(notice->memory_us) * MICROSECOND;

@@ -61,7 +61,7 @@ extern struct seen {
 	uint64_t stream, end, cookie, age;
 	uint32_t stamp;
 	uint32_t echo, delay, grant, marks, ranges;
-	uint64_t notice_cookie, memory, holder_age;
+	uint64_t notice_stream, notice_cookie, memory, holder_age;
 	uint16_t own_port,
 		latest_port;  /* the first and the last source port that the node picked */
 	struct datagram data; /* the last packet with stream bytes */
