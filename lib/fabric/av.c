@@ -1,101 +1,120 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Address vectors. A name is a sockaddr_in with the node's IP and a native umsg port. */
-#include <netdb.h>
-#include <stdio.h>
+/* Address vectors. Both types are a table, which holds each address once. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "fabric/provider.h"
 
-int
-address_resolve(const char *node, const char *service, uint64_t flags, struct sockaddr_in *in)
-{
-	int numeric = flags & FI_NUMERICHOST ? AI_NUMERICHOST : 0;
-	struct addrinfo wanted = {.ai_family = AF_INET, .ai_flags = AI_PASSIVE | numeric};
-	struct addrinfo *found;
+#define NO_ENTRY UINT32_MAX
+#define CAPACITY_MIN 64
+#define CAPACITY_MAX (1u << 30)
 
-	if (getaddrinfo(node, service, &wanted, &found) != 0)
-		return -FI_EINVAL;
-	memcpy(in, found->ai_addr, sizeof(*in));
-	freeaddrinfo(found);
-	return 0;
+/* All loopback addresses with one port share a bucket. */
+static uint32_t *
+bucket_of(const struct av *av, const struct rte_umsg_addr *addr)
+{
+	uint64_t hash = address_is_loopback(addr) ? hash_word(addr->port) : hash_address(addr);
+
+	return &av->buckets[(hash >> 32) * av->capacity >> 32];
 }
 
-bool
-address_import(const void *name, struct rte_umsg_addr *addr)
+static uint32_t
+find(const struct av *av, const struct rte_umsg_addr *addr)
 {
-	struct sockaddr_in in;
+	uint32_t index = av->capacity > 0 ? *bucket_of(av, addr) : NO_ENTRY;
 
-	memcpy(&in, name, sizeof(in));
-	*addr = (struct rte_umsg_addr){.port = ntohs(in.sin_port), .family = 4};
-	memcpy(addr->ip, &in.sin_addr, sizeof(in.sin_addr));
-	return in.sin_family == AF_INET;
-}
-
-int
-address_export(const struct rte_umsg_addr *addr, void *name, size_t *size)
-{
-	struct sockaddr_in in = {.sin_family = AF_INET, .sin_port = htons(addr->port)};
-	size_t room = *size;
-
-	memcpy(&in.sin_addr, addr->ip, sizeof(in.sin_addr));
-	if (room > 0)
-		memcpy(name, &in, room < sizeof(in) ? room : sizeof(in));
-	*size = sizeof(in);
-	return room < sizeof(in) ? -FI_ETOOSMALL : 0;
-}
-
-struct rte_umsg_addr
-address_as_sender(const struct endpoint *ep, const struct rte_umsg_addr *addr)
-{
-	struct rte_umsg_addr sender = addr->ip[0] == IN_LOOPBACKNET ? ep->local : *addr;
-
-	sender.port = addr->port;
-	return sender;
-}
-
-static bool
-names_peer(const struct endpoint *ep, fi_addr_t index, const struct peer *peer)
-{
-	struct rte_umsg_addr sender = address_as_sender(ep, &ep->av->entries[index]);
-
-	return memcmp(&sender, &peer->addr, sizeof(sender)) == 0;
+	while (index != NO_ENTRY && memcmp(&av->entries[index].addr, addr, sizeof(*addr)) != 0)
+		index = av->entries[index].next;
+	return index;
 }
 
 fi_addr_t
 av_find(const struct endpoint *ep, const struct peer *peer)
 {
-	if (peer->fi_addr < ep->av->count && names_peer(ep, peer->fi_addr, peer))
-		return peer->fi_addr;
-	for (size_t i = 0; i < ep->av->count; i++)
-		if (names_peer(ep, i, peer))
-			return i;
+	const struct rte_umsg_addr loopback = {{IN_LOOPBACKNET}, peer->addr.port, 4, 0};
+	const struct av *av = ep->av;
+	uint32_t index = find(av, &peer->addr);
+
+	if (index != NO_ENTRY || av->capacity == 0)
+		return index != NO_ENTRY ? index : FI_ADDR_NOTAVAIL;
+	for (index = *bucket_of(av, &loopback); index != NO_ENTRY;
+	     index = av->entries[index].next) {
+		struct rte_umsg_addr sender = address_as_sender(ep, &av->entries[index].addr);
+
+		if (memcmp(&sender, &peer->addr, sizeof(sender)) == 0)
+			return index;
+	}
 	return FI_ADDR_NOTAVAIL;
 }
 
-/* Takes the lowest unused index, as FI_AV_TABLE promises. */
+static void
+link_entry(struct av *av, uint32_t index)
+{
+	uint32_t *bucket = bucket_of(av, &av->entries[index].addr);
+
+	av->entries[index].next = *bucket;
+	*bucket = index;
+}
+
+static void
+unlink_entry(struct av *av, uint32_t index)
+{
+	uint32_t *link = bucket_of(av, &av->entries[index].addr);
+
+	while (*link != index)
+		link = &av->entries[*link].next;
+	*link = av->entries[index].next;
+	if (index < av->first_unused)
+		av->first_unused = index;
+}
+
+/* Every entry is in use. */
+static bool
+grow(struct av *av)
+{
+	size_t capacity = av->capacity > 0 ? 2 * av->capacity : CAPACITY_MIN;
+	void *entries = capacity <= CAPACITY_MAX
+				? reallocarray(av->entries, capacity, sizeof(*av->entries))
+				: NULL;
+
+	if (entries == NULL)
+		return false;
+	av->entries = entries;
+
+	uint32_t *buckets = reallocarray(av->buckets, capacity, sizeof(*buckets));
+
+	if (buckets == NULL)
+		return false;
+	av->buckets = memset(buckets, 0xff, capacity * sizeof(*buckets));
+	av->capacity = capacity;
+	for (uint32_t index = 0; index < av->count; index++)
+		link_entry(av, index);
+	return true;
+}
+
+/* A new address takes the lowest unused index, as FI_AV_TABLE promises. */
 static int
-insert_one(struct av *av, const void *name, fi_addr_t *index)
+insert_one(struct av *av, const void *name, fi_addr_t *given)
 {
 	struct rte_umsg_addr addr;
 
-	if (!address_import(name, &addr) || addr.port == 0 || memcmp(addr.ip, "\0\0\0", 4) == 0)
+	if (!address_import(name, name_size(av->domain->family), &addr) ||
+	    addr.family != av->domain->family || addr.port == 0 || !address_has_host(&addr))
 		return -FI_EINVAL;
-	while (av->first_unused < av->count && av->entries[av->first_unused].port != 0)
-		av->first_unused++;
-	if (av->first_unused == av->capacity) {
-		size_t capacity = av->capacity > 0 ? 2 * av->capacity : 64;
-		void *entries = reallocarray(av->entries, capacity, sizeof(addr));
 
-		if (entries == NULL)
+	uint32_t index = find(av, &addr);
+
+	if (index == NO_ENTRY) {
+		while (av_entry(av, av->first_unused) != NULL)
+			av->first_unused++;
+		if (av->first_unused == av->capacity && !grow(av))
 			return -FI_ENOMEM;
-		av->entries = entries;
-		av->capacity = capacity;
+		index = av->first_unused;
+		av->count += index == av->count;
+		av->entries[index] = (struct av_entry){.addr = addr};
+		link_entry(av, index);
 	}
-	if (av->first_unused == av->count)
-		av->count++;
-	av->entries[av->first_unused] = addr;
-	*index = av->first_unused;
+	av->entries[index].insertions++;
+	*given = index;
 	return 0;
 }
 
@@ -110,7 +129,7 @@ av_insert(struct fid_av *fid, const void *names, size_t count, fi_addr_t *indexe
 		return -FI_EBADFLAGS;
 	domain_lock(av->domain);
 	for (size_t i = 0; i < count; i++) {
-		const char *name = (const char *)names + i * sizeof(struct sockaddr_in);
+		const char *name = (const char *)names + i * name_size(av->domain->family);
 		fi_addr_t index = FI_ADDR_NOTAVAIL;
 		int status = insert_one(av, name, &index);
 
@@ -128,10 +147,15 @@ static int
 av_insertsvc(struct fid_av *fid, const char *node, const char *service, fi_addr_t *index,
 	     uint64_t flags, void *context)
 {
-	struct sockaddr_in name;
-	int status = address_resolve(node, service, 0, &name);
+	const struct av *av = container_of(fid, struct av, fid);
+	struct rte_umsg_addr addr;
+	union name name;
+	int status = address_resolve(node, service, 0, av->domain->family, &addr);
 
-	return status < 0 ? status : av_insert(fid, &name, 1, index, flags, context);
+	if (status < 0)
+		return status;
+	address_export(&addr, &name, &(size_t){sizeof(name)});
+	return av_insert(fid, &name, 1, index, flags, context);
 }
 
 static int
@@ -144,13 +168,10 @@ av_remove(struct fid_av *fid, fi_addr_t *indexes, size_t count, uint64_t flags)
 		return -FI_EBADFLAGS;
 	domain_lock(av->domain);
 	for (size_t i = 0; i < count; i++) {
-		if (av_entry(av, indexes[i]) == NULL) {
+		if (av_entry(av, indexes[i]) == NULL)
 			status = -FI_EINVAL;
-			continue;
-		}
-		av->entries[indexes[i]].port = 0;
-		if (indexes[i] < av->first_unused)
-			av->first_unused = indexes[i];
+		else if (--av->entries[indexes[i]].insertions == 0)
+			unlink_entry(av, indexes[i]);
 	}
 	domain_unlock(av->domain);
 	return status;
@@ -173,13 +194,7 @@ av_lookup(struct fid_av *fid, fi_addr_t index, void *name, size_t *size)
 static const char *
 av_straddr(struct fid_av *fid, const void *name, char *text, size_t *size)
 {
-	char plain[RTE_UMSG_ADDR_STRLEN] = "";
-	struct rte_umsg_addr addr;
-
-	if (address_import(name, &addr))
-		rte_umsg_addr_format(&addr, plain, sizeof(plain));
-	*size = snprintf(text, *size, "fi_sockaddr_in://%s", plain) + 1;
-	return text;
+	return address_text(name, text, size);
 }
 
 static int
@@ -191,6 +206,7 @@ av_close(struct fid *fid)
 		return -FI_EBUSY;
 	av->domain->users--;
 	free(av->entries);
+	free(av->buckets);
 	free(av);
 	return 0;
 }

@@ -1,71 +1,36 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* libfabric's eighteen ways to send and receive, reduced to one of each. */
-#include <limits.h>
-
 #include "fabric/provider.h"
 
-/* A program that only sends must still hear of THROTTLE. A send counts once more for each KiB. */
-#define SENDS_PER_DRAIN 256
 #define SEND_FLAGS (SEND_OP_FLAGS | FI_REMOTE_CQ_DATA | FI_MORE)
 #define RECEIVE_FLAGS (RECEIVE_OP_FLAGS | FI_MORE)
 #define PEEK_FLAGS (FI_PEEK | FI_CLAIM | FI_DISCARD)
-
-#define ONE_PIECE(buffer, len) (&(struct iovec){(void *)(buffer), (len)})
 
 static int
 start_send(struct endpoint *ep, const struct fi_msg_tagged *msg, size_t len, uint64_t flags)
 {
 	struct peer *peer;
-	int status = peer_at(ep, msg->addr, &peer);
+	int status = progress_admit(ep, msg->addr, len, flags, &peer);
 
-	if (status < 0)
-		return status;
-	if (flags & FI_INJECT && len > WIRE_EAGER_MAX)
-		return -FI_EMSGSIZE;
-	ep->sends_since_drain += 1 + (len >> 10);
-	if (ep->sends_since_drain >= SENDS_PER_DRAIN || !STAILQ_EMPTY(&peer->backlog)) {
-		ep->sends_since_drain = 0;
-		drain_events(ep);
-		progress(ep);
-	}
-	if (ep->error < 0)
-		return ep->error;
-	if (peer->unreported < 0) {
-		status = peer->unreported;
-		peer->unreported = 0;
-		return status;
-	}
-	/* New messages must not starve what the peer is waiting for. */
-	status = -FI_EAGAIN;
-	if (STAILQ_EMPTY(&peer->backlog))
+	if (status == 0)
 		status = send_message(ep, peer, msg, len, flags);
-	if (status == -FI_EAGAIN)
-		ep->sends_since_drain = SENDS_PER_DRAIN;
+	ep->pushed_back = status == -FI_EAGAIN;
 	return status;
-}
-
-static struct endpoint *
-endpoint_of(struct fid_ep *fid)
-{
-	return container_of(fid, struct endpoint, fid);
 }
 
 /* `flags` has FI_SEND or FI_RECV, and FI_MSG or FI_TAGGED. */
 static inline ssize_t
 start(struct endpoint *ep, const struct fi_msg_tagged *msg, uint64_t flags)
 {
-	size_t len = 0;
-	int status;
+	int status = endpoint_check(ep, flags & FI_SEND ? &ep->tx : &ep->rx);
+	size_t len;
 
-	if (!ep->enabled)
-		return -FI_EOPBADSTATE;
-	if ((flags & FI_SEND ? ep->tx.cq : ep->rx.cq) == NULL)
-		return -FI_ENOCQ;
-	if (msg->iov_count > IOV_LIMIT)
+	if (status == 0)
+		status = iov_measure(msg->msg_iov, msg->iov_count, &len);
+	if (status < 0)
+		return status;
+	if (flags & FI_MULTI_RECV && msg->iov_count > 1)
 		return -FI_EINVAL;
-	for (size_t i = 0; i < msg->iov_count; i++)
-		if (__builtin_add_overflow(len, msg->msg_iov[i].iov_len, &len) || len > SSIZE_MAX)
-			return -FI_EMSGSIZE;
 	domain_lock(ep->domain);
 	if (flags & FI_PEEK)
 		progress(ep);
@@ -82,7 +47,7 @@ send_usual(struct fid_ep *fid, const struct iovec *iov, size_t count, fi_addr_t 
 	struct fi_msg_tagged msg = {iov, NULL, count, to, tag, 0, context, data};
 	struct endpoint *ep = endpoint_of(fid);
 
-	return start(ep, &msg, FI_SEND | flags | ep->tx.op_flags | ep->tx.forced_flags);
+	return start(ep, &msg, FI_SEND | flags | usual_flags(&ep->tx));
 }
 
 static inline ssize_t
@@ -100,8 +65,9 @@ receive_usual(struct fid_ep *fid, const struct iovec *iov, size_t count, fi_addr
 {
 	struct fi_msg_tagged msg = {iov, NULL, count, from, tag, ignore, context, 0};
 	struct endpoint *ep = endpoint_of(fid);
+	uint64_t untagged_only = flags & FI_TAGGED ? FI_MULTI_RECV : 0;
 
-	return start(ep, &msg, FI_RECV | flags | ep->rx.op_flags | ep->rx.forced_flags);
+	return start(ep, &msg, FI_RECV | flags | (usual_flags(&ep->rx) & ~untagged_only));
 }
 
 static struct fi_msg_tagged
@@ -217,7 +183,7 @@ tagged_recvmsg(struct fid_ep *fid, const struct fi_msg_tagged *given, uint64_t f
 	struct endpoint *ep = endpoint_of(fid);
 	struct fi_msg_tagged msg = *given;
 
-	if (flags & ~(RECEIVE_FLAGS | PEEK_FLAGS | FI_RECV | FI_TAGGED) ||
+	if (flags & ~(RECEIVE_FLAGS | PEEK_FLAGS | FI_RECV | FI_TAGGED) || flags & FI_MULTI_RECV ||
 	    (flags & PEEK_FLAGS) == FI_DISCARD || (flags & PEEK_FLAGS) == PEEK_FLAGS)
 		return -FI_EBADFLAGS;
 	if (flags & (FI_PEEK | FI_DISCARD))

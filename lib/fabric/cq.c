@@ -1,24 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Completion queues. Reading an empty one moves every endpoint of its domain along. */
-#include <poll.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 #include "fabric/provider.h"
-
-/* Empty polls between yields, on a core that others want and on one that they do not. */
-#define PATIENCE_SHARED 4
-#define PATIENCE_ALONE 1024
-/* A yield that takes longer than this ran another thread. */
-#define LONE_YIELD_NS 1500
-/* The scheduler turns some yields down even on a shared core, so a few prove nothing. */
-#define LONE_YIELDS 16
-/* How long fi_cq_sread() polls before it sleeps. */
-#define SPIN_NS 50000
 
 /* Each format is the start of the next. */
 static const size_t entry_sizes[] = {
@@ -35,8 +21,9 @@ take_entry(struct cq *cq, void *buffer, size_t size)
 	struct op *op = TAILQ_FIRST(&cq->done);
 	struct fi_cq_tagged_entry entry = {
 		.op_context = op->context,
-		.flags = op->flags & ~FI_COMPLETION,
+		.flags = op->flags & ~(FI_COMPLETION | FI_PEEK),
 		.len = op->len,
+		.buf = op->buffer != NULL ? op->iov[0].iov_base : NULL,
 		.data = op->data,
 		.tag = op->tag,
 	};
@@ -64,39 +51,6 @@ take_entries(struct cq *cq, char *buffer, size_t count, fi_addr_t *sources)
 	return (ssize_t)taken;
 }
 
-/* Returns whether the caller has polled in vain for long enough to yield. */
-static bool
-progress_domain(struct domain *domain)
-{
-	struct endpoint *ep;
-
-	domain->idle_polls++;
-	LIST_FOREACH(ep, &domain->endpoints, link)
-		if (ep->enabled && progress(ep))
-			domain->idle_polls = 0;
-	if (domain->idle_polls <
-	    (domain->lone_yields < LONE_YIELDS ? PATIENCE_SHARED : PATIENCE_ALONE))
-		return false;
-	domain->idle_polls = 0;
-	return true;
-}
-
-/*
- * Programs spin on an empty queue. Where the engine or the peer needs this core to fill it, each
- * message would cost a time slice; where neither does, a yield only adds to the latency.
- */
-static void
-yield_core(struct domain *domain)
-{
-	uint64_t start = clock_ns(CLOCK_MONOTONIC);
-
-	sched_yield();
-	if (clock_ns(CLOCK_MONOTONIC) - start > LONE_YIELD_NS)
-		domain->lone_yields = 0;
-	else if (domain->lone_yields < LONE_YIELDS)
-		domain->lone_yields++;
-}
-
 static ssize_t
 cq_readfrom(struct fid_cq *fid, void *buffer, size_t count, fi_addr_t *sources)
 {
@@ -120,6 +74,40 @@ cq_read(struct fid_cq *fid, void *buffer, size_t count)
 	return cq_readfrom(fid, buffer, count, NULL);
 }
 
+static int
+public_error(int error)
+{
+	switch (error) {
+	case REFUSED_KEY:
+	case REFUSED_RANGE:
+	case REFUSED_RIGHTS:
+		return FI_EACCES;
+	case REFUSED_ATOMIC:
+		return FI_EINVAL;
+	case REFUSED_BUSY:
+		return FI_ENOSPC;
+	default:
+		return error;
+	}
+}
+
+/* The entry has grown twice, and the caller's is as long as its version of the API says. */
+static void
+describe_error(const struct op *op, uint32_t version, struct fi_cq_err_entry *entry)
+{
+	const fi_addr_t no_source = FI_ADDR_NOTAVAIL;
+
+	entry->olen = op->overflow;
+	entry->err = public_error(op->error);
+	entry->prov_errno = op->error;
+	if (FI_VERSION_LT(version, FI_VERSION(1, 5)) || entry->err_data_size == 0)
+		entry->err_data = NULL;
+	else
+		entry->err_data_size = 0;
+	if (FI_VERSION_GE(version, FI_VERSION(1, 20)))
+		memcpy((char *)entry + ERROR_SOURCE_OFFSET, &no_source, sizeof(no_source));
+}
+
 static ssize_t
 cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *entry, uint64_t flags)
 {
@@ -130,13 +118,7 @@ cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *entry, uint64_t flags)
 	domain_lock(cq->domain);
 	op = TAILQ_FIRST(&cq->done);
 	if (op != NULL && op->error != 0) {
-		entry->olen = op->overflow;
-		entry->err = entry->prov_errno = op->error;
-		/* Before 1.5 the entry had no err_data_size, and err_data was not the caller's. */
-		if (FI_VERSION_GE(cq->domain->fabric->fid.api_version, FI_VERSION(1, 5)))
-			entry->err_data_size = 0;
-		else
-			entry->err_data = NULL;
+		describe_error(op, cq->domain->fabric->fid.api_version, entry);
 		take_entry(cq, entry, sizeof(struct fi_cq_tagged_entry));
 		result = 1;
 	}
@@ -144,25 +126,12 @@ cq_readerr(struct fid_cq *fid, struct fi_cq_err_entry *entry, uint64_t flags)
 	return result;
 }
 
-/* Called with the lock, which it lets go of while it sleeps. */
-static void
-sleep_until_news(struct cq *cq, int timeout_ms)
+static bool
+has_news(void *argument)
 {
-	struct pollfd fds[1 + ENDPOINTS_MAX] = {{.fd = cq->wakeup, .events = POLLIN}};
-	unsigned int count = 1;
-	struct endpoint *ep;
-	eventfd_t ignored;
+	const struct cq *cq = argument;
 
-	LIST_FOREACH(ep, &cq->domain->endpoints, link)
-		if (ep->enabled && ep->error == 0)
-			fds[count++] = (struct pollfd){rte_umsg_fd(ep->umsg), POLLIN, 0};
-	cq->sleepers++;
-	domain_unlock(cq->domain);
-	poll(fds, count, timeout_ms);
-	domain_lock(cq->domain);
-	/* The last sleeper clears it, so that all of them wake. */
-	if (--cq->sleepers == 0 && fds[0].revents != 0)
-		eventfd_read(cq->wakeup, &ignored);
+	return !TAILQ_EMPTY(&cq->done) || cq->signalled;
 }
 
 static ssize_t
@@ -170,26 +139,33 @@ cq_sreadfrom(struct fid_cq *fid, void *buffer, size_t count, fi_addr_t *sources,
 	     int timeout_ms)
 {
 	struct cq *cq = container_of(fid, struct cq, fid);
-	uint64_t start = clock_ns(CLOCK_MONOTONIC);
+	ssize_t result;
 
-	if (cq->wakeup < 0)
+	if (cq->wait.wakeup < 0)
 		return -FI_EINVAL;
-	for (;;) {
-		ssize_t result = cq_readfrom(fid, buffer, count, sources);
-		uint64_t waited_ns = clock_ns(CLOCK_MONOTONIC) - start;
-		int64_t left_ms =
-			timeout_ms < 0 ? INT64_MAX : timeout_ms - (int64_t)(waited_ns / 1000000);
+	domain_lock(cq->domain);
+	wait_until(&cq->wait, has_news, cq, timeout_ms, true);
+	result = take_entries(cq, buffer, count, sources);
+	if (result == -FI_EAGAIN)
+		cq->signalled = false;
+	domain_unlock(cq->domain);
+	return result;
+}
 
-		if (result != -FI_EAGAIN || left_ms <= 0 || atomic_exchange(&cq->signalled, false))
-			return result;
-		if (waited_ns < SPIN_NS)
-			continue;
-		domain_lock(cq->domain);
-		if (TAILQ_EMPTY(&cq->done))
-			sleep_until_news(cq,
-					 left_ms < PROBE_INTERVAL_MS ? left_ms : PROBE_INTERVAL_MS);
-		domain_unlock(cq->domain);
-	}
+int
+cq_trywait(struct fid *fid)
+{
+	struct cq *cq = container_of(fid, struct cq, fid.fid);
+	int status = wait_try(&cq->wait, has_news, cq);
+
+	/* Arming may have cleared the descriptor of a signal that came meanwhile. */
+	return atomic_exchange(&cq->signalled, false) && status == 0 ? -FI_EAGAIN : status;
+}
+
+static int
+cq_control(struct fid *fid, int command, void *argument)
+{
+	return wait_control(&container_of(fid, struct cq, fid.fid)->wait, command, argument);
 }
 
 static ssize_t
@@ -203,10 +179,10 @@ cq_signal(struct fid_cq *fid)
 {
 	struct cq *cq = container_of(fid, struct cq, fid);
 
-	if (cq->wakeup < 0)
+	if (cq->wait.wakeup < 0)
 		return -FI_EINVAL;
 	cq->signalled = true;
-	eventfd_write(cq->wakeup, 1);
+	eventfd_write(cq->wait.wakeup, 1);
 	return 0;
 }
 
@@ -228,14 +204,13 @@ cq_close(struct fid *fid)
 	while (!TAILQ_EMPTY(&cq->done))
 		take_entry(cq, &unread, sizeof(unread));
 	domain_unlock(cq->domain);
-	if (cq->wakeup >= 0)
-		close(cq->wakeup);
+	wait_close(&cq->wait);
 	cq->domain->users--;
 	free(cq);
 	return 0;
 }
 
-static struct fi_ops cq_fid_ops = FID_OPS(cq_close, UNSUPPORTED, UNSUPPORTED);
+static struct fi_ops cq_fid_ops = FID_OPS(cq_close, UNSUPPORTED, cq_control);
 
 static struct fi_ops_cq cq_ops = {
 	.size = sizeof(cq_ops),
@@ -251,27 +226,26 @@ static struct fi_ops_cq cq_ops = {
 int
 cq_open(struct fid_domain *domain_fid, struct fi_cq_attr *attr, struct fid_cq **fid, void *context)
 {
-	bool waits = attr->wait_obj == FI_WAIT_UNSPEC || attr->wait_obj == FI_WAIT_YIELD;
+	struct domain *domain = container_of(domain_fid, struct domain, fid);
 	struct cq *cq;
+	int status;
 
 	if (attr->format > FI_CQ_FORMAT_TAGGED || attr->flags & ~FI_AFFINITY)
 		return -FI_EINVAL;
-	if (!waits && attr->wait_obj != FI_WAIT_NONE)
-		return -FI_ENOSYS;
 	cq = calloc(1, sizeof(*cq));
 	if (cq == NULL)
 		return -FI_ENOMEM;
-	cq->wakeup = waits ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
-	if (waits && cq->wakeup < 0) {
+	status = wait_open(&cq->wait, domain, attr->wait_obj);
+	if (status < 0) {
 		free(cq);
-		return -errno;
+		return status;
 	}
 	if (attr->format == FI_CQ_FORMAT_UNSPEC)
 		attr->format = FI_CQ_FORMAT_CONTEXT;
 	cq->fid = (struct fid_cq){{FI_CLASS_CQ, context, &cq_fid_ops}, &cq_ops};
 	cq->entry_size = entry_sizes[attr->format];
 	TAILQ_INIT(&cq->done);
-	cq->domain = container_of(domain_fid, struct domain, fid);
+	cq->domain = domain;
 	cq->domain->users++;
 	*fid = &cq->fid;
 	return 0;

@@ -1,102 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * The entry point, fabrics and domains; and event queues and memory regions, which have no work to
- * do here but which portable programs open regardless.
- */
-#include <poll.h>
+/* The entry point, fabrics and domains. */
 #include <stdlib.h>
 
 #include "fabric/provider.h"
-
-static int
-plain_close(struct fid *fid)
-{
-	free(fid);
-	return 0;
-}
-
-static struct fi_ops plain_fid_ops = FID_OPS(plain_close, UNSUPPORTED, UNSUPPORTED);
-
-/* Event queues: every control operation is synchronous, so they stay empty. */
-
-static ssize_t
-eq_read(struct fid_eq *eq, uint32_t *event, void *buffer, size_t len, uint64_t flags)
-{
-	return -FI_EAGAIN;
-}
-
-static ssize_t
-eq_readerr(struct fid_eq *eq, struct fi_eq_err_entry *entry, uint64_t flags)
-{
-	return -FI_EAGAIN;
-}
-
-static ssize_t
-eq_sread(struct fid_eq *eq, uint32_t *event, void *buffer, size_t len, int timeout, uint64_t flags)
-{
-	poll(NULL, 0, timeout);
-	return -FI_EAGAIN;
-}
-
-static const char *
-eq_strerror(struct fid_eq *eq, int error, const void *data, char *text, size_t size)
-{
-	return error_text(error, text, size);
-}
-
-static struct fi_ops_eq eq_ops = {
-	.size = sizeof(eq_ops),
-	.read = eq_read,
-	.readerr = eq_readerr,
-	.write = UNSUPPORTED,
-	.sread = eq_sread,
-	.strerror = eq_strerror,
-};
-
-static int
-eq_open(struct fid_fabric *fabric, struct fi_eq_attr *attr, struct fid_eq **eq, void *context)
-{
-	if (attr->flags & FI_WRITE || attr->wait_obj > FI_WAIT_UNSPEC)
-		return -FI_ENOSYS;
-	*eq = malloc(sizeof(**eq));
-	if (*eq == NULL)
-		return -FI_ENOMEM;
-	**eq = (struct fid_eq){{FI_CLASS_EQ, context, &plain_fid_ops}, &eq_ops};
-	return 0;
-}
-
-/* Memory regions: any memory can be sent from and received into. */
-
-static int
-mr_regattr(struct fid *domain, const struct fi_mr_attr *attr, uint64_t flags, struct fid_mr **mr)
-{
-	if (flags != 0)
-		return -FI_EBADFLAGS;
-	*mr = malloc(sizeof(**mr));
-	if (*mr == NULL)
-		return -FI_ENOMEM;
-	**mr = (struct fid_mr){{FI_CLASS_MR, attr->context, &plain_fid_ops},
-			       .key = attr->requested_key};
-	return 0;
-}
-
-static int
-mr_regv(struct fid *domain, const struct iovec *iov, size_t count, uint64_t access, uint64_t offset,
-	uint64_t key, uint64_t flags, struct fid_mr **mr, void *context)
-{
-	struct fi_mr_attr attr = {.requested_key = key, .context = context};
-
-	return mr_regattr(domain, &attr, flags, mr);
-}
-
-static int
-mr_reg(struct fid *domain, const void *buffer, size_t len, uint64_t access, uint64_t offset,
-       uint64_t key, uint64_t flags, struct fid_mr **mr, void *context)
-{
-	return mr_regv(domain, NULL, 0, access, offset, key, flags, mr, context);
-}
-
-static struct fi_ops_mr mr_ops = {sizeof(mr_ops), mr_reg, mr_regv, mr_regattr};
 
 /* Domains */
 
@@ -107,6 +13,7 @@ domain_close(struct fid *fid)
 
 	if (domain->users > 0)
 		return -FI_EBUSY;
+	progress_thread_stop(domain);
 	domain->fabric->users--;
 	free(domain->sends.ops);
 	free(domain->receives.ops);
@@ -114,7 +21,27 @@ domain_close(struct fid *fid)
 	return 0;
 }
 
-static struct fi_ops domain_fid_ops = FID_OPS(domain_close, UNSUPPORTED, UNSUPPORTED);
+/* Registration is synchronous, and nothing else has an event to report. */
+static int
+domain_bind(struct fid *fid, struct fid *other, uint64_t flags)
+{
+	return other->fclass == FI_CLASS_EQ && flags == 0 ? 0 : -FI_ENOSYS;
+}
+
+static int
+domain_control(struct fid *fid, int command, void *argument)
+{
+	const struct fi_mr_map_raw *raw = argument;
+
+	if (command != FI_MAP_RAW_MR)
+		return command == FI_UNMAP_KEY ? 0 : -FI_ENOSYS;
+	if (raw->key_size != sizeof(*raw->key))
+		return -FI_EINVAL;
+	memcpy(raw->key, raw->raw_key, sizeof(*raw->key));
+	return 0;
+}
+
+static struct fi_ops domain_fid_ops = FID_OPS(domain_close, domain_bind, domain_control);
 
 static struct fi_ops_domain domain_ops = {
 	.size = offsetof(struct fi_ops_domain, query_collective),
@@ -122,11 +49,11 @@ static struct fi_ops_domain domain_ops = {
 	.cq_open = cq_open,
 	.endpoint = endpoint_open,
 	.scalable_ep = UNSUPPORTED,
-	.cntr_open = UNSUPPORTED,
+	.cntr_open = counter_open,
 	.poll_open = UNSUPPORTED,
 	.stx_ctx = UNSUPPORTED,
 	.srx_ctx = UNSUPPORTED,
-	.query_atomic = UNSUPPORTED,
+	.query_atomic = atomic_query,
 };
 
 static bool
@@ -141,6 +68,7 @@ static int
 domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid, void *context)
 {
 	struct domain *domain;
+	int status = 0;
 
 	if (info == NULL || info->domain_attr == NULL || !info_supported(info))
 		return -FI_EINVAL;
@@ -148,16 +76,23 @@ domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain *
 	if (domain == NULL)
 		return -FI_ENOMEM;
 	domain->fid = (struct fid_domain){
-		{FI_CLASS_DOMAIN, context, &domain_fid_ops}, &domain_ops, &mr_ops};
+		{FI_CLASS_DOMAIN, context, &domain_fid_ops}, &domain_ops, &region_calls};
 	domain->fabric = container_of(fabric, struct fabric, fid);
 	domain->fabric->users++;
 	domain->locking = info->domain_attr->threading != FI_THREAD_DOMAIN;
 	domain->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	/* So that a peer cannot take this process's messages for those of an earlier one. */
 	domain->next_id = clock_ns(CLOCK_REALTIME);
-	if (!pool_init(&domain->sends) || !pool_init(&domain->receives)) {
+	domain->family = info_family(info) == 6 ? 6 : 4;
+	domain->virtual_addresses = info->domain_attr->mr_mode & (MR_MODE_BASIC | FI_MR_VIRT_ADDR);
+	domain->picks_keys = info->domain_attr->mr_mode & (MR_MODE_BASIC | FI_MR_PROV_KEY);
+	if (!pool_init(&domain->sends) || !pool_init(&domain->receives))
+		status = -FI_ENOMEM;
+	else if (info->domain_attr->data_progress == FI_PROGRESS_AUTO || parameters.auto_progress)
+		status = progress_thread_start(domain);
+	if (status < 0) {
 		domain_close(&domain->fid.fid);
-		return -FI_ENOMEM;
+		return status;
 	}
 	*fid = &domain->fid;
 	return 0;
@@ -168,7 +103,28 @@ domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain *
 static int
 fabric_close(struct fid *fid)
 {
-	return container_of(fid, struct fabric, fid.fid)->users > 0 ? -FI_EBUSY : plain_close(fid);
+	struct fabric *fabric = container_of(fid, struct fabric, fid.fid);
+
+	if (fabric->users > 0)
+		return -FI_EBUSY;
+	free(fabric);
+	return 0;
+}
+
+static int
+fabric_trywait(struct fid_fabric *fabric, struct fid **fids, int count)
+{
+	int status = 0;
+
+	for (int i = 0; i < count && status == 0; i++) {
+		if (fids[i]->fclass == FI_CLASS_CQ)
+			status = cq_trywait(fids[i]);
+		else if (fids[i]->fclass == FI_CLASS_CNTR)
+			status = counter_trywait(fids[i]);
+		else
+			status = fids[i]->fclass == FI_CLASS_EQ ? eq_trywait(fids[i]) : -FI_EINVAL;
+	}
+	return status;
 }
 
 static struct fi_ops fabric_fid_ops = FID_OPS(fabric_close, UNSUPPORTED, UNSUPPORTED);
@@ -179,7 +135,7 @@ static struct fi_ops_fabric fabric_ops = {
 	.passive_ep = UNSUPPORTED,
 	.eq_open = eq_open,
 	.wait_open = UNSUPPORTED,
-	.trywait = UNSUPPORTED,
+	.trywait = fabric_trywait,
 };
 
 static int
@@ -199,6 +155,7 @@ FI_EXT_INI;
 
 FI_EXT_INI
 {
+	parameters_read();
 	umsg_provider.getinfo = info_get;
 	umsg_provider.fabric = fabric_open;
 	return &umsg_provider;

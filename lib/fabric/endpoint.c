@@ -3,16 +3,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include <rdma/fi_atomic.h>
 #include <rdma/fi_cm.h>
-#include <rdma/fi_rma.h>
 
 #include "fabric/provider.h"
 
 #define LINGER_MS 5000
+#define MULTI_RECV_MIN 64
 
 static const struct rte_umsg_conf umsg_conf = {
-	.flags = RTE_UMSG_F_IPV4_ONLY, /* its names are sockaddr_in */
 	.max_message = sizeof(struct wire) + WIRE_PIECE_MAX,
 	.send_memory = 4 << 20,
 	.recv_memory = 3 << 20,
@@ -43,6 +41,23 @@ bind_cq(struct endpoint *ep, struct cq *cq, uint64_t flags)
 }
 
 static int
+bind_counter(struct endpoint *ep, struct counter *counter, uint64_t flags)
+{
+	if (flags & ~ROLES)
+		return -FI_EBADFLAGS;
+	if (counter->domain != ep->domain)
+		return -FI_EDOMAIN;
+	for (uint64_t left = flags; left != 0; left &= left - 1)
+		if (ep->counters[role_index(left)] != NULL)
+			return -FI_EINVAL;
+	for (uint64_t left = flags; left != 0; left &= left - 1) {
+		ep->counters[role_index(left)] = counter;
+		counter->users++;
+	}
+	return 0;
+}
+
+static int
 bind_av(struct endpoint *ep, struct av *av)
 {
 	if (av->domain != ep->domain)
@@ -64,6 +79,8 @@ endpoint_bind(struct fid *fid, struct fid *other, uint64_t flags)
 	switch (other->fclass) {
 	case FI_CLASS_CQ:
 		return bind_cq(ep, container_of(other, struct cq, fid.fid), flags);
+	case FI_CLASS_CNTR:
+		return bind_counter(ep, container_of(other, struct counter, fid.fid), flags);
 	case FI_CLASS_AV:
 		return bind_av(ep, container_of(other, struct av, fid.fid));
 	case FI_CLASS_EQ:
@@ -78,9 +95,11 @@ enable(struct endpoint *ep)
 {
 	if (ep->av == NULL)
 		return -FI_ENOAV;
-	if ((ep->caps & FI_SEND && ep->tx.cq == NULL) || (ep->caps & FI_RECV && ep->rx.cq == NULL))
+	/* One is enough: a call in the other direction is refused. */
+	if (ep->caps & (OUTGOING | FI_RECV) && ep->tx.cq == NULL && ep->rx.cq == NULL)
 		return -FI_ENOCQ;
 	ep->enabled = true;
+	wait_wake(&ep->domain->thread_wait);
 	return 0;
 }
 
@@ -128,12 +147,20 @@ owes_peers(const struct endpoint *ep)
 	return !LIST_EMPTY(&ep->backlogged);
 }
 
+/* With no queues and no counters, unfinished operations end without a trace. */
 static void
-unbind(struct direction *direction)
+unbind(struct endpoint *ep)
 {
-	if (direction->cq != NULL)
-		direction->cq->users--;
-	direction->cq = NULL;
+	if (ep->tx.cq != NULL)
+		ep->tx.cq->users--;
+	if (ep->rx.cq != NULL)
+		ep->rx.cq->users--;
+	ep->tx.cq = ep->rx.cq = NULL;
+	for (unsigned int i = 0; i < ROLE_COUNT; i++) {
+		if (ep->counters[i] != NULL)
+			ep->counters[i]->users--;
+		ep->counters[i] = NULL;
+	}
 }
 
 static int
@@ -144,11 +171,8 @@ endpoint_close(struct fid *fid)
 	uint64_t deadline = coarse_ms() + LINGER_MS;
 
 	domain_lock(domain);
-	LIST_REMOVE(ep, link);
-	domain->endpoint_count--;
-	/* With no queues, unfinished operations end without completions. */
-	unbind(&ep->tx);
-	unbind(&ep->rx);
+	ep->enabled = false;
+	unbind(ep);
 	while (owes_peers(ep) && coarse_ms() < deadline) {
 		if (progress(ep))
 			continue;
@@ -159,6 +183,8 @@ endpoint_close(struct fid *fid)
 	ep->error = -FI_ECANCELED;
 	liveness_sweep(ep);
 	send_backlogs(ep);
+	LIST_REMOVE(ep, link);
+	domain->endpoint_count--;
 	domain_unlock(domain);
 
 	match_close(ep);
@@ -185,13 +211,68 @@ endpoint_cancel(fid_t fid, void *context)
 static int
 endpoint_getopt(fid_t fid, int level, int name, void *value, size_t *size)
 {
-	return -FI_ENOPROTOOPT;
+	const struct endpoint *ep = container_of(fid, struct endpoint, fid.fid);
+	const size_t room = *size;
+
+	if (level != FI_OPT_ENDPOINT || name != FI_OPT_MIN_MULTI_RECV)
+		return -FI_ENOPROTOOPT;
+	*size = sizeof(ep->multi_recv_min);
+	if (room < *size)
+		return -FI_ETOOSMALL;
+	memcpy(value, &ep->multi_recv_min, *size);
+	return 0;
 }
 
 static int
 endpoint_setopt(fid_t fid, int level, int name, const void *value, size_t size)
 {
-	return -FI_ENOPROTOOPT;
+	struct endpoint *ep = container_of(fid, struct endpoint, fid.fid);
+
+	if (level != FI_OPT_ENDPOINT || name != FI_OPT_MIN_MULTI_RECV)
+		return -FI_ENOPROTOOPT;
+	if (size != sizeof(ep->multi_recv_min))
+		return -FI_EINVAL;
+	domain_lock(ep->domain);
+	memcpy(&ep->multi_recv_min, value, size);
+	domain_unlock(ep->domain);
+	return 0;
+}
+
+/* Gives an endpoint that is not enabled this name, or with NULL any. A failure changes nothing. */
+static int
+attach(struct endpoint *ep, const void *name, size_t size)
+{
+	struct rte_umsg_addr addr = {.family = ep->domain->family};
+	struct rte_umsg_ep *umsg;
+	int status;
+
+	if (name != NULL &&
+	    (!address_import(name, size, &addr) || addr.family != ep->domain->family))
+		return -FI_EINVAL;
+	if (ep->umsg != NULL && addr.port == ep->local.port &&
+	    (!address_has_host(&addr) || address_is_loopback(&addr) ||
+	     memcmp(&addr, &ep->local, sizeof(addr)) == 0))
+		return 0;
+	status = node_attach(&addr, umsg_conf, &umsg);
+	if (status < 0)
+		return status;
+	status = pull_open(ep, umsg);
+	if (status < 0) {
+		rte_umsg_close(umsg);
+		return status;
+	}
+	if (ep->umsg != NULL)
+		rte_umsg_close(ep->umsg);
+	ep->umsg = umsg;
+	return rte_umsg_local(umsg, &ep->local);
+}
+
+static int
+endpoint_setname(fid_t fid, void *name, size_t size)
+{
+	struct endpoint *ep = container_of(fid, struct endpoint, fid.fid);
+
+	return ep->enabled ? -FI_EOPBADSTATE : attach(ep, name, size);
 }
 
 static int
@@ -216,11 +297,8 @@ static struct fi_ops_ep endpoint_ops = {
 #define UNSUPPORTED_3 UNSUPPORTED, UNSUPPORTED, UNSUPPORTED
 
 static struct fi_ops_cm cm_ops = {
-	sizeof(cm_ops), UNSUPPORTED, endpoint_getname, UNSUPPORTED_3, UNSUPPORTED_3, UNSUPPORTED,
-};
-static struct fi_ops_rma rma_ops = {sizeof(rma_ops), UNSUPPORTED_3, UNSUPPORTED_3, UNSUPPORTED_3};
-static struct fi_ops_atomic atomic_ops = {
-	sizeof(atomic_ops), UNSUPPORTED_3, UNSUPPORTED_3, UNSUPPORTED_3, UNSUPPORTED_3, UNSUPPORTED,
+	sizeof(cm_ops), endpoint_setname, endpoint_getname,
+	UNSUPPORTED_3,  UNSUPPORTED_3,    UNSUPPORTED,
 };
 
 static void
@@ -231,11 +309,13 @@ endpoint_init(struct endpoint *ep, const struct fi_info *info, void *context)
 		.ops = &endpoint_ops,
 		.cm = &cm_ops,
 		.msg = &msg_calls,
-		.rma = &rma_ops,
+		.rma = &rma_calls,
 		.tagged = &tagged_calls,
-		.atomic = &atomic_ops,
+		.atomic = &atomic_calls,
 	};
-	ep->caps = info->caps;
+	ep->caps = info_caps(info->caps);
+	ep->order = info->tx_attr != NULL ? info->tx_attr->msg_order : 0;
+	ep->multi_recv_min = MULTI_RECV_MIN;
 	ep->tx.op_flags = info->tx_attr != NULL ? info->tx_attr->op_flags : 0;
 	ep->rx.op_flags = info->rx_attr != NULL ? info->rx_attr->op_flags : 0;
 	TAILQ_INIT(&ep->sends);
@@ -245,25 +325,6 @@ endpoint_init(struct endpoint *ep, const struct fi_info *info, void *context)
 	}
 	TAILQ_INIT(&ep->claimed);
 	TAILQ_INIT(&ep->pulling);
-}
-
-static int
-attach(struct endpoint *ep, const void *source)
-{
-	char local[RTE_UMSG_ADDR_STRLEN] = "0";
-	struct rte_umsg_addr addr;
-	int status;
-
-	if (source != NULL && address_import(source, &addr))
-		rte_umsg_addr_format(&addr, local, sizeof(local));
-	status = rte_umsg_open(NULL, local, &umsg_conf, &ep->umsg);
-	if (status < 0)
-		return status;
-	rte_umsg_local(ep->umsg, &ep->local);
-	status = pull_open(ep);
-	if (status < 0)
-		rte_umsg_close(ep->umsg);
-	return status;
 }
 
 int
@@ -282,7 +343,9 @@ endpoint_open(struct fid_domain *domain_fid, struct fi_info *info, struct fid_ep
 	endpoint_init(ep, info, context);
 	ep->domain = domain;
 	domain_lock(domain);
-	status = domain->endpoint_count < ENDPOINTS_MAX ? attach(ep, info->src_addr) : -FI_ENOSPC;
+	status = domain->endpoint_count < ENDPOINTS_MAX
+			 ? attach(ep, info->src_addr, info->src_addrlen)
+			 : -FI_ENOSPC;
 	if (status == 0) {
 		LIST_INSERT_HEAD(&domain->endpoints, ep, link);
 		domain->endpoint_count++;

@@ -33,7 +33,7 @@ liveness_probe(struct endpoint *ep)
 		}
 	}
 	TAILQ_FOREACH(peer, &ep->pulling, pulling_link)
-		probe(ep, peer, WIRE_CHECK_SEND, TAILQ_FIRST(&peer->transfers)->id);
+		probe(ep, peer, WIRE_CHECK_SEND, TAILQ_FIRST(&peer->transfers)->remote_id);
 	for (int tagged = 0; tagged < 2; tagged++)
 		TAILQ_FOREACH(op, &ep->queues[tagged].posted, link)
 			if (op->peer != NULL)

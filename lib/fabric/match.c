@@ -6,7 +6,6 @@
  * memory. Past BUFFERED_LIMIT its sender is asked to keep the bytes of later ones until they match.
  */
 #include <stdlib.h>
-#include <string.h>
 
 #include "fabric/provider.h"
 
@@ -23,36 +22,54 @@ eager_len(const struct wire *header)
 	return header->kind == WIRE_ANNOUNCE ? 0 : header->len;
 }
 
-/* Gives a receive all that its completion says about the message, apart from the length. */
-static void
-describe(struct endpoint *ep, struct op *op, struct peer *peer, const struct wire *header)
-{
-	op->peer = peer;
-	op->tag = header->tag;
-	if (header->has_data) {
-		op->flags |= FI_REMOTE_CQ_DATA;
-		op->data = (uint64_t)header->data_high << 32 | header->data_low;
-	}
-	if (ep->caps & FI_SOURCE)
-		op->source = peer->fi_addr = av_find(ep, peer);
-}
-
 static void
 deliver(struct endpoint *ep, struct op *op, struct peer *peer, const struct wire *header,
 	const char *bytes)
 {
-	describe(ep, op, peer, header);
+	op_describe(ep, op, peer, header);
+	op->tag = header->tag;
 	if (header->len > op->len)
 		op->overflow = header->len - op->len;
 	else
 		op->len = header->len;
 	if (header->kind == WIRE_ANNOUNCE) {
-		op->id = header->id;
-		pull_start(ep, op);
+		pull_start(ep, op, header->id);
 	} else {
-		op_fill(op, 0, bytes, op->len);
+		iov_fill(op->iov, 0, bytes, op->len);
 		op_finish(ep, op, 0);
 	}
+}
+
+/*
+ * Gives a message the next part of a posted FI_MULTI_RECV buffer. Rather than truncate one that the
+ * next buffer may hold whole, it ends this one early. Returns whether the message was taken.
+ */
+static bool
+deliver_part(struct endpoint *ep, struct op *buffer, struct peer *peer, const struct wire *header,
+	     const char *bytes)
+{
+	const size_t room = buffer->len - buffer->used;
+	struct iovec rest;
+	const struct fi_msg_tagged msg = {.msg_iov = &rest,
+					  .iov_count =
+						  iov_slice(buffer->iov, buffer->used, room, &rest),
+					  .context = buffer->context};
+	struct op *part = NULL;
+
+	if (header->len <= room || buffer->used == 0)
+		part = op_start(&ep->domain->receives, &msg, room, buffer->flags & ~FI_MULTI_RECV);
+	if (part != NULL) {
+		part->buffer = buffer;
+		buffer->parts++;
+		buffer->used += header->len < room ? header->len : room;
+		deliver(ep, part, peer, header, bytes);
+	}
+	if (part == NULL || buffer->used == buffer->len ||
+	    buffer->len - buffer->used < buffer->room_min) {
+		TAILQ_REMOVE(&ep->queues[0].posted, buffer, link);
+		op_finish(ep, buffer, 0);
+	}
+	return part != NULL;
 }
 
 static void
@@ -95,16 +112,39 @@ void
 match_arrival(struct endpoint *ep, struct peer *peer, const struct wire *header, const char *bytes)
 {
 	struct op_list *posted = &ep->queues[header->tagged].posted;
-	struct op *op;
+	struct op *op, *next;
 
-	TAILQ_FOREACH(op, posted, link) {
-		if (matches(op, peer, header)) {
+	TAILQ_FOREACH_SAFE(op, posted, link, next) {
+		if (!matches(op, peer, header))
+			continue;
+		if (!(op->flags & FI_MULTI_RECV)) {
 			TAILQ_REMOVE(posted, op, link);
 			deliver(ep, op, peer, header, bytes);
 			return;
 		}
+		if (deliver_part(ep, op, peer, header, bytes))
+			return;
 	}
 	keep(ep, peer, header, bytes);
+}
+
+static void
+post_buffer(struct endpoint *ep, struct op *buffer)
+{
+	struct match_queue *queue = &ep->queues[0];
+	struct unexpected *message, *next;
+
+	buffer->used = buffer->parts = 0;
+	buffer->room_min = ep->multi_recv_min;
+	buffer->ended = false;
+	TAILQ_INSERT_TAIL(&queue->posted, buffer, link);
+	TAILQ_FOREACH_SAFE(message, &queue->unexpected, link, next) {
+		if (matches(buffer, message->peer, &message->header) &&
+		    deliver_part(ep, buffer, message->peer, &message->header, message->bytes))
+			forget(ep, &queue->unexpected, message);
+		if (buffer->ended)
+			break;
+	}
 }
 
 /* Ends a peek or a discard, which report the whole length and take no bytes. */
@@ -114,7 +154,8 @@ inspect(struct endpoint *ep, struct op *op, struct unexpected_list *list,
 {
 	const struct wire *header = &message->header;
 
-	describe(ep, op, message->peer, header);
+	op_describe(ep, op, message->peer, header);
+	op->tag = header->tag;
 	op->len = header->len;
 	if (flags & FI_DISCARD) {
 		if (header->kind == WIRE_ANNOUNCE)
@@ -151,6 +192,10 @@ match_receive(struct endpoint *ep, const struct fi_msg_tagged *msg, size_t len, 
 	if (op == NULL)
 		return -FI_EAGAIN;
 	op->peer = from;
+	if (flags & FI_MULTI_RECV) {
+		post_buffer(ep, op);
+		return 0;
+	}
 	TAILQ_FOREACH(message, list, link)
 		if (claimed ? message->claimant == op->context
 			    : matches(op, message->peer, &message->header))
@@ -195,7 +240,8 @@ list_holds(const struct unexpected_list *list, const struct peer *peer, uint64_t
 	const struct unexpected *message;
 
 	TAILQ_FOREACH(message, list, link)
-		if (message->peer == peer && message->header.id == id)
+		if (message->peer == peer && message->header.kind == WIRE_ANNOUNCE &&
+		    message->header.id == id)
 			return true;
 	return false;
 }

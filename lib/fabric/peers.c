@@ -1,19 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The table of peers. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "fabric/provider.h"
 
 struct peer *
 peer_get(struct endpoint *ep, const struct rte_umsg_addr *addr)
 {
+	const uint32_t bucket = hash_address(addr) >> (64 - PEER_BUCKETS_LOG2);
 	struct peer *peer;
-	uint32_t ip, bucket;
 
-	memcpy(&ip, addr->ip, sizeof(ip));
-	bucket = (((uint64_t)ip << 16 | addr->port) * UINT64_C(0x9e3779b97f4a7c15)) >>
-		 (64 - PEER_BUCKETS_LOG2);
 	SLIST_FOREACH(peer, &ep->peers[bucket], bucket_link)
 		if (memcmp(&peer->addr, addr, sizeof(*addr)) == 0)
 			return peer;

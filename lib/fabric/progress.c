@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Taking events from umsg and acting on them. */
-#include <string.h>
-
 #include "fabric/provider.h"
 
 #define BURST 32
@@ -11,6 +9,10 @@
 #define DRAIN_BURSTS (2 * QUEUE_DEPTH / BURST)
 /* Only senders that ignore THROTTLE get this far. Then umsg holds all senders back. */
 #define BUFFERED_CEILING (8 * BUFFERED_LIMIT)
+/* A program that only sends must still hear of THROTTLE. A send counts once more for each KiB. */
+#define SENDS_PER_DRAIN 256
+/* A target keeps a copy of each result that it has no room to send. */
+#define RESULTS_DUE_MAX ((size_t)2 << 20)
 
 static bool
 parse(const struct rte_umsg_msg *msg, struct wire *header)
@@ -33,15 +35,56 @@ static void
 answer_pull(struct endpoint *ep, struct peer *peer, struct wire header)
 {
 	struct op *op = send_find(ep, peer, header.id);
-	bool valid = op != NULL && header.token != 0 && header.len <= WIRE_PIECE_MAX &&
-		     header.len <= op->len && header.offset <= op->len - header.len;
+	bool valid = op != NULL && op->awaits == AWAITS_PULLS && header.token != 0 &&
+		     header.len <= WIRE_PIECE_MAX && header.len <= op->len &&
+		     header.offset <= op->len - header.len;
 
 	header.kind = valid ? WIRE_PIECE : WIRE_SEND_GONE;
 	send_control(ep, peer, header);
 }
 
+/* A DONE, a RESULT with `len` bytes, or an OFFER. */
 static void
-on_control(struct endpoint *ep, struct peer *peer, const struct wire *header)
+on_answer(struct endpoint *ep, struct peer *peer, const struct wire *header, const char *bytes,
+	  size_t len)
+{
+	const bool offered = header->kind == WIRE_OFFER;
+	struct op *op = send_find(ep, peer, offered ? header->read_id : header->id);
+
+	if (op == NULL)
+		return;
+	if ((op->awaits == AWAITS_RESULT) == (header->kind == WIRE_DONE) ||
+	    (header->kind == WIRE_RESULT && len != op->len)) {
+		send_finish(ep, op, -FI_EIO);
+	} else if (offered) {
+		TAILQ_REMOVE(&ep->sends, op, link);
+		op->id = 0;
+		pull_start(ep, op, header->id);
+	} else {
+		if (header->kind == WIRE_RESULT)
+			iov_fill(op->iov, 0, bytes, len);
+		send_finish(ep, op, 0);
+	}
+}
+
+static void
+on_refusal(struct endpoint *ep, struct peer *peer, const struct wire *header)
+{
+	const int error = header->refusal >= REFUSED_KEY && header->refusal < REFUSALS_END
+				  ? (int)header->refusal
+				  : FI_EIO;
+	struct op *op = send_find(ep, peer, header->id);
+
+	if (op != NULL)
+		send_finish(ep, op, -error);
+	else if ((op = pull_find(peer, header->id)) != NULL)
+		pull_fail(ep, op, -error);
+}
+
+/* `bytes` follow the header. */
+static void
+on_control(struct endpoint *ep, struct peer *peer, const struct wire *header, const char *bytes,
+	   size_t len)
 {
 	uint64_t id = header->id;
 	struct op *op;
@@ -51,9 +94,18 @@ on_control(struct endpoint *ep, struct peer *peer, const struct wire *header)
 		answer_pull(ep, peer, *header);
 		break;
 	case WIRE_DONE:
-		op = send_find(ep, peer, id);
-		if (op != NULL)
-			send_finish(ep, op, 0);
+	case WIRE_RESULT:
+	case WIRE_OFFER:
+		on_answer(ep, peer, header, bytes, len);
+		break;
+	case WIRE_REFUSED:
+		on_refusal(ep, peer, header);
+		break;
+	case WIRE_WRITE:
+	case WIRE_LONG_WRITE:
+	case WIRE_READ:
+	case WIRE_ATOMIC:
+		target_serve(ep, peer, header, bytes, len);
 		break;
 	case WIRE_THROTTLE:
 	case WIRE_RESUME:
@@ -102,12 +154,28 @@ on_message(struct endpoint *ep, const struct rte_umsg_msg *msg)
 		return;
 	}
 	peer = peer_get(ep, &msg->from);
-	if (peer == NULL)
+	if (peer == NULL) {
 		endpoint_failed(ep, -FI_ENOMEM);
-	else if (header.kind >= WIRE_EAGER && header.kind <= WIRE_ANNOUNCE)
-		match_arrival(ep, peer, &header, (char *)msg->data + wire_size(header.kind));
-	else
-		on_control(ep, peer, &header);
+		return;
+	}
+	peer->started = true;
+
+	const size_t size = wire_size(header.kind);
+
+	if (header.kind < WIRE_EAGER || header.kind > WIRE_ANNOUNCE) {
+		on_control(ep, peer, &header, (char *)msg->data + size, msg->len - size);
+		return;
+	}
+	match_arrival(ep, peer, &header, (char *)msg->data + size);
+	if (header.kind == WIRE_EAGER_WIDE && header.id != 0)
+		send_control(ep, peer, (struct wire){.kind = WIRE_DONE, .id = header.id});
+}
+
+static bool
+means_absent(int status)
+{
+	return status == -ECONNREFUSED || status == -ECONNRESET || status == -EHOSTUNREACH ||
+	       status == -ETIMEDOUT;
 }
 
 static void
@@ -125,12 +193,22 @@ on_sent(struct endpoint *ep, const struct rte_umsg_event *event)
 		send_finish(ep, op, event->status);
 	} else {
 		peer = peer_get(ep, &event->msg.from);
+		if (peer == NULL) {
+			endpoint_failed(ep, -FI_ENOMEM);
+			return;
+		}
 		if (kind == COOKIE_PROBE)
 			peer->probes--;
-		else if (kind == COOKIE_UNREPORTED)
-			peer->unreported = event->status;
+		else if (kind != COOKIE_CONTROL)
+			send_inject_failed(ep, peer, kind == COOKIE_INJECT ? FI_MSG : FI_TAGGED,
+					   event->status);
 	}
-	if (event->status < 0 && epoch == peer->epoch)
+	/* A receive may be posted before its peer starts. */
+	if (kind == COOKIE_PROBE && !peer->started && means_absent(event->status))
+		return;
+	if (event->status == 0)
+		peer->started = true;
+	else if (epoch == peer->epoch)
 		peer_failed(ep, peer, event->status);
 }
 
@@ -163,7 +241,8 @@ take_events(struct endpoint *ep)
 	return count > 0;
 }
 
-void
+/* Acts on every event that is queued now, where progress() takes one burst. */
+static void
 drain_events(struct endpoint *ep)
 {
 	for (int i = 0; i < DRAIN_BURSTS && take_events(ep); i++)
@@ -190,4 +269,63 @@ progress(struct endpoint *ep)
 		liveness_sweep(ep);
 	}
 	return busy;
+}
+
+/* All else is served in the order sent, but a long read or write takes its time. */
+static bool
+would_overtake(const struct endpoint *ep, const struct peer *peer, uint64_t flags)
+{
+	const uint64_t rma = flags & FI_RMA ? UINT64_MAX : 0;
+	uint64_t orders = 0;
+
+	if (flags & FI_SEND)
+		orders = (peer->long_reads > 0 ? FI_ORDER_SAR : 0) |
+			 (peer->long_writes > 0 ? FI_ORDER_SAW : 0);
+	if (flags & FI_READ)
+		orders |= (peer->long_reads > 0 ? FI_ORDER_RAR | (rma & FI_ORDER_RMA_RAR) : 0) |
+			  (peer->long_writes > 0 ? FI_ORDER_RAW | (rma & FI_ORDER_RMA_RAW) : 0);
+	if (flags & (FI_WRITE | FI_ATOMIC))
+		orders |= (peer->long_reads > 0 ? FI_ORDER_WAR | (rma & FI_ORDER_RMA_WAR) : 0) |
+			  (peer->long_writes > 0 ? FI_ORDER_WAW | (rma & FI_ORDER_RMA_WAW) : 0);
+	return (ep->order & orders) != 0;
+}
+
+static bool
+must_wait(const struct endpoint *ep, const struct peer *peer, uint64_t flags)
+{
+	/* New operations must not starve what the peer is waiting for. */
+	return !STAILQ_EMPTY(&peer->backlog) ||
+	       (flags & FI_READ && peer->results_due > RESULTS_DUE_MAX) ||
+	       ((peer->long_reads | peer->long_writes) != 0 && would_overtake(ep, peer, flags));
+}
+
+int
+progress_admit(struct endpoint *ep, fi_addr_t to, size_t len, uint64_t flags, struct peer **found)
+{
+	int status = peer_at(ep, to, found);
+
+	if (status < 0)
+		return status;
+	if (flags & FI_INJECT && len > INJECT_MAX)
+		return -FI_EMSGSIZE;
+
+	struct peer *peer = *found;
+
+	ep->sends_since_drain += 1 + (len >> 10);
+	/* A probe may have failed long ago, which says nothing about this operation. */
+	if (ep->sends_since_drain >= SENDS_PER_DRAIN || ep->pushed_back || peer->probes > 0 ||
+	    must_wait(ep, peer, flags)) {
+		ep->sends_since_drain = 0;
+		drain_events(ep);
+		progress(ep);
+	}
+	if (ep->error < 0)
+		return ep->error;
+	if (peer->unreported < 0) {
+		status = peer->unreported;
+		peer->unreported = 0;
+		return status;
+	}
+	peer->started = true;
+	return must_wait(ep, peer, flags) ? -FI_EAGAIN : 0;
 }

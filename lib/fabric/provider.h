@@ -11,18 +11,14 @@
 #include <errno.h>
 #include <netinet/in.h>
 #include <pthread.h>
+#include <stdalign.h>
 #include <stdbool.h>
+#include <string.h>
 #include <time.h>
-
-#include <rdma/fabric.h>
-#include <rdma/fi_domain.h>
-#include <rdma/fi_endpoint.h>
-#include <rdma/fi_tagged.h>
-#include <rdma/providers/fi_log.h>
-#include <rdma/providers/fi_prov.h>
 
 #include <rte_umsg.h>
 
+#include "fabric/compat.h"
 #include "fabric/wire.h"
 
 #define PROVIDER_NAME "umsg"
@@ -31,6 +27,9 @@
 #define OPS_MAX (1u << 18) /* sends in a domain, and receives */
 #define PEERS_MAX (1u << 20)
 #define PEER_BUCKETS_LOG2 12
+#define REGIONS_MAX (1u << 20) /* that peers may access */
+#define REGION_BUCKETS_LOG2 12
+#define INJECT_MAX WIRE_ACCESS_MAX /* so that an injected write leaves in one message */
 #define QUEUE_DEPTH 4096
 #define PIECES 64
 #define PROBE_INTERVAL_MS 500
@@ -40,14 +39,31 @@
 #define COMPLETION_LEVELS                                                                          \
 	(FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE)
 #define SEND_OP_FLAGS (FI_COMPLETION | FI_INJECT | COMPLETION_LEVELS)
-#define RECEIVE_OP_FLAGS FI_COMPLETION
+#define RECEIVE_OP_FLAGS                                                                           \
+	(FI_COMPLETION | FI_MULTI_RECV | FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE)
+/* An operation has one of these roles, which picks its queue and its counter. */
+#define OUTGOING (FI_SEND | FI_READ | FI_WRITE)
+#define REMOTE (FI_REMOTE_READ | FI_REMOTE_WRITE)
+#define ROLES (OUTGOING | FI_RECV | REMOTE)
+#define ROLE_COUNT 6
 
-/* A send or a receive, from the call that starts it until its completion is read. */
+/* What ends an operation that is on its endpoint's `sends`. */
+enum awaited {
+	AWAITS_CONFIRMATION, /* from umsg; the others need the peer's program */
+	AWAITS_PULLS,
+	AWAITS_DONE,
+	AWAITS_RESULT,
+};
+
+/*
+ * An operation, from the call that starts it until its completion is read. The provider starts one
+ * itself for a peer's access to a region, and for each message in an FI_MULTI_RECV buffer.
+ */
 struct op {
-	TAILQ_ENTRY(op) link;
+	alignas(8) TAILQ_ENTRY(op) link;
 	struct peer *peer; /* NULL in a receive from anyone */
 	void *context;
-	uint64_t flags; /* those of its completion, and FI_COMPLETION if success is reported */
+	uint64_t flags; /* those of its completion, FI_COMPLETION if success is reported, FI_PEEK */
 	uint64_t tag;
 	uint64_t ignore;
 	uint64_t data;
@@ -56,13 +72,28 @@ struct op {
 	fi_addr_t source;
 	int error;
 	uint32_t epoch; /* its peer's, when it was sent */
+	enum awaited awaits;
 	unsigned int iov_count;
+	struct region *region; /* that the peer accesses */
+	struct op *buffer;     /* the FI_MULTI_RECV that it is part of */
 	struct iovec iov[IOV_LIMIT];
-	/* Announced messages only. */
-	uint64_t id;
-	size_t pulled;
-	size_t arrived;
-	void *copy; /* of an injected buffer */
+	uint64_t id; /* while it awaits the peer's program; else 0 */
+	void *copy;  /* of an injected buffer that awaits pulls */
+	union {
+		/* While it pulls. */
+		struct {
+			uint64_t remote_id;
+			size_t pulled;
+			size_t arrived;
+		};
+		/* With FI_MULTI_RECV. */
+		struct {
+			size_t used;
+			size_t room_min;
+			uint32_t parts; /* unfinished */
+			bool ended;
+		};
+	};
 };
 TAILQ_HEAD(op_list, op);
 
@@ -77,12 +108,23 @@ struct fabric {
 	_Atomic unsigned int users;
 };
 
+/* How threads sleep until a queue or a counter changes. */
+struct wait {
+	struct domain *domain;
+	int wakeup; /* an eventfd, or -1 with FI_WAIT_NONE */
+	int epoll;  /* the descriptor of FI_WAIT_FD, or -1 */
+	int timer;
+	unsigned int sleepers;
+	bool armed; /* by fi_trywait() */
+};
+
 struct domain {
 	struct fid_domain fid;
 	struct fabric *fabric;
 	_Atomic unsigned int users;
 	bool locking;
 	pthread_mutex_t lock; /* covers everything opened in the domain */
+	uint8_t family;       /* of its addresses: 4 or 6 */
 	LIST_HEAD(, endpoint) endpoints;
 	unsigned int endpoint_count;
 	struct op_pool sends;
@@ -90,13 +132,29 @@ struct domain {
 	uint64_t next_id;
 	unsigned int idle_polls;
 	_Atomic unsigned int lone_yields; /* in a row, in which no other thread ran */
+
+	bool automatic; /* `thread` makes progress */
+	pthread_t thread;
+	struct wait thread_wait;
+
+	bool virtual_addresses; /* name a region's bytes, and not offsets */
+	bool picks_keys;
+	unsigned int region_count;
+	LIST_HEAD(, region) regions[1u << REGION_BUCKETS_LOG2];
+};
+
+struct av_entry {
+	struct rte_umsg_addr addr;
+	uint32_t insertions; /* 0 in an unused one */
+	uint32_t next;       /* in its bucket */
 };
 
 struct av {
 	struct fid_av fid;
 	struct domain *domain;
 	_Atomic unsigned int users;
-	struct rte_umsg_addr *entries; /* an unused one has port 0 */
+	struct av_entry *entries;
+	uint32_t *buckets; /* as many as `capacity` */
 	size_t count;
 	size_t capacity;
 	size_t first_unused; /* none below this is unused */
@@ -108,15 +166,37 @@ struct cq {
 	_Atomic unsigned int users;
 	struct op_list done; /* finished operations are the entries, so it cannot overflow */
 	size_t entry_size;
-	int wakeup; /* an eventfd, or -1 where nobody may wait */
-	unsigned int sleepers;
+	struct wait wait;
 	_Atomic bool signalled;
+};
+
+struct counter {
+	struct fid_cntr fid;
+	struct domain *domain;
+	_Atomic unsigned int users;
+	uint64_t value;
+	uint64_t errors;
+	bool changed; /* since it was last read */
+	struct wait wait;
+};
+
+/* Registered memory. */
+struct region {
+	struct fid_mr fid;
+	struct domain *domain;
+	LIST_ENTRY(region) link;
+	uint64_t rights;  /* of peers; without any it is in no list */
+	uint64_t address; /* by which they name its first byte */
+	size_t len;
+	struct iovec iov[IOV_LIMIT];
+	struct counter *counter;
 };
 
 struct peer {
 	struct rte_umsg_addr addr;
-	int unreported;    /* the failure of a send that had no completion to carry it */
+	int unreported;    /* the failure of an inject, for the next send to return */
 	int failure;       /* about to be given to all that waits on this peer */
+	bool started;      /* it has been known to run, or sent to */
 	bool throttles_us; /* it sent THROTTLE */
 	bool throttled;    /* we did */
 	uint32_t epoch;    /* failures so far: a late one must not hit operations begun since */
@@ -124,8 +204,9 @@ struct peer {
 	uint8_t probes;       /* unconfirmed */
 	uint32_t probe_round; /* the round to which probed_kinds belongs */
 	uint32_t probed_kinds;
-	fi_addr_t fi_addr;        /* where the address vector last had it */
-	struct op_list transfers; /* receives matched with its announcements */
+	uint32_t long_reads, long_writes; /* of ours, unfinished */
+	size_t results_due;               /* bytes */
+	struct op_list transfers;         /* that pull from it */
 	STAILQ_HEAD(, deferred) backlog;
 	LIST_ENTRY(peer) backlogged_link;
 	SLIST_ENTRY(peer) bucket_link;
@@ -164,6 +245,7 @@ struct piece {
 struct deferred {
 	STAILQ_ENTRY(deferred) link;
 	struct wire header;
+	char result[];
 };
 
 /* What an endpoint keeps for sending, and again for receiving. */
@@ -182,13 +264,17 @@ struct endpoint {
 	bool enabled;
 	int error; /* why it has stopped working, or 0 */
 	uint64_t caps;
+	uint64_t order; /* FI_ORDER_* */
+	size_t multi_recv_min;
 	struct direction tx;
 	struct direction rx;
+	struct counter *counters[ROLE_COUNT];
 	LIST_ENTRY(endpoint) link;
 
 	struct op_list sends;
 	size_t sends_since_drain;
-	size_t copied; /* bytes of injected messages that wait to be pulled */
+	bool pushed_back; /* the last operation got -FI_EAGAIN */
+	size_t copied;    /* bytes of injected messages that wait to be pulled */
 	LIST_HEAD(, peer) backlogged;
 
 	struct match_queue queues[2]; /* untagged, tagged */
@@ -214,14 +300,22 @@ enum cookie_kind {
 	COOKIE_OP,
 	COOKIE_CONTROL,
 	COOKIE_PROBE,
-	COOKIE_UNREPORTED,
-	COOKIE_KINDS,
+	COOKIE_INJECT,
+	COOKIE_TAGGED_INJECT,
+	COOKIE_KINDS = alignof(struct op),
 };
+static_assert(COOKIE_TAGGED_INJECT < COOKIE_KINDS, "a pointer leaves room for the kind");
 
 /* Each file below calls only those before it. domain.c, with the entry point, is the last. */
 
 /* provider.c */
 extern struct fi_provider umsg_provider;
+/* From the environment. */
+extern struct parameters {
+	int auto_progress;
+	int defer_inject_errors;
+} parameters;
+void parameters_read(void);
 /* Ends the endpoint's service; progress() then fails all its operations. */
 void endpoint_failed(struct endpoint *ep, int status);
 const char *error_text(int error, char *text, size_t size);
@@ -234,23 +328,47 @@ long unsupported(void);
 		.control = (control_fn), .ops_open = UNSUPPORTED,                                  \
 	}
 
+/* address.c */
+union name {
+	struct sockaddr any;
+	struct sockaddr_in in;
+	struct sockaddr_in6 in6;
+};
+size_t name_size(uint8_t family);
+/* Reads up to `size` bytes. Returns false unless they are a whole name of either family. */
+bool address_import(const void *name, size_t size, struct rte_umsg_addr *addr);
+/* Copies as much as fits in `*size`, which becomes the whole size. Returns 0 or -FI_ETOOSMALL. */
+int address_export(const struct rte_umsg_addr *addr, void *name, size_t *size);
+/* `family` 0 takes IPv4 if the node has such an address. Returns 0 or -FI_EINVAL. */
+int address_resolve(const char *node, const char *service, uint64_t flags, uint8_t family,
+		    struct rte_umsg_addr *addr);
+/* As fi_av_straddr(). */
+const char *address_text(const void *name, char *text, size_t *size);
+bool address_has_host(const struct rte_umsg_addr *addr);
+bool address_is_loopback(const struct rte_umsg_addr *addr);
+/* The address that a peer's messages come from: a loopback one stands for this node's. */
+struct rte_umsg_addr address_as_sender(const struct endpoint *ep, const struct rte_umsg_addr *addr);
+
+/* node.c */
+/* Opens a umsg endpoint at `local`, which has a family. With no host, it means the node's. */
+int node_attach(const struct rte_umsg_addr *local, struct rte_umsg_conf conf,
+		struct rte_umsg_ep **umsg);
+
 /* av.c */
 int av_open(struct fid_domain *domain_fid, struct fi_av_attr *attr, struct fid_av **fid,
 	    void *context);
 /* Where the endpoint's address vector has the peer; FI_ADDR_NOTAVAIL if nowhere. */
 fi_addr_t av_find(const struct endpoint *ep, const struct peer *peer);
-/* The address that a peer's messages come from: 127.0.0.0/8 stands for this node's. */
-struct rte_umsg_addr address_as_sender(const struct endpoint *ep, const struct rte_umsg_addr *addr);
-int address_resolve(const char *node, const char *service, uint64_t flags, struct sockaddr_in *in);
-bool address_import(const void *name, struct rte_umsg_addr *addr);
-/* Copies as much as fits in `*size`, which becomes the whole size. Returns 0 or -FI_ETOOSMALL. */
-int address_export(const struct rte_umsg_addr *addr, void *name, size_t *size);
 
 /* info.c */
 int info_get(uint32_t version, const char *node, const char *service, uint64_t flags,
 	     const struct fi_info *hints, struct fi_info **info);
 /* Whether the provider can do all that `hints` asks for. */
 bool info_supported(const struct fi_info *hints);
+/* Adds what these capabilities imply. */
+uint64_t info_caps(uint64_t asked);
+/* The family that its format or its addresses call for, or 0. */
+uint8_t info_family(const struct fi_info *info);
 
 /* op.c */
 /* Returns NULL when the pool is empty. */
@@ -259,9 +377,18 @@ struct op *op_start(struct op_pool *pool, const struct fi_msg_tagged *msg, size_
 /* Ends an operation that is on no list, with 0 or a negative errno. */
 void op_finish(struct endpoint *ep, struct op *op, int status);
 void op_free(struct domain *domain, struct op *op);
-/* Describes part of the operation's buffer in up to IOV_LIMIT pieces, and returns how many. */
-unsigned int op_slice(const struct op *op, size_t offset, size_t len, struct iovec *slice);
-void op_fill(const struct op *op, size_t offset, const char *bytes, size_t len);
+/* Counts one operation, which has ended with this error or 0. The counter may be NULL. */
+void counter_add(struct counter *counter, int error);
+/* Counts a peer's access, of one role, that has succeeded. */
+void count_access(struct endpoint *ep, const struct region *region, uint64_t role);
+/* Tells whoever waits that there is news. */
+void wait_wake(struct wait *wait);
+/* Describes part of a list's bytes in no more pieces than it has, and returns how many. */
+unsigned int iov_slice(const struct iovec *iov, size_t offset, size_t len, struct iovec *slice);
+void iov_fill(const struct iovec *iov, size_t offset, const char *bytes, size_t len);
+void iov_gather(char *bytes, const struct iovec *iov, unsigned int count);
+/* Sums the lengths of a caller's list. Returns 0, -FI_EINVAL or -FI_EMSGSIZE. */
+int iov_measure(const struct iovec *iov, size_t count, size_t *len);
 
 /* peers.c */
 /* Finds or adds a peer. Returns NULL when out of memory or past PEERS_MAX. */
@@ -273,21 +400,34 @@ void peer_failed(struct endpoint *ep, struct peer *peer, int status);
 void peers_close(struct endpoint *ep);
 
 /* send.c */
+#define PAYLOAD_PIECES (2 * IOV_LIMIT) /* an atomic's operands and values to compare with */
 int send_message(struct endpoint *ep, struct peer *peer, const struct fi_msg_tagged *msg,
 		 size_t len, uint64_t flags);
-/* The announced send that the peer names, or NULL. */
+/* Gives an operation an id, and puts it on `sends` until the peer's program has answered. */
+void send_await(struct endpoint *ep, struct peer *peer, struct op *op, enum awaited awaits);
+/* Does that, and sends the header with the id and a payload. On failure it frees the operation. */
+int send_request(struct endpoint *ep, struct peer *peer, struct op *op, enum awaited awaits,
+		 struct wire header, const struct iovec *payload, unsigned int count);
+/* The operation on `sends` that the peer names, or NULL. */
 struct op *send_find(struct endpoint *ep, const struct peer *peer, uint64_t id);
 void send_finish(struct endpoint *ep, struct op *op, int status);
+/* Reports the failure of an inject that had no operation. `kind` is FI_MSG or FI_TAGGED. */
+void send_inject_failed(struct endpoint *ep, struct peer *peer, uint64_t kind, int status);
 /* Sends a header now or later, in order. A PIECE takes its bytes along. */
 void send_control(struct endpoint *ep, struct peer *peer, struct wire header);
+/* The same for a RESULT, with the bytes as they are now. */
+void send_result(struct endpoint *ep, struct peer *peer, uint64_t id, const struct iovec *iov,
+		 unsigned int count);
+void send_refusal(struct endpoint *ep, struct peer *peer, uint64_t id, enum wire_refusal refusal);
 void send_backlogs(struct endpoint *ep);
 
 /* pull.c */
-int pull_open(struct endpoint *ep);
-void pull_start(struct endpoint *ep, struct op *op);
+/* Takes the memory for an endpoint's pieces from `umsg`, which is to be its own. */
+int pull_open(struct endpoint *ep, struct rte_umsg_ep *umsg);
+void pull_start(struct endpoint *ep, struct op *op, uint64_t remote_id);
 void pull_more(struct endpoint *ep);
 void pull_token_ended(struct endpoint *ep, const struct rte_umsg_event *event);
-struct op *pull_find(const struct peer *peer, uint64_t id);
+struct op *pull_find(const struct peer *peer, uint64_t remote_id);
 void pull_fail(struct endpoint *ep, struct op *op, int status);
 
 /* match.c */
@@ -298,6 +438,28 @@ void match_cancel(struct endpoint *ep, void *context);
 bool match_holds(struct endpoint *ep, const struct peer *peer, uint64_t id);
 void match_close(struct endpoint *ep);
 
+/* region.c */
+extern struct fi_ops_mr region_calls;
+struct region *region_find(struct domain *domain, uint64_t key);
+
+/* arithmetic.c */
+enum atomic_kind {
+	ATOMIC_PLAIN,
+	ATOMIC_FETCH,
+	ATOMIC_COMPARE,
+};
+/* The size of one value, or 0 if the operation is not one of that kind for the type. */
+size_t atomic_size(enum atomic_kind kind, unsigned int datatype, unsigned int operation);
+/* Acts on the `len` bytes of values at `target`, one by one, and leaves the old ones in `before`.
+ */
+void atomic_apply(unsigned int datatype, unsigned int operation, char *target, size_t len,
+		  const char *operands, const char *compared, char *before);
+
+/* target.c */
+/* Serves a WRITE, LONG_WRITE, READ or ATOMIC, which came with `len` bytes. */
+void target_serve(struct endpoint *ep, struct peer *peer, const struct wire *header,
+		  const char *bytes, size_t len);
+
 /* liveness.c */
 /* Fails what waits on a failed peer; or everything, if the endpoint itself has failed. */
 void liveness_sweep(struct endpoint *ep);
@@ -306,25 +468,131 @@ void liveness_probe(struct endpoint *ep);
 /* progress.c */
 /* Returns whether anything happened. */
 bool progress(struct endpoint *ep);
-/* Acts on every event that is queued now, where progress() takes one burst. */
-void drain_events(struct endpoint *ep);
+/* Finds the peer of a new operation with these flags. Returns 0 if that may be sent now. */
+int progress_admit(struct endpoint *ep, fi_addr_t to, size_t len, uint64_t flags,
+		   struct peer **peer);
 
-/* calls.c */
+/* wait.c */
+/* Returns whether the caller has polled in vain for long enough to yield_core(). */
+bool progress_domain(struct domain *domain);
+/* Call it without the lock. */
+void yield_core(struct domain *domain);
+int wait_open(struct wait *wait, struct domain *domain, enum fi_wait_obj kind);
+void wait_close(struct wait *wait);
+/* Serves fi_control() for a queue or a counter. */
+int wait_control(const struct wait *wait, int command, void *argument);
+/*
+ * Makes progress until `met(argument)`, the timeout or, if interruptible, a signal. Returns whether
+ * it was met. Called with the lock, which it lets go of meanwhile.
+ */
+bool wait_until(struct wait *wait, bool (*met)(void *), void *argument, int timeout_ms,
+		bool interruptible);
+/* As fi_trywait(). */
+int wait_try(struct wait *wait, bool (*met)(void *), void *argument);
+int progress_thread_start(struct domain *domain);
+void progress_thread_stop(struct domain *domain);
+
+/* calls.c, rma.c, atomic.c */
 extern struct fi_ops_msg msg_calls;
 extern struct fi_ops_tagged tagged_calls;
+extern struct fi_ops_rma rma_calls;
+extern struct fi_ops_atomic atomic_calls;
+int atomic_query(struct fid_domain *domain, enum fi_datatype datatype, enum fi_op operation,
+		 struct fi_atomic_attr *attr, uint64_t flags);
 
-/* cq.c */
+/* cq.c, counter.c, eq.c */
 int cq_open(struct fid_domain *domain_fid, struct fi_cq_attr *attr, struct fid_cq **fid,
 	    void *context);
+int cq_trywait(struct fid *fid);
+int counter_open(struct fid_domain *domain_fid, struct fi_cntr_attr *attr, struct fid_cntr **fid,
+		 void *context);
+int counter_trywait(struct fid *fid);
+int eq_open(struct fid_fabric *fabric_fid, struct fi_eq_attr *attr, struct fid_eq **fid,
+	    void *context);
+int eq_trywait(struct fid *fid);
 
 /* endpoint.c */
 int endpoint_open(struct fid_domain *domain_fid, struct fi_info *info, struct fid_ep **fid,
 		  void *context);
 
+#define ONE_PIECE(buffer, len) (&(struct iovec){(void *)(buffer), (len)})
+
+static inline struct endpoint *
+endpoint_of(struct fid_ep *fid)
+{
+	return container_of(fid, struct endpoint, fid);
+}
+
+/* The flags of a call that takes none. */
+static inline uint64_t
+usual_flags(const struct direction *direction)
+{
+	return direction->op_flags | direction->forced_flags;
+}
+
+/* Returns 0 if the endpoint is ready for operations in this direction. */
+static inline int
+endpoint_check(const struct endpoint *ep, const struct direction *direction)
+{
+	if (!ep->enabled)
+		return -FI_EOPBADSTATE;
+	return direction->cq != NULL ? 0 : -FI_ENOCQ;
+}
+
+/* Where endpoint.counters has the one for the role among these flags. */
+static inline unsigned int
+role_index(uint64_t flags)
+{
+	static_assert(ROLES == ((1 << ROLE_COUNT) - 1) * FI_READ, "the roles are neighbours");
+	return __builtin_ctzll((flags & ROLES) / FI_READ);
+}
+
+/* A header that carries the operation's completion data, if it has any. */
+static inline struct wire
+wire_with_data(uint64_t data, uint64_t flags)
+{
+	const bool has_data = (flags & FI_REMOTE_CQ_DATA) != 0;
+
+	return (struct wire){.version = WIRE_VERSION,
+			     .has_data = has_data,
+			     .data_low = has_data ? (uint32_t)data : 0,
+			     .data_high = has_data ? data >> 32 : 0};
+}
+
+/* Gives an operation what its completion says about the peer and its header. */
+static inline void
+op_describe(struct endpoint *ep, struct op *op, struct peer *peer, const struct wire *header)
+{
+	op->peer = peer;
+	if (header->has_data) {
+		op->flags |= FI_REMOTE_CQ_DATA;
+		op->data = (uint64_t)header->data_high << 32 | header->data_low;
+	}
+	if (ep->caps & FI_SOURCE)
+		op->source = av_find(ep, peer);
+}
+
+/* The top bits are the best. */
+static inline uint64_t
+hash_word(uint64_t word)
+{
+	return word * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+static inline uint64_t
+hash_address(const struct rte_umsg_addr *addr)
+{
+	uint64_t ip[2];
+
+	memcpy(ip, addr->ip, sizeof(ip));
+	return hash_word(hash_word(ip[0] ^ __builtin_bswap64(ip[1])) + addr->port);
+}
+
 static inline const struct rte_umsg_addr *
 av_entry(const struct av *av, fi_addr_t index)
 {
-	return index < av->count && av->entries[index].port != 0 ? &av->entries[index] : NULL;
+	return index < av->count && av->entries[index].insertions > 0 ? &av->entries[index].addr
+								      : NULL;
 }
 
 static inline void

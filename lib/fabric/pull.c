@@ -1,23 +1,26 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * Bringing in a matched long message. The engine can place bytes only in shared memory, so the
- * message comes through a few pieces of that, each emptied while the next ones fill.
+ * Bringing in a long message, write or read. The engine can place bytes only in shared memory, so
+ * they come through a few pieces of that, each emptied while the next ones fill.
  */
 #include "fabric/provider.h"
 
 #define PIECES_PER_PEER 8
 
 int
-pull_open(struct endpoint *ep)
+pull_open(struct endpoint *ep, struct rte_umsg_ep *umsg)
 {
 	void *memory;
-	int status = rte_umsg_mem_register(ep->umsg, PIECES * WIRE_PIECE_MAX, &memory);
+	int status = rte_umsg_mem_register(umsg, PIECES * WIRE_PIECE_MAX, &memory);
 
-	for (int i = 0; status == 0 && i < PIECES; i++) {
+	if (status < 0)
+		return status;
+	SLIST_INIT(&ep->free_pieces);
+	for (int i = 0; i < PIECES; i++) {
 		ep->pieces[i].buffer = (char *)memory + i * WIRE_PIECE_MAX;
 		SLIST_INSERT_HEAD(&ep->free_pieces, &ep->pieces[i], link);
 	}
-	return status;
+	return 0;
 }
 
 /*
@@ -54,7 +57,7 @@ pull_piece(struct endpoint *ep, struct op *op)
 		     (struct wire){
 			     .kind = WIRE_PULL,
 			     .token = piece->token.key,
-			     .id = op->id,
+			     .id = op->remote_id,
 			     .len = piece->len,
 			     .offset = piece->offset,
 		     });
@@ -96,15 +99,16 @@ finish(struct endpoint *ep, struct op *op, int status)
 	if (TAILQ_EMPTY(&peer->transfers))
 		TAILQ_REMOVE(&ep->pulling, peer, pulling_link);
 	if (status == 0)
-		send_control(ep, peer, (struct wire){.kind = WIRE_DONE, .id = op->id});
+		send_control(ep, peer, (struct wire){.kind = WIRE_DONE, .id = op->remote_id});
 	op_finish(ep, op, status);
 }
 
 void
-pull_start(struct endpoint *ep, struct op *op)
+pull_start(struct endpoint *ep, struct op *op, uint64_t remote_id)
 {
 	struct peer *peer = op->peer;
 
+	op->remote_id = remote_id;
 	op->pulled = op->arrived = 0;
 	if (TAILQ_EMPTY(&peer->transfers))
 		TAILQ_INSERT_TAIL(&ep->pulling, peer, pulling_link);
@@ -136,7 +140,7 @@ pull_token_ended(struct endpoint *ep, const struct rte_umsg_event *event)
 
 	piece->op = NULL;
 	if (op != NULL && event->type == RTE_UMSG_EV_MESSAGE && event->placed == piece->len) {
-		op_fill(op, piece->offset, piece->buffer, piece->len);
+		iov_fill(op->iov, piece->offset, piece->buffer, piece->len);
 		op->arrived += piece->len;
 		if (op->arrived == op->len)
 			finish(ep, op, 0);
@@ -150,12 +154,12 @@ pull_token_ended(struct endpoint *ep, const struct rte_umsg_event *event)
 }
 
 struct op *
-pull_find(const struct peer *peer, uint64_t id)
+pull_find(const struct peer *peer, uint64_t remote_id)
 {
 	struct op *op;
 
 	TAILQ_FOREACH(op, &peer->transfers, link)
-		if (op->id == id)
+		if (op->remote_id == remote_id)
 			break;
 	return op;
 }

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Everything that an endpoint sends: messages, their pieces, and control headers. */
+/* Everything that an endpoint sends: messages, requests, pieces, results and control headers. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "fabric/provider.h"
 
@@ -11,143 +10,154 @@ cookie(const struct peer *peer, enum cookie_kind kind)
 	return (uint64_t)peer->epoch * COOKIE_KINDS + kind;
 }
 
-static int
-post(struct endpoint *ep, struct rte_umsg_op *message)
+/* `message` lacks only its peer and its bytes. */
+static inline int
+post(struct endpoint *ep, struct peer *peer, struct rte_umsg_op message, const struct wire *header,
+     const struct iovec *payload, unsigned int count)
 {
-	int status = rte_umsg_post(ep->umsg, message, 1);
+	struct iovec iov[1 + PAYLOAD_PIECES];
+
+	iov[0] = (struct iovec){(void *)header, wire_size(header->kind)};
+	for (unsigned int i = 0; i < count; i++)
+		iov[1 + i] = payload[i];
+	message.to = &peer->addr;
+	message.iov = iov;
+	message.iovcnt = 1 + count;
+
+	int status = rte_umsg_post(ep->umsg, &message, 1);
 
 	if (status == -EPIPE)
 		endpoint_failed(ep, status);
 	return status < 0 ? status : 0;
 }
 
-/* With no operation, only a failure is heard of, and the next send reports it. */
-static int
-post_eager(struct endpoint *ep, struct peer *peer, struct wire *header,
-	   const struct fi_msg_tagged *msg, struct op *op)
+/* Only a failure is heard of. */
+static struct rte_umsg_op
+quietly(const struct peer *peer, enum cookie_kind kind)
 {
-	struct iovec iov[1 + IOV_LIMIT];
-	struct rte_umsg_op message = {
-		.to = &peer->addr,
-		.iov = iov,
-		.iovcnt = 1 + msg->iov_count,
-		.flags = op != NULL ? 0 : RTE_UMSG_OP_QUIET,
-		.cookie = op != NULL ? (uintptr_t)op : cookie(peer, COOKIE_UNREPORTED),
-	};
-
-	header->kind = header->data_high != 0 ? WIRE_EAGER_WIDE : WIRE_EAGER;
-	iov[0] = (struct iovec){header, wire_size(header->kind)};
-	for (size_t i = 0; i < msg->iov_count; i++)
-		iov[1 + i] = msg->msg_iov[i];
-	return post(ep, &message);
+	return (struct rte_umsg_op){.flags = RTE_UMSG_OP_QUIET, .cookie = cookie(peer, kind)};
 }
 
-static int
-post_control(struct endpoint *ep, struct peer *peer, struct wire *header)
+static void
+enlist(struct endpoint *ep, struct peer *peer, struct op *op, enum awaited awaits)
 {
-	struct iovec iov[1 + IOV_LIMIT] = {{header, sizeof(*header)}};
-	struct rte_umsg_op message = {
-		.to = &peer->addr,
-		.iov = iov,
-		.iovcnt = 1,
-		.flags = RTE_UMSG_OP_QUIET,
-		.cookie = cookie(peer, COOKIE_CONTROL),
-	};
+	op->peer = peer;
+	op->epoch = peer->epoch;
+	op->awaits = awaits;
+	TAILQ_INSERT_TAIL(&ep->sends, op, link);
+}
 
-	if (header->kind == WIRE_PIECE) {
-		struct op *op = send_find(ep, peer, header->id);
-
-		/* It failed while the piece waited; the receiver's next probe will learn that. */
-		if (op == NULL)
-			return 0;
-		message.iovcnt += op_slice(op, header->offset, header->len, &iov[1]);
-		message.token.key = header->token;
-		message.placed = header->len;
-	} else if (header->kind >= WIRE_PROBE && header->kind <= WIRE_CHECK_RECEIVE) {
-		message.flags = 0;
-		message.cookie = cookie(peer, COOKIE_PROBE);
+static void
+delist(struct endpoint *ep, struct op *op)
+{
+	TAILQ_REMOVE(&ep->sends, op, link);
+	op->id = 0;
+	if (op->copy != NULL) {
+		ep->copied -= op->len;
+		free(op->copy);
+		op->copy = NULL;
 	}
-	return post(ep, &message);
+}
+
+void
+send_await(struct endpoint *ep, struct peer *peer, struct op *op, enum awaited awaits)
+{
+	struct domain *domain = ep->domain;
+
+	op->id = (domain->next_id++ * OPS_MAX + (op - domain->sends.ops)) | UINT64_C(1) << 63;
+	enlist(ep, peer, op, awaits);
+}
+
+int
+send_request(struct endpoint *ep, struct peer *peer, struct op *op, enum awaited awaits,
+	     struct wire header, const struct iovec *payload, unsigned int count)
+{
+	send_await(ep, peer, op, awaits);
+	header.version = WIRE_VERSION;
+	header.id = op->id;
+
+	int status = post(ep, peer, quietly(peer, COOKIE_CONTROL), &header, payload, count);
+
+	if (status < 0) {
+		delist(ep, op);
+		op_free(ep->domain, op);
+	} else if (op->flags & (FI_READ | FI_WRITE) && op->len > WIRE_ACCESS_MAX) {
+		++*(op->flags & FI_READ ? &peer->long_reads : &peer->long_writes);
+	} else if (op->flags & FI_READ) {
+		peer->results_due += op->len;
+	}
+	return status;
 }
 
 /* The caller may reuse an injected buffer at once, long before the receiver pulls it. */
 static int
-copy_buffer(struct op *op)
+copy_buffer(struct endpoint *ep, struct op *op)
 {
-	char *next = op->copy = malloc(op->len + 1);
-
-	if (next == NULL)
+	if (ep->copied + op->len > BUFFERED_LIMIT)
+		return -FI_EAGAIN;
+	op->copy = malloc(op->len + 1);
+	if (op->copy == NULL)
 		return -FI_ENOMEM;
-	for (unsigned int i = 0; i < op->iov_count; i++)
-		if (op->iov[i].iov_len > 0)
-			next = mempcpy(next, op->iov[i].iov_base, op->iov[i].iov_len);
+	iov_gather(op->copy, op->iov, op->iov_count);
 	op->iov[0] = (struct iovec){op->copy, op->len};
 	op->iov_count = 1;
+	ep->copied += op->len;
 	return 0;
 }
 
 static int
-announce(struct endpoint *ep, struct op *op, struct wire *header, uint64_t flags)
+announce(struct endpoint *ep, struct peer *peer, struct op *op, struct wire header, uint64_t flags)
 {
-	struct domain *domain = ep->domain;
-	int status = 0;
+	int status = flags & FI_INJECT ? copy_buffer(ep, op) : 0;
 
-	if (flags & FI_INJECT) {
-		if (ep->copied + op->len > BUFFERED_LIMIT)
-			return -FI_EAGAIN;
-		status = copy_buffer(op);
-	}
-	header->kind = WIRE_ANNOUNCE;
-	header->len = op->len;
-	header->id = (domain->next_id++ * OPS_MAX + (op - domain->sends.ops)) | UINT64_C(1) << 63;
-	if (status == 0)
-		status = post_control(ep, op->peer, header);
 	if (status < 0) {
-		free(op->copy);
-		op->copy = NULL;
+		op_free(ep->domain, op);
 		return status;
 	}
-	op->id = header->id;
-	if (op->copy != NULL)
-		ep->copied += op->len;
-	return 0;
+	header.kind = WIRE_ANNOUNCE;
+	header.len = op->len;
+	return send_request(ep, peer, op, AWAITS_PULLS, header, NULL, 0);
 }
 
 int
 send_message(struct endpoint *ep, struct peer *peer, const struct fi_msg_tagged *msg, size_t len,
 	     uint64_t flags)
 {
-	uint64_t data = flags & FI_REMOTE_CQ_DATA ? msg->data : 0;
-	struct wire header = {
-		.version = WIRE_VERSION,
-		.tagged = (flags & FI_TAGGED) != 0,
-		.has_data = (flags & FI_REMOTE_CQ_DATA) != 0,
-		.data_low = (uint32_t)data,
-		.data_high = data >> 32,
-		.tag = msg->tag,
-	};
-	/* An announced message completes when it is in the receiver's buffer. */
-	bool eager = len <= WIRE_EAGER_MAX && !peer->throttles_us &&
-		     !(flags & (FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE));
-	bool done_at_once = eager && (flags & COMPLETION_LEVELS) == FI_INJECT_COMPLETE;
-	struct op *op;
-	int status;
+	struct rte_umsg_op message =
+		quietly(peer, flags & FI_TAGGED ? COOKIE_TAGGED_INJECT : COOKIE_INJECT);
+	struct wire header = wire_with_data(msg->data, flags);
+	const bool eager =
+		len <= WIRE_EAGER_MAX && !peer->throttles_us && !(flags & FI_MATCH_COMPLETE);
+	const bool done_at_once = (flags & COMPLETION_LEVELS) == FI_INJECT_COMPLETE;
+	const bool answered = flags & FI_DELIVERY_COMPLETE;
 
-	if (eager && !(flags & FI_COMPLETION) && msg->context == NULL)
-		return post_eager(ep, peer, &header, msg, NULL);
-	op = op_start(&ep->domain->sends, msg, len, flags);
+	header.kind = header.data_high != 0 || answered ? WIRE_EAGER_WIDE : WIRE_EAGER;
+	header.tagged = (flags & FI_TAGGED) != 0;
+	header.tag = msg->tag;
+	if (eager && !(flags & FI_COMPLETION) && msg->context == NULL &&
+	    ep->counters[role_index(FI_SEND)] == NULL)
+		return post(ep, peer, message, &header, msg->msg_iov, msg->iov_count);
+
+	struct op *op = op_start(&ep->domain->sends, msg, len, flags);
+
 	if (op == NULL)
 		return -FI_EAGAIN;
-	op->peer = peer;
-	op->epoch = peer->epoch;
-	status = eager ? post_eager(ep, peer, &header, msg, done_at_once ? NULL : op)
-		       : announce(ep, op, &header, flags);
+	if (!eager)
+		return announce(ep, peer, op, header, flags);
+	if (answered)
+		return send_request(ep, peer, op, AWAITS_DONE, header, msg->msg_iov,
+				    msg->iov_count);
+	if (!done_at_once)
+		message = (struct rte_umsg_op){.cookie = (uintptr_t)op};
+
+	int status = post(ep, peer, message, &header, msg->msg_iov, msg->iov_count);
+
 	if (status < 0)
 		op_free(ep->domain, op);
 	else if (done_at_once)
 		op_finish(ep, op, 0);
 	else
-		TAILQ_INSERT_TAIL(&ep->sends, op, link);
+		enlist(ep, peer, op, AWAITS_CONFIRMATION);
 	return status;
 }
 
@@ -162,49 +172,113 @@ send_find(struct endpoint *ep, const struct peer *peer, uint64_t id)
 void
 send_finish(struct endpoint *ep, struct op *op, int status)
 {
-	TAILQ_REMOVE(&ep->sends, op, link);
-	if (op->copy != NULL) {
-		ep->copied -= op->len;
-		free(op->copy);
-		op->copy = NULL;
-	}
-	/* Open MPI follows the context of every error entry, so one without any would crash it. */
-	if (status < 0 && !(op->flags & FI_COMPLETION) && op->context == NULL) {
+	delist(ep, op);
+	if (status < 0 && parameters.defer_inject_errors && op->context == NULL &&
+	    (op->flags & (FI_SEND | FI_COMPLETION)) == FI_SEND) {
 		op->peer->unreported = status;
 		status = 0;
 	}
 	op_finish(ep, op, status);
 }
 
+void
+send_inject_failed(struct endpoint *ep, struct peer *peer, uint64_t kind, int status)
+{
+	const struct fi_msg_tagged nothing = {0};
+	struct op *op = parameters.defer_inject_errors
+				? NULL
+				: op_start(&ep->domain->sends, &nothing, 0, FI_SEND | kind);
+
+	if (op != NULL)
+		op_finish(ep, op, status);
+	else
+		peer->unreported = status;
+}
+
+static int
+post_control(struct endpoint *ep, struct peer *peer, const struct wire *header,
+	     const struct iovec *result, unsigned int count)
+{
+	struct rte_umsg_op message = quietly(peer, COOKIE_CONTROL);
+	struct iovec piece[IOV_LIMIT];
+
+	if (header->kind >= WIRE_PROBE && header->kind <= WIRE_CHECK_RECEIVE)
+		message = (struct rte_umsg_op){.cookie = cookie(peer, COOKIE_PROBE)};
+	if (header->kind != WIRE_PIECE)
+		return post(ep, peer, message, header, result, count);
+
+	const struct op *op = send_find(ep, peer, header->id);
+
+	/* It failed while the piece waited; the receiver's next probe will learn that. */
+	if (op == NULL)
+		return 0;
+	message.token.key = header->token;
+	message.placed = header->len;
+	return post(ep, peer, message, header, piece,
+		    iov_slice(op->iov, header->offset, header->len, piece));
+}
+
 /* Returns false if the header has to wait for room. */
 static bool
-try_control(struct endpoint *ep, struct peer *peer, struct wire *header)
+try_control(struct endpoint *ep, struct peer *peer, const struct wire *header,
+	    const struct iovec *result, unsigned int count)
 {
-	int status = ep->error < 0 ? 0 : post_control(ep, peer, header);
+	int status = ep->error < 0 ? 0 : post_control(ep, peer, header, result, count);
 
 	if (status < 0 && status != -EAGAIN)
 		peer_failed(ep, peer, status);
 	return status != -EAGAIN;
 }
 
-void
-send_control(struct endpoint *ep, struct peer *peer, struct wire header)
+static size_t
+result_len(const struct wire *header)
+{
+	return header->kind == WIRE_RESULT ? header->len : 0;
+}
+
+static void
+send_in_order(struct endpoint *ep, struct peer *peer, struct wire *header,
+	      const struct iovec *result, unsigned int count)
 {
 	struct deferred *deferred;
 
-	header.version = WIRE_VERSION;
-	if (STAILQ_EMPTY(&peer->backlog) && try_control(ep, peer, &header))
+	header->version = WIRE_VERSION;
+	if (STAILQ_EMPTY(&peer->backlog) && try_control(ep, peer, header, result, count))
 		return;
-	deferred = malloc(sizeof(*deferred));
+	deferred = malloc(sizeof(*deferred) + result_len(header));
 	if (deferred == NULL) {
 		endpoint_failed(ep, -FI_ENOMEM);
 		return;
 	}
-	deferred->header = header;
+	deferred->header = *header;
+	iov_gather(deferred->result, result, count);
 	if (STAILQ_EMPTY(&peer->backlog))
 		LIST_INSERT_HEAD(&ep->backlogged, peer, backlogged_link);
 	STAILQ_INSERT_TAIL(&peer->backlog, deferred, link);
-	ep->buffered += sizeof(*deferred);
+	ep->buffered += sizeof(*deferred) + result_len(header);
+}
+
+void
+send_control(struct endpoint *ep, struct peer *peer, struct wire header)
+{
+	send_in_order(ep, peer, &header, NULL, 0);
+}
+
+void
+send_result(struct endpoint *ep, struct peer *peer, uint64_t id, const struct iovec *iov,
+	    unsigned int count)
+{
+	struct wire header = {.kind = WIRE_RESULT, .id = id};
+
+	for (unsigned int i = 0; i < count; i++)
+		header.len += iov[i].iov_len;
+	send_in_order(ep, peer, &header, iov, count);
+}
+
+void
+send_refusal(struct endpoint *ep, struct peer *peer, uint64_t id, enum wire_refusal refusal)
+{
+	send_control(ep, peer, (struct wire){.kind = WIRE_REFUSED, .refusal = refusal, .id = id});
 }
 
 void
@@ -216,9 +290,10 @@ send_backlogs(struct endpoint *ep)
 		struct deferred *first;
 
 		while ((first = STAILQ_FIRST(&peer->backlog)) != NULL &&
-		       try_control(ep, peer, &first->header)) {
+		       try_control(ep, peer, &first->header,
+				   ONE_PIECE(first->result, result_len(&first->header)), 1)) {
 			STAILQ_REMOVE_HEAD(&peer->backlog, link);
-			ep->buffered -= sizeof(*first);
+			ep->buffered -= sizeof(*first) + result_len(&first->header);
 			free(first);
 		}
 		if (first == NULL)

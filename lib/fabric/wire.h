@@ -9,6 +9,15 @@
  *      | <- PULL(id, offset, len, token) - |   several at a time
  *      | -- PIECE, placed by the token --> |
  *      | <- DONE(id) --------------------- |
+ *
+ *   initiator                          target
+ *      | -- WRITE, ATOMIC + bytes -------> |   answered by DONE, or a RESULT with bytes
+ *      | -- LONG_WRITE(id, len) ---------> |   which pulls it, as it would a long message
+ *      | -- READ(id, len) ---------------> |   answered by a RESULT if it is short, else by
+ *      | <- OFFER(its own id) ------------ |   which the initiator pulls
+ *
+ * A target that does not allow an access answers REFUSED. Release 0.1.0 knows the kinds up to
+ * RECEIVE_GONE, and ignores the rest.
  */
 #ifndef UMSG_FABRIC_WIRE_H
 #define UMSG_FABRIC_WIRE_H
@@ -19,11 +28,12 @@
 
 #define WIRE_VERSION 1
 #define WIRE_EAGER_MAX ((size_t)32 << 10)
+#define WIRE_ACCESS_MAX ((size_t)32 << 10) /* a longer read or write is pulled */
 #define WIRE_PIECE_MAX ((size_t)128 << 10)
 
 enum wire_kind {
 	WIRE_EAGER = 1,  /* the only kind with a short header */
-	WIRE_EAGER_WIDE, /* its completion data needs more than 32 bits */
+	WIRE_EAGER_WIDE, /* its completion data needs more than 32 bits, or its id a DONE */
 	WIRE_ANNOUNCE,
 	WIRE_PULL,
 	WIRE_PIECE,
@@ -40,6 +50,23 @@ enum wire_kind {
 	WIRE_CHECK_RECEIVE,
 	WIRE_SEND_GONE,
 	WIRE_RECEIVE_GONE,
+	WIRE_WRITE,
+	WIRE_LONG_WRITE,
+	WIRE_READ,
+	WIRE_ATOMIC, /* the operands follow, and then any values to compare with */
+	WIRE_RESULT,
+	WIRE_OFFER,
+	WIRE_REFUSED,
+};
+
+/* These are also the prov_errno of an error entry, and so lie above all errors. */
+enum wire_refusal {
+	REFUSED_KEY = 0x1000,
+	REFUSED_RANGE,
+	REFUSED_RIGHTS,
+	REFUSED_ATOMIC,
+	REFUSED_BUSY,
+	REFUSALS_END,
 };
 
 struct wire {
@@ -51,13 +78,25 @@ struct wire {
 	union {
 		uint64_t tag;
 		uint64_t token; /* of a PULL */
+		uint64_t key;   /* of the region that is accessed */
 	};
 	/* A short header ends here, leaving 32 bytes of a ring slot for the message. */
 	uint32_t data_high;
-	uint32_t reserved;
-	uint64_t id; /* the sender's name for an announced message; never 0 */
+	union {
+		uint32_t refusal;
+		struct {
+			uint8_t operation; /* an enum fi_op */
+			uint8_t datatype;  /* an enum fi_datatype */
+			uint8_t fetches;
+		};
+	};
+	uint64_t id; /* the sender's name for what awaits an answer; never 0 */
 	uint64_t len;
-	uint64_t offset;
+	union {
+		uint64_t offset;  /* of a piece */
+		uint64_t address; /* in a region */
+		uint64_t read_id; /* which an OFFER answers */
+	};
 };
 
 #define WIRE_SHORT_SIZE offsetof(struct wire, data_high)

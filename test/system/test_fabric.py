@@ -11,11 +11,7 @@ import signal
 import pytest
 
 from harness import program, wait_until
-from harness.mpi import OVER_UMSG, PROVIDER, mpirun, on
-
-# HPL's input: one problem of order N in blocks of 80, on a grid of 2 by 2 ranks.
-HPCC_INPUT = ["", "", "HPL.out", 8, 1, "{order}", 1, 80, 0, 1, 2, 2, 16.0, 1, 2, 1, 4, 1, 2, 1, 1,
-              1, 1, 1, 1, 2, 64, 0, 0, 1, 8, "", 0, 1200, 0, 40]
+from harness.mpi import OVER_UMSG, PROVIDER, mpirun, on, run_hpcc
 
 
 def using(node):
@@ -26,19 +22,35 @@ def delivered(node):
     return node.counter("native.bytes_delivered")
 
 
-@pytest.mark.parametrize("case", ["control", "transfer", "matching", "failure"])
-def test_conformance(lab, case):
-    lab.memif_nodes()
-    run = lab.run(program("fabric_conformance"), env=PROVIDER | {"CK_RUN_CASE": case}, timeout=150)
+def conform(lab, case, **env):
+    run = lab.run(program("fabric_conformance"), env=PROVIDER | {"CK_RUN_CASE": case} | env,
+                  timeout=150)
     assert re.search(r"^100%: Checks: [1-9]", run.stdout, re.MULTILINE)
+
+
+@pytest.mark.parametrize("case", ["control", "transfer", "matching", "rma", "waiting", "failure",
+                                  "parameters"])
+def test_conformance(lab, case):
+    wire = lab.memif()
+    for number, name in enumerate("ab", 1):
+        node = lab.node(name, wire, f"10.0.0.{number}/24", "--ip", f"fd00::{number}/64")
+    node.wait_for_link()
+    conform(lab, case)
+    if case == "parameters":
+        conform(lab, case, FI_UMSG_AUTO_PROGRESS=1, FI_UMSG_DEFER_INJECT_ERRORS=1)
+
+
+def test_a_node_with_only_ipv6_is_offered(lab):
+    a = lab.node("a", lab.memif(), "fd00::1/64")
+    assert "fi_sockaddr_in6://[fd00::1]:0" in lab.run("fi_info", "-v", env=using(a)).stdout
 
 
 def test_fi_info_lists_the_provider_while_its_node_runs(lab):
     a = lab.node("a", lab.memif(), "10.0.0.1/24")
     listing = lab.run("fi_info", "-p", "umsg", "-v", env=using(a)).stdout
-    for fact in ("prov_name: umsg", "FI_EP_RDM", "FI_TAGGED", "fi_sockaddr_in://10.0.0.1:0"):
+    for fact in ("prov_name: umsg", "FI_EP_RDM", "FI_TAGGED", "FI_RMA", "FI_ATOMIC",
+                 "fi_sockaddr_in://10.0.0.1:0"):
         assert fact in listing
-    assert "FI_RMA" not in listing
     a.stop()
     absent = lab.run("fi_info", "-p", "umsg", env=using(a) | {"FI_LOG_LEVEL": "warn"}, status=None)
     assert absent.status != 0 and "no such node; start umsgd" in absent.stderr
@@ -65,20 +77,6 @@ def test_mpi_features(lab):
     assert min(delivered(node) for node in (a, b)) > 16 << 20
 
 
-def run_hpcc(lab, ranks, order, timeout):
-    folder = lab.temporary_folder(lab.folder)
-    lines = "".join(f"{value} .\n" for value in HPCC_INPUT)
-    (folder / "hpccinf.txt").write_text(lines.format(order=order))
-    mpirun(lab, ranks, "hpcc", cwd=folder).wait(timeout=timeout)
-    report = (folder / "hpccoutf.txt").read_text()
-    summary = dict(re.findall(r"^(\w+)=(.*)$", report, re.MULTILINE))
-    assert summary["Success"] == "1" and summary["CommWorldProcs"] == "4"
-    assert summary["MPIRandomAccess_Errors"] == summary["MPIRandomAccess_LCG_Errors"] == "0"
-    assert float(summary["MPIFFT_maxErr"]) < 1e-12
-    assert "PASSED" in report and "FAILED" not in report
-    assert set(re.findall(r"Node\(s\) with error (\d+)", report)) == {"0"}
-
-
 @pytest.mark.alone  # ranks yield in a loop, and crawl beside any busy process
 def test_hpcc(lab, size, seed):
     a, b, link = lab.faulty_nodes(seed=seed)
@@ -103,7 +101,8 @@ def test_netpipe_integrity(lab, size):
 def waiting_job(lab, *nodes):
     """Left to itself, mpirun would end the job before the survivors could notice anything."""
     job = mpirun(lab, on(*nodes), program("mpi_check"), "survive",
-                 options=[*OVER_UMSG, "--enable-recovery"])
+                 options=[*OVER_UMSG, "--enable-recovery"],
+                 env={"FI_UMSG_DEFER_INJECT_ERRORS": 1})
     for rank in range(len(nodes) - 1):
         job.expect(f"^rank {rank} waits")
     return job, int(job.expect(r"^victim (\d+)\n")[1])

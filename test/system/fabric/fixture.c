@@ -8,13 +8,16 @@ struct side sides[SIDES];
 
 static char *patterns[PATTERNS_MAX];
 static unsigned int pattern_count;
+static struct fid_mr *regions[PATTERNS_MAX];
+static unsigned int region_count;
 
 struct fi_info *
 new_hints(void)
 {
 	struct fi_info *hints = fi_allocinfo();
 
-	hints->caps = FI_MSG | FI_TAGGED | FI_DIRECTED_RECV | FI_SOURCE;
+	hints->caps = FI_MSG | FI_TAGGED | FI_DIRECTED_RECV | FI_SOURCE | FI_MULTI_RECV | FI_RMA |
+		      FI_ATOMIC | FI_RMA_EVENT;
 	hints->ep_attr->type = FI_EP_RDM;
 	hints->fabric_attr->prov_name = strdup("umsg");
 	return hints;
@@ -37,7 +40,7 @@ close_endpoint(struct side *side)
 void
 reopen(struct side *side, uint64_t bind_flags)
 {
-	size_t size = sizeof(side->name);
+	size_t size = sizeof(side->name6);
 
 	close_endpoint(side);
 	choose_node(side);
@@ -45,35 +48,37 @@ reopen(struct side *side, uint64_t bind_flags)
 	OK(fi_ep_bind(side->ep, &side->av->fid, 0));
 	OK(fi_ep_bind(side->ep, &side->tx->fid, FI_TRANSMIT | bind_flags));
 	OK(fi_ep_bind(side->ep, &side->rx->fid, FI_RECV | bind_flags));
+	OK(fi_ep_bind(side->ep, &side->counter->fid, side->counted));
 	OK(fi_enable(side->ep));
 	OK(fi_getname(&side->ep->fid, &side->name, &size));
-	memcpy(side->info->src_addr, &side->name, sizeof(side->name));
+	memcpy(side->info->src_addr, &side->name, size);
 }
 
 static void
-open_side(struct side *side)
+open_side(struct side *side, const struct fi_info *hints)
 {
-	struct fi_cq_attr cq_attr = {.format = FI_CQ_FORMAT_TAGGED, .wait_obj = FI_WAIT_UNSPEC};
+	struct fi_cq_attr cq_attr = {.format = FI_CQ_FORMAT_TAGGED, .wait_obj = FI_WAIT_FD};
 	struct fi_av_attr av_attr = {.type = FI_AV_TABLE};
-	struct fi_info *hints = new_hints();
+	struct fi_cntr_attr counter_attr = {.wait_obj = FI_WAIT_FD};
 
 	*side = (struct side){0};
 	choose_node(side);
 	OK(fi_getinfo(API_VERSION, NULL, NULL, 0, hints, &side->info));
-	fi_freeinfo(hints);
 	OK(fi_fabric(side->info->fabric_attr, &side->fabric, NULL));
 	OK(fi_domain(side->fabric, side->info, &side->domain, NULL));
 	OK(fi_av_open(side->domain, &av_attr, &side->av, NULL));
 	OK(fi_cq_open(side->domain, &cq_attr, &side->tx, NULL));
 	OK(fi_cq_open(side->domain, &cq_attr, &side->rx, NULL));
+	OK(fi_cntr_open(side->domain, &counter_attr, &side->counter, NULL));
 	reopen(side, 0);
 }
 
-void
-fixture_setup(void)
+static void
+open_sides(struct fi_info *hints)
 {
 	for (int i = 0; i < SIDES; i++)
-		open_side(&sides[i]);
+		open_side(&sides[i], hints);
+	fi_freeinfo(hints);
 	for (int i = 0; i < SIDES; i++)
 		for (int j = 0; j < SIDES; j++)
 			ck_assert_int_eq(
@@ -81,12 +86,45 @@ fixture_setup(void)
 }
 
 void
+fixture_setup(void)
+{
+	open_sides(new_hints());
+}
+
+void
+remake_sides(struct fi_info *hints)
+{
+	fixture_teardown();
+	open_sides(hints);
+}
+
+struct fid_mr *
+share(struct side *side, void *bytes, size_t len, uint64_t access, uint64_t key)
+{
+	ck_assert_uint_lt(region_count, PATTERNS_MAX);
+	OK(fi_mr_reg(side->domain, bytes, len, access, 0, key, 0, &regions[region_count], NULL));
+	return regions[region_count++];
+}
+
+void
+release(struct fid_mr *region)
+{
+	for (unsigned int i = 0; i < region_count; i++)
+		if (regions[i] == region)
+			regions[i] = regions[--region_count];
+	OK(fi_close(&region->fid));
+}
+
+void
 fixture_teardown(void)
 {
+	while (region_count > 0)
+		release(regions[0]);
 	for (struct side *side = sides; side < sides + SIDES; side++) {
 		close_endpoint(side);
 		OK(fi_close(&side->tx->fid));
 		OK(fi_close(&side->rx->fid));
+		OK(fi_close(&side->counter->fid));
 		OK(fi_close(&side->av->fid));
 		OK(fi_close(&side->domain->fid));
 		OK(fi_close(&side->fabric->fid));

@@ -9,9 +9,11 @@
 #include <netinet/in.h>
 #include <stdbool.h>
 
+#include <rdma/fi_atomic.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
+#include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
 
 #include "support/unit.h"
@@ -21,9 +23,11 @@
 #define CONTEXT(number) ((void *)(uintptr_t)(number))
 #define API_VERSION FI_VERSION(1, 11)
 #define WAIT_LIMIT_NS UINT64_C(60000000000)
+#define LIMIT_MS (WAIT_LIMIT_NS / 1000000)
 
 #define EAGER_MAX (32 << 10)
 #define PIECE (128 << 10)
+#define ANY_ACCESS (FI_REMOTE_READ | FI_REMOTE_WRITE)
 #define LONG_LEN (3 * PIECE + 5)
 
 /* Each side's address vector has all three, in this order. */
@@ -42,7 +46,12 @@ struct side {
 	struct fid_cq *tx;
 	struct fid_cq *rx;
 	struct fid_ep *ep;
-	struct sockaddr_in name;
+	struct fid_cntr *counter;
+	uint64_t counted; /* what reopen() binds it to */
+	union {
+		struct sockaddr_in name;
+		struct sockaddr_in6 name6;
+	};
 	bool paused;
 };
 
@@ -57,6 +66,8 @@ static struct side *const a = &sides[A], *const b = &sides[B], *const c = &sides
 void fixture_setup(void);
 void fixture_teardown(void);
 struct fi_info *new_hints(void);
+/* Starts again from other hints, which it frees. */
+void remake_sides(struct fi_info *hints);
 
 /* Replaces a side's endpoint, if it has one, with a new one at the same address. */
 void reopen(struct side *side, uint64_t bind_flags);
@@ -70,6 +81,10 @@ struct outcome next(struct fid_cq *cq);
 struct fi_cq_err_entry expect(struct fid_cq *cq, uintptr_t context, int error);
 /* Returns when all that `from` has sent to `to` has come in, and checks that no receive ended. */
 void settle(int from, int to);
+
+/* Registers memory until the fixture ends, or until release(). */
+struct fid_mr *share(struct side *side, void *bytes, size_t len, uint64_t access, uint64_t key);
+void release(struct fid_mr *region);
 
 /* Bytes that depend on the seed, freed with the fixture. */
 char *pattern(size_t len, uint64_t seed);

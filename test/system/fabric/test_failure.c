@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Peers that close, or start again at the same address. */
+#include <unistd.h>
+
 #include <rte_umsg.h>
 
 #include "fixture.h"
 
 /* More than can be under way at once, so the transfer is caught in the middle. */
 #define HUGE_LEN (8 << 20)
+#define PROBE_INTERVAL_US 520000
 
 static bool
 means_gone(int error)
@@ -32,6 +35,20 @@ lose_b(bool restart)
 		close_endpoint(b);
 }
 
+/* What `a` has sent to the other node shares a wire with this, and so has had its answer. */
+static void
+wait_until_confirmed_or_refused(void)
+{
+	struct rte_umsg_addr to = {.port = 9, .family = 4};
+	struct rte_umsg_ep *other;
+
+	memcpy(to.ip, &b->name.sin_addr, sizeof(b->name.sin_addr));
+	OK(rte_umsg_open("a", NULL, NULL, &other));
+	OK(rte_umsg_send(other, &to, NULL, 0, -1));
+	ck_assert_int_eq(rte_umsg_flush(other, -1), -ECONNREFUSED);
+	OK(rte_umsg_close(other));
+}
+
 START_TEST(sends_to_a_closed_peer_fail)
 {
 	close_endpoint(b);
@@ -43,13 +60,58 @@ START_TEST(sends_to_a_closed_peer_fail)
 }
 END_TEST
 
-START_TEST(the_next_send_reports_a_failed_inject)
+/* The second time, the peer has run before, and the refusal of a probe lies unread. */
+START_TEST(a_peer_may_start_late)
 {
+	char *sent = pattern(LONG_LEN, 1), *got = pattern(LONG_LEN, 2);
+
+	if (_i == 1)
+		settle(B, A);
 	close_endpoint(b);
 	OK(fi_recv(a->ep, NULL, 0, NULL, B, CONTEXT(1)));
-	OK(fi_inject(a->ep, "x", 1, B));
-	expect_gone(a->rx);
-	ck_assert(means_gone(-(int)fi_inject(a->ep, "x", 1, B)));
+	a->paused = true;
+	usleep(_i == 1 ? PROBE_INTERVAL_US : 0);
+	fi_cq_read(a->tx, NULL, 0);
+	wait_until_confirmed_or_refused();
+	reopen(b, 0);
+	OK(fi_send(a->ep, sent, LONG_LEN, NULL, B, CONTEXT(2)));
+	a->paused = false;
+	OK(fi_recv(b->ep, got, LONG_LEN, NULL, A, CONTEXT(3)));
+	expect(a->tx, 2, 0);
+	OK(fi_inject(b->ep, NULL, 0, A));
+	expect(a->rx, 1, _i == 1 ? FI_ECONNREFUSED : 0);
+}
+END_TEST
+
+/* Only a probe can tell, and it is the first thing that `a` ever hears of that peer. */
+START_TEST(a_silent_peer_is_missed_once_it_has_been_sent_to)
+{
+	a->paused = b->paused = true;
+	OK(fi_send(a->ep, pattern(LONG_LEN, 1), LONG_LEN, NULL, B, CONTEXT(1)));
+	wait_until_confirmed_or_refused();
+	close_endpoint(b);
+	ck_assert_uint_eq(expect_gone(a->tx), 1);
+}
+END_TEST
+
+START_TEST(accesses_fail_when_their_target_goes)
+{
+	char *memory = pattern(HUGE_LEN, 1), *local = pattern(HUGE_LEN, 2);
+
+	share(b, memory, HUGE_LEN, ANY_ACCESS, 1);
+	OK(fi_read(a->ep, local, HUGE_LEN, NULL, B, 0, 1, CONTEXT(1)));
+	OK(fi_write(a->ep, local, HUGE_LEN, NULL, B, 0, 1, CONTEXT(1)));
+	settle(A, B);
+	b->paused = true;
+	OK(fi_write(a->ep, local, 1, NULL, B, 0, 1, CONTEXT(1)));
+	OK(fi_fetch_atomic(a->ep, local, 1, NULL, local, NULL, B, 0, 1, FI_INT8, FI_SUM,
+			   CONTEXT(1)));
+	OK(fi_send(a->ep, NULL, 0, NULL, B, CONTEXT(2)));
+	expect(a->tx, 2, 0);
+	lose_b(_i);
+	b->paused = false;
+	for (int i = 0; i < 4; i++)
+		ck_assert_uint_eq(expect_gone(a->tx), 1);
 }
 END_TEST
 
@@ -129,14 +191,18 @@ START_TEST(foreign_messages_do_no_harm)
 	struct rte_umsg_ep *stranger;
 	uint8_t bytes[64];
 
+	share(b, pattern(64, 3), 64, ANY_ACCESS, 0);
 	OK(fi_tsend(b->ep, sent, LONG_LEN, NULL, A, 1, CONTEXT(1)));
 	memcpy(to.ip, &b->name.sin_addr, sizeof(b->name.sin_addr));
 	OK(rte_umsg_open("a", NULL, NULL, &stranger));
 	for (unsigned int i = 0; i < 2000; i++) {
 		fill_random(bytes, sizeof(bytes), i);
 		bytes[0] = i % 7 != 0; /* the version */
-		bytes[1] %= 16;        /* the kind */
+		bytes[1] %= 23;        /* the kind */
 		bytes[2] %= 3;         /* whether it is tagged */
+		/* Half have the key, and an operation, a length and an address that nearly fit. */
+		for (unsigned int at = 8; at < 48 && i / sizeof(bytes) % 2 == 0; at++)
+			bytes[at] %= at == 20 || at == 21 || at == 32 || at == 40 ? 20 : 1;
 		RETRY(rte_umsg_send(stranger, &to, bytes, i % sizeof(bytes), 0));
 	}
 	RETRY(rte_umsg_flush(stranger, 0));
@@ -154,7 +220,9 @@ UNIT_TESTS("failure")
 	tcase_add_checked_fixture(tcase, fixture_setup, fixture_teardown);
 	tcase_add_test(tcase, foreign_messages_do_no_harm);
 	tcase_add_test(tcase, sends_to_a_closed_peer_fail);
-	tcase_add_test(tcase, the_next_send_reports_a_failed_inject);
+	tcase_add_loop_test(tcase, a_peer_may_start_late, 0, 2);
+	tcase_add_test(tcase, a_silent_peer_is_missed_once_it_has_been_sent_to);
+	tcase_add_loop_test(tcase, accesses_fail_when_their_target_goes, 0, 2);
 	tcase_add_test(tcase, only_receives_directed_at_a_closed_peer_fail);
 	tcase_add_loop_test(tcase, long_sends_fail_when_their_receiver_goes, 0, 2);
 	tcase_add_loop_test(tcase, long_receives_fail_when_their_sender_goes, 0, 2);

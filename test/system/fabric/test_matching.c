@@ -179,6 +179,71 @@ START_TEST(a_cancelled_receive_takes_nothing)
 }
 END_TEST
 
+static void
+post_buffer(void *bytes, size_t len, uintptr_t context)
+{
+	struct fi_msg msg = {
+		&(struct iovec){bytes, len}, NULL, 1, FI_ADDR_UNSPEC, CONTEXT(context), 0};
+
+	OK(fi_recvmsg(b->ep, &msg, FI_MULTI_RECV));
+}
+
+static void
+expect_part(uintptr_t context, const char *at, const char *sent, size_t len)
+{
+	struct fi_cq_err_entry entry = expect(b->rx, context, 0);
+
+	ck_assert(entry.flags == (FI_RECV | FI_MSG) && entry.buf == at && entry.len == len);
+	ck_assert(memcmp(at, sent, len) == 0);
+}
+
+/* The messages come before the buffers are posted, or after. */
+START_TEST(one_buffer_takes_many_messages)
+{
+	static const size_t lens[] = {100, 0, 850, 600, 500, 2000};
+	char *sent = pattern(2000, 1), *got = pattern(4000, 2);
+
+	OK(fi_setopt(&b->ep->fid, FI_OPT_ENDPOINT, FI_OPT_MIN_MULTI_RECV, &(size_t){51},
+		     sizeof(size_t)));
+	for (int round = 0; round < 2; round++) {
+		for (size_t i = 0; round == _i && i < count_of(lens); i++)
+			OK(fi_inject(a->ep, sent, lens[i], B));
+		if (round == 0 && _i == 0)
+			settle(A, B);
+		for (uintptr_t i = 0; round != _i && i < 4; i++)
+			post_buffer(got + 1000 * i, 1000, i);
+	}
+	expect_part(0, got, sent, 100);
+	expect_part(0, got + 100, sent, 0);
+	expect_part(0, got + 100, sent, 850);
+	ck_assert_uint_eq(expect(b->rx, 0, 0).flags, FI_MULTI_RECV);
+	/* What does not fit the rest of a buffer goes in the next, if any could hold it. */
+	expect_part(1, got + 1000, sent, 600);
+	ck_assert_uint_eq(expect(b->rx, 1, 0).flags, FI_MULTI_RECV);
+	expect_part(2, got + 2000, sent, 500);
+	ck_assert_uint_eq(expect(b->rx, 2, 0).flags, FI_MULTI_RECV);
+	ck_assert_uint_eq(expect(b->rx, 3, FI_ETRUNC).olen, 1000);
+	ck_assert_uint_eq(expect(b->rx, 3, 0).flags, FI_MULTI_RECV);
+}
+END_TEST
+
+START_TEST(a_buffer_is_given_back_only_after_its_last_message)
+{
+	char *sent = pattern(LONG_LEN, 1), *got = pattern(2 * LONG_LEN, 2);
+
+	post_buffer(got, 2 * LONG_LEN, 1);
+	a->paused = true;
+	OK(fi_send(a->ep, sent, LONG_LEN, NULL, B, NULL));
+	OK(fi_inject(a->ep, sent, 10, B));
+	expect_part(1, got + LONG_LEN, sent, 10);
+	OK(fi_cancel(&b->ep->fid, CONTEXT(1)));
+	ck_assert_int_eq(fi_cq_read(b->rx, NULL, 0), -FI_EAGAIN);
+	a->paused = false;
+	expect_part(1, got, sent, LONG_LEN);
+	ck_assert(expect(b->rx, 1, FI_ECANCELED).flags & FI_MULTI_RECV);
+}
+END_TEST
+
 UNIT_TESTS("matching")
 {
 	tcase_add_checked_fixture(tcase, fixture_setup, fixture_teardown);
@@ -192,4 +257,6 @@ UNIT_TESTS("matching")
 	tcase_add_loop_test(tcase, a_claimed_message_goes_only_to_its_claimant, 0, 2);
 	tcase_add_loop_test(tcase, a_discarded_message_is_gone_and_its_send_completes, 0, 4);
 	tcase_add_test(tcase, a_cancelled_receive_takes_nothing);
+	tcase_add_loop_test(tcase, one_buffer_takes_many_messages, 0, 2);
+	tcase_add_test(tcase, a_buffer_is_given_back_only_after_its_last_message);
 }

@@ -122,6 +122,8 @@ START_TEST(selective_completion_reports_what_is_asked_for_and_errors)
 	for (int tag = 1; tag <= 3; tag++)
 		OK(fi_tinject(a->ep, "8 bytes", 8, B, tag));
 	settle(A, B);
+	OK(receive_flagged(b, NULL, 0, 1, 9, FI_PEEK));
+	ck_assert_uint_eq(expect(b->rx, 9, 0).flags, FI_RECV | FI_TAGGED);
 	OK(receive_flagged(b, got, 8, 1, 1, 0));
 	OK(receive_flagged(b, got, 4, 2, 2, 0));
 	OK(receive_flagged(b, got, 8, 3, 3, FI_COMPLETION));
@@ -138,12 +140,19 @@ START_TEST(completion_levels_are_kept)
 	char sent[] = "early", got[8];
 	struct fi_cq_tagged_entry entry;
 
-	OK(send_flagged(a, B, sent, 6, 1, 1, FI_DELIVERY_COMPLETE | FI_INJECT));
+	OK(send_flagged(a, B, sent, 6, 1, 1, FI_MATCH_COMPLETE | FI_INJECT));
 	sent[0] = 'x';
 	OK(send_flagged(a, B, sent, 6, 2, 2, FI_INJECT_COMPLETE));
 	ck_assert(fi_cq_read(a->tx, &entry, 1) == 1 && entry.op_context == CONTEXT(2));
 	OK(send_flagged(a, B, sent, 6, 3, 3, FI_TRANSMIT_COMPLETE));
 	expect(a->tx, 3, 0);
+	/* Delivery takes the peer's progress, and no receive. */
+	b->paused = true;
+	OK(send_flagged(a, B, sent, 6, 5, 5, FI_DELIVERY_COMPLETE));
+	OK(send_flagged(a, B, sent, 6, 6, 6, FI_TRANSMIT_COMPLETE));
+	expect(a->tx, 6, 0);
+	b->paused = false;
+	expect(a->tx, 5, 0);
 	OK(receive_flagged(b, got, 8, 1, 4, 0));
 	expect(a->tx, 1, 0);
 	ck_assert_str_eq(got, "early");
