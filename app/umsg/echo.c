@@ -20,9 +20,16 @@ static int
 run(int argc, char **argv)
 {
 	const struct rte_umsg_addr local = parse_local(operands(argc, argv, 1, 1)[0]);
-	const struct rte_umsg_conf conf = {.flags = over_tcp(&local) ? RTE_UMSG_F_PEER_EVENTS : 0};
+	const struct rte_umsg_conf conf = {
+		.flags = RTE_UMSG_F_REATTACH | (over_tcp(&local) ? RTE_UMSG_F_PEER_EVENTS : 0)};
 	struct rte_umsg_event event;
+	char *statistics = NULL;
+	/* Opening would wait long for a node whose name is misspelt. */
+	int error = rte_umsg_stat(node_name, &statistics);
 
+	if (error != 0)
+		node_error(error);
+	free(statistics);
 	catch_signals();
 
 	struct rte_umsg_ep *ep = open_server(&local, &conf);

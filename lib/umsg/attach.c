@@ -5,14 +5,19 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "channel/control.h"
 #include "naming.h"
+#include "reattach.h"
 
 /* Closing waits a little past the timeout, so that it can report a silent peer as such. */
 #define CLOSE_MARGIN_MS 1000
+/* A node on a NIC can take many seconds to start. */
+#define START_PATIENCE_MS 30000u
+#define START_PAUSE_MS 20
 
 static LIST_HEAD(, rte_umsg_ep) endpoints;
 static pthread_mutex_t endpoints_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -40,6 +45,10 @@ close_descriptors(struct rte_umsg_ep *ep)
 		if (*fds[i] >= 0)
 			close(*fds[i]);
 		*fds[i] = -1;
+	}
+	if (ep->reattach != NULL && ep->reattach->calling_fd >= 0) {
+		close(ep->reattach->calling_fd);
+		ep->reattach->calling_fd = -1;
 	}
 }
 
@@ -78,6 +87,8 @@ ep_free(struct rte_umsg_ep *ep)
 	}
 	if (ep->rings != NULL)
 		munmap(ep->rings, ep->rings_size);
+	if (ep->reattach != NULL)
+		ep_reattach_free(ep);
 	peers_destroy(&ep->peers);
 	heap_destroy(&ep->run_heap);
 	heap_destroy(&ep->heap);
@@ -123,9 +134,17 @@ is_none(const void *ipv6)
 	return memcmp(ipv6, &(struct channel_ipv6){0}, sizeof(struct channel_ipv6)) == 0;
 }
 
-/* Makes ep->local, as it was asked for, the node's address: of IPv4 if that will do. */
-static int
-learn_addresses(struct rte_umsg_ep *ep, uint32_t node_ip, uint16_t port)
+void
+ep_use_channel(struct rte_umsg_ep *ep, const struct channel_params *params)
+{
+	channel_init(&ep->channel, params, ep->regions[0].base, ep->rings);
+	ep->version = params->version;
+	ep->takes_runs = ep->version >= 2 && params->transport == CHANNEL_NATIVE;
+}
+
+int
+ep_learn_addresses(struct rte_umsg_ep *ep, const struct rte_umsg_addr *asked, uint32_t node_ip,
+		   uint16_t port)
 {
 	struct peers *peers = &ep->peers;
 	const struct channel_ipv6 *ipv6 = &peers->node_ipv6;
@@ -137,13 +156,13 @@ learn_addresses(struct rte_umsg_ep *ep, uint32_t node_ip, uint16_t port)
 
 	peers->node_ip = node_ip;
 	peers->node_has_only_ipv6 = has_ipv6 && node_ip == 0;
-	if (ep->local.family == 4 && !peers->node_has_only_ipv6) {
+	if (asked->family == 4 && !peers->node_has_only_ipv6) {
 		ep_peer_addr(ep, node_ip, port, &ep->local);
 		return 0;
 	}
 	if (!has_ipv6)
 		return -EAFNOSUPPORT;
-	if (!is_none(ep->local.ip) && memcmp(ep->local.ip, ipv6, sizeof(*ipv6)) != 0)
+	if (!is_none(asked->ip) && memcmp(asked->ip, ipv6, sizeof(*ipv6)) != 0)
 		return -EADDRNOTAVAIL;
 	ep_peer_addr_ipv6(ep, ipv6, port, &ep->local);
 	return 0;
@@ -159,6 +178,8 @@ attach(struct rte_umsg_ep *ep, const char *node, const struct rte_umsg_conf *con
 						    (conf->send_memory | conf->recv_memory) == 0,
 						    (conf->flags & RTE_UMSG_F_IPV4_ONLY) == 0},
 					  .params = *asked};
+	const struct control_message request = message;
+	const struct rte_umsg_addr local = ep->local;
 	const struct channel_params *params = &message.params;
 	struct control_fds fds;
 	int error = make_tables(ep, asked);
@@ -173,31 +194,23 @@ attach(struct rte_umsg_ep *ep, const char *node, const struct rte_umsg_conf *con
 		return error;
 	ep->doorbell_fd = fds.fd[CONTROL_FD_DOORBELL];
 	ep->wakeup_fd = fds.fd[CONTROL_FD_WAKEUP];
-	ep->version = params->version;
 	error = map_channel(ep, params, &fds);
+	if (error == 0 && (conf->flags & RTE_UMSG_F_REATTACH) != 0)
+		error = ep_reattach_init(ep, node, &local, &request, params);
 	if (error < 0)
 		return error;
-	channel_init(&ep->channel, params, ep->regions[0].base, ep->rings);
+	ep_use_channel(ep, params);
 	ep_ops_init(ep);
-	ep->takes_runs = ep->version >= 2 && params->transport == CHANNEL_NATIVE;
-	return learn_addresses(ep, message.ip, params->port);
+	return ep_learn_addresses(ep, &local, message.ip, params->port);
 }
 
-int
-rte_umsg_open(const char *node, const char *local, const struct rte_umsg_conf *conf,
-	      struct rte_umsg_ep **ep)
+static int
+open_once(const char *node, const char *local, const struct rte_umsg_conf *conf,
+	  struct rte_umsg_ep **ep)
 {
-	static const struct rte_umsg_conf defaults;
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	struct channel_params params;
 	struct rte_umsg_addr addr;
-
-	if (ep == NULL)
-		return -EINVAL;
-	*ep = NULL;
-	if (conf == NULL)
-		conf = &defaults;
-
 	int error = rte_umsg_addr_parse(local != NULL ? local : "0", &addr);
 
 	if (error < 0)
@@ -239,6 +252,28 @@ rte_umsg_open(const char *node, const char *local, const struct rte_umsg_conf *c
 	return error;
 }
 
+int
+rte_umsg_open(const char *node, const char *local, const struct rte_umsg_conf *conf,
+	      struct rte_umsg_ep **ep)
+{
+	static const struct rte_umsg_conf defaults;
+
+	if (ep == NULL)
+		return -EINVAL;
+	*ep = NULL;
+	if (conf == NULL || (conf->flags & RTE_UMSG_F_REATTACH) == 0)
+		return open_once(node, local, conf != NULL ? conf : &defaults, ep);
+
+	const uint64_t deadline =
+		read_clock(CLOCK_MONOTONIC) + MAX(conf->timeout_ms, START_PATIENCE_MS) * NS_PER_MS;
+	int error;
+
+	while (node_may_be_starting(error = open_once(node, local, conf, ep)) &&
+	       read_clock(CLOCK_MONOTONIC) < deadline)
+		poll(NULL, 0, START_PAUSE_MS);
+	return error;
+}
+
 /* The node hangs up once it has told the engine, and from then on the port refuses messages. */
 static void
 detach(const struct rte_umsg_ep *ep)
@@ -263,7 +298,10 @@ rte_umsg_close(struct rte_umsg_ep *ep)
 		result = ep->tickets > 0 ? -ECANCELED
 					 : ep_flush_for_close(ep, limit_ms < INT_MAX ? (int)limit_ms
 										     : INT_MAX);
-		detach(ep);
+		if (!ep->between_nodes)
+			detach(ep);
+		else if (result == -EAGAIN) /* no node will go on sending */
+			result = -EPIPE;
 	}
 	ep_free(ep);
 	return result;

@@ -30,10 +30,12 @@ check_fields(const struct rte_umsg_conf *conf)
 	static const struct rte_umsg_conf zeros;
 	const uint32_t flags = RTE_UMSG_F_PEER_EVENTS | RTE_UMSG_F_PARTIAL |
 			       RTE_UMSG_F_NO_PIPELINING | RTE_UMSG_F_RESET_UNCLOSED |
-			       RTE_UMSG_F_IPV4_ONLY;
+			       RTE_UMSG_F_IPV4_ONLY | RTE_UMSG_F_REATTACH;
 
 	if ((conf->flags & ~flags) != 0)
 		return "flags has a bit that this library does not know";
+	if ((conf->flags & RTE_UMSG_F_REATTACH) != 0 && conf->step != NULL)
+		return "flags has RTE_UMSG_F_REATTACH, which an inline endpoint cannot have";
 	if (conf->headers > CHANNEL_HEADERS_MAX)
 		return "headers is not an rte_umsg_headers";
 	if (conf->queue_depth > CHANNEL_DEPTH_MAX)

@@ -13,6 +13,8 @@
 #include "peers.h"
 #include "rte_umsg.h"
 
+#define NS_PER_MS UINT64_C(1000000)
+
 #define EP_NO_OP UINT16_MAX
 #define EP_CELLS 65536u
 
@@ -90,7 +92,7 @@ union ep_cell {
 struct ep_region {
 	uint8_t *base;
 	size_t size;
-	struct heap overflow; /* of a region that the library has added to its send memory */
+	struct heap overflow; /* of a region that is more send memory, or the one for buffers */
 	uint64_t used_at;
 };
 
@@ -145,6 +147,15 @@ struct rte_umsg_ep {
 	union ep_cell *cells;
 	union ep_cell *free_cells;
 	uint32_t cells_used; /* ever: the rest are untouched memory */
+	uint32_t lent;       /* receive buffers, ever, to be set against releases_written */
+
+	/* These are 0 without RTE_UMSG_F_REATTACH. See reattach.h. */
+	uint32_t saved; /* events that go before the inbox */
+	struct old_heap *old_heaps;
+	struct reattach *reattach;
+	uint8_t buffer_region; /* that rte_umsg_alloc() takes from */
+	uint8_t node_changes;
+	bool between_nodes;
 
 	bool gone;
 	bool pipelining;
@@ -193,7 +204,7 @@ struct ep_wait {
 #define WANTS_TOKEN 3
 #define WANTS_PEER_FLUSH (UINT64_C(1) << 63) /* with the peer's key */
 
-/* Each file below calls only those before it. */
+/* Each file below calls only those before it, and those of reattach.h. */
 
 /* conf.c */
 /* Returns NULL, or what is wrong with `conf`. */
@@ -205,9 +216,11 @@ const char *ep_choose_params(const struct rte_umsg_conf *conf, const struct rte_
 bool ep_locate(const struct rte_umsg_ep *ep, const void *data, size_t len, uint64_t *address);
 /* Maps memory from the node and closes its descriptor. Returns NULL and sets errno on failure. */
 void *map_from_node(int fd, size_t size);
-/* The same as a region, and tells the node. Returns 0 or a negative errno. */
+/* Zeroed memory that is not shared, at an address that suits hugepages; or NULL. */
+void *map_private(size_t size);
+/* As map_from_node() for a region, and tells the node. Returns 0 or a negative errno. */
 int ep_map(struct rte_umsg_ep *ep, unsigned int region, int fd, size_t size);
-/* These two talk to the node. The first returns the region's index. */
+/* These two talk to the node, if there is one. The first returns the region's index. */
 int ep_region_add(struct rte_umsg_ep *ep, size_t len);
 int ep_region_remove(struct rte_umsg_ep *ep, unsigned int index);
 
@@ -217,6 +230,8 @@ uint64_t ep_overflow_alloc(struct rte_umsg_ep *ep, size_t len, bool may_grow);
 void ep_overflow_tend(struct rte_umsg_ep *ep, uint64_t now);
 /* Carries on with ep->request. Returns false if the node still owes a reply. */
 bool ep_overflow_settle(struct rte_umsg_ep *ep, int timeout_ms);
+/* The node has died, and no send is under way. */
+void ep_overflow_drop(struct rte_umsg_ep *ep);
 
 /* runs.c */
 /* Opens a run for a peer, with room for about `expected` messages of `len` bytes, or gives NULL. */
@@ -229,6 +244,8 @@ void ep_run_free(struct rte_umsg_ep *ep, struct ep_run *run);
 /* ops.c */
 void ep_ops_init(struct rte_umsg_ep *ep);
 void ep_read_completions(struct rte_umsg_ep *ep);
+/* Ends every send and token. No engine may be reading the channel. */
+void ep_fail_all(struct rte_umsg_ep *ep, uint8_t error);
 /* Takes the oldest event that a completion left. There must be one. */
 void ep_take_ended(struct rte_umsg_ep *ep, struct rte_umsg_event *event);
 
@@ -249,6 +266,23 @@ void ep_step_batch(struct rte_umsg_ep *ep);
 /* flush.c */
 /* As rte_umsg_flush(), but silent on the failures that another call has reported. */
 int ep_flush_for_close(struct rte_umsg_ep *ep, int timeout_ms);
+
+/* recv.c */
+/* Takes one event from the channel's inbox. Returns 1, -EAGAIN or -ENOBUFS. */
+int ep_take_delivery(struct rte_umsg_ep *ep, struct rte_umsg_event *event);
+/* Copies a message of msg->len bytes to a cell. Returns false if there is none. */
+bool ep_lend_short(struct rte_umsg_ep *ep, const uint8_t *data, struct rte_umsg_msg *msg);
+
+/* attach.c */
+/* Region 0 and the rings have been mapped. */
+void ep_use_channel(struct rte_umsg_ep *ep, const struct channel_params *params);
+/* Sets ep->local to the node's address: of IPv4 if that will do for the one that was `asked`. */
+int ep_learn_addresses(struct rte_umsg_ep *ep, const struct rte_umsg_addr *asked, uint32_t node_ip,
+		       uint16_t port);
+
+/* reattach.c */
+/* Whether the endpoint is to reattach, and its node has hung up on its requests. */
+bool ep_node_is_stopping(const struct rte_umsg_ep *ep);
 
 /* Every call on an endpoint begins here. If this returns 0, the call ends in ep_leave(). */
 static inline int
@@ -271,11 +305,12 @@ ep_enter_silently(struct rte_umsg_ep *ep)
 				       : guard_enter_silently(&ep->guard);
 }
 
-/* Whether the node is known to have died, or has said that it serves this endpoint no more. */
+/* Whether the endpoint is known to be served no more, by this node or by a later one. */
 static inline bool
 ep_gone(const struct rte_umsg_ep *ep)
 {
-	return ep->gone || __atomic_load_n(&ep->channel.header->expelled, __ATOMIC_RELAXED) != 0;
+	return ep->gone || (__atomic_load_n(&ep->channel.header->expelled, __ATOMIC_RELAXED) != 0 &&
+			    !ep_node_is_stopping(ep));
 }
 
 static inline uint64_t
@@ -362,7 +397,7 @@ ep_buffer_at(const struct rte_umsg_ep *ep, const void *data)
 	if (buffer < (uint64_t)ep->heap.page_count * HEAP_PAGE)
 		return buffer;
 	if (ep_locate(ep, data, 0, &buffer) &&
-	    (ep->overflow_regions >> (buffer >> CHANNEL_REGION_SHIFT) & 1) != 0)
+	    ep->regions[buffer >> CHANNEL_REGION_SHIFT].overflow.page_count != 0)
 		return buffer;
 	return HEAP_NONE;
 }
@@ -446,7 +481,7 @@ ep_inbox_peek(const struct rte_umsg_ep *ep)
 static inline bool
 ep_has_deliveries(const struct rte_umsg_ep *ep)
 {
-	return ep->reading.left > 0 || ep_inbox_peek(ep) != NULL;
+	return (ep->reading.left | ep->saved) > 0 || ep_inbox_peek(ep) != NULL;
 }
 
 static inline bool

@@ -16,7 +16,7 @@ static const struct {
 	{EAGAIN, "the call ran out of time"},
 	{ECHILD, "the endpoint belongs to the process that opened it; open another after fork()"},
 	{ECONNREFUSED, "nobody is on that port"},
-	{ECONNRESET, "the peer restarted or reset the connection"},
+	{ECONNRESET, "the peer or this node restarted, or the peer reset the connection"},
 	{EDQUOT, "this user has reached the node's limit on memory or endpoints"},
 	{EFAULT, "the buffer is not in the endpoint's shared memory"},
 	{EHOSTUNREACH, "the host does not answer ARP or neighbour discovery, is on another subnet "

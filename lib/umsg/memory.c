@@ -4,15 +4,46 @@
 #include <unistd.h>
 
 #include "admit.h"
+#include "reattach.h"
+
+static int
+add_region(struct rte_umsg_ep *ep, size_t len)
+{
+	if (!ep_overflow_settle(ep, CONTROL_TIMEOUT_MS))
+		return -ETIMEDOUT;
+
+	int index = len <= UINT64_C(1) << CHANNEL_REGION_SHIFT ? ep_region_add(ep, len) : -ENOMEM;
+
+	return index < 0 && ep_outlive_call(ep, index) ? ep_region_add(ep, len) : index;
+}
+
+/* The send heap ends with its node, so an endpoint that is to outlive that has its buffers apart.
+ */
+static int
+add_buffer_region(struct rte_umsg_ep *ep)
+{
+	const uint64_t size = (uint64_t)ep->heap.page_count * HEAP_PAGE;
+	struct heap heap;
+	int index = heap_init(&heap, size) == 0 ? add_region(ep, size) : -ENOMEM;
+
+	if (index < 0) {
+		heap_destroy(&heap);
+		return index;
+	}
+	ep->regions[index].overflow = heap;
+	ep->buffer_region = index;
+	return 0;
+}
 
 /* Memory grows to make up for what copies have taken, and never for the application's own use. */
 static uint64_t
 allocate(struct rte_umsg_ep *ep, size_t len, bool may_grow)
 {
 	uint32_t pages = len == 0 ? 1 : (len - 1) / HEAP_PAGE + 1;
-	uint64_t buffer = heap_alloc(&ep->heap, len);
+	const uint64_t region = (uint64_t)ep->buffer_region << CHANNEL_REGION_SHIFT;
+	uint64_t buffer = region | heap_alloc(ep_buffer_heap(ep, region), len);
 
-	if (buffer == HEAP_NONE && ep->overflow_allowed &&
+	if (buffer == HEAP_NONE && region == 0 && ep->overflow_allowed &&
 	    ep->allocated_pages + pages <= ep->heap.page_count)
 		buffer = ep_overflow_alloc(ep, len, may_grow && ep->copies_size > 0);
 	if (buffer != HEAP_NONE)
@@ -33,6 +64,8 @@ rte_umsg_alloc(struct rte_umsg_ep *ep, size_t len, void **buffer, int timeout_ms
 
 	if (error < 0)
 		return error;
+	if (ep->reattach != NULL && ep->buffer_region == 0)
+		error = add_buffer_region(ep);
 	while (error == 0) {
 		ep_reap(ep);
 
@@ -67,10 +100,8 @@ rte_umsg_mem_register(struct rte_umsg_ep *ep, size_t len, void **memory)
 
 	if (error < 0)
 		return error;
-	if (!ep_overflow_settle(ep, CONTROL_TIMEOUT_MS))
-		return ep_leave(ep, -ETIMEDOUT);
 
-	int index = len <= UINT64_C(1) << CHANNEL_REGION_SHIFT ? ep_region_add(ep, len) : -ENOMEM;
+	int index = add_region(ep, len);
 
 	if (index >= 0)
 		*memory = ep->regions[index].base;
@@ -88,7 +119,7 @@ unregister(struct rte_umsg_ep *ep, void *memory)
 	unsigned int index = address >> CHANNEL_REGION_SHIFT;
 
 	if (index == 0 || memory != ep->regions[index].base ||
-	    (ep->overflow_regions >> index & 1) != 0)
+	    ep->regions[index].overflow.page_count != 0)
 		return -EINVAL;
 	ep_reap(ep);
 	for (const struct ep_op *op = ep->ops; op < ep->ops + ep->channel.depth; op++) {
@@ -97,8 +128,12 @@ unregister(struct rte_umsg_ep *ep, void *memory)
 		if (under_way && (op->regions >> index & 1) != 0)
 			return -EBUSY;
 	}
-	return ep_overflow_settle(ep, CONTROL_TIMEOUT_MS) ? ep_region_remove(ep, index)
-							  : -ETIMEDOUT;
+	if (!ep_overflow_settle(ep, CONTROL_TIMEOUT_MS))
+		return -ETIMEDOUT;
+
+	int error = ep_region_remove(ep, index);
+
+	return error < 0 && ep_outlive_call(ep, error) ? 0 : error;
 }
 
 int

@@ -51,8 +51,12 @@ free_holdings(struct rte_umsg_ep *ep, struct ep_peer *peer, struct ep_op *op)
 static inline void
 report(struct rte_umsg_ep *ep, struct ep_peer *peer, struct ep_op *op, uint8_t error)
 {
-	if (error != 0)
+	if (error != 0) {
+		/* A node that is told to stop cancels what it has. */
+		if (error == ECANCELED && ep_node_is_stopping(ep))
+			error = ECONNRESET;
 		note_failure(ep, peer, op, error);
+	}
 	if (op->state == EP_OP_POSTED || (op->state == EP_OP_QUIET && error != 0))
 		queue_event(ep, op, EP_OP_SENT, error);
 	else
@@ -124,6 +128,21 @@ ep_read_completions(struct rte_umsg_ep *ep)
 	}
 	ep->completions_read = position;
 	ep->notices |= ep->wanting;
+}
+
+void
+ep_fail_all(struct rte_umsg_ep *ep, uint8_t error)
+{
+	for (struct ep_op *op = ep->ops; op < ep->ops + ep->channel.depth; op++) {
+		if (op->state == EP_OP_TOKEN)
+			queue_event(ep, op, EP_OP_TOKEN_ENDED, error);
+		else if (op->state != EP_OP_FREE && op->state < EP_OP_TOKEN)
+			end_send(ep, op, error);
+	}
+	for (struct ep_run *run = ep->runs; run < ep->runs + ep->runs_used; run++) {
+		if (run->unconfirmed > 0)
+			end_run_messages(ep, run, run->unconfirmed, error);
+	}
 }
 
 void

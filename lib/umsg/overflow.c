@@ -51,6 +51,17 @@ forget_region(struct rte_umsg_ep *ep, unsigned int index)
 	ep->overflow_regions &= ~(UINT64_C(1) << index);
 }
 
+void
+ep_overflow_drop(struct rte_umsg_ep *ep)
+{
+	for (unsigned int i = 1; i < CHANNEL_REGIONS; i++) {
+		if (ep->regions[i].overflow.page_count != 0 && i != ep->buffer_region)
+			forget_region(ep, i);
+	}
+	ep->request.kind = 0;
+	ep->node_late = false;
+}
+
 /* Maps the memory that the node has offered, and tells it so. */
 static int
 map_region(struct rte_umsg_ep *ep, const struct control_message *reply, int fd)
@@ -104,6 +115,8 @@ take_reply(struct rte_umsg_ep *ep, int timeout_ms)
 	else if (request.kind == CONTROL_MAPPED)
 		forget_region(ep, request.region);
 	ep->overflow_refused |= error < 0;
+	/* The node has dropped the endpoint, which must not be taken for its death. */
+	ep->gone |= request.kind == CONTROL_MAPPED && error < 0 && error != -EPIPE;
 	if (ep->node_late)
 		wake_wanting(ep);
 	return true;
@@ -129,7 +142,8 @@ ask_for_more(struct rte_umsg_ep *ep, uint64_t total)
 		.size = (total + CHANNEL_SIZE_UNIT - 1) / CHANNEL_SIZE_UNIT * CHANNEL_SIZE_UNIT,
 	};
 
-	return !ep->overflow_refused && 2 * total <= CHANNEL_HEAP_MAX && ask(ep, request) == 0;
+	return !ep->overflow_refused && !ep->between_nodes && 2 * total <= CHANNEL_HEAP_MAX &&
+	       ask(ep, request) == 0;
 }
 
 uint64_t

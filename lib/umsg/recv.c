@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "naming.h"
+#include "reattach.h"
 
 /* msg->reserved names what to release: a cell's offset, or with this bit a receive buffer. */
 #define IN_HEAP (1u << 31)
@@ -30,12 +31,14 @@ read_sender(const struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct 
 }
 
 static void
-lend_buffer(const struct rte_umsg_ep *ep, const struct inbox_slot *slot,
-	    struct rte_umsg_event *event)
+lend_buffer(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte_umsg_event *event)
 {
 	event->msg.data = ep->channel.recv_heap + slot->offset;
 	event->msg.reserved = IN_HEAP | slot->offset / CHANNEL_RELEASE_UNIT;
 	event->placed = slot->placed;
+	ep->lent += event->type != RTE_UMSG_EV_PARTIAL;
+	if (ep->reattach != NULL && ep->reattach->partials != NULL)
+		ep_note_partial(ep, event);
 }
 
 static void
@@ -81,6 +84,12 @@ lend_cell(struct rte_umsg_ep *ep, union ep_cell **free, const uint8_t *data, uin
 	return true;
 }
 
+bool
+ep_lend_short(struct rte_umsg_ep *ep, const uint8_t *data, struct rte_umsg_msg *msg)
+{
+	return lend_cell(ep, &ep->free_cells, data, msg->len, msg);
+}
+
 static inline bool
 read_short_slot(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte_umsg_msg *msg)
 {
@@ -102,6 +111,7 @@ read_record(struct rte_umsg_ep *ep, union ep_cell **free, const uint8_t **at,
 		msg->reserved = IN_HEAP | record.unit;
 		msg->data = ep->channel.recv_heap + (size_t)record.unit * CHANNEL_RELEASE_UNIT;
 		msg->len = record.len;
+		ep->lent++;
 	} else if (!lend_cell(ep, free, record.data, record.len, msg)) {
 		return false;
 	}
@@ -191,7 +201,7 @@ read_run(struct rte_umsg_ep *ep, struct rte_umsg_event *events, uint32_t max)
 }
 
 /* Makes up to `max` events of the next deliveries. Returns how many, -EAGAIN or -ENOBUFS. */
-static inline int
+static inline __attribute__((always_inline)) int
 take_deliveries(struct rte_umsg_ep *ep, struct rte_umsg_event *event, uint32_t max)
 {
 	const struct inbox_slot *slot = ep->reading.left == 0 ? ep_inbox_peek(ep) : NULL;
@@ -215,6 +225,12 @@ take_deliveries(struct rte_umsg_ep *ep, struct rte_umsg_event *event, uint32_t m
 	return count > 0 ? count : -ENOBUFS;
 }
 
+int
+ep_take_delivery(struct rte_umsg_ep *ep, struct rte_umsg_event *event)
+{
+	return take_deliveries(ep, event, 1);
+}
+
 /* Returns how many, -EAGAIN or -ENOBUFS. */
 static inline int
 take_events(struct rte_umsg_ep *ep, struct rte_umsg_event *events, unsigned int max)
@@ -229,7 +245,9 @@ take_events(struct rte_umsg_ep *ep, struct rte_umsg_event *events, unsigned int 
 		event++;
 	}
 	while (event < events + max) {
-		int count = take_deliveries(ep, event, events + max - event);
+		int count = __builtin_expect(ep->saved > 0, 0)
+				    ? ep_take_saved(ep, event)
+				    : take_deliveries(ep, event, events + max - event);
 
 		if (count < 0)
 			return event > events ? (int)(event - events) : count;
@@ -241,6 +259,8 @@ take_events(struct rte_umsg_ep *ep, struct rte_umsg_event *events, unsigned int 
 static inline void
 release(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
 {
+	const void *data = msg->data;
+
 	msg->data = NULL;
 	if (msg->reserved < EP_CELLS * sizeof(union ep_cell)) {
 		union ep_cell *cell = (union ep_cell *)((uint8_t *)ep->cells + msg->reserved);
@@ -249,6 +269,8 @@ release(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
 		ep->free_cells = cell;
 		return;
 	}
+	if (__builtin_expect(ep->old_heaps != NULL, 0) && ep_release_old(ep, data))
+		return;
 	ep->channel.releases[ep->releases_written++ % CHANNEL_LENT_MAX] = msg->reserved & ~IN_HEAP;
 	/* Pairs with the acquire in collect_releases(). */
 	__atomic_store_n(&ep->channel.header->releases_written, ep->releases_written,
@@ -275,6 +297,17 @@ take_run_message(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
 	return 0;
 }
 
+/* Returns whether an event is a message, and drops any other. */
+static inline bool
+keep_message(struct rte_umsg_ep *ep, struct rte_umsg_event *event, struct rte_umsg_msg *msg)
+{
+	if (event->type == RTE_UMSG_EV_MESSAGE)
+		*msg = event->msg;
+	else if (event->type == RTE_UMSG_EV_ABANDONED)
+		release(ep, &event->msg);
+	return event->type == RTE_UMSG_EV_MESSAGE;
+}
+
 /* Returns 0, -EAGAIN or -ENOBUFS. */
 static inline int
 take_message(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
@@ -286,6 +319,12 @@ take_message(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
 	ep_reap(ep);
 	/* Or under a steady inflow they would come to hold every operation. */
 	drop_ended(ep);
+	while (__builtin_expect(ep->saved > 0, 0)) {
+		if (ep_take_saved(ep, &event) < 0)
+			return -ENOBUFS;
+		if (keep_message(ep, &event, msg))
+			return 0;
+	}
 	if (ep->reading.left > 0)
 		return take_run_message(ep, msg);
 	while ((slot = ep_inbox_peek(ep)) != NULL) {
@@ -301,12 +340,8 @@ take_message(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
 		}
 		read_long_slot(ep, slot, &event);
 		leave_slot(ep, slot, &event.msg.from);
-		if (event.type == RTE_UMSG_EV_MESSAGE) {
-			*msg = event.msg;
+		if (keep_message(ep, &event, msg))
 			return 0;
-		}
-		if (event.type == RTE_UMSG_EV_ABANDONED)
-			release(ep, &event.msg);
 	}
 	return -EAGAIN;
 }

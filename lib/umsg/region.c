@@ -32,11 +32,44 @@ map_from_node(int fd, size_t size)
 	return base != MAP_FAILED ? base : NULL;
 }
 
+void *
+map_private(size_t size)
+{
+	uint8_t *area = mmap(NULL, size + CHANNEL_SIZE_UNIT, PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	if (area == MAP_FAILED)
+		return NULL;
+
+	const size_t before = -(uintptr_t)area % CHANNEL_SIZE_UNIT;
+
+	if (before > 0)
+		munmap(area, before);
+	munmap(area + before + size, CHANNEL_SIZE_UNIT - before);
+	return area + before;
+}
+
+/* The next node's memory is to go at the same address, and may be of hugepages. */
+static void *
+map_aligned(int fd, size_t size)
+{
+	void *base = map_private(size);
+
+	if (base != NULL &&
+	    mmap(base, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) == MAP_FAILED) {
+		munmap(base, size);
+		base = NULL;
+	}
+	close(fd);
+	errno = ENOMEM;
+	return base;
+}
+
 int
 ep_map(struct rte_umsg_ep *ep, unsigned int region, int fd, size_t size)
 {
 	struct control_message message = {.kind = CONTROL_MAPPED, .region = region};
-	void *base = map_from_node(fd, size);
+	void *base = ep->reattach != NULL ? map_aligned(fd, size) : map_from_node(fd, size);
 	int error = base == NULL ? -errno : control_call(ep->control_fd, &message, NULL, 0);
 
 	if (error == 0)
@@ -44,6 +77,26 @@ ep_map(struct rte_umsg_ep *ep, unsigned int region, int fd, size_t size)
 	else if (base != NULL)
 		munmap(base, size);
 	return error;
+}
+
+/* Makes a region for the next node to share. */
+static int
+add_private(struct rte_umsg_ep *ep, size_t size)
+{
+	if (size > CHANNEL_HEAP_MAX)
+		return -ENOMEM;
+	for (int i = 1; i < CHANNEL_REGIONS; i++) {
+		if (ep->regions[i].base != NULL)
+			continue;
+
+		void *base = map_private(size);
+
+		if (base == NULL)
+			return -ENOMEM;
+		ep->regions[i] = (struct ep_region){.base = base, .size = size};
+		return i;
+	}
+	return -ENOSPC;
 }
 
 int
@@ -55,6 +108,10 @@ ep_region_add(struct rte_umsg_ep *ep, size_t len)
 		.size = (len + CHANNEL_SIZE_UNIT - 1) / CHANNEL_SIZE_UNIT * CHANNEL_SIZE_UNIT,
 	};
 	struct control_fds fds;
+
+	if (ep->between_nodes)
+		return add_private(ep, message.size);
+
 	int error = control_call(ep->control_fd, &message, &fds, 1);
 
 	if (error < 0)
@@ -74,5 +131,5 @@ ep_region_remove(struct rte_umsg_ep *ep, unsigned int index)
 
 	munmap(ep->regions[index].base, ep->regions[index].size);
 	ep->regions[index] = (struct ep_region){0};
-	return control_call(ep->control_fd, &message, NULL, 0);
+	return ep->between_nodes ? 0 : control_call(ep->control_fd, &message, NULL, 0);
 }

@@ -8,7 +8,8 @@
  *
  * Calls return 0, or a count where they say so, or a negative errno. A timeout_ms of -1 waits
  * and 0 does not; a call that runs out of time returns -EAGAIN. Any call on an endpoint can
- * return -EPIPE, which means that the node is gone: close the endpoint and open another.
+ * return -EPIPE, which means that the node is gone: close the endpoint and open another. With
+ * RTE_UMSG_F_REATTACH the library does that by itself.
  *
  * One thread uses an endpoint at a time, and it can be any; a call that meets another thread's
  * returns -EUSERS. An endpoint ends with the process that opened it, and in a forked child every
@@ -80,6 +81,15 @@ int rte_umsg_addr_format(const struct rte_umsg_addr *addr, char *text, size_t si
 #define RTE_UMSG_F_RESET_UNCLOSED (1u << 3)
 /** Every peer has family 4. To IPv6 hosts the port is closed, and sends give -EAFNOSUPPORT. */
 #define RTE_UMSG_F_IPV4_ONLY (1u << 4)
+/**
+ * Outlive the node. Calls wait for the next node of that name as they would for a slow peer, and
+ * rte_umsg_open() waits for the first, for 30 s or `timeout_ms` if that is longer. The endpoint
+ * keeps its port, its descriptor, its unread messages and all memory that it has lent. Unconfirmed
+ * messages fail, and tokens end, with -ECONNRESET. Calls give -EPIPE only if the next node refuses
+ * the endpoint. Any call may move allocated and registered memory to new pages at the same
+ * address, so no other thread may write to that memory during a call. Not for inline endpoints.
+ */
+#define RTE_UMSG_F_REATTACH (1u << 5)
 
 /** When the headers of received TCP segments are processed. A deadline bounds every wait. */
 enum rte_umsg_headers {
@@ -310,7 +320,7 @@ enum rte_umsg_event_type {
 	RTE_UMSG_EV_PARTIAL,
 	/** The rest of a PARTIAL message will not come; release `msg`. It may come again whole. */
 	RTE_UMSG_EV_ABANDONED,
-	/** A token ended with no message: -ECANCELED, or its sender failed partway. */
+	/** A token ended with no message: -ECANCELED, or its sender or the node failed. */
 	RTE_UMSG_EV_TOKEN_ENDED,
 	/** A TCP connection with `msg.from` opened, or that native peer was first heard from. */
 	RTE_UMSG_EV_PEER_OPENED,
@@ -318,6 +328,8 @@ enum rte_umsg_event_type {
 	RTE_UMSG_EV_PEER_CLOSED,
 	/** The connection failed with `status`, or the native peer restarted or fell silent. */
 	RTE_UMSG_EV_PEER_RESET,
+	/** With RTE_UMSG_F_REATTACH: the node has died, which is a PEER_RESET for every peer. */
+	RTE_UMSG_EV_ALL_PEERS_RESET,
 };
 
 struct rte_umsg_event {

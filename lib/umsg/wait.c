@@ -7,9 +7,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "ep.h"
+#include "reattach.h"
 
-#define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_S UINT64_C(1000000000)
 #define HEALTH_PERIOD_NS (100 * NS_PER_MS)
 /*
@@ -37,8 +36,10 @@ ep_check_health_now(struct rte_umsg_ep *ep)
 	struct pollfd hangup = {.fd = ep->wakeup_fd, .events = POLLRDHUP};
 
 	ep->next_health_check = ep->tick + HEALTH_PERIOD_NS;
-	if (watch(ep, &hangup, 1, &(struct timespec){0}))
+	if (watch(ep, &hangup, 1, &(struct timespec){0}) && ep->reattach == NULL)
 		ep->gone = true;
+	if (ep->reattach != NULL)
+		ep_follow_node(ep);
 	if (!ep_gone(ep))
 		ep_overflow_tend(ep, ep->tick);
 }
@@ -48,10 +49,15 @@ drain_wakeups(struct rte_umsg_ep *ep)
 {
 	UNCANCELLABLE;
 	char bytes[64];
-	ssize_t count = recv(ep->wakeup_fd, bytes, sizeof(bytes), MSG_DONTWAIT);
+	ssize_t count =
+		ep->between_nodes ? 0 : recv(ep->wakeup_fd, bytes, sizeof(bytes), MSG_DONTWAIT);
 
-	if (count == 0 || (count < 0 && errno == ECONNRESET))
-		ep->gone = true;
+	if (count == 0 || (count < 0 && errno == ECONNRESET)) {
+		if (ep->reattach != NULL)
+			ep_follow_node(ep);
+		else
+			ep->gone = true;
+	}
 	ep_overflow_settle(ep, 0);
 }
 
@@ -98,11 +104,14 @@ static __attribute__((noinline)) int
 spin_or_sleep(struct rte_umsg_ep *ep, struct ep_wait *wait)
 {
 	bool was_late = ep->node_late;
+	uint8_t node_changes = ep->node_changes;
 
 	/* What the node delivered before it died is still there to read. */
 	if (ep_check_health(ep) < 0)
 		return has_news(ep, wait->wake_on) ? 0 : -EPIPE;
 	if (was_late && !ep->node_late) /* the check has found more send memory */
+		return 0;
+	if (node_changes != ep->node_changes)
 		return 0;
 	if (wait->timeout_ms == 0)
 		return -EAGAIN;
@@ -265,7 +274,7 @@ open_fd(struct rte_umsg_ep *ep)
 	if (fd < 0)
 		return -errno;
 	if (epoll_ctl(fd, EPOLL_CTL_ADD, ep->wakeup_fd, &readable) < 0 ||
-	    epoll_ctl(fd, EPOLL_CTL_ADD, ep->control_fd, &readable) < 0 ||
+	    (!ep->between_nodes && epoll_ctl(fd, EPOLL_CTL_ADD, ep->control_fd, &readable) < 0) ||
 	    epoll_ctl(fd, EPOLL_CTL_ADD, ep->self_fd, &readable) < 0) {
 		int error = -errno;
 

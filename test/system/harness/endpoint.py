@@ -14,9 +14,9 @@ from .process import LIMIT
 
 ADDR_STRLEN = 64
 PEER_RESET = 2
-PEER_EVENTS = 1
+PEER_EVENTS, PARTIAL, REATTACH = 1, 2, 32
 EVENT_NAMES = [None, "message", "sent", "partial", "abandoned", "token ended", "opened", "closed",
-               "reset"]
+               "reset", "all reset"]
 
 Message = namedtuple("Message", "sender data")
 

@@ -6,6 +6,8 @@
  * and SIGTERM the program. Each line of output is written at once, so it survives SIGKILL:
  *
  *   sent NUMBER PEER NS | ended NUMBER ERRNO NS | received ID NUMBER | settled
+ *
+ * With $SOAKER_REATTACH it outlives its node.
  */
 #include <errno.h>
 #include <inttypes.h>
@@ -108,8 +110,10 @@ main(int argc, char **argv)
 	if (argc < 6)
 		errx(2, "usage: soaker ID PORT PAUSE-MS TIMEOUT-MS PEER...");
 
-	const struct rte_umsg_conf conf = {.max_message = MESSAGE_MAX,
-					   .timeout_ms = number(argv[4])};
+	const struct rte_umsg_conf conf = {
+		.flags = getenv("SOAKER_REATTACH") != NULL ? RTE_UMSG_F_REATTACH : 0,
+		.max_message = MESSAGE_MAX,
+		.timeout_ms = number(argv[4])};
 	uint64_t pause_ms = number(argv[3]), state = id = number(argv[1]);
 
 	sigaction(SIGUSR1, &action, NULL);
