@@ -19,7 +19,7 @@ from typing import NamedTuple
 DPDK = "DPDK"
 DRIVER = "drivers/net/umsg"
 PROTOCOL_NEEDS = {DPDK, "lib/base", "lib/proto", "lib/inet"}
-ENGINE_NEEDS = PROTOCOL_NEEDS | {"lib/native", "lib/tcp", "lib/channel"}
+ENGINE_NEEDS = PROTOCOL_NEEDS | {"lib/seal", "lib/native", "lib/tcp", "lib/channel"}
 PORT_NEEDS = ENGINE_NEEDS | {"lib/engine", "lib/umsg", DRIVER}
 # Each of the driver's folders may use those before it.
 DRIVER_FOLDERS = [f"{DRIVER}/{part}" for part in ("port", "node", "observe", "control", "ethdev")]
@@ -28,7 +28,8 @@ MAY_USE: dict[str, set[str]] = {
     "lib/base": {DPDK},
     "lib/proto": {DPDK, "lib/base"},
     "lib/inet": {DPDK, "lib/base", "lib/proto"},
-    "lib/native": PROTOCOL_NEEDS,
+    "lib/seal": {"lib/base"},
+    "lib/native": PROTOCOL_NEEDS | {"lib/seal"},
     "lib/tcp": PROTOCOL_NEEDS,
     "lib/engine": ENGINE_NEEDS,
     "lib/channel": set(),

@@ -45,7 +45,7 @@ if ! quick_set; then
 fi
 
 mutate "a restarted receiver takes an old first frame" admission.c \
-	'FRAME_LIFETIME < memory_span(native)' 'FRAME_LIFETIME < NEVER'
+	'memory_span(native);' 'NEVER;'
 mutate "a refusal confirms all that was sent" restart.c \
 	'uint64_t delivered = rte_be_to_cpu_64(notice->delivered)' 'uint64_t delivered = tx->highest'
 mutate "bytes copied straight into a message go unchecked" input.c \

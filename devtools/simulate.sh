@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
 # usage: devtools/simulate.sh [FIRST-SEED [COUNT]]
-# The long run of the simulator: COUNT random seeds (100,000) over each transport, a hundredth as
-# many with slow readers, and every figure.
+# The long run of the simulator: COUNT random seeds (100,000) over each transport and with keys,
+# a hundredth as many with slow readers, and every figure.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -31,6 +31,7 @@ run_both native || status=1
 wait $! || status=1
 run_both stream --stream &
 run UDP random "$count" --udp || status=1
+run native keyed "$count" || status=1
 wait $! || status=1
 "$sim" figures '' || status=1
 exit $status

@@ -3,7 +3,7 @@
 lib_include = include_directories('.')
 
 # Each of these names its `sources` and what it `uses`, and becomes FOLDER_dep.
-foreach folder : ['channel', 'base', 'proto', 'inet', 'native', 'tcp', 'engine']
+foreach folder : ['channel', 'base', 'proto', 'inet', 'seal', 'native', 'tcp', 'engine']
     subdir(folder)
     set_variable(folder + '_dep', declare_dependency(
         link_with: static_library(folder, sources, dependencies: uses,

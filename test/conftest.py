@@ -16,6 +16,7 @@ FULL_LIMIT = 1800
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="run the long scenarios at full size")
     parser.addoption("--repeat", type=int, default=1, metavar="N", help="run each test N times")
+    parser.addoption("--key", action="store_true", help="give the nodes a key")
     parser.addoption("--nic", choices=PROFILES, help="give the nodes this model of a NIC")
 
 
@@ -78,6 +79,8 @@ def time_limit(size):
 @pytest.fixture
 def lab(request):
     with Lab(request.config.option.nic, bool(request.node.get_closest_marker("alone"))) as opened:
+        if request.config.option.key:
+            opened.encrypt()
         yield opened
 
 

@@ -28,7 +28,8 @@ attach_dep = declare_dependency(
 # Meson's default makes calloc touch every page, and the engine's tables rely on it not doing so.
 add_test_setup('plain', is_default: true, env: {'MALLOC_PERTURB_': '0'})
 
-foreach folder : ['unit/base', 'unit/inet', 'unit/engine', 'unit/core', 'unit/native', 'unit/tcp', 'sim',
+foreach folder : ['unit/base', 'unit/inet', 'unit/engine', 'unit/core', 'unit/native', 'unit/seal',
+        'unit/tcp', 'sim',
         'nic', 'system', 'fuzz']
     subdir(folder)
 endforeach

@@ -141,6 +141,20 @@ print_problems(const json_t *problems)
 }
 
 static void
+print_encryption(json_t *encryption)
+{
+	int keys, allow_plain, key_log;
+	const char *library;
+
+	if (json_unpack(encryption, "{s:i, s:s, s:b, s:b}", "keys", &keys, "library", &library,
+			"allow_plain", &allow_plain, "key_log", &key_log) != 0)
+		return;
+	printf("encrypted by %s, with %d %s%s%s\n", library, keys, keys == 1 ? "key" : "keys",
+	       allow_plain ? "; plain peers are allowed" : "",
+	       key_log ? "; session keys are logged" : "");
+}
+
+static void
 print_node(json_t *node)
 {
 	const char *ip = json_string_value(json_object_get(node, "ip"));
@@ -165,6 +179,7 @@ print_node(json_t *node)
 	if (json_unpack(node, "{s:s, s:s, s:s}", "umsg", &umsg, "dpdk", &dpdk, "driver", &driver) ==
 	    0)
 		printf("umsg %s, %s, driver %s\n", umsg, dpdk, driver);
+	print_encryption(json_object_get(node, "encryption"));
 	print_problems(json_object_get(node, "problems"));
 	for (size_t i = 0; i < sizeof(tables) / sizeof(tables[0]); i++)
 		print_table(&tables[i], json_object_get(node, tables[i].key));

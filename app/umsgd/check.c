@@ -14,6 +14,7 @@
 
 #include "eal.h"
 #include "nic.h"
+#include "node/key_file.h"
 #include "port/af_xdp.h"
 #include "port/kernel.h"
 #include "port/pci.h"
@@ -248,6 +249,15 @@ check_device(const struct options *options)
 		report(PROBLEM, "%s", fault.text);
 }
 
+static void
+check_keys(const struct settings *settings)
+{
+	struct fault fault;
+
+	if (settings->key_file[0] != '\0' && key_file_read(settings->key_file, NULL, &fault) < 0)
+		report(PROBLEM, "%s", fault.text);
+}
+
 bool
 check_machine(const struct options *options)
 {
@@ -257,6 +267,7 @@ check_machine(const struct options *options)
 	check_cpus(options);
 	for (unsigned int i = 0; options_member(options, i, &one); i++)
 		check_device(&one);
+	check_keys(&options->settings);
 	printf("problems: %u, warnings: %u\n", found[PROBLEM], found[WARNING]);
 	return found[PROBLEM] == 0;
 }

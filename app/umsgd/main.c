@@ -67,7 +67,7 @@ warn_of_route(const struct settings *settings)
 }
 
 static int
-serve(const struct options *options, const sigset_t *stop_signals)
+serve(const struct options *options, const sigset_t *signals)
 {
 	unsigned int lcore;
 	uint16_t port;
@@ -86,7 +86,8 @@ serve(const struct options *options, const sigset_t *stop_signals)
 	puts("ready");
 	fflush(stdout);
 	notify("READY=1");
-	sigwait(stop_signals, &received);
+	while (sigwait(signals, &received) == 0 && received == SIGHUP)
+		rte_pmd_umsg_reload_keys(port);
 	notify("STOPPING=1");
 	return rte_eth_dev_close(port) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
@@ -95,7 +96,7 @@ int
 main(int argc, char **argv)
 {
 	static struct options options, one;
-	sigset_t stop_signals;
+	sigset_t signals;
 
 	options_parse(&options, argc, argv);
 	raise_limit(RLIMIT_NOFILE);
@@ -107,16 +108,18 @@ main(int argc, char **argv)
 	mallopt(M_MMAP_THRESHOLD, 64 << 10);
 
 	/* Blocked before EAL starts its threads, so that they all inherit it. */
-	sigemptyset(&stop_signals);
-	sigaddset(&stop_signals, SIGTERM);
-	sigaddset(&stop_signals, SIGINT);
-	sigprocmask(SIG_BLOCK, &stop_signals, NULL);
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGINT);
+	if (options.settings.key_file[0] != '\0')
+		sigaddset(&signals, SIGHUP);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
 	signal(SIGPIPE, SIG_IGN);
 	eal_start(&options);
 	for (unsigned int i = 0; options_member(&options, i, &one); i++)
 		warn_of_route(&one.settings);
 
-	int status = serve(&options, &stop_signals);
+	int status = serve(&options, &signals);
 
 	rte_eal_cleanup();
 	return status;

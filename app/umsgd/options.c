@@ -23,6 +23,9 @@ static const char usage[] =
 	"  --share              the kernel keeps using the NIC; with no --ip, take its address\n"
 	"  --name NODE          what applications attach to (default)\n"
 	"  --group GROUP        who may attach, besides this user\n"
+	"  --key-file PATH      encrypt the native protocol; SIGHUP reads it again\n"
+	"  --allow-plain        with a key, still talk to nodes that have none\n"
+	"  --key-log PATH       write session keys there, for umsg-replay; only to debug\n"
 	"  --gateway IP         the router to other subnets; one for each family\n"
 	"  --route NET/N,via=IP the router to one network, or with no via, the link; repeats\n"
 	"  --mtu N              576 to 9216 (an interface's own, else 1500)\n"
@@ -57,6 +60,9 @@ static const struct option long_options[] = {
 	{"ip", required_argument, NULL, SETTING},
 	{"name", required_argument, NULL, SETTING},
 	{"group", required_argument, NULL, SETTING},
+	{"key-file", required_argument, NULL, SETTING},
+	{"key-log", required_argument, NULL, SETTING},
+	{"allow-plain", no_argument, NULL, SETTING},
 	{"gateway", required_argument, NULL, SETTING},
 	{"route", required_argument, NULL, ROUTE},
 	{"mtu", required_argument, NULL, SETTING},

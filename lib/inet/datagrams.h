@@ -27,6 +27,19 @@ door_mac(unsigned int door)
 	return (struct rte_ether_addr){{0x02, 0x75, 0, 0, 0, door}};
 }
 
+/* The same door, for what the node has sent to another address of its own host. */
+static inline struct rte_ether_addr
+door_inside_mac(unsigned int door)
+{
+	return (struct rte_ether_addr){{0x02, 0x69, 0, 0, 0, door}};
+}
+
+static inline bool
+door_is_inside(const struct rte_ether_addr *mac)
+{
+	return mac->addr_bytes[1] == door_inside_mac(0).addr_bytes[1];
+}
+
 static inline unsigned int
 door_of(const struct rte_ether_addr *mac)
 {

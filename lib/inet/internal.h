@@ -271,9 +271,6 @@ host_id route_neighbour(const struct netif *netif, host_id host);
 /* Whether the node may have to send to this host's own MAC. */
 bool route_is_neighbour(const struct netif *netif, host_id host);
 
-/* The way back to a packet's sender, through the MAC that it came from. */
-void route_back(struct netif *netif, const struct ip_packet *packet, struct route *route);
-
 /* `host` may be NULL. Lowers `*expires` to when the answer will change. */
 uint16_t path_mtu(const struct netif *netif, const struct host *host, uint64_t *expires);
 

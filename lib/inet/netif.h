@@ -62,9 +62,10 @@ struct netif_conf {
 	/* The port neither segments IPv6 nor finishes its checksums. */
 	bool offloads_only_ipv4;
 	/* For the native protocol: */
-	bool fixed_source_port; /* it sends only from NATIVE_UDP_PORT, so not in version 1 */
-	bool spreads_by_port;   /* a packet's UDP ports decide whether it comes to this engine */
-	bool only_version_1;    /* to stand in for a node of release 0.1.0 */
+	const struct seal *seal; /* NULL: the node has no key */
+	bool fixed_source_port;  /* it sends only from NATIVE_UDP_PORT, so not in version 1 */
+	bool spreads_by_port;    /* a packet's UDP ports decide whether it comes to this engine */
+	bool only_version_1;     /* to stand in for a node of release 0.1.0 */
 };
 
 struct netif {
@@ -189,6 +190,12 @@ int netif_route(struct netif *netif, host_id dst, struct route *route);
 
 /* The same for a frame that nobody will send again. That frame waits for the neighbour. */
 int netif_route_once(struct netif *netif, host_id dst, struct route *route);
+
+/* The way back to a packet's sender, through the MAC that it came from. */
+void route_back(struct netif *netif, const struct ip_packet *packet, struct route *route);
+
+/* Whether a host is this node. No packet from the wire can claim to be from it. */
+bool netif_is_local(const struct netif *netif, host_id host);
 
 /* A protocol has heard nothing from `dst` for a while: ask again for the next hop's MAC. */
 void netif_doubt(struct netif *netif, host_id dst);

@@ -52,8 +52,8 @@ netif_lower_mtu(struct netif *netif, host_id dst, uint16_t mtu, uint64_t duratio
 	netif_routes_changed(netif);
 }
 
-static bool
-is_local(const struct netif *netif, host_id host)
+bool
+netif_is_local(const struct netif *netif, host_id host)
 {
 	bool ours = host_is_ipv6(netif, host) ? claim_of_ipv6(netif, host_ipv6(netif, host)) != NULL
 					      : host_ipv4(netif, host) == netif->conf.ip;
@@ -123,7 +123,7 @@ route_fill(struct netif *netif, host_id host, const struct rte_ether_addr *mac, 
 			   host_ipv6(netif, host), IP_HOPS, route);
 	else
 		write_ipv4(netif, host, mac, route);
-	route->local = is_local(netif, host);
+	route->local = netif_is_local(netif, host);
 	route->unresolved = false;
 	route->offload =
 		route->local || (netif->conf.tx_checksum && route_suits_offloads(netif, route));
@@ -232,9 +232,10 @@ netif_route(struct netif *netif, host_id dst, struct route *route)
 
 	if (is_everybody(netif, dst)) {
 		mac = host_is_ipv6(netif, dst) ? group_mac(ipv6_all_nodes) : ether_broadcast;
-	} else if (netif->conf.datagrams && is_addressable(netif, dst) && !is_local(netif, dst)) {
+	} else if (netif->conf.datagrams && is_addressable(netif, dst) &&
+		   !netif_is_local(netif, dst)) {
 		mac = door_next_hop(netif, dst);
-	} else if (!is_local(netif, dst)) {
+	} else if (!netif_is_local(netif, dst)) {
 		host_id hop = next_hop(netif, dst);
 		int error =
 			hop == 0 ? -EHOSTUNREACH : neighbour_resolve(netif, hop, &mac, &expires);

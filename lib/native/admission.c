@@ -14,6 +14,14 @@ is_crowded(const struct slab *slab)
 	return slab->used >= slab->capacity / 2;
 }
 
+/* Someone may have held a sealed frame back, but not from before its session. */
+static uint64_t
+longest_journey(const struct native *native, const struct source *source)
+{
+	return source->session != NULL ? native->netif->now - source->session->born_at
+				       : FRAME_LIFETIME;
+}
+
 static bool
 may_begin(const struct native *native, const struct pair *pair, const struct source *source,
 	  const struct wire_frame *frame)
@@ -38,7 +46,8 @@ may_begin(const struct native *native, const struct pair *pair, const struct sou
 	return (pair == NULL || pair->rx_stream == 0) && !is_crowded(&native->pairs.records) &&
 	       !is_crowded(&native->flows) &&
 	       !socket_room_is_wanted(native->proto.ports[key_port(key)]) &&
-	       rte_be_to_cpu_32(open->age_us) * MICROSECOND + FRAME_LIFETIME < memory_span(native);
+	       rte_be_to_cpu_32(open->age_us) * MICROSECOND + longest_journey(native, source) <
+		       memory_span(native);
 }
 
 /* Returns 0 if the frame starts a stream, or why it does not. */

@@ -3,11 +3,12 @@
 #ifndef UMSG_NATIVE_BUILDER_H
 #define UMSG_NATIVE_BUILDER_H
 
-#include "native/state.h"
+#include "native/session.h"
 
 struct builder {
 	struct netif *netif;
 	const struct route *route;
+	struct session *session; /* that is to seal it, or NULL */
 	struct rte_mbuf *mbuf;
 	struct rte_udp_hdr *udp;
 	uint8_t *at;
@@ -29,9 +30,10 @@ frame_head_len(uint8_t version)
 	return version == 1 ? offsetof(struct frame_head, extension) : sizeof(struct frame_head);
 }
 
+/* Only for what a node with a key, too, says in the clear. */
 static __rte_always_inline bool
-begin_frame(struct native *native, struct builder *frame, const struct route *route,
-	    struct udp_path path, uint16_t port, struct peer to)
+begin_plain_frame(struct native *native, struct builder *frame, const struct route *route,
+		  struct udp_path path, uint16_t port, uint16_t peer_port)
 {
 	frame->mbuf = ip_frame(native->netif, route);
 	if (unlikely(frame->mbuf == NULL))
@@ -44,11 +46,12 @@ begin_frame(struct native *native, struct builder *frame, const struct route *ro
 	frame->at = frame->summed + frame_head_len(path.version);
 	frame->sum = 0;
 	frame->spoiled = false;
+	frame->session = NULL;
 	frame->netif = native->netif;
 	frame->route = route;
 	head->udp = (struct rte_udp_hdr){.src_port = path.local, .dst_port = path.remote};
 	head->common =
-		(struct wire_common){.version = path.version, .port = rte_cpu_to_be_16(to.port)};
+		(struct wire_common){.version = path.version, .port = rte_cpu_to_be_16(peer_port)};
 	if (likely(path.version != 1))
 		head->extension = (struct wire_extension){
 			.source_port = rte_cpu_to_be_16(port),
@@ -57,12 +60,32 @@ begin_frame(struct native *native, struct builder *frame, const struct route *ro
 	return true;
 }
 
+/* Fails, too, if the node has a key and `session` cannot seal the frame. That may be NULL. */
+static __rte_always_inline bool
+begin_frame(struct native *native, struct builder *frame, const struct route *route,
+	    struct udp_path path, uint16_t port, uint16_t peer_port, struct session *session)
+{
+	const bool guarded = native->sessions != NULL && !route->local;
+	const bool sealed = guarded && session != NULL && path.version != 1;
+
+	if (sealed ? session_is_spent(session) : guarded && !native->sessions->seal->allow_plain)
+		return false;
+	if (!begin_plain_frame(native, frame, route, path, port, peer_port))
+		return false;
+	if (sealed) {
+		((struct frame_head *)frame->udp)->common.version |= WIRE_KIND_SEALED;
+		frame->session = session;
+		frame->at += sizeof(struct wire_seal);
+	}
+	return true;
+}
+
 static __rte_always_inline bool
 begin_flow_frame(struct native *native, struct builder *frame, const struct flow *flow,
 		 struct udp_path path)
 {
-	return begin_frame(native, frame, &flow->route, path, flow->port,
-			   (struct peer){flow->peer.host, flow->pair->peer_port});
+	return begin_frame(native, frame, &flow->route, path, flow->port, flow->pair->peer_port,
+			   flow_session(flow));
 }
 
 static inline void *
@@ -130,15 +153,29 @@ sum_so_far(struct builder *frame)
 	frame->summed = frame->at;
 }
 
-static inline void
-end_frame(struct native *native, struct builder *frame, const struct route *route, uint8_t flags,
-	  uint8_t dscp)
+/* Returns its sum, if that is needed. */
+static inline uint32_t
+seal_frame(const struct native *native, struct builder *frame, uint8_t flags)
+{
+	struct frame_head *head = (struct frame_head *)frame->udp;
+	const uint8_t *tag = append(frame, TAG_LEN);
+	const uint16_t len = frame_len(frame);
+
+	head->udp.dgram_len = rte_cpu_to_be_16(len);
+	head->common.flags = flags;
+	head->extension.len = rte_cpu_to_be_16(len - sizeof(head->udp));
+	session_seal(native->sessions, frame->session, (struct wire_head *)&head->common, tag);
+	return frame->route->offload ? 0 : checksum_add(head, len);
+}
+
+/* Returns its sum. */
+static inline uint32_t
+finish_plain_frame(const struct native *native, struct builder *frame, uint8_t flags)
 {
 	struct frame_head *head = (struct frame_head *)frame->udp;
 	uint16_t len = frame_len(frame);
-	uint8_t tos = dscp << IP_DSCP_SHIFT | ((flags & WIRE_F_DATA) != 0 ? IP_ECN_CAPABLE : 0);
 
-	if (!route->offload && frame->summed != frame->at)
+	if (!frame->route->offload && frame->summed != frame->at)
 		sum_so_far(frame);
 	if (likely(head->common.version != 1)) {
 		head->extension.len = rte_cpu_to_be_16(len - sizeof(head->udp));
@@ -148,8 +185,18 @@ end_frame(struct native *native, struct builder *frame, const struct route *rout
 	}
 	head->common.flags = flags;
 	head->udp.dgram_len = rte_cpu_to_be_16(len);
-	frame->sum += rte_cpu_to_be_16(len) + rte_cpu_to_be_16(flags);
-	ip_output(native->netif, route, frame->mbuf, IPPROTO_UDP, tos, len, frame->sum);
+	return frame->sum + rte_cpu_to_be_16(len) + rte_cpu_to_be_16(flags);
+}
+
+static inline void
+end_frame(struct native *native, struct builder *frame, const struct route *route, uint8_t flags,
+	  uint8_t dscp)
+{
+	uint8_t tos = dscp << IP_DSCP_SHIFT | ((flags & WIRE_F_DATA) != 0 ? IP_ECN_CAPABLE : 0);
+	uint32_t sum = frame->session != NULL ? seal_frame(native, frame, flags)
+					      : finish_plain_frame(native, frame, flags);
+
+	ip_output(native->netif, route, frame->mbuf, IPPROTO_UDP, tos, frame_len(frame), sum);
 	native->count.frames_sent++;
 }
 

@@ -84,7 +84,7 @@ bulk_repeat(struct native *native, struct flow *flow, unsigned int max, uint64_t
 	struct sender *tx = &flow->tx;
 	struct send *send = tx->cursor;
 
-	if (route.local || tx->last->send != send || send->is_run)
+	if (route.local || flow->session != NULL || tx->last->send != send || send->is_run)
 		return 0;
 
 	struct model model = {.frame = wire->frames[wire->count - 1]};

@@ -32,6 +32,20 @@
 	X(paths_steered)                                                                           \
 	X(aliases)                                                                                 \
 	X(offers_ignored)                                                                          \
+	X(hellos_sent)                                                                             \
+	X(sessions_begun)                                                                          \
+	X(sessions_opened)                                                                         \
+	X(sessions_ended)                                                                          \
+	X(key_refusals)                                                                            \
+	X(plain_packets)                                                                           \
+	X(drop_plain)                                                                              \
+	X(drop_no_key)                                                                             \
+	X(drop_wrong_key)                                                                          \
+	X(drop_no_session)                                                                         \
+	X(drop_forged)                                                                             \
+	X(drop_replayed)                                                                           \
+	X(drop_reflected)                                                                          \
+	X(drop_sessions_full)                                                                      \
 	X(drop_version_1)                                                                          \
 	X(drop_malformed)                                                                          \
 	X(drop_version)                                                                            \

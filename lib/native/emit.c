@@ -6,6 +6,7 @@
 #include "inet/datagrams.h"
 #include "native/builder.h"
 #include "native/bulk.h"
+#include "native/call.h"
 #include "native/haste.h"
 #include "native/path.h"
 #include "native/restart.h"
@@ -113,7 +114,7 @@ append_new_headers(struct native *native, struct flow *flow, struct builder *fra
 
 		return flags | append_data_header(native, flow, frame, seq);
 	}
-	((struct frame_head *)frame->udp)->common.version = WIRE_KIND_BRIEF | 2;
+	((struct frame_head *)frame->udp)->common.version |= WIRE_KIND_BRIEF;
 	*(struct wire_brief *)append(frame, sizeof(struct wire_brief)) =
 		wire_shorten(acknowledge(native, flow), data_header(native, flow, seq));
 	return WIRE_F_ACK | WIRE_F_DATA | rx->astray | append_open(native, &flow->tx, frame);
@@ -143,7 +144,8 @@ append_body(struct builder *frame, const struct send *send, uint32_t offset, uin
 	uint32_t sum;
 
 	sum_so_far(frame);
-	if (!last || !send_attach(frame->netif, frame->route, frame->mbuf, send, offset, len, &sum))
+	if (!last || frame->session != NULL ||
+	    !send_attach(frame->netif, frame->route, frame->mbuf, send, offset, len, &sum))
 		sum = send_copy(send, offset, frame->at, len);
 	frame->sum += checksum_at(sum, frame_len(frame));
 	frame->at += len;
@@ -262,7 +264,7 @@ boundary_flag(const struct send *send, uint64_t seq)
 static inline uint32_t
 frame_room(const struct flow *flow, const struct builder *frame)
 {
-	return route_room(&flow->route) - frame_len(frame);
+	return route_room(&flow->route) - frame_len(frame) - (frame->session != NULL ? TAG_LEN : 0);
 }
 
 static inline bool
@@ -460,7 +462,7 @@ emit_frames(struct native *native, struct flow *flow, unsigned int budget)
 	struct sender *tx = &flow->tx;
 	unsigned int left = budget;
 
-	if (!emit_find_route(native, flow))
+	if (!emit_find_route(native, flow) || !flow_may_speak(native, flow))
 		return 0;
 
 	uint64_t burst_end = tx->next + burst_bytes(&tx->congestion);

@@ -42,7 +42,7 @@ farewell_answer(struct native *native, struct pair *pair, const struct source *s
 	}
 	if (pair != NULL && (sending_socket(pair) != NULL || pair_is_holders(native, pair)))
 		owe_farewells(native, watch_of(native, pair), FAREWELLS);
-	notice_send(native, source->back, port, to, &answer);
+	notice_send(native, source->back, port, to, source->session, &answer);
 }
 
 /* Idle pairs are in no list, so the whole table is gone through, a little in each step. */
@@ -57,15 +57,13 @@ farewell_begin(struct native *native)
 
 /* Returns whether the peer is to be told again. */
 static bool
-take_leave(struct native *native, const struct pair *pair)
+take_leave(struct native *native, struct pair *pair)
 {
 	struct watch *watch = watch_of(native, pair);
 
 	if (watch->farewells == 0 || pair_is_holders(native, pair) || sending_socket(pair) != NULL)
 		return false;
-	notice_send(native, pair->out.version != 0 ? pair->out : pair->back,
-		    key_port(pair->entry.key),
-		    (struct peer){key_peer(pair->entry.key).host, pair->peer_port},
+	notice_tell(native, pair, pair->out.version != 0 ? pair->out : pair->back,
 		    &(struct wire_notice){.reason = WIRE_LEAVING});
 	owe_farewells(native, watch, watch->farewells - 1);
 	return watch->farewells > 0;

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "native/flow.h"
 
+#include "native/call.h"
 #include "native/receiver.h"
 #include "native/repair.h"
 #include "native/search.h"
@@ -64,6 +65,18 @@ flow_deactivate(struct native *native, struct flow *flow)
 	native->proto.active--;
 }
 
+/* Returns 0, or the error with which the flow's messages are given up. */
+static int
+judge_silence(struct native *native, struct flow *flow)
+{
+	int error = native->sessions != NULL ? call_judge_silence(native, flow) : 0;
+
+	if (error != 0 || native->netif->now - flow->tx.heard_at < flow->tx.head->socket->timeout)
+		return error;
+	native->count.timeouts++;
+	return flow->route.mtu != 0 ? -ETIMEDOUT : -EHOSTUNREACH;
+}
+
 /* Each of these runs what is due and returns when it is next needed. */
 
 static uint64_t
@@ -113,10 +126,10 @@ run_sender(struct native *native, struct flow *flow)
 		return RTE_MIN(tx->loss_due, tx->probe_due);
 
 	uint64_t silence = now - tx->heard_at;
+	int error = tx->unanswered >= PROBES_BEFORE_TIMEOUT ? judge_silence(native, flow) : 0;
 
-	if (silence >= tx->head->socket->timeout && tx->unanswered >= PROBES_BEFORE_TIMEOUT) {
-		native->count.timeouts++;
-		sender_abort(native, flow, flow->route.mtu != 0 ? -ETIMEDOUT : -EHOSTUNREACH);
+	if (error != 0) {
+		sender_abort(native, flow, error);
 		return tx->head != NULL ? tx->probe_due : NEVER;
 	}
 	if (silence >= DOUBT_ROUTE_AFTER && tx->unanswered >= PROBES_BEFORE_TIMEOUT)

@@ -9,6 +9,7 @@
 #include "native/emit.h"
 #include "native/farewell.h"
 #include "native/flow.h"
+#include "native/guard.h"
 #include "native/inquiry.h"
 #include "native/path.h"
 #include "native/receiver.h"
@@ -133,15 +134,6 @@ take_presence(struct native *native, struct pair *pair, const struct ip_packet *
 	return true;
 }
 
-static __rte_noinline void
-count_bad_sum(struct native *native, const struct ip_packet *packet)
-{
-	if (ip_sum_unfinished(packet, ((const struct rte_udp_hdr *)packet->l4)->dgram_cksum))
-		native->count.drop_checksum_unfinished++;
-	else
-		native->count.drop_checksum++;
-}
-
 static bool
 copy_intact(const struct ip_packet *packet, const struct wire_frame *frame, uint8_t *target)
 {
@@ -164,7 +156,7 @@ take_frame(struct native *native, const struct ip_packet *packet, struct wire_fr
 				  : NULL;
 
 	if (unlikely(target != NULL ? !copy_intact(packet, frame, target) : !ip_intact(packet))) {
-		count_bad_sum(native, packet);
+		native_count_bad_sum(native, packet);
 		return;
 	}
 	/* Data first: the application is waiting for it, and not for the bookkeeping. */
@@ -210,7 +202,7 @@ examine(struct native *native, const struct ip_packet *packet)
 	bool spoken = frame.common == NULL || takes_version(native, frame.common);
 
 	if (!ip_intact(packet)) {
-		count_bad_sum(native, packet);
+		native_count_bad_sum(native, packet);
 	} else if (!spoken && frame.common->version != 1) {
 		native->count.drop_version++;
 	} else if (!whole || !is_addressed(&frame)) {
@@ -243,7 +235,7 @@ next_frame(struct native *native, struct wire_frame *frame)
 	return good;
 }
 
-/* Everything but a lone frame of version 2. */
+/* Plain packets other than a lone frame of version 2. */
 static __rte_noinline void
 take_unusual(struct native *native, const struct ip_packet *packet)
 {
@@ -260,6 +252,40 @@ take_unusual(struct native *native, const struct ip_packet *packet)
 	while (frame.rest > 0 && next_frame(native, &frame));
 }
 
+/* A pair answers in the session that its peer last used. */
+static inline void
+follow_session(struct native *native, const struct ip_packet *packet,
+	       const struct wire_frame *frame)
+{
+	const struct pair *pair =
+		source_find_usual(native, packet, frame) ?: find_pair(native, packet, frame);
+	struct flow *flow = pair != NULL ? pair->flow : NULL;
+
+	if (likely(flow == NULL || flow_session(flow) == frame->session))
+		return;
+	flow_set_session(flow, frame->session);
+	/* It may have been waiting for a call of its own. */
+	work_move(&flow->work, NULL);
+	flow_ready(native, flow);
+}
+
+static __rte_noinline void
+take_guarded(struct native *native, const struct ip_packet *packet)
+{
+	struct arrived arrived = {.packet = packet};
+	struct ip_packet authentic = *packet;
+	struct wire_frame frame;
+
+	authentic.verified = true;
+	while (guard_next(native, &arrived)) {
+		input_take_postponed(native);
+		if (!guard_take(native, &arrived, &frame))
+			continue;
+		take_frame(native, &authentic, &frame);
+		follow_session(native, packet, &frame);
+	}
+}
+
 bool
 input_take(struct proto *proto, const struct ip_packet *packet)
 {
@@ -269,12 +295,27 @@ input_take(struct proto *proto, const struct ip_packet *packet)
 	native->count.frames_received++;
 	if (unlikely(native->postponed.flow != NULL))
 		input_take_postponed(native);
-	if (likely(wire_parse(&frame, packet->l4, packet->l4_len) && frame.extension != NULL &&
-		   frame.rest == 0 && is_addressed(&frame) && !native->netif->conf.only_version_1))
+	if (guard_claims(packet) && !native->netif->conf.only_version_1)
+		take_guarded(native, packet);
+	else if (unlikely(native->sessions != NULL) && !guard_passes_plain(native, packet))
+		return true;
+	else if (likely(wire_parse(&frame, packet->l4, packet->l4_len) && frame.extension != NULL &&
+			frame.rest == 0 && is_addressed(&frame) &&
+			!native->netif->conf.only_version_1))
 		take_frame(native, packet, &frame);
 	else
 		take_unusual(native, packet);
 	return true;
+}
+
+static void
+lower_mtu(struct native *native, struct flow *flow, uint16_t mtu)
+{
+	if (flow == NULL || flow->tx.head == NULL || mtu >= flow->route.mtu)
+		return;
+	netif_lower_mtu(native->netif, flow->peer.host, mtu, PATH_MTU_KEPT);
+	native->count.mtu_lowered++;
+	sender_rewind(native, flow);
 }
 
 /* Only a quote that shows the stream's id is believed. It does not show a peer's alias. */
@@ -284,6 +325,10 @@ input_take_icmp_error(struct proto *proto, const struct ip_packet *quoted)
 	struct native *native = native_of(proto);
 	struct wire_frame frame;
 
+	if (guard_claims(quoted)) {
+		lower_mtu(native, guard_take_icmp_error(native, quoted), quoted->mtu);
+		return;
+	}
 	if (!wire_parse(&frame, quoted->l4, quoted->l4_len) || frame.data == NULL ||
 	    frame.common->port == 0)
 		return;
@@ -299,9 +344,7 @@ input_take_icmp_error(struct proto *proto, const struct ip_packet *quoted)
 		if ((flow->tx.open || quoted->error == -ECONNREFUSED) &&
 		    search_take_error(native, flow, &frame))
 			sender_fail(native, flow, quoted->error);
-	} else if (quoted->mtu < flow->route.mtu) {
-		netif_lower_mtu(native->netif, peer.host, quoted->mtu, PATH_MTU_KEPT);
-		native->count.mtu_lowered++;
-		sender_rewind(native, flow);
+	} else {
+		lower_mtu(native, flow, quoted->mtu);
 	}
 }

@@ -3,6 +3,7 @@
 
 #include "base/siphash.h"
 #include "native/builder.h"
+#include "native/call.h"
 #include "native/flow.h"
 #include "native/notice.h"
 #include "native/path.h"
@@ -47,7 +48,7 @@ path_to_ask_by(struct native *native, const struct pair *pair, unsigned int unan
 
 /* Version 1 has no question, but a probe of a stream that never was draws RESET or REFUSED. */
 static void
-ask(struct native *native, const struct pair *pair, struct udp_path path)
+ask(struct native *native, struct pair *pair, struct udp_path path)
 {
 	const struct peer to = {key_peer(pair->entry.key).host, pair->peer_port};
 	const uint16_t port = key_port(pair->entry.key);
@@ -58,10 +59,10 @@ ask(struct native *native, const struct pair *pair, struct udp_path path)
 
 	native->count.questions++;
 	if (path.version != 1) {
-		notice_send(native, path, port, to,
+		notice_tell(native, pair, path,
 			    &(struct wire_notice){.stream = probe.stream, .reason = WIRE_ASK});
 	} else if (netif_route(native->netif, to.host, &route) == 0 &&
-		   begin_frame(native, &frame, &route, path, port, to)) {
+		   begin_frame(native, &frame, &route, path, port, to.port, NULL)) {
 		*(struct wire_data *)append(&frame, sizeof(probe)) = probe;
 		end_frame(native, &frame, &route, WIRE_F_DATA, 0);
 	}
@@ -93,8 +94,10 @@ inquire(struct native *native, struct pair *pair, const struct socket *socket)
 		if (idle < socket->keepalive)
 			return now + RTE_MIN(socket->keepalive - idle, PAIR_TIME_MASK / 2);
 	}
-	if (watch->unanswered > 1)
+	if (watch->unanswered > 1) {
 		netif_doubt(native->netif, key_peer(pair->entry.key).host);
+		call_take_silence(native, pair, socket->timeout);
+	}
 	ask(native, pair, path_to_ask_by(native, pair, watch->unanswered));
 	watch->doubted = false;
 

@@ -3,12 +3,14 @@
 #include "base/siphash.h"
 #include "native/farewell.h"
 #include "native/flow.h"
+#include "native/guard.h"
 #include "native/input.h"
 #include "native/inquiry.h"
 #include "native/notice.h"
 #include "native/pairs.h"
 #include "native/receiver.h"
 #include "native/sender.h"
+#include "native/sessions.h"
 #include "native/turns.h"
 
 #define DEFAULT_PAIRS (1u << 18)
@@ -26,6 +28,7 @@ native_destroy(struct proto *proto)
 
 	timers_free(&native->watch_timers);
 	free(native->watches);
+	sessions_destroy(native);
 	timers_free(&native->timers);
 	slab_free(&native->segments);
 	slab_free(&native->flows);
@@ -71,7 +74,7 @@ native_create(struct netif *netif, const struct proto_limits *limits)
 	    table_init(&native->pairs, pairs, sizeof(struct pair), netif_random(netif)) &&
 	    slab_init(&native->flows, flows, sizeof(struct flow)) &&
 	    slab_init(&native->segments, segments, sizeof(struct segment)) &&
-	    timers_init(&native->timers, flows) == 0)
+	    timers_init(&native->timers, flows) == 0 && sessions_create(native))
 		return &native->proto;
 	native_destroy(&native->proto);
 	return NULL;
@@ -181,12 +184,16 @@ native_output(struct proto *proto, bool idle)
 		inquiry_run_timers(native);
 	if (unlikely(now >= native->farewell.due))
 		farewell_continue(native);
+	if (native->sessions != NULL)
+		guard_tend(native);
 
 	uint64_t due = turns_give(native);
 
 	due = RTE_MIN(due, native->sweep_due);
 	due = RTE_MIN(due, native->farewell.due);
 	due = RTE_MIN(due, timers_next(&native->watch_timers));
+	if (native->sessions != NULL)
+		due = RTE_MIN(due, guard_due(native));
 	proto->due = RTE_MIN(timers_next(&native->timers), due);
 	if (native->postponed.flow != NULL)
 		proto->due = RTE_MIN(proto->due, now + 1);
@@ -211,6 +218,8 @@ describe_pair(const struct pair *pair)
 		return "silent";
 	case ECONNREFUSED:
 		return "refused";
+	case EKEYREJECTED:
+		return "key rejected";
 	default:
 		return flow != NULL ? "open" : "idle";
 	}

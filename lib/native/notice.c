@@ -3,20 +3,33 @@
 
 #include "base/siphash.h"
 #include "native/builder.h"
+#include "native/call.h"
 
 void
 notice_send(struct native *native, struct udp_path path, uint16_t port, struct peer to,
-	    const struct wire_notice *notice)
+	    struct session *session, const struct wire_notice *notice)
 {
 	struct builder frame;
 	struct route route;
 
 	/* A notice that cannot go now is not kept: the sender's next probe draws another. */
 	if (netif_route(native->netif, to.host, &route) < 0 ||
-	    !begin_frame(native, &frame, &route, path, port, to))
+	    !begin_frame(native, &frame, &route, path, port, to.port, session))
 		return;
 	*(struct wire_notice *)append(&frame, sizeof(*notice)) = *notice;
 	end_frame(native, &frame, &route, WIRE_F_NOTICE, 0);
+}
+
+void
+notice_tell(struct native *native, struct pair *pair, struct udp_path path,
+	    const struct wire_notice *notice)
+{
+	const struct leave leave = call_if_needed(native, pair);
+
+	if (leave.granted)
+		notice_send(native, path, key_port(pair->entry.key),
+			    (struct peer){key_peer(pair->entry.key).host, pair->peer_port},
+			    leave.session, notice);
 }
 
 rte_be64_t
@@ -52,5 +65,5 @@ notice_answer(struct native *native, const struct pair *pair, struct source sour
 	native->count.resets += reason == WIRE_RESET;
 	native->count.refusals += reason == WIRE_REFUSED || reason == WIRE_TOO_LONG;
 	notice_send(native, source.back, key_port(key),
-		    (struct peer){key_peer(key).host, source.port}, &notice);
+		    (struct peer){key_peer(key).host, source.port}, source.session, &notice);
 }

@@ -6,6 +6,10 @@
 #include "native/source.h"
 
 void notice_send(struct native *native, struct udp_path path, uint16_t port, struct peer to,
+		 struct session *session, const struct wire_notice *notice);
+
+/* Unasked, and with no flow. If the pair needs a session first, a later notice will have it. */
+void notice_tell(struct native *native, struct pair *pair, struct udp_path path,
 		 const struct wire_notice *notice);
 
 /* Tells the sender of `data` the reason, and what this node knows. `pair` may be NULL. */

@@ -19,7 +19,8 @@ smaller_mtu(const struct flow *flow, const struct segment *segment)
 {
 	static const uint16_t common[] = {RTE_ETHER_MTU, 1280, 576, NETIF_MTU_MIN};
 	const uint32_t headers = flow->route.ip_len + frame_head_len(flow->pair->out.version) +
-				 sizeof(struct wire_data) + sizeof(struct wire_open);
+				 sizeof(struct wire_data) + sizeof(struct wire_open) +
+				 (flow->session != NULL ? SEAL_OVERHEAD : 0);
 	const uint16_t least = route_is_ipv6(&flow->route) ? IPV6_MTU_MIN : NETIF_MTU_MIN;
 
 	for (unsigned int i = 0; i < RTE_DIM(common) && common[i] >= least; i++) {

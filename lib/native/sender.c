@@ -265,7 +265,8 @@ tell_receiver(struct native *native, const struct flow *flow)
 	const struct wire_notice notice = {.stream = flow->pair->tx_stream, .reason = WIRE_ABORT};
 
 	notice_send(native, flow->pair->out, flow->port,
-		    (struct peer){flow->peer.host, flow->pair->peer_port}, &notice);
+		    (struct peer){flow->peer.host, flow->pair->peer_port}, flow_session(flow),
+		    &notice);
 }
 
 void

@@ -14,9 +14,9 @@ source_of_frame(const struct ip_packet *packet, const struct wire_frame *frame)
 		.origin = source_origin(frame),
 		.port = wire_source_port(frame),
 		.back = source_way_back(frame),
-		.translated =
-			frame->extension != NULL &&
-			frame->extension->origin.address_sum != checksum_fold(packet->address_sum),
+		.translated = frame->extension != NULL &&
+			      origin_is_translated(frame->extension->origin, packet),
+		.session = frame->session,
 	};
 }
 

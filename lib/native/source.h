@@ -7,6 +7,7 @@
 #define UMSG_NATIVE_SOURCE_H
 
 #include "native/pairs.h"
+#include "native/session.h"
 
 struct source {
 	uint64_t key;
@@ -14,6 +15,7 @@ struct source {
 	uint16_t port;        /* of the endpoint, as it has it */
 	struct udp_path back; /* for an answer */
 	bool translated;
+	struct session *session; /* for an answer too, or NULL */
 };
 
 static inline uint64_t
@@ -27,6 +29,12 @@ static inline uint32_t
 source_origin(const struct wire_frame *frame)
 {
 	return likely(frame->extension != NULL) ? frame->extension->origin.word : 0;
+}
+
+static inline bool
+origin_is_translated(union wire_origin origin, const struct ip_packet *packet)
+{
+	return origin.address_sum != checksum_fold(packet->address_sum);
 }
 
 static inline struct udp_path
@@ -44,8 +52,10 @@ struct source source_of_frame(const struct ip_packet *packet, const struct wire_
 static inline struct source
 source_of_pair(const struct pair *pair)
 {
-	return (struct source){pair->entry.key, pair->origin, pair->peer_port, pair->back,
-			       pair->translated};
+	return (struct source){
+		pair->entry.key,  pair->origin,
+		pair->peer_port,  pair->back,
+		pair->translated, pair->flow != NULL ? flow_session(pair->flow) : NULL};
 }
 
 /* Returns the frame's pair if that has the sender's port and origin, as it nearly always does. */

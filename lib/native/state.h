@@ -9,6 +9,8 @@
  * native.c takes the engine's calls and input.c its frames, source.c says whose those are, turns.c
  * which flow sends next and path.c by which ports, flow.c runs the timers, and pairs.c keeps the
  * records. watch.c has peer events.
+ * With a key, guard.c stands before input.c, and call.c and answer.c open the sessions
+ * that sessions.c keeps.
  */
 #ifndef UMSG_NATIVE_STATE_H
 #define UMSG_NATIVE_STATE_H
@@ -72,6 +74,8 @@ struct flow {
 	struct timer timer;
 	uint64_t used_at;
 	struct route route;
+	struct session *session; /* see flow_session() */
+	rte_be32_t session_id;
 	struct sender tx;
 	struct receiver rx;
 	struct held_share held_share;
@@ -89,7 +93,8 @@ struct outlet {
 
 struct native {
 	struct netif *netif;
-	uint64_t recent_key; /* the last one looked up; 0: none */
+	struct sessions *sessions; /* NULL: the node has no key */
+	uint64_t recent_key;       /* the last one looked up; 0: none */
 	struct pair *recent;
 	uint16_t node;     /* for the origin */
 	bool takes_offers; /* as a node does that speaks only version 1 */
@@ -139,6 +144,15 @@ static inline struct native *
 native_of(struct proto *proto)
 {
 	return container_of(proto, struct native, proto);
+}
+
+static inline void
+native_count_bad_sum(struct native *native, const struct ip_packet *packet)
+{
+	if (ip_sum_unfinished(packet, ((const struct rte_udp_hdr *)packet->l4)->dgram_cksum))
+		native->count.drop_checksum_unfinished++;
+	else
+		native->count.drop_checksum++;
 }
 
 /* The flow may have something to send. */

@@ -16,6 +16,10 @@
 #define WIRE_VERSION 2
 /* In the top four bits of the version: a wire_brief stands for the ACK and DATA parts. */
 #define WIRE_KIND_BRIEF 0x10
+/* With or without that: a wire_seal follows the head, and then the rest encrypted, and a tag. */
+#define WIRE_KIND_SEALED 0x20
+/* Alone: the flags are an enum wire_greeting, and greeting.h has the bodies. */
+#define WIRE_KIND_GREETING 0x40
 
 #define WIRE_F_ACK 0x01
 #define WIRE_F_DATA 0x02
@@ -52,6 +56,27 @@ struct wire_extension {
 	rte_be16_t len;         /* from the common part on; another frame may follow */
 	union wire_origin origin;
 } __rte_packed;
+
+struct wire_head {
+	struct wire_common common;
+	struct wire_extension extension;
+} __rte_packed;
+
+struct wire_seal {
+	rte_be32_t session; /* the receiver's id for it */
+	rte_be32_t number;  /* the nonce */
+} __rte_packed;
+
+enum wire_greeting {
+	WIRE_HELLO = 1,
+	WIRE_COOKIE,
+	WIRE_WELCOME,
+	/* Refusals, whose body is 8 B of what they answer: */
+	WIRE_WRONG_KEY,  /* a hello's ticket */
+	WIRE_NO_KEY,     /* the same */
+	WIRE_NEEDS_KEY,  /* a plain frame's stream */
+	WIRE_NO_SESSION, /* a wire_seal */
+};
 
 struct wire_ack {
 	rte_be64_t stream;
@@ -160,6 +185,7 @@ struct wire_frame {
 	const struct wire_data *data;
 	const struct wire_open *open;
 	const struct wire_notice *notice;
+	struct session *session; /* if it came sealed */
 	const uint8_t *bytes;
 	uint32_t len;
 	int32_t rest; /* of the packet, after this frame; negative if the frame is cut short */
@@ -174,6 +200,14 @@ static inline uint8_t
 wire_version(const struct wire_common *common)
 {
 	return common->version == (WIRE_KIND_BRIEF | 2) ? 2 : common->version;
+}
+
+/* Of a frame's first byte: whether only a node with a key can read on. */
+static inline bool
+wire_is_guarded(uint8_t version)
+{
+	return (version & ~WIRE_KIND_BRIEF) == (WIRE_KIND_SEALED | 2) ||
+	       version == (WIRE_KIND_GREETING | 2);
 }
 
 /* Takes the next `size` bytes, or makes frame->bytes NULL if there are fewer. */

@@ -23,6 +23,8 @@ static const struct {
 		       "with no gateway, or is "
 		       "rejected by a router; `umsg stat` says which"},
 	{EINVAL, "invalid argument; for rte_umsg_open(), rte_umsg_open_check() says which"},
+	{EKEYREJECTED, "the key was rejected: the two nodes have different keys, or only one has a "
+		       "key (see umsgd --key-file)"},
 	{EMFILE, "a limit on endpoints, connections or open files has been reached"},
 	{EMSGSIZE, "the message is longer than this endpoint or its peer allows"},
 	{ENAMETOOLONG, "the control socket's path is too long; shorten UMSG_RUNTIME_DIR"},

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Which errors a run has earned. A message that fails with any other is a bug. */
 #include "app.h"
+#include "meddler.h"
 
 /* How old the news in a frame can be. */
 static uint64_t
@@ -189,6 +190,24 @@ was_left_behind(const struct message *message)
 		       sender->conf.timeout;
 }
 
+static bool
+accepts_key_of(const struct node *node, const struct node *caller)
+{
+	const struct keys_conf *ours = &node->conf.keys, *theirs = &caller->conf.keys;
+
+	if (ours->keys[0] == 0 || theirs->keys[0] == 0)
+		return ours->keys[0] == theirs->keys[0] || ours->allow_plain || theirs->allow_plain;
+	return theirs->keys[0] == ours->keys[0] || theirs->keys[0] == ours->keys[1];
+}
+
+/* A forger can name the error of a flow that has heard nothing for a second. */
+static bool
+refusal_may_be_forged(const struct flow *flow)
+{
+	return meddler_is_on() && (path_was_out(flow, SECOND) ||
+				   path_was_out(flow, flow->sender->conf.timeout / 4 * 3));
+}
+
 bool
 failure_has_cause(const struct message *message)
 {
@@ -202,7 +221,11 @@ failure_has_cause(const struct message *message)
 		return too_long(message);
 	case -ECONNREFUSED:
 		/* TCP says so too when an earlier connection's SYN crosses the new one. */
-		return port_was_closed_since(flow, since) || connection_may_have_ended(message);
+		return port_was_closed_since(flow, since) || connection_may_have_ended(message) ||
+		       refusal_may_be_forged(flow);
+	case -EKEYREJECTED:
+		return !accepts_key_of(flow->node, flow->sender->node) ||
+		       refusal_may_be_forged(flow);
 	case -ECONNRESET:
 		return port_was_closed_since(flow, since) || a_holder_just_went(flow->sender) ||
 		       connection_may_have_ended(message) || writer_kept_memory_from_another(flow);
@@ -211,7 +234,7 @@ failure_has_cause(const struct message *message)
 	case -ETIMEDOUT:
 	case -EHOSTUNREACH:
 		return path_was_out(flow, flow->sender->conf.timeout) ||
-		       cannot_serve(flow->node, flow->sender->node);
+		       cannot_serve(flow->node, flow->sender->node) || refusal_may_be_forged(flow);
 	default:
 		return false;
 	}

@@ -4,7 +4,7 @@
 
 #include <rte_icmp.h>
 
-#include "native/wire.h"
+#include "meddler.h"
 #include "network.h"
 #include "node.h"
 #include "support/seal.h"
@@ -242,6 +242,21 @@ describe_native(FILE *out, struct wire_frame frame)
 }
 
 static void
+describe_guarded(FILE *out, const struct wire_head *head)
+{
+	const struct wire_seal *seal = (const struct wire_seal *)(head + 1);
+
+	fprintf(out, "%u>%u ", rte_be_to_cpu_16(head->extension.source_port),
+		rte_be_to_cpu_16(head->common.port));
+	if ((head->common.version & WIRE_KIND_SEALED) == 0)
+		fprintf(out, "greeting %u", head->common.flags);
+	else
+		fprintf(out, "flags %02x sealed %08x #%u, %u bytes", head->common.flags,
+			rte_be_to_cpu_32(seal->session), rte_be_to_cpu_32(seal->number),
+			rte_be_to_cpu_16(head->extension.len));
+}
+
+static void
 describe_tcp(FILE *out, const struct rte_tcp_hdr *tcp, uint32_t len)
 {
 	fprintf(out, "%u>%u flags %02x seq %u+%u ack %u window %u", rte_be_to_cpu_16(tcp->src_port),
@@ -266,6 +281,8 @@ frame_trace(const struct frame *frame, const struct fate *fate)
 	else if (packet.fragment)
 		fprintf(out, "fragment of %u at %u+%u", rte_be_to_cpu_16(packet.id), packet.offset,
 			packet.l4_len);
+	else if (frame_guarded(frame) != NULL)
+		describe_guarded(out, frame_guarded(frame));
 	else if (frame_native(frame, &parts))
 		describe_native(out, parts);
 	else

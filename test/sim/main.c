@@ -14,12 +14,13 @@
 #define RUN_SECONDS_MAX 120
 
 static const char usage[] =
-	"usage: umsg-sim [TRANSPORT] [--trace] [--pcap FILE] random|readers|exhaustive [SEED "
+	"usage: umsg-sim [TRANSPORT] [--trace] [--pcap FILE] random|keyed|readers|exhaustive [SEED "
 	"[COUNT]]\n"
 	"       umsg-sim figures [NAME]\n"
 	"\n"
 	"Runs real engines on a simulated network, and checks every message.\n"
 	"  random       clusters, traffic and faults drawn from the seed\n"
+	"  keyed        the same with encryption, changes of keys, and a meddler on the path\n"
 	"  readers      senders of mixed lengths at a slow reader, where none may starve\n"
 	"  exhaustive   short exchanges, with each frame and each pair of frames mistreated\n"
 	"  figures      throughput, fairness, latency and memory, beside their targets\n"
@@ -37,6 +38,7 @@ struct family {
 
 static const struct family families[] = {
 	{"random", scenario_random, 1000},
+	{"keyed", scenario_keyed, 500},
 	{"readers", scenario_readers, 20},
 	{"exhaustive", scenario_exhaustive, UINT64_MAX},
 };

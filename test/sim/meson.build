@@ -3,7 +3,7 @@ sim_parts = [attach_dep, bsd, pcap, cc.find_library('m')]
 
 sim_dep = declare_dependency(
     link_with: static_library('sim', 'app.c', 'causes.c', 'forger.c', 'frame.c', 'inbox.c',
-        'ledger.c', 'network.c', 'node.c', 'offload.c',
+        'keys.c', 'ledger.c', 'meddler.c', 'network.c', 'node.c', 'offload.c',
         'outbox.c', 'reader.c', 'reservation.c', 'sim.c',
         'stream.c', 'token.c', dependencies: sim_parts),
     link_args: '-Wl,--wrap=heap_init,--wrap=heap_alloc,--wrap=heap_free,--wrap=getrandom',
@@ -14,7 +14,7 @@ umsg_sim = executable('umsg-sim', 'exhaustive.c', 'figures.c', 'main.c', 'random
 
 test('faults',
     executable('test-faults', 'fixture.c', 'test_crowds.c', 'test_faults.c', 'test_paths.c',
-        'test_transports.c', 'test_udp_ports.c',
+        'test_keys.c', 'test_transports.c', 'test_udp_ports.c',
         dependencies: [sim_dep, unit_dep]),
     suite: 'sim', timeout: 600)
 
@@ -26,6 +26,7 @@ test('random-tcp', umsg_sim, args: ['--tcp', 'random', seeds], suite: 'sim', tim
 # These share most of their code with the two above.
 fewer = ['0', get_option('b_sanitize') == 'none' ? '500' : '100']
 test('random-stream', umsg_sim, args: ['--stream', 'random', fewer], suite: 'sim', timeout: 600)
+test('random-keyed', umsg_sim, args: ['keyed', fewer], suite: 'sim', timeout: 600)
 test('random-udp', umsg_sim, args: ['--udp', 'random', fewer], suite: 'sim', timeout: 600)
 
 few = ['0', get_option('b_sanitize') == 'none' ? '20' : '3']

@@ -4,6 +4,7 @@
 #include <err.h>
 
 #include "app.h"
+#include "meddler.h"
 #include "offload.h"
 #include "support/mbufs.h"
 
@@ -67,6 +68,21 @@ receive_burst(struct core *core, struct rte_mbuf **burst)
 	return count;
 }
 
+/* All that a node with a key may say in the clear is a question in version 1, with no bytes. */
+static struct frame *
+check_secrecy(struct frame *frame)
+{
+	const struct keys_conf *keys = &frame->from->conf.keys;
+	struct wire_frame plain;
+
+	if (keys->keys[0] != 0 && !keys->allow_plain && frame_guarded(frame) == NULL &&
+	    frame_native(frame, &plain) &&
+	    (plain.common->flags != (WIRE_F_DATA | WIRE_F_OFFER) || plain.extension != NULL ||
+	     plain.len > 0))
+		sim_fail("node %u has a key, and sent a plain frame", frame->from->index);
+	return frame;
+}
+
 /* Returns whether the port took a frame. */
 static bool
 transmit(struct node *node, struct frame_queue *wire)
@@ -90,7 +106,8 @@ transmit(struct node *node, struct frame_queue *wire)
 		    mbuf->pkt_len > node->conf.mtu + (unsigned int)RTE_ETHER_HDR_LEN)
 			sim_fail("node %u sent %u bytes in %u segments", node->index, mbuf->pkt_len,
 				 mbuf->nb_segs);
-		network_send(frame_create(node, rte_pktmbuf_mtod(mbuf, void *), mbuf->data_len));
+		network_send(check_secrecy(
+			frame_create(node, rte_pktmbuf_mtod(mbuf, void *), mbuf->data_len)));
 		rte_pktmbuf_free(mbuf);
 	}
 	wire->count -= taken;
@@ -226,6 +243,8 @@ node_start(struct node *node)
 		.hooks = app_hooks,
 	};
 
+	keys_start(&node->keys, &node->conf.keys, node->conf.engines);
+	conf.netif.seal = node->keys.seal;
 	conf.hooks.arg = node;
 	conf.hooks.hand_over = hand_over;
 	if (node->conf.native_peers != 0)
@@ -268,6 +287,7 @@ node_stop(struct node *node)
 		STAILQ_FOREACH_SAFE(frame, &core->received, received, next)
 		free(frame);
 	}
+	keys_stop(&node->keys);
 	node->running = false;
 	begin_outage(node, NEVER);
 }
@@ -327,6 +347,18 @@ node_change_mac(struct node *node)
 	node->mac.addr_bytes[3]++;
 	for (unsigned int i = 0; node->running && i < node->conf.engines; i++)
 		netif_set_mac(engine_netif(node_enter(node, i)), &node->mac);
+}
+
+void
+node_change_keys(struct node *node, const uint8_t keys[2])
+{
+	sim_trace("node %u has keys %u and %u", node->index, keys[0], keys[1]);
+	memcpy(node->conf.keys.keys, keys, sizeof(node->conf.keys.keys));
+	if (!node->running)
+		return;
+	keys_change(&node->keys, keys);
+	for (unsigned int i = 0; i < node->conf.engines; i++)
+		engine_proto(node_enter(node, i), ENGINE_NATIVE)->due = 0;
 }
 
 void
@@ -429,6 +461,7 @@ nodes_free(void)
 	for (unsigned int i = 0; i < node_count; i++)
 		free(nodes[i]);
 	node_count = 0;
+	keys_forget();
 	if (nodes_mbufs() != 0)
 		sim_fail("%u mbufs never came back", nodes_mbufs());
 	leaked_before += nodes_mbufs();

@@ -4,6 +4,7 @@
 #define UMSG_SIM_NODE_H
 
 #include "engine/engine.h"
+#include "keys.h"
 #include "network.h"
 
 #define NODES_MAX 512
@@ -29,7 +30,8 @@ struct node_conf {
 	struct train_limits trains;       /* that the port segments */
 	struct proto_limits limits;       /* of every protocol */
 	struct rte_mempool *receive_pool; /* the port's, if not the one that the engines use */
-	uint32_t native_peers;            /* in place of limits.peers */
+	struct keys_conf keys;
+	uint32_t native_peers; /* in place of limits.peers */
 };
 
 struct core {
@@ -56,6 +58,7 @@ struct node {
 	struct rte_ether_addr mac;
 	struct link uplink; /* its buffer is the port's transmit ring */
 	struct link downlink;
+	struct keys keys;
 	bool running;
 	uint64_t started_at;
 	uint64_t bytes_arrived; /* of its messages, as far as their receivers have been told */
@@ -84,6 +87,7 @@ struct node *node_with_mac(const struct rte_ether_addr *mac);
 void node_stop(struct node *node);
 void node_start(struct node *node);
 void node_change_mac(struct node *node);
+void node_change_keys(struct node *node, const uint8_t keys[2]);
 
 /* Loses every frame to and from the node. */
 void node_cut(struct node *node, uint64_t duration);

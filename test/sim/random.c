@@ -4,6 +4,7 @@
  * is always hidden by a worse one.
  */
 #include "forger.h"
+#include "meddler.h"
 #include "scenario.h"
 
 #define CLUSTER_MAX 6
@@ -30,6 +31,9 @@ static struct {
 	bool odd_apps, tokens, slow_writers;
 	/* The chance that a node starts as each kind. The two cannot talk, so a run has one. */
 	double only_version_1, fixed_source_port;
+	double keyed; /* the same. Below 1, those with a key allow plain peers */
+	uint8_t keys[2];
+	double rotation; /* the chance of a step before each action */
 } run;
 
 static double
@@ -74,6 +78,16 @@ choose_versions(struct node_conf *conf)
 {
 	conf->only_version_1 = random_chance(run.only_version_1);
 	conf->fixed_source_port = random_chance(run.fixed_source_port);
+	conf->keys = (struct keys_conf){0};
+	if (conf->only_version_1 || !random_chance(run.keyed))
+		return;
+	memcpy(conf->keys.keys, run.keys, sizeof(run.keys));
+	conf->keys.allow_plain = run.keyed < 1;
+	conf->keys.portable = random_chance(0.2);
+	conf->keys.handshake_time = random_scale(10 * MICROSECOND, 10 * MILLISECOND);
+	conf->keys.renew_after =
+		random_chance(0.4) ? random_scale(50 * MILLISECOND, 100 * SECOND) : 0;
+	conf->keys.renew_blocks = random_chance(0.4) ? random_scale(1000, 50000) : 0;
 }
 
 static void
@@ -308,9 +322,27 @@ static void (*const troubles[])(struct node *node, unsigned int port) = {
 	cut, jam, restart, reopen, stall, hoard, change_mac, rest,
 };
 
+/* The next of three steps: add a key, put it first, remove the old one. */
+static void
+rotate_keys(void)
+{
+	const uint8_t first = run.keys[0], second = run.keys[1];
+
+	run.keys[0] = RTE_MAX(first, second);
+	run.keys[1] = second == 0 ? first + 1 : second > first ? first : 0;
+	for (unsigned int i = 0; i < node_count; i++) {
+		if (nodes[i]->conf.keys.keys[0] != 0)
+			node_change_keys(nodes[i], run.keys);
+		sim_run(random_scale(100, run.longest_gap));
+	}
+}
+
 static void
 act(const bool *enabled)
 {
+	if (random_chance(run.rotation))
+		rotate_keys();
+
 	const struct route_choice *flow = &run.flows[random_below(run.flow_count)];
 	unsigned int trouble = random_below(2 * RTE_DIM(troubles));
 
@@ -339,8 +371,8 @@ recover(void)
 		send_burst(&run.flows[i]);
 }
 
-uint64_t
-scenario_random(uint64_t seed, enum rte_umsg_transport transport)
+static uint64_t
+run_one(uint64_t seed, enum rte_umsg_transport transport, bool keyed)
 {
 	bool enabled[RTE_DIM(troubles)];
 
@@ -359,12 +391,19 @@ scenario_random(uint64_t seed, enum rte_umsg_transport transport)
 	run.fixed_source_port =
 		transport == RTE_UMSG_NATIVE && run.only_version_1 == 0 && random_chance(0.3) ? 0.5
 											      : 0;
+	run.keyed = !keyed ? 0 : random_chance(0.25) ? 0.6 : 1;
+	run.only_version_1 = run.keyed < 1 ? run.only_version_1 : 0;
+	run.keys[0] = 1;
+	run.keys[1] = 0;
+	run.rotation = keyed && random_chance(0.3) ? 0.3 : 0;
 	for (unsigned int i = 0; i < RTE_DIM(troubles); i++)
 		enabled[i] = random_chance(0.3);
 	build_cluster();
 	/* Anyone may send a datagram under any name. */
-	if (random_chance(0.2) && transport != RTE_UMSG_UDP)
+	if (random_chance(0.2) && transport != RTE_UMSG_UDP && !keyed)
 		forger_start(0.2);
+	if (run.keyed == 1 && random_chance(0.4))
+		meddler_start(0.5);
 	for (unsigned int i = 0; i < node_count; i++)
 		open_ports(nodes[i]);
 	choose_flows();
@@ -375,4 +414,16 @@ scenario_random(uint64_t seed, enum rte_umsg_transport transport)
 	recover();
 	sim_end();
 	return seed + 1;
+}
+
+uint64_t
+scenario_random(uint64_t seed, enum rte_umsg_transport transport)
+{
+	return run_one(seed, transport, false);
+}
+
+uint64_t
+scenario_keyed(uint64_t seed, enum rte_umsg_transport transport)
+{
+	return run_one(seed, transport, true);
 }

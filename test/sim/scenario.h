@@ -10,6 +10,9 @@
 /* A cluster, its traffic and its misfortunes, all drawn from the seed. */
 uint64_t scenario_random(uint64_t seed, enum rte_umsg_transport transport);
 
+/* The same with keys that rotate, sessions that are replaced, and a meddler on the path. */
+uint64_t scenario_keyed(uint64_t seed, enum rte_umsg_transport transport);
+
 /* Senders of mixed lengths at one slow reader, where none may starve. Not for UDP. */
 uint64_t scenario_readers(uint64_t seed, enum rte_umsg_transport transport);
 

@@ -16,11 +16,11 @@ endif
 bus_vdev = cc.find_library('rte_bus_vdev', dirs: dpdk.get_variable('libdir'))
 
 # What other programs use too: umsgd and the fuzzers parse and check, and umsg-perf opens ports.
-setup_deps = [base_dep, bsd, bus_vdev, channel_dep, dpdk, threads, dependency('libbpf'),
+setup_deps = [base_dep, seal_dep, bsd, bus_vdev, channel_dep, dpdk, threads, dependency('libbpf'),
     dependency('libxdp')]
 setup_dep = declare_dependency(
     link_with: static_library('umsg_setup', 'control/request.c', 'node/addresses.c', 'node/settings.c', 'rendezvous.c',
-        'fault.c', 'port/dma.c', 'port/keeper.c', 'port/nic.c', 'port/nic_setup.c',
+        'fault.c', 'node/key_file.c', 'port/dma.c', 'port/keeper.c', 'port/nic.c', 'port/nic_setup.c',
         'port/quirks.c', 'port/rules.c', 'port/stall.c', 'port/tap.c', 'port/tun.c',
         'port/af_xdp.c', 'port/eth.c', 'port/memif.c', 'port/pci.c', 'port/pool.c', 'port/port.c',
         'port/vdev.c', 'port/interface.c', 'port/lane.c', 'port/redirect.c', 'port/memif_bell.c',
@@ -31,7 +31,7 @@ setup_dep = declare_dependency(
     include_directories: driver_include, dependencies: setup_deps)
 
 pmd = shared_library('rte_net_umsg',
-    'node/memory.c', 'node/pins.c', 'node/service.c', 'node/worker.c',
+    'node/locksmith.c', 'node/memory.c', 'node/pins.c', 'node/service.c', 'node/worker.c',
     'observe/capture.c', 'observe/problems.c', 'observe/statistics.c', 'observe/telemetry.c',
     'control/client.c', 'control/registry.c', 'control/thread.c', 'control/watch.c',
     'control/follow.c', 'control/holds.c', 'control/readdress.c', 'control/rtnl.c',

@@ -27,6 +27,13 @@ int rte_pmd_umsg_inline(uint16_t port_id, struct rte_umsg_conf *conf);
  */
 int rte_pmd_umsg_step(uint16_t port_id);
 
+/**
+ * Read the port's `key_file` again. Not for a signal handler.
+ * @return 0, -ENODEV, -ENOKEY (it has none), or why the file was refused: the old keys then stay,
+ *   and the log has the cause.
+ */
+int rte_pmd_umsg_reload_keys(uint16_t port_id);
+
 #ifdef __cplusplus
 }
 #endif

@@ -52,6 +52,7 @@ class Lab:
     def __enter__(self):
         self.processes, self.nodes = [], []
         self.hugepages = 0
+        self.key_file = None
         self.scheme = ""  # goes before the port of each endpoint that a Node opens
         self.numbers = itertools.count()
         self.cleanup = contextlib.ExitStack()
@@ -106,7 +107,15 @@ class Lab:
         require_root()
         return Host(self)
 
+    def encrypt(self):
+        """Give later nodes a key, and the same one."""
+        self.key_file = self.folder / "lab-key"
+        self.key_file.touch(0o600)
+        self.key_file.write_text(os.urandom(32).hex())
+
     def node(self, name, dev, address, *args, **options):
+        if self.key_file:
+            args = ("--key-file", self.key_file, *args)
         if self.profile and dev == "eth0":
             dev = options["host"].nic or options["host"].add_nic(self.profile)
         if isinstance(dev, Nic):

@@ -389,6 +389,27 @@ rte_pmd_umsg_step(uint16_t port_id)
 	return node != NULL ? workers_try_step(node) : -ENODEV;
 }
 
+EXPORTED int
+rte_pmd_umsg_reload_keys(uint16_t port_id)
+{
+	struct node *node = node_of_port(port_id);
+	struct fault fault;
+
+	if (node == NULL)
+		return -ENODEV;
+	if (node->locksmith == NULL)
+		return -ENOKEY;
+
+	int error = workers_reload_keys(node, &fault);
+
+	if (error < 0)
+		UMSG_LOG(ERR, "node %s: keeping the old keys: %s", node->settings.name, fault.text);
+	else
+		UMSG_LOG(NOTICE, "node %s: reloaded the key file; keys: %u", node->settings.name,
+			 locksmith_report(node->locksmith, &fault));
+	return error;
+}
+
 static struct rte_vdev_driver driver = {.probe = probe, .remove = remove_device};
 
 RTE_PMD_REGISTER_VDEV(net_umsg, driver);
@@ -399,4 +420,4 @@ RTE_PMD_REGISTER_PARAM_STRING(
 	"share=<0|1> peer=<address> mtu=<int> vlan=<int> engines=<int> "
 	"poll=<0|1> pinned_memory=<MiB> user_memory=<MiB> user_endpoints=<int> peers=<int> "
 	"active_peers=<int> tcp_connections=<int> tcp_active=<int> tcp_offload=<auto|on|off> "
-	"dscp=<0-63|off>");
+	"dscp=<0-63|off> key_file=<path> key_log=<path> allow_plain=<0|1>");

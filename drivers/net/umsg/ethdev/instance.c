@@ -49,6 +49,8 @@ bring_up(struct instance *instance, struct fault *fault)
 	int error = control_create(&instance->control, node, fault);
 
 	if (error == 0)
+		error = locksmith_start(&node->locksmith, settings, fault);
+	if (error == 0)
 		error = port_open(&node->port, &conf, fault);
 	if (error < 0)
 		return error;
@@ -111,11 +113,13 @@ instance_stop(struct instance *instance, bool in_bus_scan)
 	control_stop(instance->control);
 	services_stop(node);
 	workers_close(node);
+	locksmith_stop(node->locksmith);
 	overhearing_free(instance->overhearing);
 	kernel_tap_free(instance->tap);
 	queues_free(&instance->queues);
 	FOREACH_WORKER(worker, node)
 		worker_stop(worker);
+	locksmith_free(node->locksmith);
 	control_free(instance->control);
 	/* A NIC keeps the mbufs that it has sent until it stops. */
 	if (node->pins.count > 0)

@@ -13,6 +13,7 @@
 #include <rte_cycles.h>
 
 #include "engine/engine.h"
+#include "locksmith.h"
 #include "mailbox.h"
 #include "pins.h"
 #include "settings.h"
@@ -62,6 +63,8 @@ struct node {
 	/* With share=1: */
 	struct claims *claims;
 	int tap; /* its index, if the kernel gets its traffic through one */
+
+	struct locksmith *locksmith; /* NULL: the node has no key */
 
 	bool serviced; /* service lcores step the engines */
 	/* Held while paused, and around the port's operations that go one at a time. */

@@ -93,6 +93,15 @@ parse_group(const struct key *key, char *value, struct settings *settings, struc
 	return 0;
 }
 
+/* Each has room for the longest pair. */
+static int
+parse_path(const struct key *key, char *value, struct settings *settings,
+	   struct fault *fault __rte_unused)
+{
+	strlcpy((char *)settings + key->offset, value, DEVICE_TEXT_MAX);
+	return 0;
+}
+
 static int
 parse_device(const struct key *key __rte_unused, char *value, struct settings *settings,
 	     struct fault *fault)
@@ -143,6 +152,9 @@ static const struct key keys[] = {
 	KEY(tcp_connections, parse_number, 1, TABLE_MAX),
 	KEY(tcp_active, parse_number, 1, TABLE_MAX),
 	KEY(tcp_offload, parse_offload, 0, 0),
+	KEY(key_file, parse_path, 0, 0),
+	KEY(key_log, parse_path, 0, 0),
+	KEY(allow_plain, parse_number, 0, 1),
 };
 
 /* The length of the first pair, or -1 if a bracket is left open. */
@@ -218,6 +230,10 @@ check_whole(const struct settings *settings, struct fault *fault)
 		return FAULT(
 			fault, -EINVAL,
 			"dev is missing: give a PCI address, an interface, memif:PATH or kernel");
+	if (settings->key_file[0] == '\0' &&
+	    (settings->allow_plain || settings->key_log[0] != '\0'))
+		return FAULT(fault, -EINVAL, "%s is for a node with a key: give key_file too",
+			     settings->allow_plain ? "allow_plain" : "key_log");
 	if (settings->device.is_socket)
 		return check_socket(settings, fault);
 	if (settings->socket_buffer != 0)

@@ -34,6 +34,9 @@ struct settings {
 	uint32_t tcp_connections;
 	uint32_t tcp_active;
 	struct route_table routes;
+	char key_file[DEVICE_TEXT_MAX]; /* empty: none, like the next */
+	char key_log[DEVICE_TEXT_MAX];
+	uint32_t allow_plain;
 };
 
 /* The node's IPv4 address, or else its IPv6 one. */

@@ -402,6 +402,22 @@ workers_resume(void *arg)
 	pthread_mutex_unlock(&node->lock);
 }
 
+static void
+resume_with_new_keys(void *arg)
+{
+	struct node *node = arg;
+
+	FOREACH_WORKER(worker, node)
+		engine_proto(worker->engine, ENGINE_NATIVE)->due = 0;
+	workers_resume(node);
+}
+
+int
+workers_reload_keys(struct node *node, struct fault *fault)
+{
+	return locksmith_reload(node->locksmith, workers_pause, resume_with_new_keys, node, fault);
+}
+
 void
 workers_close(struct node *node)
 {
@@ -484,6 +500,7 @@ engine_conf(struct worker *worker)
 		.netif.datagrams = port->datagrams,
 		.netif.fixed_source_port = port->datagrams,
 		.netif.grant_max = port->grant_max,
+		.netif.seal = locksmith_seal(worker->node->locksmith),
 		.netif.probe = !port->back_to_back,
 		.limits[ENGINE_NATIVE] = {settings->peers, settings->active_peers},
 		.limits[ENGINE_TCP] = {settings->tcp_connections, settings->tcp_active},

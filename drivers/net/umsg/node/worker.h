@@ -97,6 +97,9 @@ void worker_stop(struct worker *worker);
 void workers_pause(void *node);
 void workers_resume(void *node);
 
+/* For a node with a key. Returns 0 or a negative errno. */
+int workers_reload_keys(struct node *node, struct fault *fault);
+
 /* Waits for every inline step to end, and makes later ones do nothing. */
 void workers_close(struct node *node);
 /* A worker that was lent is kept: an inline endpoint may try to step it at any later time. */

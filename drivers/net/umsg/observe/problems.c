@@ -68,6 +68,19 @@ static const struct {
 	{"native.drop_version_1",
 	 "a peer speaks only version 1 of the protocol, which this node's port cannot carry: "
 	 "upgrade that peer from release 0.1.0, or give this node another kind of port"},
+	{"native.key_refusals",
+	 "a peer refused this node's key, or its lack of one: give both the same --key-file"},
+	{"native.drop_wrong_key",
+	 "a peer called with a key that this node does not have: compare their key files"},
+	{"native.drop_no_key", "a peer called with a key, and this node has none: give --key-file"},
+	{"native.drop_plain", "a peer with no key was turned away: give it this node's --key-file, "
+			      "or use --allow-plain while a cluster is moved over"},
+	{"native.drop_forged", "frames with good checksums failed authentication: something on "
+			       "the path is changing or forging them"},
+	{"native.drop_reflected", "this node's own hellos came back to it: look for a loop, or for "
+				  "a NAT that maps the address it was sending to onto itself"},
+	{"native.drop_sessions_full",
+	 "peers were turned away by a full table of sessions: add engines"},
 	{"tcp.refused", "TCP connections were refused by a full table: raise --tcp-connections"},
 	{"tcp.drop_checksum_unfinished", UNFINISHED_CHECKSUMS},
 	{"udp.drop_checksum_unfinished", UNFINISHED_CHECKSUMS},

@@ -176,6 +176,30 @@ describe_problems(const struct problems *problems)
 	return list;
 }
 
+/* A failed reload is among the problems until one succeeds. */
+static void
+add_encryption(json_t *root, const struct node *node)
+{
+	struct fault failure;
+
+	if (node->locksmith == NULL) {
+		json_object_set_new(root, "encryption", json_null());
+		return;
+	}
+
+	const unsigned int keys = locksmith_report(node->locksmith, &failure);
+
+	json_object_set_new(root, "encryption",
+			    json_pack("{si ss sb sb}", "keys", keys, "library",
+				      locksmith_seal(node->locksmith)->cipher->name, "allow_plain",
+				      node->settings.allow_plain, "key_log",
+				      node->settings.key_log[0] != '\0'));
+	if (failure.text[0] != '\0')
+		json_array_append_new(json_object_get(root, "problems"),
+				      json_pack("{ss so si}", "name", "key_file", "text",
+						any_text(failure.text), "count", 1));
+}
+
 /* For the holder of the node's lock. */
 static json_t *
 describe_node(const struct node *node)
@@ -217,6 +241,7 @@ describe(struct node *node, const struct problems *problems, uint32_t reporting)
 	json_object_set_new(root, "link_local",
 			    address_or_null(netif_link_local(engine_netif(node->workers->engine))));
 	json_object_set_new(root, "problems", describe_problems(problems));
+	add_encryption(root, node);
 	add(pinned, "regions", node->pins.count);
 	add(pinned, "bytes", node->pins.bytes);
 	add(pinned, "maps", node->pins.maps);

@@ -13,6 +13,7 @@ struct far_end {
 	struct ip_address ip;
 	rte_be16_t port;
 	uint8_t door;
+	bool inside; /* the node itself, at another address of the host */
 };
 
 /* A write that names its own value has its route looked up, so the socket takes the usual one. */

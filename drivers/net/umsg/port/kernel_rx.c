@@ -59,7 +59,7 @@ kernel_write_ether(const struct kernel *kernel, uint8_t *end, const struct far_e
 	struct rte_ether_hdr *ether = (struct rte_ether_hdr *)end - 1;
 
 	ether->dst_addr = kernel->port->mac;
-	ether->src_addr = door_mac(from->door);
+	ether->src_addr = from->inside ? door_inside_mac(from->door) : door_mac(from->door);
 	ether->ether_type =
 		rte_cpu_to_be_16(from->ip.family == 6 ? RTE_ETHER_TYPE_IPV6 : RTE_ETHER_TYPE_IPV4);
 	return (uint8_t *)ether;
@@ -85,9 +85,11 @@ kernel_far_end(struct kernel_queue *queue, const union socket_name *name,
 	/* Any local user can ask at millions of these, and so would use the doors up. */
 	if (unlikely(ours->family == 4 && ours->bytes[0] == IN_LOOPBACKNET))
 		return false;
-	/* The node's own, to a secondary address: the kernel sends those from the primary one. */
+	/* The node's own, to a secondary address, come from that one or from the primary one. */
+	far->inside = ip_address_equal(&far->ip, ours);
 	if (unlikely(ip_address_equal(&far->ip, &own))) {
 		far->ip = *ours;
+		far->inside = true;
 		return true;
 	}
 	if (likely(ip_address_equal(ours, kernel_usual_source(queue, &far->ip))))

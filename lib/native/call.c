@@ -1,0 +1,308 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+#include "native/call.h"
+
+#include "native/builder.h"
+#include "native/path.h"
+#include "native/sessions.h"
+
+#define RETRY_FIRST (2 * MILLISECOND)
+#define RETRY_MAX (250 * MILLISECOND)
+#define RETRIES_PER_TIMEOUT 16
+/* As a stream's search does, a call that hears nothing tries many paths at first. */
+#define BRISK_RETRY (10 * MILLISECOND)
+#define BRISK_FOR (300 * MILLISECOND)
+#define TRIES_PER_FULL_SEARCH 4
+
+#define DOUBT_AFTER (200 * MILLISECOND)
+/* A peer that has the key has answered by then, on the longest path. */
+#define ANSWER_MAX SECOND
+#define ERRORS_BELIEVED 3
+
+static bool
+has_shown_key(const struct native *native, const struct call *call)
+{
+	return call->cookie != 0 && native->netif->now - call->cookie_at < ANSWER_MAX;
+}
+
+static uint64_t
+retry_interval(const struct native *native, const struct session *session)
+{
+	const uint64_t interval = RETRY_FIRST << RTE_MIN(session->call.tries - 1, 8u);
+	const bool brisk =
+		session->call.cookie == 0 && native->netif->now - session->born_at < BRISK_FOR;
+
+	return RTE_MIN(interval, brisk ? BRISK_RETRY : RETRY_MAX);
+}
+
+static struct wire_hello
+hello_of(const struct session *session)
+{
+	struct wire_hello hello = {.nonce = session->call.nonce,
+				   .caller = session->handshake.caller,
+				   .cookie = session->call.cookie};
+
+	memcpy(hello.noise, session->handshake.hello, sizeof(hello.noise));
+	return hello;
+}
+
+static void
+send_hello(struct native *native, const struct session *session, struct udp_path path)
+{
+	const struct wire_hello hello = hello_of(session);
+	const struct cluster_key *key =
+		keyring_find(native->sessions->seal->keys, session->handshake.key_id);
+
+	if (key == NULL)
+		return;
+	greeting_send(native, session, path,
+		      &(struct greeting){WIRE_HELLO, &hello, sizeof(hello), key});
+	native->count.hellos_sent++;
+}
+
+static void
+try_again(struct native *native, struct session *session)
+{
+	send_hello(native, session, session->path);
+	session->call.tries++;
+	session->call.sent_at = native->netif->now;
+	session_wake_by(native, session, native->netif->now + retry_interval(native, session));
+}
+
+/* Release 0.1.0 drops greetings, but a stream that it does not know draws a notice. */
+static void
+ask_in_version_1(struct native *native, const struct session *session, const struct pair *pair)
+{
+	const struct wire_hello hello = hello_of(session);
+	const struct udp_path path = native->netif->conf.fixed_source_port
+					     ? (struct udp_path){NATIVE_PORT, NATIVE_PORT, 1}
+					     : path_of_version_1(pair);
+	struct wire_data data = {0};
+	struct builder frame;
+	struct route route;
+
+	if (netif_route(native->netif, session_host(session), &route) < 0 ||
+	    !begin_plain_frame(native, &frame, &route, path, session->port, session->peer_port))
+		return;
+	memcpy(&data.stream, &hello, sizeof(data.stream));
+	*(struct wire_data *)append(&frame, sizeof(data)) = data;
+	end_frame(native, &frame, &route, WIRE_F_DATA, 0);
+}
+
+static void
+try_path(struct native *native, const struct session *session, struct udp_path path)
+{
+	if (path.version == 2 && !path_equal(path, session->path))
+		send_hello(native, session, path);
+}
+
+static void
+retry_if_due(struct native *native, struct session *session, const struct pair *pair)
+{
+	const struct send *oldest = pair->flow != NULL ? pair->flow->tx.head : NULL;
+	const struct call *call = &session->call;
+	const bool full = call->tries % TRIES_PER_FULL_SEARCH == 1;
+	uint64_t interval = retry_interval(native, session);
+
+	if (oldest != NULL)
+		interval = RTE_MIN(interval, oldest->socket->timeout / RETRIES_PER_TIMEOUT);
+	if (native->netif->now - call->sent_at < interval) {
+		session_wake_by(native, session, call->sent_at + interval);
+		return;
+	}
+	if (full && call->cookie == 0)
+		ask_in_version_1(native, session, pair);
+	if (call->tries > 1)
+		try_path(native, session, path_pick(native));
+	if (call->tries > 1 && full) {
+		try_path(native, session, pair->back);
+		if (!native->netif->conf.fixed_source_port)
+			try_path(native, session, (struct udp_path){NATIVE_PORT, NATIVE_PORT, 2});
+	}
+	try_again(native, session);
+}
+
+static struct session *
+begin_call(struct native *native, const struct pair *pair)
+{
+	struct session *session = session_add(
+		native, session_key(key_peer(pair->entry.key).host, pair->translated, pair->origin),
+		SESSION_CALLING);
+
+	if (session == NULL)
+		return NULL;
+	session->path = pair->out.version == 2 ? pair->out : path_pick(native);
+	session->port = key_port(pair->entry.key);
+	session->peer_port = pair->peer_port;
+	session->call.nonce = netif_random(native->netif);
+	session->handshake.key_id = native->sessions->seal->keys->keys[0].id;
+	session->handshake.caller = session_own_party(native, session);
+	session_lend(native, session, HANDSHAKE_CALL);
+	return session;
+}
+
+/* Version 1 has no sealed frames. Returns whether the pair goes on with it all the same. */
+static bool
+stays_in_version_1(struct native *native, struct pair *pair)
+{
+	if (native->sessions->seal->allow_plain)
+		return pair->out.version == 1;
+	if (pair->out.version == 1)
+		pair->out = path_pick(native);
+	if (pair->back.version == 1)
+		pair->back = pair->out;
+	return false;
+}
+
+struct leave
+call_if_needed(struct native *native, struct pair *pair)
+{
+	if (native->sessions == NULL ||
+	    netif_is_local(native->netif, key_peer(pair->entry.key).host) ||
+	    stays_in_version_1(native, pair))
+		return (struct leave){.granted = true};
+
+	struct pair_sessions found = sessions_of_pair(native, pair);
+
+	if (found.best == NULL || !session_is_fresh(native, found.best)) {
+		if (found.call == NULL) {
+			begin_call(native, pair);
+			/* Making room for it may have ended the best. */
+			found = sessions_of_pair(native, pair);
+		} else if (!found.call->lent) {
+			retry_if_due(native, found.call, pair);
+		}
+	}
+	if (found.best == NULL)
+		return (struct leave){.waiting = found.call != NULL ? &found.call->waiting : NULL};
+	return (struct leave){.granted = true,
+			      .session = found.best->state == SESSION_READY ? found.best : NULL};
+}
+
+static struct session *
+call_with(const struct native *native, host_id host, const void *ticket)
+{
+	const struct wire_hello *hello = ticket;
+	struct session *session = session_named(native->sessions, hello->caller.session, host);
+
+	return session != NULL && session->state == SESSION_CALLING && !session->lent &&
+			       session->call.nonce == hello->nonce
+		       ? session
+		       : NULL;
+}
+
+/* The call that an answer with a gate and a body of `len` is for. If none, counts why. */
+static struct session *
+call_answered_by(struct native *native, const struct arrived *frame, uint32_t len)
+{
+	if (greeting_key(native, frame, len) == NULL) {
+		arrived_drop(native, frame, &native->count.drop_forged);
+		return NULL;
+	}
+
+	struct session *session = call_with(native, frame->packet->host, frame->body);
+
+	native->count.drop_stale += session == NULL;
+	return session;
+}
+
+void
+call_take_cookie(struct native *native, const struct arrived *frame)
+{
+	const struct wire_cookie *answer = frame->body;
+	struct session *session = call_answered_by(native, frame, sizeof(*answer));
+
+	if (session == NULL || answer->cookie == session->call.cookie)
+		return;
+	session->path = arrived_way_back(frame);
+	session->call = (struct call){.nonce = session->call.nonce,
+				      .cookie = answer->cookie,
+				      .cookie_at = native->netif->now};
+	try_again(native, session);
+}
+
+void
+call_take_welcome(struct native *native, const struct arrived *frame)
+{
+	const struct wire_welcome *welcome = frame->body;
+	struct session *session = call_answered_by(native, frame, sizeof(*welcome));
+
+	if (session == NULL)
+		return;
+	memcpy(session->handshake.welcome, welcome->noise, sizeof(welcome->noise));
+	session->peer_origin = frame->head->extension.origin.word;
+	session_lend(native, session, HANDSHAKE_FINISH);
+}
+
+void
+call_continue(struct native *native, struct session *session)
+{
+	const struct handshake *handshake = &session->handshake;
+
+	if (handshake->step == HANDSHAKE_CALL && handshake->succeeded) {
+		try_again(native, session);
+	} else if (handshake->succeeded && session_meet(session, &handshake->answerer)) {
+		session_establish(native, session, SESSION_READY);
+	} else {
+		native->count.drop_forged += handshake->step == HANDSHAKE_FINISH;
+		session_end(native, session);
+	}
+}
+
+bool
+call_take_error(struct native *native, host_id host, const void *ticket, int error, bool keyless)
+{
+	struct session *session = call_with(native, host, ticket);
+
+	if (session == NULL || has_shown_key(native, &session->call))
+		return false;
+	if (keyless && native->sessions->seal->allow_plain) {
+		session_establish(native, session, SESSION_PLAIN);
+		return true;
+	}
+	if (session->call.errors++ == 0)
+		session->call.errors_since = native->netif->now;
+	session->call.error = error;
+	session->call.error_at = native->netif->now;
+	native->count.key_refusals += error == -EKEYREJECTED;
+	return true;
+}
+
+void
+call_take_silence(struct native *native, const struct pair *pair, uint64_t timeout)
+{
+	if (native->sessions == NULL)
+		return;
+
+	struct session *session = pair->flow != NULL ? flow_session(pair->flow) : NULL;
+
+	if (session == NULL)
+		session = sessions_of_pair(native, pair).best;
+	if (session != NULL &&
+	    native->netif->now - session->heard_at >= RTE_MIN(timeout / 4, DOUBT_AFTER))
+		session_doubt(native, session);
+}
+
+/*
+ * Anyone on the path can make a refusal. So refusals count only when they have kept coming for as
+ * long as a true answer may take, and a stream that has worked has most of its timeout.
+ */
+int
+call_judge_silence(struct native *native, struct flow *flow)
+{
+	const uint64_t now = native->netif->now, timeout = flow->tx.head->socket->timeout;
+	const uint64_t patience = RTE_MIN(timeout / 2, ANSWER_MAX);
+	const uint64_t silence = now - flow->tx.heard_at;
+
+	if (silence >= RTE_MIN(timeout / 4, DOUBT_AFTER))
+		call_take_silence(native, flow->pair, timeout);
+	if (silence < (flow->tx.open ? patience : timeout / 4 * 3))
+		return 0;
+
+	const struct session *session = sessions_of_pair(native, flow->pair).call;
+
+	if (session == NULL || session->call.errors < ERRORS_BELIEVED ||
+	    now - session->call.errors_since < patience ||
+	    now - session->call.error_at > RTE_MIN(2 * RETRY_MAX, silence))
+		return 0;
+	return session->call.error;
+}

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* Opening a session, as the end that needs one. */
+#ifndef UMSG_NATIVE_CALL_H
+#define UMSG_NATIVE_CALL_H
+
+#include "native/greeting.h"
+
+/* Whether a pair may send. */
+struct leave {
+	bool granted;
+	struct session *session; /* if so; NULL for plain frames */
+	struct worklist
+		*waiting; /* if not: flows there are made ready when they should ask again */
+};
+
+/* Begins or continues a call unless the pair has a fresh session. It may change the pair's paths.
+ */
+struct leave call_if_needed(struct native *native, struct pair *pair);
+
+/* For a flow that has its route. Returns false if it must wait; it is then made ready again. */
+static inline bool
+flow_may_speak(struct native *native, struct flow *flow)
+{
+	if (likely(native->sessions == NULL))
+		return true;
+
+	const struct session *session = flow_session(flow);
+
+	if (likely(session != NULL && session_is_fresh(native, session)))
+		return true;
+
+	const struct leave leave = call_if_needed(native, flow->pair);
+
+	flow_set_session(flow, leave.session);
+	if (!leave.granted)
+		work_move(&flow->work, leave.waiting);
+	return leave.granted;
+}
+
+void call_take_cookie(struct native *native, const struct arrived *frame);
+void call_take_welcome(struct native *native, const struct arrived *frame);
+
+/*
+ * Something that is not authentic says that the call with this ticket fails; `keyless` if for want
+ * of any key. Returns false if there is no such call.
+ */
+bool call_take_error(struct native *native, host_id host, const void *ticket, int error,
+		     bool keyless);
+
+/* Its handshake is back from HANDSHAKE_CALL or HANDSHAKE_FINISH. */
+void call_continue(struct native *native, struct session *session);
+
+/* The pair's frames go unanswered. If its whole session is silent, the peer may have lost that. */
+void call_take_silence(struct native *native, const struct pair *pair, uint64_t timeout);
+
+/* For a flow whose probes go unanswered. Returns 0, or why it should give up before its timeout. */
+int call_judge_silence(struct native *native, struct flow *flow);
+
+#endif

@@ -1,0 +1,332 @@
+# SPDX-License-Identifier: BSD-3-Clause
+"""Encryption, on real nodes.
+
+    node a (10.0.1.1) -- a relay that meddles (10.0.1.254, 10.0.2.254) -- node b (10.0.2.1)
+"""
+
+import os
+import random
+import re
+import signal
+import socket
+import struct
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+
+import test_ethdev
+import test_firewalls
+import test_kernel
+import test_peer_events
+from harness import program, wait_until
+from test_kernel import outcome, problems, two_hosts
+from test_native import exchange
+
+MIB = 1 << 20
+NATIVE_PORT = 21837
+SECRET = b"the plans for the battle station"
+ONE, TWO = "1f" * 32, "2e" * 32
+PAGE = os.sysconf("SC_PAGE_SIZE")
+
+
+def write_keys(lab, name, text, mode=0o600):
+    path = lab.folder / name
+    path.write_text(text)
+    path.chmod(mode)
+    return path
+
+
+def keyed_pair(lab, text_a, text_b, *args):
+    """On memif. A node whose text is None has no key."""
+    wire = lab.memif()
+    nodes = [lab.node(name, wire, f"10.0.0.{number}/24",
+                      *(("--key-file", write_keys(lab, name, text), *args) if text else ()))
+             for number, (name, text) in enumerate(zip("ab", (text_a, text_b)), 1)]
+    for node in nodes:
+        node.wait_for_link()
+    return nodes
+
+
+def reload(node, text, mode=0o600):
+    """Returns the line that the node logs."""
+    def lines():
+        return re.findall(".*(?:reloaded|keeping the old).*", node.process.stderr)
+
+    before = len(lines())
+    write_keys(node.lab, node.name, text, mode)
+    node.process.signal(signal.SIGHUP)
+    wait_until(lambda: len(lines()) > before, "the reload")
+    return lines()[-1]
+
+
+def test_keygen_makes_a_file_that_a_node_takes(lab):
+    made = lab.run("sh", "-c", 'umask 022; "$0" keygen > key; "$0" keygen', program("umsg"),
+                   cwd=lab.folder)
+    key = (lab.folder / "key").read_text()
+    assert re.fullmatch("[0-9a-f]{64}\n", key) and len(made.stdout) == 65 and made.stdout != key
+    node = lab.node("a", lab.memif(), "10.0.0.1/24", "--key-file", lab.folder / "key")
+    assert re.search(r"encrypted by \S+, with 1 key\n", node.umsg("stat").wait().stdout)
+    assert outcome(node.open(), node.open().address) is None
+
+
+@pytest.mark.parametrize("keyed", [False, True])
+def test_a_capture_has_the_plain_text_only_without_a_key(lab, keyed, seed):
+    if keyed:
+        lab.encrypt()
+    pcap = lab.folder / "wire.pcap"
+    a, b, link = lab.faulty_nodes(loss=3, duplicate=3, reorder=3, corrupt=1, seed=seed, pcap=pcap)
+    sender, receiver = a.open(), b.open()
+    messages = [SECRET * count for count in [1, 1, 2, 30, 100, 10_000] * 5]
+    for message in messages:
+        sender.send(receiver.address, message)
+    assert [receiver.recv().data for _ in messages] == messages
+    link.end_capture()
+    captured = pcap.read_bytes()
+    assert len(captured) > sum(map(len, messages))
+    assert any(SECRET[i:i + 8] in captured for i in range(len(SECRET) - 7)) != keyed
+
+
+class Relay(threading.Thread):
+    """Passes each datagram on, among others that it makes of it."""
+
+    def __init__(self, host, ends, seed):
+        super().__init__(daemon=True)
+        self.socket = host.socket(socket.SOCK_DGRAM)
+        self.socket.bind(("", NATIVE_PORT))
+        self.ends = [(end, NATIVE_PORT) for end in ends]
+        self.random = random.Random(seed)
+        self.start()
+
+    def run(self):
+        seen = {end: [] for end in self.ends}
+        while True:
+            frame, source = self.socket.recvfrom(65535)
+            if source not in seen:
+                return
+            onward = self.ends[source == self.ends[0]]
+            seen[source].append(frame)
+            if len(seen[source]) < 4 or self.random.random() < 0.2:
+                altered = bytearray(frame)
+                altered[self.random.randrange(len(frame))] ^= 1 << self.random.randrange(8)
+                cut = frame[:self.random.randrange(8, len(frame))]
+                for spoiled in altered, cut, cut[:6] + struct.pack("!H", len(cut)) + cut[8:]:
+                    self.socket.sendto(spoiled, onward)
+                self.socket.sendto(frame, source)
+            self.socket.sendto(frame, onward)
+            if self.random.random() < 0.2:
+                self.socket.sendto(self.random.choice(seen[source]), onward)
+
+    def stop(self):
+        self.socket.sendto(b"", ("127.0.0.1", NATIVE_PORT))
+        self.join()
+
+
+def test_what_a_relay_alters_cuts_replays_or_reflects_is_counted_and_dropped(lab, seed):
+    lab.encrypt()
+    hosts, middle = (lab.host(), lab.host()), lab.host()
+    for number, host in enumerate(hosts, 1):
+        host.connect(middle, other_name=f"to{number}")
+        host.ip(f"addr add 10.0.{number}.1/24 dev eth0")
+        middle.ip(f"addr add 10.0.{number}.254/24 dev to{number}")
+    a, b = (lab.kernel_node(name, host) for name, host in zip("ab", hosts))
+    lab.cleanup.callback(Relay(middle, (a.ip, b.ip), seed).stop)
+    receiver = b.traffic("7000", receive=300, max=100_000, seed=seed, linger=True)
+    a.traffic(to="10.0.1.254:7000", send=300, max=100_000, seed=seed).wait()
+    receiver.expect("received")
+    assert receiver.status is None
+    for reason in "forged", "malformed", "replayed", "no_session":
+        assert b.counter(f"native.drop_{reason}") > 0, reason
+    assert a.counter("native.drop_reflected") > 0
+    b.process.expect("failed authentication", "stderr")
+
+
+@pytest.mark.parametrize("ours, theirs, cause", [
+    (ONE, TWO, "a key that this node does not have"),
+    (ONE, None, "this node has none"),
+    (None, ONE, "a peer with no key"),
+], ids=["wrong", "none there", "none here"])
+def test_a_wrong_or_missing_key_is_named_at_both_ends(lab, ours, theirs, cause):
+    a, b = keyed_pair(lab, ours, theirs)
+    receiver = b.open("7000")
+    assert outcome(a.open(timeout_ms=2000), receiver.address) == "EKEYREJECTED"
+    sent = a.umsg("send", receiver.address, stdin=subprocess.DEVNULL).wait(1)
+    assert "the key was rejected" in sent.stderr
+    wait_until(lambda: cause in problems(b) and "refused this node's key" in problems(a),
+               "the causes")
+    assert a.counter("native.timeouts") == b.counter("native.messages_delivered") == 0
+    assert b.counter("native.sessions_begun") == 0 and b.stat()["peers"] == []
+
+
+@pytest.mark.parametrize("text, mode, cause", [
+    (ONE, 0o644, "mode 644, so others can read it: run chmod 600"),
+    (ONE, 0o640, "others can read"),
+    (f"# one\n{ONE}\n{TWO[1:]}\n", 0o600, "line 3 .* too short"),
+    ("\n# none\n", 0o600, "has no key: make one with `umsg keygen`"),
+    (f"{ONE}\n" + "#" * 70_000, 0o600, "over 64 KiB"),
+    (None, 0, "No such file"),
+    ("a pipe", 0o600, "not a regular file"),
+], ids=lambda value: str(value)[:12])
+def test_a_bad_key_file_is_refused_with_the_cause(lab, text, mode, cause):
+    path = lab.folder / "key"
+    if text == "a pipe":
+        os.mkfifo(path, mode)
+    elif text is not None:
+        write_keys(lab, "key", text, mode)
+    argv = program("umsgd"), "--dev", lab.memif(), "--ip", "10.0.0.1/24", "--key-file", path
+    started = lab.run(*argv, "--", "--no-huge", status=1).stderr
+    checked = lab.run(*argv, "--check", status=1).stdout
+    for output in started, checked:
+        assert re.search(cause, output) and ONE[:16] not in output and TWO[:16] not in output
+    assert len(started.splitlines()) == 1
+
+
+def test_keys_rotate_under_traffic_and_a_failed_reload_keeps_them(lab):
+    a, b = keyed_pair(lab, f"\ufeff# saved elsewhere\r\n\r\n{ONE.upper()} \r\n", ONE)
+    ends = [node.traffic("7000", to=f"{other.ip}:7000", send=10**9, receive=10**9, max=20_000,
+                         hold=True) for node, other in ((a, b), (b, a))]
+
+    def carry_on():
+        counts = [node.counter("native.messages_delivered") for node in (a, b)]
+        wait_until(lambda: all(node.counter("native.messages_delivered") > count + 1000
+                               for node, count in zip((a, b), counts)), "more messages")
+
+    for end in ends:
+        end.tell("go")
+    carry_on()
+    assert "line 1" in reload(a, "nonsense")
+    assert "others can read" in reload(a, TWO, 0o644) and "others can read" in problems(a)
+    carry_on()
+    for text in f"{ONE}\n{TWO}", f"{TWO}\n{ONE}", TWO:
+        for node in a, b:
+            assert reload(node, text).endswith(f"keys: {len(text.split())}")
+            carry_on()
+    assert [end.status for end in ends] == [None, None]
+    for node in a, b:
+        assert node.counter("native.messages_failed") == node.counter("native.key_refusals") == 0
+        assert node.counter("native.sessions_opened") >= 2
+        assert "key file" not in problems(node)
+
+
+def dumped_memory(pid):
+    """What a core dump would have: the pages in use, of the mappings that do not opt out."""
+    mappings = re.findall(r"^(\w+)-(\w+) r.*?^Rss: +(\d+).*?^VmFlags:(.*?)$",
+                          Path(f"/proc/{pid}/smaps").read_text(), re.M | re.S)
+    with open(f"/proc/{pid}/mem", "rb", 0) as memory, open(f"/proc/{pid}/pagemap", "rb") as pagemap:
+        for start, end, resident, flags in mappings:
+            if resident == "0" or {"dd", "io", "pf"} & set(flags.split()):
+                continue
+            first, last = int(start, 16) // PAGE, int(end, 16) // PAGE
+            entries = os.pread(pagemap.fileno(), 8 * (last - first), 8 * first)
+            for used in re.finditer(b"[\x80-\xff]+", entries[7::8]):
+                yield os.pread(memory.fileno(), len(used[0]) * PAGE, (first + used.start()) * PAGE)
+
+
+def test_keys_are_in_no_log_statistic_capture_or_core_dump(lab):
+    keys = [random.Random(number).randbytes(32) for number in range(2)]
+    log, pcap = lab.folder / "key-log", lab.folder / "a.pcapng"
+    a, b = keyed_pair(lab, keys[0].hex(), keys[0].hex(), "--key-log", log)
+    capture = a.umsg("capture", pcap)
+    capture.expect("apturing", "stderr")
+    for text in keys[0].hex(), f"{keys[1].hex()}\n{keys[0].hex()}":
+        reload(b, text)
+        reload(a, text)
+        exchange(a, b, 200, max=100_000)
+        for process in lab.processes[-2:]:
+            process.kill()
+    capture.stop()
+    sessions = {bytes.fromhex(key)
+                for key in re.findall(r"^UMSG_SESSION \w{8} (\w{64})$", log.read_text(), re.M)}
+    assert len(sessions) >= 4 and log.stat().st_mode & 0o777 == 0o600
+    shown = b"".join([a.process.stderr.encode(), str(a.stat()).encode(), pcap.read_bytes(),
+                      *dumped_memory(a.process.pid)])
+    assert str(log).encode() in shown
+    for key in (*keys, *sessions):
+        assert not any(part in shown for part in (key[:16], key[16:], key[:16].hex().encode()))
+
+
+@pytest.mark.parametrize("old", [False, True], ids=["no key", "0.1.0"])
+def test_a_cluster_is_moved_over(lab, release, old):
+    wire, key = lab.memif(), ("--key-file", write_keys(lab, "key", ONE))
+
+    def start(name, *args, **options):
+        return lab.node(name, wire, f"10.0.0.{'ab'.index(name) + 1}/24", *args, **options)
+
+    def talk():
+        for node in a, b:
+            node.wait_for_link()
+        client, server = a.open(), b.open()
+        test_firewalls.ask(client, server, server.address, SECRET * 1000)
+        test_firewalls.ask(server, client, client.address, SECRET)
+
+    a = start("a", *key, "--allow-plain")
+    b = start("b", **({"build": release.build} if old else {}))
+    talk()
+    assert a.counter("native.plain_packets") > 0 == a.counter("native.sessions_opened")
+    b.stop()
+    b = start("b", *key)
+    talk()
+    assert a.counter("native.sessions_opened") > 0
+
+
+def test_the_first_release_has_no_key(lab, release):
+    wire = lab.memif()
+    a = lab.node("a", wire, "10.0.0.1/24", "--key-file", write_keys(lab, "key", ONE))
+    b = lab.node("b", wire, "10.0.0.2/24", build=release.build)
+    a.wait_for_link()
+    assert outcome(a.open(), b.open().address) == "EKEYREJECTED"
+    assert outcome(b.open(timeout_ms=300), a.open().address) == "ETIMEDOUT"
+    assert a.counter("native.drop_plain") > 0 == a.counter("native.messages_delivered")
+
+
+@pytest.mark.parametrize("option", [["--allow-plain"], ["--key-log", "log"]])
+def test_options_for_a_key_need_one(lab, option):
+    assert "is for a node with a key" in lab.run(program("umsgd"), "--dev", "kernel", *option,
+                                                 status=2).stderr
+
+
+def test_trains_of_sealed_frames_reach_every_engine(lab):
+    lab.encrypt()
+    a, b = (lab.kernel_node(name, host, *test_kernel.TWO_ENGINES)
+            for name, host in zip("ab", two_hosts(lab)))
+    clients, servers = ([node.open(port) for port in (7000, 7001)] for node in (a, b))
+    for client in clients:
+        for server in servers:
+            test_firewalls.ask(client, server, server.address, random.randbytes(MIB))
+    assert a.counter("native.sessions_opened") == 4
+    assert b.counter("native.drop_malformed") == b.counter("native.drop_forged") == 0
+
+
+@pytest.mark.parametrize("kind, family", [("af_xdp", 6), ("ice", 4)])
+def test_sealed_messages_cross_a_bad_link_to_other_ports(lab, kind, family, size, seed):
+    lab.encrypt()
+    test_kernel.test_messages_cross_a_bad_link_to_each_kind_of_port(lab, kind, family, size, seed)
+
+
+def test_a_host_with_a_key_reaches_itself(lab):
+    lab.encrypt()
+    test_kernel.test_a_host_reaches_itself_at_each_address_and_can_lose_one(lab)
+
+
+def test_clients_behind_a_nat_each_have_a_session(lab):
+    lab.encrypt()
+    test_firewalls.test_two_clients_of_one_nat_with_one_port_get_their_own_replies(
+        lab, "masquerade")
+    assert lab.nodes[0].counter("native.sessions_opened") == 2
+
+
+def test_peer_events_need_no_plain_frame(lab, release):
+    lab.encrypt()
+    test_peer_events.test_the_keepalive_finds_what_became_of_a_client(lab, release, "new")
+
+
+def test_the_lossless_link_takes_a_key(lab):
+    wire, more = lab.memif(), f",key_file={write_keys(lab, 'key', ONE)}"
+    frames = test_ethdev.random_frames(5000, 9000)
+    receiver = test_ethdev.link_end(lab, "b", wire, more=more)
+    sender = test_ethdev.link_end(lab, "a", wire, frames, more=more)
+    receiver.do("start")
+    sender.do("start")
+    assert receiver.wait_for_output(len(frames)) == frames
+    assert receiver.count("native_sessions_opened") > 0
