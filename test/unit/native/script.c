@@ -313,29 +313,27 @@ read_notice(FILE *out, const struct wire_notice *notice)
 }
 
 /* What must hold for every frame. */
-static struct wire_frame
-parse(const struct datagram *packet)
+static void
+parse(const struct datagram *packet, struct wire_frame *frame)
 {
 	const uint8_t *udp = packet->bytes + sizeof(packet->ip);
-	struct wire_frame frame;
 
-	ck_assert(wire_parse(&frame, udp, packet->len - sizeof(packet->ip)));
+	ck_assert(wire_parse(frame, udp, packet->len - sizeof(packet->ip)));
 	ck_assert_uint_eq(rte_be_to_cpu_16(packet->ip.total_length), packet->len);
 	ck_assert(packet->ip.src_addr == SELF_IP && packet->ip.dst_addr == PEER_IP);
 	ck_assert(packet->ip.fragment_offset == RTE_BE16(RTE_IPV4_HDR_DF_FLAG) ||
 		  (packet->ip.fragment_offset == 0 && packet->len <= NETIF_MTU_MIN));
-	ck_assert(frame.udp->dgram_cksum != 0);
+	ck_assert(frame->udp->dgram_cksum != 0);
 	ck_assert_int_eq(rte_ipv4_udptcp_cksum_verify(&packet->ip, udp), 0);
-	ck_assert_int_eq(frame.rest, 0);
+	ck_assert_int_eq(frame->rest, 0);
 	if (engine_netif(engine)->conf.only_version_1)
-		ck_assert_uint_eq(frame.common->version, 1);
-	if (frame.extension == NULL)
-		ck_assert_uint_eq(rte_be_to_cpu_16(frame.udp->dst_port), NATIVE_UDP_PORT);
-	if (frame.extension == NULL && engine_netif(engine)->conf.fixed_source_port)
-		ck_assert_uint_eq(wire_source_port(&frame), NATIVE_UDP_PORT);
+		ck_assert_uint_eq(frame->common->version, 1);
+	if (frame->extension == NULL)
+		ck_assert_uint_eq(rte_be_to_cpu_16(frame->udp->dst_port), NATIVE_UDP_PORT);
+	if (frame->extension == NULL && engine_netif(engine)->conf.fixed_source_port)
+		ck_assert_uint_eq(wire_source_port(frame), NATIVE_UDP_PORT);
 	else
-		ck_assert_uint_eq(wire_source_port(&frame), PORT);
-	return frame;
+		ck_assert_uint_eq(wire_source_port(frame), PORT);
 }
 
 static void
@@ -381,7 +379,10 @@ sent(void)
 
 	seen.classes = seen.frames = seen.longest = seen.bytes = 0;
 	while (node_output(&packet)) {
-		struct wire_frame frame = parse(&packet);
+		struct wire_frame frame;
+
+		parse(&packet, &frame);
+
 		uint16_t port = rte_be_to_cpu_16(frame.common->port);
 
 		if (!paths_shown && is_trial(&frame, &probe))
