@@ -218,8 +218,15 @@ static inline enum outcome
 take_command(struct endpoint *endpoint)
 {
 	const struct command *shared = channel_command(&endpoint->channel, endpoint->commands_read);
-	struct command command = *shared;
+	struct command command;
 
+	if (shared->kind == COMMAND_RUN || shared->kind == COMMAND_GROWTH) {
+		/* The library is still writing its list word and its entries. */
+		command = (struct command){.runs.address = shared->runs.address};
+		memcpy(&command, shared, offsetof(struct command, len));
+	} else {
+		command = *shared;
+	}
 	/* Keeps the compiler from reading the shared slot again in place of the copy. */
 	rte_compiler_barrier();
 	endpoint->listing = NULL;
