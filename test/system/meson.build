@@ -7,5 +7,6 @@ foreach name : ['forker', 'halfway', 'one_shot', 'outsider', 'soaker', 'tcp_call
         include_directories: lib_include,
         dependencies: [bsd, threads, umsg_dep])
 endforeach
+executable('cvm_member', 'programs/cvm_member.c', dependencies: cvm_dep)
 executable('late_exit', 'programs/late_exit.c', dependencies: pmd_dep)
 subdir('fabric')

@@ -87,6 +87,9 @@ def test_new_programs_on_old_nodes(lab, release, seed):
     a, b = lab.memif_nodes(builds=(release.build, BUILD))
     exchange(a, b, 20_000, MIB, seed, build=BUILD)
     assert [endpoint["channel_version"] for endpoint in b.stat()["endpoints"]] == [2]
+    # CVM would hang at a death that no peer event reports, so it does not start.
+    cvm = a.spawn("cvm", "count", "--members=7000", "--rank=0", build=BUILD)
+    assert "release 0.1.0" in cvm.wait(1).stderr
 
 
 @pytest.mark.parametrize("release", [releases.OLDEST], indirect=True)
