@@ -243,6 +243,7 @@ static int
 attach(struct endpoint *ep, const void *name, size_t size)
 {
 	struct rte_umsg_addr addr = {.family = ep->domain->family};
+	struct rte_umsg_conf conf = umsg_conf;
 	struct rte_umsg_ep *umsg;
 	int status;
 
@@ -253,7 +254,8 @@ attach(struct endpoint *ep, const void *name, size_t size)
 	    (!address_has_host(&addr) || address_is_loopback(&addr) ||
 	     memcmp(&addr, &ep->local, sizeof(addr)) == 0))
 		return 0;
-	status = node_attach(&addr, umsg_conf, &umsg);
+	conf.flags |= parameters.reattach ? RTE_UMSG_F_REATTACH : 0;
+	status = node_attach(&addr, conf, &umsg);
 	if (status < 0)
 		return status;
 	status = pull_open(ep, umsg);

@@ -23,6 +23,10 @@ parameters_read(void)
 			"Have the next send to a peer return an inject's failure, for programs "
 			"that cannot take an error entry with no context (default: no)");
 	fi_param_get(&umsg_provider, "defer_inject_errors", &parameters.defer_inject_errors);
+	fi_param_define(&umsg_provider, "reattach", FI_PARAM_BOOL,
+			"When the node dies, wait for the next one rather than fail every "
+			"operation (default: no)");
+	fi_param_get(&umsg_provider, "reattach", &parameters.reattach);
 }
 
 long

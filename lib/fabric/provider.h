@@ -314,6 +314,7 @@ extern struct fi_provider umsg_provider;
 extern struct parameters {
 	int auto_progress;
 	int defer_inject_errors;
+	int reattach;
 } parameters;
 void parameters_read(void);
 /* Ends the endpoint's service; progress() then fails all its operations. */

@@ -7,6 +7,7 @@
 import os
 import re
 import signal
+import subprocess
 
 import pytest
 
@@ -43,6 +44,17 @@ def test_conformance(lab, case):
 def test_a_node_with_only_ipv6_is_offered(lab):
     a = lab.node("a", lab.memif(), "fd00::1/64")
     assert "fi_sockaddr_in6://[fd00::1]:0" in lab.run("fi_info", "-v", env=using(a)).stdout
+
+
+def test_endpoints_outlive_their_node_if_asked(lab):
+    _, b = lab.memif_nodes()
+    run = lab.start(program("fabric_conformance"), stdin=subprocess.PIPE,
+                    env=PROVIDER | {"CK_RUN_CASE": "reattach", "FI_UMSG_REATTACH": 1})
+    run.expect("^restart b$")
+    b.kill()
+    b.start()
+    run.tell("done")
+    assert "100%: Checks: 1," in run.wait().stdout
 
 
 def test_fi_info_lists_the_provider_while_its_node_runs(lab):
