@@ -42,7 +42,7 @@ send_welcome(struct native *native, const struct session *session)
 {
 	const struct cluster_key *key =
 		keyring_find(native->sessions->seal->keys, session->handshake.key_id);
-	struct wire_welcome welcome = {.ticket = ticket_of(session->call.nonce, session->peer_id)};
+	struct wire_welcome welcome = {.ticket = ticket_of(session->dial.nonce, session->peer_id)};
 
 	memcpy(welcome.noise, session->handshake.welcome, sizeof(welcome.noise));
 	if (key != NULL)
@@ -55,7 +55,7 @@ session_made_for(const struct native *native, uint64_t key, const struct wire_he
 {
 	FOREACH_SESSION(session, native->sessions, key) {
 		if (session->peer_id == hello->caller.session &&
-		    session->call.nonce == hello->nonce)
+		    session->dial.nonce == hello->nonce)
 			return session;
 	}
 	return NULL;
@@ -77,7 +77,7 @@ begin_answer(struct native *native, struct session *session, const struct arrive
 	session->path = arrived_way_back(frame);
 	session->port = rte_be_to_cpu_16(frame->head->common.port);
 	session->peer_port = rte_be_to_cpu_16(frame->head->extension.source_port);
-	session->call.nonce = hello->nonce;
+	session->dial.nonce = hello->nonce;
 	handshake->key_id = key->id;
 	handshake->caller = hello->caller;
 	handshake->answerer = session_own_party(native, session);

@@ -6,7 +6,7 @@
 #include "inet/datagrams.h"
 #include "native/builder.h"
 #include "native/bulk.h"
-#include "native/call.h"
+#include "native/dial.h"
 #include "native/haste.h"
 #include "native/path.h"
 #include "native/restart.h"

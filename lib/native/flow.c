@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "native/flow.h"
 
-#include "native/call.h"
+#include "native/dial.h"
 #include "native/receiver.h"
 #include "native/repair.h"
 #include "native/search.h"
@@ -69,7 +69,7 @@ flow_deactivate(struct native *native, struct flow *flow)
 static int
 judge_silence(struct native *native, struct flow *flow)
 {
-	int error = native->sessions != NULL ? call_judge_silence(native, flow) : 0;
+	int error = native->sessions != NULL ? dial_judge_silence(native, flow) : 0;
 
 	if (error != 0 || native->netif->now - flow->tx.heard_at < flow->tx.head->socket->timeout)
 		return error;

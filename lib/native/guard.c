@@ -2,7 +2,7 @@
 #include "native/guard.h"
 
 #include "native/answer.h"
-#include "native/call.h"
+#include "native/dial.h"
 #include "native/pairs.h"
 #include "native/path.h"
 #include "native/sender.h"
@@ -107,7 +107,7 @@ take_refusal(struct native *native, const struct arrived *frame, enum wire_greet
 	if (native->sessions == NULL)
 		return false;
 	if (type != WIRE_NO_SESSION)
-		return call_take_error(native, host, frame->body, -EKEYREJECTED,
+		return dial_take_error(native, host, frame->body, -EKEYREJECTED,
 				       type == WIRE_NO_KEY);
 
 	struct session *session = sealer_of(native, pair, frame->body);
@@ -133,9 +133,9 @@ take_greeting(struct native *native, const struct arrived *frame)
 	} else if (type == WIRE_HELLO) {
 		answer_take_hello(native, frame);
 	} else if (type == WIRE_COOKIE) {
-		call_take_cookie(native, frame);
+		dial_take_cookie(native, frame);
 	} else {
-		call_take_welcome(native, frame);
+		dial_take_welcome(native, frame);
 	}
 }
 
@@ -212,7 +212,7 @@ guard_passes_plain(struct native *native, const struct ip_packet *packet)
 	const bool old = whole && plain.common->version == 1;
 
 	if (old && plain.notice != NULL && ip_intact(packet) &&
-	    call_take_error(native, packet->host, &plain.notice->stream, -EKEYREJECTED, true))
+	    dial_take_error(native, packet->host, &plain.notice->stream, -EKEYREJECTED, true))
 		return false;
 	if (old && (plain.common->flags & WIRE_F_OFFER) != 0) {
 		native->count.offers_ignored++;
@@ -242,7 +242,7 @@ guard_take_icmp_error(struct native *native, const struct ip_packet *quoted)
 	if (head->common.version == (WIRE_KIND_GREETING | 2)) {
 		if (head->common.flags == WIRE_HELLO && udp->dst_port == NATIVE_PORT &&
 		    quoted->error != -EMSGSIZE)
-			call_take_error(native, quoted->host, head + 1, quoted->error, false);
+			dial_take_error(native, quoted->host, head + 1, quoted->error, false);
 		return NULL;
 	}
 
@@ -277,7 +277,7 @@ guard_tend(struct native *native)
 		else if (handshake->step == HANDSHAKE_ANSWER)
 			answer_continue(native, session);
 		else
-			call_continue(native, session);
+			dial_continue(native, session);
 	}
 	sessions_tend(native);
 }

@@ -264,7 +264,7 @@ follow_session(struct native *native, const struct ip_packet *packet,
 	if (likely(flow == NULL || flow_session(flow) == frame->session))
 		return;
 	flow_set_session(flow, frame->session);
-	/* It may have been waiting for a call of its own. */
+	/* It may have been waiting for a dial of its own. */
 	work_move(&flow->work, NULL);
 	flow_ready(native, flow);
 }

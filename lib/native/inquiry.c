@@ -3,7 +3,7 @@
 
 #include "base/siphash.h"
 #include "native/builder.h"
-#include "native/call.h"
+#include "native/dial.h"
 #include "native/flow.h"
 #include "native/notice.h"
 #include "native/path.h"
@@ -96,7 +96,7 @@ inquire(struct native *native, struct pair *pair, const struct socket *socket)
 	}
 	if (watch->unanswered > 1) {
 		netif_doubt(native->netif, key_peer(pair->entry.key).host);
-		call_take_silence(native, pair, socket->timeout);
+		dial_take_silence(native, pair, socket->timeout);
 	}
 	ask(native, pair, path_to_ask_by(native, pair, watch->unanswered));
 	watch->doubted = false;

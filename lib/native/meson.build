@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sources = files('admission.c', 'answer.c', 'bulk.c', 'call.c', 'congestion.c', 'emit.c',
+sources = files('admission.c', 'answer.c', 'bulk.c', 'congestion.c', 'dial.c', 'emit.c',
     'farewell.c', 'flow.c', 'greeting.c', 'guard.c', 'input.c', 'inquiry.c', 'native.c', 'notice.c',
     'pairs.c', 'path.c', 'receiver.c', 'repair.c', 'restart.c', 'search.c', 'sender.c',
     'sessions.c', 'source.c', 'turns.c', 'watch.c')

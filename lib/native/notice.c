@@ -3,7 +3,7 @@
 
 #include "base/siphash.h"
 #include "native/builder.h"
-#include "native/call.h"
+#include "native/dial.h"
 
 void
 notice_send(struct native *native, struct udp_path path, uint16_t port, struct peer to,
@@ -24,7 +24,7 @@ void
 notice_tell(struct native *native, struct pair *pair, struct udp_path path,
 	    const struct wire_notice *notice)
 {
-	const struct leave leave = call_if_needed(native, pair);
+	const struct leave leave = dial_if_needed(native, pair);
 
 	if (leave.granted)
 		notice_send(native, path, key_port(pair->entry.key),

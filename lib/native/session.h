@@ -26,7 +26,7 @@ enum session_state {
 };
 
 /* What a caller keeps until it has its welcome. */
-struct call {
+struct dial {
 	uint32_t nonce; /* with the session's id, what answers must echo */
 	uint32_t tries;
 	rte_be64_t cookie;
@@ -59,7 +59,7 @@ struct session {
 	/* Where its greetings go: */
 	struct udp_path path;
 	uint16_t port, peer_port;
-	struct call call;
+	struct dial dial;
 	struct window window;
 	struct handshake handshake;
 	alignas(EXPANDED_KEY_ALIGN) uint8_t expanded[];

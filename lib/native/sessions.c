@@ -223,7 +223,7 @@ search(const struct native *native, const struct pair *pair, uint64_t key,
 {
 	FOREACH_SESSION(session, native->sessions, key) {
 		if (session->state == SESSION_CALLING && !session->doomed)
-			found->call = session;
+			found->dial = session;
 		else if (serves(session, pair) &&
 			 (found->best == NULL || (!session_is_fresh(native, found->best) &&
 						  session_is_fresh(native, session))))
@@ -240,10 +240,10 @@ sessions_of_pair(const struct native *native, const struct pair *pair)
 	search(native, pair, session_key(host, pair->translated, pair->origin), &found);
 	/* A node behind a NAT has called before any answer could show that. */
 	if (pair->translated) {
-		struct session *call = found.call;
+		struct session *dial = found.dial;
 
 		search(native, pair, session_key(host, false, 0), &found);
-		found.call = call;
+		found.dial = dial;
 	}
 	return found;
 }

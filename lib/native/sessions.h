@@ -40,7 +40,7 @@ void sessions_tend(struct native *native);
 
 struct pair_sessions {
 	struct session *best; /* READY or PLAIN */
-	struct session *call;
+	struct session *dial;
 };
 
 struct pair_sessions sessions_of_pair(const struct native *native, const struct pair *pair);

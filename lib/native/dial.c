@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#include "native/call.h"
+#include "native/dial.h"
 
 #include "native/builder.h"
 #include "native/path.h"
@@ -8,7 +8,7 @@
 #define RETRY_FIRST (2 * MILLISECOND)
 #define RETRY_MAX (250 * MILLISECOND)
 #define RETRIES_PER_TIMEOUT 16
-/* As a stream's search does, a call that hears nothing tries many paths at first. */
+/* As a stream's search does, a dial that hears nothing tries many paths at first. */
 #define BRISK_RETRY (10 * MILLISECOND)
 #define BRISK_FOR (300 * MILLISECOND)
 #define TRIES_PER_FULL_SEARCH 4
@@ -19,17 +19,17 @@
 #define ERRORS_BELIEVED 3
 
 static bool
-has_shown_key(const struct native *native, const struct call *call)
+has_shown_key(const struct native *native, const struct dial *dial)
 {
-	return call->cookie != 0 && native->netif->now - call->cookie_at < ANSWER_MAX;
+	return dial->cookie != 0 && native->netif->now - dial->cookie_at < ANSWER_MAX;
 }
 
 static uint64_t
 retry_interval(const struct native *native, const struct session *session)
 {
-	const uint64_t interval = RETRY_FIRST << RTE_MIN(session->call.tries - 1, 8u);
+	const uint64_t interval = RETRY_FIRST << RTE_MIN(session->dial.tries - 1, 8u);
 	const bool brisk =
-		session->call.cookie == 0 && native->netif->now - session->born_at < BRISK_FOR;
+		session->dial.cookie == 0 && native->netif->now - session->born_at < BRISK_FOR;
 
 	return RTE_MIN(interval, brisk ? BRISK_RETRY : RETRY_MAX);
 }
@@ -37,9 +37,9 @@ retry_interval(const struct native *native, const struct session *session)
 static struct wire_hello
 hello_of(const struct session *session)
 {
-	struct wire_hello hello = {.nonce = session->call.nonce,
+	struct wire_hello hello = {.nonce = session->dial.nonce,
 				   .caller = session->handshake.caller,
-				   .cookie = session->call.cookie};
+				   .cookie = session->dial.cookie};
 
 	memcpy(hello.noise, session->handshake.hello, sizeof(hello.noise));
 	return hello;
@@ -63,8 +63,8 @@ static void
 try_again(struct native *native, struct session *session)
 {
 	send_hello(native, session, session->path);
-	session->call.tries++;
-	session->call.sent_at = native->netif->now;
+	session->dial.tries++;
+	session->dial.sent_at = native->netif->now;
 	session_wake_by(native, session, native->netif->now + retry_interval(native, session));
 }
 
@@ -99,21 +99,21 @@ static void
 retry_if_due(struct native *native, struct session *session, const struct pair *pair)
 {
 	const struct send *oldest = pair->flow != NULL ? pair->flow->tx.head : NULL;
-	const struct call *call = &session->call;
-	const bool full = call->tries % TRIES_PER_FULL_SEARCH == 1;
+	const struct dial *dial = &session->dial;
+	const bool full = dial->tries % TRIES_PER_FULL_SEARCH == 1;
 	uint64_t interval = retry_interval(native, session);
 
 	if (oldest != NULL)
 		interval = RTE_MIN(interval, oldest->socket->timeout / RETRIES_PER_TIMEOUT);
-	if (native->netif->now - call->sent_at < interval) {
-		session_wake_by(native, session, call->sent_at + interval);
+	if (native->netif->now - dial->sent_at < interval) {
+		session_wake_by(native, session, dial->sent_at + interval);
 		return;
 	}
-	if (full && call->cookie == 0)
+	if (full && dial->cookie == 0)
 		ask_in_version_1(native, session, pair);
-	if (call->tries > 1)
+	if (dial->tries > 1)
 		try_path(native, session, path_pick(native));
-	if (call->tries > 1 && full) {
+	if (dial->tries > 1 && full) {
 		try_path(native, session, pair->back);
 		if (!native->netif->conf.fixed_source_port)
 			try_path(native, session, (struct udp_path){NATIVE_PORT, NATIVE_PORT, 2});
@@ -122,7 +122,7 @@ retry_if_due(struct native *native, struct session *session, const struct pair *
 }
 
 static struct session *
-begin_call(struct native *native, const struct pair *pair)
+begin_dial(struct native *native, const struct pair *pair)
 {
 	struct session *session = session_add(
 		native, session_key(key_peer(pair->entry.key).host, pair->translated, pair->origin),
@@ -133,7 +133,7 @@ begin_call(struct native *native, const struct pair *pair)
 	session->path = pair->out.version == 2 ? pair->out : path_pick(native);
 	session->port = key_port(pair->entry.key);
 	session->peer_port = pair->peer_port;
-	session->call.nonce = netif_random(native->netif);
+	session->dial.nonce = netif_random(native->netif);
 	session->handshake.key_id = native->sessions->seal->keys->keys[0].id;
 	session->handshake.caller = session_own_party(native, session);
 	session_lend(native, session, HANDSHAKE_CALL);
@@ -154,7 +154,7 @@ stays_in_version_1(struct native *native, struct pair *pair)
 }
 
 struct leave
-call_if_needed(struct native *native, struct pair *pair)
+dial_if_needed(struct native *native, struct pair *pair)
 {
 	if (native->sessions == NULL ||
 	    netif_is_local(native->netif, key_peer(pair->entry.key).host) ||
@@ -164,67 +164,67 @@ call_if_needed(struct native *native, struct pair *pair)
 	struct pair_sessions found = sessions_of_pair(native, pair);
 
 	if (found.best == NULL || !session_is_fresh(native, found.best)) {
-		if (found.call == NULL) {
-			begin_call(native, pair);
+		if (found.dial == NULL) {
+			begin_dial(native, pair);
 			/* Making room for it may have ended the best. */
 			found = sessions_of_pair(native, pair);
-		} else if (!found.call->lent) {
-			retry_if_due(native, found.call, pair);
+		} else if (!found.dial->lent) {
+			retry_if_due(native, found.dial, pair);
 		}
 	}
 	if (found.best == NULL)
-		return (struct leave){.waiting = found.call != NULL ? &found.call->waiting : NULL};
+		return (struct leave){.waiting = found.dial != NULL ? &found.dial->waiting : NULL};
 	return (struct leave){.granted = true,
 			      .session = found.best->state == SESSION_READY ? found.best : NULL};
 }
 
 static struct session *
-call_with(const struct native *native, host_id host, const void *ticket)
+dial_with(const struct native *native, host_id host, const void *ticket)
 {
 	const struct wire_hello *hello = ticket;
 	struct session *session = session_named(native->sessions, hello->caller.session, host);
 
 	return session != NULL && session->state == SESSION_CALLING && !session->lent &&
-			       session->call.nonce == hello->nonce
+			       session->dial.nonce == hello->nonce
 		       ? session
 		       : NULL;
 }
 
-/* The call that an answer with a gate and a body of `len` is for. If none, counts why. */
+/* The dial that an answer with a gate and a body of `len` is for. If none, counts why. */
 static struct session *
-call_answered_by(struct native *native, const struct arrived *frame, uint32_t len)
+dial_answered_by(struct native *native, const struct arrived *frame, uint32_t len)
 {
 	if (greeting_key(native, frame, len) == NULL) {
 		arrived_drop(native, frame, &native->count.drop_forged);
 		return NULL;
 	}
 
-	struct session *session = call_with(native, frame->packet->host, frame->body);
+	struct session *session = dial_with(native, frame->packet->host, frame->body);
 
 	native->count.drop_stale += session == NULL;
 	return session;
 }
 
 void
-call_take_cookie(struct native *native, const struct arrived *frame)
+dial_take_cookie(struct native *native, const struct arrived *frame)
 {
 	const struct wire_cookie *answer = frame->body;
-	struct session *session = call_answered_by(native, frame, sizeof(*answer));
+	struct session *session = dial_answered_by(native, frame, sizeof(*answer));
 
-	if (session == NULL || answer->cookie == session->call.cookie)
+	if (session == NULL || answer->cookie == session->dial.cookie)
 		return;
 	session->path = arrived_way_back(frame);
-	session->call = (struct call){.nonce = session->call.nonce,
+	session->dial = (struct dial){.nonce = session->dial.nonce,
 				      .cookie = answer->cookie,
 				      .cookie_at = native->netif->now};
 	try_again(native, session);
 }
 
 void
-call_take_welcome(struct native *native, const struct arrived *frame)
+dial_take_welcome(struct native *native, const struct arrived *frame)
 {
 	const struct wire_welcome *welcome = frame->body;
-	struct session *session = call_answered_by(native, frame, sizeof(*welcome));
+	struct session *session = dial_answered_by(native, frame, sizeof(*welcome));
 
 	if (session == NULL)
 		return;
@@ -234,7 +234,7 @@ call_take_welcome(struct native *native, const struct arrived *frame)
 }
 
 void
-call_continue(struct native *native, struct session *session)
+dial_continue(struct native *native, struct session *session)
 {
 	const struct handshake *handshake = &session->handshake;
 
@@ -249,26 +249,26 @@ call_continue(struct native *native, struct session *session)
 }
 
 bool
-call_take_error(struct native *native, host_id host, const void *ticket, int error, bool keyless)
+dial_take_error(struct native *native, host_id host, const void *ticket, int error, bool keyless)
 {
-	struct session *session = call_with(native, host, ticket);
+	struct session *session = dial_with(native, host, ticket);
 
-	if (session == NULL || has_shown_key(native, &session->call))
+	if (session == NULL || has_shown_key(native, &session->dial))
 		return false;
 	if (keyless && native->sessions->seal->allow_plain) {
 		session_establish(native, session, SESSION_PLAIN);
 		return true;
 	}
-	if (session->call.errors++ == 0)
-		session->call.errors_since = native->netif->now;
-	session->call.error = error;
-	session->call.error_at = native->netif->now;
+	if (session->dial.errors++ == 0)
+		session->dial.errors_since = native->netif->now;
+	session->dial.error = error;
+	session->dial.error_at = native->netif->now;
 	native->count.key_refusals += error == -EKEYREJECTED;
 	return true;
 }
 
 void
-call_take_silence(struct native *native, const struct pair *pair, uint64_t timeout)
+dial_take_silence(struct native *native, const struct pair *pair, uint64_t timeout)
 {
 	if (native->sessions == NULL)
 		return;
@@ -287,22 +287,22 @@ call_take_silence(struct native *native, const struct pair *pair, uint64_t timeo
  * long as a true answer may take, and a stream that has worked has most of its timeout.
  */
 int
-call_judge_silence(struct native *native, struct flow *flow)
+dial_judge_silence(struct native *native, struct flow *flow)
 {
 	const uint64_t now = native->netif->now, timeout = flow->tx.head->socket->timeout;
 	const uint64_t patience = RTE_MIN(timeout / 2, ANSWER_MAX);
 	const uint64_t silence = now - flow->tx.heard_at;
 
 	if (silence >= RTE_MIN(timeout / 4, DOUBT_AFTER))
-		call_take_silence(native, flow->pair, timeout);
+		dial_take_silence(native, flow->pair, timeout);
 	if (silence < (flow->tx.open ? patience : timeout / 4 * 3))
 		return 0;
 
-	const struct session *session = sessions_of_pair(native, flow->pair).call;
+	const struct session *session = sessions_of_pair(native, flow->pair).dial;
 
-	if (session == NULL || session->call.errors < ERRORS_BELIEVED ||
-	    now - session->call.errors_since < patience ||
-	    now - session->call.error_at > RTE_MIN(2 * RETRY_MAX, silence))
+	if (session == NULL || session->dial.errors < ERRORS_BELIEVED ||
+	    now - session->dial.errors_since < patience ||
+	    now - session->dial.error_at > RTE_MIN(2 * RETRY_MAX, silence))
 		return 0;
-	return session->call.error;
+	return session->dial.error;
 }

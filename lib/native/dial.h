@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Opening a session, as the end that needs one. */
-#ifndef UMSG_NATIVE_CALL_H
-#define UMSG_NATIVE_CALL_H
+#ifndef UMSG_NATIVE_DIAL_H
+#define UMSG_NATIVE_DIAL_H
 
 #include "native/greeting.h"
 
@@ -13,9 +13,9 @@ struct leave {
 		*waiting; /* if not: flows there are made ready when they should ask again */
 };
 
-/* Begins or continues a call unless the pair has a fresh session. It may change the pair's paths.
+/* Begins or continues a dial unless the pair has a fresh session. It may change the pair's paths.
  */
-struct leave call_if_needed(struct native *native, struct pair *pair);
+struct leave dial_if_needed(struct native *native, struct pair *pair);
 
 /* For a flow that has its route. Returns false if it must wait; it is then made ready again. */
 static inline bool
@@ -29,7 +29,7 @@ flow_may_speak(struct native *native, struct flow *flow)
 	if (likely(session != NULL && session_is_fresh(native, session)))
 		return true;
 
-	const struct leave leave = call_if_needed(native, flow->pair);
+	const struct leave leave = dial_if_needed(native, flow->pair);
 
 	flow_set_session(flow, leave.session);
 	if (!leave.granted)
@@ -37,23 +37,23 @@ flow_may_speak(struct native *native, struct flow *flow)
 	return leave.granted;
 }
 
-void call_take_cookie(struct native *native, const struct arrived *frame);
-void call_take_welcome(struct native *native, const struct arrived *frame);
+void dial_take_cookie(struct native *native, const struct arrived *frame);
+void dial_take_welcome(struct native *native, const struct arrived *frame);
 
 /*
- * Something that is not authentic says that the call with this ticket fails; `keyless` if for want
- * of any key. Returns false if there is no such call.
+ * Something that is not authentic says that the dial with this ticket fails; `keyless` if for want
+ * of any key. Returns false if there is no such dial.
  */
-bool call_take_error(struct native *native, host_id host, const void *ticket, int error,
+bool dial_take_error(struct native *native, host_id host, const void *ticket, int error,
 		     bool keyless);
 
 /* Its handshake is back from HANDSHAKE_CALL or HANDSHAKE_FINISH. */
-void call_continue(struct native *native, struct session *session);
+void dial_continue(struct native *native, struct session *session);
 
 /* The pair's frames go unanswered. If its whole session is silent, the peer may have lost that. */
-void call_take_silence(struct native *native, const struct pair *pair, uint64_t timeout);
+void dial_take_silence(struct native *native, const struct pair *pair, uint64_t timeout);
 
 /* For a flow whose probes go unanswered. Returns 0, or why it should give up before its timeout. */
-int call_judge_silence(struct native *native, struct flow *flow);
+int dial_judge_silence(struct native *native, struct flow *flow);
 
 #endif
