@@ -5,6 +5,7 @@ import pytest
 
 from harness import BUILD
 from harness.endpoint import PEER_EVENTS
+from test_keys import ONE, keyed_pair
 from test_release import NEW_LIBRARY
 
 CLIENT = "10.0.0.1:7001"
@@ -16,8 +17,9 @@ def greet(node, server):
     return client
 
 
-def test_a_client_that_is_killed_or_closes_needs_no_keepalive(lab):
-    a, b = lab.memif_nodes()
+@pytest.mark.parametrize("key", [None, ONE], ids=["plain", "sealed"])
+def test_a_client_that_is_killed_or_closes_needs_no_keepalive(lab, key):
+    a, b = keyed_pair(lab, key, key)
     server = b.open("7000", flags=PEER_EVENTS)
     greet(a, server).kill()
     assert server.event() == f"closed {CLIENT}"
@@ -53,6 +55,15 @@ def test_a_restart_of_the_clients_node_comes_before_its_next_message(lab):
     # A question that was under way can find the port free.
     assert server.event() in (f"reset {CLIENT} ECONNRESET", f"closed {CLIENT}")
     assert [server.event(), server.event()] == [f"opened {CLIENT}", f"message {CLIENT}"]
+
+
+def test_the_keepalive_finds_a_restart_that_has_ended_the_session(lab):
+    a, b = keyed_pair(lab, ONE, ONE)
+    server = b.open("7000", flags=PEER_EVENTS, keepalive_ms=50, timeout_ms=10000)
+    greet(a, server)
+    a.kill()
+    a.start()
+    assert server.event() == f"closed {CLIENT}"
 
 
 def test_programs_of_the_first_release_get_no_native_events(lab, release):
