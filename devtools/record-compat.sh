@@ -1,18 +1,19 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
-# usage: devtools/record-compat.sh abi|wire
-# Record this tree's ABI, or a new wire version, in test/compat. CONTRIBUTING.md says when.
+# usage: devtools/record-compat.sh abi|wire|sealed
+# Record this tree's ABI, or a new wire version, plain or encrypted, in test/compat.
+# CONTRIBUTING.md says when.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 case $* in
-abi | wire) ;;
+abi | wire | sealed) ;;
 *)
-	echo "usage: devtools/record-compat.sh abi|wire" >&2
+	echo "usage: devtools/record-compat.sh abi|wire|sealed" >&2
 	exit 2
 	;;
 esac
-if [ "$1" = wire ] && [ "$EUID" != 0 ]; then
+if [ "$1" != abi ] && [ "$EUID" != 0 ]; then
 	echo "record-compat.sh: recording the wire needs root, for network namespaces" >&2
 	exit 1
 fi

@@ -190,13 +190,13 @@ strip_tags(struct link_frame *frame)
 		frame->type == ETH_P_QINQ1) &&
 	       tags->len < sizeof(tags->bytes)) {
 		uint16_t type = frame->type;
-		const uint8_t *tag = take_typed(frame, TAG_LEN, TAG_LEN - sizeof(type));
+		const uint8_t *tag = take_typed(frame, VLAN_TAG_LEN, VLAN_TAG_LEN - sizeof(type));
 
 		if (tag == NULL)
 			return false;
 		memcpy(tags->bytes + tags->len, (uint8_t[]){type >> 8, type, tag[0], tag[1]},
-		       TAG_LEN);
-		tags->len += TAG_LEN;
+		       VLAN_TAG_LEN);
+		tags->len += VLAN_TAG_LEN;
 	}
 	return true;
 }

@@ -8,13 +8,13 @@
 
 #include <net/ethernet.h>
 
-#define TAG_LEN 4
+#define VLAN_TAG_LEN 4
 #define LINK_TYPES "Ethernet, Linux cooked, NFLOG, PPP, Cisco HDLC, raw IP or BSD loopback"
 
 /* VLAN tags as they stand in a frame, each with its type first. */
 struct tags {
 	unsigned int len;
-	uint8_t bytes[4 * TAG_LEN];
+	uint8_t bytes[4 * VLAN_TAG_LEN];
 };
 
 struct link_frame {

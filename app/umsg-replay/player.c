@@ -15,7 +15,6 @@
 #include "account.h"
 #include "inet/hosts.h"
 #include "native.h"
-#include "native/wire.h"
 #include "replay.h"
 #include "sink.h"
 #include "skipped.h"
@@ -247,16 +246,6 @@ set_neighbour(struct player *player, const struct ip_address *ip, const uint8_t 
 	host_release(player->netif, host);
 }
 
-static bool
-is_refusal(const struct ip_packet *packet)
-{
-	struct wire_frame frame;
-
-	return wire_parse(&frame, packet->l4, packet->l4_len) && frame.notice != NULL &&
-	       (frame.notice->reason == WIRE_REFUSED || frame.notice->reason == WIRE_TOO_LONG ||
-		frame.notice->reason == WIRE_RESET);
-}
-
 static void
 play_sent(struct player *player, const struct record *record)
 {
@@ -269,7 +258,7 @@ play_sent(struct player *player, const struct record *record)
 	/* An answer goes to whichever port a NAT has picked. */
 	if ((ports.proto == ENGINE_NATIVE ||
 	     (ports.proto == ENGINE_UDP && ports.src == NATIVE_UDP_PORT)) &&
-	    is_refusal(&packet)) {
+	    replay_native_observe(&packet, ip_address_equal(&record->dst, &options.ip))) {
 		player->refusals++;
 		account_note("the captured host refused or reset a native stream");
 	}
@@ -311,6 +300,17 @@ is_for_the_engine(const struct record *record)
 					: record->protocol == IPPROTO_ICMP);
 }
 
+/* Frames that have been coalesced may be for different endpoints. */
+static void
+bind_ports(struct player *player, const struct ip_packet *packet, const struct ports *ports)
+{
+	const struct wire_head *head = NULL;
+
+	sink_bind(player->engine, ports->proto, ports->dst);
+	while (ports->proto == ENGINE_NATIVE && (head = replay_native_next(packet, head)) != NULL)
+		sink_bind(player->engine, ENGINE_NATIVE, rte_be_to_cpu_16(head->common.port));
+}
+
 static void
 play_received(struct player *player, const struct record *record)
 {
@@ -323,7 +323,7 @@ play_received(struct player *player, const struct record *record)
 	if (record_is_ip(record))
 		set_neighbour(player, &record->src, record->ether.ether_shost);
 	if (found)
-		sink_bind(player->engine, ports.proto, ports.dst);
+		bind_ports(player, &packet, &ports);
 	if (record->cut)
 		account_note("skipped: cut short by the snap length");
 	else if (!is_for_the_engine(record))

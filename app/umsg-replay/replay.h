@@ -12,6 +12,7 @@ struct options {
 	bool json;
 	bool skipped;
 	bool no_checksum;
+	bool key_log; /* one or more were given */
 };
 
 extern struct options options;

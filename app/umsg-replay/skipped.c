@@ -23,6 +23,18 @@ static const struct reason reasons[SKIPS] = {
 	[SKIP_OTHER_HOSTS] = {"other_hosts", "frames", "neither from nor to this address", false},
 	[SKIP_CUT] = {"cut_short", "frames", "cut short by the snap length", false},
 	[SKIP_MALFORMED] = {"short_header", "frames", "too short for their headers", true},
+	[SKIP_GREETINGS] = {"greetings", "frames",
+			    "they open or refuse encrypted sessions, which --key-log reads", true},
+	[SKIP_SEALED] = {"sealed", "frames",
+			 "encrypted; run umsgd with --key-log FILE at either end while "
+			 "capturing, and give that file here as --key-log",
+			 true},
+	[SKIP_SEALED_FORGED] = {"sealed_forged", "frames",
+				"no key with their id opens them: altered, or of another node's "
+				"session",
+				true},
+	[SKIP_SEALED_DUPLICATE] = {"sealed_duplicate", "frames",
+				   "the capture has had the same frame before", false},
 	[SKIP_BEHIND_GAP] = {"behind_gap", "frames", "behind a gap that the capture never fills",
 			     true},
 	[SKIP_INCOMPLETE] = {"incomplete", "messages", "the capture lacks part of each", false},
@@ -125,6 +137,19 @@ drop_needs_warning(const char *name)
 		strcmp(name, "tcp.no_room") == 0);
 }
 
+static struct reason
+reason_of(enum skip skip)
+{
+	struct reason reason = reasons[skip];
+
+	if (options.key_log && skip == SKIP_GREETINGS)
+		reason.warn = false;
+	if (options.key_log && skip == SKIP_SEALED)
+		reason.why = "encrypted in sessions that the key log lacks; give --key-log the log "
+			     "that either end wrote while they were captured";
+	return reason;
+}
+
 void
 skipped_report(void)
 {
@@ -135,8 +160,11 @@ skipped_report(void)
 		report(&(struct reason){drops[i].name, "frames", "dropped by the engine",
 					drop_needs_warning(drops[i].name)},
 		       drops[i].count);
-	for (unsigned int i = 0; i < SKIPS; i++)
-		report(&reasons[i], counts[i]);
+	for (unsigned int i = 0; i < SKIPS; i++) {
+		const struct reason reason = reason_of(i);
+
+		report(&reason, counts[i]);
+	}
 	for (unsigned int type = 0; type <= UINT16_MAX; type++) {
 		if (by_ether_type[type] != 0)
 			report_ether_type(type);

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sources = files('cipher.c', 'handshake.c', 'keyring.c', 'noise.c', 'seal.c', 'secret.c')
+sources = files('cipher.c', 'handshake.c', 'key_log.c', 'keyring.c', 'lines.c', 'noise.c',
+    'seal.c', 'secret.c')
 uses = [dependency('libsodium'), dependency('nettle')]
 
 ipsec_mb = cc.find_library('IPSec_MB', has_headers: 'intel-ipsec-mb.h',

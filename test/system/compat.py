@@ -2,8 +2,10 @@
 """The records in test/compat: how they are made, and how a build is compared with them."""
 
 import json
+import os
 import random
 import re
+import signal
 import sys
 import zlib
 
@@ -19,6 +21,8 @@ WIRE_VERSION = int(re.search(r"define WIRE_VERSION (\d+)",
 # One for every version there has been. Beside each, in a .jsonl file, is what its programs sent,
 # in the form that umsg-replay prints.
 CAPTURES = [RECORDS / f"wire-v{version}.pcap" for version in range(1, WIRE_VERSION + 1)]
+# The same with a key. Beside each is its key log too.
+SEALED_CAPTURES = [RECORDS / f"sealed-v{version}.pcap" for version in range(2, WIRE_VERSION + 1)]
 
 
 def describe_abi(lab, library, header):
@@ -56,16 +60,26 @@ def record_abi(lab):
     CONSTANTS.write_text(list_constants(lab, HEADER))
 
 
-def record_wire(lab):
-    """Empty, packed and long messages both ways, over a faulty link."""
-    capture = CAPTURES[-1]
+def change_key(lab):
+    """Have the nodes replace their sessions."""
+    lab.key_file.write_text(f"{os.urandom(32).hex()}\n{lab.key_file.read_text()}")
+    for node in lab.nodes:
+        node.process.signal(signal.SIGHUP)
+        node.process.expect("reloaded", "stderr")
+
+
+def record_traffic(lab, capture, *args):
+    """Empty, packed and long messages both ways, over a faulty link. Any key changes midway."""
     if capture.exists():
         sys.exit(f"{capture.name} exists: remove it first, unless its version has been released")
-    a, b, link = lab.faulty_nodes(loss=10, duplicate=5, reorder=10, pcap=lab.folder / "wire.pcap")
+    a, b, link = lab.faulty_nodes(*args, loss=10, duplicate=5, reorder=10,
+                                  pcap=lab.folder / "wire.pcap")
     ends = a.open("7001"), b.open("7002")
     generator = random.Random(1)
     sent = []
-    for burst in ([5], [0, 1, 48, 49], [20] * 12, [1400, 1500, 3], [24_000, 7]):
+    for step, burst in enumerate(([5], [0, 1, 48, 49], [20] * 12, [1400, 1500, 3], [24_000, 7])):
+        if lab.key_file and step == 2:
+            change_key(lab)
         for sender, receiver in (ends, ends[::-1]):
             for data in map(generator.randbytes, burst):
                 sender.send(receiver.address, data)
@@ -77,7 +91,20 @@ def record_wire(lab):
     capture.with_suffix(".jsonl").write_text("".join(json.dumps(each) + "\n" for each in sent))
 
 
+def record_wire(lab):
+    record_traffic(lab, CAPTURES[-1])
+
+
+def record_sealed(lab):
+    log = lab.folder / "key-log"
+    lab.encrypt()
+    record_traffic(lab, SEALED_CAPTURES[-1], "--key-log", log)
+    lines = dict.fromkeys(log.read_text().splitlines(keepends=True))  # both nodes write each
+    assert len(lines) >= 4
+    SEALED_CAPTURES[-1].with_suffix(".keylog").write_text("".join(lines))
+
+
 if __name__ == "__main__":
     for name in sys.argv[1:]:
         with Lab() as opened:
-            {"abi": record_abi, "wire": record_wire}[name](opened)
+            {"abi": record_abi, "wire": record_wire, "sealed": record_sealed}[name](opened)

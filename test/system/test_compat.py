@@ -55,16 +55,18 @@ def test_guard_names_each_break(lab):
 
 
 @pytest.mark.parametrize("ip", ["10.0.0.1", "10.0.0.2"])
-@pytest.mark.parametrize("capture", compat.CAPTURES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("capture", compat.CAPTURES + compat.SEALED_CAPTURES,
+                         ids=lambda path: path.stem)
 def test_recorded_capture_replays(lab, capture, ip):
     sent = map(json.loads, capture.with_suffix(".jsonl").read_text().splitlines())
     expected = [message for message in sent if message["dst"].startswith(f"{ip}:")]
-    replay = lab.run(program("umsg-replay"), capture, "--ip", ip, "--json")
+    keys = ["--key-log", capture.with_suffix(".keylog")] * (capture in compat.SEALED_CAPTURES)
+    replay = lab.run(program("umsg-replay"), capture, "--ip", ip, "--json", *keys)
     assert expected and list(map(json.loads, replay.stdout.splitlines())) == expected
 
 
 def test_every_wire_version_has_its_capture():
-    assert set(compat.RECORDS.glob("*.pcap")) == set(compat.CAPTURES)
+    assert set(compat.RECORDS.glob("*.pcap")) == {*compat.CAPTURES, *compat.SEALED_CAPTURES}
 
 
 def test_different_channel_versions_are_named(lab):
