@@ -1,5 +1,6 @@
 -- SPDX-License-Identifier: BSD-3-Clause
--- Wireshark dissector for umsg's native protocol. The layouts are in lib/native/wire.h.
+-- Wireshark dissector for umsg's native protocol. The layouts are in lib/native/wire.h and
+-- lib/native/greeting.h.
 
 local UDP_PORT = 21837
 local TOKEN_BIT = 0x80000000
@@ -8,6 +9,10 @@ local FLAGS = {"ack", "data", "open", "notice", "boundary", "more", "urgent"} --
 local LAST_FLAG = {"offer", "astray"} -- by version
 local HEADER_2 = 12
 local BRIEF = 0x12 -- version 2, and the kind of frame that has ACK and DATA in one part
+local SEALED = {[0x22] = true, [0x32] = true} -- plain or brief inside
+local GREETING = 0x42
+local GREETINGS = {"HELLO", "COOKIE", "WELCOME", "WRONG_KEY", "NO_KEY", "NEEDS_KEY", "NO_SESSION"}
+local TAG_SIZE = 16
 
 local umsg = Proto("umsg", "umsg native protocol")
 local fields = {}
@@ -17,18 +22,24 @@ local function field(kind, name, label, ...)
 end
 
 -- Declares the fields of a part, each as {name, bytes, label, base, value names}.
+-- One of over 8 B is shown as bytes.
 local function layout(name, label, members)
     local part = {name = name, members = members, size = 0}
     field("none", name, label)
     for _, member in ipairs(members) do
-        field("uint" .. 8 * member[2], name .. "." .. member[1], member[3], member[4] or base.DEC,
-              member[5])
+        if member[2] > 8 then
+            field("bytes", name .. "." .. member[1], member[3])
+        else
+            field("uint" .. 8 * member[2], name .. "." .. member[1], member[3],
+                  member[4] or base.DEC, member[5])
+        end
         part.size = part.size + member[2]
     end
     return part
 end
 
-field("uint8", "kind", "Kind", base.DEC, {[0] = "plain", "brief"}, 0xf0)
+field("uint8", "kind", "Kind", base.DEC,
+      {[0] = "plain", "brief", "sealed", "sealed and brief", "greeting"}, 0xf0)
 field("uint8", "version", "Version", base.DEC, nil, 0x0f)
 field("uint8", "flags", "Flags", base.HEX)
 for bit, name in ipairs(FLAGS) do
@@ -48,6 +59,11 @@ field("uint32", "record.placed", "Placed length")
 field("uint64", "record.token", "Token", base.HEX)
 field("bytes", "record.bytes", "Bytes in this frame")
 field("bytes", "continuation", "Bytes of an earlier record")
+field("bytes", "encrypted", "Encrypted bytes")
+field("bytes", "tag", "Tag")
+field("uint8", "greeting", "Greeting", base.DEC, GREETINGS)
+field("uint64", "ticket", "Ticket", base.HEX)
+field("bytes", "gate", "Gate")
 
 local ACK = layout("ack", "Acknowledgement", {
     {"stream", 8, "Stream", base.HEX},
@@ -87,6 +103,41 @@ local NOTICE = layout("notice", "Notice", {
     {"reason", 1, "Reason", base.DEC, REASONS},
     {"reserved", 1, "Reserved"},
 })
+local SEAL = layout("seal", "Seal", {
+    {"session", 4, "Receiver's session", base.HEX},
+    {"number", 4, "Number"},
+})
+-- The bodies of greetings, by type.
+local BODIES = {
+    layout("hello", "Hello", {
+        {"random", 4, "Random", base.HEX},
+        {"session", 4, "Caller's session", base.HEX},
+        {"instance", 8, "Caller's instance", base.HEX},
+        {"engines", 1, "Caller's engines"},
+        {"engine", 1, "Calling engine"},
+        {"cookie", 8, "Cookie", base.HEX},
+        {"ephemeral", 32, "Ephemeral key"},
+        {"tag", TAG_SIZE, "Noise's tag"},
+    }),
+    layout("cookie", "Cookie", {
+        {"ticket", 8, "Hello's ticket", base.HEX},
+        {"cookie", 8, "Cookie", base.HEX},
+    }),
+    layout("welcome", "Welcome", {
+        {"ticket", 8, "Hello's ticket", base.HEX},
+        {"ephemeral", 32, "Ephemeral key"},
+        {"party", 14, "Answerer's party, encrypted"},
+        {"tag", TAG_SIZE, "Noise's tag"},
+    }),
+    layout("wrong_key", "Wrong key", {{"ticket", 8, "Hello's ticket", base.HEX}}),
+    layout("no_key", "No key", {{"ticket", 8, "Hello's ticket", base.HEX}}),
+    layout("needs_key", "Needs a key", {{"stream", 8, "Stream", base.HEX}}),
+    layout("no_session", "No such session", {
+        {"session", 4, "Session", base.HEX},
+        {"number", 4, "Number"},
+    }),
+}
+local LAST_WITH_GATE, LAST_WITH_TICKET = 3, 5
 umsg.fields = fields
 
 local experts = {
@@ -232,26 +283,40 @@ local function take_stream_bytes(frame, data, boundary)
     end
 end
 
+-- Returns the flags by name, and those that are set in words.
+local function take_flags(frame, byte, version)
+    local tree, flags, names = frame.tree:add(fields.flags, byte), {}, {}
+    for bit = 1, 8 do
+        local name = FLAGS[bit] or LAST_FLAG[version]
+        tree:add(fields["flags." .. name], byte)
+        flags[name] = byte:bitfield(8 - bit) == 1
+        names[#names + 1] = flags[name] and name:upper() or nil
+    end
+    return flags, "[" .. table.concat(names, ", ") .. "]"
+end
+
 -- Returns the flags by name, or nil if the rest cannot be read.
 local function take_common(frame)
-    local common, tree, flags, names = take(frame, 4), frame.tree, {}, {}
+    local common, tree = take(frame, 4), frame.tree
     if not common then
         return nil
     end
-    frame.brief = common(0, 1):uint() == BRIEF
-    local version = frame.brief and 2 or common(0, 1):uint()
+    local first = common(0, 1):uint()
+    frame.brief, frame.sealed = first == BRIEF, SEALED[first]
+    frame.greeting = first == GREETING and common(1, 1):uint()
+    local version = (frame.brief or frame.sealed or frame.greeting) and 2 or first
     tree:add(fields.kind, common(0, 1))
     tree:add(fields.version, common(0, 1))
     if not LAST_FLAG[version] then
         tree:add_proto_expert_info(experts.version)
         return nil
     end
-    local flag_tree = tree:add(fields.flags, common(1, 1))
-    for bit = 1, 8 do
-        local name = FLAGS[bit] or LAST_FLAG[version]
-        flag_tree:add(fields["flags." .. name], common(1, 1))
-        flags[name] = common(1, 1):bitfield(8 - bit) == 1
-        names[#names + 1] = flags[name] and name:upper() or nil
+    local flags, words
+    if frame.greeting then
+        tree:add(fields.greeting, common(1, 1))
+        flags, words = {}, GREETINGS[frame.greeting] or "unknown greeting"
+    else
+        flags, words = take_flags(frame, common(1, 1), version)
     end
     tree:add(fields.dstport, common(2, 2))
     local source = frame.pinfo.src_port
@@ -264,12 +329,13 @@ local function take_common(frame)
         end
         source = extension(0, 2):uint()
         tree:add(fields.srcport, extension(0, 2))
+        frame.length = extension(2, 2):uint()
         tree:add(fields.length, extension(2, 2))
         tree:add(fields.origin, extension(4, 4))
     end
     tree:add(fields.port, source):set_hidden()
     tree:add(fields.port, common(2, 2)):set_hidden()
-    local summary = ("%d > %d [%s]"):format(source, common(2, 2):uint(), table.concat(names, ", "))
+    local summary = ("%d > %d %s"):format(source, common(2, 2):uint(), words)
     if frame.offset == 0 then
         frame.pinfo.cols.info = summary
     else
@@ -278,7 +344,48 @@ local function take_common(frame)
     return flags
 end
 
+local function take_field(frame, name, size)
+    local bytes = take(frame, size)
+    return bytes and frame.tree:add(fields[name], bytes)
+end
+
+local function take_sealed(frame)
+    local seal = take_part(frame, SEAL)
+    if not seal then
+        return
+    end
+    say(frame, "Sealed Session=%s Number=%d", seal.session:bytes():tohex(true), seal.number:uint())
+    local size = frame.length - frame.at - TAG_SIZE
+    local here = math.min(size, frame.tvb:len() - frame.at)
+    frame.short = size < 0
+    if here > 0 then
+        take_field(frame, "encrypted", here)
+    end
+    take_field(frame, "tag", TAG_SIZE)
+end
+
+local function take_greeting(frame)
+    local body = BODIES[frame.greeting]
+    if not body then
+        return
+    end
+    if frame.greeting <= LAST_WITH_TICKET and frame.at + 8 <= frame.tvb:len() then
+        local ticket = frame.tvb(frame.at, 8)
+        frame.tree:add(fields.ticket, ticket):set_generated()
+        say(frame, "Ticket=%s", ticket:bytes():tohex(true))
+    end
+    take_part(frame, body)
+    if frame.greeting <= LAST_WITH_GATE then
+        take_field(frame, "gate", 8)
+    end
+end
+
 local function take_parts(frame, flags)
+    if frame.sealed then
+        return take_sealed(frame)
+    elseif frame.greeting then
+        return take_greeting(frame)
+    end
     if flags.notice then
         local notice = take_part(frame, NOTICE)
         return notice and say(frame, "%s", REASONS[notice.reason:uint()] or "unknown reason")

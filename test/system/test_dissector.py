@@ -6,6 +6,7 @@ import struct
 
 import pytest
 
+import compat
 from harness.build import program
 from packets import (NATIVE_PORT, ethernet, frame_2, ipv4, native, native_data, record, tshark,
                      udp, write_pcap)
@@ -68,6 +69,61 @@ def test_a_brief_frame_shows_both_its_parts(lab):
     assert dict(zip(fields, row)) == fields
 
 
+def test_sealed_frames_and_each_greeting_are_decoded(lab):
+    def hex64(number):
+        return f"0x{number:016x}"
+
+    key, party, tag, gate = bytes(range(32)), b"p" * 14, b"t" * 16, b"g" * 8
+    ticket = struct.pack("!II", 1, 2)
+    named, echo = "Ticket=0000000100000002", hex64(2**32 + 2)
+    cases = [
+        (2, 0x12, ticket + b"abc" + tag, "[DATA, BOUNDARY] Sealed Session=00000001 Number=2",
+         {"seal.session": "0x00000001", "seal.number": "2", "encrypted": "616263",
+          "tag": tag.hex()}),
+        (3, 0x03, ticket + tag, "[ACK, DATA] Sealed Session=00000001 Number=2",
+         {"seal.session": "0x00000001", "seal.number": "2", "tag": tag.hex()}),
+        (4, 1, ticket + struct.pack("!QBBQ", 3, 4, 5, 6) + key + tag + gate, f"HELLO {named}",
+         {"ticket": echo, "hello.random": "0x00000001", "hello.session": "0x00000002",
+          "hello.instance": hex64(3), "hello.engines": "4", "hello.engine": "5",
+          "hello.cookie": hex64(6), "hello.ephemeral": key.hex(), "hello.tag": tag.hex(),
+          "gate": gate.hex()}),
+        (4, 2, ticket + struct.pack("!Q", 3) + gate, f"COOKIE {named}",
+         {"ticket": echo, "cookie.ticket": echo, "cookie.cookie": hex64(3), "gate": gate.hex()}),
+        (4, 3, ticket + key + party + tag + gate, f"WELCOME {named}",
+         {"ticket": echo, "welcome.ticket": echo, "welcome.ephemeral": key.hex(),
+          "welcome.party": party.hex(), "welcome.tag": tag.hex(), "gate": gate.hex()}),
+        (4, 4, ticket, f"WRONG_KEY {named}", {"ticket": echo, "wrong_key.ticket": echo}),
+        (4, 5, ticket, f"NO_KEY {named}", {"ticket": echo, "no_key.ticket": echo}),
+        (4, 6, ticket, "NEEDS_KEY", {"needs_key.stream": echo}),
+        (4, 7, ticket, "NO_SESSION",
+         {"no_session.session": "0x00000001", "no_session.number": "2"}),
+        (4, 0, ticket, "unknown greeting", {}),
+        (2, 0, ticket + tag[1:], "[] Sealed Session=00000001 Number=2",
+         {"seal.session": "0x00000001", "seal.number": "2", "short": "1"}),
+        (4, 2, ticket + gate, f"COOKIE {named}",
+         {"ticket": echo, "cookie.ticket": echo, "cookie.cookie": f"0x{gate.hex()}", "short": "1"}),
+    ]
+    names = sorted({"kind", "greeting"}.union(*(case[-1] for case in cases)))
+    frames = [frame_2(4000, 7000, flags, body, kind) for kind, flags, body, *_ in cases]
+    packets = [udp(THERE, f"10.0.0.2:{NATIVE_PORT}", payload)
+               for payload in (*frames, b"".join(frames[:3]))]
+    *rows, joined = dissect(lab, packets, *(f"umsg.{name}" for name in names), "_ws.col.Info")
+    for (kind, flags, _, info, fields), row in zip(cases, rows, strict=True):
+        head = {"kind": str(kind)} | ({"greeting": str(flags)} if kind == 4 else {})
+        assert {name: value for name, value in zip(names, row) if value} == head | fields
+        assert row[-1] == f"4000 > 7000 {info}"
+    assert joined[-1] == " | ".join(row[-1] for row in rows[:3])
+
+
+def test_the_recorded_sessions_are_those_of_their_key_log(lab):
+    path = compat.SEALED_CAPTURES[0]
+    greetings, sessions, faults, errors = map(set, zip(*tshark(
+        lab, path, "umsg", "umsg.greeting", "umsg.seal.session", "umsg.short", "_ws.lua.error")))
+    logged = {f"0x{line.split()[1]}" for line in path.with_suffix(".keylog").open()}
+    assert greetings >= {"1", "2", "3"} and faults == errors == {""}
+    assert len(sessions - {""}) >= 4 and sessions - {""} <= logged
+
+
 @pytest.mark.parametrize("options", [(), ("-2",)], ids=["one pass", "two passes"])
 def test_records_are_followed_across_frames(lab, options):
     stream = record(bytes(150)) + record(b"next")
@@ -87,7 +143,7 @@ def test_bad_frames_are_marked_and_raise_no_error(lab, seed):
                udp(f"10.0.0.1:{NATIVE_PORT}", "10.0.0.2:50000", b"\1\0\0\0")]
     packets += [native(THERE, HERE, chance.randrange(256),
                        bytes(chance.choice((0, 0, 1, 255)) for _ in range(chance.randrange(120))),
-                       version=chance.choice((1, 2, 0x12)))
+                       version=chance.choice((1, 2, 0x12, 0x22, 0x32, 0x42)))
                 for _ in range(2000)]
     rows = dissect(lab, packets, "umsg.version", "umsg.short", "umsg.unknown_version",
                    "_ws.lua.error")
