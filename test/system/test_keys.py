@@ -19,7 +19,6 @@ import pytest
 import test_ethdev
 import test_firewalls
 import test_kernel
-import test_peer_events
 from harness import program, wait_until
 from test_kernel import outcome, problems, two_hosts
 from test_native import exchange
@@ -314,11 +313,6 @@ def test_clients_behind_a_nat_each_have_a_session(lab):
     test_firewalls.test_two_clients_of_one_nat_with_one_port_get_their_own_replies(
         lab, "masquerade")
     assert lab.nodes[0].counter("native.sessions_opened") == 2
-
-
-def test_peer_events_need_no_plain_frame(lab, release):
-    lab.encrypt()
-    test_peer_events.test_the_keepalive_finds_what_became_of_a_client(lab, release, "new")
 
 
 def test_the_lossless_link_takes_a_key(lab):

@@ -57,6 +57,11 @@ def test_a_restart_of_the_clients_node_comes_before_its_next_message(lab):
     assert [server.event(), server.event()] == [f"opened {CLIENT}", f"message {CLIENT}"]
 
 
+def test_peer_events_need_no_plain_frame(lab, release):
+    lab.encrypt()
+    test_the_keepalive_finds_what_became_of_a_client(lab, release, "new")
+
+
 def test_the_keepalive_finds_a_restart_that_has_ended_the_session(lab):
     a, b = keyed_pair(lab, ONE, ONE)
     server = b.open("7000", flags=PEER_EVENTS, keepalive_ms=50, timeout_ms=10000)
