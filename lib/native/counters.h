@@ -10,6 +10,7 @@
 	X(messages_failed)                                                                         \
 	X(bytes_sent)                                                                              \
 	X(bytes_delivered)                                                                         \
+	X(shortcuts)                                                                               \
 	X(frames_sent)                                                                             \
 	X(frames_received)                                                                         \
 	X(acks_sent)                                                                               \

@@ -11,6 +11,7 @@
 #include "native/receiver.h"
 #include "native/sender.h"
 #include "native/sessions.h"
+#include "native/shortcut.h"
 #include "native/turns.h"
 
 #define DEFAULT_PAIRS (1u << 18)
@@ -136,6 +137,12 @@ native_send(struct proto *proto, struct send *send)
 
 	if (unlikely(flow == NULL))
 		return false;
+	if (unlikely(flow->route.local)) {
+		enum shortcut_outcome outcome = shortcut_send(native, flow, send);
+
+		if (outcome != SHORTCUT_CLOSED)
+			return outcome == SHORTCUT_TAKEN;
+	}
 	sender_enqueue(native, flow, send);
 	return true;
 }

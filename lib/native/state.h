@@ -122,6 +122,11 @@ struct native {
 		uint32_t count, count_before;
 	} bulk_senders;
 	struct outlet to_wire, to_loop;
+	/* What shortcut.c has copied in the step of that time. */
+	struct {
+		uint64_t at;
+		uint32_t bytes;
+	} shortcut;
 	uint64_t cookie_key[2];
 	uint64_t forgotten_until; /* no stream used since then has been forgotten */
 	uint64_t sweep_due;
