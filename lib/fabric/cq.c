@@ -59,9 +59,11 @@ cq_readfrom(struct fid_cq *fid, void *buffer, size_t count, fi_addr_t *sources)
 	ssize_t result;
 
 	domain_lock(cq->domain);
-	if (TAILQ_EMPTY(&cq->done) || count == 0)
+	/* MPI reads until the queue is empty before it acts on an entry, so that read is quick. */
+	if (count == 0 || (TAILQ_EMPTY(&cq->done) && !cq->just_read))
 		idle = progress_domain(cq->domain);
 	result = take_entries(cq, buffer, count, sources);
+	cq->just_read = result > 0;
 	domain_unlock(cq->domain);
 	if (idle)
 		yield_core(cq->domain);

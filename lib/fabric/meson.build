@@ -12,6 +12,8 @@ if libfabric.found()
         # libfabric fixes the parameters of every callback.
         c_args: '-Wno-unused-parameter',
         gnu_symbol_visibility: 'hidden',
+        # node.c loads the driver, if it is asked to.
+        build_rpath: meson.project_build_root() / 'drivers/net/umsg',
         install: true,
         install_dir: get_option('libdir') / 'libfabric')
 endif

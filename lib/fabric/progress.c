@@ -10,7 +10,7 @@
 /* Only senders that ignore THROTTLE get this far. Then umsg holds all senders back. */
 #define BUFFERED_CEILING (8 * BUFFERED_LIMIT)
 /* A program that only sends must still hear of THROTTLE. A send counts once more for each KiB. */
-#define SENDS_PER_DRAIN 256
+#define SENDS_PER_DRAIN 2048
 /* A target keeps a copy of each result that it has no room to send. */
 #define RESULTS_DUE_MAX ((size_t)2 << 20)
 

@@ -15,6 +15,10 @@ struct parameters parameters;
 void
 parameters_read(void)
 {
+	fi_param_define(&umsg_provider, "inline", FI_PARAM_STRING,
+			"Run a node with these devargs in this process, such as dev=kernel, and "
+			"attach to no umsgd (default: none)");
+	fi_param_get(&umsg_provider, "inline", &parameters.inline_devargs);
 	fi_param_define(&umsg_provider, "auto_progress", FI_PARAM_BOOL,
 			"Give each domain a thread that makes progress, whatever the program asks "
 			"for (default: no)");

@@ -166,6 +166,7 @@ struct cq {
 	_Atomic unsigned int users;
 	struct op_list done; /* finished operations are the entries, so it cannot overflow */
 	size_t entry_size;
+	bool just_read; /* the last read took entries */
 	struct wait wait;
 	_Atomic bool signalled;
 };
@@ -312,6 +313,7 @@ static_assert(COOKIE_TAGGED_INJECT < COOKIE_KINDS, "a pointer leaves room for th
 extern struct fi_provider umsg_provider;
 /* From the environment. */
 extern struct parameters {
+	char *inline_devargs;
 	int auto_progress;
 	int defer_inject_errors;
 	int reattach;

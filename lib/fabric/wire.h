@@ -27,9 +27,9 @@
 #include <stdint.h>
 
 #define WIRE_VERSION 1
-#define WIRE_EAGER_MAX ((size_t)32 << 10)
 #define WIRE_ACCESS_MAX ((size_t)32 << 10) /* a longer read or write is pulled */
 #define WIRE_PIECE_MAX ((size_t)128 << 10)
+#define WIRE_EAGER_MAX WIRE_PIECE_MAX
 
 enum wire_kind {
 	WIRE_EAGER = 1,  /* the only kind with a short header */

@@ -2,19 +2,22 @@
 """NetPIPE over umsg and over TCP on cores 0 and 1, and what the provider adds to a trip.
 
 devtools/mpi-speed.sh runs this. Each round runs every contender once, and a ratio is the median of
-the rounds' ratios to TCP.
+the rounds' ratios.
 """
 
 import argparse
 import contextlib
+import json
 import os
 import statistics
 
 from harness import Lab, program
-from harness.mpi import PROVIDER, mpirun
+from harness.mpi import OVER_UMSG, PROVIDER, ROOM_FOR_DPDK, mpirun
 
-SMALL, MIDDLE, LARGE = 8, 32 << 10, 4 << 20
-TCP = "TCP, veth"
+# The sizes to show, and how often NetPIPE repeats each.
+SHORT = (8, 64, 256, 1024), 1000
+LONG = (64 << 10, 256 << 10, 1 << 20, 4 << 20), 30
+TCP = ["--mca", "pml", "ob1", "--mca", "btl", "tcp,self", "--mca", "btl_tcp_if_include", "eth0"]
 
 # Open MPI's ssh: runs a command on the second host, which needs a name of its own.
 AGENT = """#!/bin/sh
@@ -23,55 +26,69 @@ exec {prefix} unshare --uts sh -c "hostname second; $*"
 """
 
 
-def netpipe(lab, ranks, **options):
-    """One-way microseconds for each size."""
-    output, times = lab.folder / "np.out", {}
-    mpirun(lab, ranks, "NPopenmpi", "-p", 0, "-n", 30, "-u", LARGE, "-l", LARGE, "-o", output,
-           **options).wait()
-    lines = output.read_text().splitlines()
-    mpirun(lab, ranks, "NPopenmpi", "-p", 0, "-n", 500, "-u", MIDDLE, "-o", output,
-           **options).wait()
-    for line in lines + output.read_text().splitlines():
-        size, _, seconds = line.split()
-        times[int(size)] = float(seconds) * 1e6
-    return times
+class Pair:
+    """Two hosts. Every contender has the veth pair eth0, with its offloads; mpirun has another."""
+
+    def __init__(self, lab):
+        self.lab, self.hosts = lab, (lab.host(), lab.host())
+        for subnet, name in enumerate(("eth0", "eth1")):
+            self.hosts[0].connect(self.hosts[1], name, name)
+            for number, host in enumerate(self.hosts, 1):
+                host.run("ethtool", "-K", name, "tx", "on")
+                host.ip(f"addr add 10.0.{subnet}.{number}/24 dev {name}")
+        self.agent = lab.folder / "agent"
+        self.agent.write_text(AGENT.format(prefix=" ".join(self.hosts[1].prefix)))
+        self.agent.chmod(0o755)
+
+    def netpipe(self, series, options, variable=lambda core: "UMSG_NODE="):
+        """One-way microseconds for each size."""
+        (sizes, repeats), output = series, self.lab.folder / "np.out"
+        ranks = [(["--host", f"10.0.1.{core + 1}"], ["taskset", "-c", core, "env", variable(core)])
+                 for core in (0, 1)]
+        mpirun(self.lab, ranks, "NPopenmpi", "-p", 0, "-n", repeats, "-l", sizes[0], "-u",
+               sizes[-1], "-o", output, host=self.hosts[0], env=ROOM_FOR_DPDK,
+               options=[*options, "--mca", "oob_tcp_if_include", "eth1",
+                        "--mca", "plm_rsh_agent", self.agent]).wait()
+        rows = [line.split() for line in output.read_text().splitlines()]
+        times = {int(size): int(size) * 8e6 / (float(mibits) * 2**20) for size, mibits, _ in rows}
+        return [times[size] for size in sizes]
+
+    def inline(self, series, dev):
+        def devargs(core):
+            address = f"10.0.0.{core + 1}" + ("" if dev == "kernel" else "/24")
+            return f"FI_UMSG_INLINE=dev={dev},ip={address},name=rank{core}"
+        return self.netpipe(series, OVER_UMSG[:9], devargs)
+
+    def with_daemons(self, series, dev):
+        """Each umsgd shares its rank's core."""
+        nodes = [self.lab.node(f"node{core}", dev, f"10.0.0.{core + 1}/24", "--lcores", core,
+                               host=self.hosts[core]) for core in (0, 1)]
+        times = self.netpipe(series, OVER_UMSG[:9], lambda core: f"UMSG_NODE=node{core}")
+        for node in nodes:
+            node.stop()
+        return times
+
+    def own_latency(self):
+        run = self.lab.run(program("umsg-perf"), "rtt", "--wire", "memif", "--layout", "inline",
+                           "--size", 8, "--duration", 0.5, "--only", "umsg", "--json")
+        return [json.loads(run.stdout)["figures"][0]["results"][0]["mean_us"] / 2]
 
 
-def over_tcp(lab):
-    """The veth pair keeps its checksum and segmentation offloads, which TCP gains much from."""
-    first, second = lab.host(), lab.host()
-    first.connect(second)
-    for number, host in enumerate((first, second), 1):
-        host.run("ethtool", "-K", "eth0", "tx", "on")
-        host.ip(f"addr add 10.0.0.{number}/24 dev eth0")
-    agent = lab.folder / "agent"
-    agent.write_text(AGENT.format(prefix=" ".join(second.prefix)))
-    agent.chmod(0o755)
-    ranks = [["--host", f"10.0.0.{core + 1}"] for core in (0, 1)]
-    return netpipe(lab, [(host, ["taskset", "-c", core]) for core, host in enumerate(ranks)],
-                   host=first, options=["--mca", "pml", "ob1", "--mca", "btl", "tcp,self",
-                                        "--mca", "plm_rsh_agent", agent])
-
-
-def over_umsg(wire, rank_cores, engine_cores):
-    def measure(lab):
-        dev, hosts = lab.memif(), (None, None)
-        if wire == "veth":
-            dev, hosts = "eth0", (lab.host(), lab.host())
-            hosts[0].connect(hosts[1])
-        nodes = [lab.node(name, dev, f"10.0.0.{i + 1}/24", "--lcores", engine_cores[i],
-                          host=hosts[i]) for i, name in enumerate("ab")]
-        nodes[0].wait_for_link()
-        return netpipe(lab, [([], ["taskset", "-c", core, "env", f"UMSG_NODE={node.name}"])
-                             for core, node in zip(rank_cores, nodes)])
-    return measure
-
-
-CONTENDERS = {
-    TCP: over_tcp,
-    "umsg, veth, a node to a core": over_umsg("veth", (0, 1), (0, 1)),
-    "umsg, veth, engines share a core": over_umsg("veth", (0, 0), (1, 1)),
-    "umsg, memif, a node to a core": over_umsg("memif", (0, 1), (0, 1)),
+# For each table: its sizes, and its contenders with the baseline first.
+TABLES = {
+    "latency": (SHORT[0], {
+        "TCP": lambda pair: pair.netpipe(SHORT, TCP),
+        "AF_XDP, inline": lambda pair: pair.inline(SHORT, "eth0"),
+        "kernel port, inline": lambda pair: pair.inline(SHORT, "kernel"),
+        "AF_XDP, umsgd": lambda pair: pair.with_daemons(SHORT, "eth0")}),
+    "bandwidth": (LONG[0], {
+        "TCP": lambda pair: pair.netpipe(LONG, TCP),
+        "kernel port, inline": lambda pair: pair.inline(LONG, "kernel"),
+        "AF_XDP, inline": lambda pair: pair.inline(LONG, "eth0"),
+        "kernel port, umsgd": lambda pair: pair.with_daemons(LONG, "kernel")}),
+    "memif": ((8,), {
+        "umsg-perf": Pair.own_latency,
+        "Open MPI": lambda pair: pair.inline(((8,), 50000), pair.lab.memif())}),
 }
 
 
@@ -82,21 +99,29 @@ def lab_with_hugepages():
         yield lab
 
 
-def compare_with_tcp(rounds):
-    results = {name: [] for name in CONTENDERS}
-    for _ in range(rounds):
-        for name, measure in CONTENDERS.items():
-            with lab_with_hugepages() as lab:
-                results[name].append(measure(lab))
-    print(f"| Open MPI over | {SMALL} B one way | {MIDDLE >> 10} KiB | {LARGE >> 20} MiB |")
-    print("|---|---|---|---|")
+def size_text(size):
+    power = (size.bit_length() - 1) // 10
+    return f"{size >> 10 * power} {('B', 'KiB', 'MiB')[power]}"
+
+
+def print_table(table, rounds, only):
+    sizes, contenders = TABLES[table]
+    results = {name: [] for i, name in enumerate(contenders) if i == 0 or only in name}
+    with lab_with_hugepages() as lab:
+        pair = Pair(lab)
+        for _ in range(rounds):
+            for name, runs in results.items():
+                runs.append(contenders[name](pair))
+    print(f"| | {' | '.join(map(size_text, sizes))} |\n{'|---' * (len(sizes) + 1)}|")
+    baselines = next(iter(results.values()))
     for name, runs in results.items():
         cells = []
-        for size in (SMALL, MIDDLE, LARGE):
-            time = statistics.median(run[size] for run in runs)
-            ratio = statistics.median(run[size] / tcp[size] for run, tcp in zip(runs, results[TCP]))
-            cells.append(f"{time:.1f} us ({ratio:.2f}x)" if size == SMALL else
-                         f"{size * 8 / time / 1000:.1f} Gbit/s ({1 / ratio:.2f}x)")
+        for i, size in enumerate(sizes):
+            time = statistics.median(run[i] for run in runs)
+            ratio = statistics.median(run[i] / base[i] for run, base in zip(runs, baselines))
+            cell, ratio = ((f"{size * 8 / time / 1000:.1f} Gb/s", 1 / ratio)
+                           if table == "bandwidth" else (f"{time:.3g} µs", ratio))
+            cells.append(cell if runs is baselines else f"{cell} ({ratio:.2f}x)")
         print(f"| {name} | {' | '.join(cells)} |")
 
 
@@ -112,13 +137,15 @@ def compare_with_plain_api():
 
 def main():
     parser = argparse.ArgumentParser(prog="devtools/mpi-speed.sh", description=__doc__)
-    parser.add_argument("part", choices=["netpipe", "overhead"])
-    parser.add_argument("--rounds", type=int, default=3, help="of netpipe (3)")
+    parser.add_argument("part", choices=[*TABLES, "overhead"])
+    parser.add_argument("--rounds", type=int, default=3, help="of NetPIPE (3)")
+    parser.add_argument("--only", default="", metavar="TEXT",
+                        help="beside the baseline, run only the contenders whose name has this")
     arguments = parser.parse_args()
     if os.geteuid() != 0:
         parser.error("it needs root, for network namespaces and hugepages")
-    if arguments.part == "netpipe":
-        compare_with_tcp(max(arguments.rounds, 1))
+    if arguments.part in TABLES:
+        print_table(arguments.part, max(arguments.rounds, 1), arguments.only)
     else:
         compare_with_plain_api()
 

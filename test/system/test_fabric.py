@@ -12,7 +12,7 @@ import subprocess
 import pytest
 
 from harness import program, wait_until
-from harness.mpi import OVER_UMSG, PROVIDER, mpirun, on, run_hpcc
+from harness.mpi import OVER_UMSG, PROVIDER, ROOM_FOR_DPDK, mpirun, on, run_hpcc
 
 
 def using(node):
@@ -41,6 +41,41 @@ def test_conformance(lab, case):
         conform(lab, case, FI_UMSG_AUTO_PROGRESS=1, FI_UMSG_DEFER_INJECT_ERRORS=1)
 
 
+@pytest.mark.parametrize("case", ["rma", "waiting"])
+def test_conformance_with_the_node_in_the_process(lab, case):
+    conform(lab, case, FI_UMSG_INLINE=f"dev={lab.memif()},ip=10.0.0.1/24", CK_FORK="no",
+            **ROOM_FOR_DPDK)
+
+
+def test_the_driver_is_loaded_only_when_asked_for(lab):
+    a = lab.node("a", lab.memif(), "10.0.0.1/24")
+    traced = using(a) | ROOM_FOR_DPDK | {"LD_DEBUG": "files"}
+    assert "librte_eal" not in lab.run("fi_info", env=traced).stderr
+    inline = lab.run("fi_info", "-v",
+                     env=traced | {"FI_UMSG_INLINE": f"dev={lab.memif()},ip=10.0.0.7/24"})
+    assert "librte_eal" in inline.stderr and "fi_sockaddr_in://10.0.0.7:0" in inline.stdout
+    assert not list(lab.runtime.glob("default*"))
+
+
+@pytest.mark.parametrize("devargs, cause", [("dev=kernel,ip=10.0.0.256", "10.0.0.256"),
+                                            ("dev=kernel,engines=2", "one engine"),
+                                            ("dev=kernel,name=a", "in use"),
+                                            ("dev=kernel", "GLIBC_TUNABLES=")])
+def test_an_inline_node_that_cannot_start_says_why(lab, devargs, cause):
+    a = lab.node("a", lab.memif(), "10.0.0.1/24")
+    env = using(a) | {"FI_UMSG_INLINE": devargs, "FI_LOG_LEVEL": "warn"}
+    run = lab.run("fi_info", env=env | ({} if "GLIBC" in cause else ROOM_FOR_DPDK), status=None)
+    assert run.status > 0 and cause in run.stderr
+
+
+def test_ranks_run_their_own_nodes(lab):
+    wire = lab.memif()
+    ranks = [([], ["env", f"FI_UMSG_INLINE=dev={wire},ip=10.0.0.{number}/24,name=rank{number}"])
+             for number in (1, 2)]
+    job = mpirun(lab, ranks, program("mpi_check"), "features", env=ROOM_FOR_DPDK).wait()
+    assert job.stdout.count("passed") == 2
+
+
 def test_a_node_with_only_ipv6_is_offered(lab):
     a = lab.node("a", lab.memif(), "fd00::1/64")
     assert "fi_sockaddr_in6://[fd00::1]:0" in lab.run("fi_info", "-v", env=using(a)).stdout
@@ -55,6 +90,13 @@ def test_endpoints_outlive_their_node_if_asked(lab):
     b.start()
     run.tell("done")
     assert "100%: Checks: 1," in run.wait().stdout
+
+
+def test_ranks_on_one_host_need_few_frames(lab):
+    a = lab.node("a", lab.memif(), "10.0.0.1/24")
+    job = mpirun(lab, on(a, a), program("mpi_check"), "features").wait()
+    assert job.stdout.count("passed") == 2
+    assert a.counter("native.shortcuts") > a.counter("native.messages_delivered") / 4
 
 
 def test_fi_info_lists_the_provider_while_its_node_runs(lab):

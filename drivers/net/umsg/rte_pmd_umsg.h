@@ -22,6 +22,14 @@ extern "C" {
 int rte_pmd_umsg_inline(uint16_t port_id, struct rte_umsg_conf *conf);
 
 /**
+ * Start DPDK and a node with these devargs, for a program that has no other use for DPDK, and fill
+ * in `conf` as rte_pmd_umsg_inline() does. The node lasts until the process exits.
+ * @param name Gets the node's name, for rte_umsg_open().
+ * @return 0, -EINVAL, -ENODEV (it did not start) or -EALREADY. The cause is logged to stderr.
+ */
+int rte_pmd_umsg_embed(const char *devargs, struct rte_umsg_conf *conf, const char **name);
+
+/**
  * Step each engine of the port once, for a thread that serves other threads' endpoints.
  * @return 1 if there was work, 0 if there was none, or -ENODEV.
  */

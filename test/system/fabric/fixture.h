@@ -25,7 +25,7 @@
 #define WAIT_LIMIT_NS UINT64_C(60000000000)
 #define LIMIT_MS (WAIT_LIMIT_NS / 1000000)
 
-#define EAGER_MAX (32 << 10)
+#define INJECT_MAX (32 << 10)
 #define PIECE (128 << 10)
 #define ANY_ACCESS (FI_REMOTE_READ | FI_REMOTE_WRITE)
 #define LONG_LEN (3 * PIECE + 5)

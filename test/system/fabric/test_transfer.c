@@ -3,9 +3,11 @@
 #include <malloc.h>
 #include <pthread.h>
 
+#include <rte_umsg.h>
+
 #include "fixture.h"
 
-static const size_t sizes[] = {0, 1, 32, 33, EAGER_MAX, EAGER_MAX + 1, PIECE, LONG_LEN, 40 << 20};
+static const size_t sizes[] = {0, 1, 32, 33, INJECT_MAX, PIECE, PIECE + 1, LONG_LEN, 40 << 20};
 static const size_t short_and_long[] = {100, LONG_LEN};
 
 START_TEST(every_size_arrives_expected_and_unexpected)
@@ -159,6 +161,26 @@ START_TEST(completion_levels_are_kept)
 }
 END_TEST
 
+/* The engine counts no other message of under 48 B as copied. */
+START_TEST(short_messages_take_runs)
+{
+	static const char field[] = "\"engine_copied_bytes\":";
+	char *json;
+
+	for (int i = 0; i < 5000; i++)
+		RETRY(fi_tinject(a->ep, "8 bytes", 8, B, 1));
+	settle(A, B);
+	OK(rte_umsg_stat("a", &json));
+
+	uint64_t copied = 0;
+
+	for (const char *at = json; (at = strstr(at, field)) != NULL; at++)
+		copied += strtoull(at + strlen(field), NULL, 10);
+	free(json);
+	ck_assert_uint_gt(copied, 5000 * 8);
+}
+END_TEST
+
 static size_t
 heap_bytes(void)
 {
@@ -186,19 +208,19 @@ END_TEST
 
 START_TEST(a_flood_of_unexpected_short_messages_stays_with_its_sender)
 {
-	size_t limit = b->info->rx_attr->total_buffered_recv, count = 3 * limit / EAGER_MAX;
-	char *sent = pattern(EAGER_MAX + count, 1), *got = pattern(EAGER_MAX, 2);
+	size_t limit = b->info->rx_attr->total_buffered_recv, count = 3 * limit / INJECT_MAX;
+	char *sent = pattern(INJECT_MAX + count, 1), *got = pattern(INJECT_MAX, 2);
 	size_t before = heap_bytes();
 
 	for (size_t i = 0; i < count; i++)
-		RETRY(fi_tsend(a->ep, sent + i, EAGER_MAX, NULL, B, 1, CONTEXT(1)));
+		RETRY(fi_tsend(a->ep, sent + i, INJECT_MAX, NULL, B, 1, CONTEXT(1)));
 	settle(A, B);
 	settle(C, B);
 	ck_assert_uint_le(heap_bytes(), before + limit + (16 << 20));
 	for (size_t i = 0; i < count; i++) {
-		OK(fi_trecv(b->ep, got, EAGER_MAX, NULL, A, 1, 0, CONTEXT(2)));
+		OK(fi_trecv(b->ep, got, INJECT_MAX, NULL, A, 1, 0, CONTEXT(2)));
 		expect(b->rx, 2, 0);
-		ck_assert(memcmp(got, sent + i, EAGER_MAX) == 0);
+		ck_assert(memcmp(got, sent + i, INJECT_MAX) == 0);
 	}
 	for (size_t i = 0; i < count; i++)
 		expect(a->tx, 1, 0);
@@ -217,24 +239,24 @@ close_a(void *unused)
 
 START_TEST(closing_waits_for_injects_that_a_throttled_sender_still_holds)
 {
-	size_t count = b->info->rx_attr->total_buffered_recv / EAGER_MAX + 1;
-	char *sent = pattern(EAGER_MAX, 1), *got = pattern(EAGER_MAX, 2);
+	size_t count = b->info->rx_attr->total_buffered_recv / INJECT_MAX + 1;
+	char *sent = pattern(INJECT_MAX, 1), *got = pattern(INJECT_MAX, 2);
 	pthread_t thread;
 	void *result;
 
 	for (size_t i = 0; i < count; i++)
-		RETRY(fi_inject(a->ep, sent, EAGER_MAX, B));
+		RETRY(fi_inject(a->ep, sent, INJECT_MAX, B));
 	settle(A, B);
 	settle(B, A);
-	OK(fi_tinject(a->ep, sent, EAGER_MAX, B, 1));
-	memset(sent, 0, EAGER_MAX);
+	OK(fi_tinject(a->ep, sent, INJECT_MAX, B, 1));
+	memset(sent, 0, INJECT_MAX);
 	a->paused = true;
 	OK(pthread_create(&thread, NULL, close_a, NULL));
-	OK(fi_trecv(b->ep, got, EAGER_MAX, NULL, A, 1, 0, CONTEXT(1)));
+	OK(fi_trecv(b->ep, got, INJECT_MAX, NULL, A, 1, 0, CONTEXT(1)));
 	expect(b->rx, 1, 0);
 	OK(pthread_join(thread, &result));
 	a->ep = NULL;
-	ck_assert(result == NULL && memcmp(got, pattern(EAGER_MAX, 1), EAGER_MAX) == 0);
+	ck_assert(result == NULL && memcmp(got, pattern(INJECT_MAX, 1), INJECT_MAX) == 0);
 }
 END_TEST
 
@@ -247,7 +269,7 @@ START_TEST(a_paused_peer_holds_up_no_other)
 	settle(C, A);
 	c->paused = true;
 	OK(fi_trecv(a->ep, later, len, NULL, C, 1, 0, CONTEXT(2)));
-	while (fi_inject(a->ep, sent, EAGER_MAX, C) == 0)
+	while (fi_inject(a->ep, sent, INJECT_MAX, C) == 0)
 		progress();
 
 	OK(fi_trecv(a->ep, got, len, NULL, B, 1, 0, CONTEXT(3)));
@@ -272,6 +294,7 @@ UNIT_TESTS("transfer")
 	tcase_add_test(tcase, inject_frees_the_buffer_and_completes_silently);
 	tcase_add_test(tcase, selective_completion_reports_what_is_asked_for_and_errors);
 	tcase_add_test(tcase, completion_levels_are_kept);
+	tcase_add_test(tcase, short_messages_take_runs);
 	tcase_add_test(tcase, unexpected_long_messages_cost_no_memory_and_block_nothing);
 	tcase_add_test(tcase, a_flood_of_unexpected_short_messages_stays_with_its_sender);
 	tcase_add_test(tcase, closing_waits_for_injects_that_a_throttled_sender_still_holds);
