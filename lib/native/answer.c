@@ -86,7 +86,7 @@ begin_answer(struct native *native, struct session *session, const struct arrive
 }
 
 static void
-take_fresh_hello(struct native *native, const struct arrived *frame, const struct cluster_key *key)
+take_fresh_hello(struct native *native, struct arrived *frame, const struct cluster_key *key)
 {
 	const union wire_origin origin = frame->head->extension.origin;
 	const uint64_t table_key = session_key(
@@ -101,13 +101,14 @@ take_fresh_hello(struct native *native, const struct arrived *frame, const struc
 		native->count.drop_replayed++;
 	} else {
 		session->path = arrived_way_back(frame);
-		if (session->state == SESSION_WELCOMED)
+		if (session->state == SESSION_WELCOMED && !frame->answered)
 			send_welcome(native, session);
+		frame->answered = true;
 	}
 }
 
 void
-answer_take_hello(struct native *native, const struct arrived *frame)
+answer_take_hello(struct native *native, struct arrived *frame)
 {
 	const struct wire_hello *hello = frame->body;
 	const struct cluster_key *key = greeting_key(native, frame, sizeof(*hello));

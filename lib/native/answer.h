@@ -5,7 +5,7 @@
 
 #include "native/greeting.h"
 
-void answer_take_hello(struct native *native, const struct arrived *frame);
+void answer_take_hello(struct native *native, struct arrived *frame);
 
 /* Its handshake is back from HANDSHAKE_ANSWER. */
 void answer_continue(struct native *native, struct session *session);

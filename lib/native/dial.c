@@ -233,6 +233,19 @@ dial_take_welcome(struct native *native, const struct arrived *frame)
 	session_lend(native, session, HANDSHAKE_FINISH);
 }
 
+/* The answerer gives up a session that no frame has come in, so an empty one is sent. */
+static void
+confirm(struct native *native, struct session *session)
+{
+	struct builder frame;
+	struct route route;
+
+	if (netif_route_once(native->netif, session_host(session), &route) == 0 &&
+	    begin_frame(native, &frame, &route, session->path, session->port, session->peer_port,
+			session))
+		end_frame(native, &frame, &route, 0, native->netif->conf.short_dscp);
+}
+
 void
 dial_continue(struct native *native, struct session *session)
 {
@@ -241,6 +254,8 @@ dial_continue(struct native *native, struct session *session)
 	if (handshake->step == HANDSHAKE_CALL && handshake->succeeded) {
 		try_again(native, session);
 	} else if (handshake->succeeded && session_meet(session, &handshake->answerer)) {
+		if (TAILQ_EMPTY(&session->waiting))
+			confirm(native, session);
 		session_establish(native, session, SESSION_READY);
 	} else {
 		native->count.drop_forged += handshake->step == HANDSHAKE_FINISH;

@@ -86,10 +86,13 @@ greeting_send(struct native *native, const struct session *session, struct udp_p
 }
 
 void
-greeting_answer(struct native *native, const struct arrived *frame, const struct greeting *greeting)
+greeting_answer(struct native *native, struct arrived *frame, const struct greeting *greeting)
 {
 	struct route route;
 
+	if (frame->answered)
+		return;
+	frame->answered = true;
 	route_back(native->netif, frame->packet, &route);
 	write_greeting(native, &route, arrived_way_back(frame),
 		       rte_be_to_cpu_16(frame->head->common.port),
@@ -97,7 +100,7 @@ greeting_answer(struct native *native, const struct arrived *frame, const struct
 }
 
 void
-greeting_refuse(struct native *native, const struct arrived *frame, enum wire_greeting type,
+greeting_refuse(struct native *native, struct arrived *frame, enum wire_greeting type,
 		const void *echo)
 {
 	greeting_answer(native, frame, &(struct greeting){type, echo, sizeof(uint64_t), NULL});

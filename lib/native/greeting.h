@@ -27,7 +27,8 @@ struct arrived {
 	const struct ip_packet *packet;
 	const struct wire_head *head;
 	const void *body;
-	uint32_t len; /* of the body */
+	uint32_t len;  /* of the body */
+	bool answered; /* this frame, or one before it in the packet */
 };
 
 struct greeting {
@@ -41,11 +42,13 @@ struct greeting {
 void greeting_send(struct native *native, const struct session *session, struct udp_path path,
 		   const struct greeting *greeting);
 
-/* These two go back the way that the frame came, with no neighbour to ask for or remember. */
-void greeting_answer(struct native *native, const struct arrived *frame,
-		     const struct greeting *greeting);
+/*
+ * These two go back the way that the frame came, with no neighbour to ask for or remember. Each is
+ * a packet with headers of its own, so a packet of many frames gets only one.
+ */
+void greeting_answer(struct native *native, struct arrived *frame, const struct greeting *greeting);
 /* The frame has at least the 8 B that are echoed, so the refusal is no longer. */
-void greeting_refuse(struct native *native, const struct arrived *frame, enum wire_greeting type,
+void greeting_refuse(struct native *native, struct arrived *frame, enum wire_greeting type,
 		     const void *echo);
 
 /* The key whose gate a greeting with a body of `len` passes, or NULL. */

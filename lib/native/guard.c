@@ -118,7 +118,7 @@ take_refusal(struct native *native, const struct arrived *frame, enum wire_greet
 }
 
 static __rte_noinline void
-take_greeting(struct native *native, const struct arrived *frame)
+take_greeting(struct native *native, struct arrived *frame)
 {
 	const enum wire_greeting type = frame->head->common.flags;
 
@@ -179,7 +179,7 @@ open_frame(struct native *native, struct session *session, const struct arrived 
 }
 
 bool
-guard_take(struct native *native, const struct arrived *frame, struct wire_frame *opened)
+guard_take(struct native *native, struct arrived *frame, struct wire_frame *opened)
 {
 	if (unlikely(frame->head->common.version == (WIRE_KIND_GREETING | 2))) {
 		take_greeting(native, frame);
@@ -223,7 +223,7 @@ guard_passes_plain(struct native *native, const struct ip_packet *packet)
 		return true;
 	}
 
-	const struct arrived frame = {.packet = packet, .head = (const void *)plain.common};
+	struct arrived frame = {.packet = packet, .head = (const void *)plain.common};
 
 	if (arrived_drop(native, &frame, &native->count.drop_plain) && whole &&
 	    plain.extension != NULL && plain.data != NULL && plain.udp->src_port != 0)

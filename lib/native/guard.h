@@ -20,7 +20,7 @@ guard_claims(const struct ip_packet *packet)
 bool guard_next(struct native *native, struct arrived *frame);
 
 /* Returns whether it was a sealed frame and is authentic. `opened` then lasts until the next. */
-bool guard_take(struct native *native, const struct arrived *frame, struct wire_frame *opened);
+bool guard_take(struct native *native, struct arrived *frame, struct wire_frame *opened);
 
 /* For any other packet at a node with a key. Returns whether it may be taken. */
 bool guard_passes_plain(struct native *native, const struct ip_packet *packet);

@@ -207,6 +207,10 @@ session_doubt(const struct native *native, struct session *session)
 		session->renew_at = 0;
 }
 
+/*
+ * One that was dialled for the pair serves it under any origin. That may have changed with the
+ * peer's MAC or the NAT's address, and the pair can learn so only from a sealed frame.
+ */
 static bool
 serves(const struct session *session, const struct pair *pair)
 {
@@ -214,7 +218,8 @@ serves(const struct session *session, const struct pair *pair)
 		return true;
 	return session->state == SESSION_READY && !session_is_spent(session) &&
 	       pair->peer_port % session->peer_engines == session->peer_engine &&
-	       (!pair->translated || pair->origin == session->peer_origin);
+	       (!pair->translated || pair->origin == session->peer_origin ||
+		session->entry.key == session_key(session_host(session), true, pair->origin));
 }
 
 static void

@@ -92,6 +92,22 @@ meddler_refuse(const struct frame *real, enum wire_greeting type)
 	return frame;
 }
 
+struct frame *
+meddler_repeat(const struct frame *real, unsigned int times)
+{
+	const uint16_t len = rte_be_to_cpu_16(frame_guarded(real)->extension.len);
+	struct frame *frame = frame_create(real->from, NULL, real->len + (times - 1) * len);
+	struct rte_udp_hdr *udp = RTE_PTR_ADD(frame->data, real->len - len - sizeof(*udp));
+
+	memcpy(frame->data, real->data, real->len);
+	for (unsigned int i = 1; i < times; i++)
+		memcpy(RTE_PTR_ADD(udp + 1, i * len), udp + 1, len);
+	udp->dgram_len = rte_cpu_to_be_16(sizeof(*udp) + times * len);
+	frame_set_ip_len(frame);
+	frame_seal(frame);
+	return frame;
+}
+
 static void
 alter(const struct frame *real)
 {

@@ -16,11 +16,13 @@ bool meddler_is_on(void);
 /* The head of an intact frame that is sealed or is a greeting, or NULL. */
 struct wire_head *frame_guarded(const struct frame *frame);
 
-/* Each of these three makes a frame from such a one, for network_inject(). */
+/* Each of these makes a frame from such a one, for network_inject(). */
 struct frame *meddler_copy(const struct frame *real);
 /* As if it came from where it was going. */
 struct frame *meddler_reflect(const struct frame *real);
 /* With the right echo. */
 struct frame *meddler_refuse(const struct frame *real, enum wire_greeting type);
+/* One packet with that many copies. */
+struct frame *meddler_repeat(const struct frame *real, unsigned int times);
 
 #endif

@@ -102,6 +102,27 @@ START_TEST(a_stranger_leaves_no_state_and_gets_no_more_than_it_sent)
 	ck_assert_uint_eq(engine_proto(b->cores[0].engine, ENGINE_NATIVE)->peers, 0);
 }
 
+/* Each answer would have headers of its own. To a node with the key, with another and with none. */
+START_TEST(a_packet_of_many_frames_draws_one_answer)
+{
+	connect_keyed(KEYED({1}), KEYED({1}));
+	network.meddle = keep_frames_of_a;
+	app_send(flow, 1, NULL);
+	expect_all_to_arrive(flow);
+	node_stop(b);
+	b->conf.keys.keys[0] = _i;
+	node_start(b);
+	sim_run(3 * SECOND);
+	network.meddle = measure;
+	frames_from[1] = 0;
+	ck_assert_uint_ge(kept_count, 3);
+	for (unsigned int i = 0; i < kept_count; i++)
+		network_inject(meddler_repeat(kept[i], 10), b);
+	sim_run(MILLISECOND);
+	ck_assert_uint_eq(frames_from[1], kept_count);
+	free_kept();
+}
+
 /* At once, while its cookie works, when the session has gone, and to a node that has restarted. */
 START_TEST(a_recorded_handshake_opens_nothing)
 {
@@ -220,10 +241,24 @@ START_TEST(a_session_is_replaced_with_no_frame_lost)
 	ck_assert_uint_ge(count(a, "sessions_opened"), 8);
 	ck_assert_uint_le(count(a, "sessions_opened"), 2 * 11);
 	ck_assert_uint_eq(count(a, "repairs") + count(b, "repairs"), 0);
+	sim_run(5 * SECOND);
 	ck_assert_uint_le(count(b, "sessions_begun") - count(b, "sessions_ended"), 2);
 	sim_run(1300 * SECOND);
 	ck_assert_uint_eq(count(a, "sessions_begun"), count(a, "sessions_ended"));
 	ck_assert_uint_eq(count(b, "sessions_begun"), count(b, "sessions_ended"));
+}
+
+/* The message that has it replaced goes in the old session, and the next one comes much later. */
+START_TEST(a_session_that_is_seldom_used_is_replaced_with_no_frame_lost)
+{
+	connect_keyed(KEYED({1}), KEYED({1}));
+	for (unsigned int i = 0; i < 30; i++) {
+		app_send(flow, 100, NULL);
+		sim_run(45 * SECOND);
+	}
+	expect_all_to_arrive(flow);
+	ck_assert_uint_eq(count(b, "drop_no_session"), 0);
+	ck_assert_uint_eq(count(b, "sessions_opened"), 3);
 }
 
 START_TEST(keys_rotate_with_no_frame_lost_and_a_removed_one_stops_at_once)
@@ -301,12 +336,14 @@ UNIT_TESTS("keys")
 	tcase_add_test(tcase, every_pair_of_engines_has_one_session);
 	tcase_add_loop_test(tcase, a_peer_that_shares_no_key_is_rejected_within_the_timeout, 0, 7);
 	tcase_add_test(tcase, a_stranger_leaves_no_state_and_gets_no_more_than_it_sent);
+	tcase_add_loop_test(tcase, a_packet_of_many_frames_draws_one_answer, 0, 3);
 	tcase_add_loop_test(tcase, a_recorded_handshake_opens_nothing, 0, 4);
 	tcase_add_test(tcase, a_first_frame_that_is_held_back_is_not_delivered_again);
 	tcase_add_test(tcase, a_mirror_is_no_peer);
 	tcase_add_loop_test(tcase, forged_refusals_fail_nothing, WIRE_WRONG_KEY,
 			    WIRE_NO_SESSION + 1);
 	tcase_add_loop_test(tcase, a_session_is_replaced_with_no_frame_lost, 0, 2);
+	tcase_add_test(tcase, a_session_that_is_seldom_used_is_replaced_with_no_frame_lost);
 	tcase_add_test(tcase, keys_rotate_with_no_frame_lost_and_a_removed_one_stops_at_once);
 	tcase_add_test(tcase, a_peer_that_has_restarted_is_called_again_at_once);
 	tcase_add_loop_test(tcase, a_cluster_is_moved_over, 0, 2);

@@ -17,9 +17,11 @@ from pathlib import Path
 import pytest
 
 import test_ethdev
+import test_fabric
 import test_firewalls
 import test_kernel
 from harness import program, wait_until
+from test_ip import far_node, routed
 from test_kernel import outcome, problems, two_hosts
 from test_native import exchange
 
@@ -313,6 +315,27 @@ def test_clients_behind_a_nat_each_have_a_session(lab):
     test_firewalls.test_two_clients_of_one_nat_with_one_port_get_their_own_replies(
         lab, "masquerade")
     assert lab.nodes[0].counter("native.sessions_opened") == 2
+
+
+def test_a_client_behind_a_nat_reaches_a_server_that_has_been_replaced(lab):
+    lab.encrypt()
+    a, router, far = routed(lab, 1500, 1500)
+    test_firewalls.nft(router, "postrouting", "oifname far masquerade", kind="nat")
+    b, client = far_node(lab, far), a.open()
+    test_firewalls.ask(client, b.open("7000"), b.address(7000), SECRET)
+    b.stop()
+    far.ip("link set eth0 address 02:00:00:00:00:07")
+    b.start()
+    server = b.open("7000")
+    # So young a node may not be able to tell whether it has had the message before.
+    assert outcome(client, server.address) in (None, "ECONNRESET")
+    assert outcome(client, server.address) is None
+
+
+def test_libfabric_takes_a_key(lab):
+    lab.encrypt()
+    test_fabric.test_conformance(lab, "rma")
+    assert all(node.counter("native.sessions_opened") > 0 for node in lab.nodes)
 
 
 def test_the_lossless_link_takes_a_key(lab):
