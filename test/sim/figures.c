@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "scenario.h"
+#include "watches.h"
 
 #define PORT 7000
 #define KIB 1024u
@@ -284,10 +285,11 @@ allocated(void)
 static void
 measure_idle_peers(const struct setup *setup)
 {
-	struct node_conf small = {.limits = {.peers = 64, .active = 64}};
-	struct node_conf large = {.limits = small.limits, .native_peers = setup->senders};
+	struct node_conf small = {.limits = {.peers = 64, .active = 64}, .usual_hosts = true};
+	struct node_conf large = small;
 	struct node *origins[4];
 
+	large.native_peers = setup->senders;
 	for (unsigned int i = 0; i < RTE_DIM(origins); i++)
 		origins[i] = node_add(&large);
 
@@ -313,10 +315,14 @@ measure_idle_peers(const struct setup *setup)
 	}
 	sim_run_until(nodes_idle, SECOND);
 
-	const struct proto *proto = engine_proto(node_enter(host, PORT), ENGINE_NATIVE);
+	struct proto *proto = engine_proto(node_enter(host, PORT), ENGINE_NATIVE);
+	/* The kernel supplies no memory for those. */
+	const size_t unwritten = watches_unwritten(proto);
 
 	report("idle peers held", proto->peers - proto->active, setup->senders, INFINITY);
-	report("bytes for each", (double)room / (setup->senders - small.limits.peers), 0, 128);
+	report("bytes for each",
+	       (double)room / (setup->senders - small.limits.peers) - (double)unwritten, 0, 128);
+	report("and of address space, for a watch", (double)unwritten, 0, INFINITY);
 }
 
 #define INCAST                                                                                     \

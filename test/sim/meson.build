@@ -10,7 +10,7 @@ sim_dep = declare_dependency(
     dependencies: sim_parts)
 
 umsg_sim = executable('umsg-sim', 'exhaustive.c', 'figures.c', 'main.c', 'random.c', 'readers.c',
-    dependencies: sim_dep)
+    'watches.c', dependencies: sim_dep)
 
 test('faults',
     executable('test-faults', 'fixture.c', 'test_crowds.c', 'test_faults.c', 'test_paths.c',

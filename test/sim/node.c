@@ -223,7 +223,7 @@ node_start(struct node *node)
 	struct engine_conf conf = {
 		.netif = {.pool = pool,
 			  .mac = node->mac,
-			  .hosts = TEST_HOSTS,
+			  .hosts = node->conf.usual_hosts ? 0 : TEST_HOSTS,
 			  /* With IPv6, every other node has nothing else. */
 			  .ip = network.ipv6 && node->index % 2 != 0 ? 0 : node->ip,
 			  .ip6 = {network.ipv6 ? network_ipv6(node->ip)

@@ -32,6 +32,7 @@ struct node_conf {
 	struct rte_mempool *receive_pool; /* the port's, if not the one that the engines use */
 	struct keys_conf keys;
 	uint32_t native_peers; /* in place of limits.peers */
+	bool usual_hosts;      /* a table as large as a real node has */
 };
 
 struct core {
