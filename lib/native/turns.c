@@ -107,19 +107,25 @@ serve_ready(struct native *native)
 	return stuck < visits;
 }
 
-/* Whether the port has yet to start on the last burst. Frames only move forward in its queue. */
-static bool
-port_is_behind(struct outlet *outlet, const struct frame_queue *queue)
+/*
+ * Frames only move forward in a port's queue. Look before adding any: a pool gives out first the
+ * mbuf that the port has just freed, and that would pass for the marker.
+ */
+static void
+find_marker(struct outlet *outlet, const struct frame_queue *queue)
 {
-	for (unsigned int i = RTE_MIN(outlet->marker_depth, queue->count); i > 0; i--) {
-		if (queue->frames[i - 1] == outlet->marker) {
-			outlet->marker_depth = i;
-			return true;
-		}
-	}
-	outlet->marker = NULL;
-	outlet->marker_depth = 0;
-	return false;
+	unsigned int depth = RTE_MIN(outlet->marker_depth, queue->count);
+
+	while (depth > 0 && queue->frames[depth - 1] != outlet->marker)
+		depth--;
+	outlet->marker_depth = depth;
+}
+
+/* Whether the port has yet to start on the last burst. */
+static inline bool
+port_is_behind(const struct outlet *outlet)
+{
+	return outlet->marker_depth != 0;
 }
 
 static inline unsigned int
@@ -150,7 +156,7 @@ serve_backlog(struct native *native, struct outlet *outlet, const struct frame_q
 	unsigned int sent = 0, queued = queue->count;
 	bool stuck = false;
 
-	if (port_is_behind(outlet, queue) && !is_alone(native, oldest))
+	if (port_is_behind(outlet) && !is_alone(native, oldest))
 		return false;
 	if (haste && native->haste.noted_at == native->netif->now && outlet->passed < YIELDS_MAX) {
 		outlet->passed++;
@@ -191,6 +197,8 @@ turns_give(struct native *native)
 	struct outlet *wire = &native->to_wire, *loop = &native->to_loop;
 	bool moved = false;
 
+	if (unlikely(port_is_behind(wire)))
+		find_marker(wire, &netif->wire);
 	/* Short messages alone can keep a port's queue full. Then bulk has the next room. */
 	if (unlikely(wire->passed > YIELDS_MAX) && !backlog_empty(&wire->backlog))
 		moved = serve_backlog(native, wire, &netif->wire);

@@ -93,6 +93,39 @@ START_TEST(a_slow_port_is_left_one_burst_of_bulk)
 	ck_assert_uint_gt(strlen(letters), 20 * 16 * KIB / FULL);
 }
 
+/* Has the pool, which is a ring, give that mbuf out next. A core's cache does so by itself. */
+static void
+put_first_in_pool(const struct rte_mbuf *wanted)
+{
+	struct rte_mempool *pool = engine_netif(engine)->conf.pool;
+
+	for (struct rte_mbuf *mbuf = NULL; mbuf != wanted; rte_pktmbuf_free(mbuf))
+		mbuf = rte_pktmbuf_alloc(pool);
+	for (unsigned int i = rte_mempool_avail_count(pool); i > 1; i--)
+		rte_pktmbuf_free(rte_pktmbuf_alloc(pool));
+}
+
+START_TEST(a_short_frame_in_the_mbuf_of_the_last_burst_does_not_hold_up_bulk)
+{
+	struct frame_queue *wire = &engine_netif(engine)->wire;
+
+	open_stream();
+	port_room = 0;
+	for (uint16_t port = 1; port <= 20; port++)
+		post_to(port, 20000);
+	app_kick();
+
+	const struct rte_mbuf *first = wire->frames[0];
+
+	rte_pktmbuf_free_bulk(wire->frames, wire->count);
+	wire->count = 0;
+	put_first_in_pool(first);
+	post_to(26, 32);
+	app_kick();
+	ck_assert_ptr_eq(wire->frames[0], first);
+	ck_assert_uint_gt(wire->count, 1);
+}
+
 START_TEST(short_messages_that_fill_the_port_do_not_starve_bulk)
 {
 	open_stream();
@@ -183,6 +216,7 @@ UNIT_TESTS("short")
 	tcase_add_test(tcase, a_short_message_stays_behind_its_own_pairs_bulk);
 	tcase_add_test(tcase, a_long_message_has_its_turn_among_shorter_ones);
 	tcase_add_test(tcase, a_slow_port_is_left_one_burst_of_bulk);
+	tcase_add_test(tcase, a_short_frame_in_the_mbuf_of_the_last_burst_does_not_hold_up_bulk);
 	tcase_add_test(tcase, short_messages_that_fill_the_port_do_not_starve_bulk);
 	tcase_add_loop_test(
 		tcase, a_short_message_cuts_the_grant_for_a_while_where_there_is_no_switch, 0, 2);
