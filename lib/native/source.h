@@ -87,13 +87,17 @@ pair_is_answered_by(const struct pair *pair, const struct wire_frame *frame)
 		(frame->notice != NULL && frame->notice->stream == pair->tx_stream));
 }
 
-/* Whether the sender writes other addresses than it did, as when a NAT has changed ours. */
+/*
+ * Whether the sender writes other addresses than it did, as when a NAT or the kernel has changed
+ * ours. With no translation before or after, the route has shown the change. Version 1 shows none.
+ */
 static inline bool
 source_shows_new_address(const struct pair *pair, const struct source *source)
 {
 	const union wire_origin was = {pair->origin}, is = {source->origin};
 
-	return pair->translated && source->translated && was.address_sum != is.address_sum;
+	return (pair->translated || source->translated) && was.word != 0 && is.word != 0 &&
+	       was.address_sum != is.address_sum;
 }
 
 static inline void

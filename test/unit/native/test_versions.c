@@ -336,14 +336,16 @@ START_TEST(a_new_address_fails_only_what_may_have_arrived)
 /* The sum in the peer's origin covers the address at which it sees this node. */
 START_TEST(a_nat_with_a_new_address_has_nothing_sent_twice)
 {
-	const bool moved = _i == 0;
+	/* 0 is no translation. */
+	static const uint16_t before[] = {1, 1, 1, 0}, after[] = {1, 2, 0, 1};
+	const bool moved = before[_i] != after[_i];
 
 	app_send(0);
 	sent();
-	IN("A", .delivered = 4, .from = NATIVE, .to = seen.own_port, .client = 1);
+	IN("A", .delivered = 4, .from = NATIVE, .to = seen.own_port, .client = before[_i]);
 	app_send(10);
 	SENT("[own] 4+14 B");
-	IN("N", .reason = WIRE_RESET, .from = NATIVE, .to = seen.own_port, .client = 1 + moved);
+	IN("N", .reason = WIRE_RESET, .from = NATIVE, .to = seen.own_port, .client = after[_i]);
 	SENT(moved ? "" : "[own] 0+14 OB");
 	TOLD(moved ? "sent, ECONNRESET" : "sent");
 }
@@ -396,7 +398,7 @@ UNIT_TESTS("versions")
 	tcase_add_test(tcase, a_brief_frame_needs_its_flags_and_all_its_bytes);
 	tcase_add_test(tcase, a_reply_in_version_1_is_never_brief);
 	tcase_add_loop_test(tcase, a_new_address_fails_only_what_may_have_arrived, 0, 2);
-	tcase_add_loop_test(tcase, a_nat_with_a_new_address_has_nothing_sent_twice, 0, 2);
+	tcase_add_loop_test(tcase, a_nat_with_a_new_address_has_nothing_sent_twice, 0, 4);
 	tcase_add_test(tcase, a_fixed_source_port_opens_in_version_2_and_answers_any_port);
 	tcase_add_test(tcase, a_fixed_source_port_counts_a_peer_of_version_1);
 }
