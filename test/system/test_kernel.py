@@ -16,7 +16,7 @@ import pytest
 
 from harness import BUILD, SOURCE, Link, program, wait_until
 from harness.mpi import OVER_UMSG, mpirun
-from packets import tshark
+from packets import checksum, tshark, udp
 from test_names import name_service
 from test_native import exchange
 
@@ -301,6 +301,64 @@ def test_errors_and_the_path_mtu_come_from_the_kernel(lab, ip, network, whole):
                       ((0, 2, 1), "EHOSTUNREACH"), ((1, 0, 1), "EHOSTUNREACH")]:
         assert outcome(sender, (f"[{ip}]:7000" if ":" in ip else f"{ip}:7000") % to) == error, to
     assert outcome(sender, b.open().address) is None
+
+
+@pytest.mark.parametrize("args", [(), ("--ip", "10.0.0.1", *TWO_ENGINES)], ids=["all", "one"])
+def test_neighbours_that_do_not_answer_hold_up_nobody_else(lab, args):
+    near, far = two_hosts(lab)
+    add_address(near, "fd00::1/64")
+    add_address(far, "fd00::2/64")
+    # The kernel keeps their datagrams, at the socket's expense, for as long as it asks for them.
+    near.run("sysctl", "-w", "net.ipv4.neigh.eth0.retrans_time_ms=100000")
+    a, b = lab.kernel_node("a", near, *OLD_BUFFER, *args), lab.kernel_node("b", far)
+    unlucky, client, server = a.open(7000, timeout_ms=300_000), a.open(7002), b.open(7000)
+    for last in range(100, 160):
+        unlucky.send(f"10.0.0.{last}:7000", bytes(16_000))
+    for ip in ["10.0.0.2"] if args else ["10.0.0.2", "[fd00::2]"]:
+        data = random.randbytes(200_000)
+        assert outcome(client, f"{ip}:7000", data) is None
+        assert outcome(server, *server.recv()) is None
+        assert (client.recv().data == data) is True
+    assert outcome(client, "10.0.0.2:7001") == "ECONNREFUSED"
+    b.stop()
+    assert outcome(client, "10.0.0.2:7000") == "ECONNREFUSED"
+
+
+def test_a_flood_of_errors_leaves_none_in_the_socket(lab):
+    a, b = two_nodes(lab)
+    router = b.host.socket(socket.SOCK_RAW, proto=socket.IPPROTO_ICMP)
+    kind, rest = bytes([3, 3]), bytes(4) + udp(f"{a.ip}:21837", f"{b.ip}:21837", b"")
+    port_unreachable = kind + checksum(kind + rest) + rest
+
+    def unread():
+        return int(a.host.run("ss", "-Huan", "sport = :21837").stdout.split()[1])
+
+    assert outcome(b.open(), a.open().address) is None
+    a.process.signal(signal.SIGSTOP)
+    wait_until(a.process.stopped, "the node to stop")
+    for _ in range(200):
+        router.sendto(port_unreachable, (a.ip, 0))
+    wait_until(unread, "the errors")
+    a.process.signal(signal.SIGCONT)
+    wait_until(lambda: unread() == 0, "the node to read them")
+
+
+def test_a_first_message_is_not_sent_again_from_another_address(lab):
+    near, far = two_hosts(lab)
+    near.run("sysctl", "-w", "net.ipv4.conf.eth0.promote_secondaries=1")
+    near.ip("addr add 10.0.0.3/24 dev eth0")
+    a, b = lab.kernel_node("a", near), lab.kernel_node("b", far)
+    sender, receiver = a.open(timeout_ms=60_000), b.open()
+    # An older node takes a first message with no challenge, so its sender hears nothing before.
+    time.sleep(2.1)
+    far.ip("neigh replace 10.0.0.1 lladdr 02:00:00:00:00:99 dev eth0 nud permanent")
+    sender.send(receiver.address, b"once")
+    assert receiver.recv().data == b"once"
+    near.ip("addr del 10.0.0.1/24 dev eth0")
+    assert sender.flush() in ("EHOSTUNREACH", "ECONNRESET")
+    wait_until(lambda: a.stat()["ip"] == "10.0.0.3", "the new address")
+    assert outcome(sender, receiver.address, b"next") is None
+    assert receiver.recv().data == b"next"
 
 
 def test_a_capture_shows_the_class_and_the_marks_both_ways(lab):

@@ -275,7 +275,7 @@ add_queue(struct kernel *kernel, unsigned int number, struct fault *fault)
 	kernel->queues[number] = queue;
 	queue->kernel = kernel;
 	queue->pool = kernel->port->pools[number];
-	queue->fd = kernel->sockets.fds[number];
+	queue->fd = queue->writer = kernel->sockets.fds[number];
 	queue->segments = kernel->sockets.segments;
 	queue->sources.fd = socket_open(kernel->sockets.family);
 	queue->line = (struct line){.fd = -1, .spares = {-1, -1}, .epoll = -1};
@@ -329,6 +329,8 @@ kernel_close(struct port *port, bool in_bus_scan __rte_unused)
 
 		rte_pktmbuf_free_bulk(queue->errors, queue->error_count);
 		line_close(&queue->line);
+		if (queue->writer != queue->fd)
+			close(queue->writer);
 
 		const int fds[] = {queue->sources.fd, queue->line.spares[0], queue->line.spares[1],
 				   queue->line.epoll};

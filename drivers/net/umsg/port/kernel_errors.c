@@ -7,7 +7,6 @@
 #include "kernel_queue.h"
 #include "proto/proto.h"
 
-/* What is left fails the next call, and is read then. */
 #define READS_MAX (2 * ERRORS_MAX)
 
 /* It claims to be from the peer, since the engine would drop one from this host. */
@@ -61,8 +60,9 @@ kernel_complain(struct kernel_queue *queue, const struct far_end *to, const void
 }
 
 struct error_news
-kernel_read_errors(struct kernel_queue *queue, bool of_line)
+kernel_read_errors(struct kernel_queue *queue, int fd)
 {
+	const bool of_line = fd == queue->line.fd;
 	struct error_news news = {0};
 
 	for (unsigned int i = 0; i < READS_MAX; i++) {
@@ -77,7 +77,7 @@ kernel_read_errors(struct kernel_queue *queue, bool of_line)
 			.msg_control = &control,
 			.msg_controllen = sizeof(control),
 		};
-		ssize_t len = recvmsg(of_line ? queue->line.fd : queue->fd, &message, MSG_ERRQUEUE);
+		ssize_t len = recvmsg(fd, &message, MSG_ERRQUEUE);
 		struct far_end peer;
 
 		if (len < 0)

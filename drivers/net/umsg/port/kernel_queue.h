@@ -25,6 +25,8 @@ struct kernel_queue {
 	struct kernel *kernel;
 	struct rte_mempool *pool;
 	int fd;
+	int writer;          /* `fd`, until that has stayed full */
+	uint64_t full_since; /* in cycles; 0: the last write found room */
 	bool segments;
 	uint8_t appetite[2];  /* datagrams to ask for next, from `fd` and from the line */
 	bool from_line;       /* the last read that gave any */
@@ -87,8 +89,11 @@ struct error_news {
 	uint32_t mtu;      /* that a write was over */
 };
 
-/* Empties the socket's error queue, and keeps an ICMP frame for each error from the network. */
-struct error_news kernel_read_errors(struct kernel_queue *queue, bool of_line);
+/*
+ * Reads a socket's error queue, and keeps an ICMP frame for each error from the network. What is
+ * left fails the next call on the socket, and no later one.
+ */
+struct error_news kernel_read_errors(struct kernel_queue *queue, int fd);
 
 /* Keeps one for a datagram that the kernel would not send: too long for `mtu`, or with 0 at all. */
 void kernel_complain(struct kernel_queue *queue, const struct far_end *to, const void *datagram,

@@ -9,6 +9,8 @@
 
 #include "proto/proto.h"
 
+#define DISCARD_PORT 9
+
 static bool
 set_option(int fd, int level, int name, int value)
 {
@@ -58,6 +60,30 @@ socket_open_sharing(int family, const struct port_conf *conf)
 		set_option(fd, SOL_SOCKET, SO_REUSEPORT, true);
 	}
 	return fd;
+}
+
+/* Being connected keeps arrivals and errors from it. Each write still names its own two ends. */
+int
+socket_open_writer(int fd, const struct ip_address *any_peer, const struct port_conf *conf)
+{
+	union socket_name ours = {0}, theirs;
+	socklen_t len = sizeof(ours);
+
+	if (getsockname(fd, &ours.any, &len) < 0)
+		return -errno;
+
+	int writer = socket_open_sharing(ours.any.sa_family, conf);
+
+	if (writer >= 0 &&
+	    (bind(writer, &ours.any, len) < 0 ||
+	     connect(writer, &theirs.any,
+		     socket_name_set(&theirs, any_peer, RTE_BE16(DISCARD_PORT))) < 0)) {
+		int error = -errno;
+
+		close(writer);
+		return error;
+	}
+	return writer;
 }
 
 static int

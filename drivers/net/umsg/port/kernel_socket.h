@@ -53,6 +53,9 @@ int socket_open(int family);
 /* The same, with the options of one that is to share the port at one address. */
 int socket_open_sharing(int family, const struct port_conf *conf);
 
+/* Another with the address and port of `fd`, only for writing. It needs a route to `any_peer`. */
+int socket_open_writer(int fd, const struct ip_address *any_peer, const struct port_conf *conf);
+
 /* Datagrams that have found no room. Takes -1. */
 uint64_t socket_dropped(int fd);
 

@@ -4,6 +4,7 @@
  * the NIC cuts, and all the trains of a step go in one call.
  */
 #include <netinet/udp.h>
+#include <unistd.h>
 
 #include "inet/ipv6.h"
 #include "kernel_queue.h"
@@ -14,6 +15,7 @@
 #define HEAD_COMPARED (RTE_ETHER_HDR_LEN + 2)
 /* A train is given up after so many failures that other datagrams' errors may have caused. */
 #define TRIES_MAX 4
+#define FULL_MAX_MS 10
 
 struct batch {
 	unsigned int count, part_count;
@@ -201,11 +203,17 @@ add_train(struct kernel_queue *queue, struct batch *batch, struct rte_mbuf **fra
 	return train->frames = count;
 }
 
+static inline int
+socket_for(const struct kernel_queue *queue, const struct batch *batch)
+{
+	return batch->on_line ? queue->line.fd : queue->writer;
+}
+
 /* Each call is a little cheaper than the next. Returns as sendmmsg() does. */
 static inline int
 write_batch(const struct kernel_queue *queue, struct batch *batch)
 {
-	const int fd = batch->on_line ? queue->line.fd : queue->fd;
+	const int fd = socket_for(queue, batch);
 	const struct msghdr *first = &batch->messages[0].msg_hdr;
 
 	if (batch->part_count == 1 && batch->on_line && first->msg_controllen == 0)
@@ -228,6 +236,48 @@ fill_batch(struct kernel_queue *queue, struct batch *batch, struct rte_mbuf **fr
 				  at < lone || !queue->segments ? 1 : count - at);
 }
 
+/*
+ * From another address, a message that has arrived would arrive again. So the node's own is kept
+ * until the engine has been given the next, and has failed what was under way.
+ */
+static void
+doubt_source(struct kernel_queue *queue, const struct ip_address *peer)
+{
+	const struct ip_address own = kernel_own_address(queue->kernel, peer);
+
+	if (!ip_address_equal(kernel_usual_source(queue, peer), &own))
+		source_doubt(&queue->sources, peer);
+}
+
+/*
+ * Datagrams for a neighbour that does not answer wait in the kernel for seconds, and count against
+ * their socket meanwhile. So one that stays full is left behind. Returns whether it now has been.
+ */
+static bool
+leave_full_socket(struct kernel_queue *queue, const struct batch *batch)
+{
+	const uint64_t now = rte_rdtsc();
+
+	if (queue->full_since == 0)
+		queue->full_since = now;
+	if (now - queue->full_since < rte_get_tsc_hz() / MS_PER_S * FULL_MAX_MS)
+		return false;
+	queue->full_since = now;
+	if (batch->on_line) {
+		queue->line.retiring = true;
+		return true;
+	}
+
+	int fd = socket_open_writer(queue->fd, &batch->trains[0].to.ip, &queue->kernel->conf);
+
+	if (fd < 0)
+		return false;
+	if (queue->writer != queue->fd)
+		close(queue->writer);
+	queue->writer = fd;
+	return true;
+}
+
 enum remedy {
 	TRY_AGAIN,
 	SEND_APART,
@@ -239,7 +289,7 @@ static enum remedy
 judge_failure(struct kernel_queue *queue, const struct batch *batch, int error, unsigned int tries)
 {
 	const struct departure *train = &batch->trains[0];
-	const struct error_news news = kernel_read_errors(queue, batch->on_line);
+	const struct error_news news = kernel_read_errors(queue, socket_for(queue, batch));
 
 	/* A full queue on the way out is congestion like any other. */
 	if (error == ENOBUFS || error == ENOMEM)
@@ -263,7 +313,7 @@ judge_failure(struct kernel_queue *queue, const struct batch *batch, int error, 
 	}
 	/* An error from the network fails a call even if the error queue had no room for it. */
 	if (tries == 1 && news.mtu == 0) {
-		source_doubt(&queue->sources, &train->to.ip);
+		doubt_source(queue, &train->to.ip);
 		return TRY_AGAIN;
 	}
 	if (error != EMSGSIZE || news.mtu != 0)
@@ -291,8 +341,12 @@ kernel_transmit(const struct port *port, uint16_t number, struct rte_mbuf **fram
 
 		int sent = write_batch(queue, &batch);
 
-		if (unlikely(sent < 0 && errno == EAGAIN))
+		if (unlikely(sent < 0 && errno == EAGAIN)) {
+			if (leave_full_socket(queue, &batch))
+				continue;
 			break;
+		}
+		queue->full_since = 0;
 		if (unlikely(sent < 0)) {
 			enum remedy remedy = judge_failure(queue, &batch, errno, ++tries);
 
@@ -303,7 +357,7 @@ kernel_transmit(const struct port *port, uint16_t number, struct rte_mbuf **fram
 			sent = 1;
 		} else if (unlikely((unsigned int)sent < batch.count)) {
 			/* The call has swallowed an error, which may have been the network's. */
-			kernel_read_errors(queue, batch.on_line);
+			kernel_read_errors(queue, socket_for(queue, &batch));
 		}
 		for (int i = 0; i < sent; i++)
 			done += batch.trains[i].frames;
