@@ -132,6 +132,8 @@ struct domain {
 	uint64_t next_id;
 	unsigned int idle_polls;
 	_Atomic unsigned int lone_yields; /* in a row, in which no other thread ran */
+	_Atomic bool hogged;              /* the last yield lost a time slice */
+	_Atomic int naps;                 /* to take in place of yields */
 
 	bool automatic; /* `thread` makes progress */
 	pthread_t thread;

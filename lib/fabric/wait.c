@@ -17,6 +17,10 @@
 #define LONE_YIELD_NS 1500
 /* The scheduler turns some yields down even on a shared core, so a few prove nothing. */
 #define LONE_YIELDS 16
+/* A yield that takes this long ran a thread that does not yield. After two, so many naps follow. */
+#define HOGGED_YIELD_NS 1000000
+#define HOGGED_NAPS 256
+#define HOGGED_NAP_NS 20000
 /* How long a waiting thread polls in vain before it sleeps. */
 #define SPIN_NS 50000
 /* How long it sleeps if there is news that no descriptor would show. */
@@ -41,15 +45,27 @@ progress_domain(struct domain *domain)
 
 /*
  * Programs spin on an empty queue. Where the engine or the peer needs this core to fill it, each
- * message would cost a time slice; where neither does, a yield only adds to the latency.
+ * message would cost a time slice; where neither does, a yield only adds to the latency. Beside a
+ * thread that computes, each yield gives a whole slice away, and a sleeper is let back in sooner.
  */
 void
 yield_core(struct domain *domain)
 {
-	uint64_t start = clock_ns(CLOCK_MONOTONIC);
+	const uint64_t start = clock_ns(CLOCK_MONOTONIC);
 
+	if (domain->naps > 0) {
+		domain->naps--;
+		nanosleep(&(struct timespec){.tv_nsec = HOGGED_NAP_NS}, NULL);
+		return;
+	}
 	sched_yield();
-	if (clock_ns(CLOCK_MONOTONIC) - start > LONE_YIELD_NS)
+
+	const uint64_t took = clock_ns(CLOCK_MONOTONIC) - start;
+
+	if (took > HOGGED_YIELD_NS && domain->hogged)
+		domain->naps = HOGGED_NAPS;
+	domain->hogged = took > HOGGED_YIELD_NS;
+	if (took > LONE_YIELD_NS)
 		domain->lone_yields = 0;
 	else if (domain->lone_yields < LONE_YIELDS)
 		domain->lone_yields++;
