@@ -56,9 +56,11 @@ def mpi4py(arguments):
 
     def run(lab, timeout, name):
         a, b = lab.memif_nodes()
+        # mpi4py 3, which Debian 12 has, starts its tests in another way.
+        command = ([tests / "main.py", name] if (tests / "main.py").exists() else
+                   [tests / "runtests.py", "--no-builddir", "-i", f"^{name}$"])
         job = mpirun(lab, on(*[(a, b)[rank % 2] for rank in range(arguments.ranks)]), mpi.python,
-                     "-B", tests / "main.py", "-v", name, cwd=lab.folder,
-                     **mpi.how).wait(timeout=timeout)
+                     "-B", *command, "-v", cwd=lab.folder, **mpi.how).wait(timeout=timeout)
         output = job.stdout + job.stderr
         ran, = {int(count) for count in re.findall(r"Ran (\d+) tests?", output)}
         skipped = max(map(int, re.findall(r"skipped=(\d+)", output)), default=0)
