@@ -32,11 +32,15 @@ start(struct endpoint *ep, const struct fi_msg_tagged *msg, uint64_t flags)
 	if (flags & FI_MULTI_RECV && msg->iov_count > 1)
 		return -FI_EINVAL;
 	domain_lock(ep->domain);
-	if (flags & FI_PEEK)
-		progress(ep);
+
+	/* A program that spins on peeks never finds its queue empty. */
+	const bool idle = flags & FI_PEEK && progress_domain(ep->domain);
+
 	status = flags & FI_SEND ? start_send(ep, msg, len, flags)
 				 : match_receive(ep, msg, len, flags);
 	domain_unlock(ep->domain);
+	if (idle)
+		yield_core(ep->domain);
 	return status;
 }
 

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Counters and descriptors. */
 #include <poll.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "fixture.h"
 
@@ -135,6 +138,30 @@ START_TEST(a_program_that_sleeps_on_a_descriptor_learns_of_a_dead_peer)
 }
 END_TEST
 
+static unsigned int yields;
+
+/* The provider gets this one. */
+int
+sched_yield(void)
+{
+	__atomic_add_fetch(&yields, 1, __ATOMIC_RELAXED);
+	return (int)syscall(SYS_sched_yield);
+}
+
+/* MPI_Probe() does this, and would keep the engine off a shared core for a whole time slice. */
+START_TEST(a_loop_of_peeks_yields)
+{
+	const unsigned int before = __atomic_load_n(&yields, __ATOMIC_RELAXED);
+	struct fi_cq_err_entry entry = {0};
+
+	for (int i = 0; i < 20; i++) {
+		OK(receive_flagged(b, NULL, 0, 5, 1, FI_PEEK));
+		ck_assert_int_eq(fi_cq_readerr(b->rx, &entry, 0), 1);
+	}
+	ck_assert_uint_gt(__atomic_load_n(&yields, __ATOMIC_RELAXED), before);
+}
+END_TEST
+
 UNIT_TESTS("waiting")
 {
 	tcase_add_checked_fixture(tcase, fixture_setup, fixture_teardown);
@@ -142,4 +169,5 @@ UNIT_TESTS("waiting")
 	tcase_add_test(tcase, a_wait_ends_at_its_threshold_an_error_or_its_timeout);
 	tcase_add_loop_test(tcase, a_descriptor_is_quiet_until_there_is_news, 0, 2);
 	tcase_add_test(tcase, a_program_that_sleeps_on_a_descriptor_learns_of_a_dead_peer);
+	tcase_add_test(tcase, a_loop_of_peeks_yields);
 }
