@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 
 usage() {
 	cat <<'END'
-usage: devtools/fuzz.sh [SECONDS [channel|frames|parsers...]]
+usage: devtools/fuzz.sh [SECONDS [channel|frames|handover|parsers...]]
 
 Build the fuzzers into build-fuzz/, with ASan and UBSan, and run each for SECONDS. The inputs that
 they find are kept for the next run. Without SECONDS, make a short fixed run from the seeds alone.
@@ -36,8 +36,8 @@ esac
 
 seconds=${1-}
 names=("${@:2}")
-[ ${#names[@]} -gt 0 ] || names=(channel frames parsers)
-declare -A quick_runs=([channel]=2000 [frames]=2000 [parsers]=20000)
+[ ${#names[@]} -gt 0 ] || names=(channel frames handover parsers)
+declare -A quick_runs=([channel]=2000 [frames]=2000 [handover]=400 [parsers]=20000)
 
 [ -e build-fuzz/build.ninja ] ||
 	CC=clang meson setup build-fuzz -Dfuzzers=true -Db_sanitize=address,undefined \

@@ -21,6 +21,7 @@
 #define EAL_OWN_MIB 24
 #define KERNEL_TAP_MIB 12
 #define FUNCTIONS_MAX 16
+#define ALLOW_NO_DEVICE "--allow=ffff:ff:1f.7"
 #define OWN_ARGS_MAX (16 + FUNCTIONS_MAX)
 
 unsigned int
@@ -187,7 +188,7 @@ add_accelerated_functions(char **arg)
 	unsigned int count = 0;
 	glob_t devices;
 
-	*arg++ = "--allow=ffff:ff:1f.7";
+	*arg++ = ALLOW_NO_DEVICE;
 	if (glob(PCI_DEVICES "/*", 0, NULL, &devices) != 0)
 		return arg;
 	for (char **path = devices.gl_pathv; *path != NULL && count < FUNCTIONS_MAX; path++) {
@@ -214,6 +215,11 @@ add_pci_args(const struct options *options, char **arg)
 		snprintf(allow[i], sizeof(allow[i]), "--allow=%s%s", member.name, member.args);
 		if (member.needs_pci)
 			*arg++ = allow[i];
+	}
+	/* The running node has the NICs, so each is probed only when that has let go. */
+	if (options->takeover && arg != first) {
+		*first = ALLOW_NO_DEVICE;
+		return first + 1;
 	}
 	if (arg == first && !user_gave(options, "-a") && !user_gave(options, "--allow")) {
 		if (nic_on_vmbus(device))

@@ -4,7 +4,6 @@
 #include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <rte_bus_vdev.h>
@@ -13,35 +12,15 @@
 #include <rte_service.h>
 
 #include "check.h"
+#include "daemon.h"
 #include "eal.h"
 #include "nic.h"
 #include "route.h"
+#include "service.h"
 
 #define VDEV_NAME "net_umsg0"
 
-/* systemd's readiness protocol: one datagram to $NOTIFY_SOCKET, where '@' means abstract. */
-static void
-notify(const char *state)
-{
-	const char *path = getenv("NOTIFY_SOCKET");
-	struct sockaddr_un address = {.sun_family = AF_UNIX};
-
-	if (path == NULL || strlen(path) >= sizeof(address.sun_path))
-		return;
-	memcpy(address.sun_path, path, strlen(path) + 1);
-	if (path[0] == '@')
-		address.sun_path[0] = '\0';
-
-	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-
-	if (fd < 0 || sendto(fd, state, strlen(state), 0, (struct sockaddr *)&address,
-			     offsetof(struct sockaddr_un, sun_path) + strlen(path)) < 0)
-		warn("cannot notify %s", path);
-	if (fd >= 0)
-		close(fd);
-}
-
-/* Each endpoint takes three descriptors, and VFIO and AF_XDP lock the buffers. */
+/* Each endpoint takes several descriptors, and VFIO and AF_XDP lock the buffers. */
 static void
 raise_limit(int resource)
 {
@@ -66,13 +45,37 @@ warn_of_route(const struct settings *settings)
 		warnx("warning: %s", fault.text);
 }
 
+/* A node with a stuck engine gives no sign of life, and the watchdog then has it restarted. */
+static void
+wait_for_stop(const struct umsg_daemon *daemon, uint16_t port, const sigset_t *signals)
+{
+	struct timespec interval;
+	const bool watched = service_is_watched(daemon->takeover, &interval);
+	uint64_t pulse = 0;
+
+	for (;;) {
+		const int received = sigtimedwait(signals, NULL, watched ? &interval : NULL);
+		const uint64_t before = pulse;
+
+		if (received == SIGHUP)
+			rte_pmd_umsg_reload_keys(port);
+		else if (received > 0)
+			return;
+		pulse = __atomic_load_n(&daemon->pulse, __ATOMIC_RELAXED);
+		if (watched && pulse != before)
+			service_say_alive();
+	}
+}
+
 static int
 serve(const struct options *options, const sigset_t *signals)
 {
+	static struct umsg_daemon daemon = {.took_over = service_say_main, .quit = exit};
 	unsigned int lcore;
 	uint16_t port;
-	int received;
 
+	daemon.takeover = options->takeover;
+	rte_pmd_umsg_internal_daemon(&daemon);
 	RTE_LCORE_FOREACH_WORKER(lcore)
 		rte_service_lcore_add(lcore);
 	/* The driver has logged any failure. A first step announces the node on its wire. */
@@ -83,12 +86,9 @@ serve(const struct options *options, const sigset_t *signals)
 		if (rte_lcore_has_role(lcore, ROLE_SERVICE))
 			rte_service_lcore_start(lcore);
 	}
-	puts("ready");
-	fflush(stdout);
-	notify("READY=1");
-	while (sigwait(signals, &received) == 0 && received == SIGHUP)
-		rte_pmd_umsg_reload_keys(port);
-	notify("STOPPING=1");
+	service_say_ready();
+	wait_for_stop(&daemon, port, signals);
+	service_say_stopping();
 	return rte_eth_dev_close(port) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -103,6 +103,8 @@ main(int argc, char **argv)
 	raise_limit(RLIMIT_MEMLOCK);
 	if (options.check)
 		return check_machine(&options) ? EXIT_SUCCESS : EXIT_FAILURE;
+	if (options.background)
+		service_go_to_background();
 
 	/* Left to adapt, malloc() would keep the tables of closed endpoints, and clear new ones. */
 	mallopt(M_MMAP_THRESHOLD, 64 << 10);
@@ -116,7 +118,7 @@ main(int argc, char **argv)
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	signal(SIGPIPE, SIG_IGN);
 	eal_start(&options);
-	for (unsigned int i = 0; options_member(&options, i, &one); i++)
+	for (unsigned int i = 0; !options.takeover && options_member(&options, i, &one); i++)
 		warn_of_route(&one.settings);
 
 	int status = serve(&options, &signals);

@@ -42,6 +42,8 @@ static const char usage[] =
 	"  --tcp-connections N  TCP connections that an engine keeps\n"
 	"  --tcp-active N       of those, how many may be active at once\n"
 	"  --tcp-offload WHEN   have the port segment and coalesce TCP: auto, on or off (auto)\n"
+	"  --takeover           replace the running node of that name, under its applications\n"
+	"  --background         return once the node is ready, and leave it running\n"
 	"  --check              look at the machine, change nothing, and list any problems\n"
 	"  --help, --version\n";
 
@@ -50,6 +52,8 @@ enum {
 	SETTING = 1,
 	ROUTE,
 	LCORES,
+	TAKEOVER,
+	BACKGROUND,
 	CHECK,
 	HELP,
 	VERSION
@@ -80,6 +84,8 @@ static const struct option long_options[] = {
 	{"tcp-active", required_argument, NULL, SETTING},
 	{"tcp-offload", required_argument, NULL, SETTING},
 	{"lcores", required_argument, NULL, LCORES},
+	{"takeover", no_argument, NULL, TAKEOVER},
+	{"background", no_argument, NULL, BACKGROUND},
 	{"check", no_argument, NULL, CHECK},
 	{"help", no_argument, NULL, HELP},
 	{"version", no_argument, NULL, VERSION},
@@ -197,6 +203,12 @@ options_parse(struct options *options, int argc, char **argv)
 			break;
 		case LCORES:
 			parse_lcores(options, optarg);
+			break;
+		case TAKEOVER:
+			options->takeover = true;
+			break;
+		case BACKGROUND:
+			options->background = true;
 			break;
 		case CHECK:
 			options->check = true;

@@ -11,6 +11,8 @@ struct options {
 	char devargs[4 * DEVICE_TEXT_MAX + ROUTES_MAX * 128];
 	struct settings settings;
 	bool check;
+	bool takeover;
+	bool background;
 	bool pinned; /* `cpus` has one for each engine */
 	unsigned int cpus[ENGINES_MAX];
 	char **eal_args; /* ends with NULL */

@@ -41,6 +41,8 @@ enum control_kind {
 	CONTROL_UNREGISTER,
 	CONTROL_STAT,
 	CONTROL_CAPTURE,
+	CONTROL_TAKEOVER, /* these two are a successor's: see the driver's control/handover.h */
+	CONTROL_HAND_OVER,
 };
 
 enum control_fd {

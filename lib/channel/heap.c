@@ -121,3 +121,21 @@ heap_free(struct heap *heap, uint64_t offset)
 		heap->open_left = 0;
 	return true;
 }
+
+uint32_t
+heap_next_run(const struct heap *heap, uint32_t page)
+{
+	return find_page(heap, page, heap->page_count, true);
+}
+
+bool
+heap_restore(struct heap *heap, uint32_t page, struct heap_page run)
+{
+	if (run.run == 0 || run.buffers == 0 || (uint64_t)page + run.run > heap->page_count ||
+	    find_page(heap, page, page + run.run, true) != page + run.run)
+		return false;
+	flip_pages(heap, page, run.run);
+	heap->pages[page] = run;
+	heap->free_pages -= run.run;
+	return true;
+}

@@ -40,6 +40,12 @@ uint64_t heap_alloc(struct heap *heap, uint64_t len);
 /* Safe with any offset. Returns false if its page holds no buffer. */
 bool heap_free(struct heap *heap, uint64_t offset);
 
+/* The first page from `page` on that is in use, or page_count. */
+uint32_t heap_next_run(const struct heap *heap, uint32_t page);
+
+/* Takes a run that another heap had. Returns false unless it is free and has buffers. */
+bool heap_restore(struct heap *heap, uint32_t page, struct heap_page run);
+
 /* Whether a buffer of this length would go into the open page. */
 static inline bool
 heap_fits_open_page(const struct heap *heap, uint64_t len)

@@ -119,6 +119,7 @@ post_token(struct endpoint *endpoint, const struct command *command)
 
 	if (op == NULL || buffer == NULL)
 		return INVALID;
+	endpoint->tokens_end = RTE_MAX(endpoint->tokens_end, command->op + 1u);
 	op->state = OP_TOKEN;
 	op->wake_on = WAKE_ON_COMPLETION | WAKE_ON_EVENT;
 	op->send = (struct send){

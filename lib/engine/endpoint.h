@@ -98,6 +98,7 @@ struct endpoint {
 
 	uint16_t growing[CHANNEL_GROWING_MAX]; /* operations that are still being written */
 	uint32_t completed[64];                /* written out together, since many share a line */
+	uint32_t tokens_end, runs_end;         /* none has ever lain from there on */
 	void *owner;
 	struct endpoint_stats stats;
 	struct region regions[CHANNEL_REGIONS];

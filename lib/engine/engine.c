@@ -306,6 +306,12 @@ engine_netif(struct engine *engine)
 	return &engine->netif;
 }
 
+struct roster *
+engine_roster(struct engine *engine)
+{
+	return &engine->roster;
+}
+
 struct proto *
 engine_proto(struct engine *engine, enum engine_proto proto)
 {

@@ -60,6 +60,9 @@ bool engine_prepare_sleep(struct engine *engine);
 
 struct netif *engine_netif(struct engine *engine);
 
+/* For engine/handover.c. */
+struct roster *engine_roster(struct engine *engine);
+
 /* For sockets that are not channels: see proto_bind(). Bind port p on engine p % engines. */
 struct proto *engine_proto(struct engine *engine, enum engine_proto proto);
 

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "engine/completions.h"
+#include "engine/ops_handover.h"
 
 /* A partly arrived message is shown again once it has grown by this much. */
 #define PARTIAL_STEP 4096
@@ -461,4 +462,8 @@ const struct socket_ops endpoint_socket_ops = {
 	.complete = endpoint_complete,
 	.complete_part = endpoint_complete_part,
 	.pin = pin,
+	.save_send = endpoint_save_send,
+	.load_send = endpoint_load_send,
+	.save_arrival = endpoint_save_arrival,
+	.load_arrival = endpoint_load_arrival,
 };

@@ -82,6 +82,24 @@ stop_serving(struct endpoint *endpoint, enum endpoint_state state)
 	move_to(endpoint, state);
 }
 
+void
+roster_restore(struct roster *roster, struct endpoint *endpoint, struct proto *proto,
+	       enum endpoint_state state)
+{
+	struct socket **port = &proto->ports[endpoint->socket.port], *holder = *port;
+
+	roster_attach(roster, endpoint, proto);
+	if (state == ENDPOINT_HOT)
+		return;
+	LIST_REMOVE(endpoint, unarmed_link);
+	move_to(endpoint, state);
+	*port = holder;
+	if (state == ENDPOINT_EXPELLED)
+		endpoint->released = endpoint->broken = endpoint->stats.expelled = true;
+	else
+		roster->next_linger_check = roster->netif->now;
+}
+
 /* The news list may still name the endpoint, so only roster_tell() calls this. */
 static void
 retire(struct endpoint *endpoint)

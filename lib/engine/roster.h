@@ -9,6 +9,9 @@ void roster_init(struct roster *roster, struct netif *netif, const struct engine
 		 uint64_t *expulsions);
 void roster_destroy(struct roster *roster);
 void roster_attach(struct roster *roster, struct endpoint *endpoint, struct proto *proto);
+/* As roster_attach(), for one that comes from a predecessor. It leaves the channel alone. */
+void roster_restore(struct roster *roster, struct endpoint *endpoint, struct proto *proto,
+		    enum endpoint_state state);
 void roster_detach(struct endpoint *endpoint);
 void roster_heat(struct endpoint *endpoint);
 void roster_expel(struct endpoint *endpoint);

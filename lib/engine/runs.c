@@ -16,6 +16,7 @@ endpoint_start_listing(struct endpoint *endpoint, const struct command *command)
 
 		struct run *run = &endpoint->runs[command->op];
 
+		endpoint->runs_end = RTE_MAX(endpoint->runs_end, command->op + 1u);
 		run->address = command->runs.address;
 		run->size = command->count * RUN_SIZE_UNIT;
 		run->ip = command_address(endpoint, command);

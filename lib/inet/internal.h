@@ -289,6 +289,16 @@ int neighbour_resolve(struct netif *netif, host_id host, struct rte_ether_addr *
 void neighbour_doubt(struct netif *netif, host_id host);
 bool neighbour_is_fixed(const struct netif *netif, host_id host);
 
+struct known_mac {
+	host_id host;
+	struct rte_ether_addr mac;
+	uint64_t since;
+};
+
+/* For a handover. The first gives the next from `*position`, which starts at 0, or false. */
+bool neighbours_next_known(const struct netif *netif, uint32_t *position, struct known_mac *known);
+void neighbour_restore(struct netif *netif, const struct known_mac *known);
+
 /* NULL unless it is known. `host` may be 0, here and in the next. */
 const struct rte_ether_addr *neighbour_mac(const struct netif *netif, host_id host);
 

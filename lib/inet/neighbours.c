@@ -305,6 +305,30 @@ netif_set_neighbour(struct netif *netif, host_id host, const struct rte_ether_ad
 }
 
 bool
+neighbours_next_known(const struct netif *netif, uint32_t *position, struct known_mac *known)
+{
+	const struct neighbours *table = netif->tables->neighbours;
+
+	while (*position < table->count) {
+		const struct neighbour *neighbour = &table->entries[(*position)++];
+
+		*known = (struct known_mac){neighbour->host, neighbour->mac, neighbour->since};
+		if (neighbour->state == KNOWN)
+			return true;
+	}
+	return false;
+}
+
+void
+neighbour_restore(struct netif *netif, const struct known_mac *known)
+{
+	struct neighbour *neighbour = find_or_add(netif, known->host);
+
+	confirm(netif, neighbour, &known->mac);
+	neighbour->since = known->since;
+}
+
+bool
 neighbour_is_fixed(const struct netif *netif, host_id host)
 {
 	const struct neighbour *neighbour = find(netif, host);

@@ -3,8 +3,9 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "inet/handover.h"
 #include "inet/internal.h"
-#include "proto/proto.h"
+#include "proto/handover.h"
 
 /* In either family: IPv6 could take 20 B more. */
 #define UDP_PAYLOAD_MAX (UINT16_MAX - sizeof(struct rte_ipv4_hdr) - sizeof(struct rte_udp_hdr))
@@ -327,6 +328,48 @@ udp_icmp_error(struct proto *proto, const struct ip_packet *quoted)
 		netif_lower_mtu(proto->netif, quoted->host, quoted->mtu, PATH_MTU_KEPT);
 }
 
+/* A successor gets the datagrams that have not gone yet, each in a section. */
+#define TAG_SEND 1
+
+static void
+udp_save(struct saver *saver, struct proto *proto)
+{
+	resume(udp_of(proto));
+	for (const struct send *send = udp_of(proto)->queue.first; send != NULL;
+	     send = send->next) {
+		size_t section = save_begin(saver, TAG_SEND);
+
+		host_save(saver, proto->netif, send->to.host);
+		save_number(saver, send->to.port);
+		save_number(saver, send->stamp);
+		send_save(saver, send);
+		save_end(saver, section);
+	}
+}
+
+static void
+udp_load(struct loader *loader, struct proto *proto, const struct socket_list *sockets)
+{
+	load_known(loader, TAG_SEND);
+	LOAD_EACH(section, loader, TAG_SEND) {
+		struct peer to = {.host = host_load(&section, proto->netif)};
+
+		to.port = load_u16(&section);
+
+		const uint64_t stamp = load_past(&section);
+		struct send *send = send_load(&section, proto, sockets, to);
+
+		if (send == NULL ||
+		    !load_check(&section, send->len <= UDP_PAYLOAD_MAX, "a datagram is too long"))
+			return;
+		send->stamp = stamp;
+		list_append(&udp_of(proto)->queue, send);
+		proto->due = 0;
+	}
+}
+
+static const struct proto_handover udp_handover = {.save = udp_save, .load = udp_load};
+
 const struct proto_ops udp_ops = {
 	.name = "udp",
 	.create = udp_create,
@@ -338,4 +381,5 @@ const struct proto_ops udp_ops = {
 	.refuse = udp_refuse,
 	.icmp_error = udp_icmp_error,
 	.output = udp_output,
+	.handover = &udp_handover,
 };

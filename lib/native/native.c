@@ -4,6 +4,7 @@
 #include "native/farewell.h"
 #include "native/flow.h"
 #include "native/guard.h"
+#include "native/handover.h"
 #include "native/input.h"
 #include "native/inquiry.h"
 #include "native/notice.h"
@@ -289,4 +290,5 @@ const struct proto_ops native_ops = {
 	.evict = receiver_evict,
 	.output = native_output,
 	.report = native_report,
+	.handover = &native_handover,
 };

@@ -1,3 +1,3 @@
 # SPDX-License-Identifier: BSD-3-Clause
-sources = files('delivery.c', 'send.c')
+sources = files('delivery.c', 'handover.c', 'send.c')
 uses = [base_dep]

@@ -96,6 +96,7 @@ struct proto_ops {
 	void (*output)(struct proto *proto, bool idle);
 	/* Optional. Describes up to `max` peers, active ones first, in bounded time. */
 	unsigned int (*report)(struct proto *proto, struct peer_report *reports, unsigned int max);
+	const struct proto_handover *handover; /* optional, unless the engine is handed over */
 };
 
 extern const struct proto_ops native_ops, tcp_ops, udp_ops;

@@ -127,6 +127,9 @@ enum peer_event {
 	PEER_RESET,
 };
 
+struct loader;
+struct saver;
+
 /* A call that returns false found no room and changed nothing. Use it through delivery.h. */
 struct socket_ops {
 	/* Delivers a message that lies whole in a checked frame. */
@@ -156,6 +159,12 @@ struct socket_ops {
 	void (*complete_part)(struct send *run, struct run_part part, int status);
 	/* Optional. If the port can read a send's `bytes`, returns a reference for one mbuf. */
 	struct rte_mbuf_ext_shared_info *(*pin)(struct socket *socket, const uint8_t *bytes);
+	/* Needed for a handover. Use them through handover.h. */
+	void (*save_send)(struct saver *saver, const struct send *send);
+	struct send *(*load_send)(struct loader *loader, struct socket *socket);
+	void (*save_arrival)(struct saver *saver, const struct socket *socket,
+			     const struct arrival *arrival);
+	bool (*load_arrival)(struct loader *loader, struct socket *socket, struct arrival *arrival);
 };
 
 enum socket_headers {
@@ -179,6 +188,7 @@ struct socket {
 	uint64_t copied_bytes, attached_bytes; /* by send_copy() and send_attach() */
 	/* Set by proto_bind(): */
 	uint32_t generation; /* tells this holder of the port from earlier ones; never 0 */
+	uint32_t number;     /* in a handover, from 1 */
 	uint64_t bound_at;
 	struct proto *proto;
 	struct room_queue queue;

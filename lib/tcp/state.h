@@ -41,6 +41,7 @@
 
 #define WINDOW_MAX (1u << 20)
 #define WINDOW_SCALE 5
+#define MSS_MIN 64
 /* Most bytes that are ever sent and unacknowledged. */
 #define FLIGHT_MAX (4u << 20)
 /* The unit of timestamps and of record.touched is 2^20 ns, about a millisecond. */

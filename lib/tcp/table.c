@@ -7,8 +7,6 @@
 #define HOLDERS_MAX (UINT16_MAX + 1u)
 #define TIME_WAIT_SPAN (60 * SECOND)
 #define EXPIRY_BURST 64
-/* Ended connections stay until their socket has read them, and lookups walk past each one. */
-#define RECORDS_PER_KEY 64
 /* The table is this fraction larger than its limit, so that one socket cannot shut out the rest. */
 #define SPARE_DIVISOR 32
 
@@ -78,25 +76,30 @@ tcp_list_remove(struct tcp *tcp, struct record_list *list, struct record *record
 	tcp->count.dormant--;
 }
 
-static struct holder *
-holder_of(struct tcp *tcp, struct socket *socket)
+struct holder *
+tcp_holder_add(struct tcp *tcp, struct socket *socket, uint64_t timeout, bool reset_unclosed)
 {
-	if (socket->state != NULL)
-		return socket->state;
-
 	struct holder *holder = slab_take(&tcp->holders);
 
 	*holder = (struct holder){
 		.socket = socket,
-		.bound = tcp->proto.ports[socket->port] == socket,
-		.reset_unclosed = socket->reset_unclosed,
-		.timeout = socket->timeout,
+		.bound = socket != NULL && tcp->proto.ports[socket->port] == socket,
+		.reset_unclosed = reset_unclosed,
+		.timeout = timeout,
 		.held_share = {.pool = tcp->netif->conf.pool, .total = &tcp->count.held_mbufs},
 	};
 	TAILQ_INIT(&holder->busy);
 	TAILQ_INIT(&holder->headers);
-	socket->state = holder;
+	if (socket != NULL)
+		socket->state = holder;
 	return holder;
+}
+
+static struct holder *
+holder_of(struct tcp *tcp, struct socket *socket)
+{
+	return socket->state
+		       ?: tcp_holder_add(tcp, socket, socket->timeout, socket->reset_unclosed);
 }
 
 static void
@@ -147,6 +150,24 @@ tcp_table_add(struct tcp *tcp, struct socket *socket, uint64_t key)
 	record->follows = table_older(tcp, record) != NULL;
 	holder->records++;
 	tcp_list_append(tcp, &holder->dormant, record);
+	tcp->count.connections = tcp->proto.peers = tcp->table.records.used;
+	return record;
+}
+
+struct record *
+tcp_table_restore(struct tcp *tcp, struct holder *holder, uint64_t key, const struct record *fields)
+{
+	struct record *record = table_add(&tcp->table, key);
+	const struct table_entry entry = record->entry;
+
+	*record = *fields;
+	record->entry = entry;
+	host_hold(tcp->netif, key_peer(key).host);
+	if (holder != NULL) {
+		record->holder = holder - (struct holder *)tcp->holders.objects;
+		holder->records++;
+	}
+	tcp_list_append(tcp, holder != NULL ? &holder->dormant : &tcp->time_wait, record);
 	tcp->count.connections = tcp->proto.peers = tcp->table.records.used;
 	return record;
 }

@@ -8,6 +8,9 @@
 
 #include "tcp/state.h"
 
+/* Ended connections stay until their socket has read them, and lookups walk past each one. */
+#define RECORDS_PER_KEY 64
+
 static inline struct record *
 record_at(const struct tcp *tcp, uint32_t position)
 {
@@ -54,6 +57,12 @@ bool tcp_table_has_room(const struct tcp *tcp, const struct socket *socket, uint
 
 /* Makes a dormant record, which the caller activates at once. There must be room. */
 struct record *tcp_table_add(struct tcp *tcp, struct socket *socket, uint64_t key);
+
+/* For a handover; there must be room. No socket is a released one, and no holder a TIME-WAIT. */
+struct holder *tcp_holder_add(struct tcp *tcp, struct socket *socket, uint64_t timeout,
+			      bool reset_unclosed);
+struct record *tcp_table_restore(struct tcp *tcp, struct holder *holder, uint64_t key,
+				 const struct record *fields);
 
 /* Takes a record with no backlog from its holder, and frees it or starts its TIME-WAIT. */
 void tcp_table_retire(struct tcp *tcp, struct record *record);

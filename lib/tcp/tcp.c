@@ -4,6 +4,7 @@
 
 #include "tcp/active.h"
 #include "tcp/close.h"
+#include "tcp/handover.h"
 #include "tcp/headers.h"
 #include "tcp/input.h"
 #include "tcp/open.h"
@@ -312,4 +313,5 @@ const struct proto_ops tcp_ops = {
 	.evict = tcp_receive_evict,
 	.output = tcp_step,
 	.report = report,
+	.handover = &tcp_handover,
 };

@@ -38,6 +38,17 @@ any_lent(const struct sendq *sendq)
 }
 
 void
+tcp_withhold(struct tcp *tcp, struct send *send, int status)
+{
+	if (tcp->withheld.first == NULL)
+		tcp->withheld.check_at = tcp->netif->now;
+	send->owner = NULL;
+	send->seq = -status;
+	send->stamp = tcp->withheld.pressed;
+	append(&tcp->withheld, send);
+}
+
+void
 tcp_fail_sends(struct conn *conn, int status)
 {
 	struct tcp *tcp = conn->tcp;
@@ -48,14 +59,9 @@ tcp_fail_sends(struct conn *conn, int status)
 		tcp_sendq_fail(sendq, status);
 		return;
 	}
-	if (tcp->withheld.first == NULL)
-		tcp->withheld.check_at = conn_now(conn);
 	for (struct send *send = sendq->acked.send, *next; send != NULL; send = next) {
 		next = send->next;
-		send->owner = NULL;
-		send->seq = -status;
-		send->stamp = tcp->withheld.pressed;
-		append(&tcp->withheld, send);
+		tcp_withhold(tcp, send, status);
 		tcp->count.failures_withheld++;
 	}
 	sendq->acked.send = sendq->unsent.send = NULL;

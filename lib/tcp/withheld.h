@@ -18,4 +18,7 @@ uint64_t tcp_withheld_report(struct tcp *tcp);
 /* Reports a socket's at once, since nobody is left to use its memory. */
 void tcp_withheld_release(struct tcp *tcp, const struct socket *socket);
 
+/* Adds one that is in no queue. */
+void tcp_withhold(struct tcp *tcp, struct send *send, int status);
+
 #endif

@@ -78,7 +78,7 @@ receive_request(const uint8_t *data, size_t size)
 	if (control_receive(pair[1], &request, NULL) != 0)
 		return;
 	REQUIRE(size == sizeof(request));
-	for (enum client_state state = CLIENT_NEW; state <= CLIENT_CAPTURING; state++)
+	for (enum client_state state = CLIENT_NEW; state <= CLIENT_SUCCEEDING; state++)
 		check_request(&request, state);
 }
 

@@ -274,9 +274,10 @@ card_power_on(void)
 		if (open_wire() < 0 || open_control() < 0)
 			return -1;
 		if (nic.profile->bifurcated) {
+			/* With several queues, so that a successor can have it too. */
 			kernel = open("/dev/net/tun", O_RDWR | O_NONBLOCK | O_CLOEXEC);
 			ask(kernel, "NIC_KERNEL", TUNSETIFF,
-			    (struct ifreq){.ifr_flags = IFF_TAP | IFF_NO_PI});
+			    (struct ifreq){.ifr_flags = IFF_TAP | IFF_NO_PI | IFF_MULTI_QUEUE});
 		}
 		if (pthread_create(&thread, NULL, run, NULL) != 0)
 			return -1;

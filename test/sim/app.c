@@ -64,6 +64,9 @@ on_retired(void *arg __rte_unused, void *owner)
 {
 	struct app *app = owner;
 
+	/* An engine that has been replaced is ending. */
+	if (app == NULL)
+		return;
 	sim_trace("%u:%u is gone", app->node->index, app->conf.port);
 	app->state = APP_GONE;
 	app->gone_at = sim_now;

@@ -3,7 +3,7 @@ sim_parts = [attach_dep, bsd, pcap, cc.find_library('m')]
 
 sim_dep = declare_dependency(
     link_with: static_library('sim', 'app.c', 'causes.c', 'forger.c', 'frame.c', 'inbox.c',
-        'keys.c', 'ledger.c', 'meddler.c', 'network.c', 'node.c', 'offload.c',
+        'handover.c', 'keys.c', 'ledger.c', 'meddler.c', 'network.c', 'node.c', 'offload.c',
         'outbox.c', 'reader.c', 'reservation.c', 'sim.c',
         'stream.c', 'token.c', dependencies: sim_parts),
     link_args: '-Wl,--wrap=heap_init,--wrap=heap_alloc,--wrap=heap_free,--wrap=getrandom',

@@ -217,9 +217,10 @@ node_jam(struct node *node, uint64_t duration)
 	begin_outage(node, sim_now + duration);
 }
 
-void
-node_start(struct node *node)
+struct engine *
+node_new_engine(const struct core *core)
 {
+	struct node *node = core->node;
 	struct engine_conf conf = {
 		.netif = {.pool = pool,
 			  .mac = node->mac,
@@ -243,12 +244,25 @@ node_start(struct node *node)
 		.hooks = app_hooks,
 	};
 
-	keys_start(&node->keys, &node->conf.keys, node->conf.engines);
 	conf.netif.seal = node->keys.seal;
 	conf.hooks.arg = node;
 	conf.hooks.hand_over = hand_over;
 	if (node->conf.native_peers != 0)
 		conf.limits[ENGINE_NATIVE].peers = node->conf.native_peers;
+	conf.netif.index = core - node->cores;
+	random_fill(conf.netif.seed, sizeof(conf.netif.seed));
+
+	struct engine *engine = engine_create(&conf, node_clock(node));
+
+	if (engine == NULL)
+		errx(EXIT_FAILURE, "cannot create an engine");
+	return engine;
+}
+
+void
+node_start(struct node *node)
+{
+	keys_start(&node->keys, &node->conf.keys, node->conf.engines);
 	sim_trace("node %u starts%s", node->index,
 		  node->conf.only_version_1 ? ", with only version 1" : "");
 	for (unsigned int i = 0; i < node->outage_count; i++)
@@ -257,14 +271,10 @@ node_start(struct node *node)
 	for (unsigned int i = 0; i < node->conf.engines; i++) {
 		struct core *core = &node->cores[i];
 
-		conf.netif.index = i;
-		random_fill(conf.netif.seed, sizeof(conf.netif.seed));
 		*core = (struct core){.wake.fire = step, .node = node};
 		STAILQ_INIT(&core->received);
 		TAILQ_INIT(&core->watched);
-		core->engine = engine_create(&conf, node_clock(node));
-		if (core->engine == NULL)
-			errx(EXIT_FAILURE, "cannot create an engine");
+		core->engine = node_new_engine(core);
 		wake(core, sim_now);
 	}
 	node->running = true;

@@ -87,6 +87,8 @@ struct node *node_with_mac(const struct rte_ether_addr *mac);
 /* Kills the engines and the applications without a word to anyone. */
 void node_stop(struct node *node);
 void node_start(struct node *node);
+/* One that could serve this core, and does not yet. */
+struct engine *node_new_engine(const struct core *core);
 void node_change_mac(struct node *node);
 void node_change_keys(struct node *node, const uint8_t keys[2]);
 

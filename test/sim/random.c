@@ -4,6 +4,7 @@
  * is always hidden by a worse one.
  */
 #include "forger.h"
+#include "handover.h"
 #include "meddler.h"
 #include "scenario.h"
 
@@ -311,6 +312,18 @@ change_mac(struct node *node, unsigned int port __rte_unused)
 	node_change_mac(node);
 }
 
+/* Several in a row, so that some come in the middle of things. The port may lose frames. */
+static void
+take_over(struct node *node, unsigned int port __rte_unused)
+{
+	for (unsigned int left = random_scale(1, 4); left > 0 && node->running; left--) {
+		sim_run(random_scale(100, MILLISECOND));
+		node_hand_over(node, random_chance(0.9));
+		if (random_chance(0.2) && node->outage_count < NODE_OUTAGES_MAX / 4)
+			node_cut(node, random_scale(MICROSECOND, 50 * MILLISECOND));
+	}
+}
+
 /* Long enough, at times, for peers to be forgotten. */
 static void
 rest(struct node *node __rte_unused, unsigned int port __rte_unused)
@@ -319,7 +332,7 @@ rest(struct node *node __rte_unused, unsigned int port __rte_unused)
 }
 
 static void (*const troubles[])(struct node *node, unsigned int port) = {
-	cut, jam, restart, reopen, stall, hoard, change_mac, rest,
+	cut, jam, restart, reopen, stall, hoard, change_mac, rest, take_over,
 };
 
 /* The next of three steps: add a key, put it first, remove the old one. */

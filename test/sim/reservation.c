@@ -85,6 +85,14 @@ reservations_follow(struct reservations *reservations)
 }
 
 void
+reservations_move(struct reservations *reservations, const struct heap *heap)
+{
+	tdelete(reservations, &followed, compare_heaps);
+	reservations->heap = heap;
+	tsearch(reservations, &followed, compare_heaps);
+}
+
+void
 reservations_close(struct reservations *reservations)
 {
 	struct reservation *reservation, *next;

@@ -24,6 +24,8 @@ struct reservations {
 
 /* Follows the heap that was made last, which is the engine's after a channel has been opened. */
 void reservations_follow(struct reservations *reservations);
+/* Follows the heap that has taken the place of that one. */
+void reservations_move(struct reservations *reservations, const struct heap *heap);
 /* Fails the run if any is left. */
 void reservations_close(struct reservations *reservations);
 

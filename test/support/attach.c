@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 
 #include "channel/control.h"
+#include "engine/endpoint.h"
 #include "ep.h"
 
 /* Linux has no descriptor this high, so the library may close and poll these to no effect. */
@@ -61,6 +62,7 @@ take_mapping(struct attachment *attachment, unsigned int region)
 		endpoint_add_region(attachment->endpoint, region, handshake.base, handshake.size);
 		return;
 	}
+	attachment->params = handshake.params;
 	channel_init(&attachment->channel, &handshake.params, handshake.base, NULL);
 	attachment->endpoint = endpoint_create(&handshake.params, handshake.base, NULL, attachment);
 	if (attachment->endpoint == NULL)
@@ -175,6 +177,41 @@ attachment_share(struct attachment *attachment, const void *memory, size_t size)
 	if (rte_umsg_mem_register(attachment->ep, size, &base) != 0)
 		errx(EXIT_FAILURE, "cannot register memory");
 	handshake.sharing = false;
+}
+
+struct endpoint *
+attachment_twin(struct attachment *attachment)
+{
+	const struct region *regions = attachment->endpoint->regions;
+	struct endpoint *twin =
+		endpoint_create(&attachment->params, regions[0].base, NULL, attachment);
+
+	if (twin == NULL)
+		errx(EXIT_FAILURE, "out of memory");
+	for (unsigned int i = 1; i < CHANNEL_REGIONS; i++)
+		endpoint_add_region(twin, i, regions[i].base, regions[i].size);
+	return twin;
+}
+
+void
+endpoint_disown(struct endpoint *endpoint)
+{
+	static struct channel_header header;
+	static struct inbox_slot inbox[CHANNEL_DEPTH_MAX];
+	static struct channel_ipv6 inbox_ipv6[CHANNEL_DEPTH_MAX];
+	static uint32_t completions[CHANNEL_DEPTH_MAX];
+
+	endpoint->owner = NULL;
+	endpoint->channel.header = &header;
+	endpoint->channel.inbox = inbox;
+	endpoint->channel.inbox_ipv6 = inbox_ipv6;
+	endpoint->channel.completions = completions;
+}
+
+const struct heap *
+endpoint_heap(const struct endpoint *endpoint)
+{
+	return &endpoint->heap;
 }
 
 void

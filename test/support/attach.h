@@ -16,7 +16,8 @@ struct attachment {
 	struct endpoint *endpoint;
 	struct rte_umsg_ep *ep;
 	struct channel channel; /* for a test that looks at the rings itself */
-	bool rang;              /* set when the library rings the doorbell */
+	struct channel_params params;
+	bool rang; /* set when the library rings the doorbell */
 	int descriptor;
 };
 
@@ -30,6 +31,14 @@ void attachment_open(struct attachment *attachment, struct engine *engine,
 
 /* Registers the test's own memory, which many endpoints can share. It is never unmapped. */
 void attachment_share(struct attachment *attachment, const void *memory, size_t size);
+
+/* Another endpoint on the same memory, for an engine that is to be loaded. */
+struct endpoint *attachment_twin(struct attachment *attachment);
+
+/* Has an endpoint write to scratch memory, and gives it no owner, so that its engine can end
+ * unnoticed. */
+void endpoint_disown(struct endpoint *endpoint);
+const struct heap *endpoint_heap(const struct endpoint *endpoint);
 
 /* Frees both sides, once the engine has retired the endpoint. */
 void attachment_free(struct attachment *attachment);

@@ -13,6 +13,7 @@ import select
 import signal
 import socket
 import struct
+from types import SimpleNamespace
 
 import pytest
 
@@ -26,6 +27,7 @@ MIB = 1 << 20
 SMALL = dict(max_message=4096, queue_depth=64)
 NOBODY = 65534
 SO_PASSRIGHTS = 83
+MAP_HUGETLB, F_SEAL_FUTURE_WRITE = 0x40000, 0x10
 
 
 def request(kind, size=0, region=0, port=0, version=VERSION):
@@ -230,21 +232,40 @@ def test_a_node_out_of_descriptors_refuses_and_recovers(lab, node):
 def test_shared_memory_cannot_be_taken_from_under_the_engine(lab, node, hugepages):
     if hugepages:
         lab.reserve_hugepages(hugepages)
-    client = Client(lab, node)
-    assert client.call(request(ATTACH)) == 0
+    client, sender = Client(lab, node), node.open(**SMALL)
+    assert client.call(request(ATTACH, port=7000)) == 0
     memory = client.fds[0]
     with pytest.raises(PermissionError):
         os.ftruncate(memory, 0)
-    with mmap.mmap(memory, 0) as mapping:
+    with mmap.mmap(memory, 0) as mapping, contextlib.ExitStack() as hoard:
+        assert client.call(request(MAPPED)) == 0
+        mapping[:] = bytes(len(mapping))
+        # umsgd keeps it writable for a successor, so it must bear a hole that no page can fill.
+        with held_still(node):
+            mapping.madvise(mmap.MADV_REMOVE)
+            with contextlib.suppress(OSError):
+                while hugepages:
+                    hoard.enter_context(mmap.mmap(-1, 2 * MIB, mmap.MAP_SHARED | MAP_HUGETLB))
+        sender.send("10.0.0.1:7000", bytes(1000))
+        assert sender.flush() is None
+
+    for seal in fcntl.F_SEAL_SEAL, F_SEAL_FUTURE_WRITE:
+        sealer = Client(lab, node)
+        assert sealer.call(request(ATTACH)) == 0
+        fcntl.fcntl(sealer.fds[0], fcntl.F_ADD_SEALS, seal)
+        assert sealer.call(request(MAPPED)) == -errno.EBADMSG
+    assert_serves(node)
+
+
+def test_a_node_in_another_program_seals_its_memory_against_holes(lab):
+    lab.testpmd("--vdev", f"net_umsg0,name=a,dev={lab.memif()},ip=10.0.0.1/24", "--", "-i",
+                "--total-num-mbufs=2048").expect("testpmd>")
+    client = Client(lab, SimpleNamespace(name="a"))
+    assert client.call(request(ATTACH)) == 0
+    with mmap.mmap(client.fds[0], 0) as mapping:
         assert client.call(request(MAPPED)) == 0
         with pytest.raises(PermissionError):
             mapping.madvise(mmap.MADV_REMOVE)
-
-    sealer = Client(lab, node)
-    assert sealer.call(request(ATTACH)) == 0
-    fcntl.fcntl(sealer.fds[0], fcntl.F_ADD_SEALS, fcntl.F_SEAL_SEAL)
-    assert sealer.call(request(MAPPED)) == -errno.EBADMSG
-    assert_serves(node)
 
 
 def kernel_can_refuse_descriptors(unix_socket):

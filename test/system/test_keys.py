@@ -242,6 +242,8 @@ def test_keys_are_in_no_log_statistic_capture_or_core_dump(lab):
     assert len(sessions) >= 4 and log.stat().st_mode & 0o777 == 0o600
     shown = b"".join([a.process.stderr.encode(), str(a.stat()).encode(), pcap.read_bytes(),
                       *dumped_memory(a.process.pid)])
+    a.take_over()
+    shown += b"".join(dumped_memory(a.process.pid))
     assert str(log).encode() in shown
     for key in (*keys, *sessions):
         assert not any(part in shown for part in (key[:16], key[16:], key[:16].hex().encode()))

@@ -96,9 +96,13 @@ def test_soak(lab, size, seed):
             victim.kill()
             time.sleep(dice.uniform(0, 0.1) * timeout_ms / 1000)
             running.append(start(victim.node, victim.port))
+            if time.monotonic() >= takeovers[-1] + size(2, 5):
+                dice.choice(nodes).take_over()
+                takeovers.append(time.monotonic())
 
     running = [start(*place) for place in places]
     began, memory, rounds = time.monotonic(), [], size(2, 20)
+    takeovers = [began]
     for round in range(rounds):
         link.cut()  # for longer than the timeout in every second round
         churn(time.monotonic() + timeout_ms / 1000 * (0.3 if round % 2 else 1.5))
@@ -117,11 +121,13 @@ def test_soak(lab, size, seed):
                "the descriptors to be closed")
 
     fates = audit(lives)
-    print(f"\n{len(lives) - APPLICATIONS} kills, {rounds} cuts, messages: {dict(fates)}")
+    print(f"\n{len(lives) - APPLICATIONS} kills, {rounds} cuts, {len(takeovers) - 1} takeovers, "
+          f"messages: {dict(fates)}")
     for node, series in zip(nodes, zip(*memory)):
         print(f"private memory of {node.name}, MiB:", *(f"{n / MIB:.1f}" for n in series))
         # Endpoints that linger after a kill make single readings wobble.
         late, early = series[rounds * 3 // 4:], series[rounds // 4:rounds // 2]
         assert mean(late) - mean(early) < size(16, 2) * MIB
+    assert len(takeovers) > 1
     assert fates["received"] > sum(fates.values()) / 2
     assert fates["ETIMEDOUT"] > 0 and fates["ECONNREFUSED"] > 0

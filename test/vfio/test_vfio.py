@@ -290,6 +290,34 @@ def test_a_lost_link_and_a_reset_lose_no_message(guest, address, tap, netdev):
     peer.stop()
 
 
+@pytest.mark.full
+@pytest.mark.parametrize("address, tap", [(VIRTIO, "tap0"), (E1000E, "tap1")],
+                         ids=["virtio", "e1000e"])
+def test_a_transfer_runs_through_takeovers(guest, address, tap):
+    guest.reserve_hugepages(0)
+    peer, _ = guest.start_nodes(address, tap)
+    count, options = 4 * MESSAGES, f"--dev {address} --ip 10.0.0.1/24 --mtu {MTU}"
+    receiver = peer.traffic(7000, receive=count, depth=64, max=MESSAGE_MAX, uniform=True,
+                            timeout_ms=PATIENCE * 1000, hold=True)
+    guest.run(f"traffic --local=0 --to=10.0.0.2:7000 --send={count} --max={MESSAGE_MAX} --uniform "
+              f"--timeout-ms={PATIENCE * 1000} >/tmp/sent 2>&1 & sender=$!")
+    wait_until(lambda: guest.stat()["pinned"]["maps"] >= 1, "the sender's mapping", PATIENCE)
+    # It fails in the pause, when the node has let go of the NIC, which it must take back.
+    guest.run("traffic --local=0 --to=10.0.0.2:9 --send=1", status=1)
+    assert "--peers allows" in guest.run(f"umsgd --takeover {options} --peers 1", status=1)
+    wait_until(lambda: guest.stat()["link_up"], "the NIC's return", PATIENCE)
+    for round in range(3):
+        guest.run(f"umsgd --takeover --background {options} >>/tmp/log 2>&1 || ! cat /tmp/log")
+        if round == 1:
+            receiver.tell("go")
+    guest.run("wait $daemon && wait $sender || ! cat /tmp/sent")
+    receiver.wait()
+    final = guest.stat()
+    assert final["takeovers"] == 3
+    guest.run(f"kill {final['pid']}; while umsg stat >/dev/null; do sleep 0.1; done; sleep 1")
+    peer.stop()
+
+
 def test_check_finds_that_the_iommu_is_off(image):
     with Lab() as lab:
         report = Guest(lab, iommu="off").run(f"umsgd --check --dev {VIRTIO}", status=1)

@@ -26,7 +26,8 @@ setup_dep = declare_dependency(
         'port/vdev.c', 'port/interface.c', 'port/lane.c', 'port/redirect.c', 'port/memif_bell.c',
         'port/memif_relay.c', 'port/bond.c',
         'port/kernel.c', 'port/kernel_addresses.c', 'port/kernel_errors.c', 'port/kernel_rx.c',
-        'port/kernel_line.c', 'port/kernel_socket.c', 'port/kernel_tx.c',
+        'port/kernel_line.c', 'port/kernel_socket.c', 'port/kernel_tx.c', 'port/kernel_handover.c',
+        'node/terms.c',
         c_args: sdk_args, dependencies: setup_deps, gnu_symbol_visibility: 'hidden'),
     include_directories: driver_include, dependencies: setup_deps)
 
@@ -35,6 +36,8 @@ pmd = shared_library('rte_net_umsg',
     'observe/capture.c', 'observe/problems.c', 'observe/statistics.c', 'observe/telemetry.c',
     'control/client.c', 'control/registry.c', 'control/thread.c', 'control/watch.c',
     'control/follow.c', 'control/holds.c', 'control/readdress.c', 'control/rtnl.c',
+    'control/client_handover.c', 'control/handover.c', 'control/parcel.c',
+    'control/registry_handover.c', 'control/takeover.c', 'control/pulse.c', 'node/holes.c',
     'ethdev/ethdev.c', 'ethdev/instance.c', 'ethdev/link.c', 'ethdev/queues.c',
     'ethdev/embed.c', 'ethdev/kernel_tap.c', 'ethdev/overhear.c', 'ethdev/sharing.c',
     c_args: sdk_args,

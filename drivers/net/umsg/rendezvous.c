@@ -46,6 +46,14 @@ rendezvous_clear(const char *path)
 	return unlink(path) < 0 ? -errno : 0;
 }
 
+int
+rendezvous_admit(const char *path, gid_t group)
+{
+	if (lchown(path, -1, group) < 0)
+		return -1;
+	return chmod(path, group == RENDEZVOUS_NO_GROUP ? 0600 : 0660);
+}
+
 static int
 listen_at(const struct sockaddr_un *address, gid_t group)
 {
@@ -62,9 +70,7 @@ listen_at(const struct sockaddr_un *address, gid_t group)
 	if (bind(fd, (const struct sockaddr *)address, sizeof(*address)) < 0)
 		return close_failed(fd);
 	/* Nobody can connect before listen(), so the mode is in place in time. */
-	if (lchown(path, -1, group) < 0 ||
-	    chmod(path, group == RENDEZVOUS_NO_GROUP ? 0600 : 0660) < 0 ||
-	    listen(fd, SOMAXCONN) < 0) {
+	if (rendezvous_admit(path, group) < 0 || listen(fd, SOMAXCONN) < 0) {
 		error = close_failed(fd);
 		unlink(path);
 		return error;

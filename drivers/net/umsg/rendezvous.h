@@ -16,6 +16,9 @@
  */
 int rendezvous(const struct sockaddr_un *address, gid_t group, bool *listening);
 
+/* Opens a socket to this user and `group`. Returns 0, or -1 with errno set. */
+int rendezvous_admit(const char *path, gid_t group);
+
 /* Which file a listener made. No other gets its number while the listener is open. */
 struct rendezvous_mark {
 	dev_t device;

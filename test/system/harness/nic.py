@@ -70,7 +70,7 @@ class Nic:
     def make_interface(self):
         (self.device / "net").mkdir()
         (self.device / "net" / self.interface).symlink_to(f"/sys/class/net/{self.interface}")
-        self.host.ip(f"tuntap add {self.interface} mode tap")
+        self.host.ip(f"tuntap add {self.interface} mode tap multi_queue")
         self.host.ip(f"link set {self.interface} address {self.wire()['address']} "
                      f"mtu {self.mtu} up")
         # The kernel is to see only what the model gives it, and not the wire itself.

@@ -31,6 +31,20 @@ class Node:
         self.killed = False
         self.process.expect("^ready$")
 
+    def start_successor(self, *args, env=None, **options):
+        """Start this tree's umsgd --takeover, with the node's arguments and these."""
+        env = self.options.get("env", {}) | (env or {})
+        return self.lab.start(program("umsgd"), "--takeover", *args, *self.argv[1:],
+                              **(self.options | options | {"env": env}))
+
+    def yield_to(self, successor):
+        successor.expect("^ready$")
+        self.lab.processes.remove(self.process.wait())
+        self.process = successor
+
+    def take_over(self, *args):
+        self.yield_to(self.start_successor(*args))
+
     def stop(self):
         self.process.stop()
 

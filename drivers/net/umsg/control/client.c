@@ -11,26 +11,11 @@
 #include <linux/sockios.h>
 
 #include "observe/statistics.h"
-#include "request.h"
 
 /* Beyond one for each endpoint. */
 #define SPARE_CONNECTIONS 64
 /* How long a request may wait for the engines to report, or to let go of something. */
 #define WAIT_TIME (500 * MILLISECOND)
-
-struct client {
-	TAILQ_ENTRY(client) link, waiting_link;
-	struct clients *clients;
-	int fd;
-	pid_t pid;
-	int process; /* a pidfd while it holds an endpoint, or -1 */
-	struct user *user;
-	enum client_state state;
-	struct registration *registration;
-	struct control_message request;
-	uint64_t waits_until; /* 0: not waiting */
-	bool dropped;         /* only its unread replies are left */
-};
 
 struct reply {
 	struct control_message message;
@@ -107,8 +92,8 @@ has_unread_reply(const struct client *client)
  * Descriptors in unread replies count against this process's limit even after a close, so the
  * connection counts against its user's until they are gone.
  */
-static void
-drop(struct client *client)
+void
+client_drop(struct client *client)
 {
 	struct epoll_event drained = {.events = EPOLLOUT | EPOLLET, .data.ptr = client};
 
@@ -153,7 +138,7 @@ drop_dead_holder(struct clients *clients, const struct channel_params *params)
 	if (holder != NULL &&
 	    (process_ended(holder) ||
 	     poll(&(struct pollfd){.fd = holder->fd, .events = POLLRDHUP}, 1, 0) > 0))
-		drop(holder);
+		client_drop(holder);
 }
 
 static void
@@ -356,7 +341,7 @@ answer(struct client *client, uint64_t now)
 	if (reply.spent >= 0)
 		close(reply.spent);
 	if (error < 0 || (reply.message.kind == CONTROL_MAPPED && reply.message.status < 0))
-		drop(client);
+		client_drop(client);
 }
 
 static void
@@ -392,7 +377,11 @@ take_request(struct client *client)
 		note_breach(client, error);
 		turn_away(client->fd, error);
 		if (error != -EINVAL && error != -ENOMEM)
-			drop(client);
+			client_drop(client);
+		return;
+	}
+	if (client->request.kind == CONTROL_TAKEOVER || client->request.kind == CONTROL_HAND_OVER) {
+		client->clients->successor = client;
 		return;
 	}
 	if (client->request.kind == CONTROL_ATTACH)
@@ -406,7 +395,7 @@ void
 client_ready(struct client *client)
 {
 	if (process_ended(client))
-		drop(client);
+		client_drop(client);
 	else if (!client->dropped)
 		take_request(client);
 	else if (!has_unread_reply(client))

@@ -6,6 +6,21 @@
 #include "observe/capture.h"
 #include "observe/problems.h"
 #include "registry.h"
+#include "request.h"
+
+struct client {
+	TAILQ_ENTRY(client) link, waiting_link;
+	struct clients *clients;
+	int fd;
+	pid_t pid;
+	int process; /* a pidfd while it holds an endpoint, or -1 */
+	struct user *user;
+	enum client_state state;
+	struct registration *registration;
+	struct control_message request;
+	uint64_t waits_until; /* 0: not waiting */
+	bool dropped;         /* only its unread replies are left */
+};
 
 struct clients {
 	struct node *node;
@@ -16,6 +31,7 @@ struct clients {
 	int stat_fd;                  /* -1, or statistics for all who wait for them */
 	uint64_t stat_size;
 	uint64_t next_stat_at;
+	struct client *successor; /* has just made a request, for handover_answer() */
 	struct capture capture;
 	struct problems problems;
 	struct registry registry;
@@ -32,6 +48,9 @@ void clients_free(struct clients *clients);
 
 /* Takes over an accepted socket. */
 void client_add(struct clients *clients, int fd);
+
+/* Detaches its endpoint, and frees it now or later. */
+void client_drop(struct client *client);
 
 /* This may free the client, or any other. */
 void client_ready(struct client *client);

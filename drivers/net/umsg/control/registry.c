@@ -149,6 +149,17 @@ take_memory(struct registration *reg, struct memory *memory, size_t size, bool o
 	return 0;
 }
 
+void
+registration_note_region(struct registration *reg, unsigned int index)
+{
+	struct region *region = &reg->attachment.regions[index];
+
+	region->remove_mail = (struct mail){
+		.kind = MAIL_REMOVE_REGION, .region = index, .attachment = &reg->attachment};
+	region->pin_mail.kind = MAIL_PIN;
+	reg->user->regions += index != 0;
+}
+
 static int
 make_region(struct registration *reg, unsigned int index, size_t size)
 {
@@ -162,11 +173,8 @@ make_region(struct registration *reg, unsigned int index, size_t size)
 
 	if (error < 0)
 		return error;
-	region->remove_mail = (struct mail){
-		.kind = MAIL_REMOVE_REGION, .region = index, .attachment = &reg->attachment};
-	region->pin_mail.kind = MAIL_PIN;
+	registration_note_region(reg, index);
 	reg->newest_region = index;
-	reg->user->regions += index != 0;
 	return 0;
 }
 
@@ -254,6 +262,29 @@ steer(const struct registration *reg, bool on)
 		port_steer(&reg->registry->node->port, params->port, on);
 }
 
+struct registration *
+registration_add(struct registry *registry, struct user *user, const struct channel_params *params)
+{
+	struct registration *reg = malloc(sizeof(*reg));
+
+	if (reg == NULL)
+		return NULL;
+	*reg = (struct registration){
+		.attachment.wakeup = -1,
+		.attachment.attach_mail = {.kind = MAIL_ATTACH, .attachment = &reg->attachment},
+		.attachment.detach_mail = {.kind = MAIL_DETACH, .attachment = &reg->attachment},
+		.attachment.params = *params,
+		.attachment.uid = user->uid,
+		.registry = registry,
+		.worker = worker_of_port(registry->node, params->port),
+		.user = user,
+		.doorbell = -1,
+	};
+	TAILQ_INSERT_TAIL(&registry->node->attachments, &reg->attachment, link);
+	user->endpoints++;
+	return reg;
+}
+
 int
 registration_create(struct registry *registry, struct user *user, void *holder,
 		    const struct channel_params *asked, struct registration **out, int *wakeup)
@@ -270,25 +301,12 @@ registration_create(struct registry *registry, struct user *user, void *holder,
 	if (error < 0)
 		return error;
 
-	struct registration *reg = malloc(sizeof(*reg));
+	struct registration *reg = registration_add(registry, user, &params);
 
 	if (reg == NULL) {
 		give_port(registry, &params);
 		return -ENOMEM;
 	}
-	*reg = (struct registration){
-		.attachment.wakeup = -1,
-		.attachment.attach_mail = {.kind = MAIL_ATTACH, .attachment = &reg->attachment},
-		.attachment.detach_mail = {.kind = MAIL_DETACH, .attachment = &reg->attachment},
-		.attachment.params = params,
-		.attachment.uid = user->uid,
-		.registry = registry,
-		.worker = worker_of_port(registry->node, params.port),
-		.user = user,
-		.doorbell = -1,
-	};
-	TAILQ_INSERT_TAIL(&registry->node->attachments, &reg->attachment, link);
-	user->endpoints++;
 	error = make_region(reg, 0, channel_size(&params));
 	if (error == 0 && channel_on_demand(&params))
 		error = take_memory(reg, &reg->attachment.rings, channel_rings_size(&params),
@@ -309,7 +327,7 @@ int
 registration_add_region(struct registration *reg, size_t size)
 {
 	/* The last one is still unsealed if the client could not map it. */
-	if (reg->attachment.regions[reg->newest_region].memory.fd >= 0)
+	if (!reg->attachment.regions[reg->newest_region].memory.sealed)
 		free_region(reg, reg->newest_region);
 	for (unsigned int i = 1; i < CHANNEL_REGIONS; i++) {
 		if (reg->attachment.regions[i].memory.base == NULL)
@@ -319,12 +337,18 @@ registration_add_region(struct registration *reg, size_t size)
 }
 
 static int
+seal(const struct registration *reg, struct memory *memory)
+{
+	return memory_seal(memory, reg->registry->node->daemon != NULL);
+}
+
+static int
 go_live(struct registration *reg)
 {
 	const struct settings *settings = &reg->registry->node->settings;
 	struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.ptr = &reg->attachment};
-	int error = channel_on_demand(&reg->attachment.params) ? memory_seal(&reg->attachment.rings)
-							       : 0;
+	int error =
+		channel_on_demand(&reg->attachment.params) ? seal(reg, &reg->attachment.rings) : 0;
 
 	if (error < 0)
 		return error;
@@ -344,7 +368,7 @@ registration_mapped(struct registration *reg)
 {
 	unsigned int index = reg->newest_region;
 	struct memory *memory = &reg->attachment.regions[index].memory;
-	int error = memory_seal(memory);
+	int error = seal(reg, memory);
 
 	if (error == 0 && index == 0)
 		error = go_live(reg);

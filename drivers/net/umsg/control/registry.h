@@ -24,6 +24,7 @@ struct registration {
 	int doorbell;
 	unsigned int newest_region;
 	uint64_t live_regions; /* a bit each */
+	uint32_t number;       /* in a handover */
 };
 
 struct registry {
@@ -61,6 +62,11 @@ void registry_retire(const struct mail *mail);
 int registration_create(struct registry *registry, struct user *user, void *holder,
 			const struct channel_params *params, struct registration **reg,
 			int *wakeup);
+
+/* The books of those two alone, for one that has no port and no memory yet, and for a region. */
+struct registration *registration_add(struct registry *registry, struct user *user,
+				      const struct channel_params *params);
+void registration_note_region(struct registration *reg, unsigned int index);
 
 /* Makes a region, as `newest_region`. Returns 0, -ENOSPC, -EDQUOT, -EMFILE or -ENOMEM. */
 int registration_add_region(struct registration *reg, size_t size);

@@ -9,14 +9,17 @@ expected(uint32_t kind, enum client_state state)
 	switch (kind) {
 	case CONTROL_ATTACH:
 	case CONTROL_CAPTURE:
+	case CONTROL_TAKEOVER:
 		return state == CLIENT_NEW;
+	case CONTROL_HAND_OVER:
+		return state == CLIENT_SUCCEEDING;
 	case CONTROL_MAPPED:
 		return state == CLIENT_ATTACHING || state == CLIENT_REGISTERING;
 	case CONTROL_REGISTER:
 	case CONTROL_UNREGISTER:
 		return state == CLIENT_ATTACHED || state == CLIENT_REGISTERING;
 	case CONTROL_STAT:
-		return true;
+		return state != CLIENT_SUCCEEDING;
 	default:
 		return false;
 	}

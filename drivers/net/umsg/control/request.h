@@ -11,6 +11,7 @@ enum client_state {
 	CLIENT_ATTACHED,
 	CLIENT_REGISTERING, /* it has been handed a region, which it may have failed to map */
 	CLIENT_CAPTURING,
+	CLIENT_SUCCEEDING, /* it has been offered the node */
 };
 
 struct request_context {

@@ -14,7 +14,9 @@
 #include "client.h"
 #include "compat.h"
 #include "follow.h"
+#include "handover.h"
 #include "holds.h"
+#include "pulse.h"
 #include "rendezvous.h"
 #include "watch.h"
 
@@ -39,12 +41,14 @@ struct activity {
 struct control {
 	struct sockaddr_un address;
 	struct rendezvous_mark mark;
+	gid_t group;
 	int listener;
 	uint64_t watch_at;
 	uint64_t deaf_until; /* 0: accepting */
 	compat_thread thread;
 	bool running;
 	struct activity activity[ENGINES_MAX];
+	struct pulse pulse;
 	struct follower *follower; /* NULL without share=1 */
 	struct clients clients;
 };
@@ -102,6 +106,7 @@ look_around(struct control *control)
 	struct fault lost;
 
 	watch_port(control->clients.node, problems);
+	pulse_take(&control->pulse, control->clients.node, problems);
 	if (control->follower != NULL) {
 		follower_look(control->follower, problems);
 		holds_tend(control->clients.registry.holds, node_clock(control->clients.node));
@@ -143,6 +148,9 @@ serve(void *arg)
 {
 	struct control *control = arg;
 
+	/* A successor is still taking over. */
+	while (node_frozen(control->clients.node))
+		usleep(FROZEN_WAIT_US);
 	while (__atomic_load_n(&control->running, __ATOMIC_RELAXED)) {
 		int timeout = do_chores(control);
 		struct epoll_event event;
@@ -155,6 +163,8 @@ serve(void *arg)
 			accept_client(control);
 		} else if (event.data.ptr != NULL) {
 			client_ready(event.data.ptr);
+			if (control->clients.successor != NULL)
+				handover_answer(&control->clients, control->listener);
 		}
 	}
 	return 0;
@@ -203,25 +213,26 @@ prepare_folder(const char *folder, struct fault *fault)
 }
 
 static int
-take_name(struct control *control, const struct settings *settings, struct fault *fault)
+take_name(struct control *control, const struct node *node, struct fault *fault)
 {
+	const struct settings *settings = &node->settings;
 	const char *path = control->address.sun_path;
 	char folder[sizeof(control->address.sun_path)];
 	bool listening = true;
-	gid_t group;
 
 	if (control_directory(geteuid(), folder, sizeof(folder)) < 0 ||
 	    control_address(geteuid(), settings->name, &control->address) < 0)
 		return FAULT(fault, -ENAMETOOLONG,
 			     "the control socket's path is too long: shorten UMSG_RUNTIME_DIR");
 
-	int fd = find_group(settings->group, &group, fault);
+	int fd = find_group(settings->group, &control->group, fault);
 
 	if (fd == 0)
 		fd = prepare_folder(folder, fault);
-	if (fd < 0)
+	/* A successor is handed the listener. */
+	if (fd < 0 || node->frozen)
 		return fd;
-	fd = rendezvous(&control->address, group, &listening);
+	fd = rendezvous(&control->address, control->group, &listening);
 	if (fd >= 0 && listening) {
 		/* Discarding a client's descriptor can block, as for a socket that lingers. */
 		setsockopt(fd, SOL_SOCKET, SO_PASSRIGHTS, &(int){0}, sizeof(int));
@@ -236,7 +247,7 @@ take_name(struct control *control, const struct settings *settings, struct fault
 			fault, -EADDRINUSE,
 			"the name '%s' is in use by a running node: stop it, or choose another",
 			settings->name);
-	if (fd == -EPERM && group != RENDEZVOUS_NO_GROUP)
+	if (fd == -EPERM && control->group != RENDEZVOUS_NO_GROUP)
 		return FAULT(fault, fd, "this user is not in the group '%s': join it with usermod",
 			     settings->group);
 	return FAULT(fault, fd,
@@ -255,7 +266,7 @@ control_create(struct control **out, struct node *node, struct fault *fault)
 	control->listener = -1;
 	if (clients_init(&control->clients, node) < 0)
 		return FAULT(fault, -EMFILE, OUT_OF_DESCRIPTORS);
-	return take_name(control, &node->settings, fault);
+	return take_name(control, node, fault);
 }
 
 int
@@ -273,12 +284,32 @@ control_start(struct control *control)
 	problems_init(&control->clients.problems, control->clients.node);
 	if (control->follower != NULL)
 		follower_look(control->follower, &control->clients.problems);
-	listen_for(control, EPOLL_CTL_ADD, EPOLLIN);
+	if (control->listener >= 0)
+		listen_for(control, EPOLL_CTL_ADD, EPOLLIN);
 	control->running = true;
 	if (compat_thread_create(&control->thread, "umsg-control", serve, control) == 0)
 		return 0;
 	control->running = false;
 	return -EAGAIN;
+}
+
+struct clients *
+control_clients(struct control *control)
+{
+	return &control->clients;
+}
+
+void
+control_inherit(struct control *control, int listener)
+{
+	control->listener = listener;
+	control->mark = rendezvous_mark(&control->address);
+	if (rendezvous_admit(control->address.sun_path, control->group) < 0)
+		UMSG_LOG(WARNING, "cannot give %s to the node's group: %s",
+			 control->address.sun_path, strerror(errno));
+	listen_for(control, EPOLL_CTL_ADD, EPOLLIN);
+	/* A link that is just coming back is no news. */
+	control->watch_at = node_clock(control->clients.node) + WATCH_INTERVAL_MS * MILLISECOND;
 }
 
 void

@@ -15,6 +15,10 @@ int control_share(struct control *control, struct fault *fault);
 
 int control_start(struct control *control);
 
+/* For a successor, whose thread waits while the node is frozen. */
+struct clients *control_clients(struct control *control);
+void control_inherit(struct control *control, int listener);
+
 /* Ends the thread and hangs up on the clients. This and the next take NULL. */
 void control_stop(struct control *control);
 

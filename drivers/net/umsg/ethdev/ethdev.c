@@ -4,7 +4,9 @@
 #include <ethdev_vdev.h>
 #include <rte_version.h>
 
+#include "daemon.h"
 #include "instance.h"
+#include "node/holes.h"
 #include "observe/telemetry.h"
 #include "rte_pmd_umsg.h"
 
@@ -20,6 +22,9 @@ struct dev_private {
 	struct rte_eth_stats stats_base;
 	uint64_t xstats_base[XSTATS_MAX];
 };
+
+/* For the next device that is probed. */
+static struct umsg_daemon *next_daemon;
 
 static struct dev_private *
 private_of(const struct rte_eth_dev *dev)
@@ -311,6 +316,8 @@ create_port(struct rte_vdev_device *vdev, struct fault *fault)
 
 	int error = settings_parse(&node_of(dev)->settings, args != NULL ? args : "", fault);
 
+	node_of(dev)->daemon = next_daemon;
+	next_daemon = NULL;
 	if (error == 0)
 		error = instance_start(&private_of(dev)->instance, fault);
 	if (error < 0) {
@@ -408,6 +415,13 @@ rte_pmd_umsg_reload_keys(uint16_t port_id)
 		UMSG_LOG(NOTICE, "node %s: reloaded the key file; keys: %u", node->settings.name,
 			 locksmith_report(node->locksmith, &fault));
 	return error;
+}
+
+EXPORTED void
+rte_pmd_umsg_internal_daemon(struct umsg_daemon *daemon)
+{
+	next_daemon = daemon;
+	holes_handle_signal();
 }
 
 static struct rte_vdev_driver driver = {.probe = probe, .remove = remove_device};

@@ -6,12 +6,13 @@
 
 #include <rte_service.h>
 
-#include "control/thread.h"
+#include "control/takeover.h"
+#include "daemon.h"
 #include "node/service.h"
 #include "sharing.h"
 
 static int
-meet_kernel(struct instance *instance, struct fault *fault)
+meet_kernel(struct instance *instance, struct takeover *takeover, struct fault *fault)
 {
 	struct node *node = &instance->node;
 	int error = 0;
@@ -19,12 +20,14 @@ meet_kernel(struct instance *instance, struct fault *fault)
 	if (port_interface(&node->port) != 0)
 		error = overhearing_start(&instance->overhearing, node, fault);
 	else if (node->settings.share)
-		error = kernel_tap_start(&instance->tap, node, fault);
+		error = kernel_tap_start(&instance->tap, node,
+					 takeover != NULL ? &takeover->tap : NULL, fault);
 	return error == 0 && node->settings.share ? control_share(instance->control, fault) : error;
 }
 
+/* `takeover` is NULL unless the node is a successor. */
 static int
-bring_up(struct instance *instance, struct fault *fault)
+bring_up(struct instance *instance, struct takeover *takeover, struct fault *fault)
 {
 	struct node *node = &instance->node;
 	const struct settings *settings = &node->settings;
@@ -41,6 +44,7 @@ bring_up(struct instance *instance, struct fault *fault)
 		.share = settings->share,
 		.in_place = settings->pinned_memory != 0,
 		.interrupts = node->serviced && !settings->poll,
+		.legacy = takeover != NULL ? &takeover->port : NULL,
 		.pause = workers_pause,
 		.resume = workers_resume,
 		.arg = node,
@@ -50,6 +54,8 @@ bring_up(struct instance *instance, struct fault *fault)
 
 	if (error == 0)
 		error = locksmith_start(&node->locksmith, settings, fault);
+	if (error == 0 && takeover != NULL)
+		error = takeover_begin(takeover, node, fault);
 	if (error == 0)
 		error = port_open(&node->port, &conf, fault);
 	if (error < 0)
@@ -70,7 +76,7 @@ bring_up(struct instance *instance, struct fault *fault)
 	}
 	if (queues_init(&instance->queues, node) < 0)
 		return FAULT(fault, -ENOMEM, "no memory for the ethdev's queues");
-	error = meet_kernel(instance, fault);
+	error = meet_kernel(instance, takeover, fault);
 	if (error < 0)
 		return error;
 	if (node->serviced && services_start(node) < 0)
@@ -78,6 +84,20 @@ bring_up(struct instance *instance, struct fault *fault)
 	if (control_start(instance->control) < 0)
 		return FAULT(fault, -EAGAIN, "cannot start the control thread");
 	return 0;
+}
+
+static void
+take_over(struct instance *instance, struct fault *fault)
+{
+	struct node *node = &instance->node;
+	struct takeover takeover;
+
+	workers_freeze(node);
+	if (bring_up(instance, &takeover, fault) == 0 &&
+	    takeover_finish(&takeover, instance->control, fault) == 0)
+		return;
+	UMSG_LOG(ERR, "cannot take over from node %s: %s", node->settings.name, fault->text);
+	node->daemon->quit(EXIT_FAILURE);
 }
 
 int
@@ -98,8 +118,11 @@ instance_start(struct instance *instance, struct fault *fault)
 		if (worker_init(worker, node) < 0 || node->done_fd < 0)
 			error = FAULT(fault, -EMFILE, OUT_OF_DESCRIPTORS);
 	}
-	if (error == 0)
-		error = bring_up(instance, fault);
+	node->given = node->settings;
+	if (error == 0 && node->daemon != NULL && node->daemon->takeover)
+		take_over(instance, fault);
+	else if (error == 0)
+		error = bring_up(instance, NULL, fault);
 	if (error < 0)
 		instance_stop(instance, false);
 	return error;

@@ -164,6 +164,10 @@ carry(void *arg)
 	uint64_t tend_at = 0;
 
 	while (__atomic_load_n(&tap->running, __ATOMIC_RELAXED)) {
+		/* The kernel's frames wait in the tap, for whichever node carries on. */
+		while (node_frozen(tap->queues.node))
+			usleep(FROZEN_WAIT_US);
+
 		uint64_t now = node_clock(tap->queues.node);
 
 		if (now >= tend_at) {
@@ -183,11 +187,15 @@ carry(void *arg)
 }
 
 static int
-open_tap(struct kernel_tap *tap, struct node *node, struct fault *fault)
+open_tap(struct kernel_tap *tap, struct node *node, struct loader *legacy, struct fault *fault)
 {
 	char name[sizeof(PREFIX) + CONTROL_NAME_MAX];
-	const struct tun_conf conf = {
-		.name = name, .queues = 1, .mtu = TAP_MTU, .mac = &node->port.mac, .plain = true};
+	const struct tun_conf conf = {.name = name,
+				      .queues = 1,
+				      .mtu = TAP_MTU,
+				      .mac = &node->port.mac,
+				      .plain = true,
+				      .legacy = legacy};
 
 	if (snprintf(name, sizeof(name), PREFIX "%s", node->settings.name) >= IF_NAMESIZE)
 		return FAULT(fault, -EINVAL,
@@ -200,7 +208,8 @@ open_tap(struct kernel_tap *tap, struct node *node, struct fault *fault)
 	if (error < 0)
 		return error;
 	limit_ipv6(tap);
-	node->tap = if_nametoindex(name);
+	node->tap = if_nametoindex(tap->tun.name);
+	node->kernel_tun = &tap->tun;
 	return 0;
 }
 
@@ -215,7 +224,8 @@ create_pool(const struct kernel_tap *tap)
 }
 
 int
-kernel_tap_start(struct kernel_tap **out, struct node *node, struct fault *fault)
+kernel_tap_start(struct kernel_tap **out, struct node *node, struct loader *legacy,
+		 struct fault *fault)
 {
 	struct kernel_tap *tap = *out = aligned_alloc(alignof(struct kernel_tap), sizeof(*tap));
 
@@ -233,7 +243,7 @@ kernel_tap_start(struct kernel_tap **out, struct node *node, struct fault *fault
 	if (tap->queues.pool == NULL)
 		return FAULT(fault, -ENOMEM, "no memory for the kernel's frames: raise EAL's -m");
 
-	int error = open_tap(tap, node, fault);
+	int error = open_tap(tap, node, legacy, fault);
 
 	if (error < 0)
 		return error;

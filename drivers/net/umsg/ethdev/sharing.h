@@ -14,7 +14,8 @@ struct overhearing;
 int overhearing_start(struct overhearing **overhearing, struct node *node, struct fault *fault);
 
 struct kernel_tap;
-int kernel_tap_start(struct kernel_tap **tap, struct node *node, struct fault *fault);
+int kernel_tap_start(struct kernel_tap **tap, struct node *node, struct loader *legacy,
+		     struct fault *fault);
 
 /* These take NULL, and are for when no engine is stepped any more. */
 void overhearing_free(struct overhearing *overhearing);

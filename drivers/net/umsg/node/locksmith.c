@@ -169,6 +169,12 @@ locksmith_seal(const struct locksmith *locksmith)
 	return locksmith != NULL ? locksmith->seal : NULL;
 }
 
+void
+locksmith_set_instance(struct locksmith *locksmith, uint64_t instance)
+{
+	locksmith->seal->instance = instance;
+}
+
 int
 locksmith_reload(struct locksmith *locksmith, void (*pause)(void *), void (*resume)(void *),
 		 void *arg, struct fault *fault)

@@ -18,6 +18,9 @@ void locksmith_free(struct locksmith *locksmith);
 /* NULL for NULL. */
 const struct seal *locksmith_seal(const struct locksmith *locksmith);
 
+/* A successor is the same node to its peers. Call it before any engine is stepped. */
+void locksmith_set_instance(struct locksmith *locksmith, uint64_t instance);
+
 /* Reads the key file again, and changes the keys between the two calls. A failure keeps them. */
 int locksmith_reload(struct locksmith *locksmith, void (*pause)(void *), void (*resume)(void *),
 		     void *arg, struct fault *fault);

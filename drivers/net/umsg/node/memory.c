@@ -4,9 +4,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <linux/memfd.h>
+
+#include "holes.h"
 
 static int
 create(struct memory *memory, size_t size, unsigned int flags)
@@ -22,7 +25,7 @@ create(struct memory *memory, size_t size, unsigned int flags)
 		close(fd);
 		return -ENOMEM;
 	}
-	*memory = (struct memory){base, size, fd, flags != 0};
+	*memory = (struct memory){.base = base, .size = size, .fd = fd, .hugepages = flags != 0};
 	return 0;
 }
 
@@ -35,9 +38,48 @@ memory_create(struct memory *memory, size_t size, bool on_demand)
 	return create(memory, size, 0);
 }
 
-int
-memory_seal(struct memory *memory)
+static int
+expect_holes(const struct memory *memory)
 {
+	return !memory->hugepages || holes_expect(memory->base, memory->size) ? 0 : -ENOMEM;
+}
+
+/* The client must not be able to keep a successor out. */
+static int
+seal_writable(struct memory *memory)
+{
+	if (fcntl(memory->fd, F_ADD_SEALS, F_SEAL_SEAL) < 0 ||
+	    (fcntl(memory->fd, F_GET_SEALS) & F_SEAL_FUTURE_WRITE) != 0)
+		return -EBADMSG;
+	memory->sealed = true;
+	return expect_holes(memory);
+}
+
+int
+memory_inherit(struct memory *memory)
+{
+	const int seals = fcntl(memory->fd, F_GET_SEALS);
+	struct stat status;
+
+	if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || fstat(memory->fd, &status) < 0 ||
+	    (size_t)status.st_size != memory->size)
+		return -EBADMSG;
+
+	/* The pages are reserved already, but for those that the client has given back. */
+	void *base = mmap(NULL, memory->size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE,
+			  memory->fd, 0);
+
+	if (base == MAP_FAILED)
+		return -errno;
+	memory->base = base;
+	return memory->sealed ? expect_holes(memory) : 0;
+}
+
+int
+memory_seal(struct memory *memory, bool kept)
+{
+	if (kept)
+		return seal_writable(memory);
 	/* A hole punched in hugepages gives them back, and touching it may then raise SIGBUS. */
 	if (fcntl(memory->fd, F_ADD_SEALS, F_SEAL_FUTURE_WRITE | F_SEAL_SEAL) < 0)
 		return -EBADMSG;
@@ -51,6 +93,7 @@ memory_seal(struct memory *memory)
 	}
 	close(memory->fd);
 	memory->fd = -1;
+	memory->sealed = true;
 	return 0;
 }
 
@@ -59,6 +102,8 @@ memory_free(struct memory *memory)
 {
 	if (memory->base == NULL)
 		return;
+	if (memory->hugepages && memory->sealed && memory->fd >= 0)
+		holes_forget(memory->base);
 	munmap(memory->base, memory->size);
 	if (memory->fd >= 0)
 		close(memory->fd);

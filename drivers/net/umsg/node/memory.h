@@ -10,8 +10,9 @@
 struct memory {
 	void *base;
 	size_t size;
-	int fd; /* -1 once sealed */
+	int fd; /* -1 once sealed, unless it is kept for a successor */
 	bool hugepages;
+	bool sealed;
 };
 
 /*
@@ -20,8 +21,14 @@ struct memory {
  */
 int memory_create(struct memory *memory, size_t size, bool on_demand);
 
-/* Call once the client has mapped it, and before touching it. Returns 0 or a negative errno. */
-int memory_seal(struct memory *memory);
+/*
+ * Call once the client has mapped it, and before touching it. Returns 0 or a negative errno.
+ * What is `kept` can be mapped by a successor, and needs holes_handle_signal().
+ */
+int memory_seal(struct memory *memory, bool kept);
+
+/* Maps what a predecessor kept, given all but its base. Returns 0 or a negative errno. */
+int memory_inherit(struct memory *memory);
 
 void memory_free(struct memory *memory);
 

@@ -22,6 +22,9 @@
 /* The native port of the lossless link. */
 #define LINK_PORT 1
 
+/* How often a thread looks whether the node is still frozen. */
+#define FROZEN_WAIT_US 200
+
 #define EPHEMERAL_FIRST 32768u
 #define EPHEMERAL_COUNT (UINT16_MAX + 1 - EPHEMERAL_FIRST)
 /* These ports are taken in turn, so an empty table of them would gain pages for a whole round. */
@@ -56,6 +59,7 @@ struct node {
 	bool paused;
 	uint32_t capture_len; /* 0: off */
 	uint64_t clock_factor;
+	uint64_t clock_offset; /* to a predecessor's clock */
 	struct port port;
 	struct worker *workers;
 	struct settings settings;
@@ -63,6 +67,13 @@ struct node {
 	/* With share=1: */
 	struct claims *claims;
 	int tap; /* its index, if the kernel gets its traffic through one */
+	const struct tun *kernel_tun;
+
+	/* For a handover: */
+	struct umsg_daemon *daemon; /* NULL in any program but umsgd */
+	bool frozen;                /* no engine is stepped, though the lock is free */
+	uint32_t takeovers;         /* that have led to this process */
+	struct settings given;      /* the settings, as they were at the start */
 
 	struct locksmith *locksmith; /* NULL: the node has no key */
 
@@ -79,7 +90,15 @@ struct node {
 static inline uint64_t
 node_clock(const struct node *node)
 {
-	return ((unsigned __int128)rte_rdtsc() * node->clock_factor) >> CLOCK_SHIFT;
+	return (uint64_t)(((unsigned __int128)rte_rdtsc() * node->clock_factor) >> CLOCK_SHIFT) +
+	       node->clock_offset;
+}
+
+static inline bool
+node_frozen(const struct node *node)
+{
+	/* Pairs with the release in workers_thaw(). */
+	return __atomic_load_n(&node->frozen, __ATOMIC_ACQUIRE);
 }
 
 static inline bool

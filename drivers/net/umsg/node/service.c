@@ -195,7 +195,10 @@ run(void *arg)
 	bool worked = false;
 
 	if (!worker_claim(worker)) {
-		sched_yield();
+		if (node_frozen(worker->node))
+			usleep(FROZEN_WAIT_US);
+		else
+			sched_yield();
 		return -EAGAIN;
 	}
 	for (unsigned int i = 0; i < STEPS_A_CALL; i++) {

@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "engine/handover.h"
 #include "inet/datagrams.h"
 #include "ring.h"
 
@@ -18,6 +19,7 @@
 #define HAND_OVER_SIZE 1024
 #define RECEIVE_INTERVAL (20 * MICROSECOND)
 #define PAUSE_RETRY_US 20
+#define SETTLING_STEPS 4
 
 static void
 tell_control(struct node *node, struct mail *mail)
@@ -382,6 +384,8 @@ workers_pause(void *arg)
 	struct node *node = arg;
 
 	pthread_mutex_lock(&node->lock);
+	if (node->frozen)
+		return;
 	__atomic_store_n(&node->paused, true, __ATOMIC_RELAXED);
 	FOREACH_WORKER(worker, node) {
 		while (!try_claim(&worker->claimed)) {
@@ -396,9 +400,11 @@ workers_resume(void *arg)
 {
 	struct node *node = arg;
 
-	FOREACH_WORKER(worker, node)
-		worker_release(worker);
-	__atomic_store_n(&node->paused, false, __ATOMIC_RELAXED);
+	if (!node->frozen) {
+		FOREACH_WORKER(worker, node)
+			worker_release(worker);
+		__atomic_store_n(&node->paused, false, __ATOMIC_RELAXED);
+	}
 	pthread_mutex_unlock(&node->lock);
 }
 
@@ -416,6 +422,39 @@ int
 workers_reload_keys(struct node *node, struct fault *fault)
 {
 	return locksmith_reload(node->locksmith, workers_pause, resume_with_new_keys, node, fault);
+}
+
+void
+workers_freeze(struct node *node)
+{
+	workers_pause(node);
+	__atomic_store_n(&node->frozen, true, __ATOMIC_RELAXED);
+	workers_resume(node);
+}
+
+void
+workers_thaw(struct node *node)
+{
+	workers_pause(node);
+	__atomic_store_n(&node->frozen, false, __ATOMIC_RELEASE);
+	workers_resume(node);
+}
+
+/* A few steps empty the queues between engines and to the port. More would only be repaired. */
+void
+workers_settle(struct node *node)
+{
+	bool worked = true;
+
+	workers_pause(node);
+	for (unsigned int i = 0; i < SETTLING_STEPS && worked; i++) {
+		worked = false;
+		FOREACH_WORKER(worker, node)
+			worked |= worker_step(worker, false);
+	}
+	FOREACH_WORKER(worker, node)
+		engine_settle(worker->engine);
+	workers_resume(node);
 }
 
 void

@@ -97,6 +97,12 @@ void worker_stop(struct worker *worker);
 void workers_pause(void *node);
 void workers_resume(void *node);
 
+/* A pause that outlasts the lock, so that the port's threads can still take that. */
+void workers_freeze(struct node *node);
+void workers_thaw(struct node *node);
+/* While frozen: has the engines read their mail and finish what they are doing. */
+void workers_settle(struct node *node);
+
 /* For a node with a key. Returns 0 or a negative errno. */
 int workers_reload_keys(struct node *node, struct fault *fault);
 

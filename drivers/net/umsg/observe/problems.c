@@ -94,6 +94,7 @@ static const struct {
 	[PROBLEM_PORT] = {"port", "the port is in order again"},
 	[PROBLEM_SOCKET] = {"control_socket", "the control socket is back"},
 	[PROBLEM_ADDRESS] = {"address", "the node has the kernel's address and routes"},
+	[PROBLEM_STUCK] = {"stuck_engine", "every engine is running again"},
 	[PROBLEM_RESTART] = {"port_restart", NULL},
 	[PROBLEM_MISSED] = {"port_missed", NULL},
 	[PROBLEM_REFUSED] = {"port_refused", NULL},
@@ -102,6 +103,7 @@ static const struct {
 	[PROBLEM_USER_MEMORY] = {"user_memory", NULL},
 	[PROBLEM_DESCRIPTORS] = {"descriptors", NULL},
 	[PROBLEM_MEMORY] = {"memory", NULL},
+	[PROBLEM_TAKEOVER] = {"takeover", NULL},
 };
 
 static const uint64_t *

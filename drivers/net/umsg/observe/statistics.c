@@ -242,6 +242,8 @@ describe(struct node *node, const struct problems *problems, uint32_t reporting)
 			    address_or_null(netif_link_local(engine_netif(node->workers->engine))));
 	json_object_set_new(root, "problems", describe_problems(problems));
 	add_encryption(root, node);
+	add(root, "takeovers", node->takeovers);
+	add(root, "pid", getpid());
 	add(pinned, "regions", node->pins.count);
 	add(pinned, "bytes", node->pins.bytes);
 	add(pinned, "maps", node->pins.maps);

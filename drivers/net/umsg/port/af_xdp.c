@@ -16,6 +16,7 @@
 #include <ethdev_driver.h>
 
 #include "eth.h"
+#include "handover.h"
 #include "lane.h"
 #include "pool.h"
 #include "redirect.h"
@@ -23,9 +24,6 @@
 #define DRIVER "net_af_xdp"
 /* What fits in a page beside the mbuf and XDP's headroom, and what veth allows under XDP. */
 #define XDP_MTU_MAX 3498
-/* The kernel frees a queue some time after its socket has been closed. */
-#define BIND_TRIES 100
-#define BIND_RETRY_US 20000
 /* Inspections that pass before an interface which could not be taken is tried again. */
 #define RETRY_AFTER 10
 #define GENERIC_MODE "XDP runs in generic mode, which is slower: "
@@ -173,8 +171,7 @@ unbind(const struct port *port)
 
 /* The program comes first: it is what keeps a second node off the interface. */
 static int
-bind_lanes(struct port *port, const struct interface *interface, unsigned int tries,
-	   struct fault *fault)
+bind_lanes(struct port *port, const struct interface *interface, bool patient, struct fault *fault)
 {
 	struct xdp *xdp = port->state;
 	int error = xdp->redirect.interface != 0
@@ -182,12 +179,9 @@ bind_lanes(struct port *port, const struct interface *interface, unsigned int tr
 			    : redirect_attach(&xdp->redirect, interface->index,
 					      port->queues * LANE_SOCKETS_MAX, &xdp->filter);
 
-	for (unsigned int i = 0; error == 0 && i < port->queues; i++) {
-		while ((error = lane_open(&xdp->lanes[i], port->name, i, port->queues,
-					  interface->rx_queues, &xdp->redirect)) == -EBUSY &&
-		       --tries > 0)
-			usleep(BIND_RETRY_US);
-	}
+	for (unsigned int i = 0; error == 0 && i < port->queues; i++)
+		error = lane_open(&xdp->lanes[i], port->name, i, port->queues, interface->rx_queues,
+				  &xdp->redirect, patient);
 	if (error < 0) {
 		unbind(port);
 		return explain(xdp->conf.device, error, fault);
@@ -215,7 +209,7 @@ rebind(struct port *port, const struct interface *interface, bool usable)
 
 	xdp->conf.pause(xdp->conf.arg);
 	unbind(port);
-	if (usable && bind_lanes(port, interface, 1, &xdp->refusal) < 0)
+	if (usable && bind_lanes(port, interface, false, &xdp->refusal) < 0)
 		xdp->retry_in = RETRY_AFTER;
 	xdp->conf.resume(xdp->conf.arg);
 }
@@ -363,6 +357,72 @@ static const struct port_ops ops = {
 	.claim = claim,
 };
 
+/*
+ * A queue takes one socket, whose memory is its process's. So a successor binds its own, and is
+ * handed only the link: with that gone for a moment, the kernel would answer the node's frames.
+ */
+static int
+describe(const struct port *port, struct saver *saver, struct fault *fault)
+{
+	const struct xdp *xdp = port->state;
+
+	if (xdp->redirect.interface == 0)
+		return FAULT(fault, -ENODEV, "it has lost interface %s: restart it instead",
+			     port->name);
+	save_number(saver, xdp->redirect.interface);
+	save_number(saver, -xdp->redirect.native_error);
+	save_fd(saver, xdp->redirect.link);
+	return 0;
+}
+
+static int
+inherit(struct port *port, struct loader *legacy, struct fault *fault)
+{
+	struct xdp *xdp = port->state;
+	const int index = load_number(legacy, INT_MAX);
+	const int native_error = -(int)load_u16(legacy);
+	const int link = load_fd(legacy, true);
+
+	if (legacy_check(legacy, fault) < 0)
+		return -EBADMSG;
+	if (index != xdp->seen.index)
+		return FAULT(fault, -ENODEV,
+			     "%s is another interface there: run in the node's network namespace",
+			     port->name);
+
+	int error = redirect_inherit(&xdp->redirect, index, port->queues * LANE_SOCKETS_MAX,
+				     &xdp->filter, link, native_error);
+
+	for (unsigned int i = 0; error == 0 && i < port->queues; i++)
+		error = lane_prepare(&xdp->lanes[i]);
+	port->driver = "AF_XDP";
+	port->interface = xdp->conf.share ? index : 0;
+	return error < 0 ? explain(xdp->conf.device, error, fault) : 0;
+}
+
+static void
+release(struct port *port)
+{
+	rebind(port, NULL, false);
+}
+
+static int
+acquire(struct port *port, struct fault *fault)
+{
+	struct xdp *xdp = port->state;
+	int error = redirect_enforce(&xdp->redirect);
+
+	if (error < 0)
+		return explain(xdp->conf.device, error, fault);
+	xdp->conf.pause(xdp->conf.arg);
+	error = bind_lanes(port, &xdp->seen, true, fault);
+	xdp->conf.resume(xdp->conf.arg);
+	return error;
+}
+
+static const struct port_handover handover = {
+	.describe = describe, .release = release, .acquire = acquire};
+
 static int
 open_interface(struct port *port, const struct port_conf *conf, struct fault *fault)
 {
@@ -386,6 +446,7 @@ open_interface(struct port *port, const struct port_conf *conf, struct fault *fa
 	xdp->number = eth_take_number(xdp->fd);
 	port->ops = &ops;
 	port->inspect = inspect;
+	port->handover = &handover;
 	port->interrupts = conf->interrupts;
 	port->mac = interface.mac;
 	port->queues = lanes_for(&interface, conf->engines);
@@ -404,10 +465,12 @@ open_interface(struct port *port, const struct port_conf *conf, struct fault *fa
 	error = conf->share ? redirect_filter_create(&xdp->filter, conf->vlan) : 0;
 	if (error < 0)
 		return explain(conf->device, error, fault);
+	if (conf->legacy != NULL)
+		return inherit(port, conf->legacy, fault);
 	/* Said first, since it may be the last that a remote user sees. */
 	if (!conf->share && af_xdp_deprives_kernel(port->name, fault))
 		UMSG_LOG(WARNING, "warning: %s", fault->text);
-	return bind_lanes(port, &interface, BIND_TRIES, fault);
+	return bind_lanes(port, &interface, true, fault);
 }
 
 static int

@@ -12,6 +12,8 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "handover.h"
+
 #define PREFIX "bond:"
 /* More than any ring holds. A flood may never end. */
 #define DRAIN_BURSTS_MAX 256
@@ -280,6 +282,45 @@ inspect(struct port *port, struct port_news *news)
 }
 
 static int
+describe(const struct port *port, struct saver *saver, struct fault *fault)
+{
+	struct bond *bond = port->state;
+	int error = 0;
+
+	save_number(saver, bond->active - bond->members);
+	FOREACH_MEMBER(member, bond) {
+		size_t section = save_begin(saver, 1);
+
+		error = error != 0 ? error : port_describe(member, saver, fault);
+		save_end(saver, section);
+	}
+	return error;
+}
+
+static void
+release(struct port *port)
+{
+	FOREACH_MEMBER(member, (struct bond *)port->state)
+		port_release(member);
+}
+
+static int
+acquire(struct port *port, struct fault *fault)
+{
+	struct bond *bond = port->state;
+	struct port *other = &bond->members[bond->active == bond->members];
+	struct fault spare; /* which an inspection will try again, and report */
+
+	int error = port_acquire(bond->active, fault);
+
+	port_acquire(other, &spare);
+	return error;
+}
+
+static const struct port_handover handover = {
+	.describe = describe, .release = release, .acquire = acquire};
+
+static int
 open_members(struct bond *bond, struct fault *fault)
 {
 	struct port_conf conf = bond->conf;
@@ -291,7 +332,15 @@ open_members(struct bond *bond, struct fault *fault)
 	conf.pause = pause_bursts;
 	conf.resume = resume_bursts;
 	conf.arg = bond;
+	if (conf.legacy != NULL)
+		bond->active += load_number(conf.legacy, BOND_MEMBERS - 1);
 	for (unsigned int i = 0; error == 0 && i < BOND_MEMBERS; i++) {
+		struct loader legacy;
+
+		if (bond->conf.legacy != NULL) {
+			legacy = load_inner(bond->conf.legacy);
+			conf.legacy = &legacy;
+		}
 		conf.device = &bond->devices[i];
 		error = port_open(&bond->members[i], &conf, fault);
 		conf.mtu = bond->members[i].mtu;
@@ -342,10 +391,12 @@ bond_open(struct port *port, const struct port_conf *conf, struct fault *fault)
 			     first->name, first->queues, second->name, second->queues);
 	port->ops = &ops;
 	port->inspect = inspect;
-	port->driver = first->driver;
+	port->handover = &handover;
+	port->exclusive = first->exclusive || second->exclusive;
+	port->driver = bond->active->driver;
 	port->queues = first->queues;
 	port->mtu = first->mtu;
-	port->mac = first->mac;
+	port->mac = bond->active->mac;
 	port->tx_checksum = first->tx_checksum && second->tx_checksum;
 	port->offloads_only_ipv4 = first->offloads_only_ipv4 || second->offloads_only_ipv4;
 	port->hashes_ports = first->hashes_ports && second->hashes_ports;

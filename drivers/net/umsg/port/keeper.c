@@ -29,6 +29,7 @@ enum state {
 	SERVING,
 	RECOVERING, /* the driver does it, and must be left alone */
 	LOST,       /* tried again each second */
+	RELEASED,   /* to a successor */
 };
 
 struct keeper {
@@ -301,6 +302,25 @@ keeper_start(struct nic *nic, struct fault *fault)
 	while (sem_wait(&keeper->settled) < 0)
 		;
 	return 0;
+}
+
+void
+keeper_release(struct nic *nic)
+{
+	pthread_mutex_lock(&nic->repair);
+	nic_withdraw(nic, "was handed to a successor");
+	let_go(nic->keeper);
+	nic->keeper->state = RELEASED;
+	pthread_mutex_unlock(&nic->repair);
+}
+
+void
+keeper_reclaim(struct nic *nic)
+{
+	pthread_mutex_lock(&nic->repair);
+	if (nic->keeper->state == RELEASED)
+		nic->keeper->state = LOST;
+	pthread_mutex_unlock(&nic->repair);
 }
 
 void

@@ -13,4 +13,8 @@
 int keeper_start(struct nic *nic, struct fault *fault);
 void keeper_stop(struct nic *nic);
 
+/* Closes the device, for a successor. And has the keeper take it back, if that has failed. */
+void keeper_release(struct nic *nic);
+void keeper_reclaim(struct nic *nic);
+
 #endif

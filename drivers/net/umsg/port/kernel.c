@@ -10,7 +10,7 @@
 #include <rte_jhash.h>
 
 #include "eth.h"
-#include "kernel_queue.h"
+#include "kernel_handover.h"
 #include "native/congestion.h"
 #include "pool.h"
 #include "proto/proto.h"
@@ -249,6 +249,7 @@ describe(struct port *port, const struct port_conf *conf, const struct kernel *k
 
 	port->ops = &ops;
 	port->inspect = inspect;
+	port->handover = &kernel_handover;
 	port->driver = "kernel";
 	port->queues = kernel->sockets.count;
 	if (conf->mtu == 0 && mtu != 0)
@@ -305,7 +306,8 @@ kernel_open(struct port *port, const struct port_conf *conf, struct fault *fault
 	int error = find_addresses(conf, &kernel->own, &kernel->own6, fault);
 
 	if (error == 0)
-		error = sockets_open(&kernel->sockets, conf, fault);
+		error = conf->legacy != NULL ? kernel_inherit(kernel, conf->legacy, fault)
+					     : sockets_open(&kernel->sockets, conf, fault);
 	if (error < 0)
 		return error;
 	kernel->number = eth_take_number(kernel->sockets.fds[0]);

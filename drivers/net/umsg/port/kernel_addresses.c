@@ -176,3 +176,9 @@ source_doubt(struct sources *sources, const struct ip_address *peer)
 		*source = (struct source){0};
 	close(fd);
 }
+
+void
+source_remember(struct sources *sources, const struct source *source)
+{
+	*source_place(sources, &source->peer) = *source;
+}

@@ -53,4 +53,7 @@ const struct ip_address *source_for(struct sources *sources, const struct ip_add
 /* Forgets the peer's if the host no longer has that address. */
 void source_doubt(struct sources *sources, const struct ip_address *peer);
 
+/* Takes one that a predecessor had. */
+void source_remember(struct sources *sources, const struct source *source);
+
 #endif

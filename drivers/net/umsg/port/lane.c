@@ -14,6 +14,8 @@
 #define FILL_BUDGET 4096u
 #define BURST_MAX 64u
 #define BUSY_POLL_US 20
+#define BIND_SECONDS 3
+#define BIND_RETRY_US 500
 
 static inline uint64_t
 offset_of(const struct lane *lane, const void *address)
@@ -222,9 +224,17 @@ renew_buffers(struct lane *lane)
 	return 0;
 }
 
+static time_t
+seconds(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec;
+}
+
 int
-lane_open(struct lane *lane, const char *interface, unsigned int first, unsigned int stride,
-	  unsigned int end, const struct redirect *redirect)
+lane_prepare(struct lane *lane)
 {
 	const struct xsk_umem_config config = {
 		.fill_size = 2 * RING_SIZE,
@@ -235,14 +245,24 @@ lane_open(struct lane *lane, const char *interface, unsigned int first, unsigned
 	};
 
 	memset(lane->sockets, 0, sizeof(lane->sockets));
+	return xsk_umem__create(&lane->umem, lane->base,
+				(uint64_t)lane->pool->size << lane->page_shift,
+				&lane->sockets->fill, &lane->sockets->completions, &config);
+}
 
-	int error = xsk_umem__create(&lane->umem, lane->base,
-				     (uint64_t)lane->pool->size << lane->page_shift,
-				     &lane->sockets->fill, &lane->sockets->completions, &config);
+int
+lane_open(struct lane *lane, const char *interface, unsigned int first, unsigned int stride,
+	  unsigned int end, const struct redirect *redirect, bool patient)
+{
+	const time_t give_up_at = patient ? seconds() + BIND_SECONDS : 0;
+	int error = lane->umem == NULL ? lane_prepare(lane) : 0;
 
-	for (unsigned int queue = first; error == 0 && queue < end; queue += stride)
-		error = add_socket(lane, interface, queue, redirect,
-				   end <= stride * LANE_SOCKETS_FEW);
+	for (unsigned int queue = first; error == 0 && queue < end; queue += stride) {
+		while ((error = add_socket(lane, interface, queue, redirect,
+					   end <= stride * LANE_SOCKETS_FEW)) == -EBUSY &&
+		       seconds() < give_up_at)
+			usleep(BIND_RETRY_US);
+	}
 	if (error == 0)
 		error = renew_buffers(lane);
 	/* Last, or a socket with no buffers yet would count its frames as missed. */

@@ -41,12 +41,16 @@ struct lane {
 int lane_init(struct lane *lane, struct rte_mempool *pool);
 void lane_free(struct lane *lane);
 
+/* Optional: the part of lane_open() that needs no queue. Returns 0 or a negative errno. */
+int lane_prepare(struct lane *lane);
+
 /*
  * Binds to queues `first`, `first + stride`... below `end`, and enters each socket in the XSKMAP.
- * Returns 0, -EBUSY if a queue has another socket, or another negative errno.
+ * Returns 0, -EBUSY if a queue has another socket, or another negative errno. The kernel frees a
+ * queue some time after its socket has been closed, which one that is `patient` waits for.
  */
 int lane_open(struct lane *lane, const char *interface, unsigned int first, unsigned int stride,
-	      unsigned int end, const struct redirect *redirect);
+	      unsigned int end, const struct redirect *redirect, bool patient);
 void lane_close(struct lane *lane);
 
 /* Whether the kernel has unbound it, as when the interface leaves. It says so once. */

@@ -45,6 +45,30 @@ set_interrupt(const struct port *port, uint16_t queue __rte_unused, bool on)
 }
 
 static int
+describe(const struct port *port, struct saver *saver, struct fault *fault __rte_unused)
+{
+	relay_describe(port->state, saver);
+	save_bytes(saver, &port->mac, sizeof(port->mac));
+	return 0;
+}
+
+static void
+release(struct port *port)
+{
+	relay_set_absent(port->state, true);
+}
+
+static int
+acquire(struct port *port, struct fault *fault __rte_unused)
+{
+	relay_set_absent(port->state, false);
+	return 0;
+}
+
+static const struct port_handover handover = {
+	.describe = describe, .release = release, .acquire = acquire};
+
+static int
 memif_parse(struct device *device, struct fault *fault)
 {
 	const char *path = device->text + strlen(PREFIX);
@@ -92,6 +116,9 @@ memif_open(struct port *port, const struct port_conf *conf, struct fault *fault)
 	error = eth_open(port, conf, args, &traits, fault);
 	if (error < 0)
 		return error;
+	if (conf->legacy != NULL)
+		load_bytes(conf->legacy, &port->mac, sizeof(port->mac));
+	port->handover = &handover;
 	relay->ops = eth_ops;
 	relay->ops.interrupt_fd = interrupt_fd;
 	relay->ops.set_interrupt = set_interrupt;

@@ -21,7 +21,9 @@
 #define MEMIF_CONNECTED 7
 
 #define INNER_SUFFIX ".port"
-#define REDIAL_NS 20000000
+/* The waits double from the first, since a peer that is handing over is back at once. */
+#define REDIAL_FIRST_NS 500000u
+#define REDIAL_MAX_NS 20000000u
 /* The relay's two, the port's socket, the memory and interrupts that are passed on, the bell's. */
 #define HANDSHAKE_DESCRIPTORS 9
 #define HANDSHAKE_WAIT_MS 1000
@@ -47,11 +49,16 @@ hang_up(struct relay *relay, int *fd)
 }
 
 static void
+redial_after(const struct relay *relay, uint32_t ns)
+{
+	timerfd_settime(relay->redial, 0, &(struct itimerspec){.it_value.tv_nsec = ns}, NULL);
+}
+
+static void
 redial_later(struct relay *relay)
 {
-	struct itimerspec once = {.it_value.tv_nsec = REDIAL_NS};
-
-	timerfd_settime(relay->redial, 0, &once, NULL);
+	relay->redial_ns = RTE_MIN(RTE_MAX(2 * relay->redial_ns, REDIAL_FIRST_NS), REDIAL_MAX_NS);
+	redial_after(relay, relay->redial_ns);
 }
 
 /* A client's port connects as it starts. Its listener is abstract, so strangers can too. */
@@ -146,6 +153,7 @@ static void
 establish(struct relay *relay)
 {
 	relay->established = true;
+	relay->redial_ns = 0;
 	relay->conf.pause(relay->conf.arg);
 	bell_connect(&relay->bell);
 	relay->conf.resume(relay->conf.arg);
@@ -201,15 +209,34 @@ take_call(struct relay *relay)
 		join(relay, fd);
 }
 
+/* Gives up the peer, and takes no other. */
+static void
+stand_aside(struct relay *relay)
+{
+	if (relay->server)
+		epoll_ctl(relay->epoll, EPOLL_CTL_DEL, relay->listener, NULL);
+	if (relay->outer >= 0 && !port_caught_up(relay)) {
+		redial_after(relay, REDIAL_FIRST_NS);
+		return;
+	}
+	if (relay->outer >= 0)
+		restart_port(relay);
+	relay->redial_ns = 0;
+}
+
 /* A client calls again, and a server listens again. */
 static void
 try_again(struct relay *relay)
 {
 	timerfd_settime(relay->redial, 0, &(struct itimerspec){0}, NULL);
-	if (relay->server) {
-		watch(relay, relay->listener);
+	if (__atomic_load_n(&relay->absent, __ATOMIC_SEQ_CST)) {
+		stand_aside(relay);
 		return;
 	}
+	if (relay->server)
+		watch(relay, relay->listener);
+	if (relay->server || relay->outer >= 0)
+		return;
 
 	int fd = can_shake_hands(relay) ? rendezvous_connect(&relay->outer_address) : -1;
 
@@ -336,6 +363,29 @@ relay_prepare_inner(struct relay *relay)
 	return name + 1;
 }
 
+void
+relay_describe(const struct relay *relay, struct saver *saver)
+{
+	save_fd(saver, relay->server ? relay->listener : -1);
+}
+
+static int
+inherit_role(struct relay *relay, struct loader *legacy, struct fault *fault)
+{
+	relay->listener = load_fd(legacy, false);
+	relay->server = relay->bell.server = relay->listener >= 0;
+	relay->mark = rendezvous_mark(&relay->outer_address);
+	relay->absent = true;
+	return legacy_check(legacy, fault);
+}
+
+void
+relay_set_absent(struct relay *relay, bool absent)
+{
+	__atomic_store_n(&relay->absent, absent, __ATOMIC_SEQ_CST);
+	redial_after(relay, 1);
+}
+
 int
 relay_meet_peer(struct relay *relay, const struct port_conf *conf, struct fault *fault)
 {
@@ -354,6 +404,8 @@ relay_meet_peer(struct relay *relay, const struct port_conf *conf, struct fault 
 
 	if (fd < 0)
 		return fd;
+	if (conf->legacy != NULL)
+		return inherit_role(relay, conf->legacy, fault);
 	fd = rendezvous(&relay->outer_address, RENDEZVOUS_NO_GROUP, &server);
 	if (fd < 0)
 		return FAULT(fault, fd,
@@ -397,8 +449,9 @@ relay_start(struct relay *relay, const struct port *port, struct fault *fault)
 		if (relay->inner_file >= 0)
 			sprintf(relay->inner_address.sun_path, "/proc/self/fd/%d",
 				relay->inner_file);
-		watch(relay, relay->listener);
-	} else {
+		if (!relay->absent)
+			watch(relay, relay->listener);
+	} else if (!relay->absent) {
 		join(relay, relay->outer);
 	}
 	relay->hub = find_hub();
@@ -406,7 +459,7 @@ relay_start(struct relay *relay, const struct port *port, struct fault *fault)
 		relay->hub = -1;
 		return FAULT(fault, -EMFILE, OUT_OF_DESCRIPTORS);
 	}
-	return relay->server ? 0 : await_link(relay, fault);
+	return relay->server || relay->absent ? 0 : await_link(relay, fault);
 }
 
 void

@@ -13,8 +13,8 @@
 
 #include <semaphore.h>
 
+#include "handover.h"
 #include "memif_bell.h"
-#include "port.h"
 #include "rendezvous.h"
 
 struct relay {
@@ -31,6 +31,8 @@ struct relay {
 	int listener;            /* a server's for peers, or a client's for its own port */
 	int outer, inner;
 	int redial;
+	uint32_t redial_ns; /* the last wait */
+	bool absent;        /* the wire is a predecessor's or a successor's */
 	int quit;
 	int epoll;
 	int hub; /* -1 until the interrupt thread serves it */
@@ -49,6 +51,11 @@ const char *relay_prepare_inner(struct relay *relay);
 
 /* Call once the port has been started. Returns 0 or a negative errno. */
 int relay_start(struct relay *relay, const struct port *port, struct fault *fault);
+
+/* For a successor, which takes the same role. The peer sees its link go down and come up. */
+void relay_describe(const struct relay *relay, struct saver *saver);
+/* Any thread may call it, and it takes effect soon. */
+void relay_set_absent(struct relay *relay, bool absent);
 
 /* Also stops the port. */
 void relay_close(struct relay *relay);

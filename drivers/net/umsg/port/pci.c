@@ -8,6 +8,7 @@
 #include <rte_pci.h>
 #include <rte_uuid.h>
 
+#include "handover.h"
 #include "keeper.h"
 #include "nic_setup.h"
 
@@ -87,6 +88,21 @@ pci_parse(struct device *device, struct fault *fault)
 	return 0;
 }
 
+static void
+release(struct port *port)
+{
+	keeper_release(port->state);
+}
+
+static int
+acquire(struct port *port, struct fault *fault __rte_unused)
+{
+	keeper_reclaim(port->state);
+	return 0;
+}
+
+static const struct port_handover handover = {.release = release, .acquire = acquire};
+
 static int
 pci_open(struct port *port, const struct port_conf *conf, struct fault *fault)
 {
@@ -94,6 +110,10 @@ pci_open(struct port *port, const struct port_conf *conf, struct fault *fault)
 
 	if (error < 0 && conf->device->needs_pci && !eth_find(port))
 		pci_check(port->name, fault); /* which may know a better reason */
+	/* Only the PCI bus can probe a device again. */
+	if (error == 0 && conf->device->needs_pci && eth_on_pci(port))
+		port->handover = &handover;
+	port->exclusive = true;
 	return error < 0 ? error : keeper_start(port->state, fault);
 }
 

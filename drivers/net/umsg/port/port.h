@@ -51,10 +51,11 @@ struct port_conf {
 	uint32_t socket_buffer; /* KiB; 0: the usual */
 	uint16_t vlan;          /* 0: untagged */
 	enum tcp_offload tcp_offload;
-	bool ipv6;       /* the node has such an address, so it needs multicast frames */
-	bool share;      /* the kernel is to have the traffic that is not claimed */
-	bool in_place;   /* external mbufs are wanted, where they pay */
-	bool interrupts; /* wanted, where the port has them */
+	bool ipv6;             /* the node has such an address, so it needs multicast frames */
+	bool share;            /* the kernel is to have the traffic that is not claimed */
+	bool in_place;         /* external mbufs are wanted, where they pay */
+	bool interrupts;       /* wanted, where the port has them */
+	struct loader *legacy; /* NULL, or what a predecessor says of its port: see handover.h */
 	/*
 	 * Called on another thread around a restart of the port, as when a memif peer has gone: no
 	 * burst may run in between. Without them, stop bursting before the peer goes. A kind
@@ -83,7 +84,9 @@ struct port {
 	 * and `resume`. Returns 0, or a negative errno with what is still wrong in the news.
 	 */
 	int (*inspect)(struct port *port, struct port_news *news);
-	uint16_t eth_id;    /* if it is an ethdev */
+	const struct port_handover *handover; /* NULL if it cannot be handed over */
+	bool exclusive;                       /* a successor cannot open it meanwhile */
+	uint16_t eth_id;                      /* if it is an ethdev */
 	const char *driver; /* a constant; it changes only between `pause` and `resume` */
 	/* The index of an interface through which the kernel gets what the port leaves, or 0. */
 	int interface;

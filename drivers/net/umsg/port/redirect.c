@@ -245,31 +245,68 @@ link_program(int program, int interface, uint32_t mode)
 	return link == -EEXIST ? -EBUSY : link; /* a program in the other mode */
 }
 
+/* Makes the map and the program. */
+static int
+prepare(struct redirect *redirect, unsigned int queues_max, const struct redirect_filter *filter)
+{
+	redirect->map = bpf_map_create(BPF_MAP_TYPE_XSKMAP, "umsg", sizeof(uint32_t), sizeof(int),
+				       queues_max, NULL);
+	if (redirect->map < 0)
+		return redirect->map;
+	redirect->program = load_program(redirect->map, filter);
+	if (redirect->program < 0)
+		close(redirect->map);
+	return RTE_MIN(redirect->program, 0);
+}
+
+static void
+take_link(struct redirect *redirect, int interface, const struct redirect_filter *filter, int link,
+	  int native_error)
+{
+	redirect->interface = interface;
+	redirect->link = link;
+	redirect->native_error = native_error;
+	redirect->copies = native_error != 0 || filter->claims != NULL;
+}
+
 int
 redirect_attach(struct redirect *redirect, int interface, unsigned int queues_max,
 		const struct redirect_filter *filter)
 {
-	int map = bpf_map_create(BPF_MAP_TYPE_XSKMAP, "umsg", sizeof(uint32_t), sizeof(int),
-				 queues_max, NULL);
+	int error = prepare(redirect, queues_max, filter);
 
-	if (map < 0)
-		return map;
+	if (error < 0)
+		return error;
 
-	int program = load_program(map, filter);
-	int link = program < 0 ? program : link_program(program, interface, XDP_FLAGS_DRV_MODE);
+	int link = link_program(redirect->program, interface, XDP_FLAGS_DRV_MODE);
 	int native_error = RTE_MIN(link, 0);
 
-	if (program >= 0 && link < 0 && link != -EBUSY)
-		link = link_program(program, interface, XDP_FLAGS_SKB_MODE);
-	if (program >= 0)
-		close(program);
+	if (link < 0 && link != -EBUSY)
+		link = link_program(redirect->program, interface, XDP_FLAGS_SKB_MODE);
 	if (link < 0) {
-		close(map);
+		close(redirect->program);
+		close(redirect->map);
 		return link;
 	}
-	*redirect = (struct redirect){interface, map, link, native_error,
-				      native_error != 0 || filter->claims != NULL};
+	take_link(redirect, interface, filter, link, native_error);
 	return 0;
+}
+
+int
+redirect_inherit(struct redirect *redirect, int interface, unsigned int queues_max,
+		 const struct redirect_filter *filter, int link, int native_error)
+{
+	int error = prepare(redirect, queues_max, filter);
+
+	if (error == 0)
+		take_link(redirect, interface, filter, link, native_error);
+	return error;
+}
+
+int
+redirect_enforce(const struct redirect *redirect)
+{
+	return bpf_link_update(redirect->link, redirect->program, NULL);
 }
 
 void
@@ -278,6 +315,7 @@ redirect_detach(struct redirect *redirect)
 	if (redirect->interface == 0)
 		return;
 	close(redirect->link);
+	close(redirect->program);
 	close(redirect->map);
 	redirect->interface = 0;
 }

@@ -22,6 +22,7 @@ void redirect_filter_free(struct redirect_filter *filter);
 struct redirect {
 	int interface; /* its index; 0 while detached */
 	int map;       /* from a receive queue's number to its socket */
+	int program;
 	int link;
 	int native_error; /* 0, or why it runs in generic mode */
 	/*
@@ -35,6 +36,11 @@ struct redirect {
 /* Returns 0, -EBUSY if the interface has a program already, or another negative errno. */
 int redirect_attach(struct redirect *redirect, int interface, unsigned int queues_max,
 		    const struct redirect_filter *filter);
+/* Makes a program for a predecessor's link, which it takes. That still runs its own. */
+int redirect_inherit(struct redirect *redirect, int interface, unsigned int queues_max,
+		     const struct redirect_filter *filter, int link, int native_error);
+/* Has the link run this one's program. */
+int redirect_enforce(const struct redirect *redirect);
 void redirect_detach(struct redirect *redirect);
 
 #endif

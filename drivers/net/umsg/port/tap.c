@@ -191,6 +191,16 @@ static const struct port_ops ops = {
 	.tx_refused = tx_refused,
 };
 
+static int
+describe_legacy(const struct port *port, struct saver *saver, struct fault *fault __rte_unused)
+{
+	tun_describe(&((const struct tap *)port->state)->tun, saver);
+	save_bytes(saver, &port->mac, sizeof(port->mac));
+	return 0;
+}
+
+static const struct port_handover handover = {.describe = describe_legacy};
+
 static void
 describe(struct port *port, const struct port_conf *conf, const struct tun *tun)
 {
@@ -198,6 +208,7 @@ describe(struct port *port, const struct port_conf *conf, const struct tun *tun)
 
 	port->ops = &ops;
 	port->inspect = inspect;
+	port->handover = &handover;
 	port->driver = "tap";
 	port->queues = tun->count;
 	port->attach_min = ATTACH_MIN;
@@ -205,7 +216,9 @@ describe(struct port *port, const struct port_conf *conf, const struct tun *tun)
 	port->interrupts = conf->interrupts;
 	if (port->coalesces)
 		port->tcp_trains = (struct train_limits){UINT16_MAX, TUN_MBUFS_MAX};
-	if (conf->ip != 0)
+	if (conf->legacy != NULL)
+		load_bytes(conf->legacy, &port->mac, sizeof(port->mac));
+	else if (conf->ip != 0)
 		port->mac = (struct rte_ether_addr){{0x02, 0x75, ip[0], ip[1], ip[2], ip[3]}};
 	else
 		rte_eth_random_addr(port->mac.addr_bytes);
@@ -226,7 +239,8 @@ tap_open(struct port *port, const struct port_conf *conf, struct fault *fault)
 	const struct tun_conf wanted = {.name = port->name,
 					.queues = conf->engines,
 					.mtu = port->mtu,
-					.coalesces = port->coalesces};
+					.coalesces = port->coalesces,
+					.legacy = conf->legacy};
 	int error = tun_open(&tap->tun, &wanted, fault);
 
 	if (error < 0)

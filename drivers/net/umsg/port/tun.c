@@ -197,9 +197,38 @@ tun_check(const char *name, unsigned int mtu, struct fault *fault)
 	return 0;
 }
 
+void
+tun_describe(const struct tun *tun, struct saver *saver)
+{
+	save_number(saver, tun->count);
+	for (unsigned int i = 0; i < tun->count; i++)
+		save_fd(saver, tun->queues[i].fd);
+}
+
+static int
+inherit(struct tun *tun, const struct tun_conf *conf, struct fault *fault)
+{
+	const unsigned int count = load_number(conf->legacy, conf->queues);
+	int error = 0;
+
+	load_check(conf->legacy, count > 0, "a tap has no queue");
+	while (error == 0 && tun->count < count)
+		error = add_queue(tun, load_fd(conf->legacy, true));
+	if (legacy_check(conf->legacy, fault) < 0)
+		return -EBADMSG;
+	if (error < 0)
+		return explain(conf->name, error, fault);
+	return tun_follow(tun) ? 0
+			       : FAULT(fault, -ENODEV, "the tap %s was deleted: restart the node",
+				       conf->name);
+}
+
 int
 tun_open(struct tun *tun, const struct tun_conf *conf, struct fault *fault)
 {
+	if (conf->legacy != NULL)
+		return inherit(tun, conf, fault);
+
 	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	int error = fd < 0 ? explain(conf->name, -errno, fault) : take(tun, conf, fd, fault);
 

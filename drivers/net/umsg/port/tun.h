@@ -9,7 +9,7 @@
 #include <net/if.h>
 #include <stdalign.h>
 
-#include "port.h"
+#include "handover.h"
 
 #define TUN_MBUFS_MAX 40 /* in a frame that is written */
 #define TUN_SLABS 16
@@ -21,6 +21,7 @@ struct tun_conf {
 	bool coalesces;
 	bool plain;                       /* the kernel finishes its checksums */
 	const struct rte_ether_addr *mac; /* NULL: the kernel's choice */
+	struct loader *legacy;            /* NULL, or the open tap of a predecessor */
 };
 
 /* Each is for one reader and one writer at a time. */
@@ -49,6 +50,9 @@ int tun_check(const char *name, unsigned int mtu, struct fault *fault);
  */
 int tun_open(struct tun *tun, const struct tun_conf *conf, struct fault *fault);
 void tun_close(struct tun *tun);
+
+/* Writes a successor's `legacy`. Frames wait in the tap during the pause. */
+void tun_describe(const struct tun *tun, struct saver *saver);
 
 /* Learns its name again. Returns false if it has been deleted. */
 bool tun_follow(struct tun *tun);
