@@ -3,14 +3,17 @@
  * Two simulated nodes talk while the input, as a script, alters, replays, splits and invents their
  * frames and repairs the checksums. Whoever can do that can also forge messages, so the ledger's
  * checks are off. The engines must keep their memory safe, obey the channel's rules and leak
- * nothing. If the script begins with a "6", they talk IPv6.
+ * nothing. If the script begins with a "6", they talk IPv6. If a "K" comes next, the byte after
+ * it gives them keys, and the script may also act as a member of their cluster.
  */
 #include <netinet/ip6.h>
 
 #include <rte_udp.h>
 
 #include "input.h"
+#include "member.h"
 #include "sim/app.h"
+#include "sim/meddler.h"
 #include "tables.h"
 
 #define PORT 7000
@@ -21,10 +24,12 @@
 #define RAW_LEN_MAX 200
 #define FILLINGS_MAX 4
 #define FREE_SLOTS 4
+#define KEYED_ACTIONS 3
 
 static const enum rte_umsg_transport transports[] = {RTE_UMSG_NATIVE, RTE_UMSG_TCP, RTE_UMSG_UDP};
 
 static struct input input;
+static bool keyed;
 static struct frame *remembered[REMEMBERED];
 static unsigned int sends_left;
 static unsigned int outages_left;
@@ -89,9 +94,15 @@ shorten(struct frame *frame, uint32_t len)
 		((struct rte_udp_hdr *)packet.l4)->dgram_len = rte_cpu_to_be_16(packet.l4_len);
 }
 
+static struct node *
+receiver_of(const struct frame *frame)
+{
+	return nodes[!frame->from->index];
+}
+
 /* Sets, flips or adds to a few bytes, or cuts the frame short. */
 static void
-alter(struct frame *frame)
+alter_opened(struct frame *frame)
 {
 	for (uint8_t how = 0x80; (how & 0x80) != 0 && input.left > 0;) {
 		uint32_t at = input_byte(&input) % frame->len;
@@ -108,7 +119,15 @@ alter(struct frame *frame)
 			shorten(frame, at);
 		}
 	}
+	member_close(frame, receiver_of(frame));
 	frame_seal(frame);
+}
+
+static void
+alter(struct frame *frame)
+{
+	member_open(frame, receiver_of(frame));
+	alter_opened(frame);
 }
 
 static struct frame *
@@ -120,7 +139,7 @@ copy_of(const struct frame *frame)
 static void
 inject(struct frame *frame)
 {
-	network_inject(frame, nodes[!frame->from->index]);
+	network_inject(frame, receiver_of(frame));
 }
 
 static void
@@ -363,6 +382,21 @@ reopen(void)
 	open_app(app->node, app->conf.transport, options);
 }
 
+/* Two bits say which key, if any, and the rest how soon sessions end and how many there are. */
+static struct keys_conf
+keys_of(uint8_t which, uint8_t options)
+{
+	static const struct keys_conf kinds[] = {
+		{.keys = {1}}, {.keys = {1}, .allow_plain = true}, {.keys = {0}}, {.keys = {2}}};
+	struct keys_conf conf = kinds[which % RTE_DIM(kinds)];
+
+	conf.portable = (options & 1) != 0;
+	conf.sessions = options & 2 ? 2 : 8;
+	conf.renew_blocks = options & 4 ? 200 : 0;
+	conf.renew_after = options & 8 ? 50 * MILLISECOND : 0;
+	return conf;
+}
+
 static void
 restart(void)
 {
@@ -376,6 +410,12 @@ restart(void)
 	node->conf.engines = 1 + (choice >> 1) % 2;
 	node->conf.hashes_ports = (choice & 0x20) != 0;
 	node->conf.only_version_1 = choice >> 6 == 1;
+	if (keyed) {
+		const uint8_t keys = input_byte(&input);
+
+		node->conf.keys = keys_of(keys, keys >> 4);
+		node->conf.only_version_1 &= node->conf.keys.keys[0] == 0;
+	}
 	node->conf.fixed_source_port = choice >> 6 == 2;
 	node_start(node);
 	open_apps(node, choice >> 2);
@@ -392,32 +432,118 @@ cut(void)
 	node_cut(node, input_scale(&input, 28));
 }
 
+static void
+choose_skills(void)
+{
+	member_skills = input_byte(&input);
+}
+
+static void
+change_keys(void)
+{
+	const uint8_t choice = input_byte(&input);
+	struct node *node = nodes[choice & 1];
+
+	if (node->keys.seal != NULL)
+		node_change_keys(node, (uint8_t[]){1 + (choice >> 1 & 1), (choice >> 2) % 3});
+}
+
+/* A copy with `len` bytes after its head, cut or filled with zeros. */
+static struct frame *
+resized(const struct frame *old, uint32_t head_at, uint32_t len)
+{
+	const uint32_t total = head_at + sizeof(struct wire_head) + len;
+	struct frame *frame = frame_create(old->from, NULL, total);
+
+	memcpy(frame->data, old->data, RTE_MIN(old->len, total));
+	shorten(frame, total);
+	((struct wire_head *)(frame->data + head_at))->extension.len =
+		rte_cpu_to_be_16(total - head_at);
+	return frame;
+}
+
+static struct frame *
+turned_back(struct frame *frame)
+{
+	struct frame *answer = meddler_reflect(frame);
+	const struct wire_head *asked = frame_guarded(frame);
+	struct wire_head *head = RTE_PTR_ADD(answer->data, RTE_PTR_DIFF(asked, frame->data));
+
+	head->common.port = asked->extension.source_port;
+	head->extension.source_port = asked->common.port;
+	answer->from = receiver_of(frame);
+	free(frame);
+	return answer;
+}
+
+/*
+ * Replays a native frame, or answers it, as a greeting or a sealed frame of any length. The start
+ * of its body stays, which is what an answer must echo.
+ */
+static void
+recast(void)
+{
+	static const uint8_t kinds[] = {WIRE_KIND_GREETING, WIRE_KIND_SEALED,
+					WIRE_KIND_SEALED | WIRE_KIND_BRIEF};
+	const uint8_t choice = input_byte(&input), flags = input_byte(&input);
+	const struct frame *old = remembered[choice % REMEMBERED];
+	const uint32_t head_at = old != NULL ? headers_len(old) + sizeof(struct rte_udp_hdr) : 0;
+	struct packet packet;
+
+	if (old == NULL || frame_ports(old) == 0 || !frame_packet(old, &packet) ||
+	    packet.protocol != IPPROTO_UDP || !native_claims(packet.l4, packet.l4_len))
+		return;
+
+	struct frame *opened = copy_of(old);
+
+	member_open(opened, receiver_of(opened));
+
+	struct frame *frame = resized(opened, head_at, input_byte(&input));
+	struct wire_common *common = (struct wire_common *)(frame->data + head_at);
+
+	free(opened);
+	common->version = kinds[(choice >> 4) % RTE_DIM(kinds)] | 2;
+	common->flags = flags;
+	if ((choice & REMEMBERED) != 0 && frame_guarded(frame) != NULL)
+		frame = turned_back(frame);
+	alter_opened(frame);
+	inject(frame);
+}
+
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static void (*const actions[])(void) = {
-		send_message, wait_a_while, plan_meddling, replay,  invent,
-		stall,        reopen,       split,         restart, cut,
+		send_message,  wait_a_while, plan_meddling, replay,  invent,
+		stall,         reopen,       split,         restart, cut,
+		choose_skills, change_keys,  recast,
 	};
-	const struct node_conf conf = {.limits = {.peers = 16, .active = 4}};
+	struct node_conf conf = {.limits = {.peers = 16, .active = 4}};
 
 	input = (struct input){data, size};
 	sim_begin(0);
 	network.ipv6 = size > 0 && data[0] == '6' && input_byte(&input) != 0;
+	keyed = input.left > 0 && input.next[0] == 'K' && input_byte(&input) != 0;
 
+	const uint8_t keys = keyed ? input_byte(&input) : 0;
+	const size_t action_count = RTE_DIM(actions) - (keyed ? 0 : KEYED_ACTIONS);
 	unsigned int simulator_tables = tables_held();
 
 	ledger_checking = false;
 	network.meddle = meddle;
 	plan = PASS;
+	member_skills = 0;
 	sends_left = SENDS_MAX;
 	outages_left = OUTAGES_MAX;
 	fillings_left = FILLINGS_MAX;
-	for (unsigned int i = 0; i < 2; i++)
+	for (unsigned int i = 0; i < 2; i++) {
+		if (keyed)
+			conf.keys = keys_of(keys >> 2 * i, keys >> 4);
 		open_apps(node_add(&conf), i);
+	}
 	sim_run(3 * SECOND);
 	while (input.left > 0)
-		actions[input_byte(&input) % RTE_DIM(actions)]();
+		actions[input_byte(&input) % action_count]();
 	sim_run(300 * MILLISECOND);
 	sim_free();
 	for (unsigned int i = 0; i < REMEMBERED; i++) {

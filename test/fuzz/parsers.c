@@ -1,12 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Gives each input to the parsers of addresses, of devargs and of control requests. */
+/* Gives each input to the parsers of addresses, devargs, control requests, key files and key logs.
+ */
 #include <errno.h>
+#include <stdio.h>
 #include <sys/socket.h>
 
 #include "control/request.h"
 #include "input.h"
 #include "node/settings.h"
 #include "rte_umsg.h"
+#include "seal/key_log.h"
+#include "seal/keyring.h"
 
 static void
 parse_address(const char *text)
@@ -82,6 +86,60 @@ receive_request(const uint8_t *data, size_t size)
 		check_request(&request, state);
 }
 
+/* Each key has 64 digits and a line of its own. */
+static void
+parse_key_file(const uint8_t *data, size_t size)
+{
+	struct keyring ring, again;
+	unsigned int line;
+
+	if (keyring_parse(&ring, data, size, &line) != NULL) {
+		REQUIRE(line <= size);
+		return;
+	}
+	REQUIRE(ring.count >= 1 && ring.count <= KEYS_MAX &&
+		ring.count * (2 * KEY_LEN + 1) <= size + 1);
+
+	uint8_t *other = malloc(size);
+
+	/* The same file with the other line end. UTF-16 has those bytes in other letters too. */
+	for (size_t i = 0; i < size; i++)
+		other[i] = data[i] == '\n' && data[0] < 0xfe ? '\r' : data[i];
+	REQUIRE(keyring_parse(&again, other, size, &line) == NULL && again.count == ring.count &&
+		memcmp(again.keys, ring.keys, ring.count * sizeof(ring.keys[0])) == 0);
+	free(other);
+}
+
+static struct logged_key read_back;
+
+static void
+keep_logged_key(const struct logged_key *key)
+{
+	read_back = *key;
+}
+
+static void
+rewrite_logged_key(const struct logged_key *key)
+{
+	char text[128];
+	int len = sprintf(text, KEY_LOG_LABEL " %08x ", be32toh(key->session));
+	unsigned int line;
+
+	for (unsigned int i = 0; i < KEY_LEN; i++)
+		len += sprintf(text + len, "%02x", key->key[i]);
+	REQUIRE(key_log_parse((uint8_t *)text, len, &line, keep_logged_key) == NULL);
+	REQUIRE(memcmp(&read_back, key, sizeof(*key)) == 0);
+}
+
+static void
+parse_key_log(const uint8_t *data, size_t size)
+{
+	unsigned int line;
+
+	if (key_log_parse(data, size, &line, rewrite_logged_key) != NULL)
+		REQUIRE(line >= 1 && line <= size);
+}
+
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -91,6 +149,8 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	parse_devargs(text);
 	append_device(text);
 	receive_request(data, size);
+	parse_key_file(data, size);
+	parse_key_log(data, size);
 	free(text);
 	return 0;
 }

@@ -4,7 +4,7 @@
 #include <err.h>
 
 #include "app.h"
-#include "meddler.h"
+#include "native/wire.h"
 #include "offload.h"
 #include "support/mbufs.h"
 
@@ -75,8 +75,8 @@ check_secrecy(struct frame *frame)
 	const struct keys_conf *keys = &frame->from->conf.keys;
 	struct wire_frame plain;
 
-	if (keys->keys[0] != 0 && !keys->allow_plain && frame_guarded(frame) == NULL &&
-	    frame_native(frame, &plain) &&
+	if (keys->keys[0] != 0 && !keys->allow_plain && frame_native(frame, &plain) &&
+	    !wire_is_guarded(plain.common->version) &&
 	    (plain.common->flags != (WIRE_F_DATA | WIRE_F_OFFER) || plain.extension != NULL ||
 	     plain.len > 0))
 		sim_fail("node %u has a key, and sent a plain frame", frame->from->index);
