@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "native/session.h"
 #include "seal/secret.h"
 
 /* Stands before the real cipher's form of a key. */
@@ -151,6 +152,15 @@ keys_stop(struct keys *keys)
 	sim_cancel(&keys->event);
 	seal_free(keys->seal);
 	keys->seal = NULL;
+}
+
+void
+keys_wear_out(struct proto *native, uint64_t blocks_left)
+{
+	const struct slab *records = &native_of(native)->sessions->table.records;
+
+	for (uint32_t i = 0; i < records->touched; i++)
+		((struct session *)slab_at(records, i))->blocks = SEAL_BLOCKS_MAX - blocks_left;
 }
 
 uint64_t

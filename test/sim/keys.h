@@ -29,6 +29,10 @@ void keys_stop(struct keys *keys);
 /* The engines see it at their next output. */
 void keys_change(struct keys *keys, const uint8_t numbers[2]);
 
+/* Has each session of an engine's native protocol seem to have only so many blocks left. */
+struct proto;
+void keys_wear_out(struct proto *native, uint64_t blocks_left);
+
 /* Frames that have been sealed since keys_forget(), which ends a run. */
 uint64_t keys_frames_sealed(void);
 void keys_forget(void);

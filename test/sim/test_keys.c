@@ -261,6 +261,36 @@ START_TEST(a_session_that_is_seldom_used_is_replaced_with_no_frame_lost)
 	ck_assert_uint_eq(count(b, "sessions_opened"), 3);
 }
 
+static void
+lose_greetings(const struct frame *frame, struct fate *fate)
+{
+	const struct wire_head *head = frame_guarded(frame);
+
+	fate->lost = head != NULL && head->common.version == (WIRE_KIND_GREETING | 2);
+	if (!fate->lost)
+		measure(frame, fate);
+}
+
+/* By its blocks, and by its age. */
+START_TEST(a_session_that_cannot_be_replaced_stops_at_its_limit)
+{
+	const uint64_t left = 100000;
+
+	connect_keyed(KEYED({1}), KEYED({1}));
+	expect_new_message_to_arrive();
+	if (_i == 0)
+		keys_wear_out(engine_proto(a->cores[0].engine, ENGINE_NATIVE), left / 16);
+	else
+		sim_run(1201 * SECOND);
+	network.meddle = lose_greetings;
+	bytes_from[0] = 0;
+	app_send(flow, MIB, NULL);
+	sim_run(SECOND);
+	ck_assert_uint_le(bytes_from[0], _i == 0 ? left + left / 16 : 0);
+	network.meddle = NULL;
+	expect_all_to_arrive(flow);
+}
+
 START_TEST(keys_rotate_with_no_frame_lost_and_a_removed_one_stops_at_once)
 {
 	static const uint8_t steps[][2] = {{1, 2}, {2, 1}, {2}};
@@ -344,6 +374,7 @@ UNIT_TESTS("keys")
 			    WIRE_NO_SESSION + 1);
 	tcase_add_loop_test(tcase, a_session_is_replaced_with_no_frame_lost, 0, 2);
 	tcase_add_test(tcase, a_session_that_is_seldom_used_is_replaced_with_no_frame_lost);
+	tcase_add_loop_test(tcase, a_session_that_cannot_be_replaced_stops_at_its_limit, 0, 2);
 	tcase_add_test(tcase, keys_rotate_with_no_frame_lost_and_a_removed_one_stops_at_once);
 	tcase_add_test(tcase, a_peer_that_has_restarted_is_called_again_at_once);
 	tcase_add_loop_test(tcase, a_cluster_is_moved_over, 0, 2);

@@ -4,6 +4,7 @@
     node a (10.0.1.1) -- a relay that meddles (10.0.1.254, 10.0.2.254) -- node b (10.0.2.1)
 """
 
+import hmac
 import os
 import random
 import re
@@ -224,6 +225,11 @@ def dumped_memory(pid):
                 yield os.pread(memory.fileno(), len(used[0]) * PAGE, (first + used.start()) * PAGE)
 
 
+def pre_shared(key):
+    """What Noise is given, and so what a node keeps of a key."""
+    return hmac.digest(hmac.digest(key, b"umsg cluster key", "sha256"), b"\1", "sha256")
+
+
 def test_keys_are_in_no_log_statistic_capture_or_core_dump(lab):
     keys = [random.Random(number).randbytes(32) for number in range(2)]
     log, pcap = lab.folder / "key-log", lab.folder / "a.pcapng"
@@ -245,7 +251,7 @@ def test_keys_are_in_no_log_statistic_capture_or_core_dump(lab):
     a.take_over()
     shown += b"".join(dumped_memory(a.process.pid))
     assert str(log).encode() in shown
-    for key in (*keys, *sessions):
+    for key in (*keys, *map(pre_shared, keys), *sessions):
         assert not any(part in shown for part in (key[:16], key[16:], key[:16].hex().encode()))
 
 
