@@ -211,13 +211,13 @@ def test_keys_rotate_under_traffic_and_a_failed_reload_keeps_them(lab):
         assert "key file" not in problems(node)
 
 
-def dumped_memory(pid):
+def dumped_memory(pid, left_out=("dd", "io", "pf")):
     """What a core dump would have: the pages in use, of the mappings that do not opt out."""
     mappings = re.findall(r"^(\w+)-(\w+) r.*?^Rss: +(\d+).*?^VmFlags:(.*?)$",
                           Path(f"/proc/{pid}/smaps").read_text(), re.M | re.S)
     with open(f"/proc/{pid}/mem", "rb", 0) as memory, open(f"/proc/{pid}/pagemap", "rb") as pagemap:
         for start, end, resident, flags in mappings:
-            if resident == "0" or {"dd", "io", "pf"} & set(flags.split()):
+            if resident == "0" or set(left_out) & set(flags.split()):
                 continue
             first, last = int(start, 16) // PAGE, int(end, 16) // PAGE
             entries = os.pread(pagemap.fileno(), 8 * (last - first), 8 * first)
@@ -253,6 +253,21 @@ def test_keys_are_in_no_log_statistic_capture_or_core_dump(lab):
     assert str(log).encode() in shown
     for key in (*keys, *map(pre_shared, keys), *sessions):
         assert not any(part in shown for part in (key[:16], key[16:], key[:16].hex().encode()))
+
+
+def test_a_key_that_is_removed_is_erased_with_its_sessions(lab):
+    key, log = random.randbytes(32), lab.folder / "key-log"
+    a, b = keyed_pair(lab, key.hex(), key.hex(), "--key-log", log)
+    assert outcome(a.open(), b.open().address) is None
+    sessions = [bytes.fromhex(line.split()[2]) for line in log.read_text().splitlines()]
+    assert len(sessions) >= 4
+    for node in a, b:
+        reload(node, TWO)
+        wait_until(lambda: node.counter("native.sessions_ended") > 0, "the session's end")
+        memory = b"".join(dumped_memory(node.process.pid, left_out=("io", "pf")))
+        assert (pre_shared(bytes.fromhex(TWO)) in memory) is True
+        assert [each for each in (key, pre_shared(key), *sessions)
+                if each in memory or each.hex().encode() in memory] == []
 
 
 @pytest.mark.parametrize("old", [False, True], ids=["no key", "0.1.0"])

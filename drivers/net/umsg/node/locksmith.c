@@ -11,6 +11,9 @@
 #include "key_file.h"
 #include "seal/secret.h"
 
+/* By a step, which may leave its keys there for longer than their session lasts. */
+#define STACK_USED_MAX (32u << 10)
+
 struct locksmith {
 	const struct settings *settings;
 	struct seal *seal;
@@ -32,7 +35,7 @@ wake(void *arg)
 		eventfd_write(locksmith->wake_fd, 1);
 }
 
-static void
+static __rte_noinline void
 run(struct locksmith *locksmith, struct handshake *handshake)
 {
 	uint8_t random[KEY_LEN];
@@ -64,6 +67,7 @@ run_some(struct locksmith *locksmith)
 		if (handshake == NULL)
 			continue;
 		run(locksmith, handshake);
+		sodium_stackzero(STACK_USED_MAX);
 		handshake_return(queue);
 		worked = true;
 	}
