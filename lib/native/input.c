@@ -329,6 +329,9 @@ input_take_icmp_error(struct proto *proto, const struct ip_packet *quoted)
 		lower_mtu(native, guard_take_icmp_error(native, quoted), quoted->mtu);
 		return;
 	}
+	/* A stream's id is no secret if it began while plain frames were allowed. */
+	if (native->sessions != NULL && !native->sessions->seal->allow_plain)
+		return;
 	if (!wire_parse(&frame, quoted->l4, quoted->l4_len) || frame.data == NULL ||
 	    frame.common->port == 0)
 		return;

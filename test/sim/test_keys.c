@@ -348,6 +348,32 @@ START_TEST(a_cluster_is_moved_over)
 	ck_assert_uint_eq(count(a, "plain_packets") + count(b, "plain_packets"), plain);
 }
 
+static void
+keep_a_plain_frame_of_a(const struct frame *frame, struct fate *fate __rte_unused)
+{
+	struct wire_frame plain;
+
+	if (frame->from == a && kept_count == 0 && frame_native(frame, &plain) && plain.len > 0)
+		kept[kept_count++] = meddler_copy(frame);
+}
+
+/* A takeover can end the time of plain frames, and keep a stream whose id they have shown. */
+START_TEST(an_error_about_a_plain_frame_fails_nothing_once_none_are_allowed)
+{
+	connect_keyed(KEYED({1}, .allow_plain = true), NULL);
+	expect_new_message_to_arrive();
+	network.meddle = keep_a_plain_frame_of_a;
+	expect_new_message_to_arrive();
+	a->keys.seal->allow_plain = false;
+	app_send(flow, 100, NULL);
+	sim_run(10 * MICROSECOND);
+	network_inject(frame_icmp_error(kept[0], 3, 0), a);
+	sim_run(100 * MICROSECOND);
+	a->keys.seal->allow_plain = true;
+	expect_all_to_arrive(flow);
+	free_kept();
+}
+
 START_TEST(a_full_table_gives_up_idle_sessions)
 {
 	connect_keyed(KEYED({1}), KEYED({1}, .sessions = 2));
@@ -378,5 +404,6 @@ UNIT_TESTS("keys")
 	tcase_add_test(tcase, keys_rotate_with_no_frame_lost_and_a_removed_one_stops_at_once);
 	tcase_add_test(tcase, a_peer_that_has_restarted_is_called_again_at_once);
 	tcase_add_loop_test(tcase, a_cluster_is_moved_over, 0, 2);
+	tcase_add_test(tcase, an_error_about_a_plain_frame_fails_nothing_once_none_are_allowed);
 	tcase_add_test(tcase, a_full_table_gives_up_idle_sessions);
 }
