@@ -154,7 +154,7 @@ sum_so_far(struct builder *frame)
 }
 
 /* Returns its sum, if that is needed. */
-static inline uint32_t
+static __rte_noinline __rte_unused uint32_t
 seal_frame(const struct native *native, struct builder *frame, uint8_t flags)
 {
 	struct frame_head *head = (struct frame_head *)frame->udp;
@@ -169,7 +169,7 @@ seal_frame(const struct native *native, struct builder *frame, uint8_t flags)
 }
 
 /* Returns its sum. */
-static inline uint32_t
+static __rte_always_inline uint32_t
 finish_plain_frame(const struct native *native, struct builder *frame, uint8_t flags)
 {
 	struct frame_head *head = (struct frame_head *)frame->udp;
@@ -188,7 +188,7 @@ finish_plain_frame(const struct native *native, struct builder *frame, uint8_t f
 	return frame->sum + rte_cpu_to_be_16(len) + rte_cpu_to_be_16(flags);
 }
 
-static inline void
+static __rte_always_inline void
 end_frame(struct native *native, struct builder *frame, const struct route *route, uint8_t flags,
 	  uint8_t dscp)
 {

@@ -6,7 +6,7 @@
 #ifndef UMSG_NATIVE_BULK_H
 #define UMSG_NATIVE_BULK_H
 
-#include "native/state.h"
+#include "native/greeting.h"
 
 /* If the frame just queued is such a one, follows it with up to `max` more. Returns how many. */
 unsigned int bulk_repeat(struct native *native, struct flow *flow, unsigned int max,
@@ -18,5 +18,12 @@ unsigned int bulk_repeat(struct native *native, struct flow *flow, unsigned int 
  * last frame is left, so that it decides on the acknowledgement.
  */
 void bulk_take(struct native *native, struct flow *flow, struct wire_frame *frame, bool marked);
+
+/*
+ * The same for sealed frames, each of which is opened into `frame` first. Returns whether it has
+ * opened one that it could not take, which is then the caller's to take.
+ */
+bool bulk_take_sealed(struct native *native, struct flow *flow, struct arrived *arrived,
+		      struct wire_frame *frame);
 
 #endif

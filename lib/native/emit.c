@@ -136,6 +136,20 @@ append_record_header(struct builder *frame, const struct send *send)
 		};
 }
 
+/* For a frame that is summed only once it is sealed. */
+static __rte_noinline void
+copy_unsummed(const struct send *send, uint32_t offset, uint8_t *to, uint32_t len)
+{
+	const uint8_t *bytes = send_bytes(send, offset, len);
+
+	if (bytes == NULL) {
+		send_copy(send, offset, to, len);
+		return;
+	}
+	memcpy(to, bytes, len);
+	send->socket->copied_bytes += len;
+}
+
 /* Only the `last` bytes of a frame can be left in place; `at` then counts past its first mbuf. */
 static inline void
 append_body(struct builder *frame, const struct send *send, uint32_t offset, uint32_t len,
@@ -143,9 +157,12 @@ append_body(struct builder *frame, const struct send *send, uint32_t offset, uin
 {
 	uint32_t sum;
 
+	if (frame->session != NULL) {
+		copy_unsummed(send, offset, append(frame, len), len);
+		return;
+	}
 	sum_so_far(frame);
-	if (!last || frame->session != NULL ||
-	    !send_attach(frame->netif, frame->route, frame->mbuf, send, offset, len, &sum))
+	if (!last || !send_attach(frame->netif, frame->route, frame->mbuf, send, offset, len, &sum))
 		sum = send_copy(send, offset, frame->at, len);
 	frame->sum += checksum_at(sum, frame_len(frame));
 	frame->at += len;

@@ -16,8 +16,9 @@ static_assert(sizeof(struct wire_welcome) <= BODY_MAX && sizeof(struct wire_cook
  * The gate lets an engine drop what a stranger has made or changed, without waking anyone. It is
  * only a filter: what a session rests on is authenticated by Noise.
  */
-static uint64_t
-gate_of(const struct cluster_key *key, const struct wire_head *head, const void *body, uint32_t len)
+uint64_t
+greeting_gate(const struct cluster_key *key, const struct wire_head *head, const void *body,
+	      uint32_t len)
 {
 	uint64_t words[(sizeof(*head) + BODY_MAX + 7) / 8] = {0};
 
@@ -36,7 +37,7 @@ greeting_key(const struct native *native, const struct arrived *frame, uint32_t 
 		return NULL;
 	memcpy(&gate, (const uint8_t *)frame->body + len, GATE_LEN);
 	for (unsigned int i = 0; i < ring->count; i++) {
-		if (gate_of(&ring->keys[i], frame->head, frame->body, len) == gate)
+		if (greeting_gate(&ring->keys[i], frame->head, frame->body, len) == gate)
 			return &ring->keys[i];
 	}
 	return NULL;
@@ -62,7 +63,7 @@ write_greeting(struct native *native, const struct route *route, struct udp_path
 		finished.extension.len = rte_cpu_to_be_16(sizeof(*head) + greeting->len + GATE_LEN);
 
 		const uint64_t gate =
-			gate_of(greeting->key, &finished, greeting->body, greeting->len);
+			greeting_gate(greeting->key, &finished, greeting->body, greeting->len);
 
 		memcpy(append(&frame, GATE_LEN), &gate, GATE_LEN);
 	}

@@ -51,6 +51,10 @@ void greeting_answer(struct native *native, struct arrived *frame, const struct 
 void greeting_refuse(struct native *native, struct arrived *frame, enum wire_greeting type,
 		     const void *echo);
 
+/* `head` is as it will be sent. */
+uint64_t greeting_gate(const struct cluster_key *key, const struct wire_head *head,
+		       const void *body, uint32_t len);
+
 /* The key whose gate a greeting with a body of `len` passes, or NULL. */
 const struct cluster_key *greeting_key(const struct native *native, const struct arrived *frame,
 				       uint32_t len);

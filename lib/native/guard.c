@@ -23,10 +23,6 @@ guard_next(struct native *native, struct arrived *frame)
 		first ? (const uint8_t *)(udp + 1) : RTE_PTR_ADD(frame->body, frame->len);
 	const uint32_t left = frame->packet->l4 + frame->packet->l4_len - at;
 	const struct wire_head *head = (const struct wire_head *)at;
-
-	if (left == 0)
-		return false;
-
 	const uint32_t len = left >= sizeof(*head) ? rte_be_to_cpu_16(head->extension.len) : 0;
 
 	native->count.frames_received += !first;

@@ -145,7 +145,12 @@ copy_intact(const struct ip_packet *packet, const struct wire_frame *frame, uint
 					   checksum_copy(target, frame->bytes, frame->len));
 }
 
-static __rte_always_inline void
+struct taken {
+	struct pair *usual; /* or NULL, if finding the pair takes more */
+	bool continued;     /* the frame did no more than continue a message */
+};
+
+static __rte_always_inline struct taken
 take_frame(struct native *native, const struct ip_packet *packet, struct wire_frame *frame)
 {
 	struct pair *usual = source_find_usual(native, packet, frame);
@@ -157,7 +162,7 @@ take_frame(struct native *native, const struct ip_packet *packet, struct wire_fr
 
 	if (unlikely(target != NULL ? !copy_intact(packet, frame, target) : !ip_intact(packet))) {
 		native_count_bad_sum(native, packet);
-		return;
+		return (struct taken){0};
 	}
 	/* Data first: the application is waiting for it, and not for the bookkeeping. */
 	if (frame->data != NULL)
@@ -172,6 +177,7 @@ take_frame(struct native *native, const struct ip_packet *packet, struct wire_fr
 		take_notice(native, pair, frame->notice);
 	if (unlikely(frame->rest > 0) && target != NULL)
 		bulk_take(native, flow, frame, packet->congested);
+	return (struct taken){usual, target != NULL};
 }
 
 /* Whoever offers version 2 tries it too, so two nodes that have it never fall back. */
@@ -235,7 +241,7 @@ next_frame(struct native *native, struct wire_frame *frame)
 	return good;
 }
 
-/* Plain packets other than a lone frame of version 2. */
+/* Plain packets, but for a lone frame of version 2 at a node with no key. */
 static __rte_noinline void
 take_unusual(struct native *native, const struct ip_packet *packet)
 {
@@ -255,10 +261,9 @@ take_unusual(struct native *native, const struct ip_packet *packet)
 /* A pair answers in the session that its peer last used. */
 static inline void
 follow_session(struct native *native, const struct ip_packet *packet,
-	       const struct wire_frame *frame)
+	       const struct wire_frame *frame, const struct pair *usual)
 {
-	const struct pair *pair =
-		source_find_usual(native, packet, frame) ?: find_pair(native, packet, frame);
+	const struct pair *pair = likely(usual != NULL) ? usual : find_pair(native, packet, frame);
 	struct flow *flow = pair != NULL ? pair->flow : NULL;
 
 	if (likely(flow == NULL || flow_session(flow) == frame->session))
@@ -277,12 +282,16 @@ take_guarded(struct native *native, const struct ip_packet *packet)
 	struct wire_frame frame;
 
 	authentic.verified = true;
-	while (guard_next(native, &arrived)) {
-		input_take_postponed(native);
-		if (!guard_take(native, &arrived, &frame))
-			continue;
-		take_frame(native, &authentic, &frame);
-		follow_session(native, packet, &frame);
+	while (guard_has_more(&arrived) && guard_next(native, &arrived)) {
+		if (unlikely(native->postponed.flow != NULL))
+			input_take_postponed(native);
+		for (bool opened = guard_take(native, &arrived, &frame); opened;) {
+			const struct taken taken = take_frame(native, &authentic, &frame);
+
+			follow_session(native, packet, &frame, taken.usual);
+			opened = taken.continued && taken.usual != NULL &&
+				 bulk_take_sealed(native, taken.usual->flow, &arrived, &frame);
+		}
 	}
 }
 
@@ -295,15 +304,14 @@ input_take(struct proto *proto, const struct ip_packet *packet)
 	native->count.frames_received++;
 	if (unlikely(native->postponed.flow != NULL))
 		input_take_postponed(native);
-	if (guard_claims(packet) && !native->netif->conf.only_version_1)
-		take_guarded(native, packet);
-	else if (unlikely(native->sessions != NULL) && !guard_passes_plain(native, packet))
-		return true;
-	else if (likely(wire_parse(&frame, packet->l4, packet->l4_len) && frame.extension != NULL &&
-			frame.rest == 0 && is_addressed(&frame) &&
-			!native->netif->conf.only_version_1))
+	/* A frame that is sealed or is a greeting parses with no extension. */
+	if (likely(native->sessions == NULL && wire_parse(&frame, packet->l4, packet->l4_len) &&
+		   frame.extension != NULL && frame.rest == 0 && is_addressed(&frame) &&
+		   !native->netif->conf.only_version_1))
 		take_frame(native, packet, &frame);
-	else
+	else if (guard_claims(packet) && !native->netif->conf.only_version_1)
+		take_guarded(native, packet);
+	else if (native->sessions == NULL || guard_passes_plain(native, packet))
 		take_unusual(native, packet);
 	return true;
 }

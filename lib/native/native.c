@@ -170,6 +170,17 @@ native_request(struct proto *proto, struct socket *socket, enum proto_request re
 	return true;
 }
 
+static __rte_noinline uint64_t
+give_guarded_turns(struct native *native)
+{
+	if (unlikely(guard_has_work(native)))
+		guard_tend(native);
+
+	const uint64_t due = turns_give(native);
+
+	return RTE_MIN(due, guard_due(native));
+}
+
 static void
 native_output(struct proto *proto, bool idle)
 {
@@ -192,16 +203,13 @@ native_output(struct proto *proto, bool idle)
 		inquiry_run_timers(native);
 	if (unlikely(now >= native->farewell.due))
 		farewell_continue(native);
-	if (native->sessions != NULL)
-		guard_tend(native);
 
-	uint64_t due = turns_give(native);
+	uint64_t due =
+		likely(native->sessions == NULL) ? turns_give(native) : give_guarded_turns(native);
 
 	due = RTE_MIN(due, native->sweep_due);
 	due = RTE_MIN(due, native->farewell.due);
 	due = RTE_MIN(due, timers_next(&native->watch_timers));
-	if (native->sessions != NULL)
-		due = RTE_MIN(due, guard_due(native));
 	proto->due = RTE_MIN(timers_next(&native->timers), due);
 	if (native->postponed.flow != NULL)
 		proto->due = RTE_MIN(proto->due, now + 1);

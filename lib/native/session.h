@@ -90,10 +90,24 @@ session_host(const struct session *session)
 	return session->entry.key >> 32;
 }
 
+/* With at least 5 for each frame, the blocks run out before the numbers do. */
+static inline uint32_t
+blocks_of(uint32_t len)
+{
+	return len / 16 + 5;
+}
+
 static inline bool
 session_is_spent(const struct session *session)
 {
 	return session->blocks >= SEAL_BLOCKS_MAX;
+}
+
+/* Whether so many frames, of any length, would leave it unspent. */
+static inline bool
+session_can_seal(const struct session *session, uint32_t frames)
+{
+	return session->blocks + (uint64_t)frames * blocks_of(UINT16_MAX) < SEAL_BLOCKS_MAX;
 }
 
 static inline bool
@@ -130,8 +144,7 @@ session_seal(const struct sessions *sessions, struct session *session, struct wi
 		nonce_of(number), end - bytes, sizeof(*head), head, bytes, bytes};
 
 	*seal = (struct wire_seal){session->peer_id, rte_cpu_to_be_32(number)};
-	/* With at least 5 for each frame, the blocks run out before the numbers do. */
-	session->blocks += text.len / 16 + 5;
+	session->blocks += blocks_of(text.len);
 	sessions->cipher->seal(session->expanded, &text);
 }
 

@@ -5,6 +5,8 @@
 
 #define KEYED(...) (&(struct node_conf){.keys = {__VA_ARGS__}})
 #define KEPT_MAX 8
+#define TRAIN_FRAMES 6
+#define FAULTY_TRAINS 20
 
 static struct frame *kept[KEPT_MAX];
 static unsigned int kept_count;
@@ -220,6 +222,76 @@ START_TEST(forged_refusals_fail_nothing)
 	expect_all_to_arrive(flow);
 }
 
+enum train_fault {
+	TRAIN_WHOLE,
+	TRAIN_ALTERED,
+	TRAIN_REPLAYED,
+	TRAIN_WITH_GAP,
+	TRAIN_FAULTS,
+};
+
+static enum train_fault train_fault;
+static unsigned int faulty_trains;
+
+/* Makes one packet of the kept frames, as a socket does. The fault strikes the third. */
+static void
+inject_train(void)
+{
+	const bool strikes = kept_count == TRAIN_FRAMES && faulty_trains < FAULTY_TRAINS;
+	const uint32_t headers = (uint8_t *)frame_guarded(kept[0]) - kept[0]->data;
+	const uint32_t len = kept[0]->len - headers;
+	struct frame *train = frame_create(a, NULL, headers + kept_count * len);
+	struct rte_udp_hdr *udp = (struct rte_udp_hdr *)(train->data + headers) - 1;
+
+	memcpy(train->data, kept[0]->data, headers);
+	train->len = headers;
+	for (unsigned int i = 0; i < kept_count; i++) {
+		const enum train_fault fault = strikes && i == 2 ? train_fault : TRAIN_WHOLE;
+		uint8_t *bytes = train->data + train->len;
+
+		memcpy(bytes, kept[i - (fault == TRAIN_REPLAYED)]->data + headers, len);
+		bytes[len / 2] ^= fault == TRAIN_ALTERED;
+		train->len += fault == TRAIN_WITH_GAP ? 0 : len;
+	}
+	faulty_trains += strikes;
+	udp->dgram_len = rte_cpu_to_be_16(sizeof(*udp) + train->len - headers);
+	frame_set_ip_len(train);
+	frame_seal(train);
+	network_inject(train, b);
+	free_kept();
+}
+
+static void
+join_frames_of_a(const struct frame *frame, struct fate *fate)
+{
+	if (frame->from != a || frame_guarded(frame) == NULL)
+		return;
+	if (kept_count > 0 && frame->len != kept[0]->len)
+		inject_train();
+	fate->lost = frame->len == RTE_ETHER_HDR_LEN + RTE_ETHER_MTU;
+	if (fate->lost)
+		kept[kept_count++] = meddler_copy(frame);
+	if (kept_count == TRAIN_FRAMES)
+		inject_train();
+}
+
+/* The ledger compares every byte. */
+START_TEST(each_frame_in_the_middle_of_a_train_is_checked)
+{
+	connect_keyed(KEYED({1}), &(struct node_conf){.mtu = 9000, .keys = {{1}}});
+	expect_new_message_to_arrive();
+	train_fault = _i;
+	faulty_trains = 0;
+	network.meddle = join_frames_of_a;
+	send_many(flow, 4, MIB);
+	expect_all_to_arrive(flow);
+	free_kept();
+	ck_assert_uint_eq(faulty_trains, FAULTY_TRAINS);
+	ck_assert_uint_eq(count(b, "drop_forged"), _i == TRAIN_ALTERED ? FAULTY_TRAINS : 0);
+	ck_assert_uint_eq(count(b, "drop_replayed"), _i == TRAIN_REPLAYED ? FAULTY_TRAINS : 0);
+	ck_assert_uint_eq(count(b, "drop_malformed"), 0);
+}
+
 static void
 stream_for(uint64_t duration)
 {
@@ -398,6 +470,7 @@ UNIT_TESTS("keys")
 	tcase_add_test(tcase, a_mirror_is_no_peer);
 	tcase_add_loop_test(tcase, forged_refusals_fail_nothing, WIRE_WRONG_KEY,
 			    WIRE_NO_SESSION + 1);
+	tcase_add_loop_test(tcase, each_frame_in_the_middle_of_a_train_is_checked, 0, TRAIN_FAULTS);
 	tcase_add_loop_test(tcase, a_session_is_replaced_with_no_frame_lost, 0, 2);
 	tcase_add_test(tcase, a_session_that_is_seldom_used_is_replaced_with_no_frame_lost);
 	tcase_add_loop_test(tcase, a_session_that_cannot_be_replaced_stops_at_its_limit, 0, 2);
