@@ -6,7 +6,7 @@
 #include "inet/datagrams.h"
 #include "kernel_socket.h"
 
-#define SOURCE_SETS 1024
+#define SOURCE_SETS 8192
 #define SOURCE_WAYS 4
 
 /* Of one family. */

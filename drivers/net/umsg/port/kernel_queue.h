@@ -5,6 +5,7 @@
 
 #include "kernel_addresses.h"
 #include "kernel_line.h"
+#include "native/wire.h"
 
 #define CALL_MESSAGES 32
 #define READ_BUFFERS 64
@@ -110,6 +111,13 @@ kernel_usual_source(struct kernel_queue *queue, const struct ip_address *peer)
 {
 	return source_for(&queue->sources, peer,
 			  __atomic_load_n(&queue->kernel->doors.seconds, __ATOMIC_RELAXED));
+}
+
+/* Of a message's first datagram. */
+static inline bool
+is_greeting(const struct msghdr *message)
+{
+	return *(const uint8_t *)message->msg_iov->iov_base == (WIRE_KIND_GREETING | 2);
 }
 
 #endif

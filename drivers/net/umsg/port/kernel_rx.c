@@ -7,6 +7,8 @@
 /* After a read this long, only so many are made at once: their bytes must stay in the cache. */
 #define LONG_READ (16u << 10)
 #define LONG_READS 2
+/* Each greeting is answered by a write of its own, and the line's peer waits for them all. */
+#define GREETING_READS 2
 /* While there is a line and other peers are quiet, they are looked for this often. */
 #define OTHERS_WAIT_US 8
 #define VERSION_IN_DATAGRAM (NATIVE_VERSION_OFFSET - sizeof(struct rte_udp_hdr))
@@ -147,6 +149,15 @@ read_some(int fd, struct mmsghdr *messages, unsigned int count)
 	return len < 0 ? -1 : 1;
 }
 
+static inline uint8_t
+appetite_after(const struct kernel_queue *queue, const struct mmsghdr *last)
+{
+	if (last->msg_len >= LONG_READ)
+		return LONG_READS;
+	return unlikely(is_greeting(&last->msg_hdr)) && queue->line.fd >= 0 ? GREETING_READS
+									    : CALL_MESSAGES;
+}
+
 /* After a quiet time it asks for one, which then does not wait while a second is looked for. */
 static bool
 read_socket(struct kernel_queue *queue, bool of_line, unsigned int max)
@@ -167,7 +178,7 @@ read_socket(struct kernel_queue *queue, bool of_line, unsigned int max)
 	*appetite = 1;
 	if (count <= 0)
 		return false;
-	*appetite = queue->messages[count - 1].msg_len >= LONG_READ ? LONG_READS : CALL_MESSAGES;
+	*appetite = appetite_after(queue, &queue->messages[count - 1]);
 	queue->taken = 0;
 	queue->read = count;
 	queue->from_line = of_line;

@@ -154,7 +154,8 @@ add_ends(struct kernel_queue *queue, struct msghdr *message, struct departure *t
 	message->msg_namelen = socket_name_set(&train->name, &train->to.ip, train->to.port);
 	if (!queue->kernel->sockets.bound)
 		add_source(queue, message, &train->to);
-	if (unlikely(line_is_earned(&queue->line, &train->to))) {
+	/* A crowd that is opening sessions, or strangers, must not cost a peer its line. */
+	if (!is_greeting(message) && unlikely(line_is_earned(&queue->line, &train->to))) {
 		const struct ip_address ours = source_of(queue, &train->to);
 
 		line_open(&queue->line, &ours, &train->to);
