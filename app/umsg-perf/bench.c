@@ -7,13 +7,16 @@
 #include <unistd.h>
 
 #include <bpf/libbpf.h>
+#include <bsd/stdlib.h>
 #include <rte_ethdev.h>
 #include <rte_service.h>
+#include <sodium.h>
 #include <xdp/libxdp.h>
 
 #include "bench.h"
 #include "network.h"
 #include "port/pool.h"
+#include "seal/cipher.h"
 #include "traffic.h"
 
 /* The most that a test has: two pairs of nodes, or one and the floor. */
@@ -186,6 +189,31 @@ bench_add_wire(char dev[SIDES][BENCH_TEXT_MAX])
 			snprintf(dev[side], BENCH_TEXT_MAX, "memif:%s/wire%u", folder, wires);
 	}
 	wires++;
+}
+
+const char *
+bench_key(void)
+{
+	static char text[2 * KEY_LEN + 1];
+	uint8_t key[KEY_LEN];
+
+	if (text[0] != '\0')
+		return text;
+	arc4random_buf(key, sizeof(key));
+	return sodium_bin2hex(text, sizeof(text), key, sizeof(key));
+}
+
+const char *
+bench_key_devargs(void)
+{
+	static char devargs[BENCH_TEXT_MAX];
+	int fd;
+
+	snprintf(devargs, sizeof(devargs), ",key_file=%s/key-XXXXXX", folder);
+	fd = mkstemp(strchr(devargs, '/'));
+	if (fd < 0 || dprintf(fd, "%s\n", bench_key()) < 0 || close(fd) < 0)
+		err(1, "cannot write a key in %s", folder);
+	return devargs;
 }
 
 static void

@@ -37,6 +37,10 @@ size_t bench_page_size(void);
 /* Makes a new wire, and names each end as the driver's dev= does. */
 void bench_add_wire(char dev[SIDES][BENCH_TEXT_MAX]);
 
+/* A random key, as a key file has it, and the devargs that give it to a node. */
+const char *bench_key(void);
+const char *bench_key_devargs(void);
+
 /* `devargs` is empty or starts with a comma. */
 void bench_add_nodes(struct nodes *nodes, const char *devargs);
 

@@ -39,16 +39,16 @@ kernel_end(int fd, const struct contender *contender, size_t size, enum shape sh
 	return &self->end;
 }
 
-static void
-kernel_open(struct session *session, size_t size, enum shape shape, struct end **ends)
+void
+kernel_connect(const struct session *session, int fds[SIDES])
 {
 	const struct kernel_wire *wire = network_kernel_wire(
 		session->figure->setup.mtu, !(session->contender->flags & NO_OFFLOAD));
 	struct sockaddr_in address = {.sin_family = AF_INET};
 	socklen_t address_len = sizeof(address);
 	int listener = network_socket(SERVER);
-	int fds[SIDES] = {network_socket(CLIENT)};
 
+	fds[CLIENT] = network_socket(CLIENT);
 	inet_pton(AF_INET, wire->ip[SERVER], &address.sin_addr);
 	if (bind(listener, (struct sockaddr *)&address, address_len) < 0 ||
 	    listen(listener, 1) < 0 ||
@@ -59,7 +59,16 @@ kernel_open(struct session *session, size_t size, enum shape shape, struct end *
 	if (fds[SERVER] < 0)
 		err(1, "cannot accept over veth");
 	close(listener);
+	for (int side = 0; side < SIDES; side++)
+		set_nagle(fds[side], false);
+}
 
+static void
+kernel_open(struct session *session, size_t size, enum shape shape, struct end **ends)
+{
+	int fds[SIDES];
+
+	kernel_connect(session, fds);
 	for (int side = 0; side < SIDES; side++)
 		ends[side] = kernel_end(fds[side], session->contender, size, shape);
 }

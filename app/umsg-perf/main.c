@@ -16,7 +16,7 @@
 #define MTU_MIN 576
 #define MTU_MAX 9000
 
-struct options options = {.seconds = 0.5};
+struct options options = {.seconds = 0.5, .storm_peers = STORM_PEERS};
 
 static const char *svg_path, *listen_on;
 static bool with_peer;
@@ -42,6 +42,7 @@ static const char usage[] =
 	"  --socket-buffer KIB     for --wire kernel: as umsgd's\n"
 	"  --size N[,N...]         message sizes, such as 32,4k,1m; at most 16m\n"
 	"  --duration SECONDS      measuring time for each figure (0.5)\n"
+	"  --storm N               how many peers the storm test has, up to 10000 (10000)\n"
 	"  --only NAME             run one contender alone, for a profiler\n"
 	"  --link GBIT_PER_S       have the model predict for a link of this speed\n"
 	"  --clock GHZ             and for cores with this clock (this machine's)\n"
@@ -150,6 +151,11 @@ parse_option(int option)
 	case 'd':
 		options.seconds = parse_real("--duration", optarg, 0.001, 600);
 		break;
+	case 'N':
+		options.storm_peers = strtonum(optarg, 1, STORM_PEERS, &why);
+		if (why != NULL)
+			errx(2, "--storm is from 1 to %d, not '%s'", STORM_PEERS, optarg);
+		break;
 	case 'o':
 		options.only = optarg;
 		break;
@@ -232,6 +238,7 @@ parse_options(int argc, char **argv)
 		{"socket-buffer", required_argument, NULL, 'b'},
 		{"size", required_argument, NULL, 's'},
 		{"duration", required_argument, NULL, 'd'},
+		{"storm", required_argument, NULL, 'N'},
 		{"only", required_argument, NULL, 'o'},
 		{"link", required_argument, NULL, 'L'},
 		{"clock", required_argument, NULL, 'C'},

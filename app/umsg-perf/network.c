@@ -144,6 +144,13 @@ network_add_address(const char *interface, const char *prefix)
 	RUN(CLIENT, "ip", "address", "add", prefix, "dev", interface);
 }
 
+void
+network_give_client(const struct kernel_wire *wire, const char *prefix)
+{
+	RUN(CLIENT, "ip", "route", "add", "local", prefix, "dev", wire->interface[CLIENT]);
+	RUN(SERVER, "ip", "route", "add", prefix, "via", wire->ip[CLIENT]);
+}
+
 bool
 network_use_cubic(int fd)
 {

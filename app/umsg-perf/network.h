@@ -31,6 +31,9 @@ const struct kernel_wire *network_kernel_wire(unsigned int mtu, bool offload);
 /* Gives an interface in the client's namespace an address, as A.B.C.D/N. */
 void network_add_address(const char *interface, const char *prefix);
 
+/* Makes all addresses of a prefix the client's own, and gives the server a route to them. */
+void network_give_client(const struct kernel_wire *wire, const char *prefix);
+
 /* Linux's usual default. A machine's own may pace, as BBR does, and so flatter umsg. */
 bool network_use_cubic(int fd);
 

@@ -16,6 +16,7 @@
 #define KIB ((size_t)1024)
 #define MIB (KIB * KIB)
 #define SIZE_LIMIT (16 * MIB)
+#define STORM_PEERS 10000
 
 enum side {
 	CLIENT,
@@ -42,12 +43,14 @@ enum metric {
 	METRIC_P50,
 	METRIC_P99,
 	METRIC_P999,
+	METRIC_MAX,
 	METRIC_MEAN,
 	METRIC_ONE_WAY,
 	METRIC_POST,
 	METRIC_RATE,
 	METRIC_BANDWIDTH,
 	METRIC_LOAD,
+	METRIC_STORM,
 	/* The model's. The first four are in cycles. */
 	METRIC_APPLICATION,
 	METRIC_RINGS,
@@ -71,6 +74,8 @@ enum aspect {
 	ASPECT_MAIN, /* the test's metric */
 	ASPECT_P99,
 	ASPECT_LOAD,
+	ASPECT_MAX,
+	ASPECT_MEAN,
 	ASPECTS,
 };
 
@@ -106,6 +111,11 @@ enum contender_flag {
 	/* umsg */
 	LOAD_ALONE = 1 << 14, /* the stream of WITH_LOAD, with nothing beside it */
 	MANY_PEERS = 1 << 15,
+	WITH_KEY = 1 << 16,
+	IN_STORM = 1 << 17,
+	BESIDE_LOCKSMITH = 1 << 18, /* on the core that runs the handshakes */
+	/* TLS */
+	GATHER_RECORDS = 1 << 19,
 };
 
 struct contender {
@@ -122,6 +132,7 @@ struct test {
 	enum metric metric;
 	bool two_cores;        /* even where there are four */
 	bool after_quiet;      /* a round is one trip, between programs and engines that sleep */
+	bool storm;            /* a round lasts while a crowd opens sessions */
 	bool remote;           /* its subjects also run between two hosts */
 	unsigned int subjects; /* the first contenders; the rest are their baselines */
 	/* These three end at their first empty entry. */
@@ -183,7 +194,7 @@ struct kind {
 };
 
 extern const struct kind umsg_kind, floor_kind, kernel_tcp_kind, ucx_kind, libfabric_kind;
-extern const struct kind to_linux_kind, from_linux_kind;
+extern const struct kind to_linux_kind, from_linux_kind, tls_kind;
 extern const struct kind model_kind, prediction_kind;
 
 /* The host that has the server's ends, under --peer. */
@@ -203,6 +214,7 @@ struct options {
 	size_t sizes[SIZES_MAX + 1];
 	double seconds;             /* for each figure */
 	unsigned int socket_buffer; /* KiB; 0: the node's own choice */
+	unsigned int storm_peers;
 	bool json;
 	const char *only;   /* a contender's name */
 	const char *node;   /* between hosts */

@@ -18,10 +18,12 @@ PAGES = ["performance.md", "umsg-perf.md"]
 BLOCK = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 HEADINGS = ["measure", "set-up", "umsg", "against", "ratio", "near", "far", "target"]
 UNITS = {"messages_per_s": (1e6, "M/s"), "gbit_per_s": (1, "Gb/s"), "load_gbit_per_s": (1, "Gb/s")}
-RATIOS = {"p99_us": "p99_ratios", "load_gbit_per_s": "load_ratios"}
+RATIOS = {"p99_us": "p99_ratios", "load_gbit_per_s": "load_ratios", "max_us": "max_ratios",
+          "mean_us": "mean_ratios"}
 BASELINES = {
     "kernel": "kernel TCP", "kernel-nagle": "kernel TCP with Nagle", "ucx-tcp": "UCX over TCP",
     "libfabric-tcp": "libfabric's tcp", "libfabric-rxd": "libfabric's rxd",
+    "tls": "TLS 1.3", "tls-gathered": "TLS 1.3, in long writes",
 }
 INLINE, DAEMON, VETH = "memif, inline", "memif, daemon", "veth, inline"
 KERNEL = "kernel, inline"
@@ -70,6 +72,16 @@ TABLES = {
             against="alone", metric="load_gbit_per_s"),
         Row("first round trip after 100 ms of quiet", "quiet", 32, ("veth, daemon",), "kernel",
             most=1.5),
+        Row("32 B round trip with a key", "key-rtt", 32, (INLINE,), "umsg", most=1.3,
+            against="no key"),
+        Row("32 B stream with a key", "key-rate", 32, (INLINE,), "umsg", least=0.8,
+            against="no key"),
+        Row("1 MiB stream with a key", "key-bandwidth", MIB, (INLINE,), "umsg-in-place", least=0.6,
+            against="no key"),
+        Row("", "tls", MIB, (KERNEL,), "tls", least=1),
+        Row("", "tls", MIB, (KERNEL,), "tls-gathered", least=1),
+        Row("p99 while 10,000 peers open sessions", "storm", 32, (KERNEL,), "umsg-keyed", most=3,
+            against="no storm"),
     ],
     "other": [
         Row("32 B round trip", "rtt", 32, (VETH,), "floor", most=1.15),
@@ -95,6 +107,16 @@ TABLES = {
             against="at once", subject=1),
         Row("waking dormant connections", "dormant", 32, (INLINE,), "umsg-tcp-active",
             against="active ones"),
+        Row("1 MiB stream with a key", "key-bandwidth", MIB, (VETH,), "umsg-in-place",
+            against="no key"),
+        *(Row(measure, "storm", 32, (KERNEL,), "umsg-keyed", most=most, against="no storm",
+              metric=metric, subject=subject)
+          for measure, metric, subject, most in (
+              ("mean round trip in a storm", "mean_us", 0, None),
+              ("the longest", "max_us", 0, None),
+              ("p99 in a storm, on the locksmith's core", "", 1, 3),
+              ("the mean there", "mean_us", 1, None),
+              ("the longest there", "max_us", 1, None))),
         *(Row(f"the model, {name} one way", "model", size, (DAEMON,), "umsg-unpipelined", 0.8, 1.2,
               against="measured")
           for name, size in (("256 B", 256), ("4 KiB", 4 * KIB), ("64 KiB", 64 * KIB),

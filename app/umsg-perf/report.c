@@ -22,12 +22,14 @@ static const struct {
 	[METRIC_P50] = {"p50_us", "p50 us", 1},
 	[METRIC_P99] = {"p99_us", "p99 us", 1},
 	[METRIC_P999] = {"p999_us", "p99.9 us", 1},
+	[METRIC_MAX] = {"max_us", "max us", 1},
 	[METRIC_MEAN] = {"mean_us", "mean us", 1},
 	[METRIC_ONE_WAY] = {"one_way_us", "one-way us", 1},
 	[METRIC_POST] = {"post_us", "post us", 1},
 	[METRIC_RATE] = {"messages_per_s", "M msg/s", 1e6},
 	[METRIC_BANDWIDTH] = {"gbit_per_s", "Gb/s", 1},
 	[METRIC_LOAD] = {"load_gbit_per_s", "load Gb/s", 1},
+	[METRIC_STORM] = {"storm_s", "storm s", 1},
 	[METRIC_APPLICATION] = {"application_cycles", "app cyc", 1},
 	[METRIC_RINGS] = {"rings_cycles", "rings cyc", 1},
 	[METRIC_ENGINE] = {"engine_cycles", "engine cyc", 1},
@@ -41,9 +43,9 @@ static const char *const placement_names[PLACEMENTS] = {"", "near", "far"};
 static const struct {
 	const char *key, *label;
 } aspects[ASPECTS] = {
-	[ASPECT_MAIN] = {"ratios", ""},
-	[ASPECT_P99] = {"p99_ratios", "p99 "},
-	[ASPECT_LOAD] = {"load_ratios", "load "},
+	[ASPECT_MAIN] = {"ratios", ""},           [ASPECT_P99] = {"p99_ratios", "p99 "},
+	[ASPECT_LOAD] = {"load_ratios", "load "}, [ASPECT_MAX] = {"max_ratios", "max "},
+	[ASPECT_MEAN] = {"mean_ratios", "mean "},
 };
 
 static struct {
@@ -126,9 +128,9 @@ print_ratios(const struct result *subject, unsigned int baseline)
 		double near = subject->ratio[PLACED_NEAR][aspect][baseline];
 		double far = subject->ratio[PLACED_FAR][aspect][baseline];
 
-		/* Only beside a load are the others the point. */
-		if (isnan(all) ||
-		    (aspect != ASPECT_MAIN && !(subject->contender->flags & WITH_LOAD)))
+		/* Only beside a load or a storm are the others the point. */
+		if (isnan(all) || (aspect != ASPECT_MAIN &&
+				   !(subject->contender->flags & (WITH_LOAD | IN_STORM))))
 			continue;
 		printf(" %s%.3gx", aspects[aspect].label, all);
 		if (!isnan(near) && !isnan(far))
@@ -238,6 +240,8 @@ result_json(const struct figure *figure, unsigned int index)
 		json_object_update_new(object,
 				       json_pack("{sf sf}", "link_gbit_per_s", options.link_gbps,
 						 "clock_ghz", options.clock_ghz));
+	if (result->contender->flags & IN_STORM)
+		json_object_set_new(object, "storm_peers", json_integer(options.storm_peers));
 	if (!result->subject)
 		return object;
 	add_ratios(object, figure, index, PLACED_ANYHOW);

@@ -158,6 +158,12 @@ ratio(const struct session *subject, enum aspect aspect, const struct sample *ow
 
 	if (aspect == ASPECT_LOAD)
 		return own->value[METRIC_LOAD] / other->value[METRIC_LOAD];
+	if (aspect == ASPECT_MAX)
+		return own->value[METRIC_MAX] / other->value[METRIC_MAX];
+	if (aspect == ASPECT_MEAN)
+		return subject->figure->test->storm
+			       ? own->value[METRIC_MEAN] / other->value[METRIC_MEAN]
+			       : NAN;
 	if (aspect == ASPECT_P99)
 		return metric == METRIC_P50 ? own->value[METRIC_P99] / other->value[METRIC_P99]
 					    : NAN;
@@ -228,11 +234,13 @@ placement_of(double core_trip)
 	return isnan(core_trip) ? PLACED_ANYHOW : core_trip < FAR_NS ? PLACED_NEAR : PLACED_FAR;
 }
 
-/* A host may move a core that sleeps, so after a quiet time there is nothing to go by. */
+/* A host may move a core that sleeps, so where one does there is nothing to go by. */
 static double
 probe_cores(const struct figure *figure)
 {
-	return figure->cores == 0 || figure->test->after_quiet ? NAN : bench_core_trip();
+	const struct test *test = figure->test;
+
+	return figure->cores == 0 || test->after_quiet || test->storm ? NAN : bench_core_trip();
 }
 
 static void
@@ -244,6 +252,8 @@ interleave(struct figure *figure)
 	double usual = figure->test->after_quiet ? QUIET_SECONDS : ROUND_SECONDS;
 
 	figure->rounds = MIN(MAX((unsigned int)(each / usual) | 1, ROUNDS_MIN), ROUNDS_MAX);
+	if (figure->test->storm)
+		figure->rounds = ROUNDS_MIN;
 	seconds = each / figure->rounds;
 	/* Baselines first, so that they are not the ones left without hugepages. */
 	for (unsigned int i = figure->count; i-- > 0;)
@@ -271,6 +281,9 @@ run_on_bench(const struct test *test, struct setup setup)
 	struct figure figure;
 
 	alarm(PATIENCE_SECONDS);
+	/* Control threads, and so the locksmiths, get the cores that this thread has now. */
+	if (test->storm)
+		bench_pin(0);
 	if (!allowed)
 		warnx("%s: skipping %s: making network namespaces needs root", test->name,
 		      wire_names[setup.wire]);
@@ -387,8 +400,14 @@ run_test(const struct test *test, bool named)
 	    (options.setup.wire != 0 || options.setup.layout == LAYOUT_DAEMON))
 		errx(2, "%s runs on a tap in the inline layout: leave out --wire and --layout",
 		     test->name);
+	if (!matched && named && test->storm &&
+	    (as_asked(test->setups[0]).wire != WIRE_KERNEL ||
+	     options.setup.layout == LAYOUT_DAEMON))
+		errx(2,
+		     "storm runs on sockets in the inline layout: leave out --wire and --layout");
 	if (!matched && named && options.setup.wire == WIRE_KERNEL && !runs_on_sockets(test))
-		errx(2, "%s does not run with --wire kernel: rtt, rate and bandwidth do",
+		errx(2,
+		     "%s does not run with --wire kernel: rtt, rate, bandwidth, tls and storm do",
 		     test->name);
 	return matched || !named ? passed : run_in_process(test, as_asked(test->setups[0]));
 }

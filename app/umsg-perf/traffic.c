@@ -239,29 +239,28 @@ compare_cycles(const void *left, const void *right)
 }
 
 static double
-sorted_trip(size_t trips, size_t per_mille)
+sorted_trip(const uint64_t *cycles, size_t trips, size_t per_mille)
 {
 	size_t index = trips * per_mille / 1000;
 
-	return (double)trip_cycles[index];
+	return (double)cycles[index];
 }
 
-static void
-sum_up_trips(const struct actor *client, double hz, struct sample *sample)
+struct sample
+sample_of_trips(uint64_t *cycles, size_t trips)
 {
-	size_t trips = client->trips;
-	double us = 1e6 / hz, sum = 0;
+	struct sample sample = sample_empty();
+	double us = 1e6 / bench_hz(), sum = 0;
 
-	qsort(trip_cycles, trips, sizeof(trip_cycles[0]), compare_cycles);
+	qsort(cycles, trips, sizeof(cycles[0]), compare_cycles);
 	for (size_t i = 0; i < trips; i++)
-		sum += (double)trip_cycles[i];
-	sample->value[METRIC_P50] = sorted_trip(trips, 500) * us;
-	sample->value[METRIC_P99] = sorted_trip(trips, 990) * us;
-	sample->value[METRIC_P999] = sorted_trip(trips, 999) * us;
-	sample->value[METRIC_MEAN] = sum / (double)trips * us;
-	sample->value[METRIC_ONE_WAY] = sample->value[METRIC_P50] / 2;
-	if (client->round->time_post)
-		sample->value[METRIC_POST] = (double)client->posting / (double)trips * us;
+		sum += (double)cycles[i];
+	sample.value[METRIC_P50] = sorted_trip(cycles, trips, 500) * us;
+	sample.value[METRIC_P99] = sorted_trip(cycles, trips, 990) * us;
+	sample.value[METRIC_P999] = sorted_trip(cycles, trips, 999) * us;
+	sample.value[METRIC_MEAN] = sum / (double)trips * us;
+	sample.value[METRIC_ONE_WAY] = sample.value[METRIC_P50] / 2;
+	return sample;
 }
 
 static double
@@ -326,7 +325,10 @@ play(const struct session *session, enum shape shape, double seconds, bool check
 	uint64_t arrived = last_arrival(session, client, hz);
 
 	if (shape == SHAPE_ROUND_TRIP) {
-		sum_up_trips(client, hz, &sample);
+		sample = sample_of_trips(trip_cycles, client->trips);
+		if (round.time_post)
+			sample.value[METRIC_POST] =
+				(double)client->posting / client->trips * 1e6 / hz;
 	} else if (session->contender->flags & LOAD_ALONE) {
 		sample.value[METRIC_LOAD] = gigabits_a_second(client, arrived, hz);
 	} else {
@@ -355,6 +357,8 @@ traffic_round(struct session *session, double seconds)
 {
 	if (session->figure->test->after_quiet)
 		return quiet_round(session);
+	if (session->figure->test->storm)
+		return storm_round(session, seconds);
 	/* The last contender has had the caches. */
 	play(session, session->shape, seconds * WARM_UP_SHARE, false);
 	return play(session, session->shape, seconds, false);

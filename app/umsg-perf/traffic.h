@@ -66,6 +66,9 @@ struct end *umsg_end_inline(struct session *session, const char *node, uint16_t 
 void umsg_end_aim(struct end *end, const struct rte_umsg_addr *to);
 struct end *kernel_end(int fd, const struct contender *contender, size_t size, enum shape shape);
 
+/* A TCP connection between the namespaces, with TCP_NODELAY. */
+void kernel_connect(const struct session *session, int fds[SIDES]);
+
 /* An untimed round in which every byte is compared. */
 void traffic_check(struct session *session);
 
@@ -74,7 +77,13 @@ struct sample traffic_round(struct session *session, double seconds);
 /* quiet.c: a round that times one trip, after QUIET_SECONDS in which all have gone to sleep. */
 struct sample quiet_round(struct session *session);
 
+/* storm.c: a round with both ends on one core. With no storm, it is as long as the last was. */
+struct sample storm_round(struct session *session, double seconds);
+
 struct sample sample_empty(void);
+
+/* Of round trips that took so many cycles. Sorts them. */
+struct sample sample_of_trips(uint64_t *cycles, size_t trips);
 
 /* Seconds on the monotonic clock. */
 double seconds_now(void);

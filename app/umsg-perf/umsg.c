@@ -124,17 +124,25 @@ note_page_size(struct figure *figure, const char *node)
 	json_decref(stat);
 }
 
-/* Otherwise the figure would claim that waking a connection costs nothing. */
-static void
-require_activations(const char *node, uint64_t trips)
+static uint64_t
+read_counter(const char *node, const char *group, const char *name)
 {
 	json_t *stat = read_stat(node);
 	json_int_t count = 0;
 
-	json_unpack(stat, "{s{s{sI}}}", "counters", "tcp", "activations", &count);
-	if ((uint64_t)count < trips)
-		errx(1, "%" PRIu64 " round trips woke only %lld connections", trips, count);
+	json_unpack(stat, "{s{s{sI}}}", "counters", group, name, &count);
 	json_decref(stat);
+	return count;
+}
+
+/* Otherwise the figure would claim that waking a connection costs nothing. */
+static void
+require_activations(const char *node, uint64_t trips)
+{
+	uint64_t count = read_counter(node, "tcp", "activations");
+
+	if (count < trips)
+		errx(1, "%" PRIu64 " round trips woke only %" PRIu64 " connections", trips, count);
 }
 
 /* They stay until the process ends. */
@@ -159,11 +167,12 @@ nodes_for(unsigned int flags)
 {
 	static struct nodes plain, special;
 	struct nodes *nodes =
-		flags & (FEW_ACTIVE | IDLE_ENDPOINTS | MANY_PEERS) ? &special : &plain;
+		flags & (FEW_ACTIVE | IDLE_ENDPOINTS | MANY_PEERS | WITH_KEY) ? &special : &plain;
 
 	if (nodes->name[CLIENT][0] == '\0')
 		bench_add_nodes(nodes, flags & FEW_ACTIVE       ? FEW_ACTIVE_DEVARGS
 				       : flags & IDLE_ENDPOINTS ? IDLE_DEVARGS
+				       : flags & WITH_KEY       ? bench_key_devargs()
 								: "");
 	return nodes;
 }
@@ -272,6 +281,9 @@ umsg_close(struct end **ends)
 
 	for (int side = 0; side < SIDES && (client->flags & FEW_ACTIVE); side++)
 		require_activations(nodes_for(FEW_ACTIVE)->name[side], client->turns);
+	if ((client->flags & WITH_KEY) &&
+	    read_counter(nodes_for(WITH_KEY)->name[SERVER], "native", "sessions_opened") == 0)
+		errx(1, "the nodes with a key have opened no session");
 	for (int side = 0; side < SIDES && ends[side] != NULL; side++) {
 		struct umsg_end *self = (struct umsg_end *)ends[side];
 

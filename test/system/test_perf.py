@@ -123,6 +123,31 @@ def test_nodes_on_sockets_share_the_kernels_veth(lab):
                                           status=2).stderr
 
 
+def test_a_key_is_compared_with_none(lab):
+    """The program itself fails unless the nodes with a key have opened a session."""
+    found = figures(lab, "key-rtt", "key-rate", "key-bandwidth", "--wire", "memif")
+    assert [list(results(figure)["umsg-keyed"]["ratios"]) for figure in found] == [
+        ["umsg"], ["umsg"], ["umsg-in-place"]]
+
+
+def test_a_key_is_compared_with_tls(lab):
+    require_root()
+    figure, = figures(lab, "tls", "--size", "100k")
+    assert list(results(figure)["umsg-keyed"]["ratios"]) == ["tls", "tls-gathered"]
+
+
+def test_each_peer_of_a_storm_opens_a_session(lab):
+    """The program itself fails unless each gets a sealed answer to its own question."""
+    require_root()
+    figure, = figures(lab, "storm", "--storm", 100)
+    *storms, calm = figure["results"]
+    assert len(storms) == 2 and "storm_s" not in calm
+    for storm in storms:
+        assert storm["storm_peers"] == 100 and storm["storm_s"] > 0
+        assert storm["p99_us"] <= storm["max_us"]
+        assert list(storm["ratios"]) == list(storm["max_ratios"]) == [calm["name"]]
+
+
 def test_veth_is_skipped_aloud_without_privilege(lab):
     drop = ["setpriv", "--bounding-set=-sys_admin"] if os.geteuid() == 0 else []
     process = lab.run(*drop, program("umsg-perf"), "rtt", "--wire", "veth", "--json")
@@ -193,6 +218,8 @@ def test_a_signal_leaves_nothing_behind(lab):
     ("--size 0", "--size is from"),
     ("--size 32,17m", "not '17m'"),
     ("--mtu 65000", "--mtu is from"),
+    ("--storm 10001", "--storm is from"),
+    ("storm --wire memif", "storm runs on sockets"),
     ("--duration nan", "--duration is a number"),
     ("--client nowhere", "not an address"),
     ("--client 10.0.0.2:7000 model", "does not run with --client"),
