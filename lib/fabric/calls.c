@@ -13,7 +13,8 @@ start_send(struct endpoint *ep, const struct fi_msg_tagged *msg, size_t len, uin
 	int status = progress_admit(ep, msg->addr, len, flags, &peer);
 
 	if (status == 0)
-		status = send_message(ep, peer, msg, len, flags);
+		status = peer->is_self ? self_send(ep, peer, msg, len, flags)
+				       : send_message(ep, peer, msg, len, flags);
 	ep->pushed_back = status == -FI_EAGAIN;
 	return status;
 }

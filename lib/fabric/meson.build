@@ -6,7 +6,7 @@ if libfabric.found()
         files('address.c', 'arithmetic.c', 'atomic.c', 'av.c', 'calls.c', 'counter.c', 'cq.c',
               'domain.c', 'endpoint.c', 'eq.c', 'info.c', 'liveness.c', 'match.c', 'node.c',
               'op.c', 'peers.c', 'progress.c', 'provider.c', 'pull.c', 'region.c', 'rma.c',
-              'send.c', 'target.c', 'wait.c'),
+              'self.c', 'send.c', 'target.c', 'wait.c'),
         include_directories: lib_include,
         dependencies: [umsg_dep, libfabric, bsd, threads],
         # libfabric fixes the parameters of every callback.

@@ -101,6 +101,7 @@ release_if_ended(struct endpoint *ep, struct op *buffer)
 static void
 leave_peer(const struct op *op)
 {
+	op->peer->accesses--;
 	if (op->len > WIRE_ACCESS_MAX)
 		--*(op->flags & FI_READ ? &op->peer->long_reads : &op->peer->long_writes);
 	else if (op->flags & FI_READ)

@@ -17,6 +17,7 @@ peer_get(struct endpoint *ep, const struct rte_umsg_addr *addr)
 	if (peer == NULL)
 		return NULL;
 	peer->addr = *addr;
+	peer->is_self = memcmp(addr, &ep->local, sizeof(*addr)) == 0;
 	TAILQ_INIT(&peer->transfers);
 	STAILQ_INIT(&peer->backlog);
 	SLIST_INSERT_HEAD(&ep->peers[bucket], peer, bucket_link);

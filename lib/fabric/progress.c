@@ -295,6 +295,7 @@ must_wait(const struct endpoint *ep, const struct peer *peer, uint64_t flags)
 {
 	/* New operations must not starve what the peer is waiting for. */
 	return !STAILQ_EMPTY(&peer->backlog) ||
+	       (peer->is_self && flags & FI_SEND && peer->accesses > 0) ||
 	       (flags & FI_READ && peer->results_due > RESULTS_DUE_MAX) ||
 	       ((peer->long_reads | peer->long_writes) != 0 && would_overtake(ep, peer, flags));
 }

@@ -197,8 +197,9 @@ struct region {
 
 struct peer {
 	struct rte_umsg_addr addr;
-	int unreported;    /* the failure of an inject, for the next send to return */
-	int failure;       /* about to be given to all that waits on this peer */
+	int unreported; /* the failure of an inject, for the next send to return */
+	int failure;    /* about to be given to all that waits on this peer */
+	bool is_self;
 	bool started;      /* it has been known to run, or sent to */
 	bool throttles_us; /* it sent THROTTLE */
 	bool throttled;    /* we did */
@@ -207,7 +208,8 @@ struct peer {
 	uint8_t probes;       /* unconfirmed */
 	uint32_t probe_round; /* the round to which probed_kinds belongs */
 	uint32_t probed_kinds;
-	uint32_t long_reads, long_writes; /* of ours, unfinished */
+	uint32_t accesses;                /* of ours, unfinished */
+	uint32_t long_reads, long_writes; /* among those */
 	size_t results_due;               /* bytes */
 	struct op_list transfers;         /* that pull from it */
 	STAILQ_HEAD(, deferred) backlog;
@@ -408,6 +410,8 @@ void peers_close(struct endpoint *ep);
 #define PAYLOAD_PIECES (2 * IOV_LIMIT) /* an atomic's operands and values to compare with */
 int send_message(struct endpoint *ep, struct peer *peer, const struct fi_msg_tagged *msg,
 		 size_t len, uint64_t flags);
+/* The caller may reuse an injected buffer at once, long before the receiver pulls it. */
+int send_copy_buffer(struct endpoint *ep, struct op *op);
 /* Gives an operation an id, and puts it on `sends` until the peer's program has answered. */
 void send_await(struct endpoint *ep, struct peer *peer, struct op *op, enum awaited awaits);
 /* Does that, and sends the header with the id and a payload. On failure it frees the operation. */
@@ -442,6 +446,11 @@ void match_arrival(struct endpoint *ep, struct peer *peer, const struct wire *he
 void match_cancel(struct endpoint *ep, void *context);
 bool match_holds(struct endpoint *ep, const struct peer *peer, uint64_t id);
 void match_close(struct endpoint *ep);
+
+/* self.c */
+/* As send_message(), to the endpoint itself. */
+int self_send(struct endpoint *ep, struct peer *self, const struct fi_msg_tagged *msg, size_t len,
+	      uint64_t flags);
 
 /* region.c */
 extern struct fi_ops_mr region_calls;

@@ -81,17 +81,18 @@ send_request(struct endpoint *ep, struct peer *peer, struct op *op, enum awaited
 	if (status < 0) {
 		delist(ep, op);
 		op_free(ep->domain, op);
-	} else if (op->flags & (FI_READ | FI_WRITE) && op->len > WIRE_ACCESS_MAX) {
-		++*(op->flags & FI_READ ? &peer->long_reads : &peer->long_writes);
-	} else if (op->flags & FI_READ) {
-		peer->results_due += op->len;
+	} else if (op->flags & (FI_READ | FI_WRITE)) {
+		peer->accesses++;
+		if (op->len > WIRE_ACCESS_MAX)
+			++*(op->flags & FI_READ ? &peer->long_reads : &peer->long_writes);
+		else if (op->flags & FI_READ)
+			peer->results_due += op->len;
 	}
 	return status;
 }
 
-/* The caller may reuse an injected buffer at once, long before the receiver pulls it. */
-static int
-copy_buffer(struct endpoint *ep, struct op *op)
+int
+send_copy_buffer(struct endpoint *ep, struct op *op)
 {
 	if (ep->copied + op->len > BUFFERED_LIMIT)
 		return -FI_EAGAIN;
@@ -108,7 +109,7 @@ copy_buffer(struct endpoint *ep, struct op *op)
 static int
 announce(struct endpoint *ep, struct peer *peer, struct op *op, struct wire header, uint64_t flags)
 {
-	int status = flags & FI_INJECT ? copy_buffer(ep, op) : 0;
+	int status = flags & FI_INJECT ? send_copy_buffer(ep, op) : 0;
 
 	if (status < 0) {
 		op_free(ep->domain, op);

@@ -49,6 +49,23 @@ START_TEST(an_endpoint_sends_to_itself)
 }
 END_TEST
 
+/* mpi4py's tests poll only a few times for one. */
+START_TEST(a_message_to_itself_arrives_within_the_call_and_after_earlier_writes)
+{
+	struct fi_cq_tagged_entry entry;
+	char got[4], memory = 0;
+
+	OK(fi_recv(a->ep, got, 4, NULL, A, CONTEXT(1)));
+	OK(fi_sendv(a->ep, (struct iovec[]){{"a", 1}, {"bc", 3}}, NULL, 2, A, CONTEXT(2)));
+	ck_assert_mem_eq(got, "abc", 4);
+	ck_assert(fi_cq_read(a->rx, &entry, 1) == 1 && fi_cq_read(a->tx, &entry, 1) == 1);
+	share(a, &memory, 1, ANY_ACCESS, 1);
+	OK(fi_inject_write(a->ep, "x", 1, A, 0, 1));
+	RETRY(fi_inject(a->ep, NULL, 0, A));
+	ck_assert_int_eq(memory, 'x');
+}
+END_TEST
+
 START_TEST(lists_are_gathered_and_scattered)
 {
 	size_t len = short_and_long[_i], half = len / 2;
@@ -293,6 +310,7 @@ UNIT_TESTS("transfer")
 	tcase_add_loop_test(tcase, completion_data_has_64_bits, 0, 2);
 	tcase_add_test(tcase, inject_frees_the_buffer_and_completes_silently);
 	tcase_add_test(tcase, selective_completion_reports_what_is_asked_for_and_errors);
+	tcase_add_test(tcase, a_message_to_itself_arrives_within_the_call_and_after_earlier_writes);
 	tcase_add_test(tcase, completion_levels_are_kept);
 	tcase_add_test(tcase, short_messages_take_runs);
 	tcase_add_test(tcase, unexpected_long_messages_cost_no_memory_and_block_nothing);
