@@ -9,6 +9,7 @@ import argparse
 import contextlib
 import json
 import os
+import signal
 import statistics
 
 from harness import Lab, program
@@ -142,6 +143,7 @@ def main():
     parser.add_argument("--only", default="", metavar="TEXT",
                         help="beside the baseline, run only the contenders whose name has this")
     arguments = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up, as after Ctrl-C
     if os.geteuid() != 0:
         parser.error("it needs root, for network namespaces and hugepages")
     if arguments.part in TABLES:

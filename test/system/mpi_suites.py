@@ -9,6 +9,7 @@ import collections
 import functools
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -25,7 +26,7 @@ class Mpi:
     """The MPI under a prefix, set to use umsg for everything, even between ranks on one host."""
 
     def __init__(self, prefix):
-        self.python = prefix / "bin/python3"
+        self.python, self.test_options = prefix / "bin/python3", []
         launcher = prefix / "bin/mpiexec"
         version = subprocess.run([launcher, "--version"], capture_output=True, text=True).stdout
         self.how = {"launcher": [launcher, *OPEN_MPI[1:]], "options": OVER_UMSG}
@@ -36,6 +37,7 @@ class Mpi:
         elif re.search(r"\) 4\.", version):
             self.name = "Open MPI 4"
             self.how["env"] = {"OMPI_MCA_osc": "pt2pt"}
+            self.test_options = ["--no-threads"]  # with them, it has no windows
         else:
             self.name = "Open MPI 5"
             self.how["options"] = [*OVER_UMSG[:9], "--mca", "btl", "self,ofi", "--mca", "osc",
@@ -60,7 +62,8 @@ def mpi4py(arguments):
         command = ([tests / "main.py", name] if (tests / "main.py").exists() else
                    [tests / "runtests.py", "--no-builddir", "-i", f"^{name}$"])
         job = mpirun(lab, on(*[(a, b)[rank % 2] for rank in range(arguments.ranks)]), mpi.python,
-                     "-B", *command, "-v", cwd=lab.folder, **mpi.how).wait(timeout=timeout)
+                     "-B", *command, "-v", *mpi.test_options, cwd=lab.folder,
+                     **mpi.how).wait(timeout=timeout)
         output = job.stdout + job.stderr
         ran, = {int(count) for count in re.findall(r"Ran (\d+) tests?", output)}
         skipped = max(map(int, re.findall(r"skipped=(\d+)", output)), default=0)
@@ -107,6 +110,7 @@ def main():
     parser.add_argument("--ranks", type=int, default=2, help="of mpi4py (2)")
     parser.add_argument("--timeout", type=int, default=120, help="seconds for each run (120)")
     arguments = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up, as after Ctrl-C
     if os.geteuid() != 0:
         parser.error("it needs root, for network namespaces")
     try:
