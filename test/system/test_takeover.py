@@ -305,6 +305,24 @@ def test_a_transfer_with_linux_runs_through_takeovers(lab, size, seed):
     assert a.stat()["takeovers"] == rounds
 
 
+def test_messages_within_a_node_keep_their_order_and_their_short_way(lab):
+    a = lab.node("a", lab.memif(), "10.0.0.1/24")
+    sender, receiver = a.open(), a.open("7000")
+    messages = [bytes([number]) * 50 * number for number in range(40)]
+    for _ in range(2):
+        successor = a.start_successor()
+        for message in messages:
+            sender.send(a.address(7000), message)
+            sender.flush()
+        a.yield_to(successor)
+        before = a.counter("native.shortcuts")
+        for message in messages:
+            sender.send(a.address(7000), message)
+            sender.flush()
+        assert a.counter("native.shortcuts") > before
+        assert [receiver.recv()[1] for _ in 2 * messages] == 2 * messages
+
+
 @pytest.mark.full
 def test_an_mpi_job_runs_through_takeovers(lab):
     a, b = lab.memif_nodes()
