@@ -263,11 +263,9 @@ dial_continue(struct native *native, struct session *session)
 	}
 }
 
-bool
-dial_take_error(struct native *native, host_id host, const void *ticket, int error, bool keyless)
+static bool
+note_error(struct native *native, struct session *session, int error, bool keyless)
 {
-	struct session *session = dial_with(native, host, ticket);
-
 	if (session == NULL || has_shown_key(native, &session->dial))
 		return false;
 	if (keyless && native->sessions->seal->allow_plain) {
@@ -280,6 +278,18 @@ dial_take_error(struct native *native, host_id host, const void *ticket, int err
 	session->dial.error_at = native->netif->now;
 	native->count.key_refusals += error == -EKEYREJECTED;
 	return true;
+}
+
+bool
+dial_take_error(struct native *native, host_id host, const void *ticket, int error, bool keyless)
+{
+	return note_error(native, dial_with(native, host, ticket), error, keyless);
+}
+
+void
+dial_take_pair_error(struct native *native, const struct pair *pair, int error)
+{
+	note_error(native, sessions_of_pair(native, pair).dial, error, false);
 }
 
 void
@@ -299,7 +309,8 @@ dial_take_silence(struct native *native, const struct pair *pair, uint64_t timeo
 
 /*
  * Anyone on the path can make a refusal. So refusals count only when they have kept coming for as
- * long as a true answer may take, and a stream that has worked has most of its timeout.
+ * long as a true answer may take, and a stream that has worked has most of its timeout. ICMP
+ * errors may have stopped, since hosts send only a few of them at a time.
  */
 int
 dial_judge_silence(struct native *native, struct flow *flow)
@@ -315,9 +326,9 @@ dial_judge_silence(struct native *native, struct flow *flow)
 
 	const struct session *session = sessions_of_pair(native, flow->pair).dial;
 
-	if (session == NULL || session->dial.errors < ERRORS_BELIEVED ||
-	    now - session->dial.errors_since < patience ||
-	    now - session->dial.error_at > RTE_MIN(2 * RETRY_MAX, silence))
+	if (session == NULL || session->dial.errors < (silence < timeout ? ERRORS_BELIEVED : 1) ||
+	    now - session->dial.errors_since < patience || now - session->dial.error_at > silence ||
+	    (session->dial.error == -EKEYREJECTED && now - session->dial.error_at > 2 * RETRY_MAX))
 		return 0;
 	return session->dial.error;
 }

@@ -47,6 +47,9 @@ void dial_take_welcome(struct native *native, const struct arrived *frame);
 bool dial_take_error(struct native *native, host_id host, const void *ticket, int error,
 		     bool keyless);
 
+/* The same of a pair's sealed frame. Those may draw all the ICMP errors that a host will send. */
+void dial_take_pair_error(struct native *native, const struct pair *pair, int error);
+
 /* Its handshake is back from HANDSHAKE_CALL or HANDSHAKE_FINISH. */
 void dial_continue(struct native *native, struct session *session);
 

@@ -251,6 +251,8 @@ guard_take_icmp_error(struct native *native, const struct ip_packet *quoted)
 	if (quoted->error == -EMSGSIZE)
 		return pair->flow;
 	session_doubt(native, session);
+	if (udp->dst_port == NATIVE_PORT)
+		dial_take_pair_error(native, pair, quoted->error);
 	return NULL;
 }
 

@@ -10,7 +10,7 @@
 
 static struct frame *kept[KEPT_MAX];
 static unsigned int kept_count;
-static uint64_t bytes_from[2], frames_from[2];
+static uint64_t bytes_from[2], frames_from[2], next_error_at;
 static enum wire_greeting forged_refusal;
 
 static uint64_t
@@ -292,6 +292,41 @@ START_TEST(each_frame_in_the_middle_of_a_train_is_checked)
 	ck_assert_uint_eq(count(b, "drop_malformed"), 0);
 }
 
+/* As Linux does for a closed port: six errors at once, and then one a second. */
+static void
+refuse_sparingly(const struct frame *frame, struct fate *fate)
+{
+	fate->lost = frame_ports(frame) != 0;
+	if (!fate->lost || next_error_at > sim_now + 5 * SECOND)
+		return;
+	next_error_at = RTE_MAX(next_error_at, sim_now) + SECOND;
+	network_inject(frame_icmp_error(frame, 3, 0), frame->from);
+}
+
+/* To a new peer, and to one that has been answering. */
+START_TEST(a_host_that_limits_its_errors_is_believed)
+{
+	connect_keyed(KEYED({1}), KEYED({1}));
+
+	struct app *hasty =
+		app_open(a, &(struct app_conf){.port = 1, .timeout = 1500 * MILLISECOND});
+
+	flow = ledger_flow(hasty, b, PORT);
+	if (_i == 1)
+		expect_new_message_to_arrive();
+	app_close(receiver);
+	sim_run(SECOND);
+	next_error_at = 0;
+	network.meddle = refuse_sparingly;
+
+	const struct message *message = app_send(flow, 100, NULL);
+
+	sim_run(2 * SECOND);
+	ck_assert_int_eq(message->status, -ECONNREFUSED);
+	ck_assert_uint_lt(message->ended_at - message->sent_at,
+			  (_i == 0 ? 900 : 1300) * MILLISECOND);
+}
+
 static void
 stream_for(uint64_t duration)
 {
@@ -399,6 +434,30 @@ START_TEST(a_peer_that_has_restarted_is_called_again_at_once)
 	ck_assert_uint_lt(message->ended_at - message->sent_at, 20 * MILLISECOND);
 }
 
+static void
+send_to_ports(uint16_t ports)
+{
+	for (uint16_t port = 1; port <= ports; port++)
+		app_open(b, &(struct app_conf){.port = port});
+	sim_run(3 * SECOND);
+	for (uint16_t port = 1; port <= ports; port++)
+		app_send(ledger_flow(sender, b, port), 3000, NULL);
+	sim_run(100 * MILLISECOND);
+	ck_assert_uint_eq(count(b, "messages_delivered"), ports);
+}
+
+/* The old sessions are fresh, and name the wrong engines. */
+START_TEST(a_peer_may_restart_with_another_number_of_engines)
+{
+	connect_keyed(KEYED({1}), &(struct node_conf){.engines = 2, .keys = {{1}}});
+	send_to_ports(6);
+	node_stop(b);
+	b->conf.engines = _i == 0 ? 1 : 3;
+	node_start(b);
+	send_to_ports(6);
+	ck_assert_uint_eq(count(b, "sessions_opened"), b->conf.engines);
+}
+
 /* From a node with no key, and from one of release 0.1.0. */
 START_TEST(a_cluster_is_moved_over)
 {
@@ -471,11 +530,13 @@ UNIT_TESTS("keys")
 	tcase_add_loop_test(tcase, forged_refusals_fail_nothing, WIRE_WRONG_KEY,
 			    WIRE_NO_SESSION + 1);
 	tcase_add_loop_test(tcase, each_frame_in_the_middle_of_a_train_is_checked, 0, TRAIN_FAULTS);
+	tcase_add_loop_test(tcase, a_host_that_limits_its_errors_is_believed, 0, 2);
 	tcase_add_loop_test(tcase, a_session_is_replaced_with_no_frame_lost, 0, 2);
 	tcase_add_test(tcase, a_session_that_is_seldom_used_is_replaced_with_no_frame_lost);
 	tcase_add_loop_test(tcase, a_session_that_cannot_be_replaced_stops_at_its_limit, 0, 2);
 	tcase_add_test(tcase, keys_rotate_with_no_frame_lost_and_a_removed_one_stops_at_once);
 	tcase_add_test(tcase, a_peer_that_has_restarted_is_called_again_at_once);
+	tcase_add_loop_test(tcase, a_peer_may_restart_with_another_number_of_engines, 0, 2);
 	tcase_add_loop_test(tcase, a_cluster_is_moved_over, 0, 2);
 	tcase_add_test(tcase, an_error_about_a_plain_frame_fails_nothing_once_none_are_allowed);
 	tcase_add_test(tcase, a_full_table_gives_up_idle_sessions);

@@ -21,6 +21,7 @@ import test_ethdev
 import test_fabric
 import test_firewalls
 import test_kernel
+import test_paths
 from harness import program, wait_until
 from test_ip import far_node, routed
 from test_kernel import outcome, problems, two_hosts
@@ -353,6 +354,11 @@ def test_a_client_behind_a_nat_reaches_a_server_that_has_been_replaced(lab):
     # So young a node may not be able to tell whether it has had the message before.
     assert outcome(client, server.address) in (None, "ECONNRESET")
     assert outcome(client, server.address) is None
+
+
+def test_a_gateway_that_seldom_says_why_it_rejects_is_named(lab):
+    lab.encrypt()
+    test_paths.test_a_gateway_that_rejects_is_named(lab)
 
 
 def test_libfabric_takes_a_key(lab):
