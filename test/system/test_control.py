@@ -230,6 +230,10 @@ def test_a_node_out_of_descriptors_refuses_and_recovers(lab, node):
 
 @pytest.mark.parametrize("hugepages", [0, pytest.param(4, marks=pytest.mark.alone)])
 def test_shared_memory_cannot_be_taken_from_under_the_engine(lab, node, hugepages):
+    def mappings():
+        with open(f"/proc/{node.process.pid}/maps") as maps:
+            return maps.read().count("memfd:umsg")
+
     if hugepages:
         lab.reserve_hugepages(hugepages)
     client, sender = Client(lab, node), node.open(**SMALL)
@@ -240,6 +244,7 @@ def test_shared_memory_cannot_be_taken_from_under_the_engine(lab, node, hugepage
     with mmap.mmap(memory, 0) as mapping, contextlib.ExitStack() as hoard:
         assert client.call(request(MAPPED)) == 0
         mapping[:] = bytes(len(mapping))
+        before = mappings()
         # umsgd keeps it writable for a successor, so it must bear a hole that no page can fill.
         with held_still(node):
             mapping.madvise(mmap.MADV_REMOVE)
@@ -248,6 +253,7 @@ def test_shared_memory_cannot_be_taken_from_under_the_engine(lab, node, hugepage
                     hoard.enter_context(mmap.mmap(-1, 2 * MIB, mmap.MAP_SHARED | MAP_HUGETLB))
         sender.send("10.0.0.1:7000", bytes(1000))
         assert sender.flush() is None
+        assert before - mappings() == (hugepages > 0)
 
     for seal in fcntl.F_SEAL_SEAL, F_SEAL_FUTURE_WRITE:
         sealer = Client(lab, node)
