@@ -140,7 +140,7 @@ def test_takeovers_in_a_row_lose_nothing_on_a_lossy_link(lab, size, seed):
 
 
 @pytest.mark.parametrize("port", cases([port for port in PORTS if port != "af_xdp"],
-                                       quick=["memif client", "kernel", "tap", "bond with a NIC"]))
+                                       quick=["kernel"]))
 def test_each_kind_of_port_is_taken_over(lab, port, size):
     a, b = PORTS[port](lab)
     traffic, mac = Traffic(a, b, size(SCHEMES[:2], SCHEMES)), a.stat()["mac"]
@@ -202,11 +202,12 @@ def test_the_node_outlives_a_successor_that_is_killed_at_any_step(lab, port):
     traffic.finish()
 
 
-@pytest.mark.parametrize("port", cases(["af_xdp", "memif", "kernel"], quick=["af_xdp"]))
-def test_the_node_outlives_a_successor_that_hangs_at_any_step(lab, port, size):
+@pytest.mark.full
+@pytest.mark.parametrize("port", ["af_xdp", "memif", "kernel"])
+def test_the_node_outlives_a_successor_that_hangs_at_any_step(lab, port):
     a, b = PORTS[port](lab)
     traffic, stopped = Traffic(a, b, SCHEMES[:2]), []
-    for step in size([6, 11], itertools.count(1)):
+    for step in itertools.count(1):
         successor, last = sabotaged(a, step, signal.SIGSTOP)
         traffic.moves()
         assert a.stat()["pid"] == a.process.pid
@@ -217,7 +218,7 @@ def test_the_node_outlives_a_successor_that_hangs_at_any_step(lab, port, size):
     assert last and "it hung" in problems(a)["takeover"]
     a.take_over()
     # One that had got an offer from the old node has missed its chance.
-    late = stopped[size(0, 5)]
+    late = stopped[5]
     late.signal(signal.SIGCONT)
     late.wait(1)
     traffic.finish()
@@ -256,6 +257,7 @@ def test_what_is_half_done_is_finished_afterwards(lab):
     midway.wait()
 
 
+@pytest.mark.full
 @pytest.mark.parametrize("local", ["0", "tcp://:0"], ids=["native", "tcp"])
 def test_idle_peers_carry_on_where_they_were(lab, local, size):
     a, b = lab.memif_nodes()
