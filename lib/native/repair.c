@@ -152,17 +152,19 @@ held_behind_gap(const struct wire_ack *ack)
 }
 
 static inline void
-take_echo(struct sender *tx, const struct wire_ack *ack, uint32_t now_stamp)
+take_echo(struct native *native, struct sender *tx, const struct wire_ack *ack, uint32_t now_stamp)
 {
 	uint32_t echo = rte_be_to_cpu_32(ack->echo);
 	uint32_t delay = rte_be_to_cpu_16(ack->delay);
 	int64_t rtt = wire_elapsed(echo + (delay << WIRE_DELAY_SHIFT), now_stamp);
 
 	/* An echo from the future would have every frame taken for lost as it leaves. */
-	if (unlikely(wire_elapsed(now_stamp, echo) > 0))
+	if (unlikely(wire_elapsed(now_stamp, echo) > 0)) {
 		echo = now_stamp - wire_stamp(PROBE_FIRST + tx->congestion.smoothed_rtt);
-	else if (delay != UINT16_MAX)
+	} else if (delay != UINT16_MAX) {
 		congestion_sample(&tx->congestion, RTE_MAX(rtt, 0));
+		histogram_add(&native->proto.round_trips, tx->congestion.latest_rtt);
+	}
 	tx->echo = echo;
 	tx->has_echo = true;
 }
@@ -211,7 +213,7 @@ repair_take_ack(struct native *native, struct flow *flow, const struct wire_ack 
 		native->count.drop_stale++;
 		return;
 	}
-	take_echo(tx, ack, wire_stamp(arrived));
+	take_echo(native, tx, ack, wire_stamp(arrived));
 	flow->pair->failure = 0;
 	if (unlikely(tx->open))
 		watch_take_first_ack(native, flow->pair);

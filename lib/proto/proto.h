@@ -5,6 +5,7 @@
 
 #include "base/address.h"
 #include "base/counters.h"
+#include "base/histogram.h"
 #include "base/worklist.h"
 #include "proto/native_ports.h"
 #include "proto/socket.h"
@@ -31,7 +32,8 @@ struct proto {
 	uint32_t active;
 	uint32_t generations;
 	struct counters counters;
-	struct timers *room_timers; /* the scheduler's, set by whoever created the protocol */
+	struct timers *room_timers;   /* the scheduler's, set by whoever created the protocol */
+	struct histogram round_trips; /* in nanoseconds */
 	struct socket *ports[UINT16_MAX + 1];
 };
 

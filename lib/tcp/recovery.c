@@ -66,8 +66,11 @@ tcp_measure(struct conn *conn, const struct segment *ack, uint64_t arrived)
 				  ? arrived - cc->timed_at + 1
 				  : bounded_sample(conn, ack, arrived);
 
-	if (sample != 0)
-		rtt_update(&record->srtt, &cc->rttvar, RTE_MIN(sample, UINT32_MAX));
+	if (sample != 0) {
+		sample = RTE_MIN(sample, UINT32_MAX);
+		rtt_update(&record->srtt, &cc->rttvar, sample);
+		histogram_add(&conn->tcp->proto.round_trips, sample);
+	}
 	cc->timed_at = NEVER;
 }
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: BSD-3-Clause
 test('base',
-    executable('test_base', 'test_held.c', 'test_ranges.c', 'test_table.c',
+    executable('test_base', 'test_held.c', 'test_histogram.c', 'test_ranges.c', 'test_table.c',
         dependencies: [base_dep, unit_dep]),
     suite: 'unit')

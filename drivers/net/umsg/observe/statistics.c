@@ -13,6 +13,9 @@
 
 #define STATISTICS_VERSION 1
 #define DROP_PREFIX "drop_"
+/* Round trips are told apart from 2^10 ns to 2^29 ns. The native protocol's stop at 1 s. */
+#define FIRST_BUCKET 10
+#define LAST_BUCKET 29
 
 static const char *const schemes[] = {
 	[CHANNEL_NATIVE] = "",
@@ -103,6 +106,7 @@ add_engine(json_t *root, const struct worker *worker)
 	json_array_append_new(json_object_get(root, "engines"), engine);
 	add(port, "rx_frames", worker->stats.rx_frames);
 	add(port, "tx_frames", worker->stats.tx_frames);
+	add(port, "mbufs", worker->node->port.pools[worker->index]->size);
 	add(port, "mbufs_in_use",
 	    rte_mempool_in_use_count(worker->node->port.pools[worker->index]));
 	add(port, "capture_missed", worker->capture != NULL ? worker->capture->missed : 0);
@@ -124,6 +128,41 @@ add_peers(json_t *root, const struct worker *worker, enum engine_proto proto)
 				  "repairs", (json_int_t)report->repairs, "unconfirmed_bytes",
 				  (json_int_t)report->unconfirmed_bytes));
 	}
+}
+
+static json_t *
+describe_round_trips(const struct node *node, enum engine_proto proto)
+{
+	json_t *bounds = json_array(), *counts = json_array();
+	struct histogram all = {0};
+	json_int_t count = 0;
+
+	FOREACH_WORKER(worker, node)
+		histogram_merge(&all, &engine_proto(worker->engine, proto)->round_trips);
+	for (unsigned int i = 0; i < HISTOGRAM_BUCKETS; i++) {
+		count += (json_int_t)all.buckets[i];
+		if (i < FIRST_BUCKET || i > LAST_BUCKET)
+			continue;
+		json_array_append_new(bounds, json_integer((json_int_t)1 << i));
+		json_array_append_new(counts, json_integer(count));
+		count = 0;
+	}
+	json_array_append_new(counts, json_integer(count));
+	return json_pack("{so so sI}", "bounds_ns", bounds, "counts", counts, "sum_us",
+			 (json_int_t)(all.sum / MICROSECOND));
+}
+
+static void
+add_resident_memory(json_t *root)
+{
+	FILE *file = fopen("/proc/self/statm", "re");
+	char line[128], *resident;
+
+	if (file == NULL)
+		return;
+	if (fgets(line, sizeof(line), file) != NULL && (resident = strchr(line, ' ')) != NULL)
+		add(root, "resident_bytes", strtoull(resident, NULL, 10) * getpagesize());
+	fclose(file);
 }
 
 static json_t *
@@ -210,20 +249,19 @@ describe_node(const struct node *node)
 	char mac[RTE_ETHER_ADDR_FMT_SIZE];
 
 	rte_ether_format_addr(mac, sizeof(mac), &port->mac);
-	return json_pack(
-		"{si ss ss? ss si so sb sb s{si sb sb sI} s[] s{} s{} s[] s[] si ss ss ss?}",
-		"version", STATISTICS_VERSION, "name", settings->name, "ip",
-		ip.family == 4 ? ip_text(&ip).text : NULL, "mac", mac, "mtu", port->mtu, "device",
-		any_text(settings->device.text), "link_up", port->ops->link(port).link_status,
-		"hugepages", rte_eal_has_hugepages(), "port", "queues", port->queues, "tx_checksum",
-		port->tx_checksum, "rx_interrupts", port->interrupts, "rx_missed",
-		(json_int_t)port->ops->rx_missed(port), "engines", "counters", "drops", "endpoints",
-		"peers", "endpoints_closing", 0, "umsg", UMSG_VERSION, "dpdk", rte_version(),
-		"driver", port->driver);
+	return json_pack("{si ss ss? ss si so sb sb s{si sb sb} s[] s{} s{} s[] s[] si ss ss ss?}",
+			 "version", STATISTICS_VERSION, "name", settings->name, "ip",
+			 ip.family == 4 ? ip_text(&ip).text : NULL, "mac", mac, "mtu", port->mtu,
+			 "device", any_text(settings->device.text), "link_up",
+			 port->ops->link(port).link_status, "hugepages", rte_eal_has_hugepages(),
+			 "port", "queues", port->queues, "tx_checksum", port->tx_checksum,
+			 "rx_interrupts", port->interrupts, "engines", "counters", "drops",
+			 "endpoints", "peers", "endpoints_closing", 0, "umsg", UMSG_VERSION, "dpdk",
+			 rte_version(), "driver", port->driver);
 }
 
 static char *
-describe(struct node *node, const struct problems *problems, uint32_t reporting)
+describe(struct node *node, struct problems *problems, uint32_t reporting)
 {
 	pthread_mutex_lock(&node->lock);
 
@@ -231,9 +269,13 @@ describe(struct node *node, const struct problems *problems, uint32_t reporting)
 	const struct port *port = &node->port;
 	const struct attachment *attachment;
 
+	/* A port's own counts can start over when it is reset. Those of the problems only grow. */
+	problems_read_missed(problems, port->ops->rx_missed(port));
 	pthread_mutex_unlock(&node->lock);
-	add(member(root, "port"), "tx_refused",
-	    port->ops->tx_refused != NULL ? port->ops->tx_refused(port) : 0);
+	if (port->ops->tx_refused != NULL)
+		problems_read_refused(problems, port->ops->tx_refused(port));
+	add(member(root, "port"), "rx_missed", problems->all[PROBLEM_MISSED].count);
+	add(member(root, "port"), "tx_refused", problems->all[PROBLEM_REFUSED].count);
 	json_object_set_new(member(root, "port"), "tcp_segmentation",
 			    json_boolean(port->tcp_trains.len != 0));
 	json_object_set_new(member(root, "port"), "tcp_coalescing", json_boolean(port->coalesces));
@@ -244,6 +286,11 @@ describe(struct node *node, const struct problems *problems, uint32_t reporting)
 	add_encryption(root, node);
 	add(root, "takeovers", node->takeovers);
 	add(root, "pid", getpid());
+	add_resident_memory(root);
+	json_object_set_new(root, "round_trips",
+			    json_pack("{so so}", "native",
+				      describe_round_trips(node, ENGINE_NATIVE), "tcp",
+				      describe_round_trips(node, ENGINE_TCP)));
 	add(pinned, "regions", node->pins.count);
 	add(pinned, "bytes", node->pins.bytes);
 	add(pinned, "maps", node->pins.maps);
@@ -270,8 +317,7 @@ describe(struct node *node, const struct problems *problems, uint32_t reporting)
 }
 
 int
-statistics_file(struct node *node, const struct problems *problems, uint32_t reporting,
-		uint64_t *size)
+statistics_file(struct node *node, struct problems *problems, uint32_t reporting, uint64_t *size)
 {
 	int fd = memfd_create("umsg-stat", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 

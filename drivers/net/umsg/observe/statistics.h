@@ -9,7 +9,7 @@
  * Returns a sealed memfd with `size` bytes of text, or a negative errno. `reporting` has a bit for
  * each engine whose peers are to be left out, because it has not yet listed them.
  */
-int statistics_file(struct node *node, const struct problems *problems, uint32_t reporting,
+int statistics_file(struct node *node, struct problems *problems, uint32_t reporting,
 		    uint64_t *size);
 
 #endif
