@@ -72,7 +72,7 @@ judge_silence(struct native *native, struct flow *flow)
 	int error = native->sessions != NULL ? dial_judge_silence(native, flow) : 0;
 
 	if (error != 0 || native->netif->now - flow->tx.heard_at < flow->tx.head->socket->timeout)
-		return error;
+		return sender_icmp_failure(flow, error);
 	native->count.timeouts++;
 	return flow->route.mtu != 0 ? -ETIMEDOUT : -EHOSTUNREACH;
 }

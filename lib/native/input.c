@@ -354,7 +354,7 @@ input_take_icmp_error(struct proto *proto, const struct ip_packet *quoted)
 		/* Once the peer has answered, a router's complaint may be a passing one. */
 		if ((flow->tx.open || quoted->error == -ECONNREFUSED) &&
 		    search_take_error(native, flow, &frame))
-			sender_fail(native, flow, quoted->error);
+			sender_fail(native, flow, sender_icmp_failure(flow, quoted->error));
 	} else {
 		lower_mtu(native, flow, quoted->mtu);
 	}

@@ -233,6 +233,7 @@ describe_pair(const struct pair *pair)
 	case ETIMEDOUT:
 		return "silent";
 	case ECONNREFUSED:
+	case EHOSTDOWN:
 		return "refused";
 	case EKEYREJECTED:
 		return "key rejected";

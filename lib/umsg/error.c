@@ -19,6 +19,7 @@ static const struct {
 	{ECONNRESET, "the peer or this node restarted, or the peer reset the connection"},
 	{EDQUOT, "this user has reached the node's limit on memory or endpoints"},
 	{EFAULT, "the buffer is not in the endpoint's shared memory"},
+	{EHOSTDOWN, "no node runs on that host, or a firewall rejects UDP port 21837"},
 	{EHOSTUNREACH, "the host does not answer ARP or neighbour discovery, is on another subnet "
 		       "with no gateway, or is "
 		       "rejected by a router; `umsg stat` says which"},

@@ -200,8 +200,8 @@ void rte_umsg_release(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg);
 /**
  * Wait until every message sent so far is confirmed or has failed.
  * @return 0, -EAGAIN, or the first failure since the last one that this call reported:
- *   -ECONNREFUSED, -EHOSTUNREACH, -ETIMEDOUT, -ECONNRESET, -EMSGSIZE (over the peer's limit) or
- *   -EKEYREJECTED (the two nodes share no key).
+ *   -ECONNREFUSED, -EHOSTUNREACH, -ETIMEDOUT, -ECONNRESET, -EMSGSIZE (over the peer's limit),
+ *   -EKEYREJECTED (the two nodes share no key) or -EHOSTDOWN (to port 9 of a host with no node).
  */
 int rte_umsg_flush(struct rte_umsg_ep *ep, int timeout_ms);
 
