@@ -22,7 +22,7 @@ struct subcommand {
 };
 
 extern const struct subcommand send_command, recv_command, echo_command, ping_command, stat_command;
-extern const struct subcommand capture_command, wait_command, keygen_command;
+extern const struct subcommand capture_command, wait_command, keygen_command, list_command;
 
 /* From --node, $UMSG_NODE or the default. */
 extern const char *node_name;

@@ -11,8 +11,8 @@
 #include "cli.h"
 
 static const struct subcommand *const subcommands[] = {
-	&send_command,    &recv_command, &echo_command,   &ping_command, &stat_command,
-	&capture_command, &wait_command, &keygen_command, NULL,
+	&send_command, &recv_command,    &echo_command, &ping_command,   &stat_command,
+	&list_command, &capture_command, &wait_command, &keygen_command, NULL,
 };
 static const struct option common_options[] = {COMMON_OPTIONS};
 

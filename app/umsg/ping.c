@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "cli.h"
+#include "knock.h"
 
 #define COUNT_MAX 10000000
 #define SIZE_LIMIT (16 << 20)
@@ -18,6 +19,8 @@
 struct ping {
 	struct rte_umsg_ep *ep;
 	struct rte_umsg_addr to;
+	bool to_node; /* and not to an echo server */
+	struct knocker knocker;
 	size_t count, size;
 	int interval_ms;
 	bool quiet;
@@ -94,6 +97,20 @@ ping_once(struct ping *ping)
 	}
 }
 
+static void
+knock_once(struct ping *ping)
+{
+	double round_trip = knock(&ping->knocker) * 1e6;
+
+	if (round_trip < 0)
+		return;
+	ping->sent++;
+	ping->round_trips[ping->answered++] = round_trip;
+	if (!ping->quiet)
+		printf("answer from the node at %s: seq=%zu time=%.1f us\n", ping->knocker.host,
+		       ping->sent, round_trip);
+}
+
 static int
 compare_times(const void *a, const void *b)
 {
@@ -127,8 +144,10 @@ parse_arguments(struct ping *ping, int argc, char **argv)
 		{"quiet", no_argument, NULL, 'q'},
 		COMMON_OPTIONS,
 	};
+	bool sized = false;
 
 	for (int option; (option = next_option(argc, argv, "c:s:qh", options)) != -1;) {
+		sized |= option == 's';
 		if (option == 'c')
 			ping->count = parse_number("--count", optarg, 1, COUNT_MAX);
 		else if (option == 's')
@@ -139,7 +158,14 @@ parse_arguments(struct ping *ping, int argc, char **argv)
 		else
 			ping->quiet = true;
 	}
-	ping->to = parse_remote(operands(argc, argv, 1, 1)[0]);
+
+	const char *target = operands(argc, argv, 1, 1)[0];
+
+	ping->to_node = parse_host(target, &ping->to);
+	if (!ping->to_node)
+		ping->to = parse_remote(target);
+	if (ping->to_node && sized)
+		usage_error("--size needs the port of umsg echo: a node alone takes no data");
 	if (ping->size == 0 && ping->to.transport == RTE_UMSG_STREAM)
 		usage_error("stream:// has no empty messages: give --size 1 or more");
 }
@@ -159,9 +185,14 @@ run(int argc, char **argv)
 	catch_signals();
 	setlinebuf(stdout);
 	ping.ep = open_client(&ping.to, NULL);
+	if (ping.to_node)
+		knocker_init(&ping.knocker, ping.ep, &ping.to);
 
 	while (ping.sent < ping.count && !interrupted) {
-		ping_once(&ping);
+		if (ping.to_node)
+			knock_once(&ping);
+		else
+			ping_once(&ping);
 		if (ping.interval_ms > 0 && ping.sent < ping.count && !interrupted)
 			poll(NULL, 0, ping.interval_ms);
 	}
@@ -174,10 +205,10 @@ run(int argc, char **argv)
 
 const struct subcommand ping_command = {
 	.name = "ping",
-	.operands = "ADDR",
-	.summary = "time round trips to umsg echo",
+	.operands = "HOST | ADDR",
+	.summary = "time round trips to a host's node, or to umsg echo",
 	.options = "    -c, --count N           requests to send (5)\n"
-		   "    -s, --size BYTES        size of each (32)\n"
+		   "    -s, --size BYTES        size of each, to umsg echo (32)\n"
 		   "    --interval-ms N         pause between them (0)\n"
 		   "    -q, --quiet             print only the summary\n",
 	.run = run,

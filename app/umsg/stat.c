@@ -1,28 +1,20 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include <err.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include <jansson.h>
 
 #include "cli.h"
-
-#define CELL_MAX 32
-#define COLUMNS_MAX 10
-
-struct table {
-	const char *key;
-	struct column {
-		const char *title;
-		const char *key;
-	} columns[COLUMNS_MAX];
-};
+#include "prometheus.h"
+#include "table.h"
 
 static const struct table tables[] = {
-	{"engines", {{"ENGINE", "index"}, {"LCORE", "lcore"}, {"STEPS", "steps"}}},
+	{"engines", 1, {{"ENGINE", "index"}, {"LCORE", "lcore"}, {"STEPS", "steps"}}},
 	{"endpoints",
+	 1,
 	 {{"ENDPOINT", "address"},
 	  {"PID", "pid"},
 	  {"UID", "uid"},
@@ -33,6 +25,7 @@ static const struct table tables[] = {
 	  {"RECEIVED", "received"},
 	  {"MEMORY", "memory"}}},
 	{"peers",
+	 1,
 	 {{"PEER", "address"},
 	  {"PORT", "local_port"},
 	  {"STATE", "state"},
@@ -42,56 +35,6 @@ static const struct table tables[] = {
 	  {"REPAIRS", "repairs"},
 	  {"UNCONFIRMED-BYTES", "unconfirmed_bytes"}}},
 };
-
-static const char *
-cell_text(const json_t *value, char cell[CELL_MAX])
-{
-	if (json_is_string(value))
-		return json_string_value(value);
-	if (json_is_integer(value))
-		snprintf(cell, CELL_MAX, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
-	else if (json_is_real(value))
-		snprintf(cell, CELL_MAX, "%.1f", json_real_value(value));
-	else
-		return "-";
-	return cell;
-}
-
-/* Row 0 is the titles. */
-static const char *
-table_text(const json_t *rows, size_t row, const struct column *column, char cell[CELL_MAX])
-{
-	if (row == 0)
-		return column->title;
-	return cell_text(json_object_get(json_array_get(rows, row - 1), column->key), cell);
-}
-
-static void
-print_table(const struct table *table, const json_t *rows)
-{
-	const struct column *columns = table->columns;
-	int widths[COLUMNS_MAX] = {0};
-	char cell[CELL_MAX];
-
-	if (json_array_size(rows) == 0) {
-		printf("\nno %s\n", table->key);
-		return;
-	}
-	for (size_t row = 0; row <= json_array_size(rows); row++) {
-		for (size_t i = 0; columns[i].key != NULL; i++) {
-			int len = strlen(table_text(rows, row, &columns[i], cell));
-
-			widths[i] = MAX(widths[i], len);
-		}
-	}
-	putchar('\n');
-	for (size_t row = 0; row <= json_array_size(rows); row++) {
-		printf("%-*s", widths[0], table_text(rows, row, &columns[0], cell));
-		for (size_t i = 1; columns[i].key != NULL; i++)
-			printf("  %*s", widths[i], table_text(rows, row, &columns[i], cell));
-		putchar('\n');
-	}
-}
 
 /* Prints those above zero, under the title if there are any. */
 static void
@@ -133,10 +76,10 @@ static void
 print_problems(const json_t *problems)
 {
 	for (size_t i = 0; i < json_array_size(problems); i++) {
-		char cell[CELL_MAX];
+		const json_t *text = json_object_get(json_array_get(problems, i), "text");
 
 		printf("%sproblem: %s\n", i == 0 ? "\n" : "",
-		       cell_text(json_object_get(json_array_get(problems, i), "text"), cell));
+		       json_is_string(text) ? json_string_value(text) : "-");
 	}
 }
 
@@ -181,8 +124,10 @@ print_node(json_t *node)
 		printf("umsg %s, %s, driver %s\n", umsg, dpdk, driver);
 	print_encryption(json_object_get(node, "encryption"));
 	print_problems(json_object_get(node, "problems"));
-	for (size_t i = 0; i < sizeof(tables) / sizeof(tables[0]); i++)
-		print_table(&tables[i], json_object_get(node, tables[i].key));
+	for (size_t i = 0; i < sizeof(tables) / sizeof(tables[0]); i++) {
+		putchar('\n');
+		print_table(&tables[i], json_object_get(node, tables[i].name));
+	}
 	print_counters("port", json_object_get(node, "port"), true);
 	json_object_foreach(json_object_get(node, "counters"), name, counters)
 		print_counters(name, counters, false);
@@ -192,24 +137,36 @@ print_node(json_t *node)
 static int
 run(int argc, char **argv)
 {
-	static const struct option options[] = {{"json", no_argument, NULL, 'j'}, COMMON_OPTIONS};
-	bool as_json = false;
+	static const struct option options[] = {{"json", no_argument, NULL, 'j'},
+						{"prometheus", no_argument, NULL, 'p'},
+						COMMON_OPTIONS};
+	int format = 0;
 	char *text;
 
-	while (next_option(argc, argv, "h", options) != -1)
-		as_json = true;
+	for (int option; (option = next_option(argc, argv, "h", options)) != -1; format = option) {
+		if (format != 0 && format != option)
+			usage_error("give --json or --prometheus, not both");
+	}
 	operands(argc, argv, 0, 0);
 
 	int error = rte_umsg_stat(node_name, &text);
 
+	/* A file that kept its last figures would hide that the node is down. */
+	if (error != 0 && error != -EINVAL && format == 'p')
+		print_prometheus(NULL);
 	if (error != 0)
 		node_error(error);
-	if (as_json) {
+	if (format == 'j') {
 		puts(text);
 	} else {
 		json_t *node = json_loads(text, 0, NULL);
 
-		print_node(node);
+		if (node == NULL)
+			errx(EXIT_FAILURE, "node %s: unreadable statistics", node_name);
+		if (format == 'p')
+			print_prometheus(node);
+		else
+			print_node(node);
 		json_decref(node);
 	}
 	free(text);
@@ -220,5 +177,6 @@ const struct subcommand stat_command = {
 	.name = "stat",
 	.operands = "[--json]",
 	.summary = "show the node's problems, engines, endpoints, peers and drops",
+	.options = "    --prometheus            print metrics in Prometheus's text format\n",
 	.run = run,
 };

@@ -2,6 +2,7 @@
 #include "channel/control.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <stdio.h>
@@ -40,7 +41,7 @@ control_directory(unsigned int uid, char *path, size_t size)
 	else if (uid == 0)
 		len = snprintf(path, size, "/run/umsg");
 	else
-		len = snprintf(path, size, "/tmp/umsg-%u", uid);
+		len = snprintf(path, size, CONTROL_USER_DIRECTORY "%u", uid);
 	return (size_t)len < size ? 0 : -ENAMETOOLONG;
 }
 
@@ -297,21 +298,35 @@ read_text(int fd, size_t size, char **text)
 }
 
 int
+control_await_stat(int socket, int timeout_ms, char **json)
+{
+	struct control_message message;
+	struct control_fds fds = {0};
+	int error = control_await(socket, &message, &fds, 1, timeout_ms);
+
+	if (error < 0)
+		return error;
+	/* Reading any other kind of file could block. */
+	if (fcntl(fds.fd[0], F_GET_SEALS) < 0)
+		error = -EBADMSG;
+	else
+		error = read_text(fds.fd[0], message.size, json);
+	close_fds(&fds);
+	return error;
+}
+
+int
 control_stat(const char *node, char **json)
 {
-	struct control_message message = {.kind = CONTROL_STAT};
-	struct control_fds fds = {0};
 	int socket = control_connect(node);
 
 	if (socket < 0)
 		return socket;
 
-	int error = control_call(socket, &message, &fds, 1);
+	int error = control_ask(socket, &(struct control_message){.kind = CONTROL_STAT});
 
+	if (error == 0)
+		error = control_await_stat(socket, CONTROL_TIMEOUT_MS, json);
 	close(socket);
-	if (error < 0)
-		return error;
-	error = read_text(fds.fd[0], message.size, json);
-	close(fds.fd[0]);
-	return error;
+	return error == -EAGAIN ? -ETIMEDOUT : error;
 }

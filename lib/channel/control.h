@@ -33,6 +33,7 @@
 #define CONTROL_FDS_MAX 4
 #define CONTROL_NAME_MAX 31
 #define CONTROL_TIMEOUT_MS 10000
+#define CONTROL_USER_DIRECTORY "/tmp/umsg-" /* and the UID */
 
 enum control_kind {
 	CONTROL_ATTACH = 1,
@@ -117,6 +118,9 @@ int control_await(int socket, struct control_message *message, struct control_fd
 
 /* The parameters of the channel that a node makes for a valid ATTACH, but for a free port. */
 struct channel_params control_agree(const struct control_message *attach);
+
+/* Takes the reply to STAT, as control_await() does, and gives its text for the caller to free. */
+int control_await_stat(int socket, int timeout_ms, char **json);
 
 /* Gives a node's statistics, for the caller to free. Returns 0 or a negative errno. */
 int control_stat(const char *node, char **json);
