@@ -209,6 +209,7 @@ sink_bind(struct engine *engine, enum engine_proto proto, uint16_t port)
 		.headers = HEADERS_AT_ONCE,
 		.unframed = proto == ENGINE_TCP,
 		.peer_events = proto == ENGINE_TCP,
+		.takes_calls = proto == ENGINE_NATIVE,
 	};
 	proto_bind(engine_proto(engine, proto), &sink->socket, engine_netif(engine)->now);
 }

@@ -11,9 +11,9 @@ send_back(struct rte_umsg_ep *ep, const struct rte_umsg_msg *msg)
 
 	/* Any other error is that of an earlier reply, and is given only once. */
 	do
-		error = rte_umsg_send(ep, &msg->from, msg->data, msg->len, SIGNAL_CHECK_MS);
+		error = rte_umsg_reply(ep, msg, msg->data, msg->len, SIGNAL_CHECK_MS);
 	while (error != 0 && error != -EPIPE && error != -EINVAL && error != -EMSGSIZE &&
-	       !interrupted);
+	       error != -EOPNOTSUPP && !interrupted);
 }
 
 static int
@@ -53,6 +53,6 @@ run(int argc, char **argv)
 const struct subcommand echo_command = {
 	.name = "echo",
 	.operands = "LOCAL",
-	.summary = "send every message back, until interrupted",
+	.summary = "send every message back and answer every call, until interrupted",
 	.run = run,
 };

@@ -4,6 +4,8 @@
 
 local UDP_PORT = 21837
 local TOKEN_BIT = 0x80000000
+local RECORD_KINDS = 0x7fff0000
+local CALL_PARTS = {"request", "reply", "probe of calls"}
 local REASONS = {"CHALLENGE", "RESET", "REFUSED", "TOO_LONG", "ABORT", "ASK", "HERE", "LEAVING"}
 local FLAGS = {"ack", "data", "open", "notice", "boundary", "more", "urgent"} -- from bit 0
 local LAST_FLAG = {"offer", "astray"} -- by version
@@ -57,6 +59,8 @@ field("none", "record", "Record")
 field("uint32", "record.len", "Message length", base.DEC, nil, TOKEN_BIT - 1)
 field("uint32", "record.placed", "Placed length")
 field("uint64", "record.token", "Token", base.HEX)
+field("uint32", "record.part", "Part of a call", base.DEC, CALL_PARTS, 0xffff)
+field("uint64", "record.call", "Call", base.HEX)
 field("bytes", "record.bytes", "Bytes in this frame")
 field("bytes", "continuation", "Bytes of an earlier record")
 field("bytes", "encrypted", "Encrypted bytes")
@@ -101,7 +105,7 @@ local NOTICE = layout("notice", "Notice", {
     {"memory", 4, "Memory (us)"},
     {"endpoint_age", 4, "Endpoint's age (us)"},
     {"reason", 1, "Reason", base.DEC, REASONS},
-    {"reserved", 1, "Reserved"},
+    {"takes_calls", 1, "Takes calls"},
 })
 local SEAL = layout("seal", "Seal", {
     {"session", 4, "Receiver's session", base.HEX},
@@ -224,14 +228,22 @@ end
 local function take_record(frame)
     local start, word = frame.at, take(frame, 4)
     local token = word and word:uint() >= TOKEN_BIT and take(frame, 12)
+    local part = word and CALL_PARTS[word:uint() - RECORD_KINDS]
+    local call = part and take(frame, 12)
     if frame.short then
         return nil
     end
-    local size = word:uint() % TOKEN_BIT + (token and token(0, 4):uint() or 0)
+    local len = call and call(0, 4) or word
+    local size = len:uint() % TOKEN_BIT + (token and token(0, 4):uint() or 0)
     local finish = frame.at + size
     local here = math.min(size, frame.tvb:len() - frame.at)
     local tree = frame.tree:add(fields.record, frame.tvb(start, frame.at - start + here))
-    tree:add(fields["record.len"], word)
+    tree:add(fields["record.len"], len)
+    if call then
+        tree:add(fields["record.part"], word)
+        tree:add(fields["record.call"], call(4, 8))
+        say(frame, "[%s]", part)
+    end
     if token then
         tree:add(fields["record.placed"], token(0, 4))
         tree:add(fields["record.token"], token(4, 8))

@@ -16,6 +16,9 @@
  * only for another address, so a reader with one peer finds it in its cache. The array is as long
  * as the ring, so an entry lasts as long as the last slot that names it.
  *
+ * And it adds calls. A command or a slot can have a tag: the part that its message plays in a call,
+ * and the call's id. The engine carries tags, and keeps no table of calls.
+ *
  * Each side works out the layout from the parameters and keeps its positions privately. An entry
  * carries the lap of the ring in which it was written, stored last, so a reader polls the entry
  * itself and a short message costs one cache line.
@@ -27,6 +30,7 @@
 #ifndef UMSG_CHANNEL_CHANNEL_H
 #define UMSG_CHANNEL_CHANNEL_H
 
+#include <errno.h>
 #include <stdalign.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -42,6 +46,7 @@
 /* A writer fetches the slot so far ahead: the rings outgrow the cache, and nobody polls there. */
 #define CHANNEL_PREFETCH 16
 #define CHANNEL_INLINE_MAX 48
+#define CHANNEL_TAGGED_INLINE_MAX 40 /* a call's id takes the rest */
 #define CHANNEL_PIECES 4
 #define CHANNEL_GROWING_MAX 64 /* sends that are being written at once */
 #define CHANNEL_REGIONS 64     /* region 0 has the heaps */
@@ -74,6 +79,21 @@ enum channel_transport {
 /* Set by the node: the endpoint can have IPv6 peers. */
 #define CHANNEL_F_IPV6 (1u << 13)
 
+/* Set by the node: the endpoint can make and answer calls. */
+#define CHANNEL_F_CALLS (1u << 12)
+
+enum channel_part {
+	CHANNEL_REQUEST = 1,
+	CHANNEL_REPLY,
+	CHANNEL_PROBE, /* has no bytes, and is confirmed without being delivered */
+};
+
+/* In place of the 48 B of a command or a slot. */
+struct tagged_bytes {
+	uint8_t data[CHANNEL_TAGGED_INLINE_MAX];
+	uint64_t id; /* never 0 */
+};
+
 struct channel_ipv6 {
 	uint8_t bytes[16];
 };
@@ -104,13 +124,17 @@ enum command_kind {
 	COMMAND_PROCESS_HEADERS,
 	COMMAND_RUN, /* run `op` has this peer and `count` units at `runs.address`; then as the next
 		      */
-	COMMAND_GROWTH, /* `len` is a list word, for the entries in `runs.growth` */
+	COMMAND_GROWTH,      /* `len` is a list word, for the entries in `runs.growth` */
+	COMMAND_SEND_TAGGED, /* as SEND_INLINE, with `tagged` */
 };
 /* The piece that holds a token's key as its address, and the placed length as its length. */
 #define COMMAND_TOKEN_PIECE (CHANNEL_PIECES - 1)
 
 #define COMMAND_F_EVENT 1u
 #define COMMAND_F_IPV6 2u
+/* An enum channel_part, or 0. SEND and SEND_GROWING then have the id where a token's key would be.
+ */
+#define COMMAND_PART_SHIFT 6
 #define COMMAND_GROWTHS 5
 
 struct command {
@@ -124,6 +148,7 @@ struct command {
 	uint32_t len;
 	union {
 		uint8_t data[CHANNEL_INLINE_MAX];
+		struct tagged_bytes tagged;
 		struct {
 			uint64_t address[CHANNEL_PIECES]; /* region << REGION_SHIFT | offset */
 			uint32_t len[CHANNEL_PIECES];
@@ -145,6 +170,10 @@ enum inbox_kind {
 	INBOX_PEER_CLOSED,
 	INBOX_PEER_RESET,
 	INBOX_RUN, /* `len` messages, in `placed` bytes at `offset` in channel.inbox_runs */
+	/* As the first two, with a part in `op` and tagged.id. A reply with an error has no bytes.
+	 */
+	INBOX_TAGGED_INLINE,
+	INBOX_TAGGED_MESSAGE,
 };
 
 #define INBOX_F_IPV6 0x80u /* beside the kind */
@@ -160,6 +189,7 @@ struct inbox_slot {
 	uint32_t len;
 	union {
 		uint8_t data[CHANNEL_INLINE_MAX];
+		struct tagged_bytes tagged;
 		struct {
 			uint64_t offset; /* in the receive heap */
 			uint32_t placed;
@@ -170,6 +200,8 @@ struct inbox_slot {
 /* A completion is one word: lap << 24 | errno << 16 | op. An `op` past depth is for a run. */
 #define COMPLETION_LAP_SHIFT 24
 #define COMPLETION_ERROR_SHIFT 16
+/* No failure: a request or a probe is confirmed, and its peer's earlier calls will get no reply. */
+#define COMPLETION_NEW_STREAM ESTALE
 
 /* A release names a receive buffer by its offset in these units. */
 #define CHANNEL_RELEASE_UNIT 64

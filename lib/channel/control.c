@@ -281,6 +281,8 @@ control_agree(const struct control_message *attach)
 		params.flags |= CHANNEL_F_ON_DEMAND;
 	if (params.version >= 2 && attach->offer.ipv6 != 0)
 		params.flags |= CHANNEL_F_IPV6;
+	if (params.version >= 2 && attach->offer.calls != 0 && params.transport == CHANNEL_NATIVE)
+		params.flags |= CHANNEL_F_CALLS;
 	return params;
 }
 

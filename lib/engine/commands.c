@@ -42,9 +42,27 @@ read_ready(const struct endpoint *endpoint, uint16_t index)
 }
 
 static bool
+take_tag(const struct endpoint *endpoint, const struct command *command, struct send *send)
+{
+	send->part = command->flags >> COMMAND_PART_SHIFT;
+	if (send->part == CALL_NONE)
+		return true;
+	send->token = command->kind == COMMAND_SEND_TAGGED
+			      ? command->tagged.id
+			      : command->pieces.address[COMMAND_TOKEN_PIECE];
+	return endpoint->socket.takes_calls && send->token != 0 &&
+	       command->kind != COMMAND_SEND_TOKEN && (send->part != CALL_PROBE || send->len == 0);
+}
+
+static bool
 take_body(const struct endpoint *endpoint, const struct command *command, struct send *send)
 {
+	if (!take_tag(endpoint, command, send))
+		return false;
 	switch (command->kind) {
+	case COMMAND_SEND_TAGGED:
+		memcpy(send->data, command->data, sizeof(send->data));
+		return send->len <= CHANNEL_TAGGED_INLINE_MAX;
 	case COMMAND_SEND:
 		return take_pieces(endpoint, command, CHANNEL_PIECES, send);
 	case COMMAND_SEND_GROWING:
@@ -164,7 +182,7 @@ pass_request(struct endpoint *endpoint, const struct command *command, enum prot
 static inline enum outcome
 carry_out(struct endpoint *endpoint, const struct command *command)
 {
-	if (likely(command->kind <= COMMAND_SEND_TOKEN))
+	if (likely(command->kind <= COMMAND_SEND_TOKEN || command->kind == COMMAND_SEND_TAGGED))
 		return start_send(endpoint, command);
 	switch (command->kind) {
 	case COMMAND_RUN:

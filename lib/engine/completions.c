@@ -71,8 +71,12 @@ endpoint_complete(struct send *send, int status)
 	struct endpoint *endpoint = container_of(send->socket, struct endpoint, socket);
 	struct op *op = container_of(send, struct op, send);
 
-	if (likely(op->state == OP_SEND))
+	if (likely(op->state == OP_SEND && send->token == 0))
 		count_ended(endpoint, send_as_records(send), status);
+	else if (op->state == OP_SEND && send->part == CALL_PROBE)
+		endpoint->stats.unconfirmed--;
+	else if (op->state == OP_SEND)
+		count_ended(endpoint, send_as_records(send), status != CONFIRMED_ANEW ? status : 0);
 	op->state = OP_FREE;
 	endpoint_add_news(endpoint, op->wake_on | (status != 0 ? WAKE_ON_EVENT : 0));
 	gather(endpoint, op - endpoint->ops, -status);

@@ -194,8 +194,9 @@ progress(struct socket *socket, struct arrival *arrival, uint32_t filled)
 {
 	struct endpoint *endpoint = endpoint_of(socket);
 
-	if (arrival->token != 0 || filled < arrival->announced + PARTIAL_STEP ||
-	    unread_slots(endpoint) > 0 || !has_slots(endpoint, 2))
+	if (arrival->token != 0 || arrival->part != CALL_NONE ||
+	    filled < arrival->announced + PARTIAL_STEP || unread_slots(endpoint) > 0 ||
+	    !has_slots(endpoint, 2))
 		return;
 	if (arrival->announced == 0)
 		endpoint->inbox_promised++;
@@ -218,10 +219,14 @@ commit(struct socket *socket, struct arrival *arrival)
 	else if (!has_slots(endpoint, 1))
 		return false;
 
-	struct inbox_slot *slot =
-		start_buffer_slot(endpoint, token != NULL ? INBOX_PLACED : INBOX_MESSAGE, arrival);
+	const enum inbox_kind plain = token != NULL ? INBOX_PLACED : INBOX_MESSAGE;
+	struct inbox_slot *slot = start_buffer_slot(
+		endpoint, arrival->part != CALL_NONE ? INBOX_TAGGED_MESSAGE : plain, arrival);
 
-	if (token != NULL) {
+	if (arrival->part != CALL_NONE) {
+		slot->op = arrival->part;
+		slot->tagged.id = arrival->call;
+	} else if (token != NULL) {
 		token->state = OP_FREE;
 		slot->op = token - endpoint->ops;
 		slot->placed = arrival->placed;
@@ -277,6 +282,29 @@ deliver(struct socket *socket, struct peer from, const uint8_t *data, uint32_t l
 
 	copy_short(slot->data, data, len);
 	endpoint->stats.received++;
+	endpoint->stats.received_bytes += len;
+	publish_slot(endpoint, slot);
+	return true;
+}
+
+static bool
+deliver_call(struct socket *socket, const struct arrival *call, const uint8_t *data)
+{
+	struct endpoint *endpoint = endpoint_of(socket);
+	const uint32_t len = data != NULL ? call->len : 0;
+
+	if (len > CHANNEL_TAGGED_INLINE_MAX || !has_slots(endpoint, 1))
+		return false;
+
+	struct inbox_slot *slot = start_slot(endpoint, INBOX_TAGGED_INLINE, call->from, len);
+
+	if (likely(data != NULL))
+		copy_short(slot->data, data, len);
+	else
+		slot->error = EMSGSIZE;
+	slot->op = call->part;
+	slot->tagged.id = call->call;
+	endpoint->stats.received += data != NULL;
 	endpoint->stats.received_bytes += len;
 	publish_slot(endpoint, slot);
 	return true;
@@ -452,6 +480,7 @@ pin(struct socket *socket, const uint8_t *bytes)
 const struct socket_ops endpoint_socket_ops = {
 	.deliver = deliver,
 	.deliver_run = deliver_run,
+	.deliver_call = deliver_call,
 	.reserve = reserve,
 	.progress = progress,
 	.commit = commit,

@@ -9,6 +9,10 @@
 static_assert(SEND_PIECES == CHANNEL_PIECES && SEND_INLINE_MAX == CHANNEL_INLINE_MAX,
 	      "a send holds any command");
 static_assert(RECORD_HEADER_LEN == RUN_HEADER_LEN, "a channel's runs are a protocol's");
+static_assert((int)CALL_REQUEST == CHANNEL_REQUEST && (int)CALL_REPLY == CHANNEL_REPLY &&
+		      (int)CALL_PROBE == CHANNEL_PROBE &&
+		      CONFIRMED_ANEW + COMPLETION_NEW_STREAM == 0,
+	      "and so are its calls");
 
 struct endpoint *
 endpoint_create(const struct channel_params *params, void *memory, void *rings, void *owner)
@@ -34,6 +38,7 @@ endpoint_create(const struct channel_params *params, void *memory, void *rings, 
 		.partial = (params->flags & CHANNEL_F_PARTIAL) != 0,
 		.ipv4_only = endpoint->channel.inbox_ipv6 == NULL,
 		.peer_events = (params->flags & CHANNEL_F_PEER_EVENTS) != 0,
+		.takes_calls = (params->flags & CHANNEL_F_CALLS) != 0,
 	};
 	/* A program of release 0.1.0 may set these on the native transport, and expects nothing. */
 	if (params->transport == CHANNEL_NATIVE && params->version < 2) {

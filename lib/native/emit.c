@@ -128,6 +128,13 @@ append_record_header(struct builder *frame, const struct send *send)
 			rte_cpu_to_be_32(send->len);
 		return;
 	}
+	if (send->part != CALL_NONE) {
+		*(struct wire_call_record *)append(frame, sizeof(struct wire_call_record)) =
+			(struct wire_call_record){rte_cpu_to_be_32(WIRE_RECORD_KINDS + send->part),
+						  rte_cpu_to_be_32(send->len),
+						  rte_cpu_to_be_64(send->token)};
+		return;
+	}
 	*(struct wire_token_record *)append(frame, sizeof(struct wire_token_record)) =
 		(struct wire_token_record){
 			.len = rte_cpu_to_be_32(WIRE_RECORD_TOKEN | (send->len - send->placed)),
@@ -173,11 +180,11 @@ append_body(struct builder *frame, const struct send *send, uint32_t offset, uin
 static inline bool
 append_short(struct builder *frame, const struct send *send, uint32_t room)
 {
-	if (send->pieces != 0 || send->token != 0 || room < RECORD_HEADER_LEN + sizeof(send->data))
+	if (send->pieces != 0 || room < sizeof(struct wire_call_record) + sizeof(send->data))
 		return false;
-	((struct wire_record *)frame->at)->len = rte_cpu_to_be_32(send->len);
-	memcpy(frame->at + RECORD_HEADER_LEN, send->data, sizeof(send->data));
-	frame->at += RECORD_HEADER_LEN + send->len;
+	append_record_header(frame, send);
+	memcpy(frame->at, send->data, sizeof(send->data));
+	frame->at += send->len;
 	return true;
 }
 

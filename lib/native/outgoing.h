@@ -3,6 +3,8 @@
 #ifndef UMSG_NATIVE_OUTGOING_H
 #define UMSG_NATIVE_OUTGOING_H
 
+#include <assert.h>
+
 #include "native/congestion.h"
 #include "native/wire.h"
 #include "proto/run.h"
@@ -61,6 +63,9 @@ struct sender {
 	bool resent; /* the receiver ended the stream before this one */
 	struct congestion congestion;
 };
+
+static_assert(sizeof(struct wire_call_record) == sizeof(struct wire_token_record),
+	      "a call's id is kept in the place of a token");
 
 /* What the protocol puts before a send's bytes. A run has its headers in it. */
 static inline uint32_t

@@ -108,30 +108,19 @@ begin_arrival(struct socket *socket, struct receiver *rx)
 	return true;
 }
 
-static __rte_noinline enum flow_state
-begin_long_message(struct native *native, struct flow *flow, struct socket *socket,
-		   struct unread *input)
+/* Reserves room for rx.arrival, whose header is the next of the input. */
+static inline enum flow_state
+begin_in_parts(struct native *native, struct flow *flow, struct socket *socket,
+	       struct unread *input, uint32_t header_len)
 {
 	struct receiver *rx = &flow->rx;
 	struct unread rest = *input;
-	const struct wire_token_record *record = (const void *)input->bytes;
-	uint32_t len = rte_be_to_cpu_32(record->len);
-	bool has_token = (len & WIRE_RECORD_TOKEN) != 0;
-	uint32_t header_len = has_token ? sizeof(*record) : sizeof(struct wire_record);
 
-	if (input->len < header_len)
-		return BROKEN;
-	skip(&rest, header_len);
-	rx->arrival = (struct arrival){
-		.from = flow->peer,
-		.len = len & ~WIRE_RECORD_TOKEN,
-		.placed = has_token ? rte_be_to_cpu_32(record->placed) : 0,
-		.token = has_token ? rte_be_to_cpu_64(record->token) : 0,
-	};
 	if ((uint64_t)rx->arrival.len + rx->arrival.placed > socket->max_message) {
 		flow->pair->too_long = true;
 		return BROKEN;
 	}
+	skip(&rest, header_len);
 	rx->header_len = header_len;
 	if (!begin_arrival(socket, rx))
 		return BLOCKED;
@@ -141,6 +130,67 @@ begin_long_message(struct native *native, struct flow *flow, struct socket *sock
 		return BROKEN;
 	*input = rest;
 	return FLOWING;
+}
+
+static __rte_noinline enum flow_state
+begin_part_of_call(struct native *native, struct flow *flow, struct socket *socket,
+		   struct unread *input)
+{
+	const struct wire_call_record *record = (const void *)input->bytes;
+	__typeof__(socket->ops->deliver_call) deliver = socket->ops->deliver_call;
+	struct arrival *call = &flow->rx.arrival;
+
+	if (input->len < sizeof(*record))
+		return BROKEN;
+	call->from = flow->peer;
+	call->len = rte_be_to_cpu_32(record->len);
+	call->placed = call->token = 0;
+	call->call = rte_be_to_cpu_64(record->id);
+	call->part = rte_be_to_cpu_32(record->kind) - WIRE_RECORD_KINDS;
+	if (unlikely(call->call == 0 || (call->part == CALL_PROBE && call->len != 0)))
+		return BROKEN;
+	if (unlikely(call->part == CALL_PROBE)) {
+		skip(input, sizeof(*record));
+		return FLOWING;
+	}
+	if (unlikely(call->len > socket->max_message)) {
+		if (call->part == CALL_REPLY && deliver != NULL && !deliver(socket, call, NULL)) {
+			socket_wait(socket, &flow->rx.waiter, 0);
+			return BLOCKED;
+		}
+	} else if (call->len <= input->len - sizeof(*record) && deliver != NULL &&
+		   deliver(socket, call, input->bytes + sizeof(*record))) {
+		count_delivery(native, 1, call->len);
+		skip(input, sizeof(*record) + call->len);
+		return FLOWING;
+	}
+	return begin_in_parts(native, flow, socket, input, sizeof(*record));
+}
+
+static __rte_noinline enum flow_state
+begin_long_message(struct native *native, struct flow *flow, struct socket *socket,
+		   struct unread *input)
+{
+	const struct wire_token_record *record = (const void *)input->bytes;
+	uint32_t len = rte_be_to_cpu_32(record->len);
+	bool has_token = (len & WIRE_RECORD_TOKEN) != 0;
+	uint32_t header_len = has_token ? sizeof(*record) : sizeof(struct wire_record);
+
+	if (input->len < header_len)
+		return BROKEN;
+	flow->rx.arrival = (struct arrival){
+		.from = flow->peer,
+		.len = len & ~WIRE_RECORD_TOKEN,
+		.placed = has_token ? rte_be_to_cpu_32(record->placed) : 0,
+		.token = has_token ? rte_be_to_cpu_64(record->token) : 0,
+	};
+	return begin_in_parts(native, flow, socket, input, header_len);
+}
+
+static inline bool
+names_a_call(uint32_t len)
+{
+	return len >= WIRE_RECORD_KINDS + CALL_REQUEST && len <= WIRE_RECORD_KINDS + CALL_PROBE;
 }
 
 /* Returns false if the socket took nothing. */
@@ -166,7 +216,9 @@ begin_message(struct native *native, struct flow *flow, struct socket *socket, s
 	uint32_t len = rte_be_to_cpu_32(record->len);
 
 	if (len > input->len - sizeof(*record) || len > socket->max_message)
-		return begin_long_message(native, flow, socket, input);
+		return names_a_call(len) && socket->takes_calls
+			       ? begin_part_of_call(native, flow, socket, input)
+			       : begin_long_message(native, flow, socket, input);
 	if (sizeof(*record) + len < input->len && deliver_run(native, flow, socket, input))
 		return FLOWING;
 	if (unlikely(!socket_deliver(socket, &flow->rx.waiter, flow->peer,

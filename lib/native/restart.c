@@ -66,6 +66,13 @@ restart_take_challenge(struct native *native, struct flow *flow, const struct wi
 	sender_rewind(native, flow);
 }
 
+/* A holder that knows no calls takes their records for too long. */
+static int
+why_too_long(const struct send *send, const struct wire_notice *notice)
+{
+	return send_part(send) != CALL_NONE && notice->takes_calls == 0 ? -EOPNOTSUPP : -EMSGSIZE;
+}
+
 void
 restart_take_ending(struct native *native, struct flow *flow, const struct wire_notice *notice)
 {
@@ -81,7 +88,7 @@ restart_take_ending(struct native *native, struct flow *flow, const struct wire_
 	if (asks_again(native, flow, notice))
 		return;
 	if (tx->head != NULL && notice->reason == WIRE_TOO_LONG)
-		sender_fail_head(native, flow, -EMSGSIZE);
+		sender_fail_head(native, flow, why_too_long(tx->head, notice));
 	else if (tx->head != NULL && !(receiver_remembers(native, tx->head, notice) &&
 				       same_holder(native, tx->head, notice)))
 		sender_fail(native, flow, -ECONNRESET);

@@ -3,6 +3,7 @@
 
 #include "native/notice.h"
 #include "native/path.h"
+#include "native/receiver.h"
 #include "native/watch.h"
 
 /* A grant speaks of the receiver's load when it was given. */
@@ -34,6 +35,7 @@ begin_stream(struct native *native, struct flow *flow)
 	flow->pair->tx_stream =
 		rte_cpu_to_be_64(netif_random(native->netif) << WIRE_MARK_BITS | mark);
 	flow->pair->confirmed = 0;
+	flow->pair->called = false;
 	tx->next = tx->highest = tx->end = 0;
 	tx->grant = GRANT_INITIAL;
 	tx->limit = GRANT_INITIAL;
@@ -124,6 +126,28 @@ count_ended(struct native *native, struct run_part part, int status)
 	}
 }
 
+/*
+ * A stream feeds one holder, so a caller that goes on in the same stream may still expect its
+ * replies. One that is lost therefore ends the caller's stream, unless the caller has refused it.
+ */
+static void
+end_part_of_call(struct native *native, struct send *send, int status)
+{
+	struct pair *pair = ((struct flow *)send->owner)->pair;
+
+	if (send->part != CALL_PROBE)
+		count_ended(native, send_as_records(send), status);
+	if (send->part == CALL_REPLY) {
+		if (status != 0 && status != -EMSGSIZE &&
+		    pair->rx_generation == send->socket->generation)
+			receiver_end(native, pair);
+	} else if (status == 0 && !pair->called) {
+		pair->called = true;
+		status = CONFIRMED_ANEW;
+	}
+	send->socket->ops->complete(send, status);
+}
+
 /* Ends the first send of a list. */
 static inline void
 end_first(struct native *native, struct send **list, int status)
@@ -131,6 +155,10 @@ end_first(struct native *native, struct send **list, int status)
 	struct send *send = *list;
 
 	*list = send->next;
+	if (send_part(send) != CALL_NONE) {
+		end_part_of_call(native, send, status);
+		return;
+	}
 	count_ended(native, send_as_records(send), status);
 	send->socket->ops->complete(send, status);
 }

@@ -48,6 +48,29 @@ copy_out(const struct send *send, uint32_t offset, uint8_t *to, uint32_t len)
 	}
 }
 
+/* Frames see to probes, to refusals, and to the first request in a stream. */
+static bool
+deliver_part_of_call(struct socket *socket, struct peer from, const struct send *send,
+		     const struct pair *out)
+{
+	struct arrival call = {
+		.from = from, .len = send->len, .call = send->token, .part = send->part};
+
+	if (!socket->takes_calls || (send->part != CALL_REPLY && !out->called) ||
+	    send->part == CALL_PROBE)
+		return false;
+	if (send->pieces == 0)
+		return socket->ops->deliver_call != NULL &&
+		       socket->ops->deliver_call(socket, &call, send->data);
+	if (!socket->ops->reserve(socket, &call))
+		return false;
+	copy_out(send, 0, call.data, call.len);
+	if (socket->ops->commit(socket, &call))
+		return true;
+	socket->ops->abandon(socket, &call);
+	return false;
+}
+
 static bool
 deliver_message(struct socket *socket, struct peer from, const struct send *send)
 {
@@ -127,7 +150,9 @@ shortcut_send(struct native *native, struct flow *flow, struct send *send)
 	native->shortcut.bytes += send->len;
 	if (send->is_run)
 		part = deliver_records(socket, from, send);
-	else if (!deliver_message(socket, from, send))
+	else if (send_part(send) != CALL_NONE
+			 ? !deliver_part_of_call(socket, from, send, flow->pair)
+			 : !deliver_message(socket, from, send))
 		return SHORTCUT_CLOSED;
 	count(native, part);
 	if (!send->is_run || part.len == send->len) {

@@ -152,7 +152,7 @@ struct wire_notice {
 	rte_be32_t memory_us;       /* the receiver remembers every stream of the last so long */
 	rte_be32_t endpoint_age_us; /* and the port has had its holder so long */
 	uint8_t reason;
-	uint8_t reserved;
+	uint8_t takes_calls; /* with TOO_LONG: 1 if the holder does */
 } __rte_packed;
 
 /* A stream is a run of records, each a header and a message. No frame splits a header. */
@@ -164,8 +164,8 @@ struct wire_record {
 #define WIRE_RECORD_TOKEN (1u << 31)
 
 /*
- * Lengths from here up are no message's, and are kept for records with other headers, such as a
- * call's. A node that knows none takes it for too long a message.
+ * Lengths from here up are no message's, and name records with other headers. A node that does not
+ * know one takes it for too long a message.
  */
 #define WIRE_RECORD_KINDS 0x7fff0000u
 
@@ -173,6 +173,12 @@ struct wire_token_record {
 	rte_be32_t len;
 	rte_be32_t placed;
 	rte_be64_t token;
+} __rte_packed;
+
+struct wire_call_record {
+	rte_be32_t kind; /* WIRE_RECORD_KINDS and an enum call_part */
+	rte_be32_t len;
+	rte_be64_t id;
 } __rte_packed;
 
 /* A received frame. Parts that it lacks are NULL. */

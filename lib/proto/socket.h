@@ -6,6 +6,7 @@
 #ifndef UMSG_PROTO_SOCKET_H
 #define UMSG_PROTO_SOCKET_H
 
+#include <errno.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -44,6 +45,20 @@ key_port(uint64_t key)
 	return (uint16_t)key;
 }
 
+/* What a message is to a call. */
+enum call_part {
+	CALL_NONE,
+	CALL_REQUEST,
+	CALL_REPLY,
+	CALL_PROBE, /* has no bytes, and is confirmed without being delivered */
+};
+
+/*
+ * The status of a request or a probe that is confirmed, and is the first in its stream. Earlier
+ * requests to that peer may have gone to a holder that is no more, or lost their replies.
+ */
+#define CONFIRMED_ANEW (-ESTALE)
+
 /*
  * A message going out, or a run of them (run.h). It is the protocol's from proto_ops.send until
  * socket_ops.complete.
@@ -59,12 +74,15 @@ struct send {
 	uint32_t ready; /* bytes that may be read; below `len` while it is being written */
 	uint8_t pieces; /* 0: the bytes are in `data` */
 	bool is_run;
-	uint16_t messages; /* in a run, as whoever wrote it says */
+	union {
+		uint16_t messages; /* in a run, as whoever wrote it says */
+		uint8_t part;      /* see send_part() */
+	};
 	union {
 		uint32_t placed; /* with a token, how many of the last bytes go to its buffer */
 		uint32_t walked; /* in a run, where some record starts */
 	};
-	uint64_t token; /* 0: none */
+	uint64_t token; /* or a call's id; 0: neither */
 	union {
 		uint8_t data[SEND_INLINE_MAX];
 		struct {
@@ -73,6 +91,12 @@ struct send {
 		} piece;
 	};
 };
+
+static inline enum call_part
+send_part(const struct send *send)
+{
+	return send->token != 0 ? send->part : CALL_NONE;
+}
 
 /* Some whole records of a run. */
 struct run_part {
@@ -87,6 +111,8 @@ struct arrival {
 	uint32_t len;
 	uint32_t placed; /* bytes for the token's buffer, which follow the `len` */
 	uint64_t token;  /* 0: none */
+	uint64_t call;   /* its id, if `part` is not CALL_NONE */
+	uint8_t part;
 	/* Set by the socket: */
 	uint8_t *data;
 	uint8_t *place; /* NULL, even partway, when the placed bytes are to be thrown away */
@@ -140,6 +166,12 @@ struct socket_ops {
 	 */
 	struct run_part (*deliver_run)(struct socket *socket, struct peer from,
 				       const uint8_t *records, uint32_t len, uint32_t longest);
+	/*
+	 * Optional. Delivers part of a call that lies whole at `data`, if it needs no memory. With
+	 * NULL, says that a reply was too long. Only the protocol's fields of `call` are set.
+	 */
+	bool (*deliver_call)(struct socket *socket, const struct arrival *call,
+			     const uint8_t *data);
 	bool (*reserve)(struct socket *socket, struct arrival *arrival);
 	/* The first `filled` bytes are checked. Call it only if socket.partial is set. */
 	void (*progress)(struct socket *socket, struct arrival *arrival, uint32_t filled);
@@ -183,6 +215,7 @@ struct socket {
 	bool unframed;   /* stream:// */
 	bool partial;
 	bool peer_events;
+	bool takes_calls;
 	bool ipv4_only;      /* its holder could not answer any other peer */
 	bool reset_unclosed; /* unbinding resets the connections that it has not closed */
 	uint64_t copied_bytes, attached_bytes; /* by send_copy() and send_attach() */

@@ -152,6 +152,57 @@ admit(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_addr *
 	return op;
 }
 
+/* Tags the command that admit() has started. One that is `inline` has the id beside its bytes. */
+static inline void
+tag_command(struct rte_umsg_ep *ep, struct ep_op *op, struct call_tag tag, bool is_inline)
+{
+	struct command *command = ep_command(ep);
+
+	command->flags |= tag.part << COMMAND_PART_SHIFT;
+	if (is_inline) {
+		command->kind = COMMAND_SEND_TAGGED;
+		command->tagged.id = tag.id;
+	} else {
+		command->pieces.address[COMMAND_TOKEN_PIECE] = tag.id;
+	}
+	if (tag.part != CHANNEL_REPLY) {
+		op->state = tag.part == CHANNEL_REQUEST ? EP_OP_REQUEST : EP_OP_PROBE;
+		op->cookie = tag.id;
+	}
+}
+
+static inline bool
+is_request(const struct rte_umsg_msg *msg)
+{
+	return (msg->reserved & (MSG_IN_HEAP | MSG_REQUEST)) == MSG_REQUEST;
+}
+
+/* Returns 0, -EINVAL if the request has been released, or -EOPNOTSUPP. */
+static inline int
+check_request(const struct rte_umsg_ep *ep, const struct rte_umsg_msg *request)
+{
+	if (request->data == NULL ||
+	    (request->reserved & MSG_CELL_MASK) >= ep->cells_used * sizeof(*ep->cells))
+		return -EINVAL;
+	return ep->takes_calls ? 0 : -EOPNOTSUPP;
+}
+
+static inline struct call_tag
+reply_tag(const struct rte_umsg_ep *ep, const struct rte_umsg_msg *request)
+{
+	return (struct call_tag){ep_cell_of(ep, request)->request.id, CHANNEL_REPLY};
+}
+
+/* Returns an earlier message's failure that the next to its peer must report, or 0. */
+static inline int
+take_earlier_failure(struct rte_umsg_ep *ep, struct ep_peer *peer)
+{
+	if ((peer->untold & UNTOLD_SEND) == 0)
+		return 0;
+	peers_mark_told(&ep->peers, peer, UNTOLD_ALL & ~UNTOLD_FLUSH);
+	return -peer->error;
+}
+
 static inline uint64_t
 buffer_address(const struct rte_umsg_ep *ep, uint64_t buffer)
 {

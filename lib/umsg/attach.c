@@ -38,8 +38,8 @@ unlock_endpoints(void)
 static void
 close_descriptors(struct rte_umsg_ep *ep)
 {
-	int *const fds[] = {&ep->poll_fd, &ep->self_fd, &ep->doorbell_fd, &ep->wakeup_fd,
-			    &ep->control_fd};
+	int *const fds[] = {&ep->poll_fd,     &ep->self_fd,   &ep->timer_fd,
+			    &ep->doorbell_fd, &ep->wakeup_fd, &ep->control_fd};
 
 	for (size_t i = 0; i < sizeof(fds) / sizeof(fds[0]); i++) {
 		if (*fds[i] >= 0)
@@ -92,6 +92,8 @@ ep_free(struct rte_umsg_ep *ep)
 	peers_destroy(&ep->peers);
 	heap_destroy(&ep->run_heap);
 	heap_destroy(&ep->heap);
+	free(ep->calls.table);
+	free(ep->saved_events);
 	free(ep->cells);
 	free(ep->runs);
 	free(ep->op_ipv6);
@@ -105,10 +107,11 @@ make_tables(struct rte_umsg_ep *ep, const struct channel_params *params)
 	ep->ops = calloc(params->depth, sizeof(*ep->ops));
 	ep->op_ipv6 = calloc(params->depth, sizeof(*ep->op_ipv6));
 	ep->runs = calloc(channel_runs(params->depth), sizeof(*ep->runs));
-	ep->cells = malloc(EP_CELLS * sizeof(*ep->cells));
+	ep->cells = malloc((EP_CELLS + 1) * sizeof(*ep->cells));
 	if (ep->ops == NULL || ep->op_ipv6 == NULL || ep->runs == NULL || ep->cells == NULL ||
 	    heap_init(&ep->run_heap, channel_run_heap_size(params->depth)) < 0 ||
-	    heap_init(&ep->heap, params->send_heap) < 0)
+	    heap_init(&ep->heap, params->send_heap) < 0 ||
+	    calls_init(&ep->calls, params->depth) < 0)
 		return -ENOMEM;
 	return peers_init(&ep->peers, params->depth);
 }
@@ -140,6 +143,7 @@ ep_use_channel(struct rte_umsg_ep *ep, const struct channel_params *params)
 	channel_init(&ep->channel, params, ep->regions[0].base, ep->rings);
 	ep->version = params->version;
 	ep->takes_runs = ep->version >= 2 && params->transport == CHANNEL_NATIVE;
+	ep->takes_calls = (params->flags & CHANNEL_F_CALLS) != 0;
 }
 
 int
@@ -176,7 +180,8 @@ attach(struct rte_umsg_ep *ep, const char *node, const struct rte_umsg_conf *con
 					  .ip = ep->local.family == 4 ? addr_ipv4(&ep->local) : 0,
 					  .offer = {CHANNEL_VERSION,
 						    (conf->send_memory | conf->recv_memory) == 0,
-						    (conf->flags & RTE_UMSG_F_IPV4_ONLY) == 0},
+						    (conf->flags & RTE_UMSG_F_IPV4_ONLY) == 0,
+						    (conf->flags & RTE_UMSG_F_NO_CALLS) == 0},
 					  .params = *asked};
 	const struct control_message request = message;
 	const struct rte_umsg_addr local = ep->local;
@@ -239,6 +244,8 @@ open_once(const char *node, const char *local, const struct rte_umsg_conf *conf,
 		.wakeup_fd = -1,
 		.poll_fd = -1,
 		.self_fd = -1,
+		.timer_fd = -1,
+		.recv_memory = params.recv_heap,
 	};
 	guard_init(&opened->guard);
 	lock_endpoints();

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "calls.h"
 #include "channel/control.h"
 #include "channel/runs.h"
 #include "guard.h"
@@ -28,6 +29,8 @@ enum ep_op_state {
 	EP_OP_SIMPLE, /* a send that makes no event */
 	EP_OP_QUIET,  /* one that makes an event if it fails */
 	EP_OP_POSTED,
+	EP_OP_REQUEST, /* its cookie is the call's id */
+	EP_OP_PROBE,   /* and this one's is later than that of any call before it */
 	EP_OP_TOKEN,
 	EP_OP_SENT, /* over, and waiting to be polled, like the next */
 	EP_OP_TOKEN_ENDED,
@@ -87,6 +90,23 @@ struct ep_batch {
 union ep_cell {
 	alignas(16) uint8_t data[CHANNEL_INLINE_MAX];
 	union ep_cell *next;
+	/* A request always has a cell, for its id. A long one has its `reserved` word there too. */
+	struct tagged_bytes request;
+	uint32_t buffer;
+};
+
+/* msg->reserved names what to release: a cell's offset, or with this bit a receive buffer. */
+#define MSG_IN_HEAP (1u << 31)
+/* Beside a cell's offset: */
+#define MSG_REQUEST (1u << 30)
+#define MSG_LONG_REQUEST (1u << 29)
+#define MSG_CELL_MASK (MSG_LONG_REQUEST - 1)
+
+/* An event that has left the inbox before the application asked for it. */
+struct saved_event {
+	struct rte_umsg_event event;
+	bool needs_cell; /* it gets one only when it is read, since there are few */
+	union ep_cell cell;
 };
 
 struct ep_region {
@@ -106,6 +126,7 @@ struct rte_umsg_ep {
 	uint32_t releases_written;
 	uint32_t doorbell_answered;
 	uint32_t max_message;
+	bool takes_calls;
 	struct rte_umsg_addr local;
 	void (*step)(void *arg, int receive);
 	void *step_arg;
@@ -149,8 +170,13 @@ struct rte_umsg_ep {
 	uint32_t cells_used; /* ever: the rest are untouched memory */
 	uint32_t lent;       /* receive buffers, ever, to be set against releases_written */
 
-	/* These are 0 without RTE_UMSG_F_REATTACH. See reattach.h. */
 	uint32_t saved; /* events that go before the inbox */
+	uint32_t saved_first, saved_capacity;
+	struct saved_event *saved_events;
+	uint64_t saved_bytes;
+	struct calls calls;
+
+	/* These are 0 without RTE_UMSG_F_REATTACH. See reattach.h. */
 	struct old_heap *old_heaps;
 	struct reattach *reattach;
 	uint8_t buffer_region; /* that rte_umsg_alloc() takes from */
@@ -176,6 +202,9 @@ struct rte_umsg_ep {
 	int wakeup_fd;
 	int poll_fd; /* for the application: the two sockets and self_fd */
 	int self_fd;
+	int timer_fd;      /* in poll_fd too, once a call has been posted */
+	uint64_t timer_at; /* what it is set to */
+	uint64_t recv_memory;
 	uint32_t sleep_number;
 	uint32_t timeout_ms;
 	uint32_t spin_ns;
@@ -196,7 +225,9 @@ struct ep_wait {
 	uint32_t wake_on;
 	uint64_t wants; /* a peer's key, or one of the values below; 0 for a read */
 	uint64_t started;
+	uint64_t now; /* as last read */
 	bool slept;
+	bool past_saved; /* it reads the inbox, and leaves the saved events */
 };
 
 #define WANTS_FLUSH 1
@@ -241,6 +272,20 @@ struct ep_run *ep_run_open(struct rte_umsg_ep *ep, struct ep_peer *peer,
 void ep_run_new_list(struct rte_umsg_ep *ep);
 void ep_run_free(struct rte_umsg_ep *ep, struct ep_run *run);
 
+/* calls.c */
+/* Ends the calls that have failed or run out of time, and probes the servers of the others. */
+void ep_tend_calls(struct rte_umsg_ep *ep);
+/* A request or a probe has ended with an errno, which may be COMPLETION_NEW_STREAM. */
+void ep_note_call_error(struct rte_umsg_ep *ep, const struct ep_op *op, uint8_t error);
+
+/* saved.c */
+/* Makes room for so many more events. Returns false for want of memory. */
+bool ep_make_saving_room(struct rte_umsg_ep *ep, uint32_t more);
+/* Takes that room. `cell` is NULL, or what the message is to have in one. */
+void ep_save(struct rte_umsg_ep *ep, const struct rte_umsg_event *event, const union ep_cell *cell);
+/* There must be one. Returns 1 or -ENOBUFS. */
+int ep_take_saved(struct rte_umsg_ep *ep, struct rte_umsg_event *event);
+
 /* ops.c */
 void ep_ops_init(struct rte_umsg_ep *ep);
 void ep_read_completions(struct rte_umsg_ep *ep);
@@ -256,6 +301,9 @@ int ep_wait_end_slowly(struct rte_umsg_ep *ep, const struct ep_wait *wait, int r
 void ep_check_health_now(struct rte_umsg_ep *ep);
 /* Makes the application's descriptor readable exactly if there is something to see. */
 void ep_refresh_fd(struct rte_umsg_ep *ep);
+/* Lets that descriptor wake for the deadlines of calls. Returns 0 or a negative errno. */
+int ep_add_timer(struct rte_umsg_ep *ep);
+void ep_set_timer(struct rte_umsg_ep *ep);
 
 /* kick.c */
 /* Makes the engine look at the channel. */
@@ -268,10 +316,13 @@ void ep_step_batch(struct rte_umsg_ep *ep);
 int ep_flush_for_close(struct rte_umsg_ep *ep, int timeout_ms);
 
 /* recv.c */
-/* Takes one event from the channel's inbox. Returns 1, -EAGAIN or -ENOBUFS. */
+/* Takes a delivery from the inbox. Returns 1, 0 if it makes no event, -EAGAIN or -ENOBUFS. */
 int ep_take_delivery(struct rte_umsg_ep *ep, struct rte_umsg_event *event);
-/* Copies a message of msg->len bytes to a cell. Returns false if there is none. */
-bool ep_lend_short(struct rte_umsg_ep *ep, const uint8_t *data, struct rte_umsg_msg *msg);
+
+/* send.c */
+/* Queues a copy of a message, if there is room: returns 0 or -EAGAIN. */
+int ep_try_tagged(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_addr *to,
+		  const struct iovec *message, struct call_tag tag, bool may_grow);
 
 /* attach.c */
 /* Region 0 and the rings have been mapped. */
@@ -412,6 +463,25 @@ ep_allocated_free(struct rte_umsg_ep *ep, uint64_t buffer)
 		ep->allocated_pages -= heap->pages[buffer_offset(buffer) / HEAP_PAGE].run;
 }
 
+/* `*free` stands for ep->free_cells, which a loop keeps in a register. */
+static inline union ep_cell *
+take_cell(struct rte_umsg_ep *ep, union ep_cell **free)
+{
+	union ep_cell *cell = *free;
+
+	if (cell != NULL)
+		*free = cell->next;
+	else if (ep->cells_used < EP_CELLS)
+		cell = &ep->cells[ep->cells_used++];
+	return cell;
+}
+
+static inline union ep_cell *
+ep_cell_of(const struct rte_umsg_ep *ep, const struct rte_umsg_msg *msg)
+{
+	return (union ep_cell *)((uint8_t *)ep->cells + (msg->reserved & MSG_CELL_MASK));
+}
+
 static inline struct ep_op *
 ep_op_take(struct rte_umsg_ep *ep)
 {
@@ -429,6 +499,14 @@ ep_op_free(struct rte_umsg_ep *ep, struct ep_op *op)
 	op->next = ep->free_head;
 	ep->free_head = op - ep->ops;
 	ep->free_ops++;
+}
+
+/* A post may have been waiting for its place. */
+static inline void
+ep_free_posted_call(struct rte_umsg_ep *ep, struct call *call)
+{
+	calls_free(&ep->calls, call);
+	ep->notices |= ep->wanting;
 }
 
 static inline void
@@ -476,6 +554,12 @@ ep_inbox_peek(const struct rte_umsg_ep *ep)
 	uint8_t lap = __atomic_load_n(&slot->lap, __ATOMIC_ACQUIRE);
 
 	return lap == channel_lap(ep->slots_read, channel->depth_log2) ? slot : NULL;
+}
+
+static inline bool
+ep_inbox_has_more(const struct rte_umsg_ep *ep)
+{
+	return ep->reading.left > 0 || ep_inbox_peek(ep) != NULL;
 }
 
 static inline bool

@@ -29,14 +29,15 @@ static const struct {
 	{EMFILE, "a limit on endpoints, connections or open files has been reached"},
 	{EMSGSIZE, "the message is longer than this endpoint or its peer allows"},
 	{ENAMETOOLONG, "the control socket's path is too long; shorten UMSG_RUNTIME_DIR"},
-	{ENOBUFS, "too many messages are unreleased"},
+	{ENOBUFS, "too many messages are unreleased, or unread during a call"},
 	{ENODATA, "the host's name has no address of a kind that umsg can use"},
 	{ENOENT, "no such node; start umsgd, or check UMSG_NODE and UMSG_RUNTIME_DIR"},
 	{ENOKEY, "the payload token is stale, wrong or too small"},
 	{ENOPROTOOPT, "the peer's node is of release 0.1.0, which cannot talk to a node with "
 		      "--dev kernel; upgrade it"},
 	{ENXIO, "no host has that name; check its spelling, /etc/hosts and DNS"},
-	{EOPNOTSUPP, "the endpoint's transport cannot do that"},
+	{EOPNOTSUPP, "the endpoint's transport cannot do that, or one end takes no calls, as with "
+		     "release 0.1.0"},
 	{EPERM,
 	 "only root and the node's owner may capture, or take a port below 1024 from the kernel"},
 	{EPIPE, "the node is gone"},

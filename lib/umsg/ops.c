@@ -55,7 +55,10 @@ report(struct rte_umsg_ep *ep, struct ep_peer *peer, struct ep_op *op, uint8_t e
 		/* A node that is told to stop cancels what it has. */
 		if (error == ECANCELED && ep_node_is_stopping(ep))
 			error = ECONNRESET;
-		note_failure(ep, peer, op, error);
+		if (op->state == EP_OP_REQUEST || op->state == EP_OP_PROBE)
+			ep_note_call_error(ep, op, error);
+		else
+			note_failure(ep, peer, op, error);
 	}
 	if (op->state == EP_OP_POSTED || (op->state == EP_OP_QUIET && error != 0))
 		queue_event(ep, op, EP_OP_SENT, error);

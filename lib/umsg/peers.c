@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <time.h>
 
-/* So a third of the entries are always idle, and the search for one is short. */
-#define ENTRIES_PER_OP 3
+/* So a quarter of the entries are always idle, and the search for one is short. */
+#define ENTRIES_PER_OP 4
 
 int
 peers_init(struct peers *peers, uint32_t depth)
@@ -44,7 +44,7 @@ peers_add(struct peers *peers, uint64_t key)
 	do {
 		peer = &peers->entries[peers->reuse_next];
 		peers->reuse_next = (peers->reuse_next + 1) % (ENTRIES_PER_OP * peers->depth);
-	} while (peer->ops != 0 || peer->untold != 0);
+	} while (peer->ops != 0 || peer->calls != 0 || peer->untold != 0);
 	if (peer->key != 0) {
 		for (link = peers_bucket(peers, peer->key); *link != peer; link = &(*link)->next)
 			;

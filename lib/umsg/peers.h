@@ -20,7 +20,7 @@
 /* A key is the port, above an IPv4 address; or with this bit, above a hash of an IPv6 one. */
 #define PEER_KEY_IPV6 (UINT64_C(1) << 48)
 
-/* An entry with no `ops` and nothing `untold` may go to another peer at the next peers_get(). */
+/* One with no `ops`, `calls` or anything `untold` may go to another peer at any peers_get(). */
 struct ep_peer {
 	uint64_t key;
 	struct ep_peer *next; /* in its bucket */
@@ -28,6 +28,8 @@ struct ep_peer {
 	struct ep_run *run;   /* that takes its next message, if that fits */
 	uint32_t ops;
 	uint16_t short_ones; /* messages in a row that would suit a run, before those in `run` */
+	uint16_t calls;
+	uint16_t probe; /* the operation of its latest */
 	uint8_t untold;
 	uint8_t error;       /* the latest, as a positive errno */
 	uint8_t first_error; /* since UNTOLD_FLUSH was set */
@@ -52,7 +54,7 @@ struct peers {
 	bool node_has_only_ipv6;
 };
 
-/* Room for `depth` peers with messages under way, and as many that failed. Returns 0 or -ENOMEM. */
+/* Room for `depth` peers of each kind: sent to, called and failed. Returns 0 or -ENOMEM. */
 int peers_init(struct peers *peers, uint32_t depth);
 void peers_destroy(struct peers *peers);
 struct ep_peer *peers_add(struct peers *peers, uint64_t key);

@@ -15,18 +15,24 @@ struct plan {
 	bool in_place;
 };
 
+static inline bool
+has_call_fields(const struct rte_umsg_op *op)
+{
+	return ((op->flags & RTE_UMSG_OP_CALL) | op->reserved[0] | op->reserved[1]) != 0;
+}
+
 /* Returns the message's length, or a negative errno. */
 static inline int64_t
 check_op(const struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
 {
-	const uint32_t flags = RTE_UMSG_OP_QUIET | RTE_UMSG_OP_IN_PLACE | RTE_UMSG_OP_FREE;
+	const uint32_t flags =
+		RTE_UMSG_OP_QUIET | RTE_UMSG_OP_IN_PLACE | RTE_UMSG_OP_FREE | RTE_UMSG_OP_CALL;
 	const int error = ep_check_peer(ep, op->to);
 	uint64_t len = 0;
 
 	if (error < 0)
 		return error;
-	if ((op->flags & ~flags) != 0 || (op->reserved[0] | op->reserved[1]) != 0 ||
-	    (op->iov == NULL && op->iovcnt > 0))
+	if ((op->flags & ~flags) != 0 || (op->iov == NULL && op->iovcnt > 0))
 		return -EINVAL;
 	for (uint32_t i = 0; i < op->iovcnt; i++) {
 		if (op->iov[i].iov_len > ep->max_message - len)
@@ -48,7 +54,8 @@ check_op(const struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
 static inline enum ep_op_state
 state_for(const struct rte_umsg_op *op)
 {
-	return (op->flags & RTE_UMSG_OP_QUIET) != 0 ? EP_OP_QUIET : EP_OP_POSTED;
+	return (op->flags & (RTE_UMSG_OP_QUIET | RTE_UMSG_OP_CALL)) != 0 ? EP_OP_QUIET
+									 : EP_OP_POSTED;
 }
 
 static inline void
@@ -63,11 +70,11 @@ describe(struct rte_umsg_ep *ep, struct ep_op *taken, const struct rte_umsg_op *
 
 /* Leaves in place what it can; a list with too many pieces for a command is copied whole. */
 static struct plan
-plan_pieces(const struct rte_umsg_ep *ep, const struct rte_umsg_op *op, size_t len)
+plan_pieces(const struct rte_umsg_ep *ep, const struct rte_umsg_op *op, size_t len, bool tagged)
 {
 	const struct plan copy_all = {
 		.pieces = 1, .address = {HEAP_NONE}, .len = {len}, .copied = len};
-	unsigned int max = op->token.key != 0 ? COMMAND_TOKEN_PIECE : CHANNEL_PIECES;
+	unsigned int max = op->token.key != 0 || tagged ? COMMAND_TOKEN_PIECE : CHANNEL_PIECES;
 	struct plan plan = {.in_place = true};
 
 	if ((op->flags & (RTE_UMSG_OP_IN_PLACE | RTE_UMSG_OP_FREE)) == 0 && len > 0)
@@ -91,15 +98,18 @@ plan_pieces(const struct rte_umsg_ep *ep, const struct rte_umsg_op *op, size_t l
 }
 
 static int
-post_pieces(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_op *op, size_t len)
+post_pieces(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_op *op, size_t len,
+	    struct call_tag tag)
 {
-	struct plan plan = plan_pieces(ep, op, len);
+	struct plan plan = plan_pieces(ep, op, len, tag.part != 0);
 	struct command *command = ep_command(ep);
 	struct ep_op *taken = admit(ep, peer, op->to, len, plan.copied, true);
 
 	if (taken == NULL)
 		return -EAGAIN;
 	describe(ep, taken, op);
+	if (tag.part != 0)
+		tag_command(ep, taken, tag, false);
 
 	uint64_t offset = taken->buffers[0];
 
@@ -136,6 +146,7 @@ post_pieces(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_
 /* What a call has posted. */
 struct burst {
 	uint64_t bytes; /* as records */
+	uint64_t now;   /* 0 until there is a call among them */
 	bool any_in_run;
 	bool any_long; /* or with a token */
 };
@@ -147,6 +158,76 @@ gather(uint8_t *to, const struct rte_umsg_op *op)
 		copy_message(to, op->iov[i].iov_base, op->iov[i].iov_len);
 		to += op->iov[i].iov_len;
 	}
+}
+
+static int
+post_tagged(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_op *op, size_t len,
+	    struct call_tag tag, struct burst *burst)
+{
+	if (len > CHANNEL_TAGGED_INLINE_MAX) {
+		int error = post_pieces(ep, peer, op, len, tag);
+
+		burst->any_long |= error == 0;
+		return error;
+	}
+
+	struct command *command = ep_command(ep);
+	struct ep_op *taken = admit(ep, peer, op->to, len, 0, true);
+
+	describe(ep, taken, op);
+	tag_command(ep, taken, tag, true);
+	gather(command->data, op);
+	ep_publish(ep, command);
+	burst->bytes += RUN_HEADER_LEN + len;
+	return 0;
+}
+
+static int
+post_call(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_op *op, size_t len,
+	  struct burst *burst)
+{
+	struct calls *calls = &ep->calls;
+	int error = ep->poll_fd >= 0 ? ep_add_timer(ep) : 0;
+
+	if (error < 0)
+		return error;
+	if (!calls_have_room(calls))
+		return -EAGAIN;
+	error = post_tagged(ep, peer, op, len, calls_next_tag(calls), burst);
+	if (error < 0)
+		return error;
+
+	struct call *call = calls_begin(calls, peer, op->to);
+
+	call->cookie = op->cookie;
+	if (burst->now == 0)
+		burst->now = read_clock(CLOCK_MONOTONIC);
+	if (op->timeout_ms != 0 && op->timeout_ms < (CALLS_NEVER - burst->now) / NS_PER_MS)
+		call->deadline = burst->now + op->timeout_ms * NS_PER_MS;
+	calls_schedule(calls, call->deadline, burst->now);
+	return 0;
+}
+
+/* Returns 1 for the answer to a message that was no call, which is to go like any other. */
+static __attribute__((noinline)) int
+post_part_of_call(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_op *op,
+		  size_t len, struct burst *burst)
+{
+	const bool is_call = (op->flags & RTE_UMSG_OP_CALL) != 0;
+
+	if (is_call ? op->request != NULL : op->timeout_ms != 0)
+		return -EINVAL;
+	if (!is_call && !is_request(op->request))
+		return 1;
+	if (op->token.key != 0)
+		return -EINVAL;
+	if (is_call)
+		return ep->takes_calls ? post_call(ep, peer, op, len, burst) : -EOPNOTSUPP;
+
+	const int error = check_request(ep, op->request);
+
+	return error < 0 ? error
+			 : post_tagged(ep, peer, op, len, reply_tag(ep, op->request), burst);
 }
 
 /* How many operations after the first go to its peer, of the next few. */
@@ -175,6 +256,12 @@ post_one(struct rte_umsg_ep *ep, const struct rte_umsg_op *op, const struct rte_
 
 	if (!may_take_ops(ep, peer, 1))
 		return -EAGAIN;
+	if (__builtin_expect(has_call_fields(op), 0)) {
+		int result = post_part_of_call(ep, peer, op, len, burst);
+
+		if (result <= 0)
+			return result;
+	}
 
 	struct ep_run *run = NULL;
 
@@ -191,7 +278,7 @@ post_one(struct rte_umsg_ep *ep, const struct rte_umsg_op *op, const struct rte_
 		return 0;
 	}
 	if (!is_short || op->token.key != 0) {
-		int error = post_pieces(ep, peer, op, len);
+		int error = post_pieces(ep, peer, op, len, (struct call_tag){0});
 
 		burst->any_long |= error == 0;
 		return error;
@@ -266,6 +353,8 @@ post_all(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned int cou
 		ep_kick(ep);
 	else if (op > ops)
 		ep_kick_for(ep, op - ops, burst.bytes);
+	if (burst.now != 0)
+		ep_set_timer(ep);
 	return op - ops;
 }
 
@@ -307,7 +396,7 @@ begin(struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
 
 	if (len < 0)
 		return (int)len;
-	if (len == 0 || op->iovcnt != 1 || op->token.key != 0)
+	if (len == 0 || op->iovcnt != 1 || op->token.key != 0 || has_call_fields(op))
 		return -EINVAL;
 	if (!ep_locate(ep, op->iov->iov_base, len, &address))
 		return -EFAULT;

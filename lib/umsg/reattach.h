@@ -21,8 +21,6 @@ struct reattach {
 	uint32_t pause_ms;
 	uint64_t refused_since; /* 0: the latest try was not refused */
 
-	struct saved_event *saved;
-	uint32_t saved_next;
 	struct rte_umsg_msg *partials; /* one for each page of the receive heap, or NULL */
 	uint32_t partial_count;
 };
@@ -35,8 +33,6 @@ struct old_heap *ep_salvage(struct rte_umsg_ep *ep);
 void ep_keep_old_heap(struct rte_umsg_ep *ep, struct old_heap *heap);
 /* Returns false if the message is of the present channel. */
 bool ep_release_old(struct rte_umsg_ep *ep, const void *data);
-/* There must be one. Returns 1 or -ENOBUFS. */
-int ep_take_saved(struct rte_umsg_ep *ep, struct rte_umsg_event *event);
 void ep_salvage_free(struct rte_umsg_ep *ep);
 
 /* transplant.c */

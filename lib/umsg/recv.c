@@ -3,23 +3,7 @@
 #include <sys/param.h>
 
 #include "naming.h"
-#include "reattach.h"
-
-/* msg->reserved names what to release: a cell's offset, or with this bit a receive buffer. */
-#define IN_HEAP (1u << 31)
-
-/* `*free` stands for ep->free_cells, which a loop keeps in a register. */
-static inline union ep_cell *
-take_cell(struct rte_umsg_ep *ep, union ep_cell **free)
-{
-	union ep_cell *cell = *free;
-
-	if (cell != NULL)
-		*free = cell->next;
-	else if (ep->cells_used < EP_CELLS)
-		cell = &ep->cells[ep->cells_used++];
-	return cell;
-}
+#include "release.h"
 
 static inline void
 read_sender(const struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte_umsg_addr *from)
@@ -34,7 +18,7 @@ static void
 lend_buffer(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte_umsg_event *event)
 {
 	event->msg.data = ep->channel.recv_heap + slot->offset;
-	event->msg.reserved = IN_HEAP | slot->offset / CHANNEL_RELEASE_UNIT;
+	event->msg.reserved = MSG_IN_HEAP | slot->offset / CHANNEL_RELEASE_UNIT;
 	event->placed = slot->placed;
 	ep->lent += event->type != RTE_UMSG_EV_PARTIAL;
 	if (ep->reattach != NULL && ep->reattach->partials != NULL)
@@ -84,12 +68,6 @@ lend_cell(struct rte_umsg_ep *ep, union ep_cell **free, const uint8_t *data, uin
 	return true;
 }
 
-bool
-ep_lend_short(struct rte_umsg_ep *ep, const uint8_t *data, struct rte_umsg_msg *msg)
-{
-	return lend_cell(ep, &ep->free_cells, data, msg->len, msg);
-}
-
 static inline bool
 read_short_slot(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte_umsg_msg *msg)
 {
@@ -108,7 +86,7 @@ read_record(struct rte_umsg_ep *ep, union ep_cell **free, const uint8_t **at,
 	const struct run_record record = run_take_record(&next);
 
 	if (record.data == NULL) {
-		msg->reserved = IN_HEAP | record.unit;
+		msg->reserved = MSG_IN_HEAP | record.unit;
 		msg->data = ep->channel.recv_heap + (size_t)record.unit * CHANNEL_RELEASE_UNIT;
 		msg->len = record.len;
 		ep->lent++;
@@ -150,6 +128,15 @@ count_read(struct rte_umsg_ep *ep, const struct rte_umsg_addr *from, uint32_t de
 }
 
 static inline void
+start_message_event(struct rte_umsg_event *event)
+{
+	event->type = RTE_UMSG_EV_MESSAGE;
+	event->status = 0;
+	event->cookie = 0;
+	event->placed = 0;
+}
+
+static inline void
 pass_slot(struct rte_umsg_ep *ep, const struct inbox_slot *slot)
 {
 	channel_fetch_ahead(slot, slot->ahead);
@@ -163,6 +150,64 @@ leave_slot(struct rte_umsg_ep *ep, const struct inbox_slot *slot, const struct r
 	count_read(ep, from, 1);
 }
 
+/* The bytes of a tagged slot. Returns false, with no change, for want of a cell. */
+static inline bool
+lend_tagged(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte_umsg_msg *msg)
+{
+	const bool is_short = inbox_kind(slot) == INBOX_TAGGED_INLINE;
+	const bool is_request = slot->op == CHANNEL_REQUEST;
+	const uint32_t buffer = MSG_IN_HEAP | slot->offset / CHANNEL_RELEASE_UNIT;
+
+	if ((is_short || is_request) && !lend_cell(ep, &ep->free_cells, slot->data, slot->len, msg))
+		return false;
+	if (!is_short) {
+		if (is_request)
+			((union ep_cell *)msg->data)->buffer = buffer;
+		msg->reserved = is_request ? msg->reserved | MSG_LONG_REQUEST : buffer;
+		msg->data = ep->channel.recv_heap + slot->offset;
+		msg->len = slot->len;
+		ep->lent++;
+	}
+	if (is_request)
+		msg->reserved |= MSG_REQUEST;
+	return true;
+}
+
+/* Returns 1; 0 for a reply that is late, or that rte_umsg_call() was waiting for; or -ENOBUFS. */
+static __attribute__((noinline)) int
+take_tagged(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte_umsg_event *event)
+{
+	const bool is_request = slot->op == CHANNEL_REQUEST;
+	struct call *call = is_request ? NULL : calls_find(&ep->calls, slot->tagged.id);
+	struct rte_umsg_msg *msg = call != NULL && call->blocking ? &call->reply : &event->msg;
+	const uint8_t error = slot->error;
+
+	start_message_event(event);
+	if (error != 0)
+		*msg = (struct rte_umsg_msg){0};
+	else if (!lend_tagged(ep, slot, msg))
+		return -ENOBUFS;
+	read_sender(ep, slot, &msg->from);
+	leave_slot(ep, slot, &msg->from);
+	if (is_request)
+		return 1;
+	if (call == NULL) {
+		if (msg->data != NULL)
+			ep_release(ep, msg);
+		return 0;
+	}
+	call->error = error;
+	calls_stop(&ep->calls, call);
+	if (call->blocking)
+		return 0;
+	event->type = RTE_UMSG_EV_REPLY;
+	event->status = -error;
+	event->cookie = call->cookie;
+	msg->from = call->to;
+	ep_free_posted_call(ep, call);
+	return 1;
+}
+
 static void
 enter_run(struct rte_umsg_ep *ep, const struct inbox_slot *slot)
 {
@@ -171,15 +216,6 @@ enter_run(struct rte_umsg_ep *ep, const struct inbox_slot *slot)
 	read_sender(ep, slot, &ep->reading.from);
 	channel_fetch_ahead(ep->reading.at, slot->placed / CHANNEL_CACHE_LINE);
 	pass_slot(ep, slot);
-}
-
-static inline void
-start_message_event(struct rte_umsg_event *event)
-{
-	event->type = RTE_UMSG_EV_MESSAGE;
-	event->status = 0;
-	event->cookie = 0;
-	event->placed = 0;
 }
 
 /* Returns how many events it has made from the run that is being read: 0 for want of a cell. */
@@ -200,13 +236,13 @@ read_run(struct rte_umsg_ep *ep, struct rte_umsg_event *events, uint32_t max)
 	return count;
 }
 
-/* Makes up to `max` events of the next deliveries. Returns how many, -EAGAIN or -ENOBUFS. */
+/* Makes up to `max` events of the next deliveries. Returns how many, or 0, -EAGAIN or -ENOBUFS. */
 static inline __attribute__((always_inline)) int
 take_deliveries(struct rte_umsg_ep *ep, struct rte_umsg_event *event, uint32_t max)
 {
 	const struct inbox_slot *slot = ep->reading.left == 0 ? ep_inbox_peek(ep) : NULL;
 
-	if (slot != NULL && inbox_kind(slot) != INBOX_RUN) {
+	if (slot != NULL && inbox_kind(slot) < INBOX_RUN) {
 		start_message_event(event);
 		if (inbox_kind(slot) != INBOX_INLINE)
 			read_long_slot(ep, slot, event);
@@ -215,6 +251,8 @@ take_deliveries(struct rte_umsg_ep *ep, struct rte_umsg_event *event, uint32_t m
 		leave_slot(ep, slot, &event->msg.from);
 		return 1;
 	}
+	if (slot != NULL && inbox_kind(slot) != INBOX_RUN)
+		return take_tagged(ep, slot, event);
 	if (slot != NULL)
 		enter_run(ep, slot);
 	if (ep->reading.left == 0)
@@ -238,6 +276,8 @@ take_events(struct rte_umsg_ep *ep, struct rte_umsg_event *events, unsigned int 
 	struct rte_umsg_event *event = events;
 
 	ep_reap(ep);
+	if (ep->calls.due != CALLS_NEVER)
+		ep_tend_calls(ep);
 	while (event < events + max && ep->ended_head != EP_NO_OP) {
 		ep_take_ended(ep, event);
 		if (event->status != 0 && event->type == RTE_UMSG_EV_SENT)
@@ -254,27 +294,6 @@ take_events(struct rte_umsg_ep *ep, struct rte_umsg_event *events, unsigned int 
 		event += count;
 	}
 	return (int)max;
-}
-
-static inline void
-release(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
-{
-	const void *data = msg->data;
-
-	msg->data = NULL;
-	if (msg->reserved < EP_CELLS * sizeof(union ep_cell)) {
-		union ep_cell *cell = (union ep_cell *)((uint8_t *)ep->cells + msg->reserved);
-
-		cell->next = ep->free_cells;
-		ep->free_cells = cell;
-		return;
-	}
-	if (__builtin_expect(ep->old_heaps != NULL, 0) && ep_release_old(ep, data))
-		return;
-	ep->channel.releases[ep->releases_written++ % CHANNEL_LENT_MAX] = msg->reserved & ~IN_HEAP;
-	/* Pairs with the acquire in collect_releases(). */
-	__atomic_store_n(&ep->channel.header->releases_written, ep->releases_written,
-			 __ATOMIC_RELEASE);
 }
 
 static inline void
@@ -303,8 +322,8 @@ keep_message(struct rte_umsg_ep *ep, struct rte_umsg_event *event, struct rte_um
 {
 	if (event->type == RTE_UMSG_EV_MESSAGE)
 		*msg = event->msg;
-	else if (event->type == RTE_UMSG_EV_ABANDONED)
-		release(ep, &event->msg);
+	else if (event->type != RTE_UMSG_EV_PARTIAL && event->msg.data != NULL)
+		ep_release(ep, &event->msg);
 	return event->type == RTE_UMSG_EV_MESSAGE;
 }
 
@@ -319,6 +338,8 @@ take_message(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
 	ep_reap(ep);
 	/* Or under a steady inflow they would come to hold every operation. */
 	drop_ended(ep);
+	if (ep->calls.due != CALLS_NEVER)
+		ep_tend_calls(ep);
 	while (__builtin_expect(ep->saved > 0, 0)) {
 		if (ep_take_saved(ep, &event) < 0)
 			return -ENOBUFS;
@@ -338,9 +359,12 @@ take_message(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
 			enter_run(ep, slot);
 			return take_run_message(ep, msg);
 		}
-		read_long_slot(ep, slot, &event);
-		leave_slot(ep, slot, &event.msg.from);
-		if (keep_message(ep, &event, msg))
+
+		const int count = ep_take_delivery(ep, &event);
+
+		if (count < 0)
+			return count;
+		if (count > 0 && keep_message(ep, &event, msg))
 			return 0;
 	}
 	return -EAGAIN;
@@ -394,7 +418,7 @@ release_carefully(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
 {
 	if (!ep_enter_silently(ep))
 		return;
-	release(ep, msg);
+	ep_release(ep, msg);
 	ep_leave(ep, 0);
 }
 
@@ -405,7 +429,7 @@ rte_umsg_release(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
 		return;
 	/* It is over too soon for another thread to see that it had begun. */
 	if (guard_clear(&ep->guard))
-		release(ep, msg);
+		ep_release(ep, msg);
 	else
 		release_carefully(ep, msg);
 }

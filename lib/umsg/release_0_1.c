@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * What a program gets that was linked against release 0.1.0. It may keep only four bytes of an
- * address, so it never meets an IPv6 one. It has peer events and a keepalive only on TCP.
+ * address, so it never meets an IPv6 one. It has peer events and a keepalive only on TCP. It
+ * cannot answer calls.
  */
 #include <errno.h>
 
@@ -34,7 +35,7 @@ open_0_1(const char *node, const char *local, const struct rte_umsg_conf *conf,
 	struct rte_umsg_conf ipv4_conf = conf != NULL ? *conf : (struct rte_umsg_conf){0};
 	struct rte_umsg_addr addr;
 
-	ipv4_conf.flags |= RTE_UMSG_F_IPV4_ONLY;
+	ipv4_conf.flags |= RTE_UMSG_F_IPV4_ONLY | RTE_UMSG_F_NO_CALLS;
 	if (local == NULL ||
 	    (rte_umsg_addr_parse(local, &addr) == 0 && addr.transport == RTE_UMSG_NATIVE)) {
 		ipv4_conf.flags &= ~RTE_UMSG_F_PEER_EVENTS;

@@ -90,6 +90,8 @@ int rte_umsg_addr_format(const struct rte_umsg_addr *addr, char *text, size_t si
  * address, so no other thread may write to that memory during a call. Not for inline endpoints.
  */
 #define RTE_UMSG_F_REATTACH (1u << 5)
+/** The program will not use rte_umsg_reply(), so calls to it fail at once, with -EOPNOTSUPP. */
+#define RTE_UMSG_F_NO_CALLS (1u << 6)
 
 /** When the headers of received TCP segments are processed. A deadline bounds every wait. */
 enum rte_umsg_headers {
@@ -211,6 +213,26 @@ int rte_umsg_flush(struct rte_umsg_ep *ep, int timeout_ms);
  */
 int rte_umsg_flush_peer(struct rte_umsg_ep *ep, const struct rte_umsg_addr *peer, int timeout_ms);
 
+/**
+ * Send a request, and borrow its reply until rte_umsg_release(). Other messages wait for
+ * rte_umsg_recv(). The request is delivered at most once, and after an error it may have been, or
+ * may yet be. A reply that comes after its call has ended is dropped.
+ * @return 0; -EAGAIN; an error of rte_umsg_send(); one of rte_umsg_flush(), as soon as the request
+ *   fails or its server is found to be gone; -EMSGSIZE (the reply is over this endpoint's limit);
+ *   -EOPNOTSUPP (one end takes no calls: it is not native, is of release 0.1.0, or has
+ *   RTE_UMSG_F_NO_CALLS); or -ENOBUFS (too many other messages wait to be received).
+ */
+int rte_umsg_call(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void *data,
+		  size_t len, struct rte_umsg_msg *reply, int timeout_ms);
+
+/**
+ * Queue a copy of the reply to a message that has not been released. Requests may be answered in
+ * any order. If the message was no call, this is rte_umsg_send() to its sender.
+ * @return As rte_umsg_send(), but the reply to a call is not held back by an earlier failure.
+ */
+int rte_umsg_reply(struct rte_umsg_ep *ep, const struct rte_umsg_msg *request, const void *data,
+		   size_t len, int timeout_ms);
+
 /** A peer to which a message has failed. */
 struct rte_umsg_failure {
 	struct rte_umsg_addr peer; /**< As in rte_umsg_msg.from, however the send spelt it. */
@@ -275,6 +297,11 @@ int rte_umsg_token_cancel(struct rte_umsg_ep *ep, const struct rte_umsg_token *t
 #define RTE_UMSG_OP_IN_PLACE (1u << 1)
 /** As IN_PLACE, and the last piece starts an rte_umsg_alloc() buffer, freed on completion. */
 #define RTE_UMSG_OP_FREE (1u << 2)
+/**
+ * The message is a request, as of rte_umsg_call(). It ends in a REPLY event, and has no SENT one.
+ * If that event is an error, pieces in place are in use until rte_umsg_flush_peer() has returned.
+ */
+#define RTE_UMSG_OP_CALL (1u << 3)
 
 /** One message to send. */
 struct rte_umsg_op {
@@ -282,15 +309,24 @@ struct rte_umsg_op {
 	const struct iovec *iov; /**< The pieces of the message, in order. */
 	uint32_t iovcnt;
 	uint32_t flags;  /**< RTE_UMSG_OP_*. */
-	uint64_t cookie; /**< Comes back in the SENT event. */
+	uint64_t cookie; /**< Comes back in the SENT or REPLY event. */
 	/** With a token (key not 0), the last `placed` bytes go to its buffer, not the message. */
 	struct rte_umsg_token token;
 	size_t placed;
-	uint64_t reserved[2]; /**< Must be 0. */
+	__extension__ union {
+		struct {
+			/** The message that this answers, as for rte_umsg_reply(); or NULL. */
+			const struct rte_umsg_msg *request;
+			/** With RTE_UMSG_OP_CALL: how long the reply may take. 0 is for ever. */
+			uint64_t timeout_ms;
+		};
+		uint64_t reserved[2];
+	};
 };
 
 /**
- * Queue a burst of messages, without waiting. Each ends in a SENT event.
+ * Queue a burst of messages, without waiting. Each ends in a SENT event, or a call in a REPLY. Up
+ * to queue_depth calls can be under way. Neither a call nor its reply can have a token.
  * @return How many were queued; if none, why: -EAGAIN, -EMSGSIZE, -EINVAL or -EOPNOTSUPP.
  */
 int rte_umsg_post(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned int count);
@@ -331,6 +367,11 @@ enum rte_umsg_event_type {
 	RTE_UMSG_EV_PEER_RESET,
 	/** With RTE_UMSG_F_REATTACH: the node has died, which is a PEER_RESET for every peer. */
 	RTE_UMSG_EV_ALL_PEERS_RESET,
+	/**
+	 * The call posted with `cookie` to `msg.from` has ended. `msg` is its reply, to be
+	 * released, unless `status` is an error of rte_umsg_call(): -EAGAIN if its time ran out.
+	 */
+	RTE_UMSG_EV_REPLY,
 };
 
 struct rte_umsg_event {

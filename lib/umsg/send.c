@@ -41,6 +41,42 @@ copy_pipelined(struct rte_umsg_ep *ep, const struct ep_op *op, const uint8_t *da
 	}
 }
 
+static inline void
+copy_and_publish(struct rte_umsg_ep *ep, const struct ep_peer *peer, const struct ep_op *op,
+		 const void *data, size_t len)
+{
+	if (worth_pipelining(ep, peer, len)) {
+		copy_pipelined(ep, op, data, len);
+		return;
+	}
+	memcpy(buffer_bytes(ep, op->buffers[0]), data, len);
+	publish_one_piece(ep, COMMAND_SEND, buffer_address(ep, op->buffers[0]));
+}
+
+int
+ep_try_tagged(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_addr *to,
+	      const struct iovec *message, struct call_tag tag, bool may_grow)
+{
+	const size_t len = message->iov_len;
+	const bool is_inline = len <= CHANNEL_TAGGED_INLINE_MAX;
+	struct command *command = ep_command(ep);
+	struct ep_op *op = may_take_ops(ep, peer, 1)
+				   ? admit(ep, peer, to, len, is_inline ? 0 : len, may_grow)
+				   : NULL;
+
+	if (op == NULL)
+		return -EAGAIN;
+	tag_command(ep, op, tag, is_inline);
+	if (is_inline) {
+		copy_short(command->data, message->iov_base, len);
+		ep_publish(ep, command);
+	} else {
+		copy_and_publish(ep, peer, op, message->iov_base, len);
+	}
+	ep_kick(ep);
+	return 0;
+}
+
 /* Returns the bytes that it has added. */
 static inline uint32_t
 send_in_run(struct rte_umsg_ep *ep, struct ep_run *run, const void *data, size_t len)
@@ -55,10 +91,10 @@ static inline int
 try_send(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_addr *to,
 	 const void *data, size_t len, bool may_grow)
 {
-	if ((peer->untold & UNTOLD_SEND) != 0) {
-		peers_mark_told(&ep->peers, peer, UNTOLD_ALL & ~UNTOLD_FLUSH);
-		return -peer->error;
-	}
+	const int failure = take_earlier_failure(ep, peer);
+
+	if (failure < 0)
+		return failure;
 	if (!may_take_ops(ep, peer, 1))
 		return -EAGAIN;
 
@@ -80,11 +116,8 @@ try_send(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_add
 		command->kind = COMMAND_SEND_INLINE;
 		copy_short(command->data, data, len);
 		ep_publish(ep, command);
-	} else if (worth_pipelining(ep, peer, len)) {
-		copy_pipelined(ep, op, data, len);
 	} else {
-		memcpy(buffer_bytes(ep, op->buffers[0]), data, len);
-		publish_one_piece(ep, COMMAND_SEND, buffer_address(ep, op->buffers[0]));
+		copy_and_publish(ep, peer, op, data, len);
 	}
 	if (len <= RUN_MESSAGE_MAX)
 		ep_kick_for(ep, 1, RUN_HEADER_LEN + len);

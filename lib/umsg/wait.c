@@ -4,7 +4,9 @@
 #include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/param.h>
 #include <sys/socket.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "reattach.h"
@@ -71,9 +73,11 @@ ask_for_wakeup(struct rte_umsg_ep *ep, uint32_t wake_on)
 }
 
 static inline bool
-has_news(const struct rte_umsg_ep *ep, uint32_t wake_on)
+has_news(const struct rte_umsg_ep *ep, const struct ep_wait *wait)
 {
-	return ((wake_on & WAKE_ON_INBOX) != 0 && ep_has_deliveries(ep)) || ep_has_completions(ep);
+	return ((wait->wake_on & WAKE_ON_INBOX) != 0 &&
+		(ep_inbox_has_more(ep) || (ep->saved > 0 && !wait->past_saved))) ||
+	       ep_has_completions(ep);
 }
 
 static bool
@@ -86,10 +90,10 @@ await_wakeup(struct rte_umsg_ep *ep, const struct timespec *limit)
 }
 
 static void
-sleep_for(struct rte_umsg_ep *ep, uint32_t wake_on, const struct timespec *limit)
+sleep_for(struct rte_umsg_ep *ep, const struct ep_wait *wait, const struct timespec *limit)
 {
-	ask_for_wakeup(ep, wake_on);
-	if (!ep_gone(ep) && !has_news(ep, wake_on) && await_wakeup(ep, limit))
+	ask_for_wakeup(ep, wait->wake_on);
+	if (!ep_gone(ep) && !has_news(ep, wait) && await_wakeup(ep, limit))
 		drain_wakeups(ep);
 	__atomic_store_n(&ep->channel.header->app_asleep, 0, __ATOMIC_RELAXED);
 }
@@ -100,6 +104,12 @@ shorten_spin(struct rte_umsg_ep *ep)
 	ep->spin_ns = ++ep->sleeps % SPIN_RETRY_SLEEPS == 1 ? SPIN_MAX_NS : ep->spin_ns / 2;
 }
 
+static struct timespec
+timespec_of(uint64_t ns)
+{
+	return (struct timespec){(time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S)};
+}
+
 static __attribute__((noinline)) int
 spin_or_sleep(struct rte_umsg_ep *ep, struct ep_wait *wait)
 {
@@ -108,7 +118,7 @@ spin_or_sleep(struct rte_umsg_ep *ep, struct ep_wait *wait)
 
 	/* What the node delivered before it died is still there to read. */
 	if (ep_check_health(ep) < 0)
-		return has_news(ep, wait->wake_on) ? 0 : -EPIPE;
+		return has_news(ep, wait) ? 0 : -EPIPE;
 	if (was_late && !ep->node_late) /* the check has found more send memory */
 		return 0;
 	if (node_changes != ep->node_changes)
@@ -116,7 +126,7 @@ spin_or_sleep(struct rte_umsg_ep *ep, struct ep_wait *wait)
 	if (wait->timeout_ms == 0)
 		return -EAGAIN;
 
-	uint64_t now = read_clock(CLOCK_MONOTONIC);
+	const uint64_t now = wait->now = read_clock(CLOCK_MONOTONIC);
 
 	if (wait->started == 0)
 		wait->started = now;
@@ -129,12 +139,20 @@ spin_or_sleep(struct rte_umsg_ep *ep, struct ep_wait *wait)
 	if (ep->step != NULL || waited < ep->spin_ns)
 		return 0;
 
-	struct timespec left = {(allowed - waited) / NS_PER_S, (allowed - waited) % NS_PER_S};
+	uint64_t until = wait->timeout_ms > 0 ? wait->started + allowed : CALLS_NEVER;
+
+	/* Whoever reads the inbox sees to the calls. */
+	if ((wait->wake_on & WAKE_ON_INBOX) != 0)
+		until = MIN(until, ep->calls.due);
+	if (until <= now)
+		return 0;
+
+	const struct timespec left = timespec_of(until - now);
 
 	if (!wait->slept)
 		shorten_spin(ep);
 	wait->slept = true;
-	sleep_for(ep, wait->wake_on, wait->timeout_ms > 0 ? &left : NULL);
+	sleep_for(ep, wait, until != CALLS_NEVER ? &left : NULL);
 	return 0;
 }
 
@@ -147,7 +165,7 @@ ep_wait(struct rte_umsg_ep *ep, struct ep_wait *wait)
 			ep->batch.streak = ep->batch.allowed = 0;
 		ep->batch.stepped_at = 0;
 		ep->step(ep->step_arg, 1);
-		if (has_news(ep, wait->wake_on))
+		if (has_news(ep, wait))
 			return 0;
 		/* The engine is in this process, so it cannot have gone without a word. */
 		if (wait->timeout_ms == 0 && !ep_gone(ep))
@@ -160,7 +178,43 @@ static bool
 has_something_to_show(const struct rte_umsg_ep *ep)
 {
 	return ep_has_deliveries(ep) || ep->ended_head != EP_NO_OP ||
-	       (ep->notices | ep->old_notices) != 0 || ep_gone(ep);
+	       (ep->notices | ep->old_notices) != 0 || ep->calls.due == 0 || ep->calls.overdue ||
+	       ep_gone(ep);
+}
+
+int
+ep_add_timer(struct rte_umsg_ep *ep)
+{
+	if (ep->timer_fd >= 0)
+		return 0;
+
+	int fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+
+	if (fd < 0)
+		return -errno;
+	if (epoll_ctl(ep->poll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}) <
+	    0) {
+		close(fd);
+		return -ENOMEM;
+	}
+	ep->timer_fd = fd;
+	ep->timer_at = CALLS_NEVER;
+	return 0;
+}
+
+/* Setting a timer also quiets it. */
+void
+ep_set_timer(struct rte_umsg_ep *ep)
+{
+	const uint64_t due = ep->calls.due;
+
+	if (ep->timer_fd < 0 || ep->timer_at == due)
+		return;
+
+	const struct itimerspec when = {.it_value = timespec_of(due != CALLS_NEVER ? due + 1 : 0)};
+
+	ep->timer_at = due;
+	timerfd_settime(ep->timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
 }
 
 /*
@@ -177,6 +231,7 @@ rearm_fd(struct rte_umsg_ep *ep, bool reading)
 	ask_for_wakeup(ep,
 		       WAKE_ON_INBOX | WAKE_ON_EVENT | (ep->wanting != 0 ? WAKE_ON_COMPLETION : 0));
 	ep_reap(ep);
+	ep_set_timer(ep);
 
 	bool readable = has_something_to_show(ep);
 
@@ -250,7 +305,9 @@ ep_wait_end_slowly(struct rte_umsg_ep *ep, const struct ep_wait *wait, int resul
 {
 	if (wait->started != 0 && !wait->slept && result >= 0)
 		ep->spin_ns = SPIN_MAX_NS;
-	if ((wait->wake_on & WAKE_ON_INBOX) != 0)
+	if (wait->past_saved)
+		ep_refresh_fd(ep);
+	else if ((wait->wake_on & WAKE_ON_INBOX) != 0)
 		end_read(ep, wait, result);
 	else
 		end_write(ep, wait, result);
@@ -282,6 +339,14 @@ open_fd(struct rte_umsg_ep *ep)
 		return error;
 	}
 	ep->poll_fd = fd;
+
+	int error = ep->calls.due != CALLS_NEVER ? ep_add_timer(ep) : 0;
+
+	if (error < 0) {
+		close(fd);
+		ep->poll_fd = -1;
+		return error;
+	}
 	ep_refresh_fd(ep);
 	return fd;
 }

@@ -7,6 +7,7 @@ foreach name : ['crowd', 'forker', 'halfway', 'midway', 'one_shot', 'outsider', 
         include_directories: lib_include,
         dependencies: [bsd, threads, umsg_dep])
 endforeach
+executable('caller', 'programs/caller.c', dependencies: [bsd, umsg_dep])
 executable('cvm_member', 'programs/cvm_member.c', dependencies: cvm_dep)
 shared_module('saboteur', 'programs/saboteur.c')
 executable('late_exit', 'programs/late_exit.c', dependencies: pmd_dep)

@@ -42,6 +42,15 @@ def test_every_field_is_decoded(lab):
     assert second[-1] == "4000 > 7000 [NOTICE] REFUSED"
 
 
+def test_the_records_of_calls_are_decoded(lab):
+    stream = b"".join(struct.pack("!IIQ", 0x7fff0000 + part, len(data), 10 + part) + data
+                      for part, data in ((1, b"ask"), (3, b""), (2, b"tell")))
+    row, = dissect(lab, [native_data(THERE, HERE, 0, stream, True)],
+                   *(f"umsg.record.{name}" for name in ("part", "len", "call", "bytes")))
+    assert row == ["1,3,2", "3,0,4", ",".join(f"{call:#018x}" for call in (11, 13, 12)),
+                   "61736b,74656c6c"]
+
+
 def test_version_2_is_decoded_both_ways_and_coalesced(lab):
     frames = [frame_2(4000, 7000, 0x12, struct.pack("!QQI", 7, seq, 0) + record(b"hello"))
               for seq in (0, 9)]

@@ -16,7 +16,7 @@ ADDR_STRLEN = 64
 PEER_RESET = 2
 PEER_EVENTS, PARTIAL, REATTACH = 1, 2, 32
 EVENT_NAMES = [None, "message", "sent", "partial", "abandoned", "token ended", "opened", "closed",
-               "reset", "all reset"]
+               "reset", "all reset", "reply"]
 
 Message = namedtuple("Message", "sender data")
 
@@ -106,6 +106,15 @@ class Endpoint:
         message = Message(str(msg.sender), ctypes.string_at(msg.data, msg.len))
         library().rte_umsg_release(self.handle, byref(msg))
         return message
+
+    def call(self, to, data, timeout=LIMIT):
+        """The reply's bytes. A negative timeout is none."""
+        msg = Msg()
+        call("call", self.handle, byref(parse(to)), bytes(data), c_size_t(len(data)), byref(msg),
+             max(int(timeout * 1000), -1))
+        reply = ctypes.string_at(msg.data, msg.len)
+        library().rte_umsg_release(self.handle, byref(msg))
+        return reply
 
     def event(self, timeout=LIMIT):
         """The next event: its name, the peer, and the error's name if it has one."""

@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* The simple tier's call and reply. */
+#include "admit.h"
+
+/* Returns 0, -EINVAL, -EAFNOSUPPORT or -EMSGSIZE. */
+static inline int
+check_message(const struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void *data,
+	      size_t len)
+{
+	const int error = data != NULL || len == 0 ? ep_check_peer(ep, to) : -EINVAL;
+
+	return error == 0 && len > ep->max_message ? -EMSGSIZE : error;
+}
+
+static inline int
+try_request(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const struct iovec *message,
+	    bool may_grow, struct call **call)
+{
+	if (!ep->takes_calls)
+		return -EOPNOTSUPP;
+	ep_reap(ep);
+
+	struct ep_peer *peer = peers_get(&ep->peers, to);
+	int error = take_earlier_failure(ep, peer);
+
+	if (error < 0)
+		return error;
+	/* Only taking the events of the others would make room. */
+	if (!calls_have_room(&ep->calls))
+		return -ENOBUFS;
+	error = ep_try_tagged(ep, peer, to, message, calls_next_tag(&ep->calls), may_grow);
+	if (error == 0)
+		*call = calls_begin(&ep->calls, peer, to);
+	return error;
+}
+
+/* Whether what has been saved may have left no memory for a reply, or for a message ahead of it. */
+static bool
+saved_fill_memory(const struct rte_umsg_ep *ep)
+{
+	return ep->saved_bytes > MAX(ep->recv_memory - ep->max_message, ep->recv_memory / 2);
+}
+
+/* Reads the inbox as far as the reply. Returns 0 once the call has ended, -EAGAIN or -ENOBUFS. */
+static inline int
+look_for_reply(struct rte_umsg_ep *ep, const struct call *call, uint64_t now)
+{
+	struct rte_umsg_event event;
+
+	while (call->peer != NULL && ep_inbox_has_more(ep)) {
+		if (ep->saved >= EP_CELLS || !ep_make_saving_room(ep, 1))
+			return -ENOBUFS;
+
+		const int count = ep_take_delivery(ep, &event);
+
+		if (count < 0)
+			return count;
+		if (count > 0)
+			ep_save(ep, &event, NULL);
+	}
+	if (call->peer == NULL)
+		return 0;
+	ep_reap(ep);
+	if (now >= ep->calls.due)
+		ep_tend_calls(ep);
+	if (call->peer == NULL)
+		return 0;
+	return call->slow && saved_fill_memory(ep) ? -ENOBUFS : -EAGAIN;
+}
+
+static int
+await_reply(struct rte_umsg_ep *ep, struct call *call, struct ep_wait *wait,
+	    struct rte_umsg_msg *reply)
+{
+	int result;
+
+	call->blocking = true;
+	if (ep->calls.due == CALLS_NEVER)
+		calls_schedule(&ep->calls, CALLS_NEVER, read_clock(CLOCK_MONOTONIC));
+	do {
+		result = look_for_reply(ep, call, wait->now);
+	} while (result == -EAGAIN && (result = ep_wait(ep, wait)) == 0);
+	if (call->peer == NULL)
+		result = -call->error;
+	else
+		calls_stop(&ep->calls, call);
+	if (result == 0)
+		*reply = call->reply;
+	calls_free(&ep->calls, call);
+	return ep_wait_end(ep, wait, result);
+}
+
+int
+rte_umsg_call(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void *data, size_t len,
+	      struct rte_umsg_msg *reply, int timeout_ms)
+{
+	const struct iovec message = {(void *)data, len};
+	int result = reply != NULL ? check_message(ep, to, data, len) : -EINVAL;
+	struct call *call = NULL;
+
+	if (result == 0)
+		result = ep_enter(ep);
+	if (result < 0)
+		return result;
+	if (ep_gone(ep))
+		return ep_leave(ep, -EPIPE);
+
+	struct memory_wait patience = memory_wait_start(timeout_ms, peer_key(&ep->peers, to));
+
+	while ((result = try_request(ep, to, &message, patience.may_grow, &call)) == -EAGAIN &&
+	       (result = memory_wait(ep, &patience)) == 0)
+		;
+	result = ep_wait_end(ep, &patience.wait, result);
+	if (call == NULL)
+		return ep_leave(ep, result);
+
+	struct ep_wait wait = {.timeout_ms = timeout_ms,
+			       .wake_on = WAKE_ON_INBOX | WAKE_ON_EVENT,
+			       .started = patience.wait.started,
+			       .past_saved = true};
+
+	return ep_leave(ep, await_reply(ep, call, &wait, reply));
+}
+
+static inline int
+try_reply(struct rte_umsg_ep *ep, const struct rte_umsg_msg *request, const struct iovec *message,
+	  bool may_grow)
+{
+	int error = check_request(ep, request);
+
+	if (error < 0)
+		return error;
+	ep_reap(ep);
+	return ep_try_tagged(ep, peers_get(&ep->peers, &request->from), &request->from, message,
+			     reply_tag(ep, request), may_grow);
+}
+
+int
+rte_umsg_reply(struct rte_umsg_ep *ep, const struct rte_umsg_msg *request, const void *data,
+	       size_t len, int timeout_ms)
+{
+	if (request == NULL)
+		return -EINVAL;
+	if (!is_request(request))
+		return rte_umsg_send(ep, &request->from, data, len, timeout_ms);
+
+	const struct iovec message = {(void *)data, len};
+	int result = check_message(ep, &request->from, data, len);
+
+	if (result == 0)
+		result = ep_enter(ep);
+	if (result < 0)
+		return result;
+	if (ep_gone(ep))
+		return ep_leave(ep, -EPIPE);
+
+	struct memory_wait patience =
+		memory_wait_start(timeout_ms, peer_key(&ep->peers, &request->from));
+
+	while ((result = try_reply(ep, request, &message, patience.may_grow)) == -EAGAIN &&
+	       (result = memory_wait(ep, &patience)) == 0)
+		;
+	if (result == 0)
+		result = ep_check_health(ep);
+	return ep_leave(ep, ep_wait_end(ep, &patience.wait, result));
+}
