@@ -38,7 +38,7 @@ unlock_endpoints(void)
 static void
 close_descriptors(struct rte_umsg_ep *ep)
 {
-	int *const fds[] = {&ep->poll_fd,     &ep->self_fd,   &ep->timer_fd,
+	int *const fds[] = {&ep->poll_fd,     &ep->self_fd,   &ep->timer_fd,  &ep->threads.nudge_fd,
 			    &ep->doorbell_fd, &ep->wakeup_fd, &ep->control_fd};
 
 	for (size_t i = 0; i < sizeof(fds) / sizeof(fds[0]); i++) {
@@ -61,6 +61,7 @@ disown_endpoints(void)
 
 	LIST_FOREACH(ep, &endpoints, link) {
 		ep->guard.flags = GUARD_FORKED;
+		ep->threads.interrupting = 0;
 		close_descriptors(ep);
 	}
 	unlock_endpoints();
@@ -79,6 +80,7 @@ ep_free(struct rte_umsg_ep *ep)
 	lock_endpoints();
 	LIST_REMOVE(ep, link);
 	unlock_endpoints();
+	ep_outlast_interrupts(ep);
 	close_descriptors(ep);
 	for (unsigned int i = 0; i < CHANNEL_REGIONS; i++) {
 		if (ep->regions[i].base != NULL)
@@ -143,6 +145,7 @@ ep_use_channel(struct rte_umsg_ep *ep, const struct channel_params *params)
 	channel_init(&ep->channel, params, ep->regions[0].base, ep->rings);
 	ep->version = params->version;
 	ep->takes_runs = ep->version >= 2 && params->transport == CHANNEL_NATIVE;
+	__atomic_store_n(&ep->takes_ipv6, ep->channel.command_ipv6 != NULL, __ATOMIC_RELAXED);
 	ep->takes_calls = (params->flags & CHANNEL_F_CALLS) != 0;
 }
 
@@ -232,6 +235,7 @@ open_once(const char *node, const char *local, const struct rte_umsg_conf *conf,
 		return -ENOMEM;
 	*opened = (struct rte_umsg_ep){
 		.local = addr,
+		.transport = addr.transport,
 		.max_message = params.max_message,
 		.timeout_ms = params.timeout_ms,
 		.step = conf->step,
@@ -245,9 +249,12 @@ open_once(const char *node, const char *local, const struct rte_umsg_conf *conf,
 		.poll_fd = -1,
 		.self_fd = -1,
 		.timer_fd = -1,
+		.threads = {.nudge_fd = -1,
+			    .shared = (conf->flags & RTE_UMSG_F_THREAD_SAFE) != 0,
+			    .turnstile = PTHREAD_MUTEX_INITIALIZER},
 		.recv_memory = params.recv_heap,
 	};
-	guard_init(&opened->guard);
+	guard_init(&opened->guard, opened->threads.shared);
 	lock_endpoints();
 	LIST_INSERT_HEAD(&endpoints, opened, link);
 	unlock_endpoints();
@@ -300,6 +307,8 @@ rte_umsg_close(struct rte_umsg_ep *ep)
 
 	if (result == -EUSERS)
 		return result;
+	if (result == 0 && ep->threads.away > 0)
+		return ep_leave(ep, -EUSERS);
 	if (result == 0) {
 		/* A half-written message is never confirmed. Those before it still go out. */
 		result = ep->tickets > 0 ? -ECANCELED
@@ -314,14 +323,9 @@ rte_umsg_close(struct rte_umsg_ep *ep)
 	return result;
 }
 
-int
-rte_umsg_local(const struct rte_umsg_ep *ep, struct rte_umsg_addr *addr)
+static int
+read_local(const struct rte_umsg_ep *ep, struct rte_umsg_addr *addr)
 {
-	if (ep == NULL || addr == NULL)
-		return -EINVAL;
-	if ((__atomic_load_n(&ep->guard.flags, __ATOMIC_RELAXED) & GUARD_FORKED) != 0)
-		return -ECHILD;
-
 	const uint32_t ipv4 = __atomic_load_n(&ep->channel.header->node_ipv4, __ATOMIC_RELAXED);
 	const struct channel_ipv6 ipv6 = ep->channel.header->node_ipv6;
 
@@ -332,6 +336,21 @@ rte_umsg_local(const struct rte_umsg_ep *ep, struct rte_umsg_addr *addr)
 	else
 		*addr = ep->local;
 	return 0;
+}
+
+int
+rte_umsg_local(const struct rte_umsg_ep *ep, struct rte_umsg_addr *addr)
+{
+	struct rte_umsg_ep *locked = (struct rte_umsg_ep *)ep;
+
+	if (ep == NULL || addr == NULL)
+		return -EINVAL;
+	if ((__atomic_load_n(&ep->guard.flags, __ATOMIC_RELAXED) & GUARD_FORKED) != 0)
+		return -ECHILD;
+	if (!ep->threads.shared)
+		return read_local(ep, addr);
+	ep_enter(locked);
+	return ep_leave(locked, read_local(ep, addr));
 }
 
 int

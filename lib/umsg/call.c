@@ -117,6 +117,7 @@ rte_umsg_call(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void
 	struct ep_wait wait = {.timeout_ms = timeout_ms,
 			       .wake_on = WAKE_ON_INBOX | WAKE_ON_EVENT,
 			       .started = patience.wait.started,
+			       .interrupts = patience.wait.interrupts,
 			       .past_saved = true};
 
 	return ep_leave(ep, await_reply(ep, call, &wait, reply));

@@ -30,7 +30,8 @@ check_fields(const struct rte_umsg_conf *conf)
 	static const struct rte_umsg_conf zeros;
 	const uint32_t flags = RTE_UMSG_F_PEER_EVENTS | RTE_UMSG_F_PARTIAL |
 			       RTE_UMSG_F_NO_PIPELINING | RTE_UMSG_F_RESET_UNCLOSED |
-			       RTE_UMSG_F_IPV4_ONLY | RTE_UMSG_F_REATTACH | RTE_UMSG_F_NO_CALLS;
+			       RTE_UMSG_F_IPV4_ONLY | RTE_UMSG_F_REATTACH | RTE_UMSG_F_NO_CALLS |
+			       RTE_UMSG_F_THREAD_SAFE;
 
 	if ((conf->flags & ~flags) != 0)
 		return "flags has a bit that this library does not know";

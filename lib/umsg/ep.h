@@ -13,6 +13,7 @@
 #include "guard.h"
 #include "peers.h"
 #include "rte_umsg.h"
+#include "threads.h"
 
 #define NS_PER_MS UINT64_C(1000000)
 
@@ -126,6 +127,9 @@ struct rte_umsg_ep {
 	uint32_t releases_written;
 	uint32_t doorbell_answered;
 	uint32_t max_message;
+	/* These two are read before a call has entered. */
+	uint8_t transport;
+	bool takes_ipv6;
 	bool takes_calls;
 	struct rte_umsg_addr local;
 	void (*step)(void *arg, int receive);
@@ -210,6 +214,7 @@ struct rte_umsg_ep {
 	uint32_t spin_ns;
 	uint32_t sleeps;
 	uint64_t next_health_check;
+	struct threads threads;
 
 	/* About an overflow region, and unanswered unless its kind is 0. */
 	struct control_message request;
@@ -225,7 +230,8 @@ struct ep_wait {
 	uint32_t wake_on;
 	uint64_t wants; /* a peer's key, or one of the values below; 0 for a read */
 	uint64_t started;
-	uint64_t now; /* as last read */
+	uint64_t now;        /* as last read */
+	uint32_t interrupts; /* that had been reported when it `started` */
 	bool slept;
 	bool past_saved; /* it reads the inbox, and leaves the saved events */
 };
@@ -295,7 +301,8 @@ void ep_fail_all(struct rte_umsg_ep *ep, uint8_t error);
 void ep_take_ended(struct rte_umsg_ep *ep, struct rte_umsg_event *event);
 
 /* wait.c */
-/* Lets things happen after a fruitless try. Returns 0 to try again, -EAGAIN or -EPIPE. */
+/* Lets things happen after a fruitless try. Returns 0 to try again, -EAGAIN, -EINTR or -EPIPE.
+ * Other threads may have used the endpoint meanwhile. */
 int ep_wait(struct rte_umsg_ep *ep, struct ep_wait *wait);
 int ep_wait_end_slowly(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result);
 void ep_check_health_now(struct rte_umsg_ep *ep);
@@ -339,7 +346,9 @@ bool ep_node_is_stopping(const struct rte_umsg_ep *ep);
 static inline int
 ep_enter(struct rte_umsg_ep *ep)
 {
-	return ep != NULL ? guard_enter(&ep->guard) : -EINVAL;
+	if (ep == NULL)
+		return -EINVAL;
+	return guard_clear(&ep->guard) ? guard_enter(&ep->guard) : ep_enter_carefully(ep);
 }
 
 static inline int
@@ -352,8 +361,8 @@ ep_leave(struct rte_umsg_ep *ep, int result)
 static inline bool
 ep_enter_silently(struct rte_umsg_ep *ep)
 {
-	return guard_clear(&ep->guard) ? guard_enter(&ep->guard) == 0
-				       : guard_enter_silently(&ep->guard);
+	return guard_clear(&ep->guard) || ep->threads.shared ? ep_enter(ep) == 0
+							     : guard_enter_silently(&ep->guard);
 }
 
 /* Whether the endpoint is known to be served no more, by this node or by a later one. */

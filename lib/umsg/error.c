@@ -23,6 +23,7 @@ static const struct {
 	{EHOSTUNREACH, "the host does not answer ARP or neighbour discovery, is on another subnet "
 		       "with no gateway, or is "
 		       "rejected by a router; `umsg stat` says which"},
+	{EINTR, "rte_umsg_interrupt() ended the wait"},
 	{EINVAL, "invalid argument; for rte_umsg_open(), rte_umsg_open_check() says which"},
 	{EKEYREJECTED, "the key was rejected: the two nodes have different keys, or only one has a "
 		       "key (see umsgd --key-file)"},
@@ -48,7 +49,8 @@ static const struct {
 	{EREMOTEIO,
 	 "the name server failed or did not answer; try again, or check /etc/resolv.conf"},
 	{ETIMEDOUT, "the peer is silent; `umsg stat` on either node may say why"},
-	{EUSERS, "two threads used the endpoint at once; give each its own, or take a lock"},
+	{EUSERS,
+	 "two threads used the endpoint at once; give each its own, or use RTE_UMSG_F_THREAD_SAFE"},
 	{EXDEV, "an inline endpoint needs a node in its own process"},
 };
 

@@ -2,18 +2,27 @@
 /* Waiting for confirmations, and hearing which peers failed. */
 #include "naming.h"
 
-/* Returns 0 once `*unconfirmed` is, or why the wait ended before. */
+/* `peer` is NULL for all. */
+static bool
+is_confirmed(struct rte_umsg_ep *ep, const struct rte_umsg_addr *peer)
+{
+	ep_reap(ep);
+	return (peer != NULL ? peers_get(&ep->peers, peer)->ops : ep->unconfirmed) == 0;
+}
+
+/* Returns 0 once is_confirmed(), or why the wait ended before. */
 static int
-wait_for(struct rte_umsg_ep *ep, struct ep_wait *wait, const uint32_t *unconfirmed)
+wait_for(struct rte_umsg_ep *ep, struct ep_wait *wait, const struct rte_umsg_addr *peer)
 {
 	int result = 0;
 
-	ep_reap(ep);
-	while (result == 0 && *unconfirmed > 0) {
+	while (!is_confirmed(ep, peer)) {
+		if (result != 0)
+			return result;
 		result = ep_wait(ep, wait);
-		ep_reap(ep);
 	}
-	return *unconfirmed == 0 ? 0 : result;
+	/* An interrupt has been used up, so it must be reported. */
+	return result == -EINTR ? result : 0;
 }
 
 /* The descriptor stops announcing failures when the last has been reported. */
@@ -35,9 +44,9 @@ rte_umsg_flush(struct rte_umsg_ep *ep, int timeout_ms)
 
 	if (result < 0)
 		return result;
-	result = wait_for(ep, &wait, &ep->unconfirmed);
+	result = wait_for(ep, &wait, NULL);
 
-	int failure = peers_tell_flush(&ep->peers);
+	int failure = result != -EINTR ? peers_tell_flush(&ep->peers) : 0;
 
 	if (failure != 0) {
 		result = failure;
@@ -50,7 +59,11 @@ int
 ep_flush_for_close(struct rte_umsg_ep *ep, int timeout_ms)
 {
 	struct ep_wait wait = ep_wait_for_space(timeout_ms, WANTS_FLUSH);
-	int result = wait_for(ep, &wait, &ep->unconfirmed);
+
+	/* One that nobody has waited for must not cost messages. */
+	ep->threads.interrupts_told = __atomic_load_n(&ep->threads.interrupts, __ATOMIC_RELAXED);
+
+	int result = wait_for(ep, &wait, NULL);
 	int failure = peers_tell_close(&ep->peers);
 
 	return failure != 0 ? failure : result;
@@ -66,11 +79,14 @@ rte_umsg_flush_peer(struct rte_umsg_ep *ep, const struct rte_umsg_addr *addr, in
 	if (result < 0)
 		return result;
 
-	struct ep_peer *peer = peers_get(&ep->peers, addr);
-	struct ep_wait wait = ep_wait_for_space(timeout_ms, peer->key | WANTS_PEER_FLUSH);
+	struct ep_wait wait =
+		ep_wait_for_space(timeout_ms, peer_key(&ep->peers, addr) | WANTS_PEER_FLUSH);
 
-	result = wait_for(ep, &wait, &peer->ops);
-	if ((peer->untold & UNTOLD_BY_NAME) != 0) {
+	result = wait_for(ep, &wait, addr);
+
+	struct ep_peer *peer = peers_get(&ep->peers, addr);
+
+	if (result != -EINTR && (peer->untold & UNTOLD_BY_NAME) != 0) {
 		result = -peer->error;
 		peers_mark_told(&ep->peers, peer, UNTOLD_ALL);
 		end_notice(ep);

@@ -6,32 +6,38 @@
 #include <string.h>
 
 void
-guard_init(struct guard *guard)
+guard_init(struct guard *guard, bool shared)
 {
 	const char *check = secure_getenv("UMSG_CHECK_THREADS");
 	bool exact = check != NULL && check[0] != '\0' && strcmp(check, "0") != 0;
 
-	*guard = (struct guard){.flags = exact ? GUARD_EXACT : 0};
+	*guard = (struct guard){.flags = shared ? GUARD_SHARED : exact ? GUARD_EXACT : 0};
+}
+
+bool
+guard_try(struct guard *guard)
+{
+	void *self = __builtin_thread_pointer();
+	void *inside = __atomic_load_n(&guard->thread, __ATOMIC_RELAXED);
+
+	/* A signal handler has left a wait for good, by exit() or siglongjmp(). */
+	if (inside != NULL)
+		return inside == self;
+	/* Pairs with the release in guard_leave(). */
+	return __atomic_compare_exchange_n(&guard->thread, &inside, self, false, __ATOMIC_ACQUIRE,
+					   __ATOMIC_RELAXED);
 }
 
 static int
 enter(struct guard *guard, uint8_t flags)
 {
-	void *self = __builtin_thread_pointer();
-	void *inside = NULL;
-
 	if ((flags & GUARD_FORKED) != 0)
 		return -ECHILD;
 	if ((flags & GUARD_UNTOLD) != 0) {
 		__atomic_fetch_and(&guard->flags, (uint8_t)~GUARD_UNTOLD, __ATOMIC_RELAXED);
 		return -EUSERS;
 	}
-	/* Pairs with the release in guard_leave(). */
-	if (__atomic_compare_exchange_n(&guard->thread, &inside, self, false, __ATOMIC_ACQUIRE,
-					__ATOMIC_RELAXED))
-		return 0;
-	/* A signal handler has left a wait for good, by exit() or siglongjmp(). */
-	if (inside == self)
+	if (guard_try(guard))
 		return 0;
 	__atomic_fetch_or(&guard->flags, GUARD_EXACT, __ATOMIC_RELAXED);
 	return -EUSERS;

@@ -17,13 +17,17 @@
 #define GUARD_FORKED (1u << 0)
 #define GUARD_EXACT (1u << 1)
 #define GUARD_UNTOLD (1u << 2) /* a call that returns nothing was refused */
+#define GUARD_SHARED (1u << 3) /* it is a lock: see threads.h */
 
 struct guard {
 	void *thread; /* that is inside a call, or NULL */
 	uint8_t flags;
 };
 
-void guard_init(struct guard *guard);
+void guard_init(struct guard *guard, bool shared);
+/* Enters, unless another thread is inside. */
+bool guard_try(struct guard *guard);
+/* Returns 0, -ECHILD or -EUSERS. */
 int guard_enter_carefully(struct guard *guard);
 /* For a call that returns nothing: a refusal is left for the next that can report it. */
 bool guard_enter_silently(struct guard *guard);
@@ -59,12 +63,10 @@ guard_clear(const struct guard *guard)
 				true);
 }
 
-/* Returns 0, -ECHILD or -EUSERS. */
+/* For a guard that is clear. Returns 0. */
 static inline int
 guard_enter(struct guard *guard)
 {
-	if (!guard_clear(guard))
-		return guard_enter_carefully(guard);
 	__atomic_store_n(&guard->thread, __builtin_thread_pointer(), __ATOMIC_RELAXED);
 	return 0;
 }
@@ -73,7 +75,7 @@ guard_enter(struct guard *guard)
 static inline int
 guard_leave(struct guard *guard, int result)
 {
-	/* Pairs with the acquire in guard_enter_carefully(). */
+	/* Pairs with the acquire in guard_try(). */
 	__atomic_store_n(&guard->thread, NULL, __ATOMIC_RELEASE);
 	return result;
 }

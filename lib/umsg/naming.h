@@ -9,13 +9,13 @@
 static inline int
 ep_check_peer(const struct rte_umsg_ep *ep, const struct rte_umsg_addr *peer)
 {
-	if (ep == NULL || peer == NULL || peer->transport != ep->local.transport || peer->port == 0)
+	if (ep == NULL || peer == NULL || peer->transport != ep->transport || peer->port == 0)
 		return -EINVAL;
 	if (__builtin_expect(peer->family == 4, 1))
 		return 0;
 	if (peer->family != 6)
 		return -EINVAL;
-	return ep->channel.command_ipv6 != NULL ? 0 : -EAFNOSUPPORT;
+	return __atomic_load_n(&ep->takes_ipv6, __ATOMIC_RELAXED) ? 0 : -EAFNOSUPPORT;
 }
 
 static inline void

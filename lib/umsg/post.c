@@ -204,6 +204,8 @@ post_call(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_op
 		burst->now = read_clock(CLOCK_MONOTONIC);
 	if (op->timeout_ms != 0 && op->timeout_ms < (CALLS_NEVER - burst->now) / NS_PER_MS)
 		call->deadline = burst->now + op->timeout_ms * NS_PER_MS;
+	if (call->deadline < calls->due || calls->due == CALLS_NEVER)
+		ep_nudge(ep);
 	calls_schedule(calls, call->deadline, burst->now);
 	return 0;
 }

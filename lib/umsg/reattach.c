@@ -78,6 +78,7 @@ replace_watched(struct rte_umsg_ep *ep, int *place, int fd)
 static void
 announce_change(struct rte_umsg_ep *ep)
 {
+	ep_nudge(ep);
 	ep->node_changes++;
 	ep->notices |= ep->wanting;
 	if (ep->poll_fd >= 0) {

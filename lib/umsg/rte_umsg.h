@@ -12,8 +12,8 @@
  * RTE_UMSG_F_REATTACH the library does that by itself.
  *
  * One thread uses an endpoint at a time, and it can be any; a call that meets another thread's
- * returns -EUSERS. An endpoint ends with the process that opened it, and in a forked child every
- * call on it returns -ECHILD.
+ * returns -EUSERS. RTE_UMSG_F_THREAD_SAFE lifts that rule. An endpoint ends with the process that
+ * opened it, and in a forked child every call on it returns -ECHILD.
  */
 
 #include <stddef.h>
@@ -92,6 +92,11 @@ int rte_umsg_addr_format(const struct rte_umsg_addr *addr, char *text, size_t si
 #define RTE_UMSG_F_REATTACH (1u << 5)
 /** The program will not use rte_umsg_reply(), so calls to it fail at once, with -EOPNOTSUPP. */
 #define RTE_UMSG_F_NO_CALLS (1u << 6)
+/**
+ * Threads may use the endpoint at once. Each call takes a lock, and gives it up while it waits. A
+ * thread that waits cannot be cancelled: use rte_umsg_interrupt().
+ */
+#define RTE_UMSG_F_THREAD_SAFE (1u << 7)
 
 /** When the headers of received TCP segments are processed. A deadline bounds every wait. */
 enum rte_umsg_headers {
@@ -163,6 +168,13 @@ int rte_umsg_local(const struct rte_umsg_ep *ep, struct rte_umsg_addr *addr);
  * rte_umsg_poll() has found nothing more. An inline endpoint has none: -EOPNOTSUPP.
  */
 int rte_umsg_fd(struct rte_umsg_ep *ep);
+
+/**
+ * End every wait on the endpoint with -EINTR, or if there is none, the next one. Any thread or
+ * signal handler may call this until rte_umsg_close() begins. A call that need not wait, or has a
+ * timeout of 0, is not affected.
+ */
+int rte_umsg_interrupt(struct rte_umsg_ep *ep);
 
 /** Say what an error from this library means, and what cures it. */
 const char *rte_umsg_strerror(int error);

@@ -134,8 +134,10 @@ send_patiently(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_um
 	int result;
 
 	while ((result = try_send(ep, peer, to, data, len, patience.may_grow)) == -EAGAIN &&
-	       (result = memory_wait(ep, &patience)) == 0)
+	       (result = memory_wait(ep, &patience)) == 0) {
 		ep_reap(ep);
+		peer = peers_get(&ep->peers, to);
+	}
 	/* After the message is on its way, where the check delays nothing. */
 	if (result == 0)
 		result = ep_check_health(ep);

@@ -20,6 +20,12 @@
 #define SPIN_MAX_NS 50000u
 #define SPIN_RETRY_SLEEPS 256
 
+static struct timespec
+timespec_of(uint64_t ns)
+{
+	return (struct timespec){(time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S)};
+}
+
 /* The one place where a thread can be cancelled. Returns whether a descriptor is ready. */
 static bool
 watch(struct rte_umsg_ep *ep, struct pollfd *fds, nfds_t count, const struct timespec *limit)
@@ -54,6 +60,9 @@ drain_wakeups(struct rte_umsg_ep *ep)
 	ssize_t count =
 		ep->between_nodes ? 0 : recv(ep->wakeup_fd, bytes, sizeof(bytes), MSG_DONTWAIT);
 
+	/* What has been read may have been meant for a thread that sleeps. */
+	if (count > 0 || ep->request.kind != 0)
+		ep_nudge(ep);
 	if (count == 0 || (count < 0 && errno == ECONNRESET)) {
 		if (ep->reattach != NULL)
 			ep_follow_node(ep);
@@ -67,8 +76,8 @@ static void
 ask_for_wakeup(struct rte_umsg_ep *ep, uint32_t wake_on)
 {
 	ep->sleep_number += WAKE_NUMBER_STEP;
-	__atomic_store_n(&ep->channel.header->app_asleep, ep->sleep_number | wake_on,
-			 __ATOMIC_RELAXED);
+	__atomic_store_n(&ep->channel.header->app_asleep,
+			 ep->sleep_number | wake_on | ep->threads.wake_on, __ATOMIC_RELAXED);
 	channel_fence();
 }
 
@@ -80,34 +89,74 @@ has_news(const struct rte_umsg_ep *ep, const struct ep_wait *wait)
 	       ep_has_completions(ep);
 }
 
-static bool
-await_wakeup(struct rte_umsg_ep *ep, const struct timespec *limit)
+static inline bool
+is_interrupted(const struct rte_umsg_ep *ep, const struct ep_wait *wait)
 {
-	struct pollfd fds[] = {{.fd = ep->wakeup_fd, .events = POLLIN},
-			       {.fd = ep->control_fd, .events = POLLIN}};
-
-	return watch(ep, fds, ep->request.kind != 0 ? 2 : 1, limit);
+	return __atomic_load_n(&ep->threads.interrupts, __ATOMIC_SEQ_CST) != wait->interrupts;
 }
 
 static void
-sleep_for(struct rte_umsg_ep *ep, const struct ep_wait *wait, const struct timespec *limit)
+await_wakeup(struct rte_umsg_ep *ep, const struct ep_wait *wait, uint64_t limit_ns)
 {
-	ask_for_wakeup(ep, wait->wake_on);
-	if (!ep_gone(ep) && !has_news(ep, wait) && await_wakeup(ep, limit))
+	struct pollfd fds[] = {
+		{.fd = ep->wakeup_fd, .events = POLLIN},
+		{.fd = ep->request.kind != 0 ? ep->control_fd : -1, .events = POLLIN},
+		{.fd = ep_nudge_fd(ep), .events = POLLIN}};
+	const nfds_t count = sizeof(fds) / sizeof(fds[0]);
+
+	if (is_interrupted(ep, wait))
+		return;
+	if (fds[2].fd < 0)
+		limit_ns = MIN(limit_ns, HEALTH_PERIOD_NS);
+
+	const struct timespec left = timespec_of(limit_ns);
+	const struct timespec *limit = limit_ns != CALLS_NEVER ? &left : NULL;
+
+	if (ep->threads.shared)
+		ep_sleep_among_threads(ep, fds, count, limit);
+	else
+		watch(ep, fds, count, limit);
+	if ((fds[0].revents | fds[1].revents) != 0)
 		drain_wakeups(ep);
-	__atomic_store_n(&ep->channel.header->app_asleep, 0, __ATOMIC_RELAXED);
+	if (fds[2].revents != 0)
+		ep_clear_nudge(ep);
+}
+
+/* What the application's descriptor is to wake for. */
+static uint32_t
+fd_wakes_on(const struct rte_umsg_ep *ep)
+{
+	return WAKE_ON_INBOX | WAKE_ON_EVENT | (ep->wanting != 0 ? WAKE_ON_COMPLETION : 0);
+}
+
+static void rearm_fd(struct rte_umsg_ep *ep, bool reading);
+
+static void
+sleep_for(struct rte_umsg_ep *ep, const struct ep_wait *wait, uint64_t limit_ns)
+{
+	struct threads *threads = &ep->threads;
+	/* Another thread may be asleep on that, and this one is about to take its wake-ups. */
+	const bool minds_fd = threads->shared && ep->poll_fd >= 0;
+
+	threads->wake_on |= wait->wake_on | (minds_fd ? fd_wakes_on(ep) : 0);
+	threads->room_wanted |= wait->wants > WANTS_FLUSH && (wait->wants & WANTS_PEER_FLUSH) == 0;
+	ask_for_wakeup(ep, wait->wake_on);
+	if (!ep_gone(ep) && !has_news(ep, wait))
+		await_wakeup(ep, wait, limit_ns);
+	if (threads->watching)
+		return;
+	threads->wake_on = 0;
+	threads->room_wanted = false;
+	if (threads->shared && ep->poll_fd >= 0)
+		rearm_fd(ep, true);
+	else
+		__atomic_store_n(&ep->channel.header->app_asleep, 0, __ATOMIC_RELAXED);
 }
 
 static void
 shorten_spin(struct rte_umsg_ep *ep)
 {
 	ep->spin_ns = ++ep->sleeps % SPIN_RETRY_SLEEPS == 1 ? SPIN_MAX_NS : ep->spin_ns / 2;
-}
-
-static struct timespec
-timespec_of(uint64_t ns)
-{
-	return (struct timespec){(time_t)(ns / NS_PER_S), (long)(ns % NS_PER_S)};
 }
 
 static __attribute__((noinline)) int
@@ -128,16 +177,26 @@ spin_or_sleep(struct rte_umsg_ep *ep, struct ep_wait *wait)
 
 	const uint64_t now = wait->now = read_clock(CLOCK_MONOTONIC);
 
-	if (wait->started == 0)
+	if (wait->started == 0) {
 		wait->started = now;
+		wait->interrupts = ep->threads.interrupts_told;
+	}
+	if (is_interrupted(ep, wait)) {
+		ep->threads.interrupts_told =
+			__atomic_load_n(&ep->threads.interrupts, __ATOMIC_RELAXED);
+		return -EINTR;
+	}
 
 	uint64_t waited = now - wait->started;
 	uint64_t allowed = wait->timeout_ms * NS_PER_MS;
 
 	if (wait->timeout_ms > 0 && waited >= allowed)
 		return -EAGAIN;
-	if (ep->step != NULL || waited < ep->spin_ns)
+	if (ep->step != NULL || waited < ep->spin_ns) {
+		if (ep->threads.shared)
+			ep_give_way(ep);
 		return 0;
+	}
 
 	uint64_t until = wait->timeout_ms > 0 ? wait->started + allowed : CALLS_NEVER;
 
@@ -146,13 +205,10 @@ spin_or_sleep(struct rte_umsg_ep *ep, struct ep_wait *wait)
 		until = MIN(until, ep->calls.due);
 	if (until <= now)
 		return 0;
-
-	const struct timespec left = timespec_of(until - now);
-
 	if (!wait->slept)
 		shorten_spin(ep);
 	wait->slept = true;
-	sleep_for(ep, wait, until != CALLS_NEVER ? &left : NULL);
+	sleep_for(ep, wait, until != CALLS_NEVER ? until - now : CALLS_NEVER);
 	return 0;
 }
 
@@ -228,8 +284,7 @@ rearm_fd(struct rte_umsg_ep *ep, bool reading)
 	eventfd_t count;
 
 	drain_wakeups(ep);
-	ask_for_wakeup(ep,
-		       WAKE_ON_INBOX | WAKE_ON_EVENT | (ep->wanting != 0 ? WAKE_ON_COMPLETION : 0));
+	ask_for_wakeup(ep, fd_wakes_on(ep));
 	ep_reap(ep);
 	ep_set_timer(ep);
 
@@ -305,6 +360,8 @@ ep_wait_end_slowly(struct rte_umsg_ep *ep, const struct ep_wait *wait, int resul
 {
 	if (wait->started != 0 && !wait->slept && result >= 0)
 		ep->spin_ns = SPIN_MAX_NS;
+	if (ep->threads.room_wanted && result >= 0)
+		ep_nudge(ep);
 	if (wait->past_saved)
 		ep_refresh_fd(ep);
 	else if ((wait->wake_on & WAKE_ON_INBOX) != 0)

@@ -46,6 +46,7 @@ try_everything(struct rte_umsg_ep *ep, struct rte_umsg_msg *held, void *region)
 		rte_umsg_process_headers(ep),
 		rte_umsg_local(ep, &failure.peer),
 		rte_umsg_fd(ep),
+		rte_umsg_interrupt(ep),
 	};
 
 	for (size_t i = 0; i < sizeof(results) / sizeof(results[0]); i++) {
