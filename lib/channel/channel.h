@@ -82,6 +82,10 @@ enum channel_transport {
 /* Set by the node: the endpoint can make and answer calls. */
 #define CHANNEL_F_CALLS (1u << 12)
 
+/* Set by the node: the endpoint is a worker, which shares its port with others like it. */
+#define CHANNEL_F_WORKER (1u << 11)
+#define CHANNEL_WORKERS_MAX 64
+
 enum channel_part {
 	CHANNEL_REQUEST = 1,
 	CHANNEL_REPLY,

@@ -283,6 +283,8 @@ control_agree(const struct control_message *attach)
 		params.flags |= CHANNEL_F_IPV6;
 	if (params.version >= 2 && attach->offer.calls != 0 && params.transport == CHANNEL_NATIVE)
 		params.flags |= CHANNEL_F_CALLS;
+	if (params.version >= 2 && attach->offer.worker != 0 && params.transport == CHANNEL_NATIVE)
+		params.flags |= CHANNEL_F_WORKER;
 	return params;
 }
 

@@ -84,7 +84,7 @@ void endpoint_tell_addresses(struct endpoint *endpoint, rte_be32_t ipv4,
 void endpoint_add_region(struct endpoint *endpoint, unsigned int region, void *base, size_t size);
 struct endpoint_stats endpoint_stats(const struct endpoint *endpoint);
 
-/* Binds the endpoint's port, which the caller knows to be free or held by a detached endpoint. */
+/* Binds the endpoint's port, which the caller knows to be free, or its fellow workers'. */
 void engine_attach(struct engine *engine, struct endpoint *endpoint);
 
 /*

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "native/admission.h"
 
+#include "native/holder.h"
 #include "native/inquiry.h"
 #include "native/notice.h"
 #include "native/pairs.h"
@@ -45,7 +46,7 @@ may_begin(const struct native *native, const struct pair *pair, const struct sou
 	 */
 	return (pair == NULL || pair->rx_stream == 0) && !is_crowded(&native->pairs.records) &&
 	       !is_crowded(&native->flows) &&
-	       !socket_room_is_wanted(native->proto.ports[key_port(key)]) &&
+	       !socket_room_is_wanted(holder_of_key(native, key, pair)) &&
 	       rte_be_to_cpu_32(open->age_us) * MICROSECOND + longest_journey(native, source) <
 		       memory_span(native);
 }
@@ -99,18 +100,22 @@ admission_begin(struct native *native, struct pair *pair, const struct source *s
 		native->count.drop_table_full++;
 		return NULL;
 	}
+
+	const struct socket *socket = holder_of(native, pair);
+
+	if (socket->shares_port)
+		watch_assign(native, pair, socket);
 	receiver_end(native, pair);
 	/* To replace a stream took a cookie, so the peer really has changed its version. */
 	pair->follows |= pair->rx_stream != 0 && source->back.version != pair->out.version;
 	path_turn_back(pair, source->back);
 	source_adopt(pair, source);
 	pair->rx_stream = stream;
-	pair->rx_generation = native->proto.ports[key_port(key)]->generation;
+	pair->rx_generation = socket->generation;
 	pair->delivered = 0;
 	pair->too_long = false;
 	pair->failure = 0;
-	if (socket_watches(native->proto.ports[key_port(key)]) &&
-	    !inquiry_take_stream(native, pair, replaces))
+	if (socket_watches(socket) && !inquiry_take_stream(native, pair, replaces))
 		return NULL;
 	return pair;
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "native/farewell.h"
 
+#include "native/holder.h"
 #include "native/notice.h"
 #include "native/turns.h"
 #include "native/watch.h"
@@ -34,8 +35,10 @@ farewell_answer(struct native *native, struct pair *pair, const struct source *s
 	const struct socket *socket = sending_socket(pair);
 	struct wire_notice answer = {.stream = question->stream, .reason = WIRE_REFUSED};
 
-	if (socket == NULL && socket_hears(native->proto.ports[port], native->netif, to.host))
-		socket = native->proto.ports[port];
+	if (socket != NULL)
+		socket = holder_speaking(native, pair, socket);
+	else if (socket_hears(native->proto.ports[port], native->netif, to.host))
+		socket = holder_of_key(native, source->key, pair);
 	if (socket != NULL) {
 		answer.reason = WIRE_HERE;
 		answer.cookie = rte_cpu_to_be_64(holder_mark(native, socket, to));

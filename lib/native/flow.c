@@ -2,6 +2,7 @@
 #include "native/flow.h"
 
 #include "native/dial.h"
+#include "native/holder.h"
 #include "native/receiver.h"
 #include "native/repair.h"
 #include "native/search.h"
@@ -83,7 +84,7 @@ static uint64_t
 run_receiver(struct native *native, struct flow *flow)
 {
 	struct receiver *rx = &flow->rx;
-	const struct socket *socket = native->proto.ports[flow->port];
+	const struct socket *socket = holder_of(native, flow->pair);
 	uint64_t now = native->netif->now;
 	uint64_t due = NEVER;
 

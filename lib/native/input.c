@@ -10,6 +10,7 @@
 #include "native/farewell.h"
 #include "native/flow.h"
 #include "native/guard.h"
+#include "native/holder.h"
 #include "native/inquiry.h"
 #include "native/path.h"
 #include "native/receiver.h"
@@ -47,9 +48,23 @@ find_pair(struct native *native, const struct ip_packet *packet, const struct wi
 	return source_find(native, &source, frame);
 }
 
-static __rte_noinline struct pair *
-admit(struct native *native, const struct ip_packet *packet, const struct wire_frame *frame)
+static bool
+feeds_a_worker(const struct native *native, const struct pair *pair, const struct wire_frame *frame)
 {
+	const struct socket *socket = pair != NULL && pair->rx_stream == frame->data->stream
+					      ? holder_of(native, pair)
+					      : NULL;
+
+	return socket != NULL && socket->generation == pair->rx_generation;
+}
+
+static __rte_noinline struct pair *
+admit(struct native *native, struct pair *known, const struct ip_packet *packet,
+      const struct wire_frame *frame)
+{
+	if (feeds_a_worker(native, known, frame))
+		return known;
+
 	struct source source = source_of_frame(packet, frame);
 	struct pair *pair = source_find(native, &source, frame);
 
@@ -75,7 +90,7 @@ take_data(struct native *native, struct pair *pair, const struct ip_packet *pack
 
 	if (unlikely(pair == NULL || socket == NULL || pair->rx_stream != frame->data->stream ||
 		     pair->rx_generation != socket->generation))
-		pair = admit(native, packet, frame);
+		pair = admit(native, pair, packet, frame);
 	if (unlikely(pair == NULL))
 		return;
 

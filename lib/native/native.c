@@ -89,7 +89,8 @@ native_unbound(struct proto *proto, struct socket *socket)
 	struct flow *flow;
 
 	TAILQ_FOREACH(flow, &native->active, active_link) {
-		if (flow->port != socket->port)
+		if (flow->port != socket->port ||
+		    (socket->shares_port && flow->pair->rx_generation != socket->generation))
 			continue;
 
 		bool owes_ack = flow->rx.ack_now || flow->rx.ack_due != NEVER;
@@ -99,7 +100,8 @@ native_unbound(struct proto *proto, struct socket *socket)
 		if (flow->pair->rx_generation != 0 &&
 		    (owes_ack || receiver_blocked(&flow->rx) || flow->rx.socket != NULL))
 			notice_answer(native, flow->pair, source_of_pair(flow->pair), &last,
-				      WIRE_REFUSED);
+				      proto->ports[socket->port] != NULL ? WIRE_RESET
+									 : WIRE_REFUSED);
 		receiver_end(native, flow->pair);
 	}
 }

@@ -4,6 +4,7 @@
 #include "base/siphash.h"
 #include "native/builder.h"
 #include "native/dial.h"
+#include "native/holder.h"
 
 void
 notice_send(struct native *native, struct udp_path path, uint16_t port, struct peer to,
@@ -48,7 +49,7 @@ notice_answer(struct native *native, const struct pair *pair, struct source sour
 	      const struct wire_data *data, enum wire_reason reason)
 {
 	const uint64_t key = source.key;
-	const struct socket *socket = native->proto.ports[key_port(key)];
+	const struct socket *socket = holder_of_key(native, key, pair);
 	bool known = pair != NULL && pair->rx_stream == data->stream;
 	const struct wire_notice notice = {
 		.stream = data->stream,

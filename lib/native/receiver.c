@@ -2,6 +2,7 @@
 #include "native/receiver.h"
 
 #include "native/haste.h"
+#include "native/holder.h"
 #include "native/notice.h"
 #include "native/watch.h"
 #include "proto/delivery.h"
@@ -236,7 +237,7 @@ begin_message(struct native *native, struct flow *flow, struct socket *socket, s
 static inline enum flow_state
 consume(struct native *native, struct flow *flow, const uint8_t *bytes, uint64_t seq, uint32_t len)
 {
-	struct socket *socket = native->proto.ports[flow->port];
+	struct socket *socket = holder_of_flow(native, flow);
 	uint32_t known = flow->pair->delivered - seq;
 	struct unread input = {.bytes = bytes + known, .len = len - known};
 	enum flow_state state = FLOWING;
@@ -305,7 +306,7 @@ stall(struct native *native, struct flow *flow)
 void
 receiver_await_events(struct native *native, struct flow *flow)
 {
-	socket_wait(native->proto.ports[flow->port], &flow->rx.waiter, 0);
+	socket_wait(holder_of_flow(native, flow), &flow->rx.waiter, 0);
 	stall(native, flow);
 }
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "native/sender.h"
 
+#include "native/holder.h"
 #include "native/notice.h"
 #include "native/path.h"
 #include "native/receiver.h"
@@ -28,10 +29,17 @@ static void
 begin_stream(struct native *native, struct flow *flow)
 {
 	struct sender *tx = &flow->tx;
-	const uint32_t mark = holder_mark(native, tx->head->socket,
-					  (struct peer){flow->peer.host, flow->pair->peer_port});
 
 	flow->pair->tx_generation = tx->head->socket->generation;
+
+	const struct socket *speaker = holder_speaking(native, flow->pair, tx->head->socket);
+
+	if (speaker->shares_port && speaker == holder_of(native, flow->pair))
+		watch_assign(native, flow->pair, speaker);
+
+	const uint32_t mark =
+		holder_mark(native, speaker, (struct peer){flow->peer.host, flow->pair->peer_port});
+
 	flow->pair->tx_stream =
 		rte_cpu_to_be_64(netif_random(native->netif) << WIRE_MARK_BITS | mark);
 	flow->pair->confirmed = 0;

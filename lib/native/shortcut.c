@@ -2,6 +2,7 @@
 #include "native/shortcut.h"
 
 #include "native/flow.h"
+#include "native/holder.h"
 #include "native/input.h"
 #include "native/pairs.h"
 
@@ -19,13 +20,15 @@ find_receiver(struct native *native, struct flow *flow, const struct send *send,
 
 	if (flow->tx.head != NULL || out->tx_stream == 0 ||
 	    out->tx_generation != send->socket->generation || socket == NULL ||
-	    !TAILQ_EMPTY(&socket->queue.waiters) || !route_fresh(native->netif, &flow->route))
+	    !route_fresh(native->netif, &flow->route))
 		return NULL;
 
 	struct pair *in = pair_find(native, key_of(from, socket->port));
 
-	if (in == NULL || in->rx_stream != out->tx_stream ||
-	    in->rx_generation != socket->generation)
+	if (in == NULL || in->rx_stream != out->tx_stream)
+		return NULL;
+	socket = holder_of(native, in);
+	if (in->rx_generation != socket->generation || !TAILQ_EMPTY(&socket->queue.waiters))
 		return NULL;
 	/* It must not be forgotten as idle. */
 	return flow_of(native, in) != NULL ? socket : NULL;

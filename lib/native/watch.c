@@ -2,12 +2,7 @@
 #include "native/watch.h"
 
 #include "base/siphash.h"
-
-static struct socket *
-holder_of(const struct native *native, const struct pair *pair)
-{
-	return native->proto.ports[key_port(pair->entry.key)];
-}
+#include "native/holder.h"
 
 struct socket *
 watch_socket(const struct native *native, const struct pair *pair)
@@ -56,17 +51,25 @@ watch_doubt(struct native *native, struct pair *pair)
 	attend_soon(native, watch);
 }
 
+void
+watch_assign(struct native *native, const struct pair *pair, const struct socket *socket)
+{
+	struct watch *watch = watch_of(native, pair);
+
+	if (watch->generation == socket->generation)
+		return;
+	watch->generation = socket->generation;
+	watch->present = watch->announced = false;
+	watch->ending = 0;
+}
+
 /* The question that follows also tells the peer's node that it is watched. */
 void
 watch_open(struct native *native, struct pair *pair, uint32_t mark)
 {
 	struct watch *watch = watch_of(native, pair);
 
-	if (watch_socket(native, pair) == NULL) {
-		watch->generation = holder_of(native, pair)->generation;
-		watch->present = watch->announced = false;
-		watch->ending = 0;
-	}
+	watch_assign(native, pair, holder_of(native, pair));
 	if (!watch->present) {
 		watch->present = true;
 		watch->life++;
@@ -140,6 +143,8 @@ pair_is_holders(const struct native *native, const struct pair *pair)
 {
 	const struct socket *socket = holder_of(native, pair);
 
+	if (socket != NULL && socket->shares_port)
+		return watch_of(native, pair)->generation == socket->generation;
 	return socket != NULL && (pair->tx_generation == socket->generation ||
 				  pair->rx_generation == socket->generation);
 }

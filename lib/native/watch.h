@@ -14,7 +14,7 @@
 
 struct watch {
 	struct timer timer;
-	uint32_t generation; /* of the socket that watches; 0: none does */
+	uint32_t generation; /* of the socket that watches, or of the pair's worker; or 0 */
 	uint32_t mark;       /* of the peer's holder; 0 until it is known */
 	uint8_t life;        /* counts the peer's openings, so that old answers are not believed */
 	uint8_t unanswered;  /* questions */
@@ -54,6 +54,8 @@ uint32_t holder_mark(const struct native *native, const struct socket *socket, s
 /* Whether the peer is present, and known by another mark than this. */
 bool watch_has_other_mark(const struct native *native, const struct pair *pair, uint32_t mark);
 
+/* Makes the watch this socket's, if it is not yet. */
+void watch_assign(struct native *native, const struct pair *pair, const struct socket *socket);
 /* The port's holder watches, and its peer has shown itself. `mark` may be 0. */
 void watch_open(struct native *native, struct pair *pair, uint32_t mark);
 /* The peer is gone, for a reason as in watch.ending. Its stream must have been ended. */
@@ -67,7 +69,7 @@ void watch_take_failure(struct native *native, struct pair *pair, int error);
 /* Has a peer that is present asked whether it still is. */
 void watch_doubt(struct native *native, struct pair *pair);
 
-/* Whether the port's present holder has a stream in the pair. */
+/* Whether the port's present holder has a stream in the pair, or is its worker. */
 bool pair_is_holders(const struct native *native, const struct pair *pair);
 /* Whether an idle pair must be remembered. `full` says that the table is. */
 bool watch_keeps(const struct native *native, const struct pair *pair, bool full);

@@ -133,7 +133,7 @@ proto_routes_changed(struct proto *proto)
 	proto->due = 0;
 }
 
-/* Gives a free port, socket->port, to the socket. */
+/* Gives socket->port to the socket. It is free, or has only workers as this is one. */
 static inline void
 proto_bind(struct proto *proto, struct socket *socket, uint64_t now)
 {
@@ -145,13 +145,18 @@ proto_bind(struct proto *proto, struct socket *socket, uint64_t now)
 	socket->queue = (struct room_queue){.passing_max = UINT32_MAX};
 	TAILQ_INIT(&socket->queue.waiters);
 	TAILQ_INIT(&socket->queue.arrivals);
+	socket->next_worker = socket->shares_port ? proto->ports[socket->port] : NULL;
 	proto->ports[socket->port] = socket;
 }
 
 static inline void
 proto_unbind(struct proto *proto, struct socket *socket)
 {
-	proto->ports[socket->port] = NULL;
+	struct socket **link = &proto->ports[socket->port];
+
+	while (socket->shares_port && *link != socket)
+		link = &(*link)->next_worker;
+	*link = socket->next_worker;
 	if (proto->ops->unbound != NULL)
 		proto->ops->unbound(proto, socket);
 	timer_stop(proto->room_timers, &socket->queue.timer);

@@ -216,12 +216,14 @@ struct socket {
 	bool partial;
 	bool peer_events;
 	bool takes_calls;
-	bool ipv4_only;      /* its holder could not answer any other peer */
+	bool shares_port; /* with other such sockets, its workers; only the native protocol's can */
+	bool ipv4_only;   /* its holder could not answer any other peer */
 	bool reset_unclosed; /* unbinding resets the connections that it has not closed */
 	uint64_t copied_bytes, attached_bytes; /* by send_copy() and send_attach() */
 	/* Set by proto_bind(): */
 	uint32_t generation; /* tells this holder of the port from earlier ones; never 0 */
 	uint32_t number;     /* in a handover, from 1 */
+	struct socket *next_worker;
 	uint64_t bound_at;
 	struct proto *proto;
 	struct room_queue queue;

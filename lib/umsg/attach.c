@@ -147,6 +147,7 @@ ep_use_channel(struct rte_umsg_ep *ep, const struct channel_params *params)
 	ep->takes_runs = ep->version >= 2 && params->transport == CHANNEL_NATIVE;
 	__atomic_store_n(&ep->takes_ipv6, ep->channel.command_ipv6 != NULL, __ATOMIC_RELAXED);
 	ep->takes_calls = (params->flags & CHANNEL_F_CALLS) != 0;
+	ep->makes_calls = ep->takes_calls && (params->flags & CHANNEL_F_WORKER) == 0;
 }
 
 int
@@ -184,7 +185,8 @@ attach(struct rte_umsg_ep *ep, const char *node, const struct rte_umsg_conf *con
 					  .offer = {CHANNEL_VERSION,
 						    (conf->send_memory | conf->recv_memory) == 0,
 						    (conf->flags & RTE_UMSG_F_IPV4_ONLY) == 0,
-						    (conf->flags & RTE_UMSG_F_NO_CALLS) == 0},
+						    (conf->flags & RTE_UMSG_F_NO_CALLS) == 0,
+						    (conf->flags & RTE_UMSG_F_SHARE_PORT) != 0},
 					  .params = *asked};
 	const struct control_message request = message;
 	const struct rte_umsg_addr local = ep->local;
@@ -203,6 +205,8 @@ attach(struct rte_umsg_ep *ep, const char *node, const struct rte_umsg_conf *con
 	ep->doorbell_fd = fds.fd[CONTROL_FD_DOORBELL];
 	ep->wakeup_fd = fds.fd[CONTROL_FD_WAKEUP];
 	error = map_channel(ep, params, &fds);
+	if (error == 0 && request.offer.worker && (params->flags & CHANNEL_F_WORKER) == 0)
+		error = -EOPNOTSUPP;
 	if (error == 0 && (conf->flags & RTE_UMSG_F_REATTACH) != 0)
 		error = ep_reattach_init(ep, node, &local, &request, params);
 	if (error < 0)

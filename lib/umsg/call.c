@@ -16,7 +16,7 @@ static inline int
 try_request(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const struct iovec *message,
 	    bool may_grow, struct call **call)
 {
-	if (!ep->takes_calls)
+	if (!ep->makes_calls)
 		return -EOPNOTSUPP;
 	ep_reap(ep);
 

@@ -131,6 +131,7 @@ struct rte_umsg_ep {
 	uint8_t transport;
 	bool takes_ipv6;
 	bool takes_calls;
+	bool makes_calls; /* a worker's replies could go to another */
 	struct rte_umsg_addr local;
 	void (*step)(void *arg, int receive);
 	void *step_arg;

@@ -224,7 +224,7 @@ post_part_of_call(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte
 	if (op->token.key != 0)
 		return -EINVAL;
 	if (is_call)
-		return ep->takes_calls ? post_call(ep, peer, op, len, burst) : -EOPNOTSUPP;
+		return ep->makes_calls ? post_call(ep, peer, op, len, burst) : -EOPNOTSUPP;
 
 	const int error = check_request(ep, op->request);
 

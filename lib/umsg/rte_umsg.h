@@ -97,6 +97,12 @@ int rte_umsg_addr_format(const struct rte_umsg_addr *addr, char *text, size_t si
  * thread that waits cannot be cancelled: use rte_umsg_interrupt().
  */
 #define RTE_UMSG_F_THREAD_SAFE (1u << 7)
+/**
+ * Share a native port with up to 63 other endpoints of this user that have the flag, in any threads
+ * or processes. Each peer stays with one of them. Such a worker answers calls, but makes none. On
+ * another transport, or a node of release 0.1.0, rte_umsg_open() gives -EOPNOTSUPP.
+ */
+#define RTE_UMSG_F_SHARE_PORT (1u << 8)
 
 /** When the headers of received TCP segments are processed. A deadline bounds every wait. */
 enum rte_umsg_headers {

@@ -133,11 +133,11 @@ turn_away_unheard(int fd, int status)
 static void
 drop_dead_holder(struct clients *clients, const struct channel_params *params)
 {
-	struct client *holder = *registry_holder(&clients->registry, params);
+	struct client *holder;
 
-	if (holder != NULL &&
-	    (process_ended(holder) ||
-	     poll(&(struct pollfd){.fd = holder->fd, .events = POLLRDHUP}, 1, 0) > 0))
+	while ((holder = *registry_holder(&clients->registry, params)) != NULL &&
+	       (process_ended(holder) ||
+		poll(&(struct pollfd){.fd = holder->fd, .events = POLLRDHUP}, 1, 0) > 0))
 		client_drop(holder);
 }
 

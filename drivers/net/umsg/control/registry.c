@@ -63,6 +63,40 @@ registry_disconnect(struct user *user)
 	forget_if_unused(user);
 }
 
+/* Counts the workers that have the port of these parameters, and gives one of them. */
+static unsigned int
+find_workers(const struct registry *registry, const struct channel_params *params,
+	     struct registration **one)
+{
+	struct attachment *each;
+	unsigned int count = 0;
+
+	*one = NULL;
+	if ((params->flags & CHANNEL_F_WORKER) == 0)
+		return 0;
+	TAILQ_FOREACH(each, &registry->node->attachments, link) {
+		struct registration *reg = container_of(each, struct registration, attachment);
+
+		if (reg->holder != NULL && (each->params.flags & CHANNEL_F_WORKER) != 0 &&
+		    each->params.port == params->port) {
+			*one = reg;
+			count++;
+		}
+	}
+	return count;
+}
+
+/* Workers are one user's, and any of them can be given any peer. */
+static bool
+may_join(const struct registry *registry, const struct channel_params *params, uid_t uid)
+{
+	struct registration *other;
+
+	return find_workers(registry, params, &other) < CHANNEL_WORKERS_MAX && other != NULL &&
+	       other->attachment.uid == uid &&
+	       ((other->attachment.params.flags ^ params->flags) & CHANNEL_F_IPV6) == 0;
+}
+
 static bool
 port_free(struct registry *registry, const struct channel_params *params)
 {
@@ -115,7 +149,7 @@ choose_port(struct registry *registry, struct channel_params *params, uid_t uid)
 	int error = -EADDRINUSE;
 
 	if (params->port != 0)
-		return take_port(registry, params, uid);
+		return may_join(registry, params, uid) ? 0 : take_port(registry, params, uid);
 	for (unsigned int i = 0; error == -EADDRINUSE && i < spare + EPHEMERAL_COUNT; i++) {
 		params->port = i < spare ? SPARE_FIRST + ++*last % SPARE_COUNT
 					 : EPHEMERAL_FIRST + ++*last % EPHEMERAL_COUNT;
@@ -317,8 +351,9 @@ registration_create(struct registry *registry, struct user *user, void *holder,
 		registration_free(reg);
 		return error;
 	}
-	*registry_holder(registry, &params) = holder;
-	steer(reg, true);
+	if (*registry_holder(registry, &params) == NULL)
+		steer(reg, true);
+	*registry_holder(registry, &params) = reg->holder = holder;
 	*out = reg;
 	return 0;
 }
@@ -390,8 +425,13 @@ registration_remove_region(struct registration *reg, unsigned int region)
 void
 registration_detach(struct registration *reg)
 {
-	*registry_holder(reg->registry, &reg->attachment.params) = NULL;
-	steer(reg, false);
+	struct registration *heir;
+
+	reg->holder = NULL;
+	if (find_workers(reg->registry, &reg->attachment.params, &heir) == 0)
+		steer(reg, false);
+	*registry_holder(reg->registry, &reg->attachment.params) =
+		heir != NULL ? heir->holder : NULL;
 	reg->attachment.detached = true;
 	if (reg->live_regions == 0) {
 		registration_free(reg);

@@ -21,6 +21,7 @@ struct registration {
 	struct registry *registry;
 	struct worker *worker;
 	struct user *user;
+	void *holder;
 	int doorbell;
 	unsigned int newest_region;
 	uint64_t live_regions; /* a bit each */
@@ -45,7 +46,8 @@ void registry_clear(struct registry *registry);
 struct user *registry_connect(struct registry *registry, uid_t uid);
 void registry_disconnect(struct user *user);
 
-/* Where the `holder` of the port that these parameters name is kept. NULL there means free. */
+/* Where the `holder` of the port that these parameters name is kept. NULL there means free. Of
+ * several workers it is any one. */
 static inline void **
 registry_holder(struct registry *registry, const struct channel_params *params)
 {
