@@ -5,7 +5,7 @@ executable('umsg-perf',
         'tests.c', 'traffic.c', 'umsg.c'),
     files('child.c', 'host.c', 'peer_client.c', 'peer_report.c', 'peer_server.c', 'route.c',
         'talk.c'),
-    files('crowd.c', 'storm.c', 'tls.c'),
+    files('call.c', 'crowd.c', 'storm.c', 'tls.c'),
     dependencies: [pmd_dep, setup_dep, bsd, jansson, dependency('libbpf'), dependency('libxdp'),
         cc.find_library('m'), engine_dep, dependency('openssl', version: '>= 3')],
     install: true)

@@ -195,7 +195,7 @@ struct kind {
 
 extern const struct kind umsg_kind, floor_kind, kernel_tcp_kind, ucx_kind, libfabric_kind;
 extern const struct kind to_linux_kind, from_linux_kind, tls_kind;
-extern const struct kind model_kind, prediction_kind;
+extern const struct kind model_kind, prediction_kind, call_kind;
 
 /* The host that has the server's ends, under --peer. */
 struct far_host {

@@ -39,6 +39,12 @@ def test_round_trip_in_both_layouts(lab):
             assert 0 < result["p50_us"] <= result["p99_us"] <= result["p999_us"]
 
 
+def test_calls_are_compared_with_a_round_trip(lab):
+    figure, = figures(lab, "call")
+    for name in "umsg-call", "umsg-call-posted":
+        assert results(figure)[name]["ratios"]["umsg"] > 0
+
+
 def test_bandwidth_and_its_plot(lab):
     svg = lab.folder / "plot.svg"
     found = figures(lab, "bandwidth", "--mtu", 9000, "--size", "20k,100", "--svg", svg)
