@@ -42,10 +42,11 @@ load_state(struct loader *loader, struct endpoint *endpoint, struct roster *rost
 						     [SAVED_EXPELLED] = ENDPOINT_EXPELLED};
 	const enum endpoint_state state = states[load_number(loader, SAVED_EXPELLED)];
 	const uint32_t generation = load_u32(loader);
+	const struct socket *other = proto->ports[endpoint->socket.port];
 
 	if (!load_check(loader,
-			generation != 0 && (state != ENDPOINT_HOT ||
-					    proto->ports[endpoint->socket.port] == NULL),
+			generation != 0 && (state != ENDPOINT_HOT || other == NULL ||
+					    (other->shares_port && endpoint->socket.shares_port)),
 			"two endpoints have one port"))
 		return;
 	roster_restore(roster, endpoint, proto, state);

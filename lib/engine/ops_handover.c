@@ -154,6 +154,7 @@ endpoint_save_send(struct saver *saver, const struct send *send)
 	save_number(saver, op->wake_on);
 	save_number(saver, send->ready);
 	save_number(saver, send->token);
+	save_number(saver, send_part(send));
 	save_number(saver, send->placed);
 	save_number(saver, send->pieces);
 	if (send->pieces == 0)
@@ -191,7 +192,12 @@ load_body(struct loader *loader, const struct endpoint *endpoint, struct send *s
 
 	send->ready = load_number(loader, send->len);
 	send->token = load_number(loader, endpoint->transport == CHANNEL_NATIVE ? UINT64_MAX : 0);
-	send->placed = load_number(loader, send->token != 0 ? send->len : 0);
+	send->part = load_number(
+		loader, send->token != 0 && endpoint->socket.takes_calls ? CALL_PROBE : CALL_NONE);
+
+	const bool has_token = send->token != 0 && send->part == CALL_NONE;
+
+	send->placed = load_number(loader, has_token ? send->len : 0);
 	send->pieces = load_number(loader, SEND_PIECES);
 	if (send->pieces == 0) {
 		len = RTE_MIN(send->len, (uint32_t)SEND_INLINE_MAX);
@@ -204,7 +210,7 @@ load_body(struct loader *loader, const struct endpoint *endpoint, struct send *s
 	return load_check(
 		loader,
 		len == send->len && len <= endpoint->socket.max_message &&
-			(send->ready == len || (send->pieces == 1 && send->token == 0 &&
+			(send->ready == len || (send->pieces == 1 && !has_token &&
 						endpoint->growing_count < CHANNEL_GROWING_MAX)),
 		"a send's pieces do not add up");
 }

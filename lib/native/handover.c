@@ -6,6 +6,7 @@
 #include "native/emit.h"
 #include "native/farewell.h"
 #include "native/flow.h"
+#include "native/holder.h"
 #include "native/input.h"
 #include "native/pairs.h"
 #include "native/receiver.h"
@@ -83,6 +84,7 @@ save_record(struct saver *saver, const struct native *native, const struct pair 
 	save_number(saver, pair->translated);
 	save_number(saver, pair->too_long);
 	save_number(saver, pair->ports_tried);
+	save_number(saver, pair->called);
 	save_end(saver, section);
 }
 
@@ -128,6 +130,7 @@ load_record(struct loader *loader, struct native *native)
 	pair->translated = load_flag(loader);
 	pair->too_long = load_flag(loader);
 	pair->ports_tried = load_number(loader, UINT8_MAX);
+	pair->called = load_flag(loader);
 	return load_check(loader,
 			  (pair->tx_stream == 0 || pair->out.version != 0) &&
 				  (pair->rx_stream == 0 || pair->back.version != 0),
@@ -290,7 +293,7 @@ save_receiver(struct saver *saver, const struct receiver *rx)
 static void
 load_receiver(struct loader *loader, struct native *native, struct flow *flow)
 {
-	struct socket *socket = native->proto.ports[flow->port];
+	struct socket *socket = holder_of(native, flow->pair);
 	struct receiver *rx = &flow->rx;
 
 	if (!load_check(loader,
@@ -364,6 +367,15 @@ load_watch(struct loader *loader, struct native *native, const struct pair *pair
 		   "a peer that is watched has no path");
 }
 
+static bool
+has_worker(const struct native *native, const struct pair *pair)
+{
+	const struct socket *socket = holder_of(native, pair);
+
+	return socket != NULL && socket->shares_port &&
+	       socket->generation == watch_of(native, pair)->generation;
+}
+
 static void
 save_pair(struct saver *saver, const struct native *native, const struct pair *pair)
 {
@@ -372,7 +384,8 @@ save_pair(struct saver *saver, const struct native *native, const struct pair *p
 	size_t section = save_begin(saver, TAG_PAIR);
 
 	save_record(saver, native, pair);
-	if (watch_socket(native, pair) != NULL || (native->watched > 0 && watch->farewells > 0))
+	if (watch_socket(native, pair) != NULL || has_worker(native, pair) ||
+	    (native->watched > 0 && watch->farewells > 0))
 		save_watch(saver, watch);
 	if (flow != NULL && flow->tx.head != NULL)
 		save_sender(saver, flow);

@@ -36,6 +36,8 @@ arrival_save(struct saver *saver, const struct socket *socket, const struct arri
 	save_number(saver, arrival->len);
 	save_number(saver, arrival->placed);
 	save_number(saver, arrival->token);
+	save_number(saver, arrival->part);
+	save_number(saver, arrival->call);
 	socket->ops->save_arrival(saver, socket, arrival);
 	save_end(saver, section);
 }
@@ -50,6 +52,8 @@ arrival_load(struct loader *loader, struct socket *socket, struct arrival *arriv
 	arrival->len = load_number(&section, socket->max_message);
 	arrival->placed = load_number(&section, socket->max_message - arrival->len);
 	arrival->token = load_u64(&section);
+	arrival->part = load_number(&section, socket->takes_calls ? CALL_REPLY : CALL_NONE);
+	arrival->call = load_u64(&section);
 	if (!socket->ops->load_arrival(&section, socket, arrival))
 		return false;
 	TAILQ_INSERT_TAIL(&socket->queue.arrivals, arrival, link);

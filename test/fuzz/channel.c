@@ -81,6 +81,8 @@ attach(unsigned int index, uint8_t options)
 	REQUIRE(channel_params_valid(&params));
 	params.version = options & 0x40 ? 1 : CHANNEL_VERSION;
 	params.flags |= index != 0 && params.version >= 2 ? CHANNEL_F_IPV6 : 0;
+	if (params.version >= 2 && params.transport == CHANNEL_NATIVE)
+		params.flags |= CHANNEL_F_CALLS;
 	*client = (struct client){.memory = memory[index]};
 	channel_init(&client->channel, &params, memory[index], NULL);
 	REQUIRE(client->channel.size == sizeof(memory[index]));

@@ -4,7 +4,9 @@
 import errno
 import itertools
 import random
+import select
 import struct
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -62,6 +64,24 @@ def test_no_call_hangs_or_gets_anothers_reply_under_loss_and_restarts(lab, size,
     assert any("EAGAIN" in client.stdout for client in clients)
     delivered = [line for server in servers for line in server.stdout.split("\n")[:-1]]
     assert len(set(delivered)) == len(delivered) > 0
+
+
+def test_calls_go_on_through_takeovers_of_either_node(lab):
+    a, b = lab.memif_nodes()
+    server, client = b.open("7000", queue_depth=64), a.open(timeout_ms=20000)
+    requests = b"waits for its reply", b"waits for room", bytes(range(256)) * 400
+    for data in requests:
+        for _ in range(0 if data is requests[0] else 64):
+            client.send(server.address, b"filler")
+        with ThreadPoolExecutor() as pool:
+            reply = pool.submit(client.call, server.address, data)
+            if data is requests[0]:
+                assert select.select([server], [], [], LIMIT)[0]
+            (a if data is requests[1] else b).take_over()
+            time.sleep(0.06)  # for a probe
+            while server.echo() != data:
+                pass
+            assert reply.result(LIMIT) == data
 
 
 def test_a_call_ends_with_either_node(lab):

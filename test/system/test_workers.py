@@ -25,6 +25,7 @@ def test_each_peer_keeps_its_worker_and_sees_only_that_one_go(lab):
     owners = [worker_of(client, workers, b"first") for client in clients]
     assert set(owners) == set(workers)
     workers.append(b.open("7000", flags=SHARE_PORT, **SMALL))
+    b.take_over()
     address = workers[0].address
     for client, owner in zip(clients, owners):
         workers[2].send(client.address, b"from another worker")

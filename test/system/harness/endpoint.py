@@ -116,6 +116,15 @@ class Endpoint:
         library().rte_umsg_release(self.handle, byref(msg))
         return reply
 
+    def echo(self, timeout=LIMIT):
+        """Reply to the next message with its own bytes, and return them."""
+        msg = Msg()
+        call("recv", self.handle, byref(msg), int(timeout * 1000))
+        data = ctypes.string_at(msg.data, msg.len)
+        call("reply", self.handle, byref(msg), data, c_size_t(len(data)), int(timeout * 1000))
+        library().rte_umsg_release(self.handle, byref(msg))
+        return data
+
     def event(self, timeout=LIMIT):
         """The next event: its name, the peer, and the error's name if it has one."""
         event = Event()

@@ -83,12 +83,13 @@ load_client(struct loader *loader, struct clients *clients, struct registration 
 		return;
 
 	struct registration *reg = all[number - 1];
-	void **holder = registry_holder(&clients->registry, &reg->attachment.params);
 
-	if (!load_check(loader, *holder == NULL && !reg->attachment.detached && reg->user == user,
+	if (!load_check(loader,
+			reg->holder == NULL && registration_may_hold(reg) &&
+				!reg->attachment.detached && reg->user == user,
 			"a connection has another's endpoint"))
 		return;
-	*holder = client;
+	registration_hold(reg, client);
 	client->registration = reg;
 	client->state = state_of(reg);
 }
@@ -104,12 +105,7 @@ clients_load(struct loader *loader, struct clients *clients)
 	LOAD_EACH(section, loader, TAG_CLIENT)
 		load_client(&section, clients, all, count);
 	for (uint32_t i = 0; i < count && load_ok(loader); i++) {
-		const struct client *holder =
-			*registry_holder(&clients->registry, &all[i]->attachment.params);
-
-		load_check(loader,
-			   all[i]->attachment.detached ||
-				   (holder != NULL && holder->registration == all[i]),
+		load_check(loader, all[i]->attachment.detached || all[i]->holder != NULL,
 			   "an endpoint has no connection");
 	}
 	free(all);

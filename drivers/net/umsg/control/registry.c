@@ -296,6 +296,23 @@ steer(const struct registration *reg, bool on)
 		port_steer(&reg->registry->node->port, params->port, on);
 }
 
+bool
+registration_may_hold(const struct registration *reg)
+{
+	return *registry_holder(reg->registry, &reg->attachment.params) == NULL ||
+	       may_join(reg->registry, &reg->attachment.params, reg->attachment.uid);
+}
+
+void
+registration_hold(struct registration *reg, void *holder)
+{
+	void **entry = registry_holder(reg->registry, &reg->attachment.params);
+
+	if (*entry == NULL)
+		steer(reg, true);
+	*entry = reg->holder = holder;
+}
+
 struct registration *
 registration_add(struct registry *registry, struct user *user, const struct channel_params *params)
 {
@@ -351,9 +368,7 @@ registration_create(struct registry *registry, struct user *user, void *holder,
 		registration_free(reg);
 		return error;
 	}
-	if (*registry_holder(registry, &params) == NULL)
-		steer(reg, true);
-	*registry_holder(registry, &params) = reg->holder = holder;
+	registration_hold(reg, holder);
 	*out = reg;
 	return 0;
 }

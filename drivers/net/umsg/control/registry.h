@@ -70,6 +70,10 @@ struct registration *registration_add(struct registry *registry, struct user *us
 				      const struct channel_params *params);
 void registration_note_region(struct registration *reg, unsigned int index);
 
+/* Whether its port is free, or has workers that it can join. */
+bool registration_may_hold(const struct registration *reg);
+void registration_hold(struct registration *reg, void *holder);
+
 /* Makes a region, as `newest_region`. Returns 0, -ENOSPC, -EDQUOT, -EMFILE or -ENOMEM. */
 int registration_add_region(struct registration *reg, size_t size);
 

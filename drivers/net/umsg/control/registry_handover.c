@@ -6,7 +6,8 @@
 #include "engine/handover.h"
 #include "holds.h"
 
-#define NODE_FLAGS (CHANNEL_F_ON_DEMAND | CHANNEL_F_IPV6)
+#define NATIVE_FLAGS (CHANNEL_F_CALLS | CHANNEL_F_WORKER)
+#define NODE_FLAGS (CHANNEL_F_ON_DEMAND | CHANNEL_F_IPV6 | NATIVE_FLAGS)
 /* In place of a region's number. */
 #define RINGS CHANNEL_REGIONS
 
@@ -71,7 +72,8 @@ load_params(struct loader *loader)
 	load_check(loader,
 		   version >= 1 && version <= CHANNEL_VERSION && channel_params_valid(&params) &&
 			   params.port != 0 && (flags & CHANNEL_F_INLINE) == 0 &&
-			   (version >= 2 || (flags & NODE_FLAGS) == 0),
+			   (version >= 2 || (flags & NODE_FLAGS) == 0) &&
+			   (params.transport == CHANNEL_NATIVE || (flags & NATIVE_FLAGS) == 0),
 		   "an endpoint has a channel that this release does not serve");
 	params.version = version;
 	params.flags = flags;
@@ -192,8 +194,6 @@ load_attachment(struct loader *loader, struct registry *registry)
 		return NULL;
 	if (live)
 		revive(loader, reg);
-	if (!attachment->detached && params->transport == CHANNEL_NATIVE)
-		port_steer(&registry->node->port, params->port, true);
 	return reg;
 }
 
