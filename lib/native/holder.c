@@ -2,7 +2,7 @@
 #include "native/holder.h"
 
 #include "base/siphash.h"
-#include "native/watch.h"
+#include "native/watch_record.h"
 
 static struct socket *
 find_worker(struct socket *worker, uint32_t generation)

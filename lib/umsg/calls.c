@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* How calls end without a reply. calls.h says how their servers are watched. */
+/* How calls end without a reply. call_table.h says how their servers are watched. */
 #include <stdlib.h>
 
 #include "admit.h"

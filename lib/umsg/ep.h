@@ -4,16 +4,17 @@
 #define UMSG_UMSG_EP_H
 
 #include <errno.h>
+#include <poll.h>
 #include <string.h>
 #include <time.h>
 
-#include "calls.h"
+#include "call_table.h"
 #include "channel/control.h"
 #include "channel/runs.h"
 #include "guard.h"
 #include "peers.h"
 #include "rte_umsg.h"
-#include "threads.h"
+#include "sleepers.h"
 
 #define NS_PER_MS UINT64_C(1000000)
 
@@ -279,7 +280,27 @@ struct ep_run *ep_run_open(struct rte_umsg_ep *ep, struct ep_peer *peer,
 void ep_run_new_list(struct rte_umsg_ep *ep);
 void ep_run_free(struct rte_umsg_ep *ep, struct ep_run *run);
 
+/* threads.c */
+/* Returns the descriptor that a sleeper must watch, or -1 if the process has none to spare. */
+int ep_nudge_fd(struct rte_umsg_ep *ep);
+void ep_clear_nudge(struct rte_umsg_ep *ep);
+/* Has the sleeping threads, if there are any, look again. */
+void ep_nudge(struct rte_umsg_ep *ep);
+/* As ep_enter(), where the guard is not clear. */
+int ep_enter_carefully(struct rte_umsg_ep *ep);
+/* Lets another thread have the endpoint for a call. */
+void ep_give_way(struct rte_umsg_ep *ep);
+/* Sleeps without the lock. The second of `fds` is the control socket's. */
+void ep_sleep_among_threads(struct rte_umsg_ep *ep, struct pollfd *fds, nfds_t count,
+			    const struct timespec *limit);
+/* Returns once no rte_umsg_interrupt() is using the endpoint. */
+void ep_outlast_interrupts(const struct rte_umsg_ep *ep);
+
 /* calls.c */
+/* Returns 0 or -ENOMEM. */
+int calls_init(struct calls *calls, uint32_t depth);
+/* The node has died, and its inbox is about to be saved. */
+void calls_lose_node(struct calls *calls);
 /* Ends the calls that have failed or run out of time, and probes the servers of the others. */
 void ep_tend_calls(struct rte_umsg_ep *ep);
 /* A request or a probe has ended with an errno, which may be COMPLETION_NEW_STREAM. */

@@ -17,7 +17,7 @@
 #define GUARD_FORKED (1u << 0)
 #define GUARD_EXACT (1u << 1)
 #define GUARD_UNTOLD (1u << 2) /* a call that returns nothing was refused */
-#define GUARD_SHARED (1u << 3) /* it is a lock: see threads.h */
+#define GUARD_SHARED (1u << 3) /* it is a lock: see sleepers.h */
 
 struct guard {
 	void *thread; /* that is inside a call, or NULL */

@@ -113,8 +113,10 @@ main(int argc, char **argv)
 
 	setlinebuf(stdout);
 	MUST(rte_umsg_open(NULL, argv[1], &conf, &ep));
-	while (argc == 2)
-		serve_batch();
+	if (argc == 2) {
+		for (;;)
+			serve_batch();
+	}
 	MUST(rte_umsg_addr_parse(argv[2], &server));
 	for (uint64_t next = number(argv[3]) << 32;;)
 		call_batch(&server, &next);

@@ -87,7 +87,7 @@ START_TEST(a_thread_or_a_signal_handler_ends_a_wait)
 	open_side(&bob, (struct rte_umsg_conf){.queue_depth = 64});
 	start(&job, waits[_i / 2], 0);
 	usleep(DOZE_US);
-	signal(SIGUSR1, interrupt_alice);
+	sigaction(SIGUSR1, &(struct sigaction){.sa_handler = interrupt_alice}, NULL);
 	if (_i % 2 == 0)
 		ck_assert_int_eq(rte_umsg_interrupt(alice.ep), 0);
 	else

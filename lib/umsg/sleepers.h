@@ -6,15 +6,12 @@
  * first to sleep *watches* the descriptors for all. Later ones sleep until its round ends, and then
  * each looks for itself. What the engine does not announce is told to the watcher by a *nudge*.
  */
-#ifndef UMSG_UMSG_THREADS_H
-#define UMSG_UMSG_THREADS_H
+#ifndef UMSG_UMSG_SLEEPERS_H
+#define UMSG_UMSG_SLEEPERS_H
 
-#include <poll.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
-
-struct rte_umsg_ep;
 
 struct threads {
 	/* Any thread or signal handler uses these three, with no lock. */
@@ -33,20 +30,5 @@ struct threads {
 	bool nudged;
 	pthread_mutex_t turnstile;
 };
-
-/* Returns the descriptor that a sleeper must watch, or -1 if the process has none to spare. */
-int ep_nudge_fd(struct rte_umsg_ep *ep);
-void ep_clear_nudge(struct rte_umsg_ep *ep);
-/* Has the sleeping threads, if there are any, look again. */
-void ep_nudge(struct rte_umsg_ep *ep);
-/* As ep_enter(), where the guard is not clear. */
-int ep_enter_carefully(struct rte_umsg_ep *ep);
-/* Lets another thread have the endpoint for a call. */
-void ep_give_way(struct rte_umsg_ep *ep);
-/* Sleeps without the lock. The second of `fds` is the control socket's. */
-void ep_sleep_among_threads(struct rte_umsg_ep *ep, struct pollfd *fds, nfds_t count,
-			    const struct timespec *limit);
-/* Returns once no rte_umsg_interrupt() is using the endpoint. */
-void ep_outlast_interrupts(const struct rte_umsg_ep *ep);
 
 #endif

@@ -9,8 +9,8 @@
  * message does if the server or its node is gone. If either has been replaced, or a reply has been
  * lost, the probe or the next request is confirmed in a new stream, which ends the calls before it.
  */
-#ifndef UMSG_UMSG_CALLS_H
-#define UMSG_UMSG_CALLS_H
+#ifndef UMSG_UMSG_CALL_TABLE_H
+#define UMSG_UMSG_CALL_TABLE_H
 
 #include <sys/param.h>
 
@@ -53,11 +53,6 @@ struct calls {
 	struct call_list waiting; /* oldest first */
 	struct call_list free;
 };
-
-/* Returns 0 or -ENOMEM. */
-int calls_init(struct calls *calls, uint32_t depth);
-/* The node has died, and its inbox is about to be saved. */
-void calls_lose_node(struct calls *calls);
 
 static inline bool
 calls_have_room(const struct calls *calls)
