@@ -105,7 +105,7 @@ local NOTICE = layout("notice", "Notice", {
     {"memory", 4, "Memory (us)"},
     {"endpoint_age", 4, "Endpoint's age (us)"},
     {"reason", 1, "Reason", base.DEC, REASONS},
-    {"takes_calls", 1, "Takes calls"},
+    {"reserved", 1, "Takes calls"},
 })
 local SEAL = layout("seal", "Seal", {
     {"session", 4, "Receiver's session", base.HEX},
