@@ -49,6 +49,7 @@ struct calls {
 	uint32_t depth;
 	uint32_t used;      /* ever: the rest are untouched memory */
 	uint32_t read_when; /* ep->inbox_read when they were found due, if `overdue` */
+	uint8_t reads;      /* that found something in the inbox */
 	bool overdue;
 	struct call_list waiting; /* oldest first */
 	struct call_list free;

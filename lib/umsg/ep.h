@@ -234,6 +234,7 @@ struct ep_wait {
 	uint64_t started;
 	uint64_t now;        /* as last read */
 	uint32_t interrupts; /* that had been reported when it `started` */
+	uint8_t steps;       /* of an inline engine */
 	bool slept;
 	bool past_saved; /* it reads the inbox, and leaves the saved events */
 };

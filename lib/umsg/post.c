@@ -146,7 +146,7 @@ post_pieces(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_
 /* What a call has posted. */
 struct burst {
 	uint64_t bytes; /* as records */
-	uint64_t now;   /* 0 until there is a call among them */
+	uint32_t calls; /* the latest that wait, each with its timeout in place of a deadline */
 	bool any_in_run;
 	bool any_long; /* or with a token */
 };
@@ -200,13 +200,8 @@ post_call(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_op
 	struct call *call = calls_begin(calls, peer, op->to);
 
 	call->cookie = op->cookie;
-	if (burst->now == 0)
-		burst->now = read_clock(CLOCK_MONOTONIC);
-	if (op->timeout_ms != 0 && op->timeout_ms < (CALLS_NEVER - burst->now) / NS_PER_MS)
-		call->deadline = burst->now + op->timeout_ms * NS_PER_MS;
-	if (call->deadline < calls->due || calls->due == CALLS_NEVER)
-		ep_nudge(ep);
-	calls_schedule(calls, call->deadline, burst->now);
+	call->deadline = op->timeout_ms;
+	burst->calls++;
 	return 0;
 }
 
@@ -340,6 +335,27 @@ post_plain(struct rte_umsg_ep *ep, const struct rte_umsg_op *op, const struct rt
 	return op;
 }
 
+/* Once the requests are on their way, where reading the clock delays nothing. */
+static __attribute__((noinline)) void
+set_deadlines(struct rte_umsg_ep *ep, uint32_t count)
+{
+	struct calls *calls = &ep->calls;
+	const uint64_t now = read_clock(CLOCK_MONOTONIC), was_due = calls->due;
+
+	for (struct call *call = TAILQ_LAST(&calls->waiting, call_list); count-- > 0;
+	     call = TAILQ_PREV(call, call_list, link)) {
+		const uint64_t timeout_ms = call->deadline;
+
+		call->deadline = timeout_ms != 0 && timeout_ms < (CALLS_NEVER - now) / NS_PER_MS
+					 ? now + timeout_ms * NS_PER_MS
+					 : CALLS_NEVER;
+		calls_schedule(calls, call->deadline, now);
+	}
+	if (calls->due < was_due)
+		ep_nudge(ep);
+	ep_set_timer(ep);
+}
+
 /* Returns how many it has posted, and in `error` what stopped it. */
 static inline unsigned int
 post_all(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned int count, int *error)
@@ -355,8 +371,8 @@ post_all(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned int cou
 		ep_kick(ep);
 	else if (op > ops)
 		ep_kick_for(ep, op - ops, burst.bytes);
-	if (burst.now != 0)
-		ep_set_timer(ep);
+	if (burst.calls > 0)
+		set_deadlines(ep, burst.calls);
 	return op - ops;
 }
 

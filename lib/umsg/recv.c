@@ -5,6 +5,8 @@
 #include "naming.h"
 #include "release.h"
 
+#define READS_A_LOOK 16
+
 static inline void
 read_sender(const struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte_umsg_addr *from)
 {
@@ -269,6 +271,15 @@ ep_take_delivery(struct rte_umsg_ep *ep, struct rte_umsg_event *event)
 	return take_deliveries(ep, event, 1);
 }
 
+/* That reads the clock, which a message that is waiting need seldom wait for. */
+static inline void
+tend_calls(struct rte_umsg_ep *ep)
+{
+	if (ep->calls.due != CALLS_NEVER &&
+	    (!ep_inbox_has_more(ep) || ++ep->calls.reads % READS_A_LOOK == 0))
+		ep_tend_calls(ep);
+}
+
 /* Returns how many, -EAGAIN or -ENOBUFS. */
 static inline int
 take_events(struct rte_umsg_ep *ep, struct rte_umsg_event *events, unsigned int max)
@@ -276,8 +287,7 @@ take_events(struct rte_umsg_ep *ep, struct rte_umsg_event *events, unsigned int 
 	struct rte_umsg_event *event = events;
 
 	ep_reap(ep);
-	if (ep->calls.due != CALLS_NEVER)
-		ep_tend_calls(ep);
+	tend_calls(ep);
 	while (event < events + max && ep->ended_head != EP_NO_OP) {
 		ep_take_ended(ep, event);
 		if (event->status != 0 && event->type == RTE_UMSG_EV_SENT)
@@ -338,8 +348,7 @@ take_message(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
 	ep_reap(ep);
 	/* Or under a steady inflow they would come to hold every operation. */
 	drop_ended(ep);
-	if (ep->calls.due != CALLS_NEVER)
-		ep_tend_calls(ep);
+	tend_calls(ep);
 	while (__builtin_expect(ep->saved > 0, 0)) {
 		if (ep_take_saved(ep, &event) < 0)
 			return -ENOBUFS;

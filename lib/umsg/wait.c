@@ -19,6 +19,8 @@
  */
 #define SPIN_MAX_NS 50000u
 #define SPIN_RETRY_SLEEPS 256
+/* Reading the clock takes about as long as an inline engine's idle step. */
+#define STEPS_A_LOOK 32
 
 static struct timespec
 timespec_of(uint64_t ns)
@@ -226,6 +228,8 @@ ep_wait(struct rte_umsg_ep *ep, struct ep_wait *wait)
 		/* The engine is in this process, so it cannot have gone without a word. */
 		if (wait->timeout_ms == 0 && !ep_gone(ep))
 			return -EAGAIN;
+		if (wait->started != 0 && !ep->threads.shared && ++wait->steps % STEPS_A_LOOK != 0)
+			return 0;
 	}
 	return spin_or_sleep(ep, wait);
 }
@@ -313,6 +317,9 @@ end_read(struct rte_umsg_ep *ep, const struct ep_wait *wait, int result)
 {
 	if (result == -EAGAIN) {
 		ep->old_notices = 0;
+		/* The timer may have caused this read, and gives no second edge. */
+		if (ep->timer_fd >= 0 && ep->calls.due != CALLS_NEVER)
+			ep_tend_calls(ep);
 		if (ep->poll_fd >= 0)
 			rearm_fd(ep, true);
 		ep->old_notices = ep->notices;
