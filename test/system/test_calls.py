@@ -77,7 +77,8 @@ def test_calls_go_on_through_takeovers_of_either_node(lab):
             reply = pool.submit(client.call, server.address, data)
             if data is requests[0]:
                 assert select.select([server], [], [], LIMIT)[0]
-            (a if data is requests[1] else b).take_over()
+                time.sleep(0.01)  # for the acknowledgement
+            (b if data is requests[2] else a).take_over()
             time.sleep(0.06)  # for a probe
             while server.echo() != data:
                 pass
