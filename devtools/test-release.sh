@@ -23,7 +23,7 @@ prepare_packages() {
 inside_packages() {
 	local debs=/checkout/build/packages
 
-	apt_install gcc libc6-dev pkgconf "$debs"/{librte-umsg1,librte-umsg-dev,umsg}_*.deb
+	apt_install gcc libc6-dev pkgconf "$debs"/{librte-umsg1,librte-umsg-dev,python3-umsg,umsg}_*.deb
 	if dpkg -l | grep -E 'dpdk|librte-eal'; then
 		echo "an application's packages brought DPDK in" >&2
 		exit 1
@@ -41,6 +41,8 @@ inside_packages() {
 	wait_for echo.log listening
 	timeout 60 setpriv --reuid nobody --regid nogroup --groups umsg /usr/local/bin/readme |
 		grep hello
+	timeout 60 python3 -c 'import umsg; print(umsg.Endpoint().call("10.0.0.2:7000", b"hi").data)' |
+		grep hi
 
 	apt_install dpdk-dev "$debs"/*.deb
 	umsgd --name c --dev memif:/run/wire2 --ip 10.0.1.1/24 >c.log &
