@@ -24,7 +24,7 @@ def unit(lab):
     """The unit as it is installed, but naming the daemon in the build folder."""
     text = (BUILD / "service/umsgd@.service").read_text()
     path = lab.folder / "umsgd@.service"
-    path.write_text(re.sub(r"(?<=ExecStart=)\S+/bin/umsgd", str(program("umsgd")), text))
+    path.write_text(re.sub(r"(?<==)\S+/bin/umsgd", str(program("umsgd")), text))
     return path
 
 
