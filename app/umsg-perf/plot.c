@@ -11,7 +11,7 @@
 #define RIGHT 24
 #define TOP 52
 #define BOTTOM 64
-#define ROWS_MAX 3
+#define ROWS_MAX (WIRE_REMOTE + 1)
 #define LEGEND_COLUMNS 3
 
 struct panel {

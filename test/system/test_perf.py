@@ -58,6 +58,14 @@ def test_bandwidth_and_its_plot(lab):
                                                             .itertext())
 
 
+def test_a_plot_has_a_row_for_each_wire(lab):
+    require_root()
+    svg = lab.folder / "plot.svg"
+    wires = {figure["wire"] for figure in figures(lab, "latency", "--size", 32, "--svg", svg)}
+    titles = [text for text in ElementTree.parse(svg).getroot().itertext() if "One-way" in text]
+    assert len(titles) == len(wires) >= 3
+
+
 def test_ratios_are_split_by_how_far_apart_the_cores_were(lab):
     figure, = figures(lab, "stream", "--layout", "inline", "--size", 256)
     umsg = results(figure)["umsg"]
