@@ -44,7 +44,7 @@ struct session {
 	rte_be32_t peer_id;
 	uint32_t next_number;
 	uint64_t blocks; /* sealed so far */
-	uint64_t renew_at;
+	uint64_t born_at, renew_at;
 	uint64_t heard_at;
 	uint8_t state;
 	uint8_t peer_engines, peer_engine;
@@ -53,7 +53,7 @@ struct session {
 	bool replaced; /* it ends once the peer has stopped using it */
 	uint32_t peer_origin;
 	uint64_t peer_instance;
-	uint64_t born_at, ready_at, ends_at;
+	uint64_t ready_at, ends_at;
 	struct timer timer;
 	struct worklist waiting; /* flows */
 	/* Where its greetings go: */
@@ -121,15 +121,19 @@ session_is_fresh(const struct native *native, const struct session *session)
 static inline struct session *
 flow_session(const struct flow *flow)
 {
-	return flow->session != NULL && flow->session->id == flow->session_id ? flow->session
-									      : NULL;
+	const struct session *session = flow->session;
+
+	/* Its place may have been taken, and an id can recur. */
+	return session != NULL && session->id != 0 && session->born_at == flow->session_born_at
+		       ? flow->session
+		       : NULL;
 }
 
 static inline void
 flow_set_session(struct flow *flow, struct session *session)
 {
 	flow->session = session;
-	flow->session_id = session != NULL ? session->id : 0;
+	flow->session_born_at = session != NULL ? session->born_at : 0;
 }
 
 /* Seals a frame whose head is complete. It ends at `end`, and its tag goes there. */

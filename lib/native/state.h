@@ -76,7 +76,7 @@ struct flow {
 	uint64_t used_at;
 	struct route route;
 	struct session *session; /* see flow_session() */
-	rte_be32_t session_id;
+	uint64_t session_born_at;
 	struct sender tx;
 	struct receiver rx;
 	struct held_share held_share;
