@@ -61,8 +61,8 @@ def test_bandwidth_and_its_plot(lab):
 def test_a_plot_has_a_row_for_each_wire(lab):
     require_root()
     svg = lab.folder / "plot.svg"
-    wires = {figure["wire"] for figure in figures(lab, "latency", "--size", 32, "--svg", svg)}
-    titles = [text for text in ElementTree.parse(svg).getroot().itertext() if "One-way" in text]
+    wires = {figure["wire"] for figure in figures(lab, "bandwidth", "--size", "64k", "--svg", svg)}
+    titles = [text for text in ElementTree.parse(svg).getroot().itertext() if "Gb/s" in text]
     assert len(titles) == len(wires) >= 3
 
 
