@@ -13,7 +13,7 @@ import signal
 import statistics
 
 from harness import Lab, program
-from harness.mpi import OVER_UMSG, PROVIDER, ROOM_FOR_DPDK, mpirun
+from harness.mpi import OVER_UMSG, PROVIDER, mpirun
 
 # The sizes to show, and how often NetPIPE repeats each.
 SHORT = (8, 64, 256, 1024), 1000
@@ -47,7 +47,7 @@ class Pair:
         ranks = [(["--host", f"10.0.1.{core + 1}"], ["taskset", "-c", core, "env", variable(core)])
                  for core in (0, 1)]
         mpirun(self.lab, ranks, "NPopenmpi", "-p", 0, "-n", repeats, "-l", sizes[0], "-u",
-               sizes[-1], "-o", output, host=self.hosts[0], env=ROOM_FOR_DPDK,
+               sizes[-1], "-o", output, host=self.hosts[0],
                options=[*options, "--mca", "oob_tcp_if_include", "eth1",
                         "--mca", "plm_rsh_agent", self.agent]).wait()
         rows = [line.split() for line in output.read_text().splitlines()]

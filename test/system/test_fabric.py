@@ -12,7 +12,7 @@ import subprocess
 import pytest
 
 from harness import program, wait_until
-from harness.mpi import OVER_UMSG, PROVIDER, ROOM_FOR_DPDK, mpirun, on, run_hpcc
+from harness.mpi import OVER_UMSG, PROVIDER, mpirun, on, run_hpcc
 
 
 def using(node):
@@ -43,13 +43,12 @@ def test_conformance(lab, case):
 
 @pytest.mark.parametrize("case", ["rma", "waiting"])
 def test_conformance_with_the_node_in_the_process(lab, case):
-    conform(lab, case, FI_UMSG_INLINE=f"dev={lab.memif()},ip=10.0.0.1/24", CK_FORK="no",
-            **ROOM_FOR_DPDK)
+    conform(lab, case, FI_UMSG_INLINE=f"dev={lab.memif()},ip=10.0.0.1/24", CK_FORK="no")
 
 
 def test_the_driver_is_loaded_only_when_asked_for(lab):
     a = lab.node("a", lab.memif(), "10.0.0.1/24")
-    traced = using(a) | ROOM_FOR_DPDK | {"LD_DEBUG": "files"}
+    traced = using(a) | {"LD_DEBUG": "files"}
     assert "librte_eal" not in lab.run("fi_info", env=traced).stderr
     inline = lab.run("fi_info", "-v",
                      env=traced | {"FI_UMSG_INLINE": f"dev={lab.memif()},ip=10.0.0.7/24"})
@@ -57,14 +56,21 @@ def test_the_driver_is_loaded_only_when_asked_for(lab):
     assert not list(lab.runtime.glob("default*"))
 
 
+def test_all_of_dpdk_has_one_copy_of_its_per_thread_variables(lab):
+    env = {"FI_UMSG_INLINE": f"dev={lab.memif()},ip=10.0.0.1/24", "LD_DEBUG": "bindings"}
+    log = lab.run("fi_info", env=PROVIDER | env).stderr
+    bound = re.findall(r"file (\S+) .* to (\S+) .*`per_lcore__(?:lcore_id|rte_errno)'", log)
+    assert any("librte_net_memif" in user for user, _ in bound)
+    assert len({holder for _, holder in bound}) == 1
+
+
 @pytest.mark.parametrize("devargs, cause", [("dev=kernel,ip=10.0.0.256", "10.0.0.256"),
                                             ("dev=kernel,engines=2", "one engine"),
-                                            ("dev=kernel,name=a", "in use"),
-                                            ("dev=kernel", "GLIBC_TUNABLES=")])
+                                            ("dev=kernel,name=a", "in use")])
 def test_an_inline_node_that_cannot_start_says_why(lab, devargs, cause):
     a = lab.node("a", lab.memif(), "10.0.0.1/24")
     env = using(a) | {"FI_UMSG_INLINE": devargs, "FI_LOG_LEVEL": "warn"}
-    run = lab.run("fi_info", env=env | ({} if "GLIBC" in cause else ROOM_FOR_DPDK), status=None)
+    run = lab.run("fi_info", env=env, status=None)
     assert run.status > 0 and cause in run.stderr
 
 
@@ -72,7 +78,7 @@ def test_ranks_run_their_own_nodes(lab):
     wire = lab.memif()
     ranks = [([], ["env", f"FI_UMSG_INLINE=dev={wire},ip=10.0.0.{number}/24,name=rank{number}"])
              for number in (1, 2)]
-    job = mpirun(lab, ranks, program("mpi_check"), "features", env=ROOM_FOR_DPDK).wait()
+    job = mpirun(lab, ranks, program("mpi_check"), "features").wait()
     assert job.stdout.count("passed") == 2
 
 

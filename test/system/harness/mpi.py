@@ -6,8 +6,6 @@ import re
 from .build import BUILD
 
 PROVIDER = {"FI_PROVIDER_PATH": BUILD / "lib/fabric", "FI_PROVIDER": "umsg"}
-# Goes with FI_UMSG_INLINE.
-ROOM_FOR_DPDK = {"GLIBC_TUNABLES": "glibc.rtld.optional_static_tls=8192"}
 
 OVER_UMSG = ["--mca", "pml", "cm", "--mca", "mtl", "ofi", "--mca", "mtl_ofi_provider_include",
              "umsg", "--mca", "btl", "self", "--mca", "oob_tcp_if_include", "lo"]
