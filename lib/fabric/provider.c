@@ -3,6 +3,7 @@
 #include "fabric/provider.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 struct fi_provider umsg_provider = {
 	.version = FI_VERSION(WIRE_VERSION, 0),
@@ -25,7 +26,10 @@ parameters_read(void)
 	fi_param_get(&umsg_provider, "auto_progress", &parameters.auto_progress);
 	fi_param_define(&umsg_provider, "defer_inject_errors", FI_PARAM_BOOL,
 			"Have the next send to a peer return an inject's failure, for programs "
-			"that cannot take an error entry with no context (default: no)");
+			"that cannot take an error entry with no context (default: only under "
+			"Open MPI's mpirun)");
+	/* Open MPI follows an error entry's context without looking at it. */
+	parameters.defer_inject_errors = getenv("OMPI_COMM_WORLD_SIZE") != NULL;
 	fi_param_get(&umsg_provider, "defer_inject_errors", &parameters.defer_inject_errors);
 	fi_param_define(&umsg_provider, "reattach", FI_PARAM_BOOL,
 			"When the node dies, wait for the next one rather than fail every "

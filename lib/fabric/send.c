@@ -177,9 +177,11 @@ send_finish(struct endpoint *ep, struct op *op, int status)
 	if (status < 0 && parameters.defer_inject_errors && op->context == NULL &&
 	    (op->flags & (FI_SEND | FI_COMPLETION)) == FI_SEND) {
 		op->peer->unreported = status;
-		status = 0;
+		counter_add(ep->counters[role_index(FI_SEND)], -status);
+		op_free(ep->domain, op);
+	} else {
+		op_finish(ep, op, status);
 	}
-	op_finish(ep, op, status);
 }
 
 void

@@ -161,8 +161,7 @@ def test_netpipe_integrity(lab, size):
 def waiting_job(lab, *nodes):
     """Left to itself, mpirun would end the job before the survivors could notice anything."""
     job = mpirun(lab, on(*nodes), program("mpi_check"), "survive",
-                 options=[*OVER_UMSG, "--enable-recovery"],
-                 env={"FI_UMSG_DEFER_INJECT_ERRORS": 1})
+                 options=[*OVER_UMSG, "--enable-recovery"])
     for rank in range(len(nodes) - 1):
         job.expect(f"^rank {rank} waits")
     return job, int(job.expect(r"^victim (\d+)\n")[1])

@@ -116,6 +116,8 @@ survive(void)
 	failed += MPI_Wait(&receive, MPI_STATUS_IGNORE) != MPI_SUCCESS;
 	failed += MPI_Wait(&send, MPI_STATUS_IGNORE) != MPI_SUCCESS;
 	printf("rank %d: %d failed\n", rank, failed);
+	/* This one is injected, so its failure has no request to go to. */
+	MPI_Send(sent, 1, MPI_BYTE, victim, 1, WORLD);
 	failed += MPI_Send(sent, LONG_LEN, MPI_BYTE, victim, 1, WORLD) != MPI_SUCCESS;
 	printf("rank %d: %d failed\n", rank, failed);
 	/* MPI_Finalize() would wait for the dead rank. */

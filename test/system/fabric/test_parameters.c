@@ -4,10 +4,14 @@
 
 START_TEST(a_failed_inject_is_reported)
 {
+	a->counted = _i == 1 ? FI_SEND : 0;
+	reopen(a, 0);
 	close_endpoint(b);
 	OK(fi_recv(a->ep, NULL, 0, NULL, B, CONTEXT(1)));
 	OK(fi_tinject(a->ep, "x", 1, B, 1));
 	expect(a->rx, 1, FI_ECONNREFUSED);
+	ck_assert_uint_eq(fi_cntr_read(a->counter), 0);
+	ck_assert_uint_eq(fi_cntr_readerr(a->counter), _i);
 	if (getenv("FI_UMSG_DEFER_INJECT_ERRORS") != NULL) {
 		ck_assert_int_eq(fi_cq_read(a->tx, NULL, 0), -FI_EAGAIN);
 		ck_assert_int_eq(fi_inject(a->ep, "x", 1, B), -FI_ECONNREFUSED);
@@ -39,6 +43,6 @@ END_TEST
 UNIT_TESTS("parameters")
 {
 	tcase_add_checked_fixture(tcase, fixture_setup, fixture_teardown);
-	tcase_add_test(tcase, a_failed_inject_is_reported);
+	tcase_add_loop_test(tcase, a_failed_inject_is_reported, 0, 2);
 	tcase_add_test(tcase, automatic_progress_serves_a_program_that_makes_no_call);
 }
