@@ -20,6 +20,8 @@ read_field(struct counter *counter, const uint64_t *field)
 
 	if (field == &counter->value)
 		counter->changed = false;
+	else
+		counter->errors_seen = value;
 	domain_unlock(counter->domain);
 	if (idle)
 		yield_core(counter->domain);
@@ -31,6 +33,8 @@ change_field(struct counter *counter, uint64_t *field, bool add, uint64_t value)
 {
 	domain_lock(counter->domain);
 	*field = add ? *field + value : value;
+	if (field == &counter->errors)
+		counter->errors_seen = add ? counter->errors_seen + value : value;
 	counter->changed = true;
 	wait_wake(&counter->wait);
 	domain_unlock(counter->domain);
@@ -76,7 +80,7 @@ set_errors(struct fid_cntr *fid, uint64_t value)
 struct goal {
 	const struct counter *counter;
 	uint64_t threshold;
-	uint64_t errors; /* when the wait began */
+	uint64_t errors; /* that the program had seen when the wait began */
 };
 
 static bool
@@ -96,10 +100,12 @@ counter_wait(struct fid_cntr *fid, uint64_t threshold, int timeout_ms)
 
 	domain_lock(counter->domain);
 
-	struct goal goal = {counter, threshold, counter->errors};
+	struct goal goal = {counter, threshold, counter->errors_seen};
 
 	if (wait_until(&counter->wait, is_decided, &goal, timeout_ms, false))
 		status = counter->value >= threshold ? 0 : -FI_EAVAIL;
+	if (status == -FI_EAVAIL)
+		counter->errors_seen = counter->errors;
 	domain_unlock(counter->domain);
 	return status;
 }

@@ -179,7 +179,8 @@ struct counter {
 	_Atomic unsigned int users;
 	uint64_t value;
 	uint64_t errors;
-	bool changed; /* since it was last read */
+	uint64_t errors_seen; /* by the program */
+	bool changed;         /* since it was last read */
 	struct wait wait;
 };
 

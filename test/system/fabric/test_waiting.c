@@ -83,6 +83,23 @@ START_TEST(a_wait_ends_at_its_threshold_an_error_or_its_timeout)
 }
 END_TEST
 
+/* A progress thread, or any call in between, can see the failure before the wait begins. */
+START_TEST(a_wait_ends_at_an_earlier_error_that_the_program_has_not_seen)
+{
+	count(a, FI_SEND);
+	close_endpoint(b);
+	for (int i = 0; i < 2; i++) {
+		OK(fi_send(a->ep, NULL, 0, NULL, B, CONTEXT(1)));
+		ck_assert_int_ne(next(a->tx).entry.err, 0);
+		if (i == 0)
+			ck_assert_int_eq(fi_cntr_wait(a->counter, 1, 2), -FI_EAVAIL);
+		else
+			ck_assert_uint_eq(fi_cntr_readerr(a->counter), 2);
+		ck_assert_int_eq(fi_cntr_wait(a->counter, 1, 2), -FI_ETIMEDOUT);
+	}
+}
+END_TEST
+
 static int
 try_to_wait(struct fid *fid)
 {
@@ -167,6 +184,7 @@ UNIT_TESTS("waiting")
 	tcase_add_checked_fixture(tcase, fixture_setup, fixture_teardown);
 	tcase_add_loop_test(tcase, a_counter_counts_the_role_that_it_is_bound_to, 0, 3);
 	tcase_add_test(tcase, a_wait_ends_at_its_threshold_an_error_or_its_timeout);
+	tcase_add_test(tcase, a_wait_ends_at_an_earlier_error_that_the_program_has_not_seen);
 	tcase_add_loop_test(tcase, a_descriptor_is_quiet_until_there_is_news, 0, 2);
 	tcase_add_test(tcase, a_program_that_sleeps_on_a_descriptor_learns_of_a_dead_peer);
 	tcase_add_test(tcase, a_loop_of_peeks_yields);
