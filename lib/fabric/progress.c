@@ -11,8 +11,6 @@
 #define BUFFERED_CEILING (8 * BUFFERED_LIMIT)
 /* A program that only sends must still hear of THROTTLE. A send counts once more for each KiB. */
 #define SENDS_PER_DRAIN 2048
-/* A target keeps a copy of each result that it has no room to send. */
-#define RESULTS_DUE_MAX ((size_t)2 << 20)
 
 static bool
 parse(const struct rte_umsg_msg *msg, struct wire *header)
@@ -26,6 +24,8 @@ parse(const struct rte_umsg_msg *msg, struct wire *header)
 		return false;
 	if (header->kind != WIRE_EAGER)
 		memcpy(header, msg->data, sizeof(*header));
+	if (header->kind == WIRE_ANNOUNCE && header->with_bytes)
+		header->kind = WIRE_EAGER_WIDE;
 	if (header->kind == WIRE_EAGER || header->kind == WIRE_EAGER_WIDE)
 		header->len = msg->len - wire_size(header->kind);
 	return true;

@@ -35,6 +35,8 @@
 #define PROBE_INTERVAL_MS 500
 /* Bytes of unexpected messages at which their senders are throttled. */
 #define BUFFERED_LIMIT ((size_t)64 << 20)
+/* A target keeps a copy of each result that it has no room to send, so initiators hold back. */
+#define RESULTS_DUE_MAX ((size_t)2 << 20)
 
 #define COMPLETION_LEVELS                                                                          \
 	(FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE)
@@ -212,6 +214,7 @@ struct peer {
 	uint32_t accesses;                /* of ours, unfinished */
 	uint32_t long_reads, long_writes; /* among those */
 	size_t results_due;               /* bytes */
+	size_t results_kept;              /* bytes, in its backlog */
 	struct op_list transfers;         /* that pull from it */
 	STAILQ_HEAD(, deferred) backlog;
 	LIST_ENTRY(peer) backlogged_link;

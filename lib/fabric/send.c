@@ -117,7 +117,8 @@ announce(struct endpoint *ep, struct peer *peer, struct op *op, struct wire head
 	}
 	header.kind = WIRE_ANNOUNCE;
 	header.len = op->len;
-	return send_request(ep, peer, op, AWAITS_PULLS, header, NULL, 0);
+	return send_request(ep, peer, op, AWAITS_PULLS, header, op->iov,
+			    header.with_bytes ? op->iov_count : 0);
 }
 
 int
@@ -130,9 +131,8 @@ send_message(struct endpoint *ep, struct peer *peer, const struct fi_msg_tagged 
 	const bool eager =
 		len <= WIRE_EAGER_MAX && !peer->throttles_us && !(flags & FI_MATCH_COMPLETE);
 	const bool done_at_once = (flags & COMPLETION_LEVELS) == FI_INJECT_COMPLETE;
-	const bool answered = flags & FI_DELIVERY_COMPLETE;
 
-	header.kind = header.data_high != 0 || answered ? WIRE_EAGER_WIDE : WIRE_EAGER;
+	header.kind = header.data_high != 0 ? WIRE_EAGER_WIDE : WIRE_EAGER;
 	header.tagged = (flags & FI_TAGGED) != 0;
 	header.tag = msg->tag;
 	if (eager && !(flags & FI_COMPLETION) && msg->context == NULL &&
@@ -143,11 +143,10 @@ send_message(struct endpoint *ep, struct peer *peer, const struct fi_msg_tagged 
 
 	if (op == NULL)
 		return -FI_EAGAIN;
-	if (!eager)
+	if (!eager || flags & FI_DELIVERY_COMPLETE) {
+		header.with_bytes = eager;
 		return announce(ep, peer, op, header, flags);
-	if (answered)
-		return send_request(ep, peer, op, AWAITS_DONE, header, msg->msg_iov,
-				    msg->iov_count);
+	}
 	if (!done_at_once)
 		message = (struct rte_umsg_op){.cookie = (uintptr_t)op};
 
@@ -258,6 +257,7 @@ send_in_order(struct endpoint *ep, struct peer *peer, struct wire *header,
 	if (STAILQ_EMPTY(&peer->backlog))
 		LIST_INSERT_HEAD(&ep->backlogged, peer, backlogged_link);
 	STAILQ_INSERT_TAIL(&peer->backlog, deferred, link);
+	peer->results_kept += result_len(header);
 	ep->buffered += sizeof(*deferred) + result_len(header);
 }
 
@@ -296,6 +296,7 @@ send_backlogs(struct endpoint *ep)
 		       try_control(ep, peer, &first->header,
 				   ONE_PIECE(first->result, result_len(&first->header)), 1)) {
 			STAILQ_REMOVE_HEAD(&peer->backlog, link);
+			peer->results_kept -= result_len(&first->header);
 			ep->buffered -= sizeof(*first) + result_len(&first->header);
 			free(first);
 		}

@@ -160,7 +160,10 @@ target_serve(struct endpoint *ep, struct peer *peer, const struct wire *header, 
 {
 	int refusal;
 
-	if (header->kind == WIRE_READ)
+	/* Only a peer that does not hold back gets this far. */
+	if (peer->results_kept > 2 * RESULTS_DUE_MAX)
+		refusal = REFUSED_BUSY;
+	else if (header->kind == WIRE_READ)
 		refusal = serve_read(ep, peer, header);
 	else if (header->kind == WIRE_ATOMIC)
 		refusal = serve_atomic(ep, peer, header, bytes, len);

@@ -18,6 +18,9 @@
  *
  * A target that does not allow an access answers REFUSED. Release 0.1.0 knows the kinds up to
  * RECEIVE_GONE, and ignores the rest.
+ *
+ * A short message that wants a DONE once it is read is an ANNOUNCE with its bytes behind it.
+ * Release 0.1.0 overlooks those, and pulls them.
  */
 #ifndef UMSG_FABRIC_WIRE_H
 #define UMSG_FABRIC_WIRE_H
@@ -33,7 +36,7 @@
 
 enum wire_kind {
 	WIRE_EAGER = 1,  /* the only kind with a short header */
-	WIRE_EAGER_WIDE, /* its completion data needs more than 32 bits, or its id a DONE */
+	WIRE_EAGER_WIDE, /* its completion data needs more than 32 bits */
 	WIRE_ANNOUNCE,
 	WIRE_PULL,
 	WIRE_PIECE,
@@ -84,6 +87,7 @@ struct wire {
 	uint32_t data_high;
 	union {
 		uint32_t refusal;
+		uint32_t with_bytes; /* in an ANNOUNCE */
 		struct {
 			uint8_t operation; /* an enum fi_op */
 			uint8_t datatype;  /* an enum fi_datatype */

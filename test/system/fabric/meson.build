@@ -4,7 +4,7 @@ if libfabric.found()
         'fixture.c', 'test_control.c', 'test_failure.c', 'test_matching.c', 'test_parameters.c',
         'test_reattach.c', 'test_rma.c', 'test_transfer.c', 'test_waiting.c',
         dependencies: [libfabric, bsd, threads, umsg_dep, unit_dep],
-        include_directories: test_include)
+        include_directories: [test_include, lib_include])
     executable('fabric_overhead', 'overhead.c', dependencies: [libfabric, bsd, umsg_dep],
         include_directories: test_include)
 endif

@@ -4,6 +4,7 @@
 
 #include <rte_umsg.h>
 
+#include "fabric/wire.h"
 #include "fixture.h"
 
 /* More than can be under way at once, so the transfer is caught in the middle. */
@@ -215,10 +216,104 @@ START_TEST(foreign_messages_do_no_harm)
 }
 END_TEST
 
+/* A peer with no provider, which `a` knows as `*index`. */
+static struct rte_umsg_ep *
+open_bare_peer(fi_addr_t *index, struct rte_umsg_addr *a_addr)
+{
+	struct sockaddr_in name = b->name;
+	struct rte_umsg_ep *bare;
+
+	OK(rte_umsg_open("b", NULL, NULL, &bare));
+	OK(rte_umsg_local(bare, a_addr));
+	name.sin_port = htons(a_addr->port);
+	ck_assert_int_eq(fi_av_insert(a->av, &name, 1, index, 0, NULL), 1);
+	a_addr->port = ntohs(a->name.sin_port);
+	memcpy(a_addr->ip, &a->name.sin_addr, sizeof(a->name.sin_addr));
+	return bare;
+}
+
+static struct wire
+next_header(struct rte_umsg_ep *bare)
+{
+	struct rte_umsg_msg msg;
+	struct wire header;
+
+	do {
+		RETRY(rte_umsg_recv(bare, &msg, 0));
+		ck_assert_uint_ge(msg.len, sizeof(header));
+		memcpy(&header, msg.data, sizeof(header));
+		rte_umsg_release(bare, &msg);
+	} while (header.kind == WIRE_CHECK_RECEIVE);
+	return header;
+}
+
+/* It answers nothing but an announcement, whose bytes it pulls. */
+START_TEST(delivery_to_release_0_1_completes)
+{
+	struct rte_umsg_addr to;
+	struct rte_umsg_token token;
+	struct rte_umsg_event event;
+	fi_addr_t index;
+	struct rte_umsg_ep *old = open_bare_peer(&index, &to);
+	char sent[] = "early";
+	void *got;
+
+	OK(send_flagged(a, index, sent, 6, 5, 1, FI_DELIVERY_COMPLETE | FI_INJECT));
+	sent[0] = 'x';
+
+	struct wire header = next_header(old);
+
+	ck_assert(header.kind == WIRE_ANNOUNCE && header.len == 6 && header.tag == 5);
+	OK(rte_umsg_mem_register(old, 6, &got));
+	OK(rte_umsg_token_post(old, got, 6, 1, &token));
+	header.kind = WIRE_PULL;
+	header.token = token.key;
+	OK(rte_umsg_send(old, &to, &header, sizeof(header), -1));
+	do {
+		RETRY(rte_umsg_poll(old, &event, 1, 0) == 1 ? 0 : -FI_EAGAIN);
+	} while (event.cookie != 1);
+	ck_assert_str_eq(got, "early");
+	header.kind = WIRE_DONE;
+	OK(rte_umsg_send(old, &to, &header, sizeof(header), -1));
+	expect(a->tx, 1, 0);
+	rte_umsg_close(old);
+}
+END_TEST
+
+/* Each request would cost the target 32 KiB, until it had to stop listening to everyone. */
+START_TEST(a_peer_that_leaves_its_results_unread_is_refused_more)
+{
+	enum {
+		READS = 1500
+	};
+	struct wire read = {.version = WIRE_VERSION, .kind = WIRE_READ, .len = WIRE_ACCESS_MAX};
+	const struct wire marker = {.version = WIRE_VERSION, .kind = WIRE_EAGER};
+	struct rte_umsg_addr to;
+	fi_addr_t index;
+	struct rte_umsg_ep *greedy = open_bare_peer(&index, &to);
+	unsigned int refused = 0;
+
+	share(a, pattern(read.len, 1), read.len, ANY_ACCESS, 0);
+	OK(fi_recv(a->ep, NULL, 0, NULL, FI_ADDR_UNSPEC, CONTEXT(1)));
+	for (read.id = 1; read.id <= READS; read.id++)
+		RETRY(rte_umsg_send(greedy, &to, &read, sizeof(read), 0));
+	RETRY(rte_umsg_send(greedy, &to, &marker, WIRE_SHORT_SIZE, 0));
+	expect(a->rx, 1, 0);
+	for (int i = 0; i < READS; i++)
+		refused += next_header(greedy).refusal == REFUSED_BUSY;
+	ck_assert(refused > 0 && refused < READS);
+	OK(rte_umsg_send(greedy, &to, &read, sizeof(read), -1));
+	ck_assert_uint_eq(next_header(greedy).kind, WIRE_RESULT);
+	rte_umsg_close(greedy);
+}
+END_TEST
+
 UNIT_TESTS("failure")
 {
 	tcase_add_checked_fixture(tcase, fixture_setup, fixture_teardown);
 	tcase_add_test(tcase, foreign_messages_do_no_harm);
+	tcase_add_test(tcase, delivery_to_release_0_1_completes);
+	tcase_add_test(tcase, a_peer_that_leaves_its_results_unread_is_refused_more);
 	tcase_add_test(tcase, sends_to_a_closed_peer_fail);
 	tcase_add_loop_test(tcase, a_peer_may_start_late, 0, 2);
 	tcase_add_test(tcase, a_silent_peer_is_missed_once_it_has_been_sent_to);
