@@ -3,81 +3,9 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "inet/handover.h"
-#include "inet/internal.h"
-#include "proto/handover.h"
-
-/* In either family: IPv6 could take 20 B more. */
-#define UDP_PAYLOAD_MAX (UINT16_MAX - sizeof(struct rte_ipv4_hdr) - sizeof(struct rte_udp_hdr))
-
-#define UDP_COUNTERS(X)                                                                            \
-	X(messages_sent)                                                                           \
-	X(messages_delivered)                                                                      \
-	X(bytes_sent)                                                                              \
-	X(bytes_delivered)                                                                         \
-	X(icmp_errors)                                                                             \
-	X(drop_checksum)                                                                           \
-	X(drop_checksum_unfinished)                                                                \
-	X(drop_no_port)                                                                            \
-	X(drop_no_room)                                                                            \
-	X(drop_too_big)
+#include "inet/udp_state.h"
 
 static const char *const counter_names[] = {UDP_COUNTERS(COUNTER_NAME)};
-
-struct send_list {
-	struct send *first;
-	struct send **tail;
-};
-
-struct udp {
-	struct {
-		UDP_COUNTERS(COUNTER_FIELD)
-	} count;
-	struct send_list queue; /* waiting for room in the frame queue */
-	struct send_list
-		deferred;        /* waiting for a neighbour, or for a send that is being written */
-	struct send *growing;    /* the deferred ones of that kind, linked through `owner` */
-	uint32_t deferred_epoch; /* the route epoch that the deferred sends have seen */
-	host_id route_to;
-	struct route route;
-	struct proto proto;
-};
-
-static struct udp *
-udp_of(struct proto *proto)
-{
-	return container_of(proto, struct udp, proto);
-}
-
-static void
-list_clear(struct send_list *list)
-{
-	*list = (struct send_list){NULL, &list->first};
-}
-
-static void
-list_append(struct send_list *list, struct send *send)
-{
-	send->next = NULL;
-	*list->tail = send;
-	list->tail = &send->next;
-}
-
-/* Puts the deferred sends back at the front of the queue. */
-static void
-resume(struct udp *udp)
-{
-	udp->deferred_epoch = udp->proto.netif->route_epoch;
-	if (udp->deferred.first == NULL)
-		return;
-	*udp->deferred.tail = udp->queue.first;
-	if (udp->queue.first == NULL)
-		udp->queue.tail = udp->deferred.tail;
-	udp->queue.first = udp->deferred.first;
-	list_clear(&udp->deferred);
-	udp->growing = NULL;
-	udp->proto.due = 0;
-}
 
 static struct proto *
 udp_create(struct netif *netif, const struct proto_limits *limits __rte_unused)
@@ -111,7 +39,7 @@ udp_release(struct proto *proto, struct socket *socket)
 {
 	struct udp *udp = udp_of(proto);
 
-	resume(udp);
+	udp_resume(udp);
 
 	struct send *send = udp->queue.first;
 
@@ -219,7 +147,7 @@ static void
 udp_routes_changed(struct proto *proto)
 {
 	if (udp_of(proto)->deferred_epoch != proto->netif->route_epoch)
-		resume(udp_of(proto));
+		udp_resume(udp_of(proto));
 }
 
 static bool
@@ -246,7 +174,7 @@ static void
 udp_grown(struct proto *proto, struct send *send)
 {
 	if (send->ready == send->len)
-		resume(udp_of(proto));
+		udp_resume(udp_of(proto));
 }
 
 static void
@@ -327,48 +255,6 @@ udp_icmp_error(struct proto *proto, const struct ip_packet *quoted)
 	if (quoted->error == -EMSGSIZE)
 		netif_lower_mtu(proto->netif, quoted->host, quoted->mtu, PATH_MTU_KEPT);
 }
-
-/* A successor gets the datagrams that have not gone yet, each in a section. */
-#define TAG_SEND 1
-
-static void
-udp_save(struct saver *saver, struct proto *proto)
-{
-	resume(udp_of(proto));
-	for (const struct send *send = udp_of(proto)->queue.first; send != NULL;
-	     send = send->next) {
-		size_t section = save_begin(saver, TAG_SEND);
-
-		host_save(saver, proto->netif, send->to.host);
-		save_number(saver, send->to.port);
-		save_number(saver, send->stamp);
-		send_save(saver, send);
-		save_end(saver, section);
-	}
-}
-
-static void
-udp_load(struct loader *loader, struct proto *proto, const struct socket_list *sockets)
-{
-	load_known(loader, TAG_SEND);
-	LOAD_EACH(section, loader, TAG_SEND) {
-		struct peer to = {.host = host_load(&section, proto->netif)};
-
-		to.port = load_u16(&section);
-
-		const uint64_t stamp = load_past(&section);
-		struct send *send = send_load(&section, proto, sockets, to);
-
-		if (send == NULL ||
-		    !load_check(&section, send->len <= UDP_PAYLOAD_MAX, "a datagram is too long"))
-			return;
-		send->stamp = stamp;
-		list_append(&udp_of(proto)->queue, send);
-		proto->due = 0;
-	}
-}
-
-static const struct proto_handover udp_handover = {.save = udp_save, .load = udp_load};
 
 const struct proto_ops udp_ops = {
 	.name = "udp",

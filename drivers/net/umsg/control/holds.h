@@ -6,7 +6,6 @@
 #ifndef UMSG_DRIVER_HOLDS_H
 #define UMSG_DRIVER_HOLDS_H
 
-#include "base/saved.h"
 #include "node/node.h"
 
 struct holds;
@@ -25,9 +24,5 @@ void holds_give(struct holds *holds, enum claim_protocol protocol, uint16_t numb
 
 /* Gives back the TCP ports whose time is up. */
 void holds_tend(struct holds *holds, uint64_t now);
-
-/* A successor gets the sockets themselves, so that the kernel never has a port meanwhile. */
-void holds_save(struct saver *saver, const struct holds *holds);
-void holds_load(struct loader *loader, struct holds *holds);
 
 #endif

@@ -4,7 +4,7 @@
 #include <sys/epoll.h>
 
 #include "engine/handover.h"
-#include "holds.h"
+#include "holds_handover.h"
 
 #define NATIVE_FLAGS (CHANNEL_F_CALLS | CHANNEL_F_WORKER)
 #define NODE_FLAGS (CHANNEL_F_ON_DEMAND | CHANNEL_F_IPV6 | NATIVE_FLAGS)
