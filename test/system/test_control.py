@@ -254,13 +254,21 @@ def test_shared_memory_cannot_be_taken_from_under_the_engine(lab, node, hugepage
         sender.send("10.0.0.1:7000", bytes(1000))
         assert sender.flush() is None
         assert before - mappings() == (hugepages > 0)
-
-    for seal in fcntl.F_SEAL_SEAL, F_SEAL_FUTURE_WRITE:
-        sealer = Client(lab, node)
-        assert sealer.call(request(ATTACH)) == 0
-        fcntl.fcntl(sealer.fds[0], fcntl.F_ADD_SEALS, seal)
-        assert sealer.call(request(MAPPED)) == -errno.EBADMSG
     assert_serves(node)
+
+
+@pytest.mark.alone
+def test_a_hole_in_memory_that_was_never_mapped_does_not_spoil_a_stop(lab, node):
+    lab.reserve_hugepages(2)
+    client = Client(lab, node)
+    assert client.call(request(ATTACH)) == 0
+    with mmap.mmap(client.fds[0], 0) as mapping, contextlib.ExitStack() as hoard:
+        mapping[:] = bytes(len(mapping))
+        mapping.madvise(mmap.MADV_REMOVE)
+        with contextlib.suppress(OSError):
+            while True:
+                hoard.enter_context(mmap.mmap(-1, 2 * MIB, mmap.MAP_SHARED | MAP_HUGETLB))
+        node.stop()
 
 
 def test_a_node_in_another_program_seals_its_memory_against_holes(lab):
@@ -272,6 +280,10 @@ def test_a_node_in_another_program_seals_its_memory_against_holes(lab):
         assert client.call(request(MAPPED)) == 0
         with pytest.raises(PermissionError):
             mapping.madvise(mmap.MADV_REMOVE)
+    sealer = Client(lab, SimpleNamespace(name="a"))
+    assert sealer.call(request(ATTACH)) == 0
+    fcntl.fcntl(sealer.fds[0], fcntl.F_ADD_SEALS, fcntl.F_SEAL_SEAL)
+    assert sealer.call(request(MAPPED)) == -errno.EBADMSG
 
 
 def kernel_can_refuse_descriptors(unix_socket):

@@ -3,6 +3,7 @@
 
 import contextlib
 import ctypes
+import fcntl
 import itertools
 import os
 import signal
@@ -17,13 +18,13 @@ import releases
 from harness import BUILD, LIMIT, program, require_root, wait_until
 from harness.endpoint import PEER_EVENTS
 from harness.mpi import mpirun, on
-from test_control import ATTACH, MAPPED, REGISTER, Client, request
+from test_control import ATTACH, F_SEAL_FUTURE_WRITE, MAPPED, REGISTER, Client, request
 from test_firewalls import bonded
 from test_kernel import TWO_ENGINES, two_nodes
 from test_share import Session, Shared
 from test_tcp import MIB, blocks, connect, echo, framed, read
 
-TAKEOVER = 7
+TAKEOVER, HAND_OVER = 7, 8
 NOBODY = (65534, 65534)
 SCHEMES = ["", "tcp://:", "stream://:", "udp://:"]
 PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
@@ -233,6 +234,9 @@ def test_what_is_half_done_is_finished_afterwards(lab):
     midway.expect("^ready$")
     silent, attaching, registering = Client(lab, a), Client(lab, a), Client(lab, a)
     assert attaching.call(request(ATTACH)) == registering.call(request(ATTACH)) == 0
+    # With this seal, no successor could map the memory.
+    with pytest.raises(PermissionError):
+        fcntl.fcntl(attaching.fds[0], fcntl.F_ADD_SEALS, F_SEAL_FUTURE_WRITE)
     assert registering.call(request(MAPPED)) == registering.call(request(REGISTER, MIB)) == 0
     # This sender dies with messages for which the reader has no room yet.
     reader = b.traffic("7001", receive=100, depth=64, hold=True)
@@ -389,11 +393,59 @@ def test_a_takeover_turns_encryption_on_and_never_off_by_mistake(lab):
     assert a.counter("native.plain_packets") == 0
 
 
-def test_only_the_nodes_user_may_take_over(lab):
+def answers(node, **options):
+    """What a process that checks nothing itself gets, when it asks for the offer and the state."""
+    script = """if True:
+        import os, socket, sys
+        line = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        line.connect(sys.argv[1])
+        line.send(bytes.fromhex(sys.argv[2]))
+        line.recv(200)
+        print(os.pread(socket.recv_fds(line, 4, 1)[1][0], 200, 0))
+        try:
+            line.send(bytes.fromhex(sys.argv[3]))
+            print(line.recv(200) or "hung up")
+        except ConnectionError:
+            print("hung up")
+    """
+    return node.lab.run("/usr/bin/python3", "-c", script, node.lab.runtime / f"{node.name}.sock",
+                        request(TAKEOVER, size=1).hex(), request(HAND_OVER).hex(), cwd="/",
+                        **options).stdout
+
+
+def test_only_the_nodes_user_may_take_over_and_not_from_a_container(lab):
     require_root()
     a = lab.node("a", lab.memif(), "10.0.0.1/24", "--group", NOBODY[1])
-    stranger = a.start_successor(user=NOBODY, env={"RUNTIME_DIRECTORY": "/nonexistent"}).wait(1)
-    assert "it is another user's" in stranger.stderr
+    for options, cause in (dict(user=NOBODY), "another user's"), (dict(host=lab.host()), "network"):
+        text = answers(a, **options)
+        assert cause in text and text.endswith("hung up\n")
+    skipping = Client(lab, a)
+    assert skipping.call(request(HAND_OVER)) < 0 and skipping.fds == []
+
+
+def test_a_successor_takes_no_state_from_another_user(lab):
+    require_root()
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
+        listener.bind(str(lab.runtime / "a.sock"))
+        os.seteuid(NOBODY[0])
+        try:
+            listener.listen()
+        finally:
+            os.seteuid(0)
+        successor = lab.run(program("umsgd"), "--takeover", "--name", "a", "--dev", lab.memif(),
+                            "--ip", "10.0.0.1/24", "--", "--no-huge", status=1)
+    assert "it is another user's" in successor.stderr
+
+
+def test_the_port_is_not_given_to_a_successor_that_could_not_be_killed(lab):
+    require_root()
+    argv = ["--name", "a", "--dev", lab.memif(), "--ip", "10.0.0.1/24", "--", "--no-huge"]
+    hidden = lab.start("unshare", "--pid", "--kill-child", program("umsgd"), *argv)
+    hidden.expect("^ready$")
+    successor = lab.start(program("umsgd"), "--takeover", *argv)
+    assert "PID namespace" in successor.expect("cannot take over.*", "stderr")[0]
+    successor.wait(1)
+    hidden.kill()
 
 
 @pytest.mark.parametrize("release", [releases.OLDEST], indirect=True)

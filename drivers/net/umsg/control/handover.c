@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/pidfd.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "client_handover.h"
@@ -231,17 +232,48 @@ hand_over(struct client *client, int listener)
 		close(process);
 }
 
+/* An accepted socket has its caller's. Before Linux 5.14 all have 0. */
+static uint64_t
+network_of(int socket)
+{
+	uint64_t cookie = 0;
+
+	getsockopt(socket, SOL_SOCKET, SO_NETNS_COOKIE, &cookie, &(socklen_t){sizeof(cookie)});
+	return cookie;
+}
+
+/* Why this client must not be given the node, or NULL. It would have every key and endpoint. */
+static const char *
+objection_to(const struct client *client, int listener)
+{
+	const struct node *node = client->clients->node;
+	const struct port_handover *port = node->port.handover;
+
+	if (node->daemon == NULL)
+		return "it runs inside another program than umsgd";
+	if (client->user->uid != geteuid())
+		return HANDOVER_OTHER_USER;
+	/* A container that was given the socket often runs as the same user, root. */
+	if (network_of(client->fd) != network_of(listener))
+		return "it is in another network namespace: run there";
+	/* One that hung could keep the port, or take it after the node had carried on. */
+	if (client->pid == 0 && port != NULL && port->acquire != NULL)
+		return "it cannot see this process, and so could not get its port back: run in its "
+		       "PID namespace";
+	return NULL;
+}
+
 void
 handover_answer(struct clients *clients, int listener)
 {
 	struct client *client = clients->successor;
+	const char *objection = objection_to(client, listener);
 	struct fault fault;
 
 	clients->successor = NULL;
-	if (clients->node->daemon == NULL) {
-		refuse(client, &(struct fault){"it runs inside another program than umsgd"});
-	} else if (client->user->uid != geteuid()) {
-		refuse(client, &(struct fault){"it is another user's: run as that user"});
+	if (objection != NULL) {
+		snprintf(fault.text, sizeof(fault.text), "%s", objection);
+		refuse(client, &fault);
 	} else if (client->request.kind == CONTROL_HAND_OVER) {
 		hand_over(client, listener);
 	} else if (client->request.size < SAVED_VERSION) {

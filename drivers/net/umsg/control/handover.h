@@ -18,6 +18,8 @@
 
 #include "client.h"
 
+#define HANDOVER_OTHER_USER "it is another user's: run as that user"
+
 /* Each reply is followed by a parcel, which has either a refusal or the other sections. */
 enum handover_tag {
 	HANDOVER_REFUSAL = 1,

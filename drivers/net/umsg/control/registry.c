@@ -166,7 +166,7 @@ take_memory(struct registration *reg, struct memory *memory, size_t size, bool o
 	if (reg->user->memory + size > (uint64_t)registry->node->settings.user_memory << 20)
 		return -EDQUOT;
 
-	int error = memory_create(memory, size, on_demand);
+	int error = memory_create(memory, size, on_demand, registry->node->daemon != NULL);
 
 	if (error < 0)
 		return error;
@@ -243,18 +243,26 @@ registration_free(struct registration *reg)
 	free(reg);
 }
 
+/* An inline endpoint watches no descriptor, so it would not see them close. */
+static void
+mark_expelled(const struct attachment *attachment)
+{
+	struct channel channel;
+
+	channel_init(&channel, &attachment->params, attachment->regions[0].memory.base,
+		     attachment->rings.base);
+	__atomic_store_n(&channel.header->expelled, 1, __ATOMIC_RELAXED);
+}
+
 void
 registry_clear(struct registry *registry)
 {
 	struct attachment *each, *next;
 
 	TAILQ_FOREACH_SAFE(each, &registry->node->attachments, link, next) {
-		struct channel channel;
-
-		channel_init(&channel, &each->params, each->regions[0].memory.base,
-			     each->rings.base);
-		/* An inline endpoint watches no descriptor, so it would not see them close. */
-		__atomic_store_n(&channel.header->expelled, 1, __ATOMIC_RELAXED);
+		/* Memory that is not yet sealed is not safe to touch. */
+		if (each->endpoint != NULL)
+			mark_expelled(each);
 		registration_free(container_of(each, struct registration, attachment));
 	}
 }
@@ -387,18 +395,12 @@ registration_add_region(struct registration *reg, size_t size)
 }
 
 static int
-seal(const struct registration *reg, struct memory *memory)
-{
-	return memory_seal(memory, reg->registry->node->daemon != NULL);
-}
-
-static int
 go_live(struct registration *reg)
 {
 	const struct settings *settings = &reg->registry->node->settings;
 	struct epoll_event event = {.events = EPOLLIN | EPOLLET, .data.ptr = &reg->attachment};
-	int error =
-		channel_on_demand(&reg->attachment.params) ? seal(reg, &reg->attachment.rings) : 0;
+	int error = channel_on_demand(&reg->attachment.params) ? memory_seal(&reg->attachment.rings)
+							       : 0;
 
 	if (error < 0)
 		return error;
@@ -418,7 +420,7 @@ registration_mapped(struct registration *reg)
 {
 	unsigned int index = reg->newest_region;
 	struct memory *memory = &reg->attachment.regions[index].memory;
-	int error = seal(reg, memory);
+	int error = memory_seal(memory);
 
 	if (error == 0 && index == 0)
 		error = go_live(reg);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <jansson.h>
@@ -48,6 +49,18 @@ check_saved(const struct saved *saved, struct fault *fault)
 		return 0;
 	return FAULT(fault, -EBADMSG, "its state cannot be taken, since %s (at byte %zu)",
 		     saved->error, saved->error_at);
+}
+
+/* Whoever writes the state chooses the successor's clients, and says which users they are. */
+static int
+check_user(int socket, struct fault *fault)
+{
+	struct ucred node;
+
+	if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &node, &(socklen_t){sizeof(node)}) < 0 ||
+	    node.uid != geteuid())
+		return FAULT(fault, -EPERM, HANDOVER_OTHER_USER);
+	return 0;
 }
 
 /* Release 0.1.0 would take the request for a client's mistake, and report it as a problem. */
@@ -137,15 +150,16 @@ follow_keys(struct loader *facts, struct node *node, struct fault *fault)
 int
 takeover_begin(struct takeover *takeover, struct node *node, struct fault *fault)
 {
-	int error = check_release(node->settings.name, fault);
-
-	*takeover = (struct takeover){.node = node};
-	if (error < 0)
-		return error;
-	takeover->socket = control_connect(node->settings.name);
+	*takeover = (struct takeover){.node = node, .socket = control_connect(node->settings.name)};
 	if (takeover->socket < 0)
 		return explain(takeover->socket, fault);
-	error = ask(takeover, CONTROL_TAKEOVER, &takeover->offer, fault);
+
+	int error = check_user(takeover->socket, fault);
+
+	if (error == 0)
+		error = check_release(node->settings.name, fault);
+	if (error == 0)
+		error = ask(takeover, CONTROL_TAKEOVER, &takeover->offer, fault);
 	if (error < 0)
 		return error;
 

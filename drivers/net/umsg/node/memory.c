@@ -12,47 +12,39 @@
 #include "holes.h"
 
 static int
-create(struct memory *memory, size_t size, unsigned int flags)
+create(struct memory *memory, size_t size, unsigned int flags, bool kept)
 {
+	/* With a seal of its own, the client could keep a successor out. */
+	const int seals = F_SEAL_SHRINK | F_SEAL_GROW | (kept ? F_SEAL_SEAL : 0);
 	int fd = memfd_create("umsg", MFD_CLOEXEC | MFD_ALLOW_SEALING | flags);
 	void *base = MAP_FAILED;
 
 	if (fd < 0)
 		return errno == EMFILE || errno == ENFILE ? -EMFILE : -ENOMEM;
-	if (ftruncate(fd, size) == 0 && fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW) == 0)
+	if (ftruncate(fd, size) == 0 && fcntl(fd, F_ADD_SEALS, seals) == 0)
 		base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (base == MAP_FAILED) {
 		close(fd);
 		return -ENOMEM;
 	}
-	*memory = (struct memory){.base = base, .size = size, .fd = fd, .hugepages = flags != 0};
+	*memory = (struct memory){
+		.base = base, .size = size, .fd = fd, .hugepages = flags != 0, .kept = kept};
 	return 0;
 }
 
 int
-memory_create(struct memory *memory, size_t size, bool on_demand)
+memory_create(struct memory *memory, size_t size, bool on_demand, bool kept)
 {
 	/* Mapping hugepages reserves them, or fails. */
-	if (!on_demand && create(memory, size, MFD_HUGETLB | MFD_HUGE_2MB) == 0)
+	if (!on_demand && create(memory, size, MFD_HUGETLB | MFD_HUGE_2MB, kept) == 0)
 		return 0;
-	return create(memory, size, 0);
+	return create(memory, size, 0, kept);
 }
 
 static int
 expect_holes(const struct memory *memory)
 {
 	return !memory->hugepages || holes_expect(memory->base, memory->size) ? 0 : -ENOMEM;
-}
-
-/* The client must not be able to keep a successor out. */
-static int
-seal_writable(struct memory *memory)
-{
-	if (fcntl(memory->fd, F_ADD_SEALS, F_SEAL_SEAL) < 0 ||
-	    (fcntl(memory->fd, F_GET_SEALS) & F_SEAL_FUTURE_WRITE) != 0)
-		return -EBADMSG;
-	memory->sealed = true;
-	return expect_holes(memory);
 }
 
 int
@@ -72,14 +64,17 @@ memory_inherit(struct memory *memory)
 	if (base == MAP_FAILED)
 		return -errno;
 	memory->base = base;
+	memory->kept = true;
 	return memory->sealed ? expect_holes(memory) : 0;
 }
 
 int
-memory_seal(struct memory *memory, bool kept)
+memory_seal(struct memory *memory)
 {
-	if (kept)
-		return seal_writable(memory);
+	if (memory->kept) {
+		memory->sealed = true;
+		return expect_holes(memory);
+	}
 	/* A hole punched in hugepages gives them back, and touching it may then raise SIGBUS. */
 	if (fcntl(memory->fd, F_ADD_SEALS, F_SEAL_FUTURE_WRITE | F_SEAL_SEAL) < 0)
 		return -EBADMSG;
@@ -102,7 +97,7 @@ memory_free(struct memory *memory)
 {
 	if (memory->base == NULL)
 		return;
-	if (memory->hugepages && memory->sealed && memory->fd >= 0)
+	if (memory->hugepages && memory->sealed && memory->kept)
 		holes_forget(memory->base);
 	munmap(memory->base, memory->size);
 	if (memory->fd >= 0)

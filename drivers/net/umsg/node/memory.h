@@ -10,8 +10,9 @@
 struct memory {
 	void *base;
 	size_t size;
-	int fd; /* -1 once sealed, unless it is kept for a successor */
+	int fd; /* -1 once sealed, unless it is kept */
 	bool hugepages;
+	bool kept; /* for a successor to map; needs holes_handle_signal() */
 	bool sealed;
 };
 
@@ -19,13 +20,10 @@ struct memory {
  * Zeroed, and on hugepages while there are some. Those are all reserved at once, so memory that is
  * to cost only what is used, `on_demand`, has ordinary pages. Returns 0, -ENOMEM or -EMFILE.
  */
-int memory_create(struct memory *memory, size_t size, bool on_demand);
+int memory_create(struct memory *memory, size_t size, bool on_demand, bool kept);
 
-/*
- * Call once the client has mapped it, and before touching it. Returns 0 or a negative errno.
- * What is `kept` can be mapped by a successor, and needs holes_handle_signal().
- */
-int memory_seal(struct memory *memory, bool kept);
+/* Call once the client has mapped it, and before touching it. Returns 0 or a negative errno. */
+int memory_seal(struct memory *memory);
 
 /* Maps what a predecessor kept, given all but its base. Returns 0 or a negative errno. */
 int memory_inherit(struct memory *memory);
