@@ -1,13 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * The input plays two applications that write what they like in their channels. The engine must
- * stay inside their memory, go on serving a third one, and let go of everything in the end.
+ * stay inside their memory, go on serving a third one, be fit for a successor to take over, and let
+ * go of everything in the end.
  */
+#include <err.h>
+
 #include <sanitizer/asan_interface.h>
 
 #include "channel/runs.h"
 #include "engine/engine.h"
+#include "engine/handover.h"
 #include "input.h"
+#include "support/attach.h"
 #include "support/mbufs.h"
 #include "tables.h"
 
@@ -20,6 +25,7 @@
 #define STEPS_MAX 100000
 
 struct client {
+	struct channel_params params;
 	struct channel channel;
 	struct endpoint *endpoint; /* NULL once retired */
 	uint8_t *region;
@@ -38,7 +44,7 @@ static uint64_t now;
 static void
 on_wake(void *arg __rte_unused, void *owner)
 {
-	REQUIRE(((struct client *)owner)->endpoint != NULL);
+	REQUIRE(owner == NULL || ((struct client *)owner)->endpoint != NULL);
 }
 
 static void
@@ -55,6 +61,8 @@ on_retired(void *arg, void *owner)
 {
 	struct client *client = owner;
 
+	if (client == NULL)
+		return;
 	endpoint_free(client->endpoint);
 	client->endpoint = NULL;
 	ASAN_POISON_MEMORY_REGION(client->memory, client->channel.size);
@@ -83,7 +91,7 @@ attach(unsigned int index, uint8_t options)
 	params.flags |= index != 0 && params.version >= 2 ? CHANNEL_F_IPV6 : 0;
 	if (params.version >= 2 && params.transport == CHANNEL_NATIVE)
 		params.flags |= CHANNEL_F_CALLS;
-	*client = (struct client){.memory = memory[index]};
+	*client = (struct client){.params = params, .memory = memory[index]};
 	channel_init(&client->channel, &params, memory[index], NULL);
 	REQUIRE(client->channel.size == sizeof(memory[index]));
 	ASAN_UNPOISON_MEMORY_REGION(memory[index], sizeof(memory[index]));
@@ -289,6 +297,42 @@ check_tame_client(struct client *client)
 		ECONNREFUSED);
 }
 
+/* Or an application could keep its node from being upgraded. */
+static void
+check_state_loads(const struct engine_conf *conf)
+{
+	struct endpoint *endpoints[RTE_DIM(clients)], *twins[RTE_DIM(clients)];
+	struct engine *successor = engine_create(conf, now);
+	struct saver saver = {0};
+	uint32_t count = 0;
+
+	step();
+	engine_settle(engine);
+	for (const struct client *client = clients; client < clients + RTE_DIM(clients); client++) {
+		if (client->endpoint == NULL)
+			continue;
+		endpoints[count] = client->endpoint;
+		twins[count] = endpoint_create(&client->params, client->memory, NULL, NULL);
+		if (client->region != NULL)
+			endpoint_add_region(twins[count], 1, client->region, REGION_SIZE);
+		count++;
+	}
+	engine_save(&saver, engine, endpoints, count);
+
+	struct saved saved = {saver.bytes, saver.len, .now = now};
+	struct loader loader = load_whole(&saved);
+
+	engine_load(&loader, successor, twins, count);
+	if (saved.error != NULL)
+		errx(EXIT_FAILURE, "the state was refused, since %s", saved.error);
+	for (uint32_t i = 0; i < count; i++)
+		endpoint_disown(twins[i]);
+	engine_destroy(successor);
+	for (uint32_t i = 0; i < count; i++)
+		endpoint_free(twins[i]);
+	saver_free(&saver);
+}
+
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -312,6 +356,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	attach(TAME, CHANNEL_NATIVE);
 	while (input.left > 0)
 		act();
+	check_state_loads(&conf);
 	check_tame_client(&clients[TAME]);
 	for (unsigned int i = 0; i < RTE_DIM(clients); i++)
 		if (clients[i].endpoint != NULL && !clients[i].detached)

@@ -8,7 +8,7 @@ tables_dep = declare_dependency(sources: 'tables.c',
     link_args: '-Wl,--wrap=calloc,--wrap=malloc,--wrap=free')
 
 foreach name, parts : {
-    'channel': [engine_dep, test_support_dep, tables_dep],
+    'channel': [attach_dep, test_support_dep, tables_dep],
     'frames': [sim_dep, tables_dep, declare_dependency(sources: 'member.c')],
     'handover': [sim_dep, tables_dep],
     'parsers': [library_dep, setup_dep],
