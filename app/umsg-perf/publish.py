@@ -178,6 +178,19 @@ def table(rows: list[Row], figures: dict[tuple[str, int, str], Json]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
+def latest_figures(documents: list[Json]) -> dict[tuple[str, int, str], Json]:
+    """A run may see the cores only near or only far. An earlier run then supplies the other."""
+    figures: dict[tuple[str, int, str], Json] = {}
+    for figure in (figure for document in documents for figure in document["figures"]):
+        key = figure["test"], figure["size"], setup_text(figure)
+        earlier = {result["name"]: result for result in figures.get(key, {}).get("results", [])}
+        for result in figure["results"]:
+            for placing in {"near", "far"} & earlier.get(result["name"], {}).keys():
+                result.setdefault(placing, earlier[result["name"]][placing])
+        figures[key] = figure
+    return figures
+
+
 def machine(document: Json, figures: list[Json]) -> str:
     cpuinfo = Path("/proc/cpuinfo").read_text()
     model = re.search(r"model name\s*: (.*)", cpuinfo)
@@ -199,8 +212,7 @@ def main() -> None:
         documents = [json.loads(path.read_text()) for path in args.runs]
     except (OSError, ValueError) as error:
         sys.exit(f"publish.py: {error}")
-    figures = {(figure["test"], figure["size"], setup_text(figure)): figure
-               for document in documents for figure in document["figures"]}
+    figures = latest_figures(documents)
 
     def rewrite(block: re.Match[str]) -> str:
         text = (machine(documents[0], list(figures.values())) if block[2] == "machine"
