@@ -74,6 +74,7 @@ serve(const struct options *options, const sigset_t *signals)
 	unsigned int lcore;
 	uint16_t port;
 
+	daemon.seals_memory = options->seal_memory;
 	daemon.takeover = options->takeover;
 	rte_pmd_umsg_internal_daemon(&daemon);
 	RTE_LCORE_FOREACH_WORKER(lcore)

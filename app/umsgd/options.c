@@ -43,6 +43,7 @@ static const char usage[] =
 	"  --tcp-active N       of those, how many may be active at once\n"
 	"  --tcp-offload WHEN   have the port segment and coalesce TCP: auto, on or off (auto)\n"
 	"  --takeover           replace the running node of that name, under its applications\n"
+	"  --seal-memory        stop applications punching holes in theirs; rules out takeover\n"
 	"  --background         return once the node is ready, and leave it running\n"
 	"  --check              look at the machine, change nothing, and list any problems\n"
 	"  --help, --version\n";
@@ -53,6 +54,7 @@ enum {
 	ROUTE,
 	LCORES,
 	TAKEOVER,
+	SEAL_MEMORY,
 	BACKGROUND,
 	CHECK,
 	HELP,
@@ -85,6 +87,7 @@ static const struct option long_options[] = {
 	{"tcp-offload", required_argument, NULL, SETTING},
 	{"lcores", required_argument, NULL, LCORES},
 	{"takeover", no_argument, NULL, TAKEOVER},
+	{"seal-memory", no_argument, NULL, SEAL_MEMORY},
 	{"background", no_argument, NULL, BACKGROUND},
 	{"check", no_argument, NULL, CHECK},
 	{"help", no_argument, NULL, HELP},
@@ -206,6 +209,9 @@ options_parse(struct options *options, int argc, char **argv)
 			break;
 		case TAKEOVER:
 			options->takeover = true;
+			break;
+		case SEAL_MEMORY:
+			options->seal_memory = true;
 			break;
 		case BACKGROUND:
 			options->background = true;

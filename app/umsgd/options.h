@@ -12,6 +12,7 @@ struct options {
 	struct settings settings;
 	bool check;
 	bool takeover;
+	bool seal_memory;
 	bool background;
 	bool pinned; /* `cpus` has one for each engine */
 	unsigned int cpus[ENGINES_MAX];

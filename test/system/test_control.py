@@ -271,9 +271,14 @@ def test_a_hole_in_memory_that_was_never_mapped_does_not_spoil_a_stop(lab, node)
         node.stop()
 
 
-def test_a_node_in_another_program_seals_its_memory_against_holes(lab):
-    lab.testpmd("--vdev", f"net_umsg0,name=a,dev={lab.memif()},ip=10.0.0.1/24", "--", "-i",
-                "--total-num-mbufs=2048").expect("testpmd>")
+@pytest.mark.parametrize("program", ["testpmd", "umsgd"])
+def test_a_node_that_cannot_be_taken_over_seals_its_memory_against_holes(lab, program):
+    if program == "testpmd":
+        lab.testpmd("--vdev", f"net_umsg0,name=a,dev={lab.memif()},ip=10.0.0.1/24", "--", "-i",
+                    "--total-num-mbufs=2048").expect("testpmd>")
+    else:
+        node = lab.node("a", lab.memif(), "10.0.0.1/24", "--seal-memory")
+        assert "runs with --seal-memory" in node.start_successor().wait(1).stderr
     client = Client(lab, SimpleNamespace(name="a"))
     assert client.call(request(ATTACH)) == 0
     with mmap.mmap(client.fds[0], 0) as mapping:

@@ -10,7 +10,8 @@
 #include <stdint.h>
 
 struct umsg_daemon {
-	bool takeover; /* the node is to replace the running one of its name */
+	bool seals_memory; /* as other programs do, which keeps a successor from mapping it */
+	bool takeover;     /* the node is to replace the running one of its name */
 	/* It has done so. The old one exits only after this has returned. */
 	void (*took_over)(void);
 	/* Ends the process with no clean-up, for the port and the endpoints are another node's. */

@@ -251,6 +251,8 @@ objection_to(const struct client *client, int listener)
 
 	if (node->daemon == NULL)
 		return "it runs inside another program than umsgd";
+	if (node->daemon->seals_memory)
+		return "it runs with --seal-memory: restart it instead";
 	if (client->user->uid != geteuid())
 		return HANDOVER_OTHER_USER;
 	/* A container that was given the socket often runs as the same user, root. */

@@ -8,6 +8,7 @@
 
 #include <rte_random.h>
 
+#include "daemon.h"
 #include "holds.h"
 
 /* Each region is a mapping, and the kernel allows a process only so many. */
@@ -166,7 +167,8 @@ take_memory(struct registration *reg, struct memory *memory, size_t size, bool o
 	if (reg->user->memory + size > (uint64_t)registry->node->settings.user_memory << 20)
 		return -EDQUOT;
 
-	int error = memory_create(memory, size, on_demand, registry->node->daemon != NULL);
+	const struct umsg_daemon *daemon = registry->node->daemon;
+	int error = memory_create(memory, size, on_demand, daemon != NULL && !daemon->seals_memory);
 
 	if (error < 0)
 		return error;
