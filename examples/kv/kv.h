@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: BSD-3-Clause */
+/* A key-value store on three replicas. docs/kv.md says what it promises, and why that holds. */
+#ifndef KV_H
+#define KV_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <rte_umsg.h>
+
+#define REPLICAS 3
+#define MAX_KEYS 16384
+
+/* The texts are padded with zeros, so memcmp() orders a key's records by version, then by value. */
+struct record {
+	char key[56];
+	uint64_t version; /* Big-endian. 0 if the key has no value. */
+	char value[192];
+};
+
+enum kind {
+	/* Requests. */
+	SHARE = 1, /* Merge the record here and at one other replica. */
+	MERGE,     /* Merge it here. */
+	COPY,      /* Answered with a bare array of all records. */
+	/* Replies. */
+	DONE,  /* With the latest record that was seen. */
+	FULL,  /* There is no room for another key. */
+	ALONE, /* No other replica took the record. */
+};
+
+struct message {
+	uint8_t kind;
+	uint8_t padding[7];
+	struct record record;
+};
+
+/* store.c: this replica's records. */
+bool record_is_valid(const struct record *record);
+/* The message in `msg`, or NULL if it is none of ours. */
+const struct message *message_of(const struct rte_umsg_msg *msg);
+/* Bring `record` and the store up to the later of the two. False if the store is full. */
+bool store_merge(struct record *record);
+/* Merge another replica's records. False if they are malformed. */
+bool store_load(const void *data, size_t len);
+const void *store_contents(size_t *len);
+
+/* replica.c: serve as replicas[0], for ever. Unless the store is new, copy the others first. */
+void run_replica(const struct rte_umsg_addr *replicas, bool is_new);
+
+/* client.c: carry out the commands on standard input. */
+void run_client(const struct rte_umsg_addr *replicas);
+
+/* main.c: an endpoint that outlives its node. `local` may be NULL. Exits if it fails. */
+struct rte_umsg_ep *open_endpoint(const char *local, struct rte_umsg_conf conf);
+
+#endif
