@@ -140,6 +140,16 @@ write_any_command(struct client *client)
 	publish(client, &command);
 }
 
+static void
+make_part_of_call(struct command *command, uint8_t id)
+{
+	command->flags = id % (CHANNEL_PROBE + 1) << COMMAND_PART_SHIFT;
+	if (command->flags != 0 && command->kind == COMMAND_SEND_INLINE) {
+		command->kind = COMMAND_SEND_TAGGED;
+		command->tagged.id = id;
+	}
+}
+
 /* Nearly right, so that it gets past the first checks. */
 static void
 write_likely_command(struct client *client)
@@ -164,6 +174,7 @@ write_likely_command(struct client *client)
 		command.pieces.len[COMMAND_TOKEN_PIECE] = input_scale(&input, 13);
 	if (command.kind == COMMAND_TOKEN_CANCEL)
 		command.op = command.pieces.address[COMMAND_TOKEN_PIECE];
+	make_part_of_call(&command, command.pieces.address[COMMAND_TOKEN_PIECE]);
 	publish(client, &command);
 }
 
