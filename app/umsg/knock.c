@@ -12,8 +12,8 @@
 
 #include <jansson.h>
 
-#include "proto/native_ports.h"
-
+/* That of RFC 863. */
+#define DISCARD_PORT 9
 #define BLANKS " \t\r\n"
 /* Longer than the node's own timeout, whose error says more. */
 #define ANSWER_SECONDS 7
@@ -55,7 +55,7 @@ add_port(const char *text, char *address, size_t size)
 		return false;
 	return snprintf(address, size, "%.*s%s%.*s%s:%d", (int)(host - start), start,
 			bare_ipv6 ? "[" : "", len, host, bare_ipv6 ? "]" : "",
-			NATIVE_DISCARD_PORT) < (int)size;
+			DISCARD_PORT) < (int)size;
 }
 
 bool

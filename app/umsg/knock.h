@@ -19,6 +19,7 @@ struct knocker {
 /* Gives the address to knock at. Returns false if `text` is no host alone, as with a port. */
 bool parse_host(const char *text, struct rte_umsg_addr *to);
 
+/* The endpoint must have RTE_UMSG_F_HOST_DOWN. */
 void knocker_init(struct knocker *knocker, struct rte_umsg_ep *ep, const struct rte_umsg_addr *to);
 
 /* Returns the seconds until the node answered, or -1 after a signal. Exits if it does not. */

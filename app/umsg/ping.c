@@ -184,7 +184,8 @@ run(int argc, char **argv)
 		ping.request[i] = i ^ i >> 8 ^ i >> 16;
 	catch_signals();
 	setlinebuf(stdout);
-	ping.ep = open_client(&ping.to, NULL);
+	ping.ep = open_client(&ping.to, &(struct rte_umsg_conf){
+						.flags = ping.to_node ? RTE_UMSG_F_HOST_DOWN : 0});
 	if (ping.to_node)
 		knocker_init(&ping.knocker, ping.ep, &ping.to);
 

@@ -86,6 +86,9 @@ enum channel_transport {
 #define CHANNEL_F_WORKER (1u << 11)
 #define CHANNEL_WORKERS_MAX 64
 
+/* Set by the node: a host with no node gives EHOSTDOWN, and not ECONNREFUSED. */
+#define CHANNEL_F_HOST_DOWN (1u << 10)
+
 enum channel_part {
 	CHANNEL_REQUEST = 1,
 	CHANNEL_REPLY,

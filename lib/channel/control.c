@@ -285,6 +285,9 @@ control_agree(const struct control_message *attach)
 		params.flags |= CHANNEL_F_CALLS;
 	if (params.version >= 2 && attach->offer.worker != 0 && params.transport == CHANNEL_NATIVE)
 		params.flags |= CHANNEL_F_WORKER;
+	if (params.version >= 2 && attach->offer.host_down != 0 &&
+	    params.transport == CHANNEL_NATIVE)
+		params.flags |= CHANNEL_F_HOST_DOWN;
 	return params;
 }
 

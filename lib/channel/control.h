@@ -68,10 +68,11 @@ struct control_message {
 		};
 		struct {
 			uint16_t version;
-			uint8_t on_demand;  /* it would like CHANNEL_F_ON_DEMAND */
-			uint8_t ipv6 : 1;   /* and CHANNEL_F_IPV6 */
-			uint8_t calls : 1;  /* and CHANNEL_F_CALLS */
-			uint8_t worker : 1; /* and CHANNEL_F_WORKER */
+			uint8_t on_demand;     /* it would like CHANNEL_F_ON_DEMAND */
+			uint8_t ipv6 : 1;      /* and CHANNEL_F_IPV6 */
+			uint8_t calls : 1;     /* and CHANNEL_F_CALLS */
+			uint8_t worker : 1;    /* and CHANNEL_F_WORKER */
+			uint8_t host_down : 1; /* and CHANNEL_F_HOST_DOWN */
 		} offer;
 	};
 	struct channel_params params;

@@ -40,6 +40,7 @@ endpoint_create(const struct channel_params *params, void *memory, void *rings, 
 		.peer_events = (params->flags & CHANNEL_F_PEER_EVENTS) != 0,
 		.takes_calls = (params->flags & CHANNEL_F_CALLS) != 0,
 		.shares_port = (params->flags & CHANNEL_F_WORKER) != 0,
+		.host_down = (params->flags & CHANNEL_F_HOST_DOWN) != 0,
 	};
 	/* A program of release 0.1.0 may set these on the native transport, and expects nothing. */
 	if (params->transport == CHANNEL_NATIVE && params->version < 2) {

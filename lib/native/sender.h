@@ -18,12 +18,11 @@ void sender_fail(struct native *native, struct flow *flow, int error);
 void sender_abort(struct native *native, struct flow *flow, int error);
 void sender_release(struct native *native, struct flow *flow, const struct socket *socket);
 
-/* Whoever knocks at the discard port asks if a node is there, so its absence has its own error. */
+/* For a flow with a message. A host's refusal reads as a node's, unless the sender has asked. */
 static inline int
 sender_icmp_failure(const struct flow *flow, int error)
 {
-	return error == -ECONNREFUSED && flow->peer.port == NATIVE_DISCARD_PORT ? -EHOSTDOWN
-										: error;
+	return error == -ECONNREFUSED && flow->tx.head->socket->host_down ? -EHOSTDOWN : error;
 }
 
 #endif

@@ -10,8 +10,6 @@
 #define NATIVE_UDP_PORT 21837
 /* Version 2 picks its source ports from here up, which is above Linux's ephemeral ports. */
 #define NATIVE_PATH_PORTS 0xf000
-/* The endpoint port at which `umsg ping HOST` knocks: that of RFC 863. */
-#define NATIVE_DISCARD_PORT 9
 
 /* Where fields of the protocol's header stand, from the start of the UDP header. */
 #define NATIVE_VERSION_OFFSET 8

@@ -216,6 +216,7 @@ struct socket {
 	bool partial;
 	bool peer_events;
 	bool takes_calls;
+	bool host_down;   /* it wants -EHOSTDOWN for a host with no node */
 	bool shares_port; /* with other such sockets, its workers; only the native protocol's can */
 	bool ipv4_only;   /* its holder could not answer any other peer */
 	bool reset_unclosed; /* unbinding resets the connections that it has not closed */

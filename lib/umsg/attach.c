@@ -186,7 +186,8 @@ attach(struct rte_umsg_ep *ep, const char *node, const struct rte_umsg_conf *con
 						    (conf->send_memory | conf->recv_memory) == 0,
 						    (conf->flags & RTE_UMSG_F_IPV4_ONLY) == 0,
 						    (conf->flags & RTE_UMSG_F_NO_CALLS) == 0,
-						    (conf->flags & RTE_UMSG_F_SHARE_PORT) != 0},
+						    (conf->flags & RTE_UMSG_F_SHARE_PORT) != 0,
+						    (conf->flags & RTE_UMSG_F_HOST_DOWN) != 0},
 					  .params = *asked};
 	const struct control_message request = message;
 	const struct rte_umsg_addr local = ep->local;

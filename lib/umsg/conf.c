@@ -31,7 +31,8 @@ check_fields(const struct rte_umsg_conf *conf)
 	const uint32_t flags = RTE_UMSG_F_PEER_EVENTS | RTE_UMSG_F_PARTIAL |
 			       RTE_UMSG_F_NO_PIPELINING | RTE_UMSG_F_RESET_UNCLOSED |
 			       RTE_UMSG_F_IPV4_ONLY | RTE_UMSG_F_REATTACH | RTE_UMSG_F_NO_CALLS |
-			       RTE_UMSG_F_THREAD_SAFE | RTE_UMSG_F_SHARE_PORT;
+			       RTE_UMSG_F_THREAD_SAFE | RTE_UMSG_F_SHARE_PORT |
+			       RTE_UMSG_F_HOST_DOWN;
 
 	if ((conf->flags & ~flags) != 0)
 		return "flags has a bit that this library does not know";

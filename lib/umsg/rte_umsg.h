@@ -103,6 +103,11 @@ int rte_umsg_addr_format(const struct rte_umsg_addr *addr, char *text, size_t si
  * another transport, or a node of release 0.1.0, rte_umsg_open() gives -EOPNOTSUPP.
  */
 #define RTE_UMSG_F_SHARE_PORT (1u << 8)
+/**
+ * A native message to a host with no node fails with -EHOSTDOWN, so -ECONNREFUSED shows that a node
+ * has answered. A node of release 0.1.0 ignores this flag on its own endpoints.
+ */
+#define RTE_UMSG_F_HOST_DOWN (1u << 9)
 
 /** When the headers of received TCP segments are processed. A deadline bounds every wait. */
 enum rte_umsg_headers {
@@ -221,7 +226,7 @@ void rte_umsg_release(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg);
  * Wait until every message sent so far is confirmed or has failed.
  * @return 0, -EAGAIN, or the first failure since the last one that this call reported:
  *   -ECONNREFUSED, -EHOSTUNREACH, -ETIMEDOUT, -ECONNRESET, -EMSGSIZE (over the peer's limit),
- *   -EKEYREJECTED (the two nodes share no key) or -EHOSTDOWN (to port 9 of a host with no node).
+ *   -EKEYREJECTED (the two nodes share no key) or -EHOSTDOWN (see RTE_UMSG_F_HOST_DOWN).
  */
 int rte_umsg_flush(struct rte_umsg_ep *ep, int timeout_ms);
 

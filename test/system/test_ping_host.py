@@ -6,6 +6,7 @@ import re
 import pytest
 
 from harness import BUILD, program
+from harness.endpoint import HOST_DOWN
 from test_firewalls import nft
 from test_ip import routed
 from test_kernel import two_hosts
@@ -49,6 +50,18 @@ def test_through_a_nat(lab):
     assert "no node runs on that host" in ping(a, "10.0.1.1").wait(1).stderr
     lab.kernel_node("b", far)
     assert answerer(a, "10.0.1.1") == "10.0.1.1"
+
+
+def test_only_an_endpoint_that_asks_is_told_that_a_host_has_no_node(lab):
+    near, _ = two_hosts(lab)
+    a = lab.node("a", "kernel", "10.0.0.1", host=near)
+    plain, asking = a.open(), a.open(flags=HOST_DOWN)
+    a.take_over()
+    for ep, to, error in [(plain, "10.0.0.2:9", "ECONNREFUSED"),
+                          (asking, "10.0.0.2:7000", "EHOSTDOWN"),
+                          (asking, "10.0.0.1:7000", "ECONNREFUSED")]:
+        ep.send(to, b"")
+        assert ep.flush() == error
 
 
 def test_with_keys(lab):

@@ -14,7 +14,7 @@ from .process import LIMIT
 
 ADDR_STRLEN = 64
 PEER_RESET = 2
-PEER_EVENTS, PARTIAL, REATTACH, SHARE_PORT = 1, 2, 32, 256
+PEER_EVENTS, PARTIAL, REATTACH, SHARE_PORT, HOST_DOWN = 1, 2, 32, 256, 512
 EVENT_NAMES = [None, "message", "sent", "partial", "abandoned", "token ended", "opened", "closed",
                "reset", "all reset", "reply"]
 

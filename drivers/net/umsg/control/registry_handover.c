@@ -6,7 +6,7 @@
 #include "engine/handover.h"
 #include "holds_handover.h"
 
-#define NATIVE_FLAGS (CHANNEL_F_CALLS | CHANNEL_F_WORKER)
+#define NATIVE_FLAGS (CHANNEL_F_CALLS | CHANNEL_F_WORKER | CHANNEL_F_HOST_DOWN)
 #define NODE_FLAGS (CHANNEL_F_ON_DEMAND | CHANNEL_F_IPV6 | NATIVE_FLAGS)
 /* In place of a region's number. */
 #define RINGS CHANNEL_REGIONS
