@@ -99,7 +99,10 @@ def test_a_call_ends_with_either_node(lab):
                 a.wait_for_link()
 
 
-def test_echo_answers_calls(lab):
+@pytest.mark.parametrize("key", [False, True], ids=["plain", "with a key"])
+def test_echo_answers_calls(lab, key):
+    if key:
+        lab.encrypt()
     a, b = lab.memif_nodes()
     b.umsg("echo", 7000).expect("listening", "stderr")
     client = a.open()
@@ -107,6 +110,17 @@ def test_echo_answers_calls(lab):
         assert client.call(b.address(7000), data) == data
     assert failure(client, b.address(7002)) == errno.ECONNREFUSED
     assert client.close() is None
+
+
+def test_a_call_with_a_key_ends_with_its_server(lab):
+    lab.encrypt()
+    a, b = lab.memif_nodes()
+    client, server = a.open(), b.open("7000")
+    with ThreadPoolExecutor() as pool:
+        result = pool.submit(failure, client, server.address)
+        server.recv()
+        server.close()
+        assert result.result(LIMIT) == errno.ECONNREFUSED
 
 
 def test_replay_delivers_requests_and_replies_but_no_probe(lab):
