@@ -5,6 +5,6 @@ python_dep = python.dependency(required: get_option('python'), include_type: 'sy
 if python_dep.found()
     binding_sources = files('binding/arguments.c', 'binding/call.c', 'binding/endpoint.c',
         'binding/errand.c', 'binding/errors.c', 'binding/inbox.c', 'binding/message.c',
-        'binding/module.c', 'binding/request.c', 'binding/send.c')
+        'binding/module.c', 'binding/send.c')
     subdir('umsg')
 endif

@@ -123,6 +123,12 @@ rte_umsg_call(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void
 	return ep_leave(ep, await_reply(ep, call, &wait, reply));
 }
 
+int
+rte_umsg_is_request(const struct rte_umsg_msg *msg)
+{
+	return msg != NULL && msg->data != NULL && is_request(msg);
+}
+
 static inline int
 try_reply(struct rte_umsg_ep *ep, const struct rte_umsg_msg *request, const struct iovec *message,
 	  bool may_grow)

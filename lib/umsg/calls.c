@@ -30,6 +30,32 @@ doom(struct calls *calls, struct call *call, uint8_t error)
 	calls->due = 0;
 }
 
+static int
+cancel(struct rte_umsg_ep *ep, uint64_t cookie)
+{
+	struct call *call;
+
+	TAILQ_FOREACH(call, &ep->calls.waiting, link) {
+		if (!call->blocking && call->error == 0 && call->cookie == cookie)
+			break;
+	}
+	if (call == NULL)
+		return -ENOENT;
+	doom(&ep->calls, call, ECANCELED);
+	/* Whoever polls makes the event, and may be asleep. */
+	ep_nudge(ep);
+	ep_refresh_fd(ep);
+	return 0;
+}
+
+int
+rte_umsg_call_cancel(struct rte_umsg_ep *ep, uint64_t cookie)
+{
+	int error = ep_enter(ep);
+
+	return error < 0 ? error : ep_leave(ep, cancel(ep, cookie));
+}
+
 void
 calls_lose_node(struct calls *calls)
 {

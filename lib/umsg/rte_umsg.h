@@ -256,6 +256,9 @@ int rte_umsg_call(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const 
 int rte_umsg_reply(struct rte_umsg_ep *ep, const struct rte_umsg_msg *request, const void *data,
 		   size_t len, int timeout_ms);
 
+/** Say whether a message that has not been released is the request of a call. @return 1 or 0. */
+int rte_umsg_is_request(const struct rte_umsg_msg *msg);
+
 /** A peer to which a message has failed. */
 struct rte_umsg_failure {
 	struct rte_umsg_addr peer; /**< As in rte_umsg_msg.from, however the send spelt it. */
@@ -355,6 +358,13 @@ struct rte_umsg_op {
 int rte_umsg_post(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned int count);
 
 /**
+ * End the oldest call that was posted with `cookie` and is still waiting. Its REPLY event comes at
+ * once, with -ECANCELED unless the reply is in the inbox by then. The request may yet be delivered.
+ * @return 0, or -ENOENT if no such call waits.
+ */
+int rte_umsg_call_cancel(struct rte_umsg_ep *ep, uint64_t cookie);
+
+/**
  * Queue a message that is still being written: one piece, in shared memory. Later messages to
  * the same peer wait behind it.
  * @return A ticket (0 or more) for rte_umsg_advance(), -EFAULT, -ENOSPC past 63 open tickets, or
@@ -392,7 +402,8 @@ enum rte_umsg_event_type {
 	RTE_UMSG_EV_ALL_PEERS_RESET,
 	/**
 	 * The call posted with `cookie` to `msg.from` has ended. `msg` is its reply, to be
-	 * released, unless `status` is an error of rte_umsg_call(): -EAGAIN if its time ran out.
+	 * released, unless `status` is -ECANCELED or an error of rte_umsg_call(): -EAGAIN if its
+	 * time ran out.
 	 */
 	RTE_UMSG_EV_REPLY,
 };

@@ -56,12 +56,8 @@ struct endpoint {
 	/* call.c and inbox.c */
 	uint64_t calls_made;
 	uint32_t calls_max, calls_under_way;
-	uint32_t calls_stranded; /* abandoned, and with no deadline to end them */
-	PyObject *abandoned;     /* a set of cookies */
+	PyObject *abandoned; /* a set of cookies */
 };
-
-/* In a call's cookie. */
-#define COOKIE_ENDLESS 1u
 
 struct message {
 	PyObject ob_base;

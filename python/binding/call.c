@@ -16,10 +16,10 @@ post(struct endpoint *self, const struct rte_umsg_addr *to, const Py_buffer *dat
      uint64_t *cookie)
 {
 	if (self->calls_under_way >= self->calls_max)
-		return self->calls_stranded >= self->calls_max ? -ENOBUFS : -EAGAIN;
+		return -EAGAIN;
 	if (self->calls_under_way++ == 0)
 		self->crowded_since = 0;
-	*cookie = ++self->calls_made << 1 | (deadline == NEVER ? COOKIE_ENDLESS : 0);
+	*cookie = ++self->calls_made;
 
 	const int64_t ms = ms_until(deadline, INT64_MAX);
 	const struct rte_umsg_op op = {.to = to,
@@ -38,16 +38,6 @@ post(struct endpoint *self, const struct rte_umsg_addr *to, const Py_buffer *dat
 	return count;
 }
 
-static PyObject *
-fail_to_post(const struct endpoint *self, int error, PyObject *to)
-{
-	if (error == -ENOBUFS && self->calls_stranded >= self->calls_max)
-		return fail_with(
-			error,
-			"queue_depth cancelled calls have had no reply; give calls a timeout", to);
-	return fail_with(error, NULL, to);
-}
-
 static struct arrival *
 find_reply(const struct endpoint *self, uint64_t cookie)
 {
@@ -60,7 +50,8 @@ find_reply(const struct endpoint *self, uint64_t cookie)
 	return arrival;
 }
 
-/* Has the reply dropped, now or when it comes. An exception that is being raised stays. */
+/* Ends a call, and has its event dropped, now or when it comes. An exception that is being raised
+ * stays. */
 static void
 abandon(struct endpoint *self, uint64_t cookie)
 {
@@ -75,8 +66,8 @@ abandon(struct endpoint *self, uint64_t cookie)
 
 	PyObject *key = PyLong_FromUnsignedLongLong(cookie);
 
-	if (key != NULL && PySet_Add(self->abandoned, key) == 0)
-		self->calls_stranded += cookie & COOKIE_ENDLESS;
+	if (key != NULL && PySet_Add(self->abandoned, key) == 0 && endpoint_is_usable(self))
+		rte_umsg_call_cancel(self->handle, cookie);
 	Py_XDECREF(key);
 	PyErr_Restore(type, value, traceback);
 }
@@ -136,13 +127,10 @@ post_patiently(struct endpoint *self, PyObject *to, const Py_buffer *data, int64
 
 		if (result == 0)
 			return true;
-		/* Replies to abandoned calls may be waiting. */
-		if (result == -ENOBUFS && polled == 0)
-			result = -EAGAIN;
 		if (result == -EAGAIN && polled < 0 && polled != -EAGAIN)
 			result = polled;
 		if (result != -EAGAIN || ms_until(deadline, 1) == 0) {
-			fail_to_post(self, result, to);
+			fail_with(result, NULL, to);
 			break;
 		}
 		if (PyErr_CheckSignals() < 0 || !endpoint_check(self))
@@ -186,7 +174,7 @@ endpoint_post_call(struct endpoint *self, PyObject *args)
 	if (endpoint_destination(self, to, &addr) && endpoint_check(self)) {
 		const int error = post(self, &addr, &data, deadline, &cookie);
 
-		posted = error < 0 ? fail_to_post(self, error, to)
+		posted = error < 0 ? fail_with(error, NULL, to)
 				   : PyLong_FromUnsignedLongLong(cookie);
 	}
 	PyBuffer_Release(&data);

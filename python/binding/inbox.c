@@ -51,8 +51,6 @@ was_abandoned(struct endpoint *self, uint64_t cookie)
 	/* For want of memory the reply is kept, as if it were wanted. */
 	PyErr_Clear();
 	Py_XDECREF(key);
-	if (found)
-		self->calls_stranded -= cookie & COOKIE_ENDLESS;
 	return found;
 }
 

@@ -2,8 +2,6 @@
 /* umsg.Message and umsg.PeerEvent. */
 #include "binding.h"
 
-#include "request.h"
-
 /* From here up, other threads run during the copy. */
 #define LONG_COPY (256u << 10)
 
@@ -39,7 +37,7 @@ message_new(struct endpoint *owner, struct rte_umsg_msg *msg)
 		return NULL;
 	}
 	self->from = msg->from;
-	self->is_call = is_call_request(msg);
+	self->is_call = rte_umsg_is_request(msg);
 	if (self->is_call) {
 		self->owner = (struct endpoint *)Py_NewRef(owner);
 		self->request = *msg;

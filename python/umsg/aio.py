@@ -143,7 +143,8 @@ class Endpoint:
         """Send a request, and return the Message that answers it."""
         deadline = _deadline(timeout)
         to = await _resolve(to, deadline)
-        cookie = await self._write(to, lambda: self._post_call(to, data, deadline), deadline)
+        cookie = await self._write(
+            to, lambda: self._endpoint._post_call(to, data, _time_left(deadline)), deadline)
         # The library ends the call at its deadline.
         ended = self._calls[cookie] = self._watch().create_future()
         try:
@@ -185,16 +186,6 @@ class Endpoint:
     def _check_open(self) -> None:
         if self._closed:
             raise self._closed_error()
-
-    def _post_call(self, to: str, data: ReadableBuffer, deadline: float | None) -> int:
-        try:
-            return self._endpoint._post_call(to, data, _time_left(deadline))
-        except OSError as error:
-            if error.errno != errno.ENOBUFS:
-                raise
-        # Replies to cancelled calls may have come while nobody was watching.
-        self._pump()
-        return self._endpoint._post_call(to, data, _time_left(deadline))
 
     async def _read(self, with_events: bool, timeout: float | None) -> Message | PeerEvent:
         deadline = _deadline(timeout)

@@ -133,16 +133,13 @@ async def test_senders_wait_for_room_in_order_and_hold_up_no_other_peer():
 
 
 @in_loop
-async def test_calls_that_can_never_end_are_bounded():
+async def test_a_cancelled_call_gives_up_its_place():
     async with Endpoint(**SMALL) as client, Endpoint() as server:
         requests = []
-        for _ in range(64):
+        for _ in range(3 * SMALL["queue_depth"]):
             call = asyncio.create_task(client.call(server.address, b""))
             requests.append(await server.recv())
             call.cancel()
-        await turns(2)
-        with fails_with(errno.ENOBUFS, "give calls a timeout"):
-            await client.call(server.address, b"")
         await server.reply(requests[0], b"late")
         await server.flush()
         call = asyncio.create_task(client.call(server.address, b""))

@@ -299,6 +299,38 @@ START_TEST(what_takes_no_calls_says_so)
 }
 END_TEST
 
+START_TEST(a_request_is_told_from_a_plain_message)
+{
+	post_call(1, lengths[_i], 0);
+	ck_assert_int_eq(rte_umsg_send(alice.ep, &bob.addr, noise, lengths[_i], PATIENCE_MS), 0);
+	for (int is_request = 1; is_request >= 0; is_request--) {
+		struct rte_umsg_msg msg = next_request();
+
+		ck_assert_int_eq(rte_umsg_is_request(&msg), is_request);
+		rte_umsg_release(bob.ep, &msg);
+		ck_assert_int_eq(rte_umsg_is_request(&msg), 0);
+	}
+}
+END_TEST
+
+START_TEST(a_cancelled_call_ends_alone_and_its_reply_is_dropped)
+{
+	struct pollfd fd = {.fd = rte_umsg_fd(alice.ep), .events = POLLIN};
+
+	post_call(1, 10, 0);
+	post_call(2, 10, 0);
+	ck_assert_int_eq(rte_umsg_call_cancel(alice.ep, 3), -ENOENT);
+	ck_assert_int_eq(rte_umsg_call_cancel(alice.ep, 1), 0);
+	ck_assert_int_eq(poll(&fd, 1, 0), 1);
+	ck_assert_int_eq(rte_umsg_call_cancel(alice.ep, 1), -ENOENT);
+	expect_reply(1, -ECANCELED, 0);
+	echo(next_request());
+	echo(next_request());
+	expect_reply(2, 0, 10);
+	ck_assert_int_eq(rte_umsg_call_cancel(alice.ep, 2), -ENOENT);
+}
+END_TEST
+
 START_TEST(misuse_is_refused)
 {
 	struct rte_umsg_msg request;
@@ -333,5 +365,7 @@ UNIT_TESTS("calls")
 	tcase_add_test(tcase, a_call_fails_when_its_reply_is_given_up);
 	tcase_add_test(tcase, a_message_that_is_too_long_fails_its_call);
 	tcase_add_test(tcase, what_takes_no_calls_says_so);
+	tcase_add_loop_test(tcase, a_request_is_told_from_a_plain_message, 0, 7);
+	tcase_add_test(tcase, a_cancelled_call_ends_alone_and_its_reply_is_dropped);
 	tcase_add_test(tcase, misuse_is_refused);
 }

@@ -30,6 +30,7 @@ try_everything(struct rte_umsg_ep *ep, struct rte_umsg_msg *held, void *region)
 		rte_umsg_send(ep, &bob.addr, "child", 5, 0),
 		rte_umsg_recv(ep, &event.msg, 0),
 		rte_umsg_call(ep, &bob.addr, "child", 5, &event.msg, 0),
+		rte_umsg_call_cancel(ep, 0),
 		rte_umsg_poll(ep, &event, 1, 0),
 		rte_umsg_post(ep, &op, 1),
 		rte_umsg_begin(ep, &op),
