@@ -398,8 +398,9 @@ rte_umsg_recv(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg, int timeout_ms)
 
 	if (result < 0)
 		return result;
-	/* Inside a run there is nothing else to see to, unless the descriptor must be kept true. */
-	if (ep->reading.left > 0 && ep->poll_fd < 0 && take_run_message(ep, msg) == 0)
+	/* Inside a run only the descriptor needs seeing to, and what a call has saved from it. */
+	if (ep->reading.left > 0 && ep->poll_fd < 0 && ep->saved == 0 &&
+	    take_run_message(ep, msg) == 0)
 		return ep_leave(ep, 0);
 	return ep_leave(ep, receive_patiently(ep, msg, timeout_ms));
 }

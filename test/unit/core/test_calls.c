@@ -118,6 +118,35 @@ START_TEST(a_reply_that_unread_messages_keep_out_is_not_waited_for)
 }
 END_TEST
 
+/* More short messages than an endpoint can lend. */
+#define FLOOD 70000u
+
+static void *
+flood_alice(void *unused)
+{
+	for (uint32_t i = 0;
+	     i < FLOOD && rte_umsg_send(bob.ep, &alice.addr, &i, sizeof(i), -1) == 0;)
+		i++;
+	return unused;
+}
+
+START_TEST(a_call_that_a_flood_ends_leaves_it_in_order)
+{
+	struct rte_umsg_msg msg;
+	pthread_t server;
+	uint32_t in_order = 0;
+
+	ck_assert_int_eq(pthread_create(&server, NULL, flood_alice, NULL), 0);
+	ck_assert_int_eq(rte_umsg_call(alice.ep, &bob.addr, "", 0, &msg, -1), -ENOBUFS);
+	for (uint32_t i = 0; i < FLOOD && rte_umsg_recv(alice.ep, &msg, PATIENCE_MS) == 0; i++) {
+		in_order += memcmp(msg.data, &i, sizeof(i)) == 0;
+		rte_umsg_release(alice.ep, &msg);
+	}
+	pthread_join(server, NULL);
+	ck_assert_uint_eq(in_order, FLOOD);
+}
+END_TEST
+
 START_TEST(a_late_reply_is_dropped)
 {
 	struct rte_umsg_msg msg;
@@ -356,6 +385,7 @@ UNIT_TESTS("calls")
 	tcase_add_loop_test(tcase, a_call_gets_its_reply, 0, sizeof(lengths) / sizeof(lengths[0]));
 	tcase_add_test(tcase, other_messages_wait_for_recv);
 	tcase_add_test(tcase, a_reply_that_unread_messages_keep_out_is_not_waited_for);
+	tcase_add_test(tcase, a_call_that_a_flood_ends_leaves_it_in_order);
 	tcase_add_loop_test(tcase, a_late_reply_is_dropped, 2, 4);
 	tcase_add_test(tcase, a_reply_to_the_ports_last_holder_is_dropped);
 	tcase_add_test(tcase, many_calls_are_answered_in_any_order);
