@@ -47,8 +47,9 @@ def test_each_failure_of_a_name_has_its_own_words(lab):
 
     name_service(lab, host, "files")
     assert "no host has that name" in failure("gamma:1", 1)
-    for wrong in "10.0.2:1", "10.0.0.256:1", "0x0a000002:1", "be ta:1", "beta", "beta:x":
+    for wrong in "10.0.2:1", "10.0.0.256:1", "0x0a000002:1", "be ta:1", "be ta", "beta:x":
         assert "not an address" in failure(wrong, 2)
+    assert "not an address" in host.run(program("umsg"), "send", "beta", status=2).stderr
     assert "has no address" in failure("[four]:1", 1)
     name_service(lab, host, "dns")
     assert "name server failed" in failure("gamma:1", 1)
