@@ -123,6 +123,32 @@ rte_umsg_call(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void
 	return ep_leave(ep, await_reply(ep, call, &wait, reply));
 }
 
+static int
+cancel(struct rte_umsg_ep *ep, uint64_t cookie)
+{
+	struct call *call;
+
+	TAILQ_FOREACH(call, &ep->calls.waiting, link) {
+		if (!call->blocking && call->error == 0 && call->cookie == cookie)
+			break;
+	}
+	if (call == NULL)
+		return -ENOENT;
+	calls_doom(&ep->calls, call, ECANCELED);
+	/* Whoever polls makes the event, and may be asleep. */
+	ep_nudge(ep);
+	ep_refresh_fd(ep);
+	return 0;
+}
+
+int
+rte_umsg_call_cancel(struct rte_umsg_ep *ep, uint64_t cookie)
+{
+	int error = ep_enter(ep);
+
+	return error < 0 ? error : ep_leave(ep, cancel(ep, cookie));
+}
+
 int
 rte_umsg_is_request(const struct rte_umsg_msg *msg)
 {

@@ -130,4 +130,13 @@ calls_free(struct calls *calls, struct call *call)
 	TAILQ_INSERT_HEAD(&calls->free, call, link);
 }
 
+/* It ends with this error at the next look, unless its reply is there by then. */
+static inline void
+calls_doom(struct calls *calls, struct call *call, uint8_t error)
+{
+	if (call->error == 0)
+		call->error = error;
+	calls->due = 0;
+}
+
 #endif

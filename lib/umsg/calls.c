@@ -22,47 +22,13 @@ calls_init(struct calls *calls, uint32_t depth)
 	return calls->table != NULL ? 0 : -ENOMEM;
 }
 
-static void
-doom(struct calls *calls, struct call *call, uint8_t error)
-{
-	if (call->error == 0)
-		call->error = error;
-	calls->due = 0;
-}
-
-static int
-cancel(struct rte_umsg_ep *ep, uint64_t cookie)
-{
-	struct call *call;
-
-	TAILQ_FOREACH(call, &ep->calls.waiting, link) {
-		if (!call->blocking && call->error == 0 && call->cookie == cookie)
-			break;
-	}
-	if (call == NULL)
-		return -ENOENT;
-	doom(&ep->calls, call, ECANCELED);
-	/* Whoever polls makes the event, and may be asleep. */
-	ep_nudge(ep);
-	ep_refresh_fd(ep);
-	return 0;
-}
-
-int
-rte_umsg_call_cancel(struct rte_umsg_ep *ep, uint64_t cookie)
-{
-	int error = ep_enter(ep);
-
-	return error < 0 ? error : ep_leave(ep, cancel(ep, cookie));
-}
-
 void
 calls_lose_node(struct calls *calls)
 {
 	struct call *call;
 
 	TAILQ_FOREACH(call, &calls->waiting, link) {
-		doom(calls, call, ECONNRESET);
+		calls_doom(calls, call, ECONNRESET);
 		/* Only an event can be saved. */
 		if (call->blocking)
 			call->id = 0;
@@ -79,16 +45,17 @@ ep_note_call_error(struct rte_umsg_ep *ep, const struct ep_op *op, uint8_t error
 	if (op->state == EP_OP_REQUEST && error != COMPLETION_NEW_STREAM) {
 		call = calls_find(calls, op->cookie);
 		if (call != NULL)
-			doom(calls, call, error);
+			calls_doom(calls, call, error);
 		return;
 	}
 	for (call = peer->calls > 0 ? TAILQ_FIRST(&calls->waiting) : NULL;
 	     call != NULL && call->id < op->cookie; call = TAILQ_NEXT(call, link)) {
 		/* Only a server that has been replaced can have stopped taking calls. */
 		if (call->peer == peer)
-			doom(calls, call,
-			     error == COMPLETION_NEW_STREAM || error == EOPNOTSUPP ? ECONNRESET
-										   : error);
+			calls_doom(calls, call,
+				   error == COMPLETION_NEW_STREAM || error == EOPNOTSUPP
+					   ? ECONNRESET
+					   : error);
 	}
 }
 

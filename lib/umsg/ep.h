@@ -345,7 +345,7 @@ void ep_step_batch(struct rte_umsg_ep *ep);
 /* As rte_umsg_flush(), but silent on the failures that another call has reported. */
 int ep_flush_for_close(struct rte_umsg_ep *ep, int timeout_ms);
 
-/* recv.c */
+/* inbox.c */
 /* Takes a delivery from the inbox. Returns 1, 0 if it makes no event, -EAGAIN or -ENOBUFS. */
 int ep_take_delivery(struct rte_umsg_ep *ep, struct rte_umsg_event *event);
 
@@ -354,14 +354,14 @@ int ep_take_delivery(struct rte_umsg_ep *ep, struct rte_umsg_event *event);
 int ep_try_tagged(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_addr *to,
 		  const struct iovec *message, struct call_tag tag, bool may_grow);
 
-/* attach.c */
+/* local.c */
 /* Region 0 and the rings have been mapped. */
 void ep_use_channel(struct rte_umsg_ep *ep, const struct channel_params *params);
 /* Sets ep->local to the node's address: of IPv4 if that will do for the one that was `asked`. */
 int ep_learn_addresses(struct rte_umsg_ep *ep, const struct rte_umsg_addr *asked, uint32_t node_ip,
 		       uint16_t port);
 
-/* reattach.c */
+/* hangup.c */
 /* Whether the endpoint is to reattach, and its node has hung up on its requests. */
 bool ep_node_is_stopping(const struct rte_umsg_ep *ep);
 

@@ -5,7 +5,6 @@
  */
 #include "reattach.h"
 
-#include <poll.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -40,24 +39,9 @@ ep_reattach_init(struct rte_umsg_ep *ep, const char *node, const struct rte_umsg
 void
 ep_reattach_free(struct rte_umsg_ep *ep)
 {
-	ep_salvage_free(ep);
+	ep_free_old_heaps(ep);
 	free(ep->reattach->partials);
 	free(ep->reattach);
-}
-
-static bool
-hangs_up(int fd, int timeout_ms)
-{
-	UNCANCELLABLE;
-	struct pollfd hangup = {.fd = fd, .events = POLLRDHUP};
-
-	return TEMP_FAILURE_RETRY(poll(&hangup, 1, timeout_ms)) > 0;
-}
-
-bool
-ep_node_is_stopping(const struct rte_umsg_ep *ep)
-{
-	return ep->reattach != NULL && hangs_up(ep->control_fd, 0);
 }
 
 /* Puts `fd`, which may be -1, in the place of one that the application's descriptor watches. */

@@ -25,15 +25,23 @@ struct reattach {
 	uint32_t partial_count;
 };
 
+struct old_heap {
+	struct old_heap *next;
+	uint8_t *base;
+	size_t size;
+	uint32_t lent;
+};
+
 /* salvage.c */
-void ep_note_partial(struct rte_umsg_ep *ep, const struct rte_umsg_event *event);
 /* Empties the inbox. Returns what to pass to the next, or NULL for want of memory. */
 struct old_heap *ep_salvage(struct rte_umsg_ep *ep);
+
+/* old_heaps.c */
 /* Takes over the mapping of what was region 0. */
 void ep_keep_old_heap(struct rte_umsg_ep *ep, struct old_heap *heap);
 /* Returns false if the message is of the present channel. */
 bool ep_release_old(struct rte_umsg_ep *ep, const void *data);
-void ep_salvage_free(struct rte_umsg_ep *ep);
+void ep_free_old_heaps(struct rte_umsg_ep *ep);
 
 /* transplant.c */
 /* Leaves a dead node's channel for a stand-in. Returns false, with no change, for want of memory.
@@ -45,6 +53,9 @@ bool ep_stand_in(struct rte_umsg_ep *ep);
  */
 int ep_transplant(struct rte_umsg_ep *ep, const struct control_message *reply,
 		  const struct control_fds *fds);
+
+/* hangup.c */
+bool hangs_up(int fd, int timeout_ms);
 
 /* reattach.c */
 /* The endpoint has attached with `request`. Returns 0 or -ENOMEM. */

@@ -1,36 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
  * What is saved from a dead node's channel. Its unread messages have been confirmed, so they wait
- * among the saved events, ahead of the next node's. Its receive heap stays mapped until the last
- * message is released.
+ * among the saved events, ahead of the next node's.
  */
 #include <stdlib.h>
-#include <sys/mman.h>
 
 #include "reattach.h"
-
-struct old_heap {
-	struct old_heap *next;
-	uint8_t *base;
-	size_t size;
-	uint32_t lent;
-};
-
-/* A message that is shown in parts is long, so no other starts in its page. */
-void
-ep_note_partial(struct rte_umsg_ep *ep, const struct rte_umsg_event *event)
-{
-	struct reattach *state = ep->reattach;
-	const size_t page = ((uint8_t *)event->msg.data - ep->channel.recv_heap) / HEAP_PAGE;
-
-	if (event->type == RTE_UMSG_EV_PARTIAL) {
-		state->partial_count += state->partials[page].data == NULL;
-		state->partials[page] = event->msg;
-	} else if (state->partials[page].data != NULL) {
-		state->partial_count--;
-		state->partials[page].data = NULL;
-	}
-}
 
 /* Every cell may be lent, so messages pass through a spare one. */
 static void
@@ -94,43 +69,4 @@ ep_salvage(struct rte_umsg_ep *ep)
 				  .size = ep->regions[0].size,
 				  .lent = ep->lent - ep->releases_written};
 	return heap;
-}
-
-static void
-free_first(struct old_heap **link)
-{
-	struct old_heap *heap = *link;
-
-	*link = heap->next;
-	munmap(heap->base, heap->size);
-	free(heap);
-}
-
-void
-ep_keep_old_heap(struct rte_umsg_ep *ep, struct old_heap *heap)
-{
-	heap->next = ep->old_heaps;
-	ep->old_heaps = heap;
-	if (heap->lent == 0)
-		free_first(&ep->old_heaps);
-}
-
-bool
-ep_release_old(struct rte_umsg_ep *ep, const void *data)
-{
-	for (struct old_heap **link = &ep->old_heaps; *link != NULL; link = &(*link)->next) {
-		if ((uintptr_t)data - (uintptr_t)(*link)->base >= (*link)->size)
-			continue;
-		if (--(*link)->lent == 0)
-			free_first(link);
-		return true;
-	}
-	return false;
-}
-
-void
-ep_salvage_free(struct rte_umsg_ep *ep)
-{
-	while (ep->old_heaps != NULL)
-		free_first(&ep->old_heaps);
 }
