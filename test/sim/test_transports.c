@@ -141,6 +141,21 @@ START_TEST(a_full_reader_loses_datagrams_and_then_gets_new_ones)
 }
 END_TEST
 
+/* The engine reads its last commands while it still has the port. */
+START_TEST(an_endpoint_that_has_closed_gets_nothing_from_itself)
+{
+	connect_nodes(RTE_UMSG_NATIVE, NULL, NULL);
+
+	struct flow *own = ledger_flow(sender, a, PORT);
+
+	app_send(own, 8, NULL);
+	expect_all_to_arrive(own);
+	app_send(own, 8, NULL);
+	app_close(sender);
+	settle();
+	ck_assert_uint_eq(own->confirmed, 1);
+}
+
 UNIT_TESTS("transports")
 {
 	tcase_add_checked_fixture(tcase, begin_world, end_world);
@@ -151,4 +166,5 @@ UNIT_TESTS("transports")
 	tcase_add_test(tcase, fragments_of_several_senders_do_not_mix);
 	tcase_add_loop_test(tcase, a_datagram_that_lacks_a_fragment_is_dropped_alone, 0, 2);
 	tcase_add_test(tcase, a_full_reader_loses_datagrams_and_then_gets_new_ones);
+	tcase_add_test(tcase, an_endpoint_that_has_closed_gets_nothing_from_itself);
 }
