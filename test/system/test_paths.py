@@ -59,9 +59,13 @@ def test_tcp_sends_bulk_over_a_satellite_path(lab, size):
 def test_tcp_repairs_quickly_when_sack_blocks_are_stripped(lab, seed):
     a, linux, link = lab.faulty_node_and_linux(loss=1, strip_sack=100, seed=seed)
     server, client = listen(linux), a.open("tcp://:0")
-    data = random.randbytes(8 * MIB)
-    client.send(LINUX_URL, data)
-    assert (read(accept(lab, server), len(data) + 4) == framed(data)) is True
+    connection = None
+    # One at a time, or a busy machine can fit dozens of losses into one window and one recovery.
+    for _ in range(32):
+        data = random.randbytes(MIB // 4)
+        client.send(LINUX_URL, data)
+        connection = connection or accept(lab, server)
+        assert (read(connection, len(data) + 4) == framed(data)) is True
     assert link.counters()["strip_sack"] > 0
     assert a.counter("tcp.recoveries") > 10 + 2 * a.counter("tcp.timeouts")
 
