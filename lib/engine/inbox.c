@@ -102,6 +102,15 @@ endpoint_publish_withheld(struct endpoint *endpoint)
 	endpoint->withheld = NULL;
 }
 
+static void
+show(struct socket *socket)
+{
+	struct endpoint *endpoint = endpoint_of(socket);
+
+	if (endpoint->withheld != NULL)
+		endpoint_publish_withheld(endpoint);
+}
+
 static struct inbox_slot *
 start_buffer_slot(struct endpoint *endpoint, enum inbox_kind kind, const struct arrival *arrival)
 {
@@ -485,6 +494,7 @@ const struct socket_ops endpoint_socket_ops = {
 	.progress = progress,
 	.commit = commit,
 	.abandon = abandon,
+	.show = show,
 	.room = room,
 	.unread = unread,
 	.event = event,

@@ -8,6 +8,8 @@
 #include "token.h"
 
 /* The latest holder of each port, as a search tree. */
+void (*app_being_woken)(const struct app *app);
+
 static void *holders;
 
 static uint64_t
@@ -56,6 +58,8 @@ ask_for_wakeup(struct app *app)
 static void
 on_wake(void *arg __rte_unused, void *owner)
 {
+	if (app_being_woken != NULL)
+		app_being_woken(owner);
 	watch(owner);
 }
 

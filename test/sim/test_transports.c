@@ -156,6 +156,35 @@ START_TEST(an_endpoint_that_has_closed_gets_nothing_from_itself)
 	ck_assert_uint_eq(own->confirmed, 1);
 }
 
+static uint32_t slots_shown;
+
+static void
+count_slots_shown(const struct app *woken)
+{
+	const struct channel *channel = &receiver->attachment.channel;
+
+	while (woken == sender && channel_inbox_slot(channel, slots_shown)->lap ==
+					  channel_lap(slots_shown, channel->depth_log2))
+		slots_shown++;
+}
+
+/* A receiver that outlives the node reads only what it has been shown. */
+START_TEST(a_message_within_a_node_is_shown_before_it_is_confirmed)
+{
+	connect_nodes(RTE_UMSG_NATIVE, NULL, NULL);
+	receiver = app_open(a, &(struct app_conf){.port = PORT + 1});
+	flow = ledger_flow(sender, a, PORT + 1);
+	app_send(flow, 8, NULL);
+	expect_all_to_arrive(flow);
+	sim_run(MILLISECOND);
+	app_being_woken = count_slots_shown;
+	send_many(flow, 3, 5000);
+	settle();
+	app_being_woken = NULL;
+	ck_assert_uint_eq(node_counter(a, "native", "shortcuts"), 3);
+	ck_assert_uint_eq(slots_shown, 4);
+}
+
 UNIT_TESTS("transports")
 {
 	tcase_add_checked_fixture(tcase, begin_world, end_world);
@@ -167,4 +196,5 @@ UNIT_TESTS("transports")
 	tcase_add_loop_test(tcase, a_datagram_that_lacks_a_fragment_is_dropped_alone, 0, 2);
 	tcase_add_test(tcase, a_full_reader_loses_datagrams_and_then_gets_new_ones);
 	tcase_add_test(tcase, an_endpoint_that_has_closed_gets_nothing_from_itself);
+	tcase_add_test(tcase, a_message_within_a_node_is_shown_before_it_is_confirmed);
 }
