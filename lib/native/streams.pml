@@ -2,7 +2,7 @@
 /*
  * A model, for spin, of how one pair's streams begin and end. It checks the promise: a message
  * arrives at most once and in order, one that is confirmed has arrived, and any gap is of messages
- * that have failed. docs/protocol.md has the rules, and says how to run this.
+ * that have failed. docs/internals/protocol.md has the rules, and says how to run this.
  *
  * A message is one frame, and a unit of time is FRAME_LIFETIME. The network keeps a frame until it
  * is too old or another takes its place, and may deliver it any number of times, or never.

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The native protocol's frames, as docs/protocol.md specifies them. After the UDP header come the
+ * The native protocol's frames, as docs/internals/protocol.md specifies them. After the UDP header come the
  * common part, version 2's extension, the parts that the flags name, in the order below, and stream
  * bytes.
  */
