@@ -1,6 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: BSD-3-Clause
-# The ten-minute soak: two daemons, 32 applications, random kills and link cuts. Needs root.
+# The soak: two daemons and 32 applications, with takeovers, kills and link cuts. It lasts an hour,
+# or $UMSG_SOAK_MINUTES. Needs root.
 set -e
 cd "$(dirname "$0")/.."
 [ "$(id -u)" = 0 ] || { echo "soak.sh: needs root" >&2 && exit 1; }

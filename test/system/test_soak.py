@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""32 applications on two daemons, with random kills and link cuts. See devtools/soak.sh."""
+"""32 applications on two daemons, with takeovers, kills and link cuts. See devtools/soak.sh."""
 
 import errno
+import os
 import random
 import signal
 import time
@@ -76,8 +77,11 @@ def audit(lives):
     return fates
 
 
-def test_soak(lab, size, seed):
-    seconds, timeout_ms, pause_ms = size((6, 500, 50), (600, 5000, 100))
+def test_soak(lab, size, seed, monkeypatch):
+    full_seconds = 60 * int(os.environ.get("UMSG_SOAK_MINUTES", "60"))
+    seconds, timeout_ms, pause_ms = size((6, 500, 50), (full_seconds, 5000, 100))
+    signal.alarm(seconds + signal.alarm(0))  # on top of the usual limit
+    monkeypatch.setenv("SOAKER_REATTACH", "1")
     dice = random.Random(seed)
     a, b, link = lab.faulty_nodes(loss=0.5, seed=seed)
     nodes = a, b
@@ -99,10 +103,15 @@ def test_soak(lab, size, seed):
             if time.monotonic() >= takeovers[-1] + size(2, 5):
                 dice.choice(nodes).take_over()
                 takeovers.append(time.monotonic())
+            # Only a, so that whatever b leaks from one successor to the next adds up.
+            if time.monotonic() >= crashes[-1] + size(4, 11):
+                a.kill()
+                a.start()
+                crashes.append(time.monotonic())
 
     running = [start(*place) for place in places]
-    began, memory, rounds = time.monotonic(), [], size(2, 20)
-    takeovers = [began]
+    began, memory, rounds = time.monotonic(), [], size(2, seconds // 30)
+    takeovers, crashes = [began], [began]
     for round in range(rounds):
         link.cut()  # for longer than the timeout in every second round
         churn(time.monotonic() + timeout_ms / 1000 * (0.3 if round % 2 else 1.5))
@@ -121,13 +130,13 @@ def test_soak(lab, size, seed):
                "the descriptors to be closed")
 
     fates = audit(lives)
-    print(f"\n{len(lives) - APPLICATIONS} kills, {rounds} cuts, {len(takeovers) - 1} takeovers, "
-          f"messages: {dict(fates)}")
+    print(f"\n{len(lives) - APPLICATIONS} applications and {len(crashes) - 1} daemons killed, "
+          f"{rounds} cuts, {len(takeovers) - 1} takeovers, messages: {dict(fates)}")
     for node, series in zip(nodes, zip(*memory)):
         print(f"private memory of {node.name}, MiB:", *(f"{n / MIB:.1f}" for n in series))
         # Endpoints that linger after a kill make single readings wobble.
         late, early = series[rounds * 3 // 4:], series[rounds // 4:rounds // 2]
         assert mean(late) - mean(early) < size(16, 2) * MIB
-    assert len(takeovers) > 1
+    assert len(takeovers) > 1 and len(crashes) > 1
     assert fates["received"] > sum(fates.values()) / 2
     assert fates["ETIMEDOUT"] > 0 and fates["ECONNREFUSED"] > 0
