@@ -54,6 +54,7 @@ struct sender {
 	uint8_t backoff;
 	uint8_t unanswered;   /* probes */
 	uint8_t first_losses; /* of the oldest segment */
+	uint8_t reprieves;    /* times that the timeout was put off to try a smaller MTU */
 	uint8_t trials;       /* other paths for the next probe to take too */
 	bool searching;       /* some have been tried, and the next answer decides */
 	bool open;

@@ -10,6 +10,8 @@
 #define LOSSES_BEFORE_SMALLER_MTU 6
 /* On a long path, that many would take longer than the timeout. */
 #define LOSSES_WHEN_HURRIED 2
+/* Enough for every step. A guess expires, so without a limit the timeout might never pass. */
+#define REPRIEVES_MAX (4 * LOSSES_WHEN_HURRIED)
 #define GUESSED_MTU_KEPT (60 * SECOND)
 #define SENDERS_PERIOD_SHIFT 22 /* 4 ms */
 
@@ -30,26 +32,37 @@ smaller_mtu(const struct flow *flow, const struct segment *segment)
 	return 0;
 }
 
+/* Probes pass and the oldest frame keeps vanishing: some hop may drop it without a word. */
+static void
+suspect_mtu(struct native *native, struct flow *flow, uint16_t smaller)
+{
+	struct sender *tx = &flow->tx;
+	const uint64_t half_timeout = tx->head->socket->timeout / 2;
+	const bool hurried = native->netif->now - tx->heard_at > half_timeout;
+
+	/* The next try must have the time to show whether it helps, whichever flow took the step.
+	 */
+	if (hurried && tx->reprieves < REPRIEVES_MAX) {
+		tx->reprieves++;
+		tx->heard_at = native->netif->now - half_timeout;
+	}
+	if (++tx->first_losses >= (hurried ? LOSSES_WHEN_HURRIED : LOSSES_BEFORE_SMALLER_MTU)) {
+		netif_lower_mtu(native->netif, flow->peer.host, smaller, GUESSED_MTU_KEPT);
+		tx->first_losses = 0;
+		native->count.mtu_lowered++;
+	}
+}
+
 static void
 declare_lost(struct native *native, struct flow *flow, struct segment *segment)
 {
 	struct sender *tx = &flow->tx;
-	bool hurried = native->netif->now - tx->heard_at > tx->head->socket->timeout / 2;
 
 	segment_set_state(tx, segment, SEGMENT_LOST);
 	tx->congestion.round.lost += segment->len;
 	tx->backoff = 0;
-	/* Probes pass and one frame keeps vanishing: some hop drops it without a word. */
-	if (segment == tx->first && smaller_mtu(flow, segment) != 0 &&
-	    ++tx->first_losses >= (hurried ? LOSSES_WHEN_HURRIED : LOSSES_BEFORE_SMALLER_MTU)) {
-		netif_lower_mtu(native->netif, flow->peer.host, smaller_mtu(flow, segment),
-				GUESSED_MTU_KEPT);
-		tx->first_losses = 0;
-		/* There are few steps, and each must have the time to show whether it helps. */
-		if (hurried)
-			tx->heard_at = native->netif->now - tx->head->socket->timeout / 2;
-		native->count.mtu_lowered++;
-	}
+	if (segment == tx->first && smaller_mtu(flow, segment) != 0)
+		suspect_mtu(native, flow, smaller_mtu(flow, segment));
 }
 
 void
@@ -232,7 +245,7 @@ repair_take_ack(struct native *native, struct flow *flow, const struct wire_ack 
 		}
 		sender_confirm(native, flow, delivered);
 		tx->backoff = 0;
-		tx->first_losses = 0;
+		tx->first_losses = tx->reprieves = 0;
 	}
 	if (unlikely(ack->ranges > 0 || tx->held > 0))
 		take_ranges(native, flow, ack);

@@ -67,6 +67,7 @@ begin_waiting(struct native *native, struct flow *flow)
 	tx->heard_at = now;
 	tx->backoff = 0;
 	tx->unanswered = 0;
+	tx->first_losses = tx->reprieves = 0;
 	tx->trials = 0;
 	tx->probe_due = now + sender_probe_timeout(tx);
 	flow_wake_by(native, flow, tx->probe_due);

@@ -29,6 +29,11 @@ test('random-stream', umsg_sim, args: ['--stream', 'random', fewer], suite: 'sim
 test('random-keyed', umsg_sim, args: ['keyed', fewer], suite: 'sim', timeout: 600)
 test('random-udp', umsg_sim, args: ['--udp', 'random', fewer], suite: 'sim', timeout: 600)
 
+# Seeds that have found a fault which the first ones miss: an MTU black hole on a long path.
+foreach family, seed : {'random': '7173', 'keyed': '70161'}
+    test(family + '-' + seed, umsg_sim, args: [family, seed], suite: 'sim')
+endforeach
+
 few = ['0', get_option('b_sanitize') == 'none' ? '20' : '3']
 foreach name, option : {'readers': [], 'readers-tcp': '--tcp', 'readers-stream': '--stream'}
     test(name, umsg_sim, args: [option, 'readers', few], suite: 'sim', timeout: 600)
