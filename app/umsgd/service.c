@@ -4,6 +4,7 @@
 #include <err.h>
 #include <fcntl.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,28 +15,52 @@
 
 #define SIGNS_A_PERIOD 4
 #define MICROSECONDS 1000000
+#define ORPHAN_WAIT_US 100
 
-static int parent = -1; /* a pipe to it */
+static int command = -1; /* a pipe to the process that waits for the node */
+
+static void
+release_command(int status, void *arg __attribute__((unused)))
+{
+	if (command >= 0 && write(command, &(uint8_t){status}, 1) == 1)
+		close(command);
+	command = -1;
+}
+
+/*
+ * systemd waits only for a main process that was its own child when it said MAINPID. Any other gets
+ * SIGKILL right after SIGTERM. So the node is an orphan from its start, while the command waits.
+ */
+static void
+become_orphan(void)
+{
+	const pid_t middle = getpid();
+
+	if (daemon(true, true) < 0)
+		err(EXIT_FAILURE, "cannot go to the background");
+	while (getppid() == middle)
+		usleep(ORPHAN_WAIT_US);
+}
 
 void
 service_go_to_background(void)
 {
-	int ends[2], status;
+	int ends[2];
 	pid_t child = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
-	char ready;
+	uint8_t status;
 
 	if (child < 0)
 		err(EXIT_FAILURE, "cannot go to the background");
 	close(ends[child == 0 ? 0 : 1]);
 	if (child == 0) {
-		parent = ends[1];
-		setsid();
+		command = ends[1];
+		on_exit(release_command, NULL);
+		become_orphan();
 		return;
 	}
-	if (read(ends[0], &ready, 1) == 1)
-		exit(EXIT_SUCCESS);
-	if (waitpid(child, &status, 0) == child && WIFEXITED(status))
-		exit(WEXITSTATUS(status));
+	waitpid(child, NULL, 0);
+	if (read(ends[0], &status, 1) == 1)
+		exit(status);
 	errx(EXIT_FAILURE, "the node was killed before it was ready");
 }
 
@@ -67,8 +92,7 @@ service_say_ready(void)
 	puts("ready");
 	fflush(stdout);
 	notify("READY=1");
-	if (parent >= 0 && write(parent, "", 1) == 1)
-		close(parent);
+	release_command(EXIT_SUCCESS, NULL);
 }
 
 void

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <time.h>
 
-/* Returns in a child. The parent exits when that is ready, or with the status of its failure. */
+/* Returns in a new process. The caller's exits when that is ready, or with its failure's status. */
 void service_go_to_background(void);
 
 void service_say_ready(void);

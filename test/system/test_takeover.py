@@ -487,6 +487,25 @@ def test_a_reload_returns_with_the_successor_as_the_main_process(lab):
             f"MAINPID={pid}".encode(), b"READY=1", b"WATCHDOG=1"]
 
 
+def test_a_successor_in_the_background_is_an_orphan_when_it_names_itself(lab):
+    """Otherwise systemd does not wait for it at the next stop, and kills it."""
+    with systemd(lab) as (notices, env), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as filler:
+        a = lab.node("a", lab.memif(), "10.0.0.1/24", env=env)
+        # A full queue holds the successor up at that notice.
+        filler.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, MIB)
+        with pytest.raises(BlockingIOError):
+            while True:
+                filler.sendto(b"", socket.MSG_DONTWAIT, notices.getsockname())
+        command = a.start_successor("--background")
+        pid = wait_until(lambda: (now := a.stat()["pid"]) != a.process.pid and now, "the successor")
+        lab.cleanup.callback(os.kill, pid, signal.SIGKILL)
+        assert f"PPid:\t{command.pid}\n" not in Path(f"/proc/{pid}/status").read_text()
+        while notices.recv(100) != f"MAINPID={pid}".encode():
+            continue
+        command.wait()
+        a.process.wait()
+
+
 @contextlib.contextmanager
 def held(thread):
     """Stops one thread of a child."""
