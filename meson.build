@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
 project('umsg', 'c',
-    version: '0.1.0',
+    version: '0.2.0',
     license: 'BSD-3-Clause',
     meson_version: '>= 1.0',
     default_options: ['c_std=c11', 'warning_level=2', 'optimization=3', 'debug=true'])
+
+# Of both shared libraries. A release that adds to either raises the second number.
+abi_version = '1.1.0'
 
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-DUMSG_VERSION="@0@"'.format(meson.project_version()),

@@ -10,7 +10,7 @@ libumsg = shared_library('rte_umsg', umsg_sources, 'release_0_1.c',
     c_args: ['-fno-semantic-interposition', '-fno-tree-slp-vectorize'],
     link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'version.map',
     link_depends: 'version.map',
-    version: '1.0.0',
+    version: abi_version,
     install: true)
 
 umsg_dep = declare_dependency(link_with: libumsg, include_directories: include_directories('.'))

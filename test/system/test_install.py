@@ -2,7 +2,6 @@
 """The product as a user gets it: the demo, and programs built against an installation."""
 
 import grp
-import json
 import os
 import re
 import shutil
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, SOURCE, require_root
+from harness import BUILD, SOURCE, VERSION, require_root
 from harness.build import LIBRARY
 
 NOBODY = 65534
@@ -41,12 +40,13 @@ def installed(lab):
 
 
 def test_installed_programs_run(lab, installed):
-    version = json.loads((BUILD / "meson-info/intro-projectinfo.json").read_text())["version"]
     for name in ("umsgd", "umsg", "umsg-perf", "umsg-replay"):
         path = next(installed.root.rglob(f"bin/{name}"))
-        assert version in lab.run(path, "--version", env=installed.env).stdout
+        assert VERSION in lab.run(path, "--version", env=installed.env).stdout
     for name in ("librte_net_umsg.so", "rte_umsg.h", "rte_pmd_umsg.h"):
         assert any(installed.root.rglob(name)), name
+    for page in (SOURCE / "man").glob("*.[1-8]"):
+        assert f".Os umsg {VERSION}\n" in next(installed.root.rglob(page.name)).read_text()
 
 
 def test_group_member_exchanges_messages_with_no_system_calls(lab, installed):

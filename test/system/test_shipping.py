@@ -1,15 +1,16 @@
 # SPDX-License-Identifier: BSD-3-Clause
-"""The systemd unit, the manual pages and the packages' version."""
+"""The systemd unit, the manual pages and the changelogs."""
 
 import configparser
-import json
 import re
 
 import pytest
 
-from harness import BUILD, SOURCE, program
+from harness import BUILD, SOURCE, VERSION, program
 
 PAGES = sorted((SOURCE / "man").glob("*.[1-8]"))
+HEADERS = {"rte_umsg": SOURCE / "lib/umsg/rte_umsg.h",
+           "rte_pmd_umsg": SOURCE / "drivers/net/umsg/rte_pmd_umsg.h"}
 OPTION = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
 
 
@@ -62,18 +63,27 @@ def test_manual_page_has_exactly_the_options_of_the_help(lab, name):
     assert set(OPTION.findall(described)) == set(OPTION.findall(offered))
 
 
-def test_manual_page_has_exactly_the_exported_functions(lab):
-    exported = re.findall(r"(rte_umsg_\w+);", (SOURCE / "lib/umsg/version.map").read_text())
-    assert set(re.findall(r"(rte_umsg_\w+)\(", manual(lab, "rte_umsg"))) == set(exported)
+@pytest.mark.parametrize("name", HEADERS)
+def test_manual_page_has_exactly_the_functions_of_the_header(lab, name):
+    declared = re.findall(rf"^\w.*\b({name}_\w+)\(", HEADERS[name].read_text(), re.MULTILINE)
+    assert set(re.findall(rf"({name}_\w+)\(", manual(lab, name))) == set(declared)
 
 
-def test_manual_page_prototypes_agree_with_the_header(lab):
-    synopsis = re.search(r"\nSYNOPSIS\n(.*?)\nDESCRIPTION\n", manual(lab, "rte_umsg"), re.DOTALL)
+@pytest.mark.parametrize("name", HEADERS)
+def test_manual_page_prototypes_agree_with_the_header(lab, name):
+    synopsis = re.search(r"\nSYNOPSIS\n(.*?)\nDESCRIPTION\n", manual(lab, name), re.DOTALL)
     source = lab.folder / "synopsis.c"
     source.write_text(synopsis[1])
-    lab.run("cc", "-fsyntax-only", "-Werror", "-I", SOURCE / "lib/umsg", source)
+    lab.run("cc", "-fsyntax-only", "-Werror", *(f"-I{path.parent}" for path in HEADERS.values()),
+            source)
 
 
-def test_packages_have_the_version_of_the_project():
-    version = json.loads((BUILD / "meson-info/intro-projectinfo.json").read_text())["version"]
-    assert (SOURCE / "debian/changelog").read_text().startswith(f"umsg ({version}) ")
+def test_manual_page_has_exactly_the_parameters_of_the_provider(lab):
+    code = "".join(path.read_text() for path in (SOURCE / "lib/fabric").glob("*.c"))
+    defined = re.findall(r'fi_param_define\([^,]+,\s*"(\w+)"', code.upper(), re.IGNORECASE)
+    assert defined and set(re.findall(r"FI_UMSG_(\w+)", manual(lab, "fi_umsg"))) == set(defined)
+
+
+def test_changelogs_begin_with_the_version_of_the_project():
+    assert (SOURCE / "debian/changelog").read_text().startswith(f"umsg ({VERSION}) ")
+    assert re.search("^## (.*)", (SOURCE / "CHANGELOG.md").read_text(), re.MULTILINE)[1] == VERSION

@@ -46,7 +46,7 @@ pmd = shared_library('rte_net_umsg',
         umsg_dep.partial_dependency(includes: true)],
     gnu_symbol_visibility: 'hidden',
     link_args: '-Wl,--exclude-libs,ALL',
-    version: '1.0.0',
+    version: abi_version,
     install: true)
 
 pmd_dep = declare_dependency(link_with: pmd, include_directories: driver_include,

@@ -8,7 +8,7 @@
         assert receiver.recv().data == b"hello"
 """
 
-from .build import BUILD, SOURCE, program
+from .build import BUILD, SOURCE, VERSION, program
 from .endpoint import Endpoint
 from .lab import Lab, require_root
 from .network import Host, Link
@@ -16,5 +16,5 @@ from .nic import PROFILES, Nic
 from .node import Node
 from .process import LIMIT, Process, wait_until
 
-__all__ = ["BUILD", "LIMIT", "PROFILES", "SOURCE", "Endpoint", "Host", "Lab", "Link", "Nic",
-           "Node", "Process", "program", "require_root", "wait_until"]
+__all__ = ["BUILD", "LIMIT", "PROFILES", "SOURCE", "VERSION", "Endpoint", "Host", "Lab", "Link",
+           "Nic", "Node", "Process", "program", "require_root", "wait_until"]

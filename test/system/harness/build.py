@@ -2,9 +2,11 @@
 """Where the built files are. $UMSG_BUILD names another build folder."""
 
 import os
+import re
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[3]
+VERSION = re.search(r"\bversion: '(.+?)'", (SOURCE / "meson.build").read_text())[1]
 BUILD = Path(os.environ.get("UMSG_BUILD", SOURCE / "build")).resolve()
 LIBRARY = BUILD / "lib/umsg/librte_umsg.so"
 DRIVER = BUILD / "drivers/net/umsg/librte_net_umsg.so"
