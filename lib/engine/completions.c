@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "engine/completions.h"
 
+#include "engine/publish.h"
+
 void
 endpoint_publish_completions(struct endpoint *endpoint)
 {
@@ -8,6 +10,7 @@ endpoint_publish_completions(struct endpoint *endpoint)
 	const uint32_t count = endpoint->completed_count;
 	const uint32_t start = endpoint->completions_written;
 
+	publish_withheld(endpoint->roster);
 	for (uint32_t i = 0; i < count; i++) {
 		uint32_t lap = channel_lap(start + i, channel.depth_log2);
 

@@ -9,7 +9,7 @@
 void endpoint_complete(struct send *send, int status);
 void endpoint_complete_part(struct send *send, struct run_part part, int status);
 
-/* Writes out those that have been gathered. */
+/* Writes out those that have been gathered, after showing every endpoint's deliveries. */
 void endpoint_publish_completions(struct endpoint *endpoint);
 
 #endif

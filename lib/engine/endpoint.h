@@ -69,7 +69,7 @@ struct endpoint {
 
 	uint32_t completions_written;
 	uint32_t completed_count;
-	struct inbox_slot *withheld; /* until the end of the step; channel.h says why */
+	struct inbox_slot *withheld; /* see publish.h */
 	uint32_t withheld_at;
 	uint32_t slots_written;
 	uint32_t inbox_runs_at;
@@ -94,6 +94,7 @@ struct endpoint {
 	uint64_t busy_at;
 	uint64_t lingering_bytes; /* put into frames, when that was last looked at */
 	struct endpoint *next_with_news;
+	struct endpoint *next_withholding;
 	LIST_ENTRY(endpoint) unarmed_link;
 
 	uint16_t growing[CHANNEL_GROWING_MAX]; /* operations that are still being written */
@@ -113,6 +114,7 @@ struct roster {
 	struct endpoint_list lists[ENDPOINT_STATES];
 	LIST_HEAD(, endpoint) unarmed;
 	struct endpoint *with_news;
+	struct endpoint *withholding; /* an inbox slot; each of them has news */
 	unsigned int idle;
 	unsigned int doubted; /* the first of those, which the next look takes in together */
 	uint64_t next_idle_poll;

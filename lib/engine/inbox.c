@@ -5,10 +5,10 @@
 
 #include "engine/completions.h"
 #include "engine/ops_handover.h"
+#include "engine/publish.h"
 
 /* A partly arrived message is shown again once it has grown by this much. */
 #define PARTIAL_STEP 4096
-#define FETCH_AHEAD_MAX 128u
 #define REWIND_AFTER 2048u
 
 static inline struct endpoint *
@@ -66,49 +66,6 @@ start_slot(struct endpoint *endpoint, enum inbox_kind kind, struct peer from, ui
 	if (unlikely(ipv6))
 		name_ipv6(endpoint, slot, kind, from.host);
 	return slot;
-}
-
-static inline void
-store_lap(const struct endpoint *endpoint, struct inbox_slot *slot, uint32_t position)
-{
-	/* Pairs with the acquire in ep_inbox_peek(). */
-	__atomic_store_n(&slot->lap, channel_lap(position, endpoint->channel.depth_log2),
-			 __ATOMIC_RELEASE);
-}
-
-static inline void
-publish_slot(struct endpoint *endpoint, struct inbox_slot *slot)
-{
-	uint32_t position = endpoint->slots_written++;
-
-	endpoint->inbox_written++;
-	if (endpoint->withheld != NULL) {
-		store_lap(endpoint, slot, position);
-	} else if ((endpoint->news & WAKE_ON_INBOX) == 0) {
-		store_lap(endpoint, slot, position);
-		endpoint_add_news(endpoint, WAKE_ON_INBOX);
-	} else {
-		endpoint->withheld = slot;
-		endpoint->withheld_at = position;
-	}
-}
-
-void
-endpoint_publish_withheld(struct endpoint *endpoint)
-{
-	endpoint->withheld->ahead =
-		RTE_MIN(endpoint->slots_written - endpoint->withheld_at - 1, FETCH_AHEAD_MAX);
-	store_lap(endpoint, endpoint->withheld, endpoint->withheld_at);
-	endpoint->withheld = NULL;
-}
-
-static void
-show(struct socket *socket)
-{
-	struct endpoint *endpoint = endpoint_of(socket);
-
-	if (endpoint->withheld != NULL)
-		endpoint_publish_withheld(endpoint);
 }
 
 static struct inbox_slot *
@@ -494,7 +451,6 @@ const struct socket_ops endpoint_socket_ops = {
 	.progress = progress,
 	.commit = commit,
 	.abandon = abandon,
-	.show = show,
 	.room = room,
 	.unread = unread,
 	.event = event,

@@ -6,6 +6,5 @@
 #include "engine/endpoint.h"
 
 extern const struct socket_ops endpoint_socket_ops;
-void endpoint_publish_withheld(struct endpoint *endpoint);
 
 #endif

@@ -5,7 +5,7 @@
 
 #include "engine/commands.h"
 #include "engine/completions.h"
-#include "engine/inbox.h"
+#include "engine/publish.h"
 
 #define IDLE_AFTER (500 * MICROSECOND)
 /* A look at one of many idle endpoints misses the cache, so there are fewer beside busy ones. */
@@ -288,8 +288,8 @@ roster_tell(struct roster *roster)
 		endpoint->news = 0;
 		if (endpoint->completed_count > 0)
 			endpoint_publish_completions(endpoint);
-		if (endpoint->withheld != NULL)
-			endpoint_publish_withheld(endpoint);
+		else
+			publish_withheld(roster);
 		tell(endpoint, news);
 	}
 	return any;

@@ -159,9 +159,6 @@ shortcut_send(struct native *native, struct flow *flow, struct send *send)
 			 ? !deliver_part_of_call(socket, from, send, flow->pair)
 			 : !deliver_message(socket, from, send))
 		return SHORTCUT_CLOSED;
-	/* If the node were killed with only the confirmation shown, the message would be lost. */
-	if (socket->ops->show != NULL)
-		socket->ops->show(socket);
 	count(native, part);
 	if (!send->is_run || part.len == send->len) {
 		send->socket->ops->complete(send, 0);

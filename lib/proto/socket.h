@@ -179,9 +179,6 @@ struct socket_ops {
 	bool (*commit)(struct socket *socket, struct arrival *arrival);
 	/* Ends an arrival without delivering it. */
 	void (*abandon)(struct socket *socket, struct arrival *arrival);
-	/* Optional. Deliveries may be hidden from the reader until the step ends. This shows them.
-	 */
-	void (*show)(struct socket *socket);
 	/* Roughly how many bytes could be taken now; 0 if no message could be delivered. */
 	uint64_t (*room)(struct socket *socket);
 	/* Optional. How many deliveries have not been read, and in `read` how many have. */

@@ -7,9 +7,9 @@
 #include "stream.h"
 #include "token.h"
 
-/* The latest holder of each port, as a search tree. */
 void (*app_being_woken)(const struct app *app);
 
+/* The latest holder of each port, as a search tree. */
 static void *holders;
 
 static uint64_t

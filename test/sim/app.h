@@ -92,6 +92,7 @@ extern const struct engine_hooks app_hooks;
 
 /* Optional. Called within a step, which is where a real node can be killed. */
 extern void (*app_being_woken)(const struct app *app);
+
 /* The node is about to be stopped. */
 void apps_doom(struct node *node);
 /* Looks at the channels in which the engine has just written. */
