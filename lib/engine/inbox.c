@@ -230,7 +230,8 @@ deliver_in_buffer(struct socket *socket, struct peer from, const uint8_t *data, 
 
 	if (!reserve(socket, &arrival))
 		return false;
-	memcpy(arrival.data, data, len);
+	/* An application that sends to itself can name any of its memory. */
+	memmove(arrival.data, data, len);
 	return commit(socket, &arrival);
 }
 

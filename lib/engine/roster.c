@@ -172,8 +172,7 @@ roster_detach(struct endpoint *endpoint)
 	struct roster *roster = endpoint->roster;
 
 	endpoint->commands_end = endpoint->commands_read + 2 * endpoint->channel.depth;
-	if (is_served(endpoint))
-		drain_commands(endpoint);
+	/* Before its last commands are read, so that nothing is confirmed into a dead inbox. */
 	stop_serving(endpoint, ENDPOINT_LINGERING);
 	endpoint->busy_at = roster->netif->now;
 	roster->next_linger_check =

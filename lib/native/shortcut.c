@@ -28,15 +28,13 @@ find_receiver(struct native *native, struct flow *flow, const struct send *send,
 	if (in == NULL || in->rx_stream != out->tx_stream)
 		return NULL;
 	socket = holder_of(native, in);
-	/* A socket's last sends are read once its application has gone, so it takes none itself. */
-	if (socket == send->socket || in->rx_generation != socket->generation ||
-	    !TAILQ_EMPTY(&socket->queue.waiters))
+	if (in->rx_generation != socket->generation || !TAILQ_EMPTY(&socket->queue.waiters))
 		return NULL;
 	/* It must not be forgotten as idle. */
 	return flow_of(native, in) != NULL ? socket : NULL;
 }
 
-/* Copies `len` bytes from `offset`. */
+/* Copies `len` bytes from `offset`. They may overlap, where a socket sends to itself. */
 static void
 copy_out(const struct send *send, uint32_t offset, uint8_t *to, uint32_t len)
 {
@@ -46,7 +44,7 @@ copy_out(const struct send *send, uint32_t offset, uint8_t *to, uint32_t len)
 		const uint32_t skipped = RTE_MIN(offset, send->piece.len[i]);
 		const uint32_t part = RTE_MIN(len, send->piece.len[i] - skipped);
 
-		memcpy(to, send->piece.base[i] + skipped, part);
+		memmove(to, send->piece.base[i] + skipped, part);
 		offset -= skipped;
 		to += part;
 		len -= part;

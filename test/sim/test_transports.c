@@ -141,7 +141,7 @@ START_TEST(a_full_reader_loses_datagrams_and_then_gets_new_ones)
 }
 END_TEST
 
-/* The engine reads its last commands while it still has the port. */
+/* The engine reads its last commands only after it has closed. */
 START_TEST(an_endpoint_that_has_closed_gets_nothing_from_itself)
 {
 	connect_nodes(RTE_UMSG_NATIVE, NULL, NULL);
