@@ -348,6 +348,7 @@ input_take_icmp_error(struct proto *proto, const struct ip_packet *quoted)
 	struct native *native = native_of(proto);
 	struct wire_frame frame;
 
+	input_take_postponed(native);
 	if (guard_claims(quoted)) {
 		lower_mtu(native, guard_take_icmp_error(native, quoted), quoted->mtu);
 		return;

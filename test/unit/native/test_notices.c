@@ -150,6 +150,20 @@ START_TEST(an_unreachable_host_is_believed_only_until_the_peer_has_answered)
 	TOLD("ECONNREFUSED, ECONNREFUSED");
 }
 
+/* A server answers and its node stops, while this engine is held up. */
+START_TEST(an_icmp_error_does_not_overtake_the_acknowledgement_in_a_reply)
+{
+	const uint8_t port = 3;
+
+	open_stream();
+	app_send(10);
+	sent();
+	put(0);
+	IN("ADOB", 0, 4, .delivered = 18);
+	icmp_in(&seen.data, port, 0);
+	TOLD("sent, got 0");
+}
+
 UNIT_TESTS("notices")
 {
 	use_script(tcase);
@@ -165,4 +179,5 @@ UNIT_TESTS("notices")
 	tcase_add_test(tcase, too_long_fails_one_message_and_moves_the_rest);
 	tcase_add_loop_test(tcase, a_notice_about_another_stream_does_nothing, 0, WIRE_ABORT);
 	tcase_add_test(tcase, an_unreachable_host_is_believed_only_until_the_peer_has_answered);
+	tcase_add_test(tcase, an_icmp_error_does_not_overtake_the_acknowledgement_in_a_reply);
 }
