@@ -9,8 +9,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <jansson.h>
-
 #include "channel/control.h"
 #include "cli.h"
 
@@ -18,15 +16,11 @@ static long long
 frames_missed(void)
 {
 	json_int_t missed = 0;
-	char *text;
+	json_t *node;
 
-	if (rte_umsg_stat(node_name, &text) == 0) {
-		json_t *root = json_loads(text, 0, NULL);
-
-		json_unpack(root, "{s{sI}}", "port", "capture_missed", &missed);
-		json_decref(root);
-		free(text);
-	}
+	if (read_statistics(&node) == 0)
+		json_unpack(node, "{s{sI}}", "port", "capture_missed", &missed);
+	json_decref(node);
 	return missed;
 }
 

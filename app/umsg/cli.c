@@ -9,6 +9,15 @@
 
 volatile sig_atomic_t interrupted;
 
+void
+check_resolved(const char *text, int error)
+{
+	if (error == -EPROTONOSUPPORT)
+		usage_error("'%s': %s", text, rte_umsg_strerror(error));
+	if (error != 0)
+		errx(EXIT_FAILURE, "'%s': %s", text, rte_umsg_strerror(error));
+}
+
 struct rte_umsg_addr
 parse_local(const char *text)
 {
@@ -20,10 +29,7 @@ parse_local(const char *text)
 			    strchr(text, '[') != NULL || strstr(text, "::") != NULL
 				    ? ", as in [fd00::2]:7000"
 				    : "");
-	if (error == -EPROTONOSUPPORT)
-		usage_error("'%s': %s", text, rte_umsg_strerror(error));
-	if (error != 0)
-		errx(EXIT_FAILURE, "'%s': %s", text, rte_umsg_strerror(error));
+	check_resolved(text, error);
 	return addr;
 }
 
@@ -56,6 +62,17 @@ bool
 over_tcp(const struct rte_umsg_addr *addr)
 {
 	return addr->transport == RTE_UMSG_TCP || addr->transport == RTE_UMSG_STREAM;
+}
+
+int
+read_statistics(json_t **node)
+{
+	char *text = NULL;
+	int error = rte_umsg_stat(node_name, &text);
+
+	*node = error == 0 ? json_loads(text, 0, NULL) : NULL;
+	free(text);
+	return error;
 }
 
 void

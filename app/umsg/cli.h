@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stdnoreturn.h>
 
+#include <jansson.h>
 #include <rte_umsg.h>
 
 #define EXIT_USAGE 2
@@ -44,6 +45,8 @@ char **operands(int argc, char **argv, int min, int max);
 noreturn void usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 long long parse_number(const char *option, const char *text, long long min, long long max);
+/* Exits if this result of rte_umsg_addr_resolve() for the user's `text` is an error. */
+void check_resolved(const char *text, int error);
 struct rte_umsg_addr parse_local(const char *text);
 struct rte_umsg_addr parse_remote(const char *text);
 
@@ -51,6 +54,9 @@ struct rte_umsg_addr parse_remote(const char *text);
 const char *address_text(const struct rte_umsg_addr *addr);
 bool same_address(const struct rte_umsg_addr *a, const struct rte_umsg_addr *b);
 bool over_tcp(const struct rte_umsg_addr *addr);
+
+/* Returns 0, or the error of rte_umsg_stat() and NULL. It does not exit. */
+int read_statistics(json_t **node);
 
 noreturn void node_error(int error);
 noreturn void peer_error(const struct rte_umsg_addr *peer, int error);

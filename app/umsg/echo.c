@@ -23,13 +23,13 @@ run(int argc, char **argv)
 	const struct rte_umsg_conf conf = {
 		.flags = RTE_UMSG_F_REATTACH | (over_tcp(&local) ? RTE_UMSG_F_PEER_EVENTS : 0)};
 	struct rte_umsg_event event;
-	char *statistics = NULL;
+	json_t *statistics;
 	/* Opening would wait long for a node whose name is misspelt. */
-	int error = rte_umsg_stat(node_name, &statistics);
+	int error = read_statistics(&statistics);
 
 	if (error != 0)
 		node_error(error);
-	free(statistics);
+	json_decref(statistics);
 	catch_signals();
 
 	struct rte_umsg_ep *ep = open_server(&local, &conf);

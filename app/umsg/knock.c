@@ -10,8 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include <jansson.h>
-
 /* That of RFC 863. */
 #define DISCARD_PORT 9
 #define BLANKS " \t\r\n"
@@ -22,19 +20,15 @@ static long long
 icmp_errors_of_old_node(void)
 {
 	json_int_t count = -1;
-	char *text;
-	int error = rte_umsg_stat(node_name, &text);
+	json_t *node;
+	int error = read_statistics(&node);
 
 	if (error != 0)
 		node_error(error);
-
-	json_t *node = json_loads(text, 0, NULL);
-
 	if (json_object_get(node, "umsg") == NULL)
 		json_unpack(node, "{s:{s:{s:I}}}", "counters", "inet", "icmp_errors_received",
 			    &count);
 	json_decref(node);
-	free(text);
 	return count;
 }
 
@@ -71,10 +65,7 @@ parse_host(const char *text, struct rte_umsg_addr *to)
 	if (error == -EINVAL)
 		usage_error("'%s' is not an address: write HOST, or [TRANSPORT://][HOST:]PORT",
 			    text);
-	if (error == -EPROTONOSUPPORT)
-		usage_error("'%s': %s", text, rte_umsg_strerror(error));
-	if (error != 0)
-		errx(EXIT_FAILURE, "'%s': %s", text, rte_umsg_strerror(error));
+	check_resolved(text, error);
 	if (to->transport != RTE_UMSG_NATIVE)
 		usage_error("'%s' needs a port: only the native protocol answers with none", text);
 	return true;

@@ -4,17 +4,15 @@
 #include <poll.h>
 #include <stdlib.h>
 
-#include <jansson.h>
-
 #include "cli.h"
 
 #define PAUSE_MS 20
 #define SECONDS_MAX 86400
 
 static bool
-has_port(const char *statistics, const struct rte_umsg_addr *local)
+has_port(const json_t *node, const struct rte_umsg_addr *local)
 {
-	json_t *node = json_loads(statistics, 0, NULL), *endpoint;
+	const json_t *endpoint;
 	bool found = false;
 	size_t i;
 
@@ -25,7 +23,6 @@ has_port(const char *statistics, const struct rte_umsg_addr *local)
 		found |= rte_umsg_addr_parse(text, &bound) == 0 && bound.port == local->port &&
 			 bound.transport == local->transport;
 	}
-	json_decref(node);
 	return found;
 }
 
@@ -44,14 +41,14 @@ run(int argc, char **argv)
 	const double deadline = now_seconds() + (double)seconds;
 
 	for (;;) {
-		char *statistics = NULL;
-		int error = rte_umsg_stat(node_name, &statistics);
-		bool ready = error == 0 && (port == NULL || has_port(statistics, &local));
+		json_t *node;
+		int error = read_statistics(&node);
+		bool ready = error == 0 && (port == NULL || has_port(node, &local));
 		/* A node that is starting may listen before it answers, or admits its group. */
 		bool starting = error == -ENOENT || error == -ETIMEDOUT || error == -EPIPE ||
 				error == -EACCES;
 
-		free(statistics);
+		json_decref(node);
 		if (ready)
 			return EXIT_SUCCESS;
 		if (error != 0 && (!starting || ms_until(deadline) == 0))
