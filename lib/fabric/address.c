@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Names. One is a sockaddr_in or a sockaddr_in6, with the node's IP and a native umsg port. */
+#include "fabric/address.h"
+
 #include <netdb.h>
 #include <stdio.h>
+#include <string.h>
 
-#include "fabric/provider.h"
+#include "fabric/compat.h"
 
 #define PREFIX_IPV4 "fi_sockaddr_in://"
 #define PREFIX_IPV6 "fi_sockaddr_in6://"
@@ -122,9 +124,9 @@ address_is_loopback(const struct rte_umsg_addr *addr)
 }
 
 struct rte_umsg_addr
-address_as_sender(const struct endpoint *ep, const struct rte_umsg_addr *addr)
+address_as_sender(const struct rte_umsg_addr *local, const struct rte_umsg_addr *addr)
 {
-	struct rte_umsg_addr sender = address_is_loopback(addr) ? ep->local : *addr;
+	struct rte_umsg_addr sender = address_is_loopback(addr) ? *local : *addr;
 
 	sender.port = addr->port;
 	return sender;

@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What each atomic operation does to each type of value. */
-#include <complex.h>
+#include "fabric/arithmetic.h"
 
-#include "fabric/provider.h"
+#include <complex.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include "fabric/compat.h"
 
 #define BIT(operation) (1u << (operation))
 #define SWAPS (BIT(FI_MSWAP + 1) - BIT(FI_CSWAP))

@@ -1,7 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Address vectors. Both types are a table, which holds each address once. */
-#include <stdlib.h>
+#include "fabric/av.h"
 
+#include <stdlib.h>
+#include <string.h>
+
+#include "fabric/address.h"
+#include "fabric/domain.h"
+#include "fabric/hash.h"
 #include "fabric/provider.h"
 
 #define NO_ENTRY UINT32_MAX
@@ -28,19 +33,18 @@ find(const struct av *av, const struct rte_umsg_addr *addr)
 }
 
 fi_addr_t
-av_find(const struct endpoint *ep, const struct peer *peer)
+av_find(const struct av *av, const struct rte_umsg_addr *local, const struct rte_umsg_addr *from)
 {
-	const struct rte_umsg_addr loopback = {{IN_LOOPBACKNET}, peer->addr.port, 4, 0};
-	const struct av *av = ep->av;
-	uint32_t index = find(av, &peer->addr);
+	const struct rte_umsg_addr loopback = {{IN_LOOPBACKNET}, from->port, 4, 0};
+	uint32_t index = find(av, from);
 
 	if (index != NO_ENTRY || av->capacity == 0)
 		return index != NO_ENTRY ? index : FI_ADDR_NOTAVAIL;
 	for (index = *bucket_of(av, &loopback); index != NO_ENTRY;
 	     index = av->entries[index].next) {
-		struct rte_umsg_addr sender = address_as_sender(ep, &av->entries[index].addr);
+		struct rte_umsg_addr sender = address_as_sender(local, &av->entries[index].addr);
 
-		if (memcmp(&sender, &peer->addr, sizeof(sender)) == 0)
+		if (memcmp(&sender, from, sizeof(sender)) == 0)
 			return index;
 	}
 	return FI_ADDR_NOTAVAIL;

@@ -1,8 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What the provider tells fi_getinfo() that it can do. */
-#include <limits.h>
+#include "fabric/info.h"
 
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+
+#include "fabric/address.h"
+#include "fabric/endpoint.h"
+#include "fabric/node.h"
 #include "fabric/provider.h"
+#include "fabric/region.h"
 
 #define MESSAGES (FI_MSG | FI_TAGGED)
 #define ACCESSES (FI_RMA | FI_ATOMIC)

@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* umsg finds a dead peer only by sending, so a peer on which an operation waits is probed. */
-#include "fabric/provider.h"
+#include "fabric/liveness.h"
+
+#include "fabric/completion.h"
+#include "fabric/pull.h"
+#include "fabric/send.h"
 
 /* Sends at most one probe of a kind in a round, and none while earlier ones are unconfirmed. */
 static bool

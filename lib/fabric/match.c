@@ -1,13 +1,21 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * Matching messages with receives, each in the order in which they came.
- *
- * An unexpected message is copied to private memory, so that it never holds the endpoint's receive
- * memory. Past BUFFERED_LIMIT its sender is asked to keep the bytes of later ones until they match.
- */
-#include <stdlib.h>
+#include "fabric/match.h"
 
-#include "fabric/provider.h"
+#include <stdlib.h>
+#include <string.h>
+
+#include "fabric/completion.h"
+#include "fabric/pull.h"
+#include "fabric/send.h"
+
+/* A message that no receive has matched: all of an eager one, or an announcement. */
+struct unexpected {
+	TAILQ_ENTRY(unexpected) link;
+	struct peer *peer;
+	void *claimant;
+	struct wire header;
+	char bytes[];
+};
 
 static bool
 matches(const struct op *op, const struct peer *peer, const struct wire *header)

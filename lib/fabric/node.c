@@ -1,8 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The node that endpoints attach to: another process's, or one that the provider's calls step. */
-#include <dlfcn.h>
-#include <link.h>
+#include "fabric/node.h"
 
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "fabric/address.h"
 #include "fabric/provider.h"
 
 #define DRIVER "librte_net_umsg.so.1"

@@ -1,6 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Taking events from umsg and acting on them. */
+#include "fabric/progress.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "fabric/clock.h"
+#include "fabric/liveness.h"
+#include "fabric/match.h"
 #include "fabric/provider.h"
+#include "fabric/pull.h"
+#include "fabric/send.h"
+#include "fabric/target.h"
 
 #define BURST 32
 #define CACHE_LINE 64
@@ -9,8 +19,6 @@
 #define DRAIN_BURSTS (2 * QUEUE_DEPTH / BURST)
 /* Only senders that ignore THROTTLE get this far. Then umsg holds all senders back. */
 #define BUFFERED_CEILING (8 * BUFFERED_LIMIT)
-/* A program that only sends must still hear of THROTTLE. A send counts once more for each KiB. */
-#define SENDS_PER_DRAIN 2048
 
 static bool
 parse(const struct rte_umsg_msg *msg, struct wire *header)
@@ -241,9 +249,8 @@ take_events(struct endpoint *ep)
 	return count > 0;
 }
 
-/* Acts on every event that is queued now, where progress() takes one burst. */
-static void
-drain_events(struct endpoint *ep)
+void
+progress_drain(struct endpoint *ep)
 {
 	for (int i = 0; i < DRAIN_BURSTS && take_events(ep); i++)
 		;
@@ -265,68 +272,8 @@ progress(struct endpoint *ep)
 	}
 	if (!SLIST_EMPTY(&ep->failed) || ep->error < 0) {
 		/* What a peer sent before it closed can be queued behind the news that it has. */
-		drain_events(ep);
+		progress_drain(ep);
 		liveness_sweep(ep);
 	}
 	return busy;
-}
-
-/* All else is served in the order sent, but a long read or write takes its time. */
-static bool
-would_overtake(const struct endpoint *ep, const struct peer *peer, uint64_t flags)
-{
-	const uint64_t rma = flags & FI_RMA ? UINT64_MAX : 0;
-	uint64_t orders = 0;
-
-	if (flags & FI_SEND)
-		orders = (peer->long_reads > 0 ? FI_ORDER_SAR : 0) |
-			 (peer->long_writes > 0 ? FI_ORDER_SAW : 0);
-	if (flags & FI_READ)
-		orders |= (peer->long_reads > 0 ? FI_ORDER_RAR | (rma & FI_ORDER_RMA_RAR) : 0) |
-			  (peer->long_writes > 0 ? FI_ORDER_RAW | (rma & FI_ORDER_RMA_RAW) : 0);
-	if (flags & (FI_WRITE | FI_ATOMIC))
-		orders |= (peer->long_reads > 0 ? FI_ORDER_WAR | (rma & FI_ORDER_RMA_WAR) : 0) |
-			  (peer->long_writes > 0 ? FI_ORDER_WAW | (rma & FI_ORDER_RMA_WAW) : 0);
-	return (ep->order & orders) != 0;
-}
-
-static bool
-must_wait(const struct endpoint *ep, const struct peer *peer, uint64_t flags)
-{
-	/* New operations must not starve what the peer is waiting for. */
-	return !STAILQ_EMPTY(&peer->backlog) ||
-	       (peer->is_self && flags & FI_SEND && peer->accesses > 0) ||
-	       (flags & FI_READ && peer->results_due > RESULTS_DUE_MAX) ||
-	       ((peer->long_reads | peer->long_writes) != 0 && would_overtake(ep, peer, flags));
-}
-
-int
-progress_admit(struct endpoint *ep, fi_addr_t to, size_t len, uint64_t flags, struct peer **found)
-{
-	int status = peer_at(ep, to, found);
-
-	if (status < 0)
-		return status;
-	if (flags & FI_INJECT && len > INJECT_MAX)
-		return -FI_EMSGSIZE;
-
-	struct peer *peer = *found;
-
-	ep->sends_since_drain += 1 + (len >> 10);
-	/* A probe may have failed long ago, which says nothing about this operation. */
-	if (ep->sends_since_drain >= SENDS_PER_DRAIN || ep->pushed_back || peer->probes > 0 ||
-	    must_wait(ep, peer, flags)) {
-		ep->sends_since_drain = 0;
-		drain_events(ep);
-		progress(ep);
-	}
-	if (ep->error < 0)
-		return ep->error;
-	if (peer->unreported < 0) {
-		status = peer->unreported;
-		peer->unreported = 0;
-		return status;
-	}
-	peer->started = true;
-	return must_wait(ep, peer, flags) ? -FI_EAGAIN : 0;
 }

@@ -2,8 +2,11 @@
 /* The provider's name in libfabric's log, its parameters and its errors. */
 #include "fabric/provider.h"
 
+#include <rte_umsg.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#include "fabric/wire.h"
 
 struct fi_provider umsg_provider = {
 	.version = FI_VERSION(WIRE_VERSION, 0),
@@ -75,13 +78,4 @@ error_text(int error, char *text, size_t size)
 		return meaning;
 	snprintf(text, size, "%s", meaning);
 	return text;
-}
-
-void
-endpoint_failed(struct endpoint *ep, int status)
-{
-	if (ep->error < 0)
-		return;
-	ep->error = status;
-	FI_WARN(&umsg_provider, FI_LOG_EP_DATA, "%s\n", rte_umsg_strerror(status));
 }

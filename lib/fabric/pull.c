@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * Bringing in a long message, write or read. The engine can place bytes only in shared memory, so
- * they come through a few pieces of that, each emptied while the next ones fill.
- */
-#include "fabric/provider.h"
+#include "fabric/pull.h"
+
+#include "fabric/completion.h"
+#include "fabric/send.h"
 
 #define PIECES_PER_PEER 8
 

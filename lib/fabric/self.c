@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * An endpoint's messages to itself are matched in the call that sends them, as programs expect.
- * Only the bytes of an announced one go through the node.
- */
+#include "fabric/self.h"
+
 #include <stdlib.h>
 
-#include "fabric/provider.h"
+#include "fabric/completion.h"
+#include "fabric/match.h"
+#include "fabric/send.h"
 
 static int
 arrive_whole(struct endpoint *ep, struct peer *self, struct op *op, struct wire *header)

@@ -1,8 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Everything that an endpoint sends: messages, requests, pieces, results and control headers. */
+#include "fabric/send.h"
+
+#include <errno.h>
 #include <stdlib.h>
 
+#include "fabric/completion.h"
+#include "fabric/counter.h"
 #include "fabric/provider.h"
+
+/* A header that waits for room in its peer's share of the send queue. */
+struct deferred {
+	STAILQ_ENTRY(deferred) link;
+	struct wire header;
+	char result[];
+};
 
 static uint64_t
 cookie(const struct peer *peer, enum cookie_kind kind)
@@ -82,11 +93,7 @@ send_request(struct endpoint *ep, struct peer *peer, struct op *op, enum awaited
 		delist(ep, op);
 		op_free(ep->domain, op);
 	} else if (op->flags & (FI_READ | FI_WRITE)) {
-		peer->accesses++;
-		if (op->len > WIRE_ACCESS_MAX)
-			++*(op->flags & FI_READ ? &peer->long_reads : &peer->long_writes);
-		else if (op->flags & FI_READ)
-			peer->results_due += op->len;
+		peer_count_access(peer, op, 1);
 	}
 	return status;
 }

@@ -1,6 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Serving peers' reads, writes and atomics. Each is checked whole before any byte is touched. */
-#include "fabric/provider.h"
+#include "fabric/target.h"
+
+#include "fabric/arithmetic.h"
+#include "fabric/completion.h"
+#include "fabric/counter.h"
+#include "fabric/pull.h"
+#include "fabric/region.h"
+#include "fabric/send.h"
 
 /* The part of a region that a request names. */
 struct extent {

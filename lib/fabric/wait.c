@@ -1,78 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Moving a domain along: while a thread polls, while it waits, and in a thread of its own. */
-#include <poll.h>
-#include <sched.h>
-#include <signal.h>
+#include "fabric/wait.h"
+
+#include <errno.h>
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "fabric/provider.h"
-
-/* Empty polls between yields, on a core that others want and on one that they do not. */
-#define PATIENCE_SHARED 4
-#define PATIENCE_ALONE 1024
-/* A yield that takes longer than this ran another thread. */
-#define LONE_YIELD_NS 1500
-/* The scheduler turns some yields down even on a shared core, so a few prove nothing. */
-#define LONE_YIELDS 16
-/* A yield that takes this long ran a thread that does not yield. After two, so many naps follow. */
-#define HOGGED_YIELD_NS 1000000
-#define HOGGED_NAPS 256
-#define HOGGED_NAP_NS 20000
-/* How long a waiting thread polls in vain before it sleeps. */
-#define SPIN_NS 50000
-/* How long it sleeps if there is news that no descriptor would show. */
-#define NAP_MS 1
-#define NS_PER_MS 1000000
-
-bool
-progress_domain(struct domain *domain)
-{
-	struct endpoint *ep;
-
-	domain->idle_polls++;
-	LIST_FOREACH(ep, &domain->endpoints, link)
-		if (ep->enabled && progress(ep))
-			domain->idle_polls = 0;
-	if (domain->idle_polls <
-	    (domain->lone_yields < LONE_YIELDS ? PATIENCE_SHARED : PATIENCE_ALONE))
-		return false;
-	domain->idle_polls = 1;
-	return true;
-}
-
-/*
- * Programs spin on an empty queue. Where the engine or the peer needs this core to fill it, each
- * message would cost a time slice; where neither does, a yield only adds to the latency. Beside a
- * thread that computes, each yield gives a whole slice away, and a sleeper is let back in sooner.
- */
-void
-yield_core(struct domain *domain)
-{
-	const uint64_t start = clock_ns(CLOCK_MONOTONIC);
-
-	if (domain->naps > 0) {
-		domain->naps--;
-		nanosleep(&(struct timespec){.tv_nsec = HOGGED_NAP_NS}, NULL);
-		return;
-	}
-	sched_yield();
-
-	const uint64_t took = clock_ns(CLOCK_MONOTONIC) - start;
-
-	if (took > HOGGED_YIELD_NS && domain->hogged)
-		domain->naps = HOGGED_NAPS;
-	domain->hogged = took > HOGGED_YIELD_NS;
-	if (took > LONE_YIELD_NS)
-		domain->lone_yields = 0;
-	else if (domain->lone_yields < LONE_YIELDS)
-		domain->lone_yields++;
-}
-
-static int
-watch(const struct wait *wait, int fd)
+int
+wait_watch(const struct wait *wait, int fd)
 {
 	return epoll_ctl(wait->epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN});
 }
@@ -93,7 +28,8 @@ wait_open(struct wait *wait, struct domain *domain, enum fi_wait_obj kind)
 	wait->epoll = epoll_create1(EPOLL_CLOEXEC);
 	if (wait->epoll >= 0)
 		wait->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
-	if (wait->timer >= 0 && watch(wait, wait->wakeup) == 0 && watch(wait, wait->timer) == 0)
+	if (wait->timer >= 0 && wait_watch(wait, wait->wakeup) == 0 &&
+	    wait_watch(wait, wait->timer) == 0)
 		return 0;
 
 	int status = -errno;
@@ -127,162 +63,4 @@ wait_control(const struct wait *wait, int command, void *argument)
 		return -FI_ENODATA;
 	*(int *)argument = wait->epoll;
 	return 0;
-}
-
-/* Called with the lock, which it lets go of. Returns false if a signal ended the sleep. */
-static bool
-sleep_until_news(struct wait *wait, int timeout_ms)
-{
-	struct pollfd fds[1 + ENDPOINTS_MAX] = {{.fd = wait->wakeup, .events = POLLIN}};
-	unsigned int count = 1;
-	struct endpoint *ep;
-	eventfd_t ignored;
-
-	LIST_FOREACH(ep, &wait->domain->endpoints, link) {
-		if (!ep->enabled || ep->error < 0)
-			continue;
-		fds[count] = (struct pollfd){rte_umsg_fd(ep->umsg), POLLIN, 0};
-		if (fds[count++].fd < 0 && timeout_ms > NAP_MS)
-			timeout_ms = NAP_MS;
-	}
-	if (wait->wakeup < 0 && timeout_ms > NAP_MS)
-		timeout_ms = NAP_MS;
-	wait->sleepers++;
-	domain_unlock(wait->domain);
-
-	const bool interrupted = poll(fds, count, timeout_ms) < 0 && errno == EINTR;
-
-	domain_lock(wait->domain);
-	/* The last sleeper clears it, so that all of them wake. */
-	if (--wait->sleepers == 0 && fds[0].revents != 0)
-		eventfd_read(wait->wakeup, &ignored);
-	return !interrupted;
-}
-
-bool
-wait_until(struct wait *wait, bool (*met)(void *), void *argument, int timeout_ms,
-	   bool interruptible)
-{
-	struct domain *domain = wait->domain;
-	const uint64_t start = clock_ns(CLOCK_MONOTONIC);
-	uint64_t busy_at = start;
-
-	while (!met(argument)) {
-		const bool idle = progress_domain(domain);
-		const uint64_t now = clock_ns(CLOCK_MONOTONIC);
-		const int64_t left_ms = timeout_ms < 0
-						? INT64_MAX
-						: timeout_ms - (int64_t)((now - start) / NS_PER_MS);
-
-		if (met(argument))
-			break;
-		if (left_ms <= 0)
-			return false;
-		if (domain->idle_polls == 0)
-			busy_at = now;
-		if (now - busy_at < SPIN_NS) {
-			domain_unlock(domain);
-			if (idle)
-				yield_core(domain);
-			domain_lock(domain);
-		} else if (!sleep_until_news(wait, left_ms < PROBE_INTERVAL_MS
-							   ? left_ms
-							   : PROBE_INTERVAL_MS) &&
-			   interruptible) {
-			return met(argument);
-		}
-	}
-	return true;
-}
-
-/* The timer has the program come back, so that the peers that it waits on are probed. */
-static void
-arm(struct wait *wait)
-{
-	struct itimerspec timer = {.it_value.tv_nsec = (long)PROBE_INTERVAL_MS * NS_PER_MS};
-	struct endpoint *ep;
-	eventfd_t ignored;
-
-	LIST_FOREACH(ep, &wait->domain->endpoints, link) {
-		if (!ep->enabled)
-			continue;
-
-		int fd = rte_umsg_fd(ep->umsg);
-
-		if (ep->error < 0)
-			epoll_ctl(wait->epoll, EPOLL_CTL_DEL, fd, NULL);
-		else if (fd < 0 || (watch(wait, fd) < 0 && errno != EEXIST))
-			timer.it_value.tv_nsec = (long)NAP_MS * NS_PER_MS;
-	}
-	timerfd_settime(wait->timer, 0, &timer, NULL);
-	if (wait->sleepers == 0)
-		eventfd_read(wait->wakeup, &ignored);
-	wait->armed = true;
-}
-
-int
-wait_try(struct wait *wait, bool (*met)(void *), void *argument)
-{
-	struct domain *domain = wait->domain;
-	int status = -FI_EAGAIN;
-
-	if (wait->epoll < 0)
-		return -FI_EINVAL;
-	domain_lock(domain);
-	progress_domain(domain);
-	if (!met(argument) && domain->idle_polls > 0) {
-		arm(wait);
-		status = 0;
-	}
-	domain_unlock(domain);
-	return status;
-}
-
-static void *
-make_progress(void *argument)
-{
-	struct domain *domain = argument;
-
-	domain_lock(domain);
-	while (domain->automatic) {
-		progress_domain(domain);
-		sleep_until_news(&domain->thread_wait,
-				 domain->idle_polls == 0 ? 0 : PROBE_INTERVAL_MS);
-	}
-	domain_unlock(domain);
-	return NULL;
-}
-
-int
-progress_thread_start(struct domain *domain)
-{
-	int status = wait_open(&domain->thread_wait, domain, FI_WAIT_UNSPEC);
-	sigset_t all, before;
-
-	if (status < 0)
-		return status;
-	domain->automatic = domain->locking = true;
-	/* The program's signals are for its own threads. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	status = -pthread_create(&domain->thread, NULL, make_progress, domain);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (status < 0) {
-		domain->automatic = false;
-		wait_close(&domain->thread_wait);
-	}
-	return status;
-}
-
-void
-progress_thread_stop(struct domain *domain)
-{
-	if (!domain->automatic)
-		return;
-	domain_lock(domain);
-	domain->automatic = false;
-	wait_wake(&domain->thread_wait);
-	domain_unlock(domain);
-	pthread_join(domain->thread, NULL);
-	wait_close(&domain->thread_wait);
 }

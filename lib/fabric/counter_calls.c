@@ -2,7 +2,11 @@
 /* Counters. Reading one moves every endpoint of its domain along. */
 #include <stdlib.h>
 
+#include "fabric/calls.h"
+#include "fabric/counter.h"
 #include "fabric/provider.h"
+#include "fabric/sleep.h"
+#include "fabric/spin.h"
 
 static struct counter *
 counter_of(struct fid_cntr *fid)

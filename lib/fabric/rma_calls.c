@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* libfabric's nine ways to read and write a peer's memory, reduced to one. */
-#include "fabric/provider.h"
+#include "fabric/admit.h"
+#include "fabric/calls.h"
+#include "fabric/send.h"
 
 #define RMA_FLAGS (SEND_OP_FLAGS | FI_REMOTE_CQ_DATA | FI_MORE | FI_RMA)
 
@@ -46,7 +48,7 @@ start(struct endpoint *ep, const struct fi_msg_rma *msg, uint64_t flags)
 		return -FI_EINVAL;
 	flags = (flags | FI_RMA) & ~(flags & FI_READ ? FI_INJECT | FI_REMOTE_CQ_DATA : 0);
 	domain_lock(ep->domain);
-	status = progress_admit(ep, msg->addr, len, flags, &peer);
+	status = admit(ep, msg->addr, len, flags, &peer);
 	if (status == 0)
 		status = request(ep, peer, msg, len, flags);
 	ep->pushed_back = status == -FI_EAGAIN;

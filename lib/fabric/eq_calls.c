@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Event queues. Every control operation is synchronous, so one holds only what is written to it. */
+#include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
+#include <string.h>
 #include <unistd.h>
 
+#include "fabric/calls.h"
+#include "fabric/endpoint.h"
 #include "fabric/provider.h"
 
 #define EVENTS_MIN 1024

@@ -1,8 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The table of peers. */
-#include <stdlib.h>
+#include "fabric/peer.h"
 
+#include <stdlib.h>
+#include <string.h>
+
+#include "fabric/address.h"
+#include "fabric/av.h"
+#include "fabric/hash.h"
 #include "fabric/provider.h"
+
+#define PEERS_MAX (1u << 20)
 
 struct peer *
 peer_get(struct endpoint *ep, const struct rte_umsg_addr *addr)
@@ -33,7 +40,7 @@ peer_at(struct endpoint *ep, fi_addr_t fi_addr, struct peer **peer)
 	if (addr == NULL)
 		return -FI_EINVAL;
 
-	struct rte_umsg_addr sender = address_as_sender(ep, addr);
+	struct rte_umsg_addr sender = address_as_sender(&ep->local, addr);
 
 	*peer = peer_get(ep, &sender);
 	return *peer != NULL ? 0 : -FI_ENOMEM;

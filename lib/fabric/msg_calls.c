@@ -1,6 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* libfabric's eighteen ways to send and receive, reduced to one of each. */
-#include "fabric/provider.h"
+#include "fabric/admit.h"
+#include "fabric/calls.h"
+#include "fabric/match.h"
+#include "fabric/self.h"
+#include "fabric/send.h"
+#include "fabric/spin.h"
 
 #define SEND_FLAGS (SEND_OP_FLAGS | FI_REMOTE_CQ_DATA | FI_MORE)
 #define RECEIVE_FLAGS (RECEIVE_OP_FLAGS | FI_MORE)
@@ -10,7 +15,7 @@ static int
 start_send(struct endpoint *ep, const struct fi_msg_tagged *msg, size_t len, uint64_t flags)
 {
 	struct peer *peer;
-	int status = progress_admit(ep, msg->addr, len, flags, &peer);
+	int status = admit(ep, msg->addr, len, flags, &peer);
 
 	if (status == 0)
 		status = peer->is_self ? self_send(ep, peer, msg, len, flags)

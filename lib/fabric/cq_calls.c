@@ -2,9 +2,14 @@
 /* Completion queues. Reading an empty one moves every endpoint of its domain along. */
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
+#include <string.h>
 
+#include "fabric/calls.h"
+#include "fabric/completion.h"
+#include "fabric/cq.h"
 #include "fabric/provider.h"
+#include "fabric/sleep.h"
+#include "fabric/spin.h"
 
 /* Each format is the start of the next. */
 static const size_t entry_sizes[] = {

@@ -1,8 +1,15 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The entry point, fabrics and domains. */
+/* fi_domain(3), fi_fabric(3), and the provider's entry point. */
 #include <stdlib.h>
+#include <string.h>
 
+#include "fabric/av.h"
+#include "fabric/calls.h"
+#include "fabric/clock.h"
+#include "fabric/domain.h"
+#include "fabric/info.h"
 #include "fabric/provider.h"
+#include "fabric/sleep.h"
 
 /* Domains */
 
@@ -56,14 +63,6 @@ static struct fi_ops_domain domain_ops = {
 	.query_atomic = atomic_query,
 };
 
-static bool
-pool_init(struct op_pool *pool)
-{
-	TAILQ_INIT(&pool->free);
-	pool->ops = calloc(OPS_MAX, sizeof(*pool->ops));
-	return pool->ops != NULL;
-}
-
 static int
 domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain **fid, void *context)
 {
@@ -86,7 +85,7 @@ domain_open(struct fid_fabric *fabric, struct fi_info *info, struct fid_domain *
 	domain->family = info_family(info) == 6 ? 6 : 4;
 	domain->virtual_addresses = info->domain_attr->mr_mode & (MR_MODE_BASIC | FI_MR_VIRT_ADDR);
 	domain->picks_keys = info->domain_attr->mr_mode & (MR_MODE_BASIC | FI_MR_PROV_KEY);
-	if (!pool_init(&domain->sends) || !pool_init(&domain->receives))
+	if (!op_pool_init(&domain->sends) || !op_pool_init(&domain->receives))
 		status = -FI_ENOMEM;
 	else if (info->domain_attr->data_progress == FI_PROGRESS_AUTO || parameters.auto_progress)
 		status = progress_thread_start(domain);

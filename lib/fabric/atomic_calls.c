@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* libfabric's ten ways to start an atomic operation, reduced to one. */
-#include "fabric/provider.h"
+#include "fabric/admit.h"
+#include "fabric/arithmetic.h"
+#include "fabric/calls.h"
+#include "fabric/send.h"
 
 #define ATOMIC_FLAGS (SEND_OP_FLAGS | FI_REMOTE_CQ_DATA | FI_MORE | FI_ATOMIC)
 
@@ -91,7 +94,7 @@ start(struct endpoint *ep, enum atomic_kind kind, const struct fi_msg_atomic *ms
 		return status;
 	flags |= FI_ATOMIC | (kind == ATOMIC_PLAIN ? FI_WRITE : FI_READ);
 	domain_lock(ep->domain);
-	status = progress_admit(ep, msg->addr, request.header.len, flags, &peer);
+	status = admit(ep, msg->addr, request.header.len, flags, &peer);
 	if (status == 0) {
 		struct op *op = op_start(&ep->domain->sends, &local, request.header.len, flags);
 
