@@ -19,7 +19,7 @@
 #define ENDPOINT_PORT 7 /* at both ends. Nobody holds it */
 #define SOCKET_BUFFER (32 << 20)
 #define NAP_US 1000
-/* As in native/call.c. */
+/* As in native/dial.c. */
 #define RETRY_FIRST 0.002
 #define RETRY_MAX 0.25
 

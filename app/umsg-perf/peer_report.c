@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The report of --peer as text. Half of it is the server's words, which a terminal must not obey.
- */
+/* The report of --peer as text. Half is the server's words, which a terminal must not obey. */
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>

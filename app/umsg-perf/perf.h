@@ -92,29 +92,27 @@ struct setup {
 
 enum contender_flag {
 	/* Any kind that has ends. */
-	WITH_LOAD = 1 << 0, /* a second pair of ends streams long messages meanwhile */
-	TIME_POST = 1 << 1, /* compare the time spent in sending, not the test's metric */
+	WITH_LOAD = 1 << 0,  /* a second pair of ends streams long messages meanwhile */
+	LOAD_ALONE = 1 << 1, /* that stream, with nothing beside it */
+	TIME_POST = 1 << 2,  /* compare the time spent in sending, not the test's metric */
 	/* umsg */
-	USE_BURSTS = 1 << 2,
-	USE_IN_PLACE = 1 << 3,
-	USE_TCP = 1 << 4,
-	NO_PIPELINING = 1 << 5,
-	HEADERS_AT_ONCE = 1 << 6,
-	HEADERS_ON_REQUEST = 1 << 7,
-	MANY_CONNECTIONS = 1 << 8,
-	FEW_ACTIVE = 1 << 9,
-	IDLE_ENDPOINTS = 1 << 10,
-	/* The kernel and the programs that run on it. */
-	USE_NAGLE = 1 << 11,
-	NO_OFFLOAD = 1 << 12,
-	USE_RXD = 1 << 13,
-	/* umsg */
-	LOAD_ALONE = 1 << 14, /* the stream of WITH_LOAD, with nothing beside it */
-	MANY_PEERS = 1 << 15,
-	WITH_KEY = 1 << 16,
-	IN_STORM = 1 << 17,
-	BESIDE_LOCKSMITH = 1 << 18, /* on the core that runs the handshakes */
-	/* TLS */
+	USE_BURSTS = 1 << 3,
+	USE_IN_PLACE = 1 << 4,
+	USE_TCP = 1 << 5,
+	NO_PIPELINING = 1 << 6,
+	HEADERS_AT_ONCE = 1 << 7,
+	HEADERS_ON_REQUEST = 1 << 8,
+	MANY_CONNECTIONS = 1 << 9,
+	FEW_ACTIVE = 1 << 10,
+	IDLE_ENDPOINTS = 1 << 11,
+	MANY_PEERS = 1 << 12,
+	WITH_KEY = 1 << 13,
+	IN_STORM = 1 << 14,
+	BESIDE_LOCKSMITH = 1 << 15, /* on the core that runs the handshakes */
+	/* The kernel, and what runs on it. */
+	USE_NAGLE = 1 << 16,
+	NO_OFFLOAD = 1 << 17,
+	USE_RXD = 1 << 18,
 	GATHER_RECORDS = 1 << 19,
 };
 

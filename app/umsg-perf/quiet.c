@@ -12,8 +12,7 @@
 #include "traffic.h"
 
 #define TRIPS 3
-/* A flow goes to rest after just 100 ms, and that timer would have both cores awake for the trip.
- */
+/* A flow goes to rest after just 100 ms, and that timer would wake both cores for the trip. */
 #define EXTRA_US_MAX 20000
 
 struct visit {

@@ -2,11 +2,16 @@
 /*
  * What the two programs of --peer say to each other: JSON objects, as native messages.
  *
- *   to the server's port       describe                        the host, and how its last run
- * failed start(timeout_ms)               a new process answers, with a token to that process
- * open(test, contender, size...)  its end of a contender begin(slot, checking)           a round
- * may start finish(total)                   all of the round's messages arrived close(slot) stop
- * has no reply
+ * To the server's port:
+ *   describe                        gives the host, and how its last run failed
+ *   start(timeout_ms)               a new process answers, with a token
+ *
+ * To that process:
+ *   open(test, contender, size...)  makes its end of a contender
+ *   begin(slot, checking)           a round may start
+ *   finish(total)                   is answered when all of the round's messages have arrived
+ *   close(slot)
+ *   stop                            has no reply
  *
  * A request is {"talk": TALK_VERSION, "ask": NAME, ...}. A reply has "ok", or "refused" with the
  * cause. Whoever waits sends empty messages, so a peer that is gone or stopped is noticed.

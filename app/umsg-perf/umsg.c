@@ -355,8 +355,7 @@ post_burst(struct umsg_end *self, unsigned int count)
 	return count;
 }
 
-/* The simple tier gets the same bursts as the floor, so the loop around them costs both the same.
- */
+/* The simple tier gets the floor's bursts, so the loop around them costs both the same. */
 static unsigned int
 umsg_send(struct end *end, unsigned int count)
 {
