@@ -12,6 +12,9 @@
 #include "channel/control.h"
 #include "cli.h"
 
+/* How long after Ctrl-C a silent node is waited for. */
+#define ENDING_MS 5000
+
 static long long
 frames_missed(void)
 {
@@ -46,10 +49,18 @@ copy_stream(int control, int stream, FILE *out, const char *path)
 	static char buffer[1 << 18];
 
 	for (;;) {
+		const bool ending = interrupted;
+
 		/* The node then ends the stream, after a whole frame. */
-		if (interrupted)
+		if (ending)
 			shutdown(control, SHUT_WR);
-		if (poll(&(struct pollfd){.fd = stream, .events = POLLIN}, 1, SIGNAL_CHECK_MS) <= 0)
+
+		const int ready = poll(&(struct pollfd){.fd = stream, .events = POLLIN}, 1,
+				       ending ? ENDING_MS : SIGNAL_CHECK_MS);
+
+		if (ready == 0 && ending)
+			node_error(-ETIMEDOUT);
+		if (ready <= 0)
 			continue;
 
 		ssize_t len = read(stream, buffer, sizeof(buffer));

@@ -97,3 +97,13 @@ def test_a_stopped_capture_holds_up_nothing_and_owns_up(lab):
     ended.expect("capturing", "stderr")
     a.stop()
     ended.wait(1)
+
+
+def test_a_capture_of_a_stopped_node_can_be_interrupted(lab):
+    a, _ = lab.memif_nodes()
+    capture = a.umsg("capture", lab.folder / "stopped.pcap")
+    capture.expect("capturing", "stderr")
+    a.process.signal(signal.SIGSTOP)
+    wait_until(a.process.stopped, "the node to stop")
+    assert "does not answer" in capture.stop(1).stderr
+    a.process.signal(signal.SIGCONT)
