@@ -56,6 +56,8 @@ gather(const char *test, enum wire wire)
 			panel.y_high = fmax(panel.y_high, floor(log10(value_of(figure, i))) + 1);
 		}
 	}
+	if (isinf(panel.y_low)) /* every contender was skipped */
+		panel.count = 0;
 	return panel;
 }
 
@@ -149,7 +151,8 @@ plot(FILE *file)
 				row * PANEL_HEIGHT);
 			draw_axes(file, panel, columns[column].title);
 			for (unsigned int i = 0; i < panel->figures[0]->count; i++)
-				draw_series(file, panel, i);
+				if (panel->figures[0]->results[i].skipped == NULL)
+					draw_series(file, panel, i);
 			fputs("</g>\n", file);
 		}
 	}

@@ -119,6 +119,15 @@ def test_kernel_tcp_finds_its_way_or_says_why_not(lab):
     assert "cannot listen: Address already in use" in kernel()
 
 
+def test_a_plot_leaves_out_a_contender_that_was_skipped(lab):
+    a, b = lab.memif_nodes()
+    serve(b)
+    svg = lab.folder / "plot.svg"
+    perf(a, b.ip, "latency", "--size=32", "--kernel=none", "--svg", svg, *QUICK).wait()
+    plot = svg.read_text()
+    assert ">umsg<" in plot and ">kernel<" not in plot and "nan" not in plot
+
+
 def test_an_absent_server_is_named(lab):
     a, b = lab.veth_nodes()
     lab.node("alone", lab.memif(), "10.0.0.1/24")
