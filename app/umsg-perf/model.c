@@ -7,14 +7,20 @@
 #include <err.h>
 #include <math.h>
 
+#include <rte_ip.h>
+#include <rte_udp.h>
+
 #include "bench.h"
+#include "native/wire.h"
 #include "stages.h"
 #include "traffic.h"
 
 #define PROBES 5
 #define PROBE_SECONDS 0.008
 /* IPv4, UDP and umsg's own, inside the MTU; then Ethernet's header, CRC, preamble and gap. */
-#define HEADER_BYTES 52
+#define HEADER_BYTES                                                                               \
+	(double)(sizeof(struct rte_ipv4_hdr) + sizeof(struct rte_udp_hdr) +                        \
+		 sizeof(struct wire_head) + sizeof(struct wire_data))
 #define FRAMING_BYTES 38
 
 static const size_t probe_sizes[PROBES] = {64, KIB, 16 * KIB, 128 * KIB, 2 * MIB};

@@ -176,8 +176,8 @@ def test_model_labels_its_prediction(lab):
     assert list(model["ratios"]) == [measured["name"]]
     assert model["engine_cycles"] > 0 and model["wire_cycles"] > 0
     assert (prediction["method"], prediction["clock_ghz"]) == ("not measured", 3)
-    # The payload's time on the link, and a few percent for headers.
-    assert 1 < prediction["wire_cycles"] / 3e9 / (65536 * 8 / 0.01e9) < 1.1
+    # 46 frames, each with 60 B of headers and 38 B of Ethernet's.
+    assert prediction["wire_cycles"] / 3e9 == pytest.approx((65536 + 46 * 98) * 8 / 0.01e9, 1e-4)
 
 
 def test_dormant_connections_are_woken(lab):
