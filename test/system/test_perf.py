@@ -39,6 +39,13 @@ def test_round_trip_in_both_layouts(lab):
             assert 0 < result["p50_us"] <= result["p99_us"] <= result["p999_us"]
 
 
+def test_the_manual_page_describes_every_test(lab):
+    listed = lab.run(program("umsg-perf"), "--help").stdout.split("between hosts):\n")[1]
+    page = (SOURCE / "man/umsg-perf.1").read_text()
+    items = " , ".join(re.findall(r"^\.It Cm (.*)", page, re.MULTILINE))
+    assert set(items.split(" , ")) == set(re.findall(r"^. (\S+)", listed, re.MULTILINE))
+
+
 def test_calls_are_compared_with_a_round_trip(lab):
     figure, = figures(lab, "call")
     for name in "umsg-call", "umsg-call-posted":
