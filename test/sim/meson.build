@@ -9,13 +9,16 @@ sim_dep = declare_dependency(
     link_args: '-Wl,--wrap=heap_init,--wrap=heap_alloc,--wrap=heap_free,--wrap=getrandom',
     dependencies: sim_parts)
 
+# The fuzzers have a calloc() of their own.
+zeros_dep = declare_dependency(sources: 'zeros.c', link_args: '-Wl,--wrap=calloc')
+
 umsg_sim = executable('umsg-sim', 'exhaustive.c', 'figures.c', 'main.c', 'random.c', 'readers.c',
-    'watches.c', dependencies: sim_dep)
+    'watches.c', dependencies: [sim_dep, zeros_dep])
 
 test('faults',
     executable('test-faults', 'fixture.c', 'test_crowds.c', 'test_faults.c', 'test_paths.c',
         'test_keys.c', 'test_transports.c', 'test_udp_ports.c',
-        dependencies: [sim_dep, unit_dep]),
+        dependencies: [sim_dep, unit_dep, zeros_dep]),
     suite: 'sim', timeout: 600)
 
 # A sanitizer makes a run ten times slower, so it gets a fifth of the seeds and only this suite.

@@ -2,7 +2,6 @@
 #include "sim.h"
 
 #include <err.h>
-#include <malloc.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -31,9 +30,6 @@ sim_begin(uint64_t seed)
 {
 	if (events.heap == NULL && timers_init(&events, EVENTS_MAX) != 0)
 		errx(EXIT_FAILURE, "out of memory");
-	/* Fresh pages spare calloc() from clearing the engines' large and barely used tables. */
-	mallopt(M_MMAP_THRESHOLD, 256 << 10);
-	mallopt(M_TRIM_THRESHOLD, 256 << 10);
 	sim_now = 0;
 	failure[0] = '\0';
 	random_state = random_mix(seed);
