@@ -1,9 +1,12 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """The Python package as a user gets it: from pip, with its types, and with its page's programs."""
 
+import json
 import re
 import shutil
+import site
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -54,6 +57,12 @@ def test_pip_installs_the_types_and_needs_no_library_of_ours(home, lab):
     package = next(home.glob("venv/lib/*/site-packages/umsg"))
     assert "rte_" not in lab.run("ldd", *package.glob("*.so")).stdout
     assert (package / "py.typed").exists() and (package / "_umsg.pyi").exists()
+
+
+def test_meson_installs_the_package_where_python_looks():
+    plan = json.loads((BUILD / "meson-info/intro-installed.json").read_text())
+    folders = {Path(to).parents[1] for to in plan.values() if "-packages/umsg/" in to}
+    assert len(folders) == 1 and str(folders.pop()) in site.getsitepackages()
 
 
 def test_the_stubs_agree_with_the_module(lab):
