@@ -4,9 +4,8 @@
 #define UMSG_UMSG_ADMIT_H
 
 #include "naming.h"
+#include "share.h"
 
-/* Over the second half of a resource, a peer's share of what is left halves so many times. */
-#define SHARE_HALVINGS 16
 /* What a peer may hold however crowded the endpoint is, where send memory can grow. */
 #define ALLOWANCE (64u << 10)
 /* A longer message gains little by sharing a frame. */
@@ -45,16 +44,6 @@ memory_wait(struct rte_umsg_ep *ep, struct memory_wait *patience)
 	patience->may_grow = true;
 	patience->wait.timeout_ms = patience->timeout_ms;
 	return 0;
-}
-
-/*
- * How much of a resource one peer may hold: as much as stays free, until half is in use, and then
- * an ever smaller part of that. So a lone peer gets half, and hundreds that stop still leave some.
- */
-static inline uint64_t
-fair_share(uint64_t free, uint64_t used)
-{
-	return used <= free ? free : free >> SHARE_HALVINGS * (used - free) / (used + free);
 }
 
 static inline bool

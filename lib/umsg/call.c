@@ -1,16 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The simple tier's call and reply. */
+/* The simple tier's call, and the cancelling of a posted one. */
 #include "admit.h"
-
-/* Returns 0, -EINVAL, -EAFNOSUPPORT or -EMSGSIZE. */
-static inline int
-check_message(const struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void *data,
-	      size_t len)
-{
-	const int error = data != NULL || len == 0 ? ep_check_peer(ep, to) : -EINVAL;
-
-	return error == 0 && len > ep->max_message ? -EMSGSIZE : error;
-}
 
 static inline int
 try_request(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const struct iovec *message,
@@ -28,10 +18,15 @@ try_request(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const struct
 	/* Only taking the events of the others would make room. */
 	if (!calls_have_room(&ep->calls))
 		return -ENOBUFS;
-	error = ep_try_tagged(ep, peer, to, message, calls_next_tag(&ep->calls), may_grow);
-	if (error == 0)
-		*call = calls_begin(&ep->calls, peer, to);
-	return error;
+
+	const struct call_tag tag = calls_next_tag(&ep->calls, peer, &ep->random);
+
+	error = ep_try_tagged(ep, peer, to, message, tag, may_grow);
+	if (error < 0)
+		return error;
+	*call = calls_begin(&ep->calls, tag, peer, to);
+	(*call)->blocking = true;
+	return 0;
 }
 
 /* Whether what has been saved may have left no memory for a reply, or for a message ahead of it. */
@@ -74,7 +69,6 @@ await_reply(struct rte_umsg_ep *ep, struct call *call, struct ep_wait *wait,
 {
 	int result;
 
-	call->blocking = true;
 	if (ep->calls.due == CALLS_NEVER)
 		calls_schedule(&ep->calls, CALLS_NEVER, read_clock(CLOCK_MONOTONIC));
 	do {
@@ -95,7 +89,7 @@ rte_umsg_call(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void
 	      struct rte_umsg_msg *reply, int timeout_ms)
 {
 	const struct iovec message = {(void *)data, len};
-	int result = reply != NULL ? check_message(ep, to, data, len) : -EINVAL;
+	int result = reply != NULL ? ep_check_message(ep, to, data, len) : -EINVAL;
 	struct call *call = NULL;
 
 	if (result == 0)
@@ -147,53 +141,4 @@ rte_umsg_call_cancel(struct rte_umsg_ep *ep, uint64_t cookie)
 	int error = ep_enter(ep);
 
 	return error < 0 ? error : ep_leave(ep, cancel(ep, cookie));
-}
-
-int
-rte_umsg_is_request(const struct rte_umsg_msg *msg)
-{
-	return msg != NULL && msg->data != NULL && is_request(msg);
-}
-
-static inline int
-try_reply(struct rte_umsg_ep *ep, const struct rte_umsg_msg *request, const struct iovec *message,
-	  bool may_grow)
-{
-	int error = check_request(ep, request);
-
-	if (error < 0)
-		return error;
-	ep_reap(ep);
-	return ep_try_tagged(ep, peers_get(&ep->peers, &request->from), &request->from, message,
-			     reply_tag(ep, request), may_grow);
-}
-
-int
-rte_umsg_reply(struct rte_umsg_ep *ep, const struct rte_umsg_msg *request, const void *data,
-	       size_t len, int timeout_ms)
-{
-	if (request == NULL)
-		return -EINVAL;
-	if (!is_request(request))
-		return rte_umsg_send(ep, &request->from, data, len, timeout_ms);
-
-	const struct iovec message = {(void *)data, len};
-	int result = check_message(ep, &request->from, data, len);
-
-	if (result == 0)
-		result = ep_enter(ep);
-	if (result < 0)
-		return result;
-	if (ep_gone(ep))
-		return ep_leave(ep, -EPIPE);
-
-	struct memory_wait patience =
-		memory_wait_start(timeout_ms, peer_key(&ep->peers, &request->from));
-
-	while ((result = try_reply(ep, request, &message, patience.may_grow)) == -EAGAIN &&
-	       (result = memory_wait(ep, &patience)) == 0)
-		;
-	if (result == 0)
-		result = ep_check_health(ep);
-	return ep_leave(ep, ep_wait_end(ep, &patience.wait, result));
 }

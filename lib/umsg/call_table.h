@@ -2,8 +2,12 @@
 /*
  * The calls that wait for replies. Only the caller's library knows of them.
  *
- * A call's id is a count, which starts at random, above its place in the table. So a late reply
- * fits no later call, even of the port's next holder.
+ * A call's id has, from the top:
+ *
+ *   45 bits  a count of the endpoint's calls, so that a late reply fits no later call. Each
+ * server's starts at random, so that neither another server nor the port's last holder has it 1 bit
+ * set, so that no id is 0 3 bits  0, or in a reply that refuses the request, an index in
+ * call_refusals 15 bits  its place in the table
  *
  * A server is watched with probes: empty records that its node confirms. A probe fails as any
  * message does if the server or its node is gone. If either has been replaced, or a reply has been
@@ -12,14 +16,26 @@
 #ifndef UMSG_UMSG_CALL_TABLE_H
 #define UMSG_UMSG_CALL_TABLE_H
 
+#include <assert.h>
 #include <sys/param.h>
 
 #include "peers.h"
+#include "random.h"
+#include "share.h"
 
 #define CALLS_NEVER UINT64_MAX
-#define CALL_PLACE_BITS 16
+#define CALL_REFUSAL_SHIFT 15
+#define CALL_REFUSAL_MASK (UINT64_C(7) << CALL_REFUSAL_SHIFT)
+#define CALL_SET_BIT (UINT64_C(8) << CALL_REFUSAL_SHIFT)
+#define CALL_COUNT_STEP (2 * CALL_SET_BIT)
 /* A server is probed this often, once a call has waited for between one and two such times. */
 #define CALL_PROBE_NS UINT64_C(25000000)
+
+static_assert(CHANNEL_DEPTH_MAX <= 1u << CALL_REFUSAL_SHIFT, "an id has room for any place");
+
+/* No call fails so for another reason. The last stands for the rest, and for those to come. */
+static const uint8_t call_refusals[] = {0,       EBUSY,   ENOSPC,  EBADRQC,
+					EREMOTE, EREMOTE, EREMOTE, EREMOTE};
 
 struct call_tag {
 	uint64_t id;
@@ -44,9 +60,10 @@ TAILQ_HEAD(call_list, call);
 struct calls {
 	uint64_t due; /* for ep_tend_calls(); 0 once one has failed */
 	uint64_t probe_at;
-	uint64_t count;
+	uint64_t count; /* in CALL_COUNT_STEPs */
 	struct call *table;
 	uint32_t depth;
+	uint32_t taken;
 	uint32_t used;      /* ever: the rest are untouched memory */
 	uint32_t read_when; /* ep->inbox_read when they were found due, if `overdue` */
 	uint8_t reads;      /* that found something in the inbox */
@@ -58,7 +75,15 @@ struct calls {
 static inline bool
 calls_have_room(const struct calls *calls)
 {
-	return !TAILQ_EMPTY(&calls->free) || calls->used < calls->depth;
+	return calls->taken < calls->depth;
+}
+
+/* So that a server that does not answer leaves room for calls to the others. */
+static inline bool
+calls_within_share(const struct calls *calls, const struct ep_peer *peer)
+{
+	return peer->calls < fair_share(calls->depth - calls->taken, calls->taken) ||
+	       (peer->calls == 0 && calls_have_room(calls));
 }
 
 static inline struct call *
@@ -67,27 +92,44 @@ calls_next(const struct calls *calls)
 	return TAILQ_FIRST(&calls->free) ?: &calls->table[calls->used];
 }
 
+/* An id that is later than those of all calls so far to a peer, which has been called. */
+static inline uint64_t
+calls_id_after(const struct calls *calls, const struct ep_peer *peer)
+{
+	return peer->first_call_id + calls->count;
+}
+
+/* Of two ids for one peer. */
+static inline bool
+call_id_before(uint64_t id, uint64_t other)
+{
+	return (int64_t)(id - other) < 0;
+}
+
 /* For the request of the next call to begin. There must be room for one. */
 static inline struct call_tag
-calls_next_tag(const struct calls *calls)
+calls_next_tag(const struct calls *calls, struct ep_peer *peer, struct random_pool *random)
 {
-	return (struct call_tag){calls->count << CALL_PLACE_BITS |
-					 (calls_next(calls) - calls->table),
+	if (__builtin_expect(peer->first_call_id == 0, 0))
+		peer->first_call_id = random_take(random) * CALL_COUNT_STEP | CALL_SET_BIT;
+	return (struct call_tag){calls_id_after(calls, peer) | (calls_next(calls) - calls->table),
 				 CHANNEL_REQUEST};
 }
 
 static inline struct call *
-calls_begin(struct calls *calls, struct ep_peer *peer, const struct rte_umsg_addr *to)
+calls_begin(struct calls *calls, struct call_tag tag, struct ep_peer *peer,
+	    const struct rte_umsg_addr *to)
 {
 	struct call *call = calls_next(calls);
 
-	call->id = calls_next_tag(calls).id;
+	call->id = tag.id;
 	if (TAILQ_EMPTY(&calls->free))
 		calls->used++;
 	else
 		TAILQ_REMOVE(&calls->free, call, link);
 	TAILQ_INSERT_TAIL(&calls->waiting, call, link);
-	calls->count++;
+	calls->count += CALL_COUNT_STEP;
+	calls->taken++;
 	call->deadline = CALLS_NEVER;
 	call->peer = peer;
 	call->to = *to;
@@ -128,6 +170,7 @@ static inline void
 calls_free(struct calls *calls, struct call *call)
 {
 	TAILQ_INSERT_HEAD(&calls->free, call, link);
+	calls->taken--;
 }
 
 /* It ends with this error at the next look, unless its reply is there by then. */

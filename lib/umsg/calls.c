@@ -4,19 +4,11 @@
 
 #include "admit.h"
 
-/* Half of the ids' count is left to grow into, so it never wraps, and no id is 0. */
-#define FIRST_COUNT_BITS (63 - CALL_PLACE_BITS)
-
 int
 calls_init(struct calls *calls, uint32_t depth)
 {
-	uint64_t random;
-
-	arc4random_buf(&random, sizeof(random));
-	*calls = (struct calls){.due = CALLS_NEVER,
-				.count = (random >> (64 - FIRST_COUNT_BITS)) + 1,
-				.table = calloc(depth, sizeof(*calls->table)),
-				.depth = depth};
+	*calls = (struct calls){
+		.due = CALLS_NEVER, .table = calloc(depth, sizeof(*calls->table)), .depth = depth};
 	TAILQ_INIT(&calls->waiting);
 	TAILQ_INIT(&calls->free);
 	return calls->table != NULL ? 0 : -ENOMEM;
@@ -48,10 +40,11 @@ ep_note_call_error(struct rte_umsg_ep *ep, const struct ep_op *op, uint8_t error
 			calls_doom(calls, call, error);
 		return;
 	}
-	for (call = peer->calls > 0 ? TAILQ_FIRST(&calls->waiting) : NULL;
-	     call != NULL && call->id < op->cookie; call = TAILQ_NEXT(call, link)) {
+	if (peer->calls == 0)
+		return;
+	TAILQ_FOREACH(call, &calls->waiting, link) {
 		/* Only a server that has been replaced can have stopped taking calls. */
-		if (call->peer == peer)
+		if (call->peer == peer && call_id_before(call->id, op->cookie))
 			calls_doom(calls, call,
 				   error == COMPLETION_NEW_STREAM || error == EOPNOTSUPP
 					   ? ECONNRESET
@@ -72,7 +65,7 @@ probe(struct rte_umsg_ep *ep, const struct call *call)
 		return false;
 	peer->probe = ep->free_head;
 	tag_command(ep, admit(ep, peer, &call->to, 0, 0, false),
-		    (struct call_tag){ep->calls.count << CALL_PLACE_BITS, CHANNEL_PROBE}, true);
+		    (struct call_tag){calls_id_after(&ep->calls, peer), CHANNEL_PROBE}, true);
 	ep_publish(ep, command);
 	return true;
 }

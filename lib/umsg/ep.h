@@ -221,8 +221,7 @@ struct rte_umsg_ep {
 	/* About an overflow region, and unanswered unless its kind is 0. */
 	struct control_message request;
 	uint64_t wants[EP_WANTS]; /* as ep_wait.wants */
-	uint64_t token_keys[32];  /* random, fetched in bulk */
-	unsigned int token_keys_left;
+	struct random_pool random;
 	struct ep_region regions[CHANNEL_REGIONS];
 };
 
@@ -512,6 +511,12 @@ static inline union ep_cell *
 ep_cell_of(const struct rte_umsg_ep *ep, const struct rte_umsg_msg *msg)
 {
 	return (union ep_cell *)((uint8_t *)ep->cells + (msg->reserved & MSG_CELL_MASK));
+}
+
+static inline bool
+op_is_for_call(const struct ep_op *op)
+{
+	return op->state == EP_OP_REQUEST || op->state == EP_OP_PROBE;
 }
 
 static inline struct ep_op *

@@ -14,6 +14,7 @@ static const struct {
 	{EAFNOSUPPORT, "the node has no address of that family (see umsgd --ip), or the program or "
 		       "the node knows only IPv4"},
 	{EAGAIN, "the call ran out of time"},
+	{EBADRQC, "the server does not understand the request"},
 	{ECHILD, "the endpoint belongs to the process that opened it; open another after fork()"},
 	{ECONNREFUSED, "nobody is on that port"},
 	{ECONNRESET, "the peer or this node restarted, or the peer reset the connection"},
@@ -21,8 +22,7 @@ static const struct {
 	{EFAULT, "the buffer is not in the endpoint's shared memory"},
 	{EHOSTDOWN, "no node runs on that host, or a firewall rejects UDP port 21837"},
 	{EHOSTUNREACH, "the host does not answer ARP or neighbour discovery, is on another subnet "
-		       "with no gateway, or is "
-		       "rejected by a router; `umsg stat` says which"},
+		       "with no gateway, or is rejected by a router; `umsg stat` says which"},
 	{EINTR, "rte_umsg_interrupt() ended the wait"},
 	{EINVAL, "invalid argument; for rte_umsg_open(), rte_umsg_open_check() says which"},
 	{EKEYREJECTED, "the key was rejected: the two nodes have different keys, or only one has a "
@@ -46,6 +46,7 @@ static const struct {
 		 "install both from one release and restart the node"},
 	{EPROTONOSUPPORT, "unknown transport; use umsg://, tcp://, stream:// or udp://, and on a "
 			  "node with --dev kernel only the first"},
+	{EREMOTE, "the server refused the request"},
 	{EREMOTEIO,
 	 "the name server failed or did not answer; try again, or check /etc/resolv.conf"},
 	{ETIMEDOUT, "the peer is silent; `umsg stat` on either node may say why"},

@@ -2,7 +2,9 @@
 /* Waiting for confirmations, and hearing which peers failed. */
 #include "naming.h"
 
-/* `peer` is NULL for all. */
+/* Whether a wait for confirmations is over. `peer` is NULL for all. */
+typedef bool is_over_fn(struct rte_umsg_ep *ep, const struct rte_umsg_addr *peer);
+
 static bool
 is_confirmed(struct rte_umsg_ep *ep, const struct rte_umsg_addr *peer)
 {
@@ -10,13 +12,27 @@ is_confirmed(struct rte_umsg_ep *ep, const struct rte_umsg_addr *peer)
 	return (peer != NULL ? peers_get(&ep->peers, peer)->ops : ep->unconfirmed) == 0;
 }
 
-/* Returns 0 once is_confirmed(), or why the wait ended before. */
+/* Nobody will hear how requests and probes end, once the endpoint is closing. */
+static bool
+only_calls_are_left(struct rte_umsg_ep *ep, const struct rte_umsg_addr *peer)
+{
+	uint32_t calls = 0;
+
+	if (is_confirmed(ep, peer))
+		return true;
+	for (uint32_t i = 0; i < ep->channel.depth && ep->calls.used > 0; i++)
+		calls += op_is_for_call(&ep->ops[i]);
+	return calls == ep->unconfirmed;
+}
+
+/* Returns 0 once it is over, or why the wait ended before. */
 static int
-wait_for(struct rte_umsg_ep *ep, struct ep_wait *wait, const struct rte_umsg_addr *peer)
+wait_for(struct rte_umsg_ep *ep, struct ep_wait *wait, is_over_fn *is_over,
+	 const struct rte_umsg_addr *peer)
 {
 	int result = 0;
 
-	while (!is_confirmed(ep, peer)) {
+	while (!is_over(ep, peer)) {
 		if (result != 0)
 			return result;
 		result = ep_wait(ep, wait);
@@ -44,7 +60,7 @@ rte_umsg_flush(struct rte_umsg_ep *ep, int timeout_ms)
 
 	if (result < 0)
 		return result;
-	result = wait_for(ep, &wait, NULL);
+	result = wait_for(ep, &wait, is_confirmed, NULL);
 
 	int failure = result != -EINTR ? peers_tell_flush(&ep->peers) : 0;
 
@@ -63,7 +79,7 @@ ep_flush_for_close(struct rte_umsg_ep *ep, int timeout_ms)
 	/* One that nobody has waited for must not cost messages. */
 	ep->threads.interrupts_told = __atomic_load_n(&ep->threads.interrupts, __ATOMIC_RELAXED);
 
-	int result = wait_for(ep, &wait, NULL);
+	int result = wait_for(ep, &wait, only_calls_are_left, NULL);
 	int failure = peers_tell_close(&ep->peers);
 
 	return failure != 0 ? failure : result;
@@ -82,7 +98,7 @@ rte_umsg_flush_peer(struct rte_umsg_ep *ep, const struct rte_umsg_addr *addr, in
 	struct ep_wait wait =
 		ep_wait_for_space(timeout_ms, peer_key(&ep->peers, addr) | WANTS_PEER_FLUSH);
 
-	result = wait_for(ep, &wait, addr);
+	result = wait_for(ep, &wait, is_confirmed, addr);
 
 	struct ep_peer *peer = peers_get(&ep->peers, addr);
 

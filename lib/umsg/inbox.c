@@ -17,51 +17,76 @@ ep_note_partial(struct rte_umsg_ep *ep, const struct rte_umsg_event *event)
 	}
 }
 
-/* The bytes of a tagged slot. Returns false, with no change, for want of a cell. */
-static inline bool
-lend_tagged(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte_umsg_msg *msg)
+static inline void
+lend_long(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte_umsg_msg *msg)
 {
-	const bool is_short = inbox_kind(slot) == INBOX_TAGGED_INLINE;
-	const bool is_request = slot->op == CHANNEL_REQUEST;
-	const uint32_t buffer = MSG_IN_HEAP | slot->offset / CHANNEL_RELEASE_UNIT;
-
-	if ((is_short || is_request) && !lend_cell(ep, &ep->free_cells, slot->data, slot->len, msg))
-		return false;
-	if (!is_short) {
-		if (is_request)
-			((union ep_cell *)msg->data)->buffer = buffer;
-		msg->reserved = is_request ? msg->reserved | MSG_LONG_REQUEST : buffer;
-		msg->data = ep->channel.recv_heap + slot->offset;
-		msg->len = slot->len;
-		ep->lent++;
-	}
-	if (is_request)
-		msg->reserved |= MSG_REQUEST;
-	return true;
+	msg->reserved = MSG_IN_HEAP | slot->offset / CHANNEL_RELEASE_UNIT;
+	msg->data = ep->channel.recv_heap + slot->offset;
+	msg->len = slot->len;
+	ep->lent++;
 }
 
 int
-ep_take_tagged(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte_umsg_event *event)
+ep_take_request(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte_umsg_msg *msg)
 {
-	const bool is_request = slot->op == CHANNEL_REQUEST;
-	struct call *call = is_request ? NULL : calls_find(&ep->calls, slot->tagged.id);
-	struct rte_umsg_msg *msg = call != NULL && call->blocking ? &call->reply : &event->msg;
-	const uint8_t error = slot->error;
-
-	start_message_event(event);
-	if (error != 0)
-		*msg = (struct rte_umsg_msg){0};
-	else if (!lend_tagged(ep, slot, msg))
+	if (!read_short_slot(ep, slot, msg))
 		return -ENOBUFS;
+
+	uint32_t reserved = msg->reserved | MSG_REQUEST;
+
+	if (inbox_kind(slot) != INBOX_TAGGED_INLINE) {
+		union ep_cell *cell = msg->data;
+
+		lend_long(ep, slot, msg);
+		cell->buffer = msg->reserved;
+		reserved |= MSG_LONG_REQUEST;
+	}
+	msg->reserved = reserved;
+	leave_slot(ep, slot, &msg->from);
+	return 1;
+}
+
+/* Takes a reply's slot, and lends it as `msg`. Returns false, with no change, for want of a cell.
+ */
+static inline bool
+lend_reply(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte_umsg_msg *msg)
+{
+	if (inbox_kind(slot) != INBOX_TAGGED_INLINE)
+		lend_long(ep, slot, msg);
+	else if (!lend_cell(ep, &ep->free_cells, slot->data, slot->len, msg))
+		return false;
 	read_sender(ep, slot, &msg->from);
 	leave_slot(ep, slot, &msg->from);
-	if (is_request)
-		return 1;
-	if (call == NULL) {
-		if (msg->data != NULL)
-			ep_release(ep, msg);
-		return 0;
+	return true;
+}
+
+/* The same for one whose bytes nobody wants. It leaves an empty `msg`. */
+static __attribute__((noinline)) void
+drop_reply(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte_umsg_msg *msg)
+{
+	if (inbox_kind(slot) != INBOX_TAGGED_INLINE) {
+		lend_long(ep, slot, msg);
+		ep_release(ep, msg);
 	}
+	*msg = (struct rte_umsg_msg){0};
+	read_sender(ep, slot, &msg->from);
+	leave_slot(ep, slot, &msg->from);
+}
+
+int
+ep_take_reply(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte_umsg_event *event)
+{
+	const uint64_t id = slot->tagged.id;
+	const uint8_t error =
+		slot->error ?: call_refusals[(id & CALL_REFUSAL_MASK) >> CALL_REFUSAL_SHIFT];
+	struct call *call = calls_find(&ep->calls, id & ~CALL_REFUSAL_MASK);
+
+	if (call == NULL || error != 0)
+		drop_reply(ep, slot, &event->msg);
+	else if (!lend_reply(ep, slot, call->blocking ? &call->reply : &event->msg))
+		return -ENOBUFS;
+	if (call == NULL)
+		return 0;
 	call->error = error;
 	calls_stop(&ep->calls, call);
 	if (call->blocking)
@@ -69,7 +94,8 @@ ep_take_tagged(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte
 	event->type = RTE_UMSG_EV_REPLY;
 	event->status = -error;
 	event->cookie = call->cookie;
-	msg->from = call->to;
+	event->placed = 0;
+	event->msg.from = call->to;
 	ep_free_posted_call(ep, call);
 	return 1;
 }

@@ -11,9 +11,18 @@
 /* Keeps the messages that are shown in part, for an endpoint that is to outlive its node. */
 void ep_note_partial(struct rte_umsg_ep *ep, const struct rte_umsg_event *event);
 
+/* Returns 1 or -ENOBUFS. */
+int ep_take_request(struct rte_umsg_ep *ep, const struct inbox_slot *slot,
+		    struct rte_umsg_msg *msg);
 /* Returns 1; 0 for a reply that is late, or that rte_umsg_call() was waiting for; or -ENOBUFS. */
-int ep_take_tagged(struct rte_umsg_ep *ep, const struct inbox_slot *slot,
-		   struct rte_umsg_event *event);
+int ep_take_reply(struct rte_umsg_ep *ep, const struct inbox_slot *slot,
+		  struct rte_umsg_event *event);
+
+static inline bool
+slot_holds(const struct inbox_slot *slot, enum channel_part part)
+{
+	return inbox_kind(slot) >= INBOX_TAGGED_INLINE && slot->op == part;
+}
 
 static inline void
 read_sender(const struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte_umsg_addr *from)
@@ -194,8 +203,12 @@ take_deliveries(struct rte_umsg_ep *ep, struct rte_umsg_event *event, uint32_t m
 		leave_slot(ep, slot, &event->msg.from);
 		return 1;
 	}
-	if (slot != NULL && inbox_kind(slot) != INBOX_RUN)
-		return ep_take_tagged(ep, slot, event);
+	if (slot != NULL && inbox_kind(slot) != INBOX_RUN) {
+		if (slot->op != CHANNEL_REQUEST)
+			return ep_take_reply(ep, slot, event);
+		start_message_event(event);
+		return ep_take_request(ep, slot, &event->msg);
+	}
 	if (slot != NULL)
 		enter_run(ep, slot);
 	if (ep->reading.left == 0)

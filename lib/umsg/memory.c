@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Shared memory that the application fills itself: buffers, regions and payload tokens. */
-#include <sys/random.h>
-#include <unistd.h>
-
 #include "admit.h"
 #include "reattach.h"
 
@@ -145,19 +142,11 @@ rte_umsg_mem_unregister(struct rte_umsg_ep *ep, void *memory)
 }
 
 /* A key's low bits name the operation, its top bit keeps it from 0, and the rest are random. */
-static int
-make_key(struct rte_umsg_ep *ep, uint64_t *key)
+static uint64_t
+make_key(struct rte_umsg_ep *ep)
 {
-	if (ep->token_keys_left == 0) {
-		UNCANCELLABLE;
-
-		if (TEMP_FAILURE_RETRY(getrandom(ep->token_keys, sizeof(ep->token_keys), 0)) < 0)
-			return -errno;
-		ep->token_keys_left = sizeof(ep->token_keys) / sizeof(ep->token_keys[0]);
-	}
-	*key = ep->token_keys[--ep->token_keys_left] << ep->channel.depth_log2 | ep->free_head |
+	return random_take(&ep->random) << ep->channel.depth_log2 | ep->free_head |
 	       UINT64_C(1) << 63;
-	return 0;
 }
 
 static void
@@ -196,9 +185,8 @@ post_token(struct rte_umsg_ep *ep, void *buffer, size_t len, uint64_t cookie,
 		if (error == 0)
 			ep_reap(ep);
 	}
-	if (error == 0)
-		error = make_key(ep, &token->key);
 	if (error == 0) {
+		token->key = make_key(ep);
 		*ep_op_take(ep) = (struct ep_op){
 			.state = EP_OP_TOKEN,
 			.cookie = cookie,

@@ -18,6 +18,16 @@ ep_check_peer(const struct rte_umsg_ep *ep, const struct rte_umsg_addr *peer)
 	return __atomic_load_n(&ep->takes_ipv6, __ATOMIC_RELAXED) ? 0 : -EAFNOSUPPORT;
 }
 
+/* The same, or -EMSGSIZE. */
+static inline int
+ep_check_message(const struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void *data,
+		 size_t len)
+{
+	const int error = data != NULL || len == 0 ? ep_check_peer(ep, to) : -EINVAL;
+
+	return error == 0 && len > ep->max_message ? -EMSGSIZE : error;
+}
+
 static inline void
 ep_peer_addr(const struct rte_umsg_ep *ep, uint32_t ip, uint16_t port, struct rte_umsg_addr *addr)
 {

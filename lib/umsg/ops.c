@@ -55,7 +55,7 @@ report(struct rte_umsg_ep *ep, struct ep_peer *peer, struct ep_op *op, uint8_t e
 		/* A node that is told to stop cancels what it has. */
 		if (error == ECANCELED && ep_node_is_stopping(ep))
 			error = ECONNRESET;
-		if (op->state == EP_OP_REQUEST || op->state == EP_OP_PROBE)
+		if (op_is_for_call(op))
 			ep_note_call_error(ep, op, error);
 		else
 			note_failure(ep, peer, op, error);

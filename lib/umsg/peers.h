@@ -23,9 +23,10 @@
 /* One with no `ops`, `calls` or anything `untold` may go to another peer at any peers_get(). */
 struct ep_peer {
 	uint64_t key;
-	struct ep_peer *next; /* in its bucket */
-	uint64_t bytes;       /* copied, and unconfirmed */
-	struct ep_run *run;   /* that takes its next message, if that fits */
+	struct ep_peer *next;   /* in its bucket */
+	uint64_t bytes;         /* copied, and unconfirmed */
+	struct ep_run *run;     /* that takes its next message, if that fits */
+	uint64_t first_call_id; /* 0 until it is called; see call_table.h */
 	uint32_t ops;
 	uint16_t short_ones; /* messages in a row that would suit a run, before those in `run` */
 	uint16_t calls;

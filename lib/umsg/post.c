@@ -191,13 +191,16 @@ post_call(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_op
 
 	if (error < 0)
 		return error;
-	if (!calls_have_room(calls))
+	if (!calls_within_share(calls, peer))
 		return -EAGAIN;
-	error = post_tagged(ep, peer, op, len, calls_next_tag(calls), burst);
+
+	const struct call_tag tag = calls_next_tag(calls, peer, &ep->random);
+
+	error = post_tagged(ep, peer, op, len, tag, burst);
 	if (error < 0)
 		return error;
 
-	struct call *call = calls_begin(calls, peer, op->to);
+	struct call *call = calls_begin(calls, tag, peer, op->to);
 
 	call->cookie = op->cookie;
 	call->deadline = op->timeout_ms;
@@ -344,9 +347,9 @@ set_deadlines(struct rte_umsg_ep *ep, uint32_t count)
 
 	for (struct call *call = TAILQ_LAST(&calls->waiting, call_list); count-- > 0;
 	     call = TAILQ_PREV(call, call_list, link)) {
-		const uint64_t timeout_ms = call->deadline;
+		const uint64_t timeout_ms = call->deadline; /* a negative one is too long */
 
-		call->deadline = timeout_ms != 0 && timeout_ms < (CALLS_NEVER - now) / NS_PER_MS
+		call->deadline = timeout_ms < (CALLS_NEVER - now) / NS_PER_MS
 					 ? now + timeout_ms * NS_PER_MS
 					 : CALLS_NEVER;
 		calls_schedule(calls, call->deadline, now);

@@ -110,6 +110,8 @@ take_message(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)
 			enter_run(ep, slot);
 			return take_run_message(ep, msg);
 		}
+		if (slot_holds(slot, CHANNEL_REQUEST))
+			return ep_take_request(ep, slot, msg) > 0 ? 0 : -ENOBUFS;
 
 		const int count = ep_take_delivery(ep, &event);
 

@@ -137,6 +137,7 @@ struct rte_umsg_conf {
  * @param node The node's name. NULL takes $UMSG_NODE, else "default".
  * @param local A local address such as "7000" or "tcp://:7000". NULL or port 0 takes a free one.
  *   Peers of both families reach it, whichever of the node's addresses this names.
+ *   rte_umsg_addr_format() makes one of a struct rte_umsg_addr.
  * @param conf NULL gives the defaults.
  * @return 0, -ENOENT (no such node), -EACCES, -EADDRINUSE, -EADDRNOTAVAIL (not the node's IP),
  *   -EAFNOSUPPORT (the node has no address of the family that `local` or the flags ask for),
@@ -157,7 +158,8 @@ const char *rte_umsg_open_check(const char *node, const char *local,
 				const struct rte_umsg_conf *conf);
 
 /**
- * Flush for a bounded time, then free the endpoint and all memory that it lent.
+ * Flush for a bounded time, then free the endpoint and all memory that it lent. It does not wait
+ * for the requests of calls, which the node may still deliver.
  * @return What rte_umsg_flush() would, but no failure that a call or an event has reported; or
  *   -ECANCELED if a message from rte_umsg_begin() is unfinished. Only -EUSERS leaves the endpoint
  *   open. After -EAGAIN the node goes on sending, until a timeout passes with no progress. A forked
@@ -243,7 +245,8 @@ int rte_umsg_flush_peer(struct rte_umsg_ep *ep, const struct rte_umsg_addr *peer
  * @return 0; -EAGAIN; an error of rte_umsg_send(); one of rte_umsg_flush(), as soon as the request
  *   fails or its server is found to be gone; -EMSGSIZE (the reply is over this endpoint's limit);
  *   -EOPNOTSUPP (one end takes no calls: it is not native, is of release 0.1.0, or has
- *   RTE_UMSG_F_NO_CALLS); or -ENOBUFS (too many other messages wait to be received).
+ *   RTE_UMSG_F_NO_CALLS); -ENOBUFS (too many other messages wait to be received); or the server's
+ *   refusal, as in rte_umsg_refuse().
  */
 int rte_umsg_call(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void *data,
 		  size_t len, struct rte_umsg_msg *reply, int timeout_ms);
@@ -255,6 +258,15 @@ int rte_umsg_call(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const 
  */
 int rte_umsg_reply(struct rte_umsg_ep *ep, const struct rte_umsg_msg *request, const void *data,
 		   size_t len, int timeout_ms);
+
+/**
+ * Answer a request that has not been released with an error, in place of a reply.
+ * @param error A negative errno. The call fails with it if it is -EBUSY, -ENOSPC or -EBADRQC (the
+ *   request is not understood), and otherwise with -EREMOTE. Nothing else ends a call with those.
+ * @return As rte_umsg_reply(); -EINVAL if the message was no call.
+ */
+int rte_umsg_refuse(struct rte_umsg_ep *ep, const struct rte_umsg_msg *request, int error,
+		    int timeout_ms);
 
 /** Say whether a message that has not been released is the request of a call. @return 1 or 0. */
 int rte_umsg_is_request(const struct rte_umsg_msg *msg);
@@ -343,8 +355,8 @@ struct rte_umsg_op {
 		struct {
 			/** The message that this answers, as for rte_umsg_reply(); or NULL. */
 			const struct rte_umsg_msg *request;
-			/** With RTE_UMSG_OP_CALL: how long the reply may take. 0 is for ever. */
-			uint64_t timeout_ms;
+			/** With RTE_UMSG_OP_CALL: as for rte_umsg_call(), so -1 is for ever. */
+			int64_t timeout_ms;
 		};
 		uint64_t reserved[2];
 	};
@@ -352,7 +364,8 @@ struct rte_umsg_op {
 
 /**
  * Queue a burst of messages, without waiting. Each ends in a SENT event, or a call in a REPLY. Up
- * to queue_depth calls can be under way. Neither a call nor its reply can have a token.
+ * to queue_depth calls can be under way, and up to half of those to one server. Neither a call nor
+ * its reply can have a token.
  * @return How many were queued; if none, why: -EAGAIN, -EMSGSIZE, -EINVAL or -EOPNOTSUPP.
  */
 int rte_umsg_post(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned int count);

@@ -148,13 +148,10 @@ int
 rte_umsg_send(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void *data, size_t len,
 	      int timeout_ms)
 {
-	int result = data != NULL || len == 0 ? ep_check_peer(ep, to) : -EINVAL;
+	int result = ep_check_message(ep, to, data, len);
 
-	if (result < 0)
-		return result;
-	if (len > ep->max_message)
-		return -EMSGSIZE;
-	result = ep_enter(ep);
+	if (result == 0)
+		result = ep_enter(ep);
 	if (result < 0)
 		return result;
 	if (ep_gone(ep))

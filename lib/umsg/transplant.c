@@ -138,10 +138,12 @@ copy_channel(struct rte_umsg_ep *ep, const struct channel *from, const uint8_t *
 }
 
 static void
-publish_first(struct rte_umsg_ep *ep, struct command first)
+publish_first(struct rte_umsg_ep *ep, const struct command *first)
 {
-	first.lap = 0;
-	ep->channel.commands[0] = first;
+	struct command unpublished = *first;
+
+	unpublished.lap = 0;
+	ep->channel.commands[0] = unpublished;
 	/* Pairs with the acquire in channel_command_written(). */
 	__atomic_store_n(&ep->channel.commands[0].lap, channel_command_lap(&ep->channel, 0),
 			 __ATOMIC_RELEASE);
@@ -237,6 +239,6 @@ ep_transplant(struct rte_umsg_ep *ep, const struct control_message *reply,
 	if (error == 0)
 		error = share_regions(ep);
 	if (error == 0 && ep->commands_written > 0)
-		publish_first(ep, first);
+		publish_first(ep, &first);
 	return error;
 }

@@ -55,7 +55,7 @@ struct endpoint {
 
 	/* call.c and inbox.c */
 	uint64_t calls_made;
-	uint32_t calls_max, calls_under_way;
+	uint32_t calls_under_way;
 	PyObject *abandoned; /* a set of cookies */
 };
 
@@ -149,6 +149,7 @@ endpoint_leave(struct endpoint *self, struct visit visit)
 
 PyObject *endpoint_send(struct endpoint *self, PyObject *args, PyObject *keywords);
 PyObject *endpoint_reply(struct endpoint *self, PyObject *args, PyObject *keywords);
+PyObject *endpoint_refuse(struct endpoint *self, PyObject *args, PyObject *keywords);
 PyObject *endpoint_flush(struct endpoint *self, PyObject *args, PyObject *keywords);
 PyObject *endpoint_failures(struct endpoint *self, PyObject *unused);
 

@@ -15,19 +15,17 @@ static int
 post(struct endpoint *self, const struct rte_umsg_addr *to, const Py_buffer *data, int64_t deadline,
      uint64_t *cookie)
 {
-	if (self->calls_under_way >= self->calls_max)
-		return -EAGAIN;
 	if (self->calls_under_way++ == 0)
 		self->crowded_since = 0;
 	*cookie = ++self->calls_made;
 
-	const int64_t ms = ms_until(deadline, INT64_MAX);
-	const struct rte_umsg_op op = {.to = to,
-				       .iov = &(struct iovec){data->buf, (size_t)data->len},
-				       .iovcnt = 1,
-				       .flags = RTE_UMSG_OP_CALL,
-				       .cookie = *cookie,
-				       .timeout_ms = deadline == NEVER ? 0 : MAX(ms, 1)};
+	const struct rte_umsg_op op = {
+		.to = to,
+		.iov = &(struct iovec){data->buf, (size_t)data->len},
+		.iovcnt = 1,
+		.flags = RTE_UMSG_OP_CALL,
+		.cookie = *cookie,
+		.timeout_ms = deadline == NEVER ? -1 : ms_until(deadline, INT64_MAX)};
 	const struct visit visit = endpoint_enter(self);
 	const int count = rte_umsg_post(visit.handle, &op, 1);
 

@@ -4,11 +4,9 @@
 
 #include <sys/param.h>
 
-/* The defaults and the rounding that rte_umsg.h states. */
+/* The defaults that rte_umsg.h states. */
 #define DEFAULT_MAX_MESSAGE (16u << 20)
 #define SPARE_MEMORY (2u << 20)
-#define DEFAULT_DEPTH 4096
-#define DEPTH_MIN 64
 
 #define CLOSE_PAUSE_US 200
 
@@ -87,17 +85,15 @@ convert_period(PyObject *object, void *ms)
 	return 1;
 }
 
-static void
-set_limits(struct endpoint *self, const struct rte_umsg_conf *conf)
+/* Past this, unread messages may leave no memory for a reply. */
+static uint64_t
+unread_limit(const struct rte_umsg_conf *conf)
 {
 	const uint64_t longest = conf->max_message != 0 ? conf->max_message : DEFAULT_MAX_MESSAGE;
 	const uint64_t memory =
 		conf->recv_memory != 0 ? conf->recv_memory : 2 * longest + SPARE_MEMORY;
 
-	self->unread_limit = MAX(memory - MIN(longest, memory), memory / 2);
-	self->calls_max = conf->queue_depth != 0 ? DEPTH_MIN : DEFAULT_DEPTH;
-	while (self->calls_max < conf->queue_depth)
-		self->calls_max *= 2;
+	return MAX(memory - MIN(longest, memory), memory / 2);
 }
 
 static PyObject *
@@ -115,7 +111,7 @@ open_endpoint(PyTypeObject *type, const char *node, const char *local,
 	self->abandoned = PySet_New(NULL);
 	if (self->abandoned != NULL && errand_open(node, local, conf, &self->handle, &result)) {
 		if (result == 0) {
-			set_limits(self, conf);
+			self->unread_limit = unread_limit(conf);
 			return (PyObject *)self;
 		}
 		fail_with(result, result == -EINVAL ? rte_umsg_open_check(node, local, conf) : NULL,
@@ -291,6 +287,9 @@ static PyMethodDef methods[] = {
 	{"reply", METHOD(endpoint_reply), WITH_KEYWORDS,
 	 "reply($self, /, msg, data, timeout=None)\n--\n\n"
 	 "Answer a call. If msg was no call, send to its sender."},
+	{"refuse", METHOD(endpoint_refuse), WITH_KEYWORDS,
+	 "refuse($self, /, msg, errno, timeout=None)\n--\n\n"
+	 "Fail a call with EBUSY, ENOSPC or EBADRQC, or for any other errno with EREMOTE."},
 	{"flush", METHOD(endpoint_flush), WITH_KEYWORDS,
 	 "flush($self, /, timeout=None, *, peer=None)\n--\n\n"
 	 "Wait until all that was sent, or sent to one peer, is confirmed. Raise the first "

@@ -72,6 +72,12 @@ get_sender(struct message *self, void *Py_UNUSED(closure))
 }
 
 static PyObject *
+get_is_request(struct message *self, void *Py_UNUSED(closure))
+{
+	return PyBool_FromLong(self->is_call);
+}
+
+static PyObject *
 message_bytes(struct message *self, PyObject *Py_UNUSED(unused))
 {
 	return Py_NewRef(self->data);
@@ -95,6 +101,7 @@ static PyMethodDef methods[] = {
 static PyGetSetDef properties[] = {
 	{"data", (getter)get_data, NULL, "The message's bytes.", NULL},
 	{"sender", (getter)get_sender, NULL, "The address that it came from.", NULL},
+	{"is_request", (getter)get_is_request, NULL, "Whether a call sent it.", NULL},
 	{0},
 };
 

@@ -2,11 +2,12 @@
 /* Sending, replying, and hearing how that went. */
 #include "binding.h"
 
-/* A send or a reply if it has `data`, and otherwise a flush. */
+/* A send or a reply if it has `data`, a refusal if it has an `error`, and otherwise a flush. */
 struct output {
 	const struct rte_umsg_addr *to;
 	const struct rte_umsg_msg *request;
 	const Py_buffer *data;
+	int error;
 };
 
 static int
@@ -14,6 +15,8 @@ attempt(struct rte_umsg_ep *handle, const struct output *output, int ms)
 {
 	const Py_buffer *data = output->data;
 
+	if (output->error != 0)
+		return rte_umsg_refuse(handle, output->request, output->error, ms);
 	if (data == NULL && output->to == NULL)
 		return rte_umsg_flush(handle, ms);
 	if (data == NULL)
@@ -68,10 +71,9 @@ endpoint_send(struct endpoint *self, PyObject *args, PyObject *keywords)
 }
 
 static PyObject *
-answer_call(struct endpoint *self, struct message *msg, const Py_buffer *data, int64_t deadline)
+answer_call(struct endpoint *self, struct message *msg, struct output output, int64_t deadline)
 {
-	const struct output output = {.to = &msg->from, .request = &msg->request, .data = data};
-
+	output.request = &msg->request;
 	if (!endpoint_check(self))
 		return NULL;
 	if (msg->owner == NULL)
@@ -104,12 +106,31 @@ endpoint_reply(struct endpoint *self, PyObject *args, PyObject *keywords)
 					 &msg, convert_payload, &data, convert_deadline, &deadline))
 		return NULL;
 
-	const struct output plain = {.to = &msg->from, .data = &data};
-	PyObject *result = msg->is_call ? answer_call(self, msg, &data, deadline)
-					: persist(self, &plain, deadline);
+	const struct output output = {.to = &msg->from, .data = &data};
+	PyObject *result = msg->is_call ? answer_call(self, msg, output, deadline)
+					: persist(self, &output, deadline);
 
 	PyBuffer_Release(&data);
 	return result;
+}
+
+PyObject *
+endpoint_refuse(struct endpoint *self, PyObject *args, PyObject *keywords)
+{
+	static char *names[] = {"msg", "errno", "timeout", NULL};
+	int64_t deadline = NEVER;
+	struct message *msg;
+	int number;
+
+	if (!PyArg_ParseTupleAndKeywords(args, keywords, "O!i|O&:refuse", names, &message_type,
+					 &msg, &number, convert_deadline, &deadline))
+		return NULL;
+	if (number <= 0)
+		return PyErr_Format(PyExc_ValueError, "errno is positive, such as errno.EBUSY");
+	if (!msg->is_call)
+		return fail_with(-EINVAL, "that message was no call", NULL);
+	return answer_call(self, msg, (struct output){.to = &msg->from, .error = -number},
+			   deadline);
 }
 
 PyObject *

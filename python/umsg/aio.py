@@ -117,6 +117,11 @@ class Endpoint:
         await self._write(msg.sender, lambda: self._endpoint.reply(msg, data, 0),
                           _deadline(timeout))
 
+    async def refuse(self, msg: Message, errno: int, timeout: float | None = None) -> None:
+        """Fail a call with EBUSY, ENOSPC or EBADRQC, or for any other errno with EREMOTE."""
+        await self._write(msg.sender, lambda: self._endpoint.refuse(msg, errno, 0),
+                          _deadline(timeout))
+
     async def flush(self, timeout: float | None = None, *, peer: str | None = None) -> None:
         """Wait until all that was sent, or sent to one peer, is confirmed. Raise a failure."""
         deadline = _deadline(timeout)

@@ -19,14 +19,13 @@ struct token {
 	bool cancelled;
 };
 
-ssize_t seeded_getrandom(void *bytes, size_t len, unsigned int flags) __asm__("__wrap_getrandom");
+void seeded_random(void *bytes, size_t len) __asm__("__wrap_arc4random_buf");
 
 /* The library's keys travel in frames, so they too must come from the seed. */
-ssize_t
-seeded_getrandom(void *bytes, size_t len, unsigned int flags __rte_unused)
+void
+seeded_random(void *bytes, size_t len)
 {
 	random_fill(bytes, len);
-	return (ssize_t)len;
 }
 
 static void

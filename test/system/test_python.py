@@ -116,6 +116,23 @@ def test_a_call_gets_its_own_reply_and_other_messages_wait(endpoint, threads):
         server.reply(request, b"again")
 
 
+def test_a_refused_call_raises_the_servers_errno(endpoint, threads):
+    client, server = endpoint(), endpoint()
+    answer = threads.submit(client.call, server.address, b"")
+    request = server.recv(LIMIT)
+    with pytest.raises(ValueError):
+        server.refuse(request, -errno.EBUSY)
+    server.refuse(request, errno.EBUSY)
+    with fails_with(errno.EBUSY):
+        answer.result(LIMIT)
+    client.send(server.address, b"")
+    plain = server.recv(LIMIT)
+    assert request.is_request and not plain.is_request
+    for msg, text in (request, "answered already"), (plain, "no call"):
+        with fails_with(errno.EINVAL, text):
+            server.refuse(msg, errno.EBUSY)
+
+
 def test_threads_share_an_endpoint(endpoint, threads):
     client, server = endpoint(**SMALL), endpoint(**SMALL)
     for _ in range(3):

@@ -89,6 +89,10 @@ async def test_timeouts_and_failures():
             assert caught.type is TimeoutError
         with fails_with(errno.ECONNREFUSED, "nobody"):
             await ep.call(":1", b"")
+        call = asyncio.create_task(deaf.call(ep.address, b""))
+        await ep.refuse(await ep.recv(), errno.EACCES)
+        with fails_with(errno.EREMOTE, "refused the request"):
+            await call
         await ep.send(":1", b"")
         with fails_with(errno.ECONNREFUSED, "nobody"):
             await ep.flush()

@@ -84,7 +84,7 @@ call_batch(const struct rte_umsg_addr *server, uint64_t *number)
 					       .iovcnt = 1,
 					       .flags = RTE_UMSG_OP_CALL,
 					       .cookie = request[0] = ++*number,
-					       .timeout_ms = i % 2};
+					       .timeout_ms = i % 2 != 0 ? 1 : -1};
 
 		while (rte_umsg_post(ep, &op, 1) == -EAGAIN)
 			rte_umsg_flush(ep, -1);

@@ -3,8 +3,10 @@
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
+#include "channel/channel.h"
 #include "fixture.h"
 
 static const size_t lengths[] = {0, 1, 40, 41, 48, 49, 1400, 5000, 100000, 16u << 20};
@@ -60,7 +62,7 @@ call_bob(size_t len, size_t others)
 }
 
 static void
-post_call(uint64_t cookie, size_t len, uint64_t timeout_ms)
+post_call(uint64_t cookie, size_t len, int timeout_ms)
 {
 	const struct rte_umsg_op op = {
 		.flags = RTE_UMSG_OP_CALL, .cookie = cookie, .timeout_ms = timeout_ms};
@@ -163,14 +165,14 @@ START_TEST(a_reply_to_the_ports_last_holder_is_dropped)
 {
 	char port[8];
 
-	post_call(1, 10, 0);
+	post_call(1, 10, -1);
 
 	const struct rte_umsg_msg old = next_request();
 
 	snprintf(port, sizeof(port), "%u", alice.addr.port);
 	rte_umsg_close(alice.ep);
 	ck_assert_int_eq(rte_umsg_open(NULL, port, NULL, &alice.ep), 0);
-	post_call(2, 20, 0);
+	post_call(2, 20, -1);
 
 	const struct rte_umsg_msg new = next_request();
 
@@ -184,7 +186,7 @@ START_TEST(many_calls_are_answered_in_any_order)
 {
 	struct rte_umsg_msg requests[64];
 
-	open_side(&alice, (struct rte_umsg_conf){.queue_depth = 64});
+	open_side(&alice, (struct rte_umsg_conf){.queue_depth = 128});
 	for (size_t i = 0; i < 64; i++) {
 		post_call(i, 3 * i, PATIENCE_MS);
 		requests[i] = next_request();
@@ -209,12 +211,115 @@ START_TEST(many_calls_are_answered_in_any_order)
 }
 END_TEST
 
+START_TEST(a_server_that_does_not_answer_leaves_room_for_calls_to_others)
+{
+	const struct rte_umsg_op to_bob = {.flags = RTE_UMSG_OP_CALL, .timeout_ms = -1};
+	const struct rte_umsg_op to_self = {
+		.to = &alice.addr, .flags = RTE_UMSG_OP_CALL, .timeout_ms = -1};
+	int posted = 0;
+
+	open_side(&alice, (struct rte_umsg_conf){.queue_depth = 64});
+	for (; post_to_bob(to_bob, "", 0) == 1; posted++)
+		ck_assert_int_eq(rte_umsg_flush(alice.ep, PATIENCE_MS), 0);
+	ck_assert_int_eq(posted, 32);
+	ck_assert_int_eq(rte_umsg_post(alice.ep, &to_self, 1), 1);
+	expect_message(&alice, "", 0);
+}
+END_TEST
+
+START_TEST(a_refusal_cannot_pass_for_another_failure)
+{
+	static const int errors[][2] = {{-EBUSY, -EBUSY},
+					{-ENOSPC, -ENOSPC},
+					{-EBADRQC, -EBADRQC},
+					{-EPIPE, -EREMOTE},
+					{-EAGAIN, -EREMOTE}};
+	struct rte_umsg_msg request;
+
+	for (size_t i = 0; i < sizeof(errors) / sizeof(errors[0]); i++) {
+		post_call(i, 100 * i, -1);
+		request = next_request();
+		ck_assert_int_eq(rte_umsg_refuse(bob.ep, &request, EBUSY, 0), -EINVAL);
+		ck_assert_int_eq(rte_umsg_refuse(bob.ep, &request, errors[i][0], PATIENCE_MS), 0);
+		expect_reply(i, errors[i][1], 0);
+		echo(request); /* too late */
+	}
+	ck_assert_int_eq(call_bob(7, 0), 0);
+	ck_assert_int_eq(rte_umsg_send(alice.ep, &bob.addr, "", 0, PATIENCE_MS), 0);
+	request = next_request();
+	ck_assert_int_eq(rte_umsg_refuse(bob.ep, &request, -EBUSY, 0), -EINVAL);
+}
+END_TEST
+
+static void *
+refuse_one(void *unused)
+{
+	const struct rte_umsg_msg request = next_request();
+
+	ck_assert_int_eq(rte_umsg_refuse(bob.ep, &request, -EBUSY, PATIENCE_MS), 0);
+	return unused;
+}
+
+START_TEST(a_refusal_ends_a_call_that_blocks)
+{
+	struct rte_umsg_msg reply;
+	pthread_t server;
+
+	ck_assert_int_eq(pthread_create(&server, NULL, refuse_one, NULL), 0);
+	ck_assert_int_eq(rte_umsg_call(alice.ep, &bob.addr, "?", 1, &reply, -1), -EBUSY);
+	pthread_join(server, NULL);
+}
+END_TEST
+
+/* A short request's id lies after its bytes, where its server can read it. */
+static uint64_t
+id_of(struct rte_umsg_msg request)
+{
+	return ((const struct tagged_bytes *)request.data)->id;
+}
+
+START_TEST(one_servers_ids_say_nothing_of_anothers)
+{
+	const struct rte_umsg_op to_self = {
+		.to = &alice.addr, .flags = RTE_UMSG_OP_CALL, .timeout_ms = -1};
+
+	post_call(1, 0, -1);
+	ck_assert_int_eq(rte_umsg_post(alice.ep, &to_self, 1), 1);
+
+	const uint64_t own = id_of(expect_event(&alice, RTE_UMSG_EV_MESSAGE).msg);
+
+	ck_assert(llabs((long long)(own - id_of(next_request()))) > 1 << 24);
+}
+END_TEST
+
+START_TEST(a_posted_call_with_no_time_ends_at_once)
+{
+	post_call(1, 10, 0);
+	expect_reply(1, -EAGAIN, 0);
+}
+END_TEST
+
+/* Bob's inbox is full, so nothing more is confirmed. In the second run a message waits too. */
+START_TEST(close_waits_for_messages_but_not_for_requests)
+{
+	struct rte_umsg_msg reply;
+
+	open_side(&alice, (struct rte_umsg_conf){.timeout_ms = _i == 0 ? PATIENCE_MS : 100});
+	open_side(&bob, (struct rte_umsg_conf){.queue_depth = 64});
+	for (int i = 0; i < 64 + _i; i++)
+		ck_assert_int_eq(rte_umsg_send(alice.ep, &bob.addr, "", 0, PATIENCE_MS), 0);
+	ck_assert_int_eq(rte_umsg_call(alice.ep, &bob.addr, "?", 1, &reply, 1), -EAGAIN);
+	ck_assert_int_eq(rte_umsg_close(alice.ep) == 0, _i == 0);
+	alice.ep = NULL;
+}
+END_TEST
+
 START_TEST(deadlines_wake_the_descriptor_in_their_order)
 {
 	struct pollfd fd = {.fd = rte_umsg_fd(alice.ep), .events = POLLIN};
 	struct rte_umsg_event event;
 
-	post_call(1, 10, 0);
+	post_call(1, 10, -1);
 	post_call(2, 10, 60);
 	post_call(3, 10, 120);
 	for (uint64_t cookie = 2; cookie <= 3; cookie++) {
@@ -248,7 +353,7 @@ START_TEST(a_call_fails_when_its_server_goes)
 {
 	char port[8];
 
-	post_call(1, 10, 0);
+	post_call(1, 10, -1);
 	next_request();
 	snprintf(port, sizeof(port), "%u", bob.addr.port);
 	ck_assert_int_eq(rte_umsg_flush(alice.ep, PATIENCE_MS), 0);
@@ -258,7 +363,7 @@ START_TEST(a_call_fails_when_its_server_goes)
 		expect_reply(1, -ECONNREFUSED, 0);
 	} else {
 		ck_assert_int_eq(rte_umsg_open(NULL, port, NULL, &bob.ep), 0);
-		post_call(2, 10, 0);
+		post_call(2, 10, -1);
 		expect_reply(1, -ECONNRESET, 0);
 		echo(next_request());
 		expect_reply(2, 0, 10);
@@ -270,7 +375,7 @@ END_TEST
 START_TEST(a_call_fails_when_its_reply_is_given_up)
 {
 	open_side(&alice, (struct rte_umsg_conf){.queue_depth = 64});
-	post_call(1, 10, 0);
+	post_call(1, 10, -1);
 
 	const struct rte_umsg_msg request = next_request();
 
@@ -298,8 +403,8 @@ START_TEST(a_message_that_is_too_long_fails_its_call)
 	open_side(&bob, (struct rte_umsg_conf){.max_message = 100});
 	ck_assert_int_eq(rte_umsg_call(alice.ep, &bob.addr, noise, 101, &msg, -1), -EMSGSIZE);
 	open_side(&bob, (struct rte_umsg_conf){0});
-	post_call(1, 10, 0);
-	post_call(2, 10, 0);
+	post_call(1, 10, -1);
+	post_call(2, 10, -1);
 	msg = next_request();
 	ck_assert_int_eq(rte_umsg_reply(bob.ep, &msg, noise, 201, PATIENCE_MS), 0);
 	expect_reply(1, -EMSGSIZE, 0);
@@ -330,7 +435,7 @@ END_TEST
 
 START_TEST(a_request_is_told_from_a_plain_message)
 {
-	post_call(1, lengths[_i], 0);
+	post_call(1, lengths[_i], -1);
 	ck_assert_int_eq(rte_umsg_send(alice.ep, &bob.addr, noise, lengths[_i], PATIENCE_MS), 0);
 	for (int is_request = 1; is_request >= 0; is_request--) {
 		struct rte_umsg_msg msg = next_request();
@@ -346,8 +451,8 @@ START_TEST(a_cancelled_call_ends_alone_and_its_reply_is_dropped)
 {
 	struct pollfd fd = {.fd = rte_umsg_fd(alice.ep), .events = POLLIN};
 
-	post_call(1, 10, 0);
-	post_call(2, 10, 0);
+	post_call(1, 10, -1);
+	post_call(2, 10, -1);
 	ck_assert_int_eq(rte_umsg_call_cancel(alice.ep, 3), -ENOENT);
 	ck_assert_int_eq(rte_umsg_call_cancel(alice.ep, 1), 0);
 	ck_assert_int_eq(poll(&fd, 1, 0), 1);
@@ -364,7 +469,7 @@ START_TEST(misuse_is_refused)
 {
 	struct rte_umsg_msg request;
 
-	post_call(1, 10, 0);
+	post_call(1, 10, -1);
 	request = next_request();
 
 	const struct rte_umsg_op wrong[] = {{.flags = RTE_UMSG_OP_CALL, .request = &request},
@@ -389,6 +494,12 @@ UNIT_TESTS("calls")
 	tcase_add_loop_test(tcase, a_late_reply_is_dropped, 2, 4);
 	tcase_add_test(tcase, a_reply_to_the_ports_last_holder_is_dropped);
 	tcase_add_test(tcase, many_calls_are_answered_in_any_order);
+	tcase_add_test(tcase, a_server_that_does_not_answer_leaves_room_for_calls_to_others);
+	tcase_add_test(tcase, a_refusal_cannot_pass_for_another_failure);
+	tcase_add_test(tcase, a_refusal_ends_a_call_that_blocks);
+	tcase_add_test(tcase, one_servers_ids_say_nothing_of_anothers);
+	tcase_add_test(tcase, a_posted_call_with_no_time_ends_at_once);
+	tcase_add_loop_test(tcase, close_waits_for_messages_but_not_for_requests, 0, 2);
 	tcase_add_test(tcase, deadlines_wake_the_descriptor_in_their_order);
 	tcase_add_test(tcase, a_reply_that_has_arrived_beats_the_deadline);
 	tcase_add_loop_test(tcase, a_call_fails_when_its_server_goes, 0, 2);

@@ -53,8 +53,11 @@ static int
 worker_of(struct rte_umsg_ep *peer, size_t len)
 {
 	const struct iovec piece = {noise, len};
-	const struct rte_umsg_op op = {
-		.to = &address, .iov = &piece, .iovcnt = 1, .flags = RTE_UMSG_OP_CALL};
+	const struct rte_umsg_op op = {.to = &address,
+				       .iov = &piece,
+				       .iovcnt = 1,
+				       .flags = RTE_UMSG_OP_CALL,
+				       .timeout_ms = -1};
 	struct rte_umsg_event event;
 	int found = -1;
 
@@ -108,7 +111,7 @@ END_TEST
 
 START_TEST(a_call_ends_with_its_worker)
 {
-	const struct rte_umsg_op op = {.to = &address, .flags = RTE_UMSG_OP_CALL};
+	const struct rte_umsg_op op = {.to = &address, .flags = RTE_UMSG_OP_CALL, .timeout_ms = -1};
 	const int worker = worker_of(alice.ep, 1);
 
 	ck_assert_int_eq(rte_umsg_post(alice.ep, &op, 1), 1);
