@@ -2,6 +2,7 @@
 /* A client. Each command learns the key's latest record, then has a majority hold its result. */
 #include <endian.h>
 #include <err.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,51 +15,50 @@
 #define PAUSE_US 20000
 
 static struct rte_umsg_ep *ep;
-static const struct rte_umsg_addr *replicas;
+static const struct replica *replicas;
 
-/* Returns NULL and the latest record, or why not. */
-static const char *
-share_through(const struct rte_umsg_addr *replica, struct record *record)
+/* Returns 0 and the latest record, or a negative errno. */
+static int
+share_through(const struct replica *replica, struct record *record)
 {
-	struct message request = {.kind = SHARE, .record = *record};
-	struct rte_umsg_msg msg;
-	int result = rte_umsg_call(ep, replica, &request, sizeof(request), &msg, CALL_MS);
+	struct request request = {.kind = SHARE, .record = *record};
+	struct rte_umsg_msg reply;
+	int result = rte_umsg_call(ep, &replica->addr, &request, sizeof(request), &reply, CALL_MS);
 
 	if (result < 0)
-		return rte_umsg_strerror(result);
-
-	const struct message *reply = message_of(&msg);
-	const char *failure = NULL;
-
-	if (reply != NULL && reply->kind == DONE)
-		*record = reply->record;
-	else if (reply != NULL && reply->kind == FULL)
-		failure = "the store is full";
-	else if (reply != NULL && reply->kind == ALONE)
-		failure = "no second replica took the record";
+		return result;
+	if (record_is_valid(reply.data, reply.len))
+		*record = *(const struct record *)reply.data;
 	else
-		failure = "not a replica";
-	rte_umsg_release(ep, &msg);
-	return failure;
+		result = -EBADMSG;
+	rte_umsg_release(ep, &reply);
+	return result;
 }
 
-/* Merging a record twice changes nothing, so a call that may have been delivered can be repeated.
- */
+static const char *
+explain(int error)
+{
+	if (error == -ENOSPC)
+		return "the store is full";
+	return error == -EBUSY ? "no second replica took the record" : rte_umsg_strerror(error);
+}
+
+/* Merging a record twice changes nothing, so a call that may have arrived can be repeated. */
 static struct record
 share(struct record record)
 {
 	static int current;
-	const char *failures[REPLICAS];
+	int errors[REPLICAS];
 
 	for (int i = 0; i < TRIES; i++) {
-		failures[current] = share_through(&replicas[current], &record);
-		if (failures[current] == NULL)
+		errors[current] = share_through(&replicas[current], &record);
+		if (errors[current] == 0)
 			return record;
 		current = (current + 1) % REPLICAS;
 		usleep(PAUSE_US);
 	}
 	for (int i = 0; i < REPLICAS; i++)
-		warnx("replica %d: %s", i + 1, failures[i]);
+		warnx("%s: %s", replicas[i].name, explain(errors[i]));
 	exit(1);
 }
 
@@ -118,15 +118,15 @@ run_command(char *line)
 }
 
 void
-run_client(const struct rte_umsg_addr *addresses)
+run_client(const struct replica *all)
 {
 	char *line = NULL;
 	size_t size = 0;
 
-	replicas = addresses;
+	replicas = all;
 	ep = open_endpoint(NULL, (struct rte_umsg_conf){0});
 	while (getline(&line, &size, stdin) >= 0)
 		run_command(line);
 	free(line);
-	/* No rte_umsg_close(): it would wait for requests to a dead node, which nobody needs. */
+	rte_umsg_close(ep);
 }

@@ -18,27 +18,26 @@ struct record {
 	char value[192];
 };
 
+/* SHARE and MERGE are answered with the latest record that was seen, and COPY with all records. */
 enum kind {
-	/* Requests. */
 	SHARE = 1, /* Merge the record here and at one other replica. */
 	MERGE,     /* Merge it here. */
-	COPY,      /* Answered with a bare array of all records. */
-	/* Replies. */
-	DONE,  /* With the latest record that was seen. */
-	FULL,  /* There is no room for another key. */
-	ALONE, /* No other replica took the record. */
+	COPY,
 };
 
-struct message {
+struct request {
 	uint8_t kind;
 	uint8_t padding[7];
 	struct record record;
 };
 
+struct replica {
+	struct rte_umsg_addr addr;
+	char name[RTE_UMSG_ADDR_STRLEN];
+};
+
 /* store.c: this replica's records. */
-bool record_is_valid(const struct record *record);
-/* The message in `msg`, or NULL if it is none of ours. */
-const struct message *message_of(const struct rte_umsg_msg *msg);
+bool record_is_valid(const void *data, size_t len);
 /* Bring `record` and the store up to the later of the two. False if the store is full. */
 bool store_merge(struct record *record);
 /* Merge another replica's records. False if they are malformed. */
@@ -46,10 +45,10 @@ bool store_load(const void *data, size_t len);
 const void *store_contents(size_t *len);
 
 /* replica.c: serve as replicas[0], for ever. Unless the store is new, copy the others first. */
-void run_replica(const struct rte_umsg_addr *replicas, bool is_new);
+void run_replica(const struct replica *replicas, bool is_new);
 
 /* client.c: carry out the commands on standard input. */
-void run_client(const struct rte_umsg_addr *replicas);
+void run_client(const struct replica *replicas);
 
 /* main.c: an endpoint that outlives its node. `local` may be NULL. Exits if it fails. */
 struct rte_umsg_ep *open_endpoint(const char *local, struct rte_umsg_conf conf);

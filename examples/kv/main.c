@@ -26,18 +26,19 @@ open_endpoint(const char *local, struct rte_umsg_conf conf)
 int
 main(int argc, char **argv)
 {
-	static struct rte_umsg_addr replicas[REPLICAS];
+	static struct replica replicas[REPLICAS];
 
 	if (argc != 2 + REPLICAS)
 		errx(2, "%s", usage);
 	for (int i = 0; i < REPLICAS; i++) {
-		int result = rte_umsg_addr_resolve(argv[2 + i], &replicas[i]);
+		int result = rte_umsg_addr_resolve(argv[2 + i], &replicas[i].addr);
 
 		if (result < 0)
 			errx(2, "%s: %s", argv[2 + i], rte_umsg_strerror(result));
+		rte_umsg_addr_format(&replicas[i].addr, replicas[i].name, sizeof(replicas[i].name));
 		/* A replica that was its own peer would make a majority alone. */
 		for (int j = 0; j < i; j++)
-			if (memcmp(&replicas[i], &replicas[j], sizeof(replicas[i])) == 0)
+			if (strcmp(replicas[i].name, replicas[j].name) == 0)
 				errx(2, "%s is named twice", argv[2 + i]);
 	}
 	setlinebuf(stdout);

@@ -14,28 +14,17 @@
 #define COPY_MS 10000
 #define COPY_PAUSE_US 100000
 #define KEEPALIVE_MS 1000
-/* For each other replica, so that one that hangs cannot take all of the endpoint's calls. */
-#define MAX_CALLS 1024
 
-static struct other {
-	struct rte_umsg_addr addr;
-	char name[RTE_UMSG_ADDR_STRLEN];
-	unsigned int calls;
-} others[OTHERS];
-
-/* A client's SHARE, while the other replicas are asked. Each call's cookie points to its leg. */
+/* A client's SHARE, while the other replicas are asked. It is the cookie of those calls. */
 struct relay {
 	struct rte_umsg_msg request; /* Its data is NULL once it has been answered. */
 	unsigned int calls;
-	struct leg {
-		struct relay *relay;
-		struct other *other;
-	} legs[OTHERS];
 };
 
 static struct rte_umsg_ep *ep;
+static const struct replica *others;
 
-/* A reply that finds no room is dropped: its caller runs out of time, and asks again. */
+/* An answer that finds no room is dropped: its caller runs out of time, and asks again. */
 static void
 answer(struct rte_umsg_msg *request, const void *data, size_t len)
 {
@@ -44,21 +33,26 @@ answer(struct rte_umsg_msg *request, const void *data, size_t len)
 }
 
 static void
+refuse(struct rte_umsg_msg *request, int error)
+{
+	rte_umsg_refuse(ep, request, error, 0);
+	rte_umsg_release(ep, request);
+}
+
+static void
 end_relay_if_idle(struct relay *relay)
 {
-	static const struct message alone = {.kind = ALONE};
-
 	if (relay->calls > 0)
 		return;
 	if (relay->request.data != NULL)
-		answer(&relay->request, &alone, sizeof(alone));
+		refuse(&relay->request, -EBUSY);
 	free(relay);
 }
 
 static void
 start_relay(const struct rte_umsg_msg *request, const struct record *record)
 {
-	struct message merge = {.kind = MERGE, .record = *record};
+	struct request merge = {.kind = MERGE, .record = *record};
 	struct iovec piece = {&merge, sizeof(merge)};
 	struct relay *relay = calloc(1, sizeof(*relay));
 
@@ -70,14 +64,12 @@ start_relay(const struct rte_umsg_msg *request, const struct record *record)
 					 .iov = &piece,
 					 .iovcnt = 1,
 					 .flags = RTE_UMSG_OP_CALL,
-					 .cookie = (uintptr_t)&relay->legs[i],
+					 .cookie = (uintptr_t)relay,
 					 .timeout_ms = RELAY_MS};
 
-		relay->legs[i] = (struct leg){relay, &others[i]};
-		if (others[i].calls < MAX_CALLS && rte_umsg_post(ep, &op, 1) == 1) {
-			others[i].calls++;
+		/* A replica that hangs comes to have its share of calls, and is then left out. */
+		if (rte_umsg_post(ep, &op, 1) == 1)
 			relay->calls++;
-		}
 	}
 	end_relay_if_idle(relay);
 }
@@ -86,39 +78,38 @@ start_relay(const struct rte_umsg_msg *request, const struct record *record)
 static void
 on_reply(struct rte_umsg_event *event)
 {
-	const struct leg *leg = (const struct leg *)(uintptr_t)event->cookie;
-	const struct message *reply = event->status == 0 ? message_of(&event->msg) : NULL;
-	struct relay *relay = leg->relay;
+	struct relay *relay = (struct relay *)(uintptr_t)event->cookie;
+	struct rte_umsg_msg *reply = &event->msg;
 
-	if (reply != NULL && reply->kind == DONE && relay->request.data != NULL)
-		answer(&relay->request, reply, sizeof(*reply));
-	rte_umsg_release(ep, &event->msg);
-	leg->other->calls--;
+	if (event->status == 0 && record_is_valid(reply->data, reply->len) &&
+	    relay->request.data != NULL)
+		answer(&relay->request, reply->data, reply->len);
+	rte_umsg_release(ep, reply);
 	relay->calls--;
 	end_relay_if_idle(relay);
 }
 
 static void
-on_request(struct rte_umsg_msg *request)
+on_request(struct rte_umsg_msg *msg)
 {
-	const struct message *message = message_of(request);
+	struct request *request = msg->data;
+	struct record *record = &request->record;
 
-	if (message == NULL || message->kind < SHARE || message->kind > COPY) {
-		answer(request, "", 0);
-	} else if (message->kind == COPY) {
+	if (msg->len != sizeof(*request) || request->kind < SHARE || request->kind > COPY ||
+	    !record_is_valid(record, sizeof(*record))) {
+		refuse(msg, -EBADRQC);
+	} else if (request->kind == COPY) {
 		size_t len;
 		const void *contents = store_contents(&len);
 
-		answer(request, contents, len);
+		answer(msg, contents, len);
+	} else if (!store_merge(record)) {
+		refuse(msg, -ENOSPC);
+	} else if (request->kind == MERGE) {
+		answer(msg, record, sizeof(*record));
 	} else {
-		struct message reply = {.record = message->record};
-
-		/* Here first: a replica that takes the record and restarts must find it again. */
-		reply.kind = store_merge(&reply.record) ? DONE : FULL;
-		if (message->kind == SHARE && reply.kind == DONE)
-			start_relay(request, &reply.record);
-		else
-			answer(request, &reply, sizeof(reply));
+		/* Only now: a replica that takes the record and restarts must find it here. */
+		start_relay(msg, record);
 	}
 }
 
@@ -132,9 +123,9 @@ report(const struct rte_umsg_addr *peer, const char *state)
 }
 
 static void
-copy_from(struct rte_umsg_ep *copier, const struct other *other)
+copy_from(struct rte_umsg_ep *copier, const struct replica *other)
 {
-	static const struct message copy = {.kind = COPY};
+	static const struct request copy = {.kind = COPY};
 	struct rte_umsg_msg reply;
 	int result, reported = 0;
 
@@ -164,18 +155,13 @@ copy_others(void)
 }
 
 void
-run_replica(const struct rte_umsg_addr *replicas, bool is_new)
+run_replica(const struct replica *replicas, bool is_new)
 {
 	struct rte_umsg_conf conf = {.flags = RTE_UMSG_F_PEER_EVENTS, .keepalive_ms = KEEPALIVE_MS};
-	char local[RTE_UMSG_ADDR_STRLEN];
 
-	for (int i = 0; i < OTHERS; i++) {
-		others[i].addr = replicas[i + 1];
-		rte_umsg_addr_format(&others[i].addr, others[i].name, sizeof(others[i].name));
-	}
+	others = &replicas[1];
 	/* Holding the port shows that this replica's last process has ended, before the copy. */
-	rte_umsg_addr_format(&replicas[0], local, sizeof(local));
-	ep = open_endpoint(local, conf);
+	ep = open_endpoint(replicas[0].name, conf);
 	if (!is_new)
 		copy_others();
 	puts("ready");
@@ -184,7 +170,7 @@ run_replica(const struct rte_umsg_addr *replicas, bool is_new)
 		struct rte_umsg_event event;
 		int result = rte_umsg_poll(ep, &event, 1, -1);
 
-		if (result == -EAGAIN)
+		if (result == -EAGAIN) /* room has come for something that found none */
 			continue;
 		if (result < 0)
 			errx(1, "%s", rte_umsg_strerror(result));

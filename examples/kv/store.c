@@ -14,18 +14,12 @@ static size_t count;
 static void *tree;
 
 bool
-record_is_valid(const struct record *record)
+record_is_valid(const void *data, size_t len)
 {
-	return record->key[sizeof(record->key) - 1] == '\0' &&
+	const struct record *record = data;
+
+	return len == sizeof(*record) && record->key[sizeof(record->key) - 1] == '\0' &&
 	       record->value[sizeof(record->value) - 1] == '\0';
-}
-
-const struct message *
-message_of(const struct rte_umsg_msg *msg)
-{
-	const struct message *message = msg->data;
-
-	return msg->len == sizeof(*message) && record_is_valid(&message->record) ? message : NULL;
 }
 
 static int
@@ -65,7 +59,7 @@ store_load(const void *data, size_t len)
 	for (size_t i = 0; i < len / sizeof(struct record); i++) {
 		struct record record = ((const struct record *)data)[i];
 
-		if (!record_is_valid(&record) || !merge(&record, CAPACITY))
+		if (!record_is_valid(&record, sizeof(record)) || !merge(&record, CAPACITY))
 			return false;
 	}
 	return len % sizeof(struct record) == 0;

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """examples/kv. Three hosts share a bridge, and each has a node, a replica and clients."""
 
+import errno
 import itertools
 import random
 import re
@@ -17,7 +18,7 @@ from harness import LIMIT, SOURCE, program, wait_until
 
 ADDRESSES = [f"10.0.0.{number}:7000" for number in (1, 2, 3)]
 LOSS = "type filter hook input priority 0; numgen random mod 100 < 3 counter drop"
-MERGE, DONE = 2, 4
+MERGE = 2
 Operation = namedtuple("Operation", "verb key value start end")
 
 
@@ -157,8 +158,11 @@ def test_a_replica_returns_with_what_either_other_holds_or_not_at_all(lab):
         cluster.serve("create", 0, holder)
         assert cluster.run(0, "get key", "put key two words\r") == ["none", "ok"]
         # A put that reached only replica 0 must last, once a get has returned it.
-        endpoint.send(ADDRESSES[0], struct.pack(">B7x56sQ192s", MERGE, b"half", 1, b"put"))
-        assert endpoint.recv().data[0] == DONE
+        request = struct.pack(">B7x56sQ192s", MERGE, b"half", 1, b"put")
+        assert endpoint.call(ADDRESSES[0], request) == request[8:]
+        with pytest.raises(OSError) as refusal:
+            endpoint.call(ADDRESSES[0], request[:-1])
+        assert refusal.value.errno == errno.EBADRQC
         assert cluster.run(holder, "get half") == ["value put"]
         cluster.serve("create", late)
         cluster.replicas[0].kill()
@@ -168,7 +172,7 @@ def test_a_replica_returns_with_what_either_other_holds_or_not_at_all(lab):
         cluster.replicas[0].kill()
         if late == 2:
             cluster.replicas[late].kill()
-    assert "replica 1: no second replica" in cluster.run(1, "get key", status=1)
+    assert f"{ADDRESSES[1]}: no second replica" in cluster.run(1, "get key", status=1)
     joiner = cluster.spawn(0, "join")
     joiner.expect(f"waiting for {ADDRESSES[2]}", "stderr")
     assert joiner.stdout == ""
