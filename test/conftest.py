@@ -2,12 +2,16 @@
 """Options and fixtures of the system tests. docs/testing.md describes them."""
 
 import signal
+from pathlib import Path
 
 import pytest
 
-import releases
-from harness import PROFILES, Lab
-from harness.nic import UNFIT
+# So that a failed assertion shows its values in the modules that tests share, too.
+pytest.register_assert_rewrite(*(path.stem for path in Path(__file__).parent.glob("system/*.py")))
+
+import releases  # noqa: E402
+from harness import PROFILES, Lab  # noqa: E402
+from harness.nic import UNFIT  # noqa: E402
 
 QUICK_LIMIT = 180
 FULL_LIMIT = 1800

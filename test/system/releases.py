@@ -3,18 +3,21 @@
 
 import fcntl
 import json
+import re
 import shutil
 import subprocess
 
 import pytest
 
-from harness import BUILD, SOURCE
-from harness.build import library
+from harness import BUILD, SOURCE, wait_until
+from harness.build import DRIVER, LIBRARY, library
 
 LIST = SOURCE / "test/compat/releases.txt"
 COMMITS = dict(line.split() for line in LIST.read_text().splitlines()
                if line and not line.startswith("#"))
 OLDEST = next(iter(COMMITS))
+# The environment in which a release's program loads this tree's library and driver.
+NEW_LIBRARY = dict(LD_LIBRARY_PATH=f"{LIBRARY.parent}:{DRIVER.parent}")
 
 TARGETS = ["app/umsgd/umsgd", "app/umsg/umsg", "app/umsg-perf/umsg-perf",
            "app/umsg-replay/umsg-replay", "examples/inline_ping", "test/system/traffic"]
@@ -94,3 +97,22 @@ class Release:
             run("cc", "-std=c11", "-D_GNU_SOURCE", "-O1", "-I", self.source / "lib/umsg", source,
                 "-L", folder, "-lrte_umsg", "-lbsd", f"-Wl,--enable-new-dtags,-rpath,{folder}",
                 "-o", self.tour)
+
+
+def loaded(process):
+    """The path of the librte_umsg that a running process uses."""
+    with open(f"/proc/{process.pid}/maps") as maps:
+        return re.search(r"(/\S+/librte_umsg\.so)", maps.read())[1]
+
+
+def tour(sender, receiver, **options):
+    """Run programs/tour.c. Returns the library that it used at the receiver."""
+    receiving = receiver.spawn("tour", **options)
+    receiving.expect("^ready$")
+    used = loaded(receiving)
+    sending = sender.spawn("tour", receiver.ip, **options)
+    # The end that finds a fault leaves the other waiting.
+    wait_until(lambda: sending.status is not None or receiving.status, "the end of the tour")
+    for end in (receiving, sending) if receiving.status else (sending, receiving):
+        end.wait()
+    return used

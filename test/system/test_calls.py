@@ -14,8 +14,8 @@ import pytest
 from harness import BUILD, LIMIT, wait_until
 from harness.endpoint import REATTACH
 from packets import native_data
-from test_replay import HERE, THERE, capture, delivery, play
-from test_release import NEW_LIBRARY
+from releases import NEW_LIBRARY
+from replays import HERE, THERE, capture, delivery, play
 
 
 def failure(client, to):

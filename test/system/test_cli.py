@@ -11,9 +11,8 @@ import time
 
 import pytest
 
-from harness import program, wait_until
+from harness import MIB, program, wait_until
 
-MIB = 1 << 20
 RELIABLE = ["umsg", "tcp", "stream"]
 TRANSPORTS = [*RELIABLE, "udp"]
 

@@ -17,49 +17,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness import LIMIT, endpoint, program, wait_until
+from control_client import (ATTACH, MAPPED, MAP_HUGETLB, MESSAGE, REGISTER, STAT, UNREGISTER,
+                            VERSION, Client, request)
+from harness import LIMIT, MIB, NOBODY, endpoint, program, wait_until
 from harness.lab import require_root
 
-MAGIC, VERSION = 0x67736d75, 1
-ATTACH, MAPPED, REGISTER, UNREGISTER, STAT, CAPTURE = range(1, 7)
-MESSAGE = struct.Struct("=IIIiQIHH QQIIIIHHBBH")
-MIB = 1 << 20
 SMALL = dict(max_message=4096, queue_depth=64)
-NOBODY = 65534
 SO_PASSRIGHTS = 83
-MAP_HUGETLB, F_SEAL_FUTURE_WRITE = 0x40000, 0x10
-
-
-def request(kind, size=0, region=0, port=0, version=VERSION):
-    return MESSAGE.pack(MAGIC, version, kind, 0, size, 0, region, 0,
-                        MIB, MIB, 64, 4096, 5000, 0, 0, port, 0, 0, 0)
-
-
-class Client:
-    """Speaks the control protocol without the library."""
-
-    def __init__(self, lab, node):
-        self.lab = lab
-        self.socket = lab.cleanup.enter_context(socket.socket(socket.AF_UNIX,
-                                                              socket.SOCK_SEQPACKET))
-        self.socket.connect(str(lab.runtime / f"{node.name}.sock"))
-        self.socket.settimeout(LIMIT)
-
-    def call(self, message):
-        """Return the reply's status, and keep its descriptors in `fds`."""
-        self.socket.send(message)
-        return self.reply()
-
-    def reply(self):
-        data, self.fds, _, _ = socket.recv_fds(self.socket, MESSAGE.size, 3)
-        for fd in self.fds:
-            self.lab.cleanup.callback(os.close, fd)
-        return MESSAGE.unpack(data)[3]
-
-    def wait_for_hang_up(self):
-        with contextlib.suppress(ConnectionResetError):
-            while self.socket.recv(MESSAGE.size):
-                pass
 
 
 @pytest.fixture
@@ -95,7 +59,7 @@ def test_only_the_owner_and_the_group_may_attach(lab):
 
     def attempt(node, *groups):
         return int(lab.run("/usr/bin/python3", "-c", connect, lab.runtime / f"{node.name}.sock",
-                           user=(NOBODY, NOBODY, *groups), cwd="/").stdout)
+                           user=(*NOBODY, *groups), cwd="/").stdout)
 
     assert attempt(shared, 4242) == 0
     assert attempt(shared) == attempt(private, 4242) == errno.EACCES

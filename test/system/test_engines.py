@@ -5,7 +5,7 @@ import os
 import signal
 import socket
 
-CPUS = sorted(os.sched_getaffinity(0))
+from harness import CPUS
 
 
 def lcores(count):

@@ -5,92 +5,17 @@
     pcap <-> testpmd <-> net_umsg -- veth -- Linux                            (the 64 KB port)
 """
 
-import itertools
-import os
 import random
-import re
 import socket
 import struct
 
 import pytest
 
-from harness import Endpoint, Link, endpoint, wait_until
+from harness import Endpoint, Link, wait_until
+from testpmd import ANY_CPU, Pmd, link_end, random_frames, read_pcap
 
-CPUS = ",".join(map(str, sorted(os.sched_getaffinity(0))))
-PCAP_PORT = 2  # after the lower port, which is hidden
 PCAP_LONGEST = 16128  # of a chain, the pcap driver writes no more
 SERVICE = pytest.mark.parametrize("service", [False, True], ids=["inline", "service"])
-
-
-def write_pcap(path, frames):
-    with open(path, "wb") as file:
-        file.write(struct.pack("=IHHiIII", 0xa1b2c3d4, 2, 4, 0, 0, 262144, 1))
-        for frame in frames:
-            file.write(struct.pack("=IIII", 0, 0, len(frame), len(frame)) + frame)
-    return path
-
-
-def read_pcap(path):
-    data, offset, frames = path.read_bytes(), 24, []
-    while offset + 16 <= len(data):
-        length, = struct.unpack_from("=I", data, offset + 8)
-        frames.append(data[offset + 16:offset + 16 + length])
-        offset += 16 + length
-    return frames
-
-
-class Pmd:
-    """An interactive testpmd whose port 0 is net_umsg, and whose other is two pcap files."""
-
-    def __init__(self, lab, name, devargs, frames=(), service=False, **options):
-        self.name, self.marks = name, itertools.count()
-        self.output = lab.folder / f"{name}-out.pcap"
-        source = write_pcap(lab.folder / f"{name}-in.pcap", frames)
-        self.process = lab.testpmd(
-            f"--lcores=(0-{1 + service})@({CPUS})", *(["-S", 2] if service else []),
-            "--vdev", f"net_umsg0,name={name},{devargs}",
-            "--vdev", f"net_pcap0,rx_pcap={source},tx_pcap={self.output}",
-            "--", "-i", "--no-flush-rx", "--total-num-mbufs=16384", "--disable-link-check",
-            "--no-mlockall", **options)
-        # Without retries testpmd throws away what a port pushes back.
-        self.do("set fwd io retry", "set burst tx delay 100 retry 100000000")
-
-    def do(self, *commands):
-        """Run commands, and return what they printed."""
-        start = len(self.process.stdout)
-        mark = f"mark{next(self.marks)}"  # echoed only once all before it have run
-        for command in (*commands, mark):
-            self.process.tell(command)
-        self.process.expect(mark)
-        return self.process.stdout[start:]
-
-    def count(self, name, port=0):
-        return int(re.search(rf"{name}: *(\d+)", self.do(f"show port xstats {port}"))[1])
-
-    def wait_for_output(self, count):
-        wait_until(lambda: self.count("tx_good_packets", PCAP_PORT) >= count, f"{count} frames")
-        return read_pcap(self.output)
-
-    def stat(self):
-        return endpoint.stat(self.name)
-
-    def quit(self):
-        self.process.tell("quit")
-        self.process.wait()
-
-
-def random_frames(count, longest, seed=1):
-    generator = random.Random(seed)
-    sizes = [14, 60, 1400, 1514, longest]
-    sizes += [generator.randint(14, longest if i % 500 == 0 else 300 if i % 4 else 1514)
-              for i in range(count - len(sizes))]
-    return [generator.randbytes(size) for size in sizes]
-
-
-def link_end(lab, name, dev, *args, more="", **options):
-    own, other = (1, 2) if name == "a" else (2, 1)
-    return Pmd(lab, name, f"dev={dev},ip=10.0.0.{own}/24,peer=10.0.0.{other}{more}", *args,
-               **options)
 
 
 def test_the_link_repairs_a_lossy_wire(lab):
@@ -236,7 +161,7 @@ def test_the_port_is_managed_like_any_other(lab, service):
 
 
 def test_a_probed_port_is_adopted_and_hidden(lab):
-    process = lab.testpmd(f"--lcores=(0-1)@({CPUS})", "--vdev", "net_null0,no-rx=1", "--vdev",
+    process = lab.testpmd(f"--lcores=(0-1)@({ANY_CPU})", "--vdev", "net_null0,no-rx=1", "--vdev",
                           "net_umsg0,dev=net_null0,ip=10.0.0.1/24", "--", "-i",
                           "--total-num-mbufs=4096", "--no-mlockall")
     process.tell("show port summary all")

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import pytest
 
+from exchanges import assert_delivers
 from harness import LIMIT, wait_until
 from harness.endpoint import stat
 
@@ -69,12 +70,6 @@ def fill(sender, to, size=16 * KIB):
                 return count
             full = peer_is_full(sender, to)
     pytest.fail("nothing pushes back")
-
-
-def assert_delivers(sender, receiver, data=b"still works"):
-    sender.send(receiver.address, data)
-    assert receiver.recv() == (sender.address, data)
-    assert sender.flush() is None
 
 
 @contextlib.contextmanager

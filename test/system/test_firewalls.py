@@ -6,13 +6,7 @@ import json
 import pytest
 
 from harness import program, wait_until
-from test_ip import far_node, routed
-
-
-def nft(host, hook, *rules, kind="filter"):
-    lines = "; ".join(rules)
-    host.run("nft", f"table ip test {{ chain {hook} {{ type {kind} hook {hook} priority 0; "
-                    f"{lines}; }}; }}")
+from networks import bonded, far_node, nft, routed, switch
 
 
 def dropped(host):
@@ -30,16 +24,6 @@ def ask(client, server, address, data):
     assert tuple(client.recv()) == (address, data)
     assert server.flush() is None
     return request.sender
-
-
-def switch(lab, *cables):
-    """A Linux bridge, with a port "to0", "to1"... for each (host, interface)."""
-    middle = lab.host()
-    middle.ip("link add br0 up type bridge")
-    for index, (host, interface) in enumerate(cables):
-        host.connect(middle, interface, f"to{index}")
-        middle.ip(f"link set to{index} master br0")
-    return middle
 
 
 @pytest.mark.parametrize("how", ["masquerade", "masquerade fully-random"])
@@ -92,21 +76,6 @@ def test_no_message_fails_with_a_quarter_of_all_port_pairs_black_holed(lab):
     assert a.counter("native.messages_failed") == b.counter("native.messages_failed") == 0
 
 
-def bonded(lab, profile=None):
-    """a on a bond of eth0 and eth1, and b, on one switch. Returns (a, b, switch, nic)."""
-    here, there = lab.host(), lab.host()
-    middle = switch(lab, (here, "eth0"), (here, "eth1"), (there, "eth0"))
-    nic = profile and here.add_nic(profile)
-    model = dict(args=("--", "-d", lab.nic_model), env=nic.env) if nic else dict(args=())
-    a = lab.node("a", f"bond:{nic.address if nic else 'eth0'}+eth1", "10.0.0.1/24",
-                 *model.pop("args"), host=here, **model)
-    return a, lab.node("b", "eth0", "10.0.0.2/24", host=there), middle, nic
-
-
-def problems(node):
-    return " ".join(problem["text"] for problem in node.stat()["problems"])
-
-
 @pytest.mark.parametrize("profile", [None, "ice"], ids=["interfaces", "a NIC and an interface"])
 def test_a_bond_carries_on_when_either_link_is_cut(lab, profile):
     a, b, middle, nic = bonded(lab, profile)
@@ -122,13 +91,13 @@ def test_a_bond_carries_on_when_either_link_is_cut(lab, profile):
         client.send(server.address, bytes(100_000))
         assert client.recv().data == server.recv().data == bytes(100_000)
         assert client.flush() is None and server.flush() is None
-        wait_until(lambda: "no spare" in problems(a), "word of the cut")
+        wait_until(lambda: "no spare" in a.problem_text(), "word of the cut")
         macs.add(a.stat()["mac"])
         if nic and link == 0:
             nic.link_up()
         else:
             middle.ip(f"link set to{link} up")
-        wait_until(lambda: "no spare" not in problems(a), "the link's return")
+        wait_until(lambda: "no spare" not in a.problem_text(), "the link's return")
     assert len(macs) == 2
     a.stop()
 

@@ -9,10 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, SOURCE, VERSION, require_root
+from harness import BUILD, NOBODY, SOURCE, VERSION, require_root
 from harness.build import LIBRARY
 
-NOBODY = 65534
 KEPT_FOR_OLD_PROGRAMS = ["rte_umsg_addr_parse@UMSG_1", "rte_umsg_open@UMSG_1"]
 
 
@@ -56,12 +55,12 @@ def test_group_member_exchanges_messages_with_no_system_calls(lab, installed):
     a = lab.node("default", lab.memif(), "10.0.0.1/24", "--group", group.gr_name, "--poll")
     a.umsg("echo", 7000).expect("listening", "stderr")
 
-    stranger = lab.run(outsider, 7000, 1, user=(NOBODY, NOBODY), env=installed.env, status=1)
+    stranger = lab.run(outsider, 7000, 1, user=NOBODY, env=installed.env, status=1)
     assert "group" in stranger.stderr
 
     messages = 50_000
     member = lab.run("strace", "-fc", "-U", "calls,name", outsider, 7000, messages,
-                     user=(NOBODY, NOBODY, group.gr_gid), env=installed.env)
+                     user=(*NOBODY, group.gr_gid), env=installed.env)
     # What remains is starting up, and a look at the node's health ten times a second.
     assert int(re.search(r"(\d+) total", member.stderr)[1]) < messages / 50
 
@@ -95,8 +94,8 @@ def test_demo(lab, size):
         tree = lab.folder / "clone"
         lab.run("git", "clone", SOURCE, tree)
         if os.geteuid() == 0:
-            user = NOBODY, NOBODY
-            lab.run("chown", "-R", NOBODY, tree)
+            user = NOBODY
+            lab.run("chown", "-R", NOBODY[0], tree)
     demo = lab.run(tree / "devtools/demo.sh", user=user, timeout=size(170, 1500), cwd=lab.folder,
                    env=dict(HOME=tree) if user else None)
     assert "The file arrived intact." in demo.stdout

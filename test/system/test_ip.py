@@ -6,7 +6,9 @@ import socket
 
 import pytest
 
+from exchanges import exchange
 from harness import Link, wait_until
+from networks import far_node, routed
 from packets import tshark
 
 DATA = random.Random(1).randbytes(65507)
@@ -21,14 +23,6 @@ def udp_socket(linux, port=5000):
     opened = linux.socket(socket.SOCK_DGRAM)
     opened.bind(("", port))
     return opened
-
-
-def exchange(a, b):
-    """Verified native messages of up to 200 KB, each way."""
-    for source, sink in ((a, b), (b, a)):
-        receiver = sink.traffic("7000", receive=30, max=200000, uniform=True)
-        source.traffic(to=f"{sink.ip}:7000", send=30, max=200000, uniform=True).wait()
-        receiver.wait()
 
 
 def test_pings_of_every_size_are_answered(lab):
@@ -100,7 +94,7 @@ def test_unreachable_hosts_are_reported(lab):
 def test_nodes_talk_on_a_vlan(lab):
     path = lab.folder / "run.pcap"
     a, b, link = lab.faulty_nodes("--vlan", 5, pcap=path)
-    exchange(a, b)
+    exchange(a, b, 30, uniform=True)
     sender, receiver = a.open("udp://:0"), b.open("udp://:7000")
     sender.send(receiver.address, DATA)
     assert receiver.recv().data == DATA
@@ -111,46 +105,30 @@ def test_nodes_talk_on_a_vlan(lab):
     assert {frame[2] for frame in frames} == {"", "1"}
 
 
-def routed(lab, near_mtu, far_mtu, *args, dev="eth0"):
-    """a, 10.0.0.1 -- a Linux router -- a Host for 10.0.1.1. Returns (a, router, host)."""
-    near, router, far = lab.host(), lab.host(), lab.host()
-    near.connect(router, other_name="near", mtu=near_mtu)
-    far.connect(router, other_name="far", mtu=far_mtu)
-    router.ip("addr add 10.0.0.254/24 dev near")
-    router.ip("addr add 10.0.1.254/24 dev far")
-    router.run("sysctl", "-w", "net.ipv4.ip_forward=1")
-    a = lab.node("a", dev, "10.0.0.1/24", "--gateway", "10.0.0.254", *args, host=near)
-    return a, router, far
-
-
-def far_node(lab, far):
-    return lab.node("b", "eth0", "10.0.1.1/24", "--gateway", "10.0.1.254", host=far)
-
-
 def test_peer_behind_a_router_whose_mac_changes(lab):
     a, router, far = routed(lab, 1500, 1500)
     b = far_node(lab, far)
-    exchange(a, b)
+    exchange(a, b, 30, uniform=True)
     # Linux would give itself away by asking for the node.
     router.ip("link set near address 02:00:00:00:00:77")
     router.ip(f"neigh replace {a.ip} lladdr {a.stat()['mac']} dev near nud permanent")
-    exchange(a, b)
+    exchange(a, b, 30, uniform=True)
     assert a.counter("inet.mac_changes") == 1
 
 
 def test_peer_that_restarts_with_another_mac(lab):
     a, b = lab.veth_nodes()
-    exchange(a, b)
+    exchange(a, b, 30, uniform=True)
     b.stop()
     b.host.ip("link set eth0 address 02:00:00:00:00:77")
     b.start()
-    exchange(a, b)
+    exchange(a, b, 30, uniform=True)
     assert a.counter("inet.mac_changes") == 1
 
 
 def test_mtu_9000_against_1500_at_a_hop(lab):
     a, _, far = routed(lab, 9000, 1500, "--mtu", 9000, dev=JUMBO_DEV)
-    exchange(a, far_node(lab, far))
+    exchange(a, far_node(lab, far), 30, uniform=True)
     assert a.counter("inet.path_mtus_lowered") == 1
 
 
@@ -160,7 +138,7 @@ def test_mtu_9000_against_1500_directly(lab):
     hosts[1].ip("link set eth0 mtu 1500")
     link.host.ip("link set right mtu 1500")
     a = lab.node("a", JUMBO_DEV, "10.0.0.1/24", "--mtu", 9000, host=hosts[0])
-    exchange(a, lab.node("b", "eth0", "10.0.0.2/24", host=hosts[1]))
+    exchange(a, lab.node("b", "eth0", "10.0.0.2/24", host=hosts[1]), 30, uniform=True)
     assert a.counter("native.mtu_lowered") > 0
 
 

@@ -10,15 +10,15 @@ from socket import AF_INET6, SOCK_DGRAM
 
 import pytest
 
+from exchanges import exchange_at_once
 from harness import Link, program, wait_until
 from harness.endpoint import Endpoint
+from linux_peer import framed, read
+from networks import FOUR_ENGINES
 from packets import tshark
-from test_ethdev import Pmd, random_frames
-from test_native import exchange
-from test_nics import FOUR_ENGINES
-from test_release import NEW_LIBRARY
-from test_share import LINUX, Shared
-from test_tcp import framed, read
+from releases import NEW_LIBRARY
+from shared_nic import LINUX, Shared
+from testpmd import Pmd, random_frames
 
 DATA = random.Random(1).randbytes(65507)
 IPV4_ONLY = 1 << 4
@@ -159,7 +159,7 @@ def test_messages_cross_a_bad_link_both_ways(lab, size, seed):
     hosts = lab.host(), lab.host()
     link = Link(*hosts, loss=5, duplicate=2, reorder=5, corrupt=1, seed=seed)
     a, b = pair(lab, "eth0", hosts)
-    exchange(a, b, size(2000, 100_000), size(150, 1500), max=1 << 20, seed=seed)
+    exchange_at_once(a, b, size(2000, 100_000), size(150, 1500), max=1 << 20, seed=seed)
     assert all(link.counters()[fault] > 20 for fault in ("loss", "duplicate", "reorder", "corrupt"))
     assert a.counter("native.drop_checksum") > 0 and b.counter("native.repairs") > 0
 
@@ -175,7 +175,7 @@ def test_a_router_narrows_the_path(lab):
     a = node(lab, "a", "eth0", "fd00::1", "--gateway", "fe80::9", host=near)
     b = node(lab, "b", "eth0", "fd01::1", "--route", "fd00::/16 via fd01::9", host=far)
     claimed(b)
-    exchange(a, b, 30, max=200000, uniform=True)
+    exchange_at_once(a, b, 30, max=200000, uniform=True)
     assert a.counter("inet.icmp_errors_received") > 0 and a.counter("inet.path_mtus_lowered") == 1
     sender, receiver = a.open("udp://:0"), b.open("udp://:0")
     sender.send(receiver.address, DATA)

@@ -5,7 +5,6 @@
 """
 
 import errno
-import os
 import random
 import re
 import signal
@@ -14,48 +13,14 @@ import time
 
 import pytest
 
-from harness import BUILD, SOURCE, Link, program, wait_until
+from exchanges import exchange_at_once, outcome
+from harness import MIB, NOBODY, SOURCE, Link, program, wait_until
 from harness.mpi import OVER_UMSG, mpirun
+from networks import TWO_ENGINES, home_of, name_service, two_hosts, two_nodes
 from packets import checksum, tshark, udp
-from test_names import name_service
-from test_native import exchange
 
-MIB = 1 << 20
-NOBODY = (65534, 65534)
-TWO_ENGINES = ("--lcores", ",".join([str(min(os.sched_getaffinity(0)))] * 2))
 # What a kernel before 6.18 lets a user have.
 OLD_BUFFER = ("--socket-buffer", 208)
-
-
-def two_hosts(lab, mtu=1500):
-    """They have veth's offloads, so trains stay whole."""
-    hosts = lab.host(), lab.host()
-    hosts[0].connect(hosts[1], mtu=mtu)
-    for number, host in enumerate(hosts, 1):
-        host.run("ethtool", "-K", "eth0", "tx", "on")
-        host.ip(f"addr add 10.0.0.{number}/24 dev eth0")
-    return hosts
-
-
-def two_nodes(lab, *args):
-    return [lab.kernel_node(name, host, *args) for name, host in zip("ab", two_hosts(lab))]
-
-
-def home_of(lab, user):
-    """Options that run a process as that user, in a folder and with nodes of the user's own."""
-    home = lab.temporary_folder(lab.folder)
-    os.chown(home, *user)
-    return dict(user=user, cwd=home, env={"UMSG_RUNTIME_DIR": home, "RUNTIME_DIRECTORY": home,
-                                          "PATH": f"{BUILD / 'bin'}:{os.environ['PATH']}"})
-
-
-def problems(node):
-    return " ".join(problem["text"] for problem in node.stat()["problems"])
-
-
-def outcome(endpoint, address, data=b"x"):
-    endpoint.send(address, data)
-    return endpoint.flush()
 
 
 def test_two_users_move_a_file_as_the_readme_says(lab):
@@ -111,7 +76,7 @@ def test_messages_cross_a_bad_link_to_each_kind_of_port(lab, kind, family, size,
     # The kernel would take a second to repeat a lost question for its neighbour.
     assert outcome(a.open(), b.open().address) is None
     link.set(loss=5, duplicate=2, reorder=5, corrupt=1)
-    exchange(a, b, size(1000, 50_000), size(150, 1500), max=MIB, seed=seed)
+    exchange_at_once(a, b, size(1000, 50_000), size(150, 1500), max=MIB, seed=seed)
     counters = link.counters()
     assert all(counters[fault] > 10 for fault in ("loss", "duplicate", "reorder", "corrupt"))
     assert a.counter("native.repairs") > 0 and b.counter("native.repairs") > 0
@@ -263,7 +228,7 @@ def test_the_node_follows_the_hosts_address(lab):
     near.ip("addr flush dev eth0")
     a, b = lab.kernel_node("a", near), lab.kernel_node("b", far)
     assert a.ip == "127.0.0.1" and outcome(a.open(), a.open().address) is None
-    wait_until(lambda: "no address but loopback" in problems(a), "the node to miss an address")
+    wait_until(lambda: "no address but loopback" in a.problem_text(), "the node to miss an address")
     server, early = b.open(), a.open()
     for ip in "10.0.0.8", "10.0.0.9":
         near.ip("addr flush dev eth0")

@@ -17,39 +17,18 @@ from pathlib import Path
 
 import pytest
 
-import test_ethdev
 import test_fabric
 import test_firewalls
 import test_kernel
 import test_paths
-from harness import program, wait_until
-from test_ip import far_node, routed
-from test_kernel import outcome, problems, two_hosts
-from test_native import exchange
+from exchanges import exchange_at_once, outcome
+from harness import MIB, program, wait_until
+from networks import ONE, TWO, TWO_ENGINES, far_node, keyed_pair, nft, routed, two_hosts, write_keys
+from packets import NATIVE_PORT
+from testpmd import link_end, random_frames
 
-MIB = 1 << 20
-NATIVE_PORT = 21837
 SECRET = b"the plans for the battle station"
-ONE, TWO = "1f" * 32, "2e" * 32
 PAGE = os.sysconf("SC_PAGE_SIZE")
-
-
-def write_keys(lab, name, text, mode=0o600):
-    path = lab.folder / name
-    path.write_text(text)
-    path.chmod(mode)
-    return path
-
-
-def keyed_pair(lab, text_a, text_b, *args):
-    """On memif. A node whose text is None has no key."""
-    wire = lab.memif()
-    nodes = [lab.node(name, wire, f"10.0.0.{number}/24",
-                      *(("--key-file", write_keys(lab, name, text), *args) if text else ()))
-             for number, (name, text) in enumerate(zip("ab", (text_a, text_b)), 1)]
-    for node in nodes:
-        node.wait_for_link()
-    return nodes
 
 
 def reload(node, text, mode=0o600):
@@ -156,7 +135,7 @@ def test_a_wrong_or_missing_key_is_named_at_both_ends(lab, ours, theirs, cause):
     assert outcome(a.open(timeout_ms=2000), receiver.address) == "EKEYREJECTED"
     sent = a.umsg("send", receiver.address, stdin=subprocess.DEVNULL).wait(1)
     assert "the key was rejected" in sent.stderr
-    wait_until(lambda: cause in problems(b) and "refused this node's key" in problems(a),
+    wait_until(lambda: cause in b.problem_text() and "refused this node's key" in a.problem_text(),
                "the causes")
     assert a.counter("native.timeouts") == b.counter("native.messages_delivered") == 0
     assert b.counter("native.sessions_begun") == 0 and b.stat()["peers"] == []
@@ -199,7 +178,7 @@ def test_keys_rotate_under_traffic_and_a_failed_reload_keeps_them(lab):
         end.tell("go")
     carry_on()
     assert "line 1" in reload(a, "nonsense")
-    assert "others can read" in reload(a, TWO, 0o644) and "others can read" in problems(a)
+    assert "others can read" in reload(a, TWO, 0o644) and "others can read" in a.problem_text()
     carry_on()
     for text in f"{ONE}\n{TWO}", f"{TWO}\n{ONE}", TWO:
         for node in a, b:
@@ -209,7 +188,7 @@ def test_keys_rotate_under_traffic_and_a_failed_reload_keeps_them(lab):
     for node in a, b:
         assert node.counter("native.messages_failed") == node.counter("native.key_refusals") == 0
         assert node.counter("native.sessions_opened") >= 2
-        assert "key file" not in problems(node)
+        assert "key file" not in node.problem_text()
 
 
 def dumped_memory(pid, left_out=("dd", "io", "pf")):
@@ -240,7 +219,7 @@ def test_keys_are_in_no_log_statistic_capture_or_core_dump(lab):
     for text in keys[0].hex(), f"{keys[1].hex()}\n{keys[0].hex()}":
         reload(b, text)
         reload(a, text)
-        exchange(a, b, 200, max=100_000)
+        exchange_at_once(a, b, 200, max=100_000)
         for process in lab.processes[-2:]:
             process.kill()
     capture.stop()
@@ -313,7 +292,7 @@ def test_options_for_a_key_need_one(lab, option):
 
 def test_trains_of_sealed_frames_reach_every_engine(lab):
     lab.encrypt()
-    a, b = (lab.kernel_node(name, host, *test_kernel.TWO_ENGINES)
+    a, b = (lab.kernel_node(name, host, *TWO_ENGINES)
             for name, host in zip("ab", two_hosts(lab)))
     clients, servers = ([node.open(port) for port in (7000, 7001)] for node in (a, b))
     for client in clients:
@@ -344,7 +323,7 @@ def test_clients_behind_a_nat_each_have_a_session(lab):
 def test_a_client_behind_a_nat_reaches_a_server_that_has_been_replaced(lab):
     lab.encrypt()
     a, router, far = routed(lab, 1500, 1500)
-    test_firewalls.nft(router, "postrouting", "oifname far masquerade", kind="nat")
+    nft(router, "postrouting", "oifname far masquerade", kind="nat")
     b, client = far_node(lab, far), a.open()
     test_firewalls.ask(client, b.open("7000"), b.address(7000), SECRET)
     b.stop()
@@ -369,9 +348,9 @@ def test_libfabric_takes_a_key(lab):
 
 def test_the_lossless_link_takes_a_key(lab):
     wire, more = lab.memif(), f",key_file={write_keys(lab, 'key', ONE)}"
-    frames = test_ethdev.random_frames(5000, 9000)
-    receiver = test_ethdev.link_end(lab, "b", wire, more=more)
-    sender = test_ethdev.link_end(lab, "a", wire, frames, more=more)
+    frames = random_frames(5000, 9000)
+    receiver = link_end(lab, "b", wire, more=more)
+    sender = link_end(lab, "a", wire, frames, more=more)
     receiver.do("start")
     sender.do("start")
     assert receiver.wait_for_output(len(frames)) == frames

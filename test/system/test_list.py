@@ -5,8 +5,8 @@ import os
 import signal
 import socket
 
-from harness import BUILD, LIMIT, program, require_root, wait_until
-from test_kernel import NOBODY, home_of
+from harness import BUILD, LIMIT, NOBODY, program, require_root, wait_until
+from networks import home_of
 
 PATIENT = ("--seconds", LIMIT)
 

@@ -10,8 +10,8 @@ import tempfile
 
 import pytest
 
+from exchanges import outcome
 from harness import BUILD, SOURCE, program, wait_until
-from test_kernel import outcome
 
 UNPACK = """apt-get -qq -o "APT::Sandbox::User=$1" download prometheus
     dpkg-deb --fsys-tarfile ./*.deb | tar -x ./usr/bin/promtool

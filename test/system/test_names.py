@@ -1,23 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Host names and routes. Names come from a Host's own /etc, and no query can leave it."""
 
+from exchanges import exchange
 from harness import program
-from test_ip import exchange
-
-HOSTS = """
-127.0.1.1 beta
-10.0.0.2 beta beta.example
-fd00::2 six beta
-10.0.0.4 four
-"""
-
-
-def name_service(lab, host, sources):
-    for name, text in [("hosts", HOSTS), ("nsswitch.conf", f"hosts: {sources}\n"),
-                       ("host.conf", "multi on\n"), ("resolv.conf", "nameserver 127.0.0.1\n")]:
-        path = lab.folder / f"{next(lab.numbers)}-{name}"
-        path.write_text(text)
-        host.run("mount", "--bind", path, f"/etc/{name}")
+from networks import name_service
 
 
 def test_the_command_takes_host_names(lab):
@@ -65,4 +51,4 @@ def test_the_longest_route_leads_through_a_router(lab):
     a = lab.node("a", "eth0", "10.0.0.1/24", "--gateway", "10.0.0.7", "--route",
                  "10.0.1.0/24,via=10.0.0.254", "--route", "10.0.0.0/8 VIA 10.0.0.8", host=near)
     b = lab.node("b", "eth0", "10.0.1.1/24", "--route", "default via 10.0.1.254", host=far)
-    exchange(a, b)
+    exchange(a, b, 30, uniform=True)

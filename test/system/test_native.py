@@ -10,30 +10,18 @@ import time
 
 import pytest
 
-from harness import wait_until
-
-MIB = 1 << 20
-
-
-def exchange(a, b, count, timeout=60, **messages):
-    """Send `count` verified messages in each direction at once."""
-    ends = [node.traffic("7000", to=f"{other.ip}:7000", send=count, receive=count, linger=True,
-                         hold=True, **messages) for node, other in ((a, b), (b, a))]
-    for end in ends:
-        end.tell("go")
-    for end in ends:
-        end.expect("received", timeout=timeout)
-    assert [(end.status, end.json()["received"]) for end in ends] == [(None, count)] * 2
+from exchanges import exchange_at_once
+from harness import MIB, wait_until
 
 
 @pytest.mark.parametrize("network", ["memif_nodes", "veth_nodes"])
 def test_messages_of_all_sizes_cross_both_ways(lab, network, seed):
-    exchange(*getattr(lab, network)(), 5000, max=16 * MIB, seed=seed)
+    exchange_at_once(*getattr(lab, network)(), 5000, max=16 * MIB, seed=seed)
 
 
 def test_messages_cross_a_bad_link_both_ways(lab, size, seed):
     a, b, link = lab.faulty_nodes(loss=5, duplicate=2, reorder=5, corrupt=1, seed=seed)
-    exchange(a, b, size(5000, 100_000), size(150, 1500), max=16 * MIB, seed=seed)
+    exchange_at_once(a, b, size(5000, 100_000), size(150, 1500), max=16 * MIB, seed=seed)
     counters = link.counters()
     assert all(counters[fault] > 100 for fault in ("loss", "duplicate", "reorder", "corrupt"))
     assert a.counter("native.repairs") > 0 and b.counter("native.repairs") > 0
@@ -79,7 +67,7 @@ def test_blocking_programs_do_not_wait_out_time_slices(lab):
 @pytest.mark.alone
 def test_idle_daemon_uses_under_5_percent_of_a_core(lab, network, size):
     a, b = getattr(lab, network)()
-    exchange(a, b, 100)
+    exchange_at_once(a, b, 100)
     seconds = size(1.5, 10)
     before = a.process.cpu_seconds()
     time.sleep(seconds)

@@ -9,9 +9,8 @@ import random
 
 import pytest
 
-from harness import BUILD, program, wait_until
+from harness import BUILD, MIB, program, wait_until
 
-MIB = 1 << 20
 PLUGIN = BUILD / "examples/netmem/nbdkit-netmem-plugin.so"
 DIRECTORY = "10.0.0.2:7000"
 PATIENCE = 600  # seconds, for a whole disk at full size on a loaded machine

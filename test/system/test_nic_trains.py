@@ -6,9 +6,9 @@ import struct
 
 import pytest
 
-from harness import wait_until
+from harness import MIB, wait_until
+from linux_peer import LINUX, accept, check_both_ways, listen, read
 from test_nics import node_and_linux
-from test_tcp import LINUX, MIB, accept, check_both_ways, listen, read
 
 SERVER = "stream://%s:%d" % LINUX
 

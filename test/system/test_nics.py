@@ -15,12 +15,13 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROFILES, Nic, wait_until
+from exchanges import exchange
+from harness import CPUS, PROFILES, Nic, wait_until
 from harness.endpoint import stat as stat_of
+from linux_peer import answers_ping
+from networks import FOUR_ENGINES
 from test_problems import expect_problem
 
-CPUS = sorted(os.sched_getaffinity(0))
-FOUR_ENGINES = "--lcores", ",".join(str(CPUS[i % len(CPUS)]) for i in range(4))
 MESSAGES = dict(max=20000, uniform=True)
 KERNEL_IP = "10.0.0.9"
 
@@ -51,23 +52,11 @@ def refusal(lab, nic, *args):
     return daemon.stderr
 
 
-def exchange(a, b, count=150):
-    """Verified messages each way: more frames than a ring holds."""
-    for source, sink in ((a, b), (b, a)):
-        receiver = sink.traffic("7000", receive=count, **MESSAGES)
-        source.traffic(to=sink.address(7000), send=count, **MESSAGES).wait()
-        receiver.wait()
-
-
-def answers_ping(linux, ip):
-    return linux.run("ping", "-c1", "-W1", ip, status=None).status == 0
-
-
 @pytest.mark.parametrize("profile", PROFILES)
 def test_every_transport_works(lab, profile):
     a, b = nodes(lab, profile)
     for lab.scheme in ("", "tcp://:"):
-        exchange(a, b)
+        exchange(a, b, 150, **MESSAGES)
     for node in (a, b):
         state = node.host.nic.state()
         assert state["sent"] > 2000
@@ -103,7 +92,7 @@ def test_interrupts_are_used_only_where_they_delay_no_frame(lab, profile):
 
 def test_ena_is_told_of_df(lab):
     a, b = nodes(lab, "ena")
-    exchange(a, b, 30)
+    exchange(a, b, 30, **MESSAGES)
     state = a.host.nic.state()
     assert state["offloaded"] > 0 and state["without_df"] == 0
 
@@ -112,7 +101,7 @@ def test_ena_is_told_of_df(lab):
 def test_the_mtu_reaches_a_device_that_configure_does_not_tell(lab, profile, network, mtu):
     a, b = nodes(lab, profile, "--mtu", mtu, mtu=network)
     assert a.host.nic.state()["mtu"] == mtu
-    exchange(a, b, 30)
+    exchange(a, b, 30, **MESSAGES)
 
 
 def test_the_watchdog_of_ena_runs(lab):
@@ -124,7 +113,7 @@ def test_the_watchdog_of_ena_runs(lab):
 def test_gve_runs_at_the_networks_mtu(lab, args):
     a, b = nodes(lab, "gve", *args, mtu=1460)
     assert a.stat()["mtu"] == 1460
-    exchange(a, b, 30)
+    exchange(a, b, 30, **MESSAGES)
 
 
 @pytest.mark.parametrize("profile, network, most", [("gve", 1460, 1460), ("netvsc", 9000, 1500),
@@ -150,7 +139,7 @@ def test_the_kernel_keeps_its_mtu_on_mlx5(lab, args, mtu):
     a, b = nodes(lab, "mlx5", *args, mtu=9000)
     assert json.loads(a.host.ip(f"-json link show {a.host.nic.interface}"))[0]["mtu"] == 9000
     assert a.stat()["mtu"] == mtu
-    exchange(a, b, 30)
+    exchange(a, b, 30, **MESSAGES)
 
 
 def test_the_kernel_keeps_its_traffic_on_mlx5(lab):

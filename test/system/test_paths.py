@@ -8,17 +8,14 @@ import struct
 
 import pytest
 
-from harness import wait_until
+from exchanges import exchange
+from harness import MIB, wait_until
+from linux_peer import LINUX, NODE, accept, check_both_ways, framed, listen, read
+from networks import far_node, routed
 from packets import tshark
-from test_ip import exchange, far_node, routed
-from test_tcp import LINUX, MIB, NODE, accept, check_both_ways, framed, listen, read
 
 LINUX_URL = "tcp://%s:%d" % LINUX
 OTHER_MAC = "02:00:00:00:00:77"
-
-
-def problems(node):
-    return " ".join(problem["text"] for problem in node.stat()["problems"])
 
 
 def pin_neighbour(host, node, interface="eth0"):
@@ -149,7 +146,7 @@ def test_a_netmask_that_is_too_narrow_is_named(lab):
     receiver = a.open()
     assert_fails(b, receiver.address, "ETIMEDOUT")
     assert [peer["state"] for peer in b.stat()["peers"]] == ["silent"]
-    wait_until(lambda: "outside the node's subnet" in problems(a), "the cause")
+    wait_until(lambda: "outside the node's subnet" in a.problem_text(), "the cause")
     a.process.expect("outside the node's subnet", "stderr")
 
 
@@ -158,8 +155,8 @@ def test_a_gateway_that_rejects_is_named(lab):
     router.ip("route add prohibit 10.0.2.0/24")
     assert_fails(a, "10.0.2.1:7000", "EHOSTUNREACH")
     assert [peer["state"] for peer in a.stat()["peers"]] == ["unreachable"]
-    wait_until(lambda: "router or firewall" in problems(a), "the cause")
-    assert "ARP" not in problems(a)
+    wait_until(lambda: "router or firewall" in a.problem_text(), "the cause")
+    assert "ARP" not in a.problem_text()
 
 
 def test_unfinished_tcp_checksums_are_named_with_their_cure(lab):
@@ -178,7 +175,7 @@ def test_a_node_does_not_take_an_address_that_is_in_use(lab):
     linux.ip("addr add 10.0.0.1/24 dev eth0")
     a = lab.node("a", "eth0", "10.0.0.1/24", host=host)
     a.process.expect("another host has this node's address", "stderr")
-    assert "another host has" in problems(a)
+    assert "another host has" in a.problem_text()
     assert a.counter("inet.arp_replies_sent") == 0
     linux.ip("addr flush dev eth0")
     linux.ip("addr add 10.0.0.2/24 dev eth0")
@@ -187,7 +184,7 @@ def test_a_node_does_not_take_an_address_that_is_in_use(lab):
 
 def test_a_node_defends_its_address_against_a_second_one(lab):
     a, b = lab.veth_nodes()
-    exchange(a, b)
+    exchange(a, b, 30, uniform=True)
     b.stop()
     late = lab.node("late", "eth0", "10.0.0.1/24", host=b.host)
     late.process.expect("another host has this node's address", "stderr")

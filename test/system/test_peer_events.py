@@ -5,8 +5,8 @@ import pytest
 
 from harness import BUILD
 from harness.endpoint import PEER_EVENTS
-from test_keys import ONE, keyed_pair
-from test_release import NEW_LIBRARY
+from networks import ONE, keyed_pair
+from releases import NEW_LIBRARY
 
 CLIENT = "10.0.0.1:7001"
 

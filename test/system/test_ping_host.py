@@ -7,10 +7,7 @@ import pytest
 
 from harness import BUILD, program
 from harness.endpoint import HOST_DOWN
-from test_firewalls import nft
-from test_ip import routed
-from test_kernel import two_hosts
-from test_keys import ONE, TWO, write_keys
+from networks import ONE, TWO, nft, routed, two_hosts, write_keys
 
 
 def ping(node, host):

@@ -16,8 +16,9 @@ import time
 
 import pytest
 
+from exchanges import exchange
 from harness import program, wait_until
-from test_umsgd import exchange, failure
+from test_umsgd import failure
 
 ETH_P_ARP = 0x0806
 AF_XDP, SOL_XDP, XDP_UMEM_REG = 44, 283, 4
@@ -34,12 +35,8 @@ for queue in queues:
 """
 
 
-def problems(node):
-    return {problem["name"]: problem["text"] for problem in node.stat()["problems"]}
-
-
 def expect_problem(node, name, words):
-    wait_until(lambda: words in problems(node).get(name, ""), f"{words!r} in the statistics")
+    wait_until(lambda: words in node.problems().get(name, ""), f"{words!r} in the statistics")
     node.process.expect(re.escape(words), "stderr")
     assert words in node.umsg("stat").wait().stdout
 
@@ -51,7 +48,7 @@ def freeze(node):
 
 def expect_link(node, times):
     wait_until(lambda: node.process.stderr.count("the link is up") == times, "the link's return")
-    assert node.stat()["link_up"] and "link" not in problems(node)
+    assert node.stat()["link_up"] and "link" not in node.problems()
 
 
 def test_a_second_node_on_an_interface_changes_nothing(lab):
@@ -61,7 +58,7 @@ def test_a_second_node_on_an_interface_changes_nothing(lab):
     assert "xdp" in before and a.host.ip("link show eth0") == before
     assert "in use by another node" in refusal
     exchange(a, b, count=10)
-    assert problems(a) == {} and "no counter" not in a.process.stderr
+    assert a.problems() == {} and "no counter" not in a.process.stderr
 
 
 def test_an_interface_that_goes_down_or_loses_its_carrier(lab):
@@ -101,7 +98,7 @@ def test_a_new_mac_and_a_smaller_mtu_are_noticed(lab):
     a.host.ip("link set eth0 address 02:00:00:00:00:77 mtu 1400")
     expect_problem(a, "port", "`ip link set eth0 mtu 1500`")
     a.host.ip("link set eth0 mtu 1500")
-    wait_until(lambda: not problems(a), "the problem to end")
+    wait_until(lambda: not a.problems(), "the problem to end")
     assert a.stat()["mac"] == "02:00:00:00:00:77"
     exchange(a, b, count=10)
 
@@ -349,7 +346,7 @@ def test_frames_that_the_port_missed_are_a_problem(lab):
     server, client = a.open("udp://:7000"), linux.socket(socket.SOCK_DGRAM)
     client.sendto(b"first", ("10.0.0.1", 7000))
     server.recv()
-    assert problems(a) == {}
+    assert a.problems() == {}
     freeze(a)
     for _ in range(5000):
         client.sendto(b"", ("10.0.0.1", 7000))
@@ -379,10 +376,10 @@ def test_a_port_with_no_link_is_not_blamed_for_taking_no_frames(lab):
     sender.send("10.0.0.2:7000", b"held")
     wait_until(lambda: a.counter("engine.drop_port_stuck") > 0, "a frame to be dropped")
     time.sleep(0.3)  # three looks of the control thread
-    assert list(problems(a)) == ["link"]
+    assert list(a.problems()) == ["link"]
     a.host.ip("link set eth0 up")
     expect_link(a, 1)
-    assert problems(a) == {}
+    assert a.problems() == {}
 
 
 def test_the_statistics_name_the_versions_and_the_driver(lab):

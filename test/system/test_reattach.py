@@ -14,12 +14,11 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, LIMIT, program, wait_until
+from harness import BUILD, LIMIT, MIB, program, wait_until
 from harness.endpoint import (EVENT_NAMES, PARTIAL, PEER_EVENTS, REATTACH, Event, Msg, call,
                               library, parse)
 from test_soak import Life, audit
 
-MIB = 1 << 20
 IN_PLACE = 2
 
 

@@ -13,44 +13,12 @@ import re
 import pytest
 
 import releases
-from harness import BUILD, SOURCE, Link, program, wait_until
+from exchanges import exchange_at_once
+from harness import BUILD, MIB, SOURCE, Link, program
 from harness.build import DRIVER, LIBRARY, library
 from packets import tshark
-from test_ethdev import link_end, random_frames
-
-MIB = 1 << 20
-NEW_LIBRARY = dict(LD_LIBRARY_PATH=f"{LIBRARY.parent}:{DRIVER.parent}")
-
-
-def loaded(process):
-    """The path of the librte_umsg that a running process uses."""
-    with open(f"/proc/{process.pid}/maps") as maps:
-        return re.search(r"(/\S+/librte_umsg\.so)", maps.read())[1]
-
-
-def tour(sender, receiver, **options):
-    """Run programs/tour.c. Returns the library that it used at the receiver."""
-    receiving = receiver.spawn("tour", **options)
-    receiving.expect("^ready$")
-    used = loaded(receiving)
-    sending = sender.spawn("tour", receiver.ip, **options)
-    # The end that finds a fault leaves the other waiting.
-    wait_until(lambda: sending.status is not None or receiving.status, "the end of the tour")
-    for end in (receiving, sending) if receiving.status else (sending, receiving):
-        end.wait()
-    return used
-
-
-def exchange(a, b, count, longest, seed, **options):
-    """Verified messages of all sizes, in both directions at once."""
-    ends = [node.traffic("7100", to=other.address(7100), send=count, receive=count, max=longest,
-                         seed=seed, hold=True, linger=True, **options)
-            for node, other in ((a, b), (b, a))]
-    for end in ends:
-        end.tell("go")
-    for end in ends:
-        end.expect("received")
-    assert [(end.status, end.json()["received"]) for end in ends] == [(None, count)] * 2
+from releases import NEW_LIBRARY, tour
+from testpmd import link_end, random_frames
 
 
 @pytest.mark.parametrize("release", [releases.OLDEST], indirect=True)
@@ -68,7 +36,7 @@ def test_old_programs_on_new_nodes(lab, release, age, seed):
     old = dict(build=release.build, env=NEW_LIBRARY if age == "new" else None)
     assert tour(a, b, **old) == str(LIBRARY if age == "new" else library(release.build))
     # Enough to take every ring round several times.
-    exchange(a, b, 20_000, 4 * MIB, seed, **old)
+    exchange_at_once(a, b, 20_000, max=4 * MIB, seed=seed, **old)
     for scheme in ("tcp", "stream", "udp"):
         echo = b.umsg("echo", f"{scheme}://:7200", **old)
         echo.expect("listening", "stderr")
@@ -85,7 +53,7 @@ def test_old_programs_on_new_nodes(lab, release, age, seed):
 
 def test_new_programs_on_old_nodes(lab, release, seed):
     a, b = lab.memif_nodes(builds=(release.build, BUILD))
-    exchange(a, b, 20_000, MIB, seed, build=BUILD)
+    exchange_at_once(a, b, 20_000, max=MIB, seed=seed, build=BUILD)
     assert [endpoint["channel_version"] for endpoint in b.stat()["endpoints"]] == [2]
     # CVM would hang at a death that no peer event reports, so it does not start.
     cvm = a.spawn("cvm", "count", "--members=7000", "--rank=0", build=BUILD)
@@ -138,9 +106,9 @@ def test_old_and_new_nodes_under_loss(lab, release, size, seed):
     old, new, link = lab.faulty_nodes(builds=(release.build, BUILD), seed=seed, **faults)
     tour(old, new)
     tour(new, old)
-    exchange(old, new, size(2000, 50_000), size(2, 16) * MIB, seed)
+    exchange_at_once(old, new, size(2000, 50_000), max=size(2, 16) * MIB, seed=seed)
     lab.scheme = "tcp://:"
-    exchange(old, new, size(200, 5000), size(1, 16) * MIB // 4, seed)
+    exchange_at_once(old, new, size(200, 5000), max=size(1, 16) * MIB // 4, seed=seed)
     assert all(link.counters()[fault] > 20 for fault in faults)
     assert old.counter("native.repairs") > 0 and new.counter("native.repairs") > 0
 

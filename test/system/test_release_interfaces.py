@@ -17,8 +17,8 @@ import compat
 import releases
 from harness import BUILD, LIMIT, SOURCE, program, wait_until
 from harness.build import driver
-from test_ethdev import Pmd
-from test_release import tour
+from releases import tour
+from testpmd import Pmd
 
 PROGRAMS = ["umsgd", "umsg", "umsg-perf", "umsg-replay"]
 OPTION = re.compile(r"(?<![\w-])(?:--[a-z][a-z-]*|-[a-z]\b)")

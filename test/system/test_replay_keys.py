@@ -12,7 +12,7 @@ import compat
 import test_ipv6
 from harness import Link
 from packets import NATIVE_PORT, ethernet, fragments, frame_2, udp, write_pcap
-from test_replay import HOST, capture, delivery, lines, play, replay
+from replays import HOST, capture, delivery, lines, play, replay
 
 RECORDED = compat.SEALED_CAPTURES[0]
 LOG = RECORDED.with_suffix(".keylog")

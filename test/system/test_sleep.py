@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import wait_until
-from test_ethdev import CPUS
+from testpmd import ANY_CPU
 
 
 def sleeps(node):
@@ -68,7 +68,7 @@ def test_a_frame_wakes_a_node_on_memif_whoever_its_peer_is(lab, role, release):
 def test_a_frame_from_testpmd_wakes_a_node_on_memif(lab):
     wire = lab.memif()
     node = lab.node("a", wire, "10.0.0.1/24")
-    testpmd = lab.testpmd(f"--lcores=(0-1)@({CPUS})", "--vdev",
+    testpmd = lab.testpmd(f"--lcores=(0-1)@({ANY_CPU})", "--vdev",
                           f"net_memif0,socket={wire.removeprefix('memif:')},socket-abstract=no",
                           "--", "-i", "--total-num-mbufs=4096", "--forward-mode=rxonly")
     node.wait_for_link()

@@ -15,17 +15,15 @@ from pathlib import Path
 import pytest
 
 import releases
-from harness import BUILD, LIMIT, program, require_root, wait_until
+from control_client import ATTACH, F_SEAL_FUTURE_WRITE, MAPPED, REGISTER, Client, request
+from harness import BUILD, LIMIT, MIB, NOBODY, program, require_root, wait_until
 from harness.endpoint import PEER_EVENTS
 from harness.mpi import mpirun, on
-from test_control import ATTACH, F_SEAL_FUTURE_WRITE, MAPPED, REGISTER, Client, request
-from test_firewalls import bonded
-from test_kernel import TWO_ENGINES, two_nodes
-from test_share import Session, Shared
-from test_tcp import MIB, blocks, connect, echo, framed, read
+from linux_peer import blocks, connect, echo, framed, read
+from networks import TWO_ENGINES, bonded, two_nodes
+from shared_nic import Session, Shared
 
 TAKEOVER, HAND_OVER = 7, 8
-NOBODY = (65534, 65534)
 SCHEMES = ["", "tcp://:", "stream://:", "udp://:"]
 PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
 
@@ -111,10 +109,6 @@ class Crowd:
         self.process.wait()
 
 
-def problems(node):
-    return {problem["name"]: problem["text"] for problem in node.stat()["problems"]}
-
-
 def test_takeovers_in_a_row_lose_nothing_on_a_lossy_link(lab, size, seed):
     lab.encrypt()
     a, b, link = lab.faulty_nodes(loss=1, duplicate=0.5, reorder=1, seed=seed)
@@ -195,7 +189,7 @@ def test_the_node_outlives_a_successor_that_is_killed_at_any_step(lab, port):
         assert a.stat()["pid"] == a.process.pid
         if last:
             break
-    assert step > 8 and "it ended" in problems(a)["takeover"]
+    assert step > 8 and "it ended" in a.problems()["takeover"]
     # The kernel port opens and closes sockets as traffic goes.
     if port != "kernel":
         wait_until(lambda: a.process.descriptors() == descriptors, "the descriptors to be closed")
@@ -216,7 +210,7 @@ def test_the_node_outlives_a_successor_that_hangs_at_any_step(lab, port):
         if last:
             break
     stopped[-1].wait(-signal.SIGKILL)
-    assert last and "it hung" in problems(a)["takeover"]
+    assert last and "it hung" in a.problems()["takeover"]
     a.take_over()
     # One that had got an offer from the old node has missed its chance.
     late = stopped[5]
@@ -535,12 +529,12 @@ def test_a_stuck_engine_is_named_and_starves_the_watchdog(lab):
             with held(int(thread.name)):
                 # Stopped between two steps, it leaves the engine to the control thread.
                 with contextlib.suppress(AssertionError):
-                    wait_until(lambda: "stuck_engine" in problems(a), "word of it", timeout=10)
+                    wait_until(lambda: "stuck_engine" in a.problems(), "word of it", timeout=10)
                 while waiting():
                     pass
-                text = problems(a).get("stuck_engine", "")
+                text = a.problems().get("stuck_engine", "")
                 if text and waiting() is None:
                     break
         assert "engine 0 has taken no step" in text
         wait_until(waiting, "a sign of life")
-        wait_until(lambda: "stuck_engine" not in problems(a), "the end of the problem")
+        wait_until(lambda: "stuck_engine" not in a.problems(), "the end of the problem")

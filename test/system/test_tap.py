@@ -12,10 +12,10 @@ import struct
 
 import pytest
 
-from harness import program, wait_until
+from harness import CPUS, MIB, program, wait_until
 from harness.network import Link
-from test_nics import CPUS, FOUR_ENGINES, answers_ping
-from test_tcp import MIB, accept, check_both_ways, connect, framed, listen, read
+from linux_peer import accept, answers_ping, check_both_ways, connect, framed, listen, read
+from networks import FOUR_ENGINES
 
 
 def node_and_linux(lab, *args):

@@ -8,10 +8,9 @@ import time
 
 import pytest
 
-from harness import wait_until
-from test_faults import assert_delivers
+from exchanges import assert_delivers
+from harness import MIB, wait_until
 
-MIB = 1 << 20
 LOCAL = "tcp://:7000"
 SERVER = "tcp://10.0.0.2:7000"
 

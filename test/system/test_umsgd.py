@@ -10,17 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from exchanges import exchange
 from harness import program, wait_until
 
 ADDRESS = ("--ip", "10.0.0.1/24")
-
-
-def exchange(a, b, count=200, **flags):
-    """Verified messages of mixed sizes, from a to b and then back."""
-    for source, sink in ((a, b), (b, a)):
-        receiver = sink.traffic("7000", receive=count, max=200000, **flags)
-        source.traffic(to=f"{sink.ip}:7000", send=count, max=200000, **flags).wait()
-        receiver.wait()
 
 
 def failure(lab, *args, status=1, **options):

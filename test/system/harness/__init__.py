@@ -9,12 +9,12 @@
 """
 
 from .build import BUILD, SOURCE, VERSION, program
-from .endpoint import Endpoint
+from .endpoint import MIB, Endpoint
 from .lab import Lab, require_root
 from .network import Host, Link
 from .nic import PROFILES, Nic
 from .node import Node
-from .process import LIMIT, Process, wait_until
+from .process import CPUS, LIMIT, NOBODY, Process, wait_until
 
-__all__ = ["BUILD", "LIMIT", "PROFILES", "SOURCE", "VERSION", "Endpoint", "Host", "Lab", "Link",
-           "Nic", "Node", "Process", "program", "require_root", "wait_until"]
+__all__ = ["BUILD", "CPUS", "LIMIT", "MIB", "NOBODY", "PROFILES", "SOURCE", "VERSION", "Endpoint",
+           "Host", "Lab", "Link", "Nic", "Node", "Process", "program", "require_root", "wait_until"]

@@ -12,6 +12,7 @@ from ctypes import byref, c_char_p, c_size_t, c_uint8, c_uint16, c_uint32, c_uin
 from .build import LIBRARY
 from .process import LIMIT
 
+MIB = 1 << 20
 ADDR_STRLEN = 64
 PEER_RESET = 2
 PEER_EVENTS, PARTIAL, REATTACH, SHARE_PORT, HOST_DOWN = 1, 2, 32, 256, 512

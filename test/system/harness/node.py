@@ -60,6 +60,13 @@ class Node:
         group, name = name.split(".")
         return self.stat()["counters"][group][name]
 
+    def problems(self):
+        """The text of each problem that the node has now, by its name."""
+        return {problem["name"]: problem["text"] for problem in self.stat()["problems"]}
+
+    def problem_text(self):
+        return " ".join(problem["text"] for problem in self.stat()["problems"])
+
     def wait_for_link(self):
         wait_until(lambda: self.stat()["link_up"], f"the link of {self.name}")
 

@@ -13,6 +13,8 @@ from pathlib import Path
 
 # Seconds. Generous, since only a failing test waits this long.
 LIMIT = 60
+CPUS = sorted(os.sched_getaffinity(0))
+NOBODY = (65534, 65534)  # as a `user`
 
 
 def wait_until(condition, what, timeout=LIMIT):
