@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: BSD-3-Clause
 # usage: devtools/record-compat.sh abi|wire|sealed
-# Record this tree's ABI, or a new wire version, plain or encrypted, in test/compat.
+# Record this version's ABI, or a new wire version, plain or encrypted, in test/compat.
 # CONTRIBUTING.md says when.
 set -euo pipefail
 cd "$(dirname "$0")/.."

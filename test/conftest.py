@@ -88,7 +88,7 @@ def lab(request):
         yield opened
 
 
-@pytest.fixture(scope="session", params=releases.COMMITS)
+@pytest.fixture(scope="session")
 def release(request):
-    """Each release in turn. Its first use builds it, outside the test's time limit."""
-    return releases.Release(request.param)
+    """The first release, or under @releases.each all in turn. It builds outside the time limit."""
+    return releases.Release(getattr(request, "param", releases.OLDEST))

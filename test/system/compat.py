@@ -9,13 +9,15 @@ import signal
 import sys
 import zlib
 
-from harness import SOURCE, Lab
+import releases
+from harness import SOURCE, VERSION, Lab
 from harness.build import LIBRARY
 
 RECORDS = SOURCE / "test/compat"
 HEADER = SOURCE / "lib/umsg/rte_umsg.h"
-ABI = RECORDS / "librte_umsg.abi"
-CONSTANTS = RECORDS / "constants.txt"
+# Each release has a folder with these two files.
+ABI, CONSTANTS = "librte_umsg.abi", "constants.txt"
+ABI_FOLDERS = sorted(path.parent for path in RECORDS.glob(f"*/{ABI}"))
 WIRE_VERSION = int(re.search(r"define WIRE_VERSION (\d+)",
                              (SOURCE / "lib/native/wire.h").read_text())[1])
 # One for every version there has been. Beside each, in a .jsonl file, is what its programs sent,
@@ -43,21 +45,29 @@ def list_constants(lab, header):
 
 
 def abi_breaks(lab, library, header):
-    """Describe what would break a program that was built against the recorded library."""
+    """Describe what would break a program that was built against any recorded library."""
     current = lab.folder / "current.abi"
     current.write_text(describe_abi(lab, library, header))
     assert "<function-decl" in current.read_text(), f"{library} has no debugging information"
-    diff = lab.run("abidiff", "--no-default-suppression", "--no-added-syms", ABI, current,
-                   status=None)
-    constants = list_constants(lab, header).splitlines()
-    breaks = [f"no longer true: {line}" for line in CONSTANTS.read_text().splitlines()
-              if line not in constants]
-    return "\n".join(breaks + ([diff.stdout + diff.stderr] if diff.status != 0 else []))
+    constants, breaks = list_constants(lab, header).splitlines(), []
+    for folder in ABI_FOLDERS:
+        breaks += [f"true in {folder.name}, and no longer: {line}"
+                   for line in (folder / CONSTANTS).read_text().splitlines()
+                   if line not in constants]
+        diff = lab.run("abidiff", "--no-default-suppression", "--no-added-syms", folder / ABI,
+                       current, status=None)
+        if diff.status != 0:
+            breaks.append(f"since {folder.name}: {diff.stdout}{diff.stderr}")
+    return "\n".join(breaks)
 
 
 def record_abi(lab):
-    ABI.write_text(describe_abi(lab, LIBRARY, HEADER))
-    CONSTANTS.write_text(list_constants(lab, HEADER))
+    if VERSION in releases.COMMITS:
+        sys.exit(f"{VERSION} has been released: raise the version in meson.build first")
+    folder = RECORDS / VERSION
+    folder.mkdir(exist_ok=True)
+    (folder / ABI).write_text(describe_abi(lab, LIBRARY, HEADER))
+    (folder / CONSTANTS).write_text(list_constants(lab, HEADER))
 
 
 def change_key(lab):

@@ -16,6 +16,7 @@ LIST = SOURCE / "test/compat/releases.txt"
 COMMITS = dict(line.split() for line in LIST.read_text().splitlines()
                if line and not line.startswith("#"))
 OLDEST = next(iter(COMMITS))
+each = pytest.mark.parametrize("release", COMMITS, indirect=True)
 # The environment in which a release's program loads this tree's library and driver.
 NEW_LIBRARY = dict(LD_LIBRARY_PATH=f"{LIBRARY.parent}:{DRIVER.parent}")
 

@@ -8,6 +8,7 @@ import shutil
 import pytest
 
 import compat
+import releases
 from harness import SOURCE, program
 from harness.build import LIBRARY
 
@@ -28,7 +29,8 @@ def edited_library(lab, *edits):
     return library, tree / "umsg/rte_umsg.h"
 
 
-def test_abi_is_compatible_with_the_record(lab):
+def test_abi_is_compatible_with_the_record_of_each_release(lab):
+    assert {folder.name for folder in compat.ABI_FOLDERS} >= set(releases.COMMITS)
     breaks = compat.abi_breaks(lab, LIBRARY, compat.HEADER)
     assert not breaks, f"{breaks}\nSee Compatibility in CONTRIBUTING.md."
 

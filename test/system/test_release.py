@@ -21,7 +21,6 @@ from releases import NEW_LIBRARY, tour
 from testpmd import link_end, random_frames
 
 
-@pytest.mark.parametrize("release", [releases.OLDEST], indirect=True)
 def test_the_tour_calls_every_function(lab, release):
     def functions(path, which):
         return set(re.findall(r"rte_umsg_\w+", lab.run("nm", "--dynamic", which, path).stdout))
@@ -31,6 +30,7 @@ def test_the_tour_calls_every_function(lab, release):
 
 
 @pytest.mark.parametrize("age", ["new", "old"], ids="{} library".format)
+@releases.each
 def test_old_programs_on_new_nodes(lab, release, age, seed):
     a, b = lab.memif_nodes()
     old = dict(build=release.build, env=NEW_LIBRARY if age == "new" else None)
@@ -51,16 +51,17 @@ def test_old_programs_on_new_nodes(lab, release, age, seed):
     assert b.ip in lab.run(program("umsg-replay"), lab.folder / "a.pcap").stdout
 
 
+@releases.each
 def test_new_programs_on_old_nodes(lab, release, seed):
     a, b = lab.memif_nodes(builds=(release.build, BUILD))
     exchange_at_once(a, b, 20_000, max=MIB, seed=seed, build=BUILD)
     assert [endpoint["channel_version"] for endpoint in b.stat()["endpoints"]] == [2]
-    # CVM would hang at a death that no peer event reports, so it does not start.
-    cvm = a.spawn("cvm", "count", "--members=7000", "--rank=0", build=BUILD)
-    assert "release 0.1.0" in cvm.wait(1).stderr
+    if release.version == releases.OLDEST:
+        # CVM would hang at a death that no peer event reports, so it does not start.
+        cvm = a.spawn("cvm", "count", "--members=7000", "--rank=0", build=BUILD)
+        assert "release 0.1.0" in cvm.wait(1).stderr
 
 
-@pytest.mark.parametrize("release", [releases.OLDEST], indirect=True)
 def test_stopped_peers_with_the_new_library_on_old_nodes(lab, release):
     a, b = lab.memif_nodes(builds=(release.build, release.build))
     sender, healthy = a.open(), b.open()
@@ -74,6 +75,7 @@ def test_stopped_peers_with_the_new_library_on_old_nodes(lab, release):
     assert healthy.recv().data == data
 
 
+@releases.each
 def test_old_inline_program_on_the_new_driver(lab, release):
     wire, ping = lab.memif(), program("inline_ping", release.build)
     assert str(DRIVER) in lab.run("ldd", ping, env=NEW_LIBRARY).stdout
@@ -85,6 +87,7 @@ def test_old_inline_program_on_the_new_driver(lab, release):
 
 
 @pytest.mark.parametrize("sender", ["old", "new"], ids="{} sends".format)
+@releases.each
 def test_old_and_new_nodes_on_memif(lab, release, sender):
     builds = (release.build, BUILD) if sender == "old" else (BUILD, release.build)
     a, b = lab.memif_nodes("--mtu", 9000, builds=builds)
@@ -101,6 +104,7 @@ def test_old_and_new_nodes_on_memif(lab, release, sender):
     a.spawn("umsg-perf", "--client", b.address(7200), "rate", "--duration", 0.001).wait()
 
 
+@releases.each
 def test_old_and_new_nodes_under_loss(lab, release, size, seed):
     faults = dict(loss=5, duplicate=2, reorder=5, corrupt=1)
     old, new, link = lab.faulty_nodes(builds=(release.build, BUILD), seed=seed, **faults)
@@ -136,6 +140,7 @@ def test_a_node_is_upgraded_and_rolled_back_under_traffic(lab, release):
         size for number in range(len(ages)) for size in (50_000, 100 + number)]
 
 
+@releases.each
 def test_lossless_link_between_old_and_new(lab, release, seed):
     hosts = lab.host(), lab.host()
     wire = Link(*hosts, loss=5, seed=seed)

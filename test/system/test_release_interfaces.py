@@ -69,6 +69,7 @@ def devargs(build):
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
+@releases.each
 def test_every_option_is_recognised(lab, release, name):
     old = offered(lab, name, release.build)
     assert_keeps(old, offered(lab, name, BUILD))
@@ -80,6 +81,7 @@ def test_every_option_is_recognised(lab, release, name):
                              complaint), (subcommand, option)
 
 
+@releases.each
 def test_umsgd_takes_the_same_numbers(lab, release):
     """The release names each range when it refuses a value."""
     ranges = {}
@@ -99,6 +101,7 @@ def assert_settings_hold(stat):
     assert len(stat["engines"]) == SETTINGS["engines"]
 
 
+@releases.each
 def test_every_devarg_is_taken(lab, release):
     assert_keeps(devargs(release.build), devargs(BUILD))
     if release.version == releases.OLDEST:
@@ -116,6 +119,7 @@ def test_every_devarg_is_taken(lab, release):
     assert_keeps(xstats(release.build), xstats(BUILD))
 
 
+@releases.each
 def test_every_option_of_umsgd_and_umsg_works(lab, release):
     """The new node has the release's as its peer, on the VLAN."""
     wire = lab.memif()
@@ -165,6 +169,7 @@ def telemetry(lab):
         return {command: ask(f"{command},a") for command in ask("/") if "/umsg/" in command}
 
 
+@releases.each
 def test_statistics_and_telemetry_keep_their_fields(lab, release):
     def observe(build):
         a, b = lab.memif_nodes(builds=(build, build))
@@ -208,6 +213,7 @@ def perf_fields(lab, build, args, prefix=()):
     return fields(document) | {f"version {document['version']}"}
 
 
+@releases.each
 def test_umsg_perf_keeps_its_tests_and_fields(lab, release, size):
     def tests(build):
         listing = lab.run(program("umsg-perf", build), "--help").stdout.split("\nTests")[1]
@@ -269,6 +275,7 @@ def dissect(lab, source, path):
     return frames
 
 
+@releases.each
 def test_a_capture_reads_as_it_did(lab, release, capture):
     answers = lab.folder / "answers.pcap"
     commands = [["--json"], ["--json", "--ip=10.0.0.1", "--no-checksum"],
@@ -285,6 +292,7 @@ def test_a_capture_reads_as_it_did(lab, release, capture):
     assert_says_as_much(old, dissect(lab, SOURCE, capture))
 
 
+@releases.each
 def test_the_dissector_keeps_its_fields(lab, release):
     def names(source):
         script = f"lua_script:{source}/app/wireshark/umsg.lua"
