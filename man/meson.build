@@ -7,7 +7,7 @@ endforeach
 
 # `man rte_umsg_send` finds the one page of the API.
 foreach word : import('fs').read('../lib/umsg/version.map').split()
-    if word.startswith('rte_umsg_')
+    if word.startswith('rte_umsg_') and word.endswith(';')
         install_symlink(word.strip(';') + '.3', pointing_to: 'rte_umsg.3',
             install_dir: get_option('mandir') / 'man3')
     endif

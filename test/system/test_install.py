@@ -12,6 +12,8 @@ import pytest
 from harness import BUILD, NOBODY, SOURCE, VERSION, require_root
 from harness.build import LIBRARY
 
+DECLARED = re.findall(r"^\w.*\b(rte_umsg_\w+)\(", (SOURCE / "lib/umsg/rte_umsg.h").read_text(),
+                      re.MULTILINE)
 KEPT_FOR_OLD_PROGRAMS = ["rte_umsg_addr_parse@UMSG_1", "rte_umsg_open@UMSG_1"]
 
 
@@ -48,6 +50,11 @@ def test_installed_programs_run(lab, installed):
         assert f".Os umsg {VERSION}\n" in next(installed.root.rglob(page.name)).read_text()
 
 
+def test_each_function_has_a_manual_page(installed):
+    pages = {path.stem for path in installed.root.rglob("man3/rte_umsg_*")}
+    assert pages == set(DECLARED)
+
+
 def test_group_member_exchanges_messages_with_no_system_calls(lab, installed):
     require_root()
     outsider = installed.compile("test/system/programs/outsider.c", "gcc", "-std=c11", "-O2")
@@ -78,11 +85,9 @@ def test_dpdk_program_builds_against_the_installed_driver(lab, installed):
 
 
 def test_library_exports_exactly_its_header_and_needs_no_dpdk(lab):
-    declared = re.findall(r"^\w.*\b(rte_umsg_\w+)\(", (SOURCE / "lib/umsg/rte_umsg.h").read_text(),
-                          re.MULTILINE)
     symbols = lab.run("nm", "--dynamic", "--defined-only", LIBRARY).stdout
     exported = [name for _, kind, name in map(str.split, symbols.splitlines()) if kind != "A"]
-    assert sorted(name.split("@@")[0] for name in exported if "@@" in name) == sorted(declared)
+    assert sorted(name.split("@@")[0] for name in exported if "@@" in name) == sorted(DECLARED)
     assert sorted(name for name in exported if "@@" not in name) == KEPT_FOR_OLD_PROGRAMS
     assert "librte_" not in lab.run("ldd", LIBRARY).stdout
 
