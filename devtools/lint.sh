@@ -10,7 +10,7 @@ for path in "$@"; do
 	paths+=("$(realpath -e --relative-to="$top" "$path")") || exit 2
 done
 cd "$top" || exit 1
-[ $# -gt 0 ] || paths=(.ci app devtools drivers examples lib python setup.py test)
+[ $# -gt 0 ] || paths=(.ci app debian devtools drivers examples lib python setup.py test)
 
 # Run a command on the files whose path matches a regular expression, if there are any.
 check() {
@@ -25,7 +25,7 @@ check '\.(c|h|cc|pyi?|sh|lua)$|meson\.build$' awk '
 	FNR == 2 { print FILENAME ": no SPDX line"; failed = 1; nextfile }
 	END { exit failed }'
 check '\.(c|h|cc)$' clang-format --dry-run --Werror
-check '\.sh$|^\.ci/run$' shellcheck --external-sources
+check '\.(sh|postinst|prerm)$|^\.ci/run$' shellcheck --external-sources
 check '\.py$' /usr/bin/python3 -m flake8 --max-line-length 100
 check '^(app|devtools|examples|python)/.*\.pyi?$' env MYPYPATH=python \
 	/usr/bin/python3 -m mypy --strict --no-error-summary
