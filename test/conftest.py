@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """Options and fixtures of the system tests. docs/testing.md describes them."""
 
+import faulthandler
+import os
 import signal
 from pathlib import Path
 
@@ -15,6 +17,8 @@ from harness.nic import UNFIT  # noqa: E402
 
 QUICK_LIMIT = 180
 FULL_LIMIT = 1800
+GRACE = 30
+TERMINAL = pytest.StashKey[int]()
 
 
 def pytest_addoption(parser):
@@ -27,6 +31,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "full: runs only under --full")
     config.addinivalue_line("markers", "alone: never runs beside another test")
+    config.stash[TERMINAL] = os.dup(2)  # before a test's output is captured
     # Clean up after SIGTERM as after Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
@@ -72,11 +77,14 @@ def size(request):
 
 
 @pytest.fixture(autouse=True)
-def time_limit(size):
+def time_limit(pytestconfig, size):
     seconds = size(QUICK_LIMIT, FULL_LIMIT)
     signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"still running after {seconds} s"))
     signal.alarm(seconds)
+    # That handler cannot run while a call into C hangs.
+    faulthandler.dump_traceback_later(seconds + GRACE, exit=True, file=pytestconfig.stash[TERMINAL])
     yield
+    faulthandler.cancel_dump_traceback_later()
     signal.alarm(0)
 
 

@@ -21,11 +21,14 @@ def wait_until(condition, what, timeout=LIMIT):
     """Return the first true result of condition(), or fail naming `what`."""
     deadline = time.monotonic() + timeout
     pause = 0.001
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"waited {timeout} s for {what}"
+    while True:
+        # Judged before the look, or a stall of this process after it would count as a failure.
+        in_time = time.monotonic() < deadline
+        if result := condition():
+            return result
+        assert in_time, f"waited {timeout} s for {what}"
         time.sleep(pause)
         pause = min(pause * 1.5, 0.05)
-    return result
 
 
 class Process:
