@@ -7,7 +7,7 @@
 #include "meddler.h"
 #include "network.h"
 #include "node.h"
-#include "support/seal.h"
+#include "support/checksums.h"
 
 #define ICMP_UNREACHABLE 3
 #define ICMP_QUOTE_MAX 128
@@ -143,9 +143,9 @@ void
 frame_seal(struct frame *frame)
 {
 	if (frame_ipv6(frame) != NULL)
-		packet_seal_ipv6(frame_ipv6(frame), frame->len - RTE_ETHER_HDR_LEN);
+		set_ipv6_checksum(frame_ipv6(frame), frame->len - RTE_ETHER_HDR_LEN);
 	else if (frame_ipv4(frame) != NULL)
-		packet_seal(frame_ipv4(frame), frame->len - RTE_ETHER_HDR_LEN);
+		set_ipv4_checksums(frame_ipv4(frame), frame->len - RTE_ETHER_HDR_LEN);
 }
 
 static struct frame *

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "ipv6_frames.h"
 
-#include "support/seal.h"
+#include "support/checksums.h"
 
 struct ip_address
 address6(const char *text)
@@ -59,7 +59,7 @@ build6(struct frame *frame, const char *src, const char *dst, uint8_t protocol, 
 	memcpy(&ip->dst_addr, address6(dst).bytes, IPV6_ADDRESS_LEN);
 	memcpy(payload6(frame), payload, len);
 	frame->len = sizeof(frame->ether) + sizeof(*ip) + len;
-	packet_seal_ipv6(ip, sizeof(*ip) + len);
+	set_ipv6_checksum(ip, sizeof(*ip) + len);
 }
 
 void

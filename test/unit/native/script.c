@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "inet/ip.h"
-#include "support/seal.h"
+#include "support/checksums.h"
 
 #define STREAM_MAX (2 * MESSAGE_MAX)
 #define ECN_CAPABLE 0x02
@@ -169,7 +169,7 @@ seal(struct datagram *packet)
 	packet->ip.total_length = rte_cpu_to_be_16(packet->len);
 	if (packet->ip.next_proto_id == IPPROTO_UDP)
 		udp->dgram_len = rte_cpu_to_be_16(packet->len - sizeof(packet->ip));
-	packet_seal(&packet->ip, packet->len);
+	set_ipv4_checksums(&packet->ip, packet->len);
 }
 
 struct datagram

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-#ifndef UMSG_TEST_SEAL_H
-#define UMSG_TEST_SEAL_H
+#ifndef UMSG_TEST_CHECKSUMS_H
+#define UMSG_TEST_CHECKSUMS_H
 
 #include <rte_icmp.h>
 #include <rte_ip.h>
@@ -12,7 +12,7 @@
  * as its lengths make sense.
  */
 static inline void
-packet_seal(struct rte_ipv4_hdr *ip, size_t len)
+set_ipv4_checksums(struct rte_ipv4_hdr *ip, size_t len)
 {
 	if (len < sizeof(*ip) || rte_ipv4_hdr_len(ip) < sizeof(*ip) || rte_ipv4_hdr_len(ip) > len)
 		return;
@@ -42,7 +42,7 @@ packet_seal(struct rte_ipv4_hdr *ip, size_t len)
 
 /* The same for IPv6, unless there are extension headers. */
 static inline void
-packet_seal_ipv6(struct rte_ipv6_hdr *ip, size_t len)
+set_ipv6_checksum(struct rte_ipv6_hdr *ip, size_t len)
 {
 	size_t at = ip->proto == IPPROTO_UDP   ? offsetof(struct rte_udp_hdr, dgram_cksum)
 		    : ip->proto == IPPROTO_TCP ? offsetof(struct rte_tcp_hdr, cksum)
