@@ -8,11 +8,12 @@ if [ "${1-}" != --inside ]; then
 	exec "$(dirname "$0")/chroot.sh" trixie /checkout/devtools/test-debian13.sh --inside "$@"
 fi
 shift
-[ $# -gt 0 ] || set -- test/system/test_{cli,control,engines,ethdev,examples,native,umsgd}.py
+[ $# -gt 0 ] || set -- test/system/test_{calls,cli,control,engines,ethdev,examples,keys}.py \
+	test/system/test_{native,python,python_aio,takeover,umsgd,workers}.py
 
 apt-get -qq update
-apt-get -qq -y --no-install-recommends install check dpdk-dev iproute2 procps \
-	python3-pytest >/dev/null
+apt-get -qq -y --no-install-recommends install check dpdk-dev iproute2 libfabric-dev procps \
+	python3-dev python3-pytest >/dev/null
 useradd --create-home tester
 cd ~tester
 tar -c -C /checkout --anchored --exclude='./build*' --exclude=./.git . | tar -x

@@ -171,6 +171,7 @@ inside_clone() {
 	start_nodes
 	say_hello hello
 	call_from_python /opt/venv/bin/python3
+	call_from_python python3
 }
 
 prepare_tarball() {
