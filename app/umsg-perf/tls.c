@@ -9,8 +9,9 @@
 
 #include "traffic.h"
 
-/* For reading ahead, and with GATHER_RECORDS for writing. */
-#define BUFFER_SIZE (128 * KIB)
+/* Three records. OpenSSL moves all that it has read ahead for each, so more would slow it down. */
+#define READ_AHEAD (50 * KIB)
+#define GATHERED_WRITE (128 * KIB)
 
 struct tls_end {
 	struct end end;
@@ -66,7 +67,7 @@ create_context(void)
 			SSL_CTX_set_num_tickets(context, 0),
 		"choose version 1.3 and AES-256-GCM");
 	SSL_CTX_set_read_ahead(context, 1);
-	SSL_CTX_set_default_read_buffer_len(context, BUFFER_SIZE);
+	SSL_CTX_set_default_read_buffer_len(context, READ_AHEAD);
 	add_certificate(context);
 	return context;
 }
@@ -82,7 +83,7 @@ wrap_socket(SSL_CTX *context, int fd, bool gathers)
 	if (gathers) {
 		BIO *buffer = BIO_new(BIO_f_buffer());
 
-		require(buffer != NULL && BIO_set_write_buffer_size(buffer, BUFFER_SIZE) > 0,
+		require(buffer != NULL && BIO_set_write_buffer_size(buffer, GATHERED_WRITE) > 0,
 			"make a buffer");
 		out = BIO_push(buffer, out);
 	}
