@@ -4,6 +4,7 @@
  * their engines, are on one core, and the crowd is on the other. The locksmith is always on core 0.
  */
 #include <err.h>
+#include <math.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -121,13 +122,13 @@ gather_crowd(struct setup setup)
 struct sample
 storm_round(struct session *session, double seconds)
 {
-	static double last_storm;
+	static double shortest_storm = INFINITY;
 	const unsigned int flags = session->contender->flags;
 	struct storm storm = {
 		.session = session,
 		.flow_core = flags & BESIDE_LOCKSMITH ? 0 : 1,
 		.crowd = flags & IN_STORM ? gather_crowd(session->figure->setup) : NULL,
-		.seconds = last_storm > 0 ? last_storm : seconds,
+		.seconds = isinf(shortest_storm) ? seconds : shortest_storm,
 	};
 
 	bench_run(SIDES, take_part, &storm);
@@ -137,7 +138,8 @@ storm_round(struct session *session, double seconds)
 	sample.value[METRIC_MAX] = (double)trip_cycles[storm.trips - 1] * 1e6 / bench_hz();
 	if (storm.crowd != NULL) {
 		crowd_check(storm.crowd);
-		sample.value[METRIC_STORM] = last_storm = storm.seconds;
+		sample.value[METRIC_STORM] = storm.seconds;
+		shortest_storm = fmin(shortest_storm, storm.seconds);
 	}
 	return sample;
 }

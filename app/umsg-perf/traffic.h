@@ -77,7 +77,10 @@ struct sample traffic_round(struct session *session, double seconds);
 /* quiet.c: a round that times one trip, after QUIET_SECONDS in which all have gone to sleep. */
 struct sample quiet_round(struct session *session);
 
-/* storm.c: a round with both ends on one core. With no storm, it is as long as the last was. */
+/*
+ * storm.c: a round with both ends on one core. With no storm it is as long as the shortest was,
+ * since a longer one would find a longer trip, and flatter the others.
+ */
 struct sample storm_round(struct session *session, double seconds);
 
 struct sample sample_empty(void);
