@@ -3,6 +3,7 @@
 
 #include <err.h>
 #include <errno.h>
+#include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -118,14 +119,23 @@ open_server(const struct rte_umsg_addr *local, const struct rte_umsg_conf *conf)
 	return ep;
 }
 
+/* Replies from such an address bear the node's own. */
+static bool
+means_this_node(const struct rte_umsg_addr *addr)
+{
+	if (memcmp(addr->ip, &in6addr_any, sizeof(addr->ip)) == 0)
+		return true;
+	return addr->family == 6 ? memcmp(addr->ip, &in6addr_loopback, sizeof(addr->ip)) == 0
+				 : addr->ip[0] == IN_LOOPBACKNET;
+}
+
 struct rte_umsg_ep *
 open_client(struct rte_umsg_addr *peer, const struct rte_umsg_conf *conf)
 {
-	const struct rte_umsg_addr any = {.family = peer->family, .transport = peer->transport};
-	struct rte_umsg_addr local = any;
+	struct rte_umsg_addr local = {.family = peer->family, .transport = peer->transport};
 	struct rte_umsg_ep *ep = open_endpoint(&local, conf);
 
-	if (memcmp(peer->ip, any.ip, sizeof(any.ip)) == 0) {
+	if (means_this_node(peer)) {
 		local.port = peer->port;
 		*peer = local;
 	}

@@ -65,7 +65,7 @@ noreturn void peer_error(const struct rte_umsg_addr *peer, int error);
 struct rte_umsg_ep *open_server(const struct rte_umsg_addr *local,
 				const struct rte_umsg_conf *conf);
 
-/* Opens an endpoint on a free port. A `peer` with no host gets the node's. */
+/* Opens an endpoint on a free port. A `peer` on this node gets the node's address. */
 struct rte_umsg_ep *open_client(struct rte_umsg_addr *peer, const struct rte_umsg_conf *conf);
 
 /* Returns whether an event came in time. */

@@ -182,6 +182,13 @@ def test_ping_times_echo(lab, transport):
     a.umsg("ping", "-c1", address).wait(1)
 
 
+@pytest.mark.parametrize("host", ["127.0.0.1", "127.0.1.1", "[::1]"])
+def test_ping_knows_the_replies_from_a_loopback_address(lab, host):
+    a = lab.node("a", lab.memif(), "10.0.0.1/24", "--ip", "fd00::1/64")
+    serve(a, "echo")
+    assert "5 sent, 5 answered" in a.umsg("ping", f"{host}:7000").wait().stdout
+
+
 def test_ping_sums_up_when_interrupted(lab):
     a = lab.node("a", lab.memif(), "10.0.0.1/24")
     serve(a, "echo")
