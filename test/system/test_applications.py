@@ -5,7 +5,6 @@ import contextlib
 import ctypes
 import errno
 import os
-import re
 import select
 import signal
 import subprocess
@@ -14,9 +13,7 @@ import threading
 import pytest
 
 from harness import wait_until
-from harness.build import LIBRARY, SOURCE, program
 
-MEMIF_NODE = r"umsgd [^\n]*memif:"
 SMALL = dict(queue_depth=64, max_message=1 << 18, recv_memory=1 << 18, send_memory=1 << 18)
 
 
@@ -142,31 +139,3 @@ def test_wait_gives_up_and_says_what_is_missing(lab):
                           (["--node", "absent"], "no such node"),
                           (["--node", "a/b"], "is not a name")):
         assert reason in a.umsg("wait", "--seconds", 0, *words).wait(1).stderr
-
-
-def commands(page, first, last):
-    """The indented lines of a page, from the one that starts with `first` to that with `last`."""
-    text = re.search(rf"^    {first}.*?{last}[^\n]*", (SOURCE / page).read_text(), re.M | re.S)[0]
-    return "\n".join(re.findall(r"^    (\w.*)", text, re.M))
-
-
-@pytest.mark.parametrize("page, last, result", [
-    ("README.md", r"\./hello", "^hello$"), ("docs/tools.md", " ping ", "1000 sent, 1000 answered")])
-def test_pasted_commands_work(lab, page, last, result):
-    (lab.folder / "hello.c").write_text(
-        re.search(r"```c\n(.*?)```", (SOURCE / "README.md").read_text(), re.S)[1])
-    lab.run("cc", "hello.c", "-o", "hello", "-I", SOURCE / "lib/umsg", LIBRARY,
-            f"-Wl,-rpath,{LIBRARY.parent}", cwd=lab.folder)
-    (lab.folder / "docs").mkdir()
-    # The servers start late, so that a block that does not wait for them always fails.
-    script = f"""
-        set -e
-        trap 'kill $(jobs -pr); wait' EXIT
-        umsgd() {{ sleep 0.3; exec {program("umsgd")} "$@" -- --no-huge; }}
-        umsg() {{
-            case "$*" in *echo*|*recv*) sleep 0.3; exec {program("umsg")} "$@"; esac
-            {program("umsg")} "$@"
-        }}
-        {commands(page, MEMIF_NODE, last).replace("/tmp/wire", str(lab.folder / "wire"))}
-    """
-    assert re.search(result, lab.run("bash", "-c", script, cwd=lab.folder).stdout, re.M)

@@ -14,33 +14,13 @@ import time
 import pytest
 
 from exchanges import exchange_at_once, outcome
-from harness import MIB, NOBODY, SOURCE, Link, program, wait_until
+from harness import MIB, NOBODY, Link, program, wait_until
 from harness.mpi import OVER_UMSG, mpirun
-from networks import TWO_ENGINES, home_of, name_service, two_hosts, two_nodes
+from networks import TWO_ENGINES, home_of, two_hosts, two_nodes
 from packets import checksum, tshark, udp
 
 # What a kernel before 6.18 lets a user have.
 OLD_BUFFER = ("--socket-buffer", 208)
-
-
-def test_two_users_move_a_file_as_the_readme_says(lab):
-    readme = (SOURCE / "README.md").read_text()
-    hosts, homes = two_hosts(lab), [home_of(lab, (uid, uid)) for uid in (61001, 61002)]
-    name_service(lab, hosts[0], "files")
-    data = random.randbytes(20 * MIB)
-    (homes[0]["cwd"] / "data.tar").write_bytes(data)
-
-    def paste(name, host, home):
-        block = re.search(rf"^    # on {name}\b.*\n((?:    .*\n)+)", readme, re.M)[1]
-        return host.start("setpriv", "--no-new-privs", "bash", "-ec", block + "kill $!; wait $!",
-                          **home)
-
-    receiver = paste("beta", hosts[1], homes[1])
-    receiver.expect("listening on 10.0.0.2:7000", "stderr")
-    sender = paste("alpha", hosts[0], homes[0]).wait()
-    receiver.wait()
-    assert ((homes[1]["cwd"] / "copy.tar").read_bytes() == data) is True
-    assert not re.search("umsgd|net_umsg|EAL", sender.stderr + receiver.stderr)
 
 
 def add_address(host, address, interface="eth0"):

@@ -14,7 +14,8 @@ from collections import defaultdict, namedtuple
 
 import pytest
 
-from harness import LIMIT, SOURCE, program, wait_until
+from harness import LIMIT, program, wait_until
+from pages import Shell, section, steps
 
 ADDRESSES = [f"10.0.0.{number}:7000" for number in (1, 2, 3)]
 LOSS = "type filter hook input priority 0; numgen random mod 100 < 3 counter drop"
@@ -200,13 +201,9 @@ def test_the_store_fills_while_a_replica_hangs_and_is_copied_whole(lab):
 
 def test_the_manuals_commands_work(lab):
     path = f"{program('kv').parent}:{program('umsg').parent}:/usr/bin:/bin"
-    shells = {node.ip: lab.start("bash", stdin=subprocess.PIPE,
-                                 env={"PATH": path, "UMSG_NODE": node.name})
+    shells = {node.ip: Shell(lab, env={"PATH": path, "UMSG_NODE": node.name})
               for node in Cluster(lab).nodes}
-    blocks = re.findall(r"^    # on (\S+)\n((?:    .+\n)+)", (SOURCE / "docs/kv.md").read_text(),
-                        re.M)
-    for number, (ip, commands) in enumerate(blocks):
-        shells[ip].tell(f"{commands}echo block {number}: $?")
-        assert shells[ip].expect(rf"^block {number}: (\d+)\n")[1] == "0"
-    shells["10.0.0.3"].expect("^ok$")
-    shells["10.0.0.1"].expect("(?s)^value blue$.*^ready$")
+    for step in steps(section("docs/kv.md")):
+        shells[step.host].follow(step)
+    shells["10.0.0.3"].process.expect("^ok$")
+    shells["10.0.0.1"].process.expect("(?s)^value blue$.*^ready$")

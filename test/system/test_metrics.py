@@ -11,7 +11,8 @@ import tempfile
 import pytest
 
 from exchanges import outcome
-from harness import BUILD, SOURCE, program, wait_until
+from harness import BUILD, program, wait_until
+from pages import section
 
 UNPACK = """apt-get -qq -o "APT::Sandbox::User=$1" download prometheus
     dpkg-deb --fsys-tarfile ./*.deb | tar -x ./usr/bin/promtool
@@ -108,7 +109,7 @@ def test_an_old_node_gives_what_it_has(lab, promtool, release):
 
 
 def test_the_textfile_recipe_shows_a_node_that_is_down(lab, promtool):
-    line = re.search(r"^    \* \* \* \* \* root (.*)", (SOURCE / "docs/tools.md").read_text(), re.M)
+    line = re.search(r"^    \* \* \* \* \* root (.*)", section("docs/monitoring.md"), re.M)
     script = line[1].replace("/var/lib/prometheus/node-exporter", str(lab.folder))
     node = lab.node("default", lab.memif(), "10.0.0.1/24")
 

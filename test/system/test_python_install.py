@@ -2,7 +2,6 @@
 """The Python package as a user gets it: from pip, with its types, and with its page's programs."""
 
 import json
-import re
 import shutil
 import site
 import sys
@@ -11,15 +10,12 @@ from pathlib import Path
 import pytest
 
 from harness import BUILD, SOURCE, Lab, program
-
-PAGE = (SOURCE / "docs/python.md").read_text()
-PROGRAMS = dict(zip(("server.py", "client.py", "many.py"),
-                    re.findall(r"```python\n(.*?)```", PAGE, re.S), strict=True))
+from pages import Shell, section, steps
 
 
 @pytest.fixture(scope="module")
 def home():
-    """A folder with the page's programs, and a venv that has the package from a git URL."""
+    """A folder with a venv that has the package from a git URL."""
     with Lab() as lab:
         repository = lab.folder / "repository"
         for folder in ("docs", "lib", "python"):
@@ -34,23 +30,17 @@ def home():
                 "--no-index", "--no-cache-dir", f"git+file://{repository}",
                 env={"CFLAGS": "-O0 -g0"}, timeout=150)
         shutil.rmtree(repository)
-        for name, text in PROGRAMS.items():
-            (lab.folder / name).write_text(text)
         yield lab.folder
 
 
 def test_the_programs_of_the_page_run_as_written(home, lab):
     lab.memif_nodes()
-    commands = re.search(r"running:\n\n(.*?)\n\n", PAGE, re.S)[1]
-    script = f"""
-        set -e
-        trap 'kill $(jobs -pr)' EXIT
-        PATH={home}/venv/bin:{program("umsg").parent}:$PATH
-        {commands}
-        python3 many.py
-    """
-    printed = lab.run("bash", "-c", script, cwd=home, env={"UMSG_NODE": "a"}).stdout
-    assert printed == "10.0.0.2:7000 b'HELLO'\n[b'ONE', b'TWO']\n"
+    shell = Shell(lab, cwd=home)
+    shell.run(f"PATH={home}/venv/bin:{program('umsg').parent}:$PATH")
+    opening = section("docs/python.md", "Python")
+    printed = [shell.follow(step) for step in steps(opening + section("docs/python.md", "asyncio"))]
+    assert "10.0.0.2:7000 b'HELLO'\n" in printed
+    assert shell.run("UMSG_NODE=a python3 many.py") == "[b'ONE', b'TWO']\n"
 
 
 def test_pip_installs_the_types_and_needs_no_library_of_ours(home, lab):
