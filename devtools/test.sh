@@ -86,7 +86,9 @@ if stage build devtools/build.sh --all; then
 	beside races racing meson_build
 	beside fuzz devtools/fuzz.sh
 	beside lint devtools/lint.sh
-	stage system system_tests system -m "not alone" -n $(($(nproc) + 1)) --dist loadfile
+	# A new worker would only run again the test that ended the last.
+	stage system system_tests system -m "not alone" -n $(($(nproc) + 1)) --dist loadfile \
+		--max-worker-restart 0
 	stage fuzz finish fuzz
 	stage lint finish lint
 	wait
