@@ -21,6 +21,7 @@
 
 #define OK(call) ck_assert_int_eq(call, 0)
 #define CONTEXT(number) ((void *)(uintptr_t)(number))
+#define LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 #define API_VERSION FI_VERSION(1, 11)
 #define WAIT_LIMIT_NS UINT64_C(60000000000)
 #define LIMIT_MS (WAIT_LIMIT_NS / 1000000)

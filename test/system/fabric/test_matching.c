@@ -206,7 +206,7 @@ START_TEST(one_buffer_takes_many_messages)
 	OK(fi_setopt(&b->ep->fid, FI_OPT_ENDPOINT, FI_OPT_MIN_MULTI_RECV, &(size_t){51},
 		     sizeof(size_t)));
 	for (int round = 0; round < 2; round++) {
-		for (size_t i = 0; round == _i && i < count_of(lens); i++)
+		for (size_t i = 0; round == _i && i < LENGTH(lens); i++)
 			OK(fi_inject(a->ep, sent, lens[i], B));
 		if (round == 0 && _i == 0)
 			settle(A, B);

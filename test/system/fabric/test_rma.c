@@ -11,7 +11,7 @@ static const size_t sizes[] = {0, 1, 32 << 10, (32 << 10) + 1, LONG_LEN};
 
 START_TEST(every_size_is_written_and_read)
 {
-	for (const size_t *len = sizes; len < sizes + count_of(sizes); len++) {
+	for (const size_t *len = sizes; len < sizes + LENGTH(sizes); len++) {
 		char *memory = pattern(*len + 20, 1), *expected = pattern(*len + 20, 1);
 		char *sent = pattern(*len, 2), *got = pattern(*len, 3);
 		struct fid_mr *region = share(&sides[_i], memory, *len + 10, ANY_ACCESS, KEY);
@@ -60,7 +60,7 @@ START_TEST(a_wrong_key_range_or_right_changes_nothing_and_gives_an_error)
 	share(b, memory + len, len, FI_SEND | FI_RECV, KEY + 2);
 	share(b, memory + len, len, FI_REMOTE_READ, KEY + 3);
 	share(b, memory + len, len, FI_REMOTE_WRITE, KEY + 4);
-	for (size_t i = 0; i < count_of(wrongs); i++) {
+	for (size_t i = 0; i < LENGTH(wrongs); i++) {
 		const uint64_t key = wrongs[i].key, address = wrongs[i].address;
 
 		OK(fi_writedata(a->ep, local, len, NULL, 1, B, address, key, CONTEXT(1)));

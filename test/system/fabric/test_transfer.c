@@ -105,7 +105,7 @@ START_TEST(completion_data_has_64_bits)
 	size_t len = short_and_long[_i];
 	char *sent = pattern(len, 1), *got = pattern(len, 2);
 
-	for (size_t i = 0; i < count_of(values); i++) {
+	for (size_t i = 0; i < LENGTH(values); i++) {
 		struct fi_cq_err_entry entry;
 
 		OK(fi_recv(b->ep, got, len, NULL, A, CONTEXT(1)));
@@ -303,7 +303,7 @@ END_TEST
 UNIT_TESTS("transfer")
 {
 	tcase_add_checked_fixture(tcase, fixture_setup, fixture_teardown);
-	tcase_add_loop_test(tcase, every_size_arrives_expected_and_unexpected, 0, count_of(sizes));
+	tcase_add_loop_test(tcase, every_size_arrives_expected_and_unexpected, 0, LENGTH(sizes));
 	tcase_add_loop_test(tcase, an_endpoint_sends_to_itself, 0, 2);
 	tcase_add_loop_test(tcase, lists_are_gathered_and_scattered, 0, 2);
 	tcase_add_loop_test(tcase, a_short_buffer_truncates, 0, 4);
