@@ -55,8 +55,9 @@ static const struct {
 	{"inet.drop_wrong_scope",
 	 "a peer sent from a link-local address to the node's other one, or the "
 	 "reverse: use addresses of one kind at both ends"},
-	{"inet.rejected_by_router", "a router or firewall rejected packets from this node by ICMP: "
-				    "check its routes and rules"},
+	{"inet.rejected_by_router",
+	 "a router or firewall rejected packets from this node by ICMP: check its routes and "
+	 "rules; with --dev kernel, also that the peer's host is up and this one has a route"},
 	{"inet.drop_hosts_full", "packets were dropped by a full table of hosts: raise --peers"},
 	{"inet.drop_no_buffer", "frames were dropped for want of mbufs or of room at the port: "
 				"send less, or add engines"},
