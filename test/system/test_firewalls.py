@@ -76,7 +76,8 @@ def test_no_message_fails_with_a_quarter_of_all_port_pairs_black_holed(lab):
     assert a.counter("native.messages_failed") == b.counter("native.messages_failed") == 0
 
 
-@pytest.mark.parametrize("profile", [None, "ice"], ids=["interfaces", "a NIC and an interface"])
+@pytest.mark.parametrize("profile", [None, "ice", "mlx5"],
+                         ids=["interfaces", "a NIC and an interface", "a NIC of the kernel's"])
 def test_a_bond_carries_on_when_either_link_is_cut(lab, profile):
     a, b, middle, nic = bonded(lab, profile)
     client, server = a.open(), b.open()
@@ -98,7 +99,7 @@ def test_a_bond_carries_on_when_either_link_is_cut(lab, profile):
         else:
             middle.ip(f"link set to{link} up")
         wait_until(lambda: "no spare" not in a.problem_text(), "the link's return")
-    assert len(macs) == 2
+    assert len(macs) == 2 and a.counter("inet.address_conflicts") == 0
     a.stop()
 
 

@@ -116,6 +116,12 @@ active_of(const struct port *port)
 	return ((const struct bond *)port->state)->active;
 }
 
+static struct port *
+spare_of(struct bond *bond)
+{
+	return &bond->members[bond->active == bond->members];
+}
+
 static uint16_t
 receive(const struct port *port, uint16_t queue, struct rte_mbuf **frames, uint16_t max)
 {
@@ -252,12 +258,22 @@ examine(struct port *member)
 	return health;
 }
 
+/* A NIC that the kernel keeps leaves ARP to its interface, where the node must listen for it. */
+static void
+choose_interface(struct port *port)
+{
+	struct bond *bond = port->state;
+	int index = port_interface(bond->active) ?: port_interface(spare_of(bond));
+
+	__atomic_store_n(&port->interface, index, __ATOMIC_RELAXED);
+}
+
 /* It stays with a member for as long as that has a link, since each change is a pause. */
 static int
 inspect(struct port *port, struct port_news *news)
 {
 	struct bond *bond = port->state;
-	struct port *other = &bond->members[bond->active == bond->members];
+	struct port *other = spare_of(bond);
 	struct health used = examine(bond->active), spare = examine(other);
 
 	drain(bond, other);
@@ -272,6 +288,7 @@ inspect(struct port *port, struct port_news *news)
 		spare = failed;
 		used.news.mac = other->mac;
 	}
+	choose_interface(port);
 	*news = used.news;
 	if (used.faulty)
 		return -EIO;
@@ -308,7 +325,7 @@ static int
 acquire(struct port *port, struct fault *fault)
 {
 	struct bond *bond = port->state;
-	struct port *other = &bond->members[bond->active == bond->members];
+	struct port *other = spare_of(bond);
 	struct fault spare; /* which an inspection will try again, and report */
 
 	int error = port_acquire(bond->active, fault);
@@ -401,6 +418,7 @@ bond_open(struct port *port, const struct port_conf *conf, struct fault *fault)
 	port->offloads_only_ipv4 = first->offloads_only_ipv4 || second->offloads_only_ipv4;
 	port->hashes_ports = first->hashes_ports && second->hashes_ports;
 	port->interrupts = first->interrupts && second->interrupts;
+	choose_interface(port);
 	memcpy(port->pools, first->pools, sizeof(port->pools));
 	for (uint16_t queue = 0; port->interrupts && queue < port->queues; queue++) {
 		if (join_interrupts(bond, queue) < 0)
