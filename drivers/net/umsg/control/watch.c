@@ -87,7 +87,6 @@ watch_port(struct node *node, struct problems *problems)
 	problem_set(problems, PROBLEM_LINK, up ? NULL : down.text);
 	if (up)
 		problem_set(problems, PROBLEM_PORT, faulty ? news.fault.text : NULL);
-	if (port->ops->tx_refused != NULL)
-		problems_read_refused(problems, port->ops->tx_refused(port));
+	problems_read_refused(problems, port_tx_refused(port));
 	watch_missed(node, problems);
 }

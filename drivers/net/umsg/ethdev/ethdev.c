@@ -152,7 +152,7 @@ set_promiscuous(struct rte_eth_dev *dev, bool on)
 		return 0;
 	pthread_mutex_lock(&node->lock);
 
-	int error = node->port.ops->set_promiscuous(&node->port, on);
+	int error = port_set_promiscuous(&node->port, on);
 
 	pthread_mutex_unlock(&node->lock);
 	/* If the port cannot turn it off, the queues filter. */
@@ -183,7 +183,7 @@ mac_addr_set(struct rte_eth_dev *dev, struct rte_ether_addr *mac)
 		return 0;
 	workers_pause(node);
 
-	int error = node->port.ops->set_mac(&node->port, mac);
+	int error = port_set_mac(&node->port, mac);
 
 	if (error == 0) {
 		node->port.mac = *mac;

@@ -272,8 +272,7 @@ describe(struct node *node, struct problems *problems, uint32_t reporting)
 	/* A port's own counts can start over when it is reset. Those of the problems only grow. */
 	problems_read_missed(problems, port->ops->rx_missed(port));
 	pthread_mutex_unlock(&node->lock);
-	if (port->ops->tx_refused != NULL)
-		problems_read_refused(problems, port->ops->tx_refused(port));
+	problems_read_refused(problems, port_tx_refused(port));
 	add(member(root, "port"), "rx_missed", problems->all[PROBLEM_MISSED].count);
 	add(member(root, "port"), "tx_refused", problems->all[PROBLEM_REFUSED].count);
 	json_object_set_new(member(root, "port"), "tcp_segmentation",

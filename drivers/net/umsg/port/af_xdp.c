@@ -13,8 +13,6 @@
 
 #include <netpacket/packet.h>
 
-#include <ethdev_driver.h>
-
 #include "eth.h"
 #include "handover.h"
 #include "lane.h"
@@ -37,8 +35,7 @@ struct xdp {
 	bool promiscuous;
 	int multicast; /* a socket that has the interface take all of it, or -1 */
 	unsigned int retry_in;
-	struct fault refusal;       /* why it could not be taken */
-	struct rte_eth_dev *number; /* never a port: it only holds the place of one */
+	struct fault refusal; /* why it could not be taken */
 	struct redirect_filter filter;
 	struct redirect redirect;
 	struct lane lanes[ENGINES_MAX];
@@ -294,11 +291,7 @@ get_link(const struct port *port)
 {
 	const struct xdp *xdp = port->state;
 
-	return (struct rte_eth_link){
-		.link_speed = RTE_ETH_SPEED_NUM_10G, /* as DPDK's virtual ports say */
-		.link_duplex = RTE_ETH_LINK_FULL_DUPLEX,
-		.link_status = __atomic_load_n(&xdp->link_up, __ATOMIC_RELAXED),
-	};
+	return virtual_link(__atomic_load_n(&xdp->link_up, __ATOMIC_RELAXED));
 }
 
 static uint64_t
@@ -443,7 +436,7 @@ open_interface(struct port *port, const struct port_conf *conf, struct fault *fa
 	xdp->fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	if (xdp->fd < 0)
 		return FAULT(fault, -EMFILE, OUT_OF_DESCRIPTORS);
-	xdp->number = eth_take_number(xdp->fd);
+	eth_hold_number(port, xdp->fd);
 	port->ops = &ops;
 	port->inspect = inspect;
 	port->handover = &handover;
@@ -499,8 +492,6 @@ af_xdp_close(struct port *port, bool in_bus_scan)
 		lane_free(&xdp->lanes[i]);
 	redirect_detach(&xdp->redirect);
 	redirect_filter_free(&xdp->filter);
-	if (xdp->number != NULL)
-		rte_eth_dev_release_port(xdp->number);
 	if (xdp->fd >= 0)
 		close(xdp->fd);
 	if (xdp->multicast >= 0)

@@ -35,7 +35,7 @@ struct bond {
 static bool
 is_bond(const char *text)
 {
-	return strncmp(text, PREFIX, strlen(PREFIX)) == 0;
+	return strncasecmp(text, PREFIX, strlen(PREFIX)) == 0;
 }
 
 static int
@@ -162,30 +162,13 @@ rx_missed(const struct port *port)
 	return sum;
 }
 
-static uint64_t
-tx_refused(const struct port *port)
-{
-	uint64_t sum = 0;
-
-	FOREACH_MEMBER(member, (struct bond *)port->state)
-		sum += member->ops->tx_refused != NULL ? member->ops->tx_refused(member) : 0;
-	return sum;
-}
-
-/* Each member has its own, and the node's is that of the one in use. */
-static int
-set_mac(const struct port *port __rte_unused, struct rte_ether_addr *mac __rte_unused)
-{
-	return -ENOTSUP;
-}
-
 static int
 set_promiscuous(const struct port *port, bool on)
 {
 	int error = 0;
 
 	FOREACH_MEMBER(member, (struct bond *)port->state) {
-		int result = member->ops->set_promiscuous(member, on);
+		int result = port_set_promiscuous(member, on);
 
 		error = error != 0 ? error : result;
 	}
@@ -213,10 +196,8 @@ static const struct port_ops ops = {
 	.set_interrupt = set_interrupt,
 	.link = get_link,
 	.rx_missed = rx_missed,
-	.set_mac = set_mac,
 	.set_promiscuous = set_promiscuous,
 	.stop = stop,
-	.tx_refused = tx_refused,
 	.steer = steer,
 };
 
@@ -289,6 +270,7 @@ inspect(struct port *port, struct port_news *news)
 		used.news.mac = other->mac;
 	}
 	choose_interface(port);
+	port->tx_refused = port_tx_refused(bond->active) + port_tx_refused(spare_of(bond));
 	*news = used.news;
 	if (used.faulty)
 		return -EIO;

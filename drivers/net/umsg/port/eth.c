@@ -133,13 +133,13 @@ eth_name_vdev(struct port *port, const char *driver)
 	while (eth_find(port));
 }
 
-struct rte_eth_dev *
-eth_take_number(int fd)
+void
+eth_hold_number(struct port *port, int fd)
 {
 	char name[RTE_ETH_NAME_MAX_LEN];
 
 	snprintf(name, sizeof(name), "umsg_lower_%d", fd);
-	return rte_eth_dev_allocate(name);
+	port->eth_placeholder = rte_eth_dev_allocate(name);
 }
 
 /* rte_dev_probe() of DPDK 24.11 takes 127 bytes, which a vdev that names a path soon passes. */

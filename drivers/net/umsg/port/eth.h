@@ -49,9 +49,20 @@ bool eth_on_pci(const struct port *port);
 
 /*
  * Applications count on every lower port taking the number after its node's, so one that is no
- * ethdev holds the place of one. `fd` makes its name unique. Returns NULL if no number is free.
+ * ethdev holds the place of one until port_close(). `fd` makes its name unique.
  */
-struct rte_eth_dev *eth_take_number(int fd);
+void eth_hold_number(struct port *port, int fd);
+
+/* What a port that is no ethdev says of its link. */
+static inline struct rte_eth_link
+virtual_link(bool up)
+{
+	return (struct rte_eth_link){
+		.link_speed = RTE_ETH_SPEED_NUM_10G, /* as DPDK's virtual ports say */
+		.link_duplex = RTE_ETH_LINK_FULL_DUPLEX,
+		.link_status = up,
+	};
+}
 
 bool eth_can_segment(const struct rte_eth_dev_info *info);
 

@@ -6,7 +6,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <ethdev_driver.h>
 #include <rte_jhash.h>
 
 #include "eth.h"
@@ -188,29 +187,6 @@ rx_missed(const struct port *port)
 	return missed;
 }
 
-static uint64_t
-tx_refused(const struct port *port)
-{
-	const struct kernel *kernel = port->state;
-	uint64_t refused = 0;
-
-	for (uint16_t queue = 0; queue < port->queues; queue++)
-		refused += __atomic_load_n(&kernel->queues[queue]->refused, __ATOMIC_RELAXED);
-	return refused;
-}
-
-static int
-set_mac(const struct port *port __rte_unused, struct rte_ether_addr *mac __rte_unused)
-{
-	return -ENOTSUP;
-}
-
-static int
-set_promiscuous(const struct port *port __rte_unused, bool on __rte_unused)
-{
-	return 0;
-}
-
 static void
 stop(const struct port *port)
 {
@@ -224,10 +200,7 @@ static const struct port_ops ops = {
 	.set_interrupt = set_interrupt,
 	.link = get_link,
 	.rx_missed = rx_missed,
-	.set_mac = set_mac,
-	.set_promiscuous = set_promiscuous,
 	.stop = stop,
-	.tx_refused = tx_refused,
 };
 
 /* Peers tell the nodes behind one NAT apart by it. It names no door, for looped frames. */
@@ -310,7 +283,7 @@ kernel_open(struct port *port, const struct port_conf *conf, struct fault *fault
 					     : sockets_open(&kernel->sockets, conf, fault);
 	if (error < 0)
 		return error;
-	kernel->number = eth_take_number(kernel->sockets.fds[0]);
+	eth_hold_number(port, kernel->sockets.fds[0]);
 	describe(port, conf, kernel);
 	error = pools_create(port, conf->engines, port->driver, port->mtu, (int)rte_socket_id(),
 			     fault);
@@ -343,8 +316,6 @@ kernel_close(struct port *port, bool in_bus_scan __rte_unused)
 		}
 		munmap(queue, sizeof(*queue));
 	}
-	if (kernel->number != NULL)
-		rte_eth_dev_release_port(kernel->number);
 	sockets_close(&kernel->sockets);
 	free(kernel);
 }

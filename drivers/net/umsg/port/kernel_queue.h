@@ -36,7 +36,7 @@ struct kernel_queue {
 	uint64_t read_due, read_interval; /* for `fd` while there is a line, in cycles */
 	struct line line;
 	unsigned int error_count;
-	uint64_t refused, filtered;
+	uint64_t filtered;
 	struct rte_mbuf *errors[ERRORS_MAX]; /* ICMP frames, for the engine */
 	struct mmsghdr messages[CALL_MESSAGES];
 	struct rte_mbuf_ext_shared_info shared[READ_BUFFERS]; /* the queue keeps one reference */
@@ -45,7 +45,7 @@ struct kernel_queue {
 };
 
 struct kernel {
-	const struct port *port;
+	struct port *port;
 	struct sockets sockets;
 	struct kernel_queue *queues[ENGINES_MAX];
 	bool given; /* it serves only the node's own addresses */
@@ -57,7 +57,6 @@ struct kernel {
 	unsigned int inspections;
 	int address_error;
 	struct fault address_fault;
-	struct rte_eth_dev *number;
 	uint64_t filtered;
 	uint32_t filtered_until;
 };

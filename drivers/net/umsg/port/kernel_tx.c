@@ -335,7 +335,7 @@ kernel_transmit(const struct port *port, uint16_t number, struct rte_mbuf **fram
 		fill_batch(queue, &batch, frames + done, count - done,
 			   lone_end - RTE_MIN(lone_end, done));
 		if (unlikely(batch.count == 0)) {
-			__atomic_fetch_add(&queue->refused, 1, __ATOMIC_RELAXED);
+			port_count_refused(kernel->port);
 			done++;
 			continue;
 		}

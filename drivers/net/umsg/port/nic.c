@@ -64,7 +64,7 @@ transmit(const struct port *port, uint16_t queue, struct rte_mbuf **frames, uint
 	/* It would be refused for ever, and hold up all behind it. */
 	if (unlikely(ready < count) && taken == ready) {
 		rte_pktmbuf_free(frames[taken++]);
-		count_one(&nic->queues[queue].refused);
+		port_count_refused(nic->port);
 	}
 	return taken;
 }
@@ -182,17 +182,6 @@ rx_missed(const struct port *port)
 	return missed;
 }
 
-static uint64_t
-tx_refused(const struct port *port)
-{
-	const struct nic *nic = port->state;
-	uint64_t sum = 0;
-
-	for (uint16_t queue = 0; queue < port->queues; queue++)
-		sum += __atomic_load_n(&nic->queues[queue].refused, __ATOMIC_RELAXED);
-	return sum;
-}
-
 static int
 set_mac(const struct port *port, struct rte_ether_addr *mac)
 {
@@ -308,7 +297,6 @@ const struct port_ops nic_ops = {
 	.set_mac = set_mac,
 	.set_promiscuous = set_promiscuous,
 	.stop = stop,
-	.tx_refused = tx_refused,
 	.recall = recall,
 	.map = map,
 	.unmap = unmap,

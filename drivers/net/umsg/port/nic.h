@@ -20,8 +20,7 @@ struct nic_queue {
 	/* Bursts that had frames, for the keeper to tell a dead NIC by. */
 	alignas(RTE_CACHE_LINE_SIZE) uint64_t offers;
 	uint64_t arrivals;
-	uint64_t refused; /* frames that the driver would not prepare */
-	int epoll;        /* holds the interrupt's descriptor, which is new after each start */
+	int epoll; /* holds the interrupt's descriptor, which is new after each start */
 };
 
 struct nic {

@@ -2,6 +2,7 @@
 #include "port.h"
 
 #include <bsd/string.h>
+#include <ethdev_driver.h>
 
 /* Each kind is a NAME_kind in NAME.c. The first to recognise a dev= takes it. */
 #define PORT_KINDS(KIND)                                                                           \
@@ -66,6 +67,8 @@ port_open(struct port *port, const struct port_conf *given, struct fault *fault)
 void
 port_close(struct port *port, bool in_bus_scan)
 {
+	if (port->eth_placeholder != NULL)
+		rte_eth_dev_release_port(port->eth_placeholder);
 	if (port->kind != NULL)
 		port->kind->close(port, in_bus_scan);
 	for (unsigned int i = 0; i < ENGINES_MAX; i++)

@@ -103,20 +103,22 @@ struct port {
 	bool hashes_ports; /* a UDP packet's ports decide its queue */
 	bool back_to_back; /* the wire has one other end, and no switch */
 	bool interrupts;   /* each queue has a descriptor to sleep on */
-	/* It carries only the native protocol, as inet/datagrams.h says, and sets the next three.
-	 */
+	/* It carries only the native protocol (inet/datagrams.h), and sets the next three. */
 	bool datagrams;
 	uint32_t grant_max; /* bytes that can wait for a queue */
 	rte_be32_t ip;      /* the node's; they change only between `pause` and `resume` */
 	struct ip_address ip6;
 	struct rte_ether_addr mac;
 	struct rte_mempool *pools[ENGINES_MAX];
+	char name[DEVICE_NAME_MAX];
+
 	/* Private to port/: */
 	const struct port_kind *kind;
 	void *state; /* the kind's */
-	char name[DEVICE_NAME_MAX];
 	uint64_t eth_owner;
 	struct rte_device *eth_plugged; /* NULL if the ethdev was already probed */
+	struct rte_eth_dev *eth_placeholder;
+	uint64_t tx_refused;
 };
 
 /* An int is 0 or a negative errno, except where noted. */
@@ -130,15 +132,14 @@ struct port_ops {
 	/* Call these one at a time: */
 	struct rte_eth_link (*link)(const struct port *port);
 	uint64_t (*rx_missed)(const struct port *port); /* frames that it had no room for */
+	void (*stop)(const struct port *port);          /* for good, letting go of every mbuf */
+	/* And these, which are NULL if its MAC is fixed, and if it has no filter: */
 	int (*set_mac)(const struct port *port, struct rte_ether_addr *mac);
 	int (*set_promiscuous)(const struct port *port, bool on);
-	void (*stop)(const struct port *port); /* for good, letting go of every mbuf */
 	/* The rest may be NULL. */
-	uint64_t (*tx_refused)(const struct port *port); /* frames that its driver found wrong */
 	/*
 	 * For a port that takes trains and keeps sent mbufs: has it free them. It is called as
-	 * `transmit` is, each millisecond for as long as that is wanted, which is `waited` ns so
-	 * far.
+	 * `transmit` is, each millisecond while they are wanted back: `waited` ns so far.
 	 */
 	void (*recall)(const struct port *port, uint16_t queue, uint64_t waited);
 	/* Call these from one thread, without the node's lock: */
@@ -147,8 +148,7 @@ struct port_ops {
 	int (*unmap)(const struct port *port, void *base);
 	/* Has it try to put a native port's frames on the queue of that port's engine. */
 	void (*steer)(const struct port *port, uint16_t native_port, bool on);
-	/* With conf.share, one that has an `interface` takes only these ports of these addresses.
-	 */
+	/* With conf.share, one with an `interface` takes only these ports of these addresses. */
 	void (*claim_addresses)(const struct port *port, const struct claimed_addresses *addresses);
 	int (*claim)(const struct port *port, enum claim_protocol protocol, uint16_t number,
 		     bool on);
@@ -182,6 +182,31 @@ static inline int
 port_interface(const struct port *port)
 {
 	return __atomic_load_n(&port->interface, __ATOMIC_RELAXED);
+}
+
+/* Frames that it has dropped as unfit to send. */
+static inline uint64_t
+port_tx_refused(const struct port *port)
+{
+	return __atomic_load_n(&port->tx_refused, __ATOMIC_RELAXED);
+}
+
+static inline void
+port_count_refused(struct port *port)
+{
+	__atomic_fetch_add(&port->tx_refused, 1, __ATOMIC_RELAXED);
+}
+
+static inline int
+port_set_mac(const struct port *port, struct rte_ether_addr *mac)
+{
+	return port->ops->set_mac != NULL ? port->ops->set_mac(port, mac) : -ENOTSUP;
+}
+
+static inline int
+port_set_promiscuous(const struct port *port, bool on)
+{
+	return port->ops->set_promiscuous != NULL ? port->ops->set_promiscuous(port, on) : 0;
 }
 
 static inline void

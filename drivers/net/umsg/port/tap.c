@@ -3,8 +3,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <ethdev_driver.h>
-
 #include "eth.h"
 #include "interface.h"
 #include "pool.h"
@@ -21,13 +19,12 @@ struct tap {
 	struct {
 		alignas(RTE_CACHE_LINE_SIZE) bool flowing; /* the last burst had frames */
 		uint64_t too_long;
-		uint64_t refused;
 	} queues[ENGINES_MAX];
 	int fd; /* for questions about the interface */
 	int index;
 	bool link_up, stopped;
 	uint64_t dropped_before, dropped; /* by the kernel */
-	struct rte_eth_dev *number;
+	struct port *port;
 };
 
 static int
@@ -82,7 +79,7 @@ transmit(const struct port *port, uint16_t queue, struct rte_mbuf **frames, uint
 		int error = tun_write(&tap->tun.queues[queue], frames[i]);
 
 		if (unlikely(error == -EINVAL || error == -EMSGSIZE))
-			__atomic_fetch_add(&tap->queues[queue].refused, 1, __ATOMIC_RELAXED);
+			port_count_refused(tap->port);
 	}
 	rte_pktmbuf_free_bulk(frames, count);
 	return count;
@@ -128,11 +125,7 @@ get_link(const struct port *port)
 {
 	const struct tap *tap = port->state;
 
-	return (struct rte_eth_link){
-		.link_speed = RTE_ETH_SPEED_NUM_10G, /* as DPDK's virtual ports say */
-		.link_duplex = RTE_ETH_LINK_FULL_DUPLEX,
-		.link_status = __atomic_load_n(&tap->link_up, __ATOMIC_RELAXED),
-	};
+	return virtual_link(__atomic_load_n(&tap->link_up, __ATOMIC_RELAXED));
 }
 
 static uint64_t
@@ -148,26 +141,9 @@ rx_missed(const struct port *port)
 	return missed;
 }
 
-static uint64_t
-tx_refused(const struct port *port)
-{
-	const struct tap *tap = port->state;
-	uint64_t refused = 0;
-
-	for (uint16_t queue = 0; queue < port->queues; queue++)
-		refused += __atomic_load_n(&tap->queues[queue].refused, __ATOMIC_RELAXED);
-	return refused;
-}
-
-/* A tap gives its reader every frame, so neither of these has anything to do. */
+/* A tap gives its reader every frame, whatever its address. */
 static int
 set_mac(const struct port *port __rte_unused, struct rte_ether_addr *mac __rte_unused)
-{
-	return 0;
-}
-
-static int
-set_promiscuous(const struct port *port __rte_unused, bool on __rte_unused)
 {
 	return 0;
 }
@@ -186,9 +162,7 @@ static const struct port_ops ops = {
 	.link = get_link,
 	.rx_missed = rx_missed,
 	.set_mac = set_mac,
-	.set_promiscuous = set_promiscuous,
 	.stop = stop,
-	.tx_refused = tx_refused,
 };
 
 static int
@@ -231,7 +205,8 @@ tap_open(struct port *port, const struct port_conf *conf, struct fault *fault)
 
 	if (tap == NULL)
 		return FAULT(fault, -ENOMEM, "out of memory");
-	*tap = (struct tap){.fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), .link_up = true};
+	*tap = (struct tap){
+		.port = port, .fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), .link_up = true};
 	if (tap->fd < 0)
 		return FAULT(fault, -EMFILE, OUT_OF_DESCRIPTORS);
 	port->coalesces = conf->tcp_offload != TCP_OFFLOAD_OFF;
@@ -247,7 +222,7 @@ tap_open(struct port *port, const struct port_conf *conf, struct fault *fault)
 		return error;
 	tap->index = if_nametoindex(port->name);
 	tap->dropped = tap->dropped_before = interface_tx_dropped(port->name);
-	tap->number = eth_take_number(tap->fd);
+	eth_hold_number(port, tap->fd);
 	describe(port, conf, &tap->tun);
 	return pools_create(port, conf->engines, port->driver, port->mtu, (int)rte_socket_id(),
 			    fault);
@@ -261,8 +236,6 @@ tap_close(struct port *port, bool in_bus_scan __rte_unused)
 	if (tap == NULL)
 		return;
 	tun_close(&tap->tun);
-	if (tap->number != NULL)
-		rte_eth_dev_release_port(tap->number);
 	if (tap->fd >= 0)
 		close(tap->fd);
 	free(tap);
