@@ -15,7 +15,7 @@
 #include "eal.h"
 #include "nic.h"
 #include "node/key_file.h"
-#include "port/af_xdp.h"
+#include "port/af_xdp_check.h"
 #include "port/kernel.h"
 #include "port/pci.h"
 #include "port/tun.h"

@@ -6,13 +6,12 @@
  * mode, always reports a link, loses the mbufs in its rings when it is closed, and then takes off
  * the interface's XDP program, whoever owns that.
  */
-#include "af_xdp.h"
-
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <netpacket/packet.h>
 
+#include "af_xdp_check.h"
 #include "eth.h"
 #include "handover.h"
 #include "lane.h"
@@ -20,8 +19,6 @@
 #include "redirect.h"
 
 #define DRIVER "net_af_xdp"
-/* What fits in a page beside the mbuf and XDP's headroom, and what veth allows under XDP. */
-#define XDP_MTU_MAX 3498
 /* Inspections that pass before an interface which could not be taken is tried again. */
 #define RETRY_AFTER 10
 #define GENERIC_MODE "XDP runs in generic mode, which is slower: "
@@ -41,71 +38,6 @@ struct xdp {
 	struct lane lanes[ENGINES_MAX];
 };
 
-static unsigned int
-lanes_for(const struct interface *interface, unsigned int engines)
-{
-	unsigned int pairs = RTE_MIN(interface->rx_queues, interface->tx_queues);
-
-	return RTE_MIN(pairs, engines);
-}
-
-static int
-check_queues(const char *name, const struct interface *interface, unsigned int lanes,
-	     struct fault *fault)
-{
-	if (interface->rx_queues <= lanes * LANE_SOCKETS_MAX &&
-	    lanes_for(interface, lanes) == lanes)
-		return 0;
-	return FAULT(fault, -EINVAL,
-		     "interface %s has %u receive and %u transmit queues, and the node can serve "
-		     "%u to %u: run `ethtool -L %s combined %u`, or the same with rx and tx",
-		     name, interface->rx_queues, interface->tx_queues, lanes,
-		     lanes * LANE_SOCKETS_MAX, name, lanes);
-}
-
-static int
-check_mtu(const char *name, const struct interface *interface, unsigned int mtu,
-	  struct fault *fault)
-{
-	if (mtu > XDP_MTU_MAX)
-		return FAULT(fault, -EINVAL, "mtu %u is more than AF_XDP carries: give %d or less",
-			     mtu, XDP_MTU_MAX);
-	if (mtu > interface->mtu)
-		return FAULT(fault, -EINVAL,
-			     "mtu %u is more than %s has: run `ip link set %s mtu %u`", mtu, name,
-			     name, mtu);
-	return 0;
-}
-
-int
-af_xdp_check(const char *name, unsigned int engines, unsigned int mtu, struct interface *interface,
-	     struct fault *fault)
-{
-	int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-
-	if (fd < 0)
-		return FAULT(fault, -EIO, "cannot ask about interface %s: %m", name);
-
-	int error = interface_ask(fd, name, interface, fault);
-
-	close(fd);
-	if (error == 0)
-		error = check_queues(name, interface, lanes_for(interface, engines), fault);
-	return error < 0 ? error : check_mtu(name, interface, mtu, fault);
-}
-
-bool
-af_xdp_deprives_kernel(const char *name, struct fault *warning)
-{
-	char use[INTERFACE_USE_MAX];
-
-	return interface_in_use(name, use) &&
-	       FAULT(warning, true,
-		     "the kernel has %s on %s, and gets none of its traffic while the node runs: "
-		     "give --share to leave it that",
-		     use, name);
-}
-
 static bool
 names_driver(const char *name)
 {
@@ -121,39 +53,6 @@ af_xdp_parse(struct device *device, struct fault *fault)
 	if (device->needs_interface)
 		return strchr(device->name, ':') == NULL ? 0 : NOT_THIS_KIND;
 	return names_driver(device->name) ? 0 : NOT_THIS_KIND;
-}
-
-static int
-explain(const struct device *device, int error, struct fault *fault)
-{
-	if (error == -EBUSY)
-		return FAULT(fault, error,
-			     "%s is in use by another node or XDP program: stop that, or if it has "
-			     "ended run `ip link set %s xdp off`",
-			     device->name, device->name);
-	if (error == -EPERM || error == -EACCES)
-		return FAULT(fault, -EPERM,
-			     "cannot open AF_XDP on %.200s: run as root, or with %s; dev kernel "
-			     "needs neither",
-			     device->text, AF_XDP_CAPABILITIES);
-	if (error == -ENOBUFS)
-		return FAULT(fault, error,
-			     "cannot lock the mbufs for AF_XDP on %s: raise `ulimit -l`, or "
-			     "LimitMEMLOCK in the node's unit, or give it CAP_IPC_LOCK",
-			     device->name);
-	return FAULT(fault, error, "cannot open AF_XDP on %.200s: %s", device->text,
-		     strerror(-error));
-}
-
-static int
-explain_driver(const struct device *device, int error, struct fault *fault)
-{
-	if (geteuid() != 0)
-		return explain(device, error == -EBUSY ? error : -EPERM, fault);
-	return FAULT(fault, error,
-		     "cannot open AF_XDP on %.200s: stop any node or XDP program that has it, and "
-		     "keep its MTU, and a veth peer's, to %d",
-		     device->text, XDP_MTU_MAX);
 }
 
 static void
@@ -181,7 +80,7 @@ bind_lanes(struct port *port, const struct interface *interface, bool patient, s
 				  &xdp->redirect, patient);
 	if (error < 0) {
 		unbind(port);
-		return explain(xdp->conf.device, error, fault);
+		return af_xdp_explain(xdp->conf.device, error, fault);
 	}
 	if (xdp->multicast >= 0)
 		setsockopt(xdp->multicast, SOL_PACKET, PACKET_ADD_MEMBERSHIP,
@@ -221,7 +120,7 @@ inspect(struct port *port, struct port_news *news)
 	bool replaced = now.index != xdp->redirect.interface || lane_cut_off(xdp->lanes);
 
 	if (error == 0)
-		error = check_queues(port->name, &now, port->queues, &news->fault);
+		error = af_xdp_check_queues(port->name, &now, port->queues, &news->fault);
 	if (xdp->bound && (error < 0 || replaced || now.rx_queues != xdp->seen.rx_queues)) {
 		rebind(port, &now, false);
 		news->restarted = true;
@@ -259,7 +158,7 @@ inspect(struct port *port, struct port_news *news)
 	/* The node is about to follow the interface's. */
 	if (xdp->conf.share && xdp->conf.mtu == 0 && now.mtu >= PORT_MTU_MIN)
 		return 0;
-	return check_mtu(port->name, &now, port->mtu, &news->fault);
+	return af_xdp_check_mtu(port->name, &now, port->mtu, &news->fault);
 }
 
 static uint16_t
@@ -390,7 +289,7 @@ inherit(struct port *port, struct loader *legacy, struct fault *fault)
 		error = lane_prepare(&xdp->lanes[i]);
 	port->driver = "AF_XDP";
 	port->interface = xdp->conf.share ? index : 0;
-	return error < 0 ? explain(xdp->conf.device, error, fault) : 0;
+	return error < 0 ? af_xdp_explain(xdp->conf.device, error, fault) : 0;
 }
 
 static void
@@ -406,7 +305,7 @@ acquire(struct port *port, struct fault *fault)
 	int error = redirect_enforce(&xdp->redirect);
 
 	if (error < 0)
-		return explain(xdp->conf.device, error, fault);
+		return af_xdp_explain(xdp->conf.device, error, fault);
 	xdp->conf.pause(xdp->conf.arg);
 	error = bind_lanes(port, &xdp->seen, true, fault);
 	xdp->conf.resume(xdp->conf.arg);
@@ -442,7 +341,7 @@ open_interface(struct port *port, const struct port_conf *conf, struct fault *fa
 	port->handover = &handover;
 	port->interrupts = conf->interrupts;
 	port->mac = interface.mac;
-	port->queues = lanes_for(&interface, conf->engines);
+	port->queues = af_xdp_lanes(&interface, conf->engines);
 	port->mtu_max = XDP_MTU_MAX;
 	if (conf->mtu == 0)
 		port->mtu = RTE_MIN(interface.mtu, (unsigned int)XDP_MTU_MAX);
@@ -457,7 +356,7 @@ open_interface(struct port *port, const struct port_conf *conf, struct fault *fa
 	}
 	error = conf->share ? redirect_filter_create(&xdp->filter, conf->vlan) : 0;
 	if (error < 0)
-		return explain(conf->device, error, fault);
+		return af_xdp_explain(conf->device, error, fault);
 	if (conf->legacy != NULL)
 		return inherit(port, conf->legacy, fault);
 	/* Said first, since it may be the last that a remote user sees. */
@@ -469,7 +368,8 @@ open_interface(struct port *port, const struct port_conf *conf, struct fault *fa
 static int
 af_xdp_open(struct port *port, const struct port_conf *conf, struct fault *fault)
 {
-	static const struct eth_traits traits = {.descriptors = 2048, .explain = explain_driver};
+	static const struct eth_traits traits = {.descriptors = 2048,
+						 .explain = af_xdp_explain_driver};
 	static const struct eth_traits plain;
 
 	/* A port that is already probed, whatever its driver, hides an interface of its name. */
