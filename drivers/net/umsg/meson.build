@@ -34,8 +34,8 @@ setup_dep = declare_dependency(
     include_directories: driver_include, dependencies: setup_deps)
 
 pmd = shared_library('rte_net_umsg',
-    'node/holes.c', 'node/locksmith.c', 'node/memory.c', 'node/pins.c', 'node/service.c',
-    'node/worker.c',
+    'node/holes.c', 'node/locksmith.c', 'node/memory.c', 'node/pause.c', 'node/pins.c',
+    'node/service.c', 'node/worker.c', 'node/worker_setup.c',
     'observe/capture.c', 'observe/problems.c', 'observe/statistics.c', 'observe/telemetry.c',
     'control/client.c', 'control/client_handover.c', 'control/follow.c', 'control/handover.c',
     'control/holds.c', 'control/holds_handover.c', 'control/parcel.c', 'control/pulse.c',

@@ -3,7 +3,7 @@
 
 #include <net/if.h>
 
-#include "node/worker.h"
+#include "node/pause.h"
 #include "port/interface.h"
 #include "readdress.h"
 #include "rtnl.h"

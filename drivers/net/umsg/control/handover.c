@@ -10,6 +10,7 @@
 
 #include "client_handover.h"
 #include "daemon.h"
+#include "node/pause.h"
 #include "node/terms.h"
 #include "parcel.h"
 #include "port/handover.h"

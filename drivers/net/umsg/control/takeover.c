@@ -13,6 +13,7 @@
 #include "daemon.h"
 #include "engine/handover.h"
 #include "handover.h"
+#include "node/pause.h"
 #include "node/terms.h"
 #include "parcel.h"
 #include "port/handover.h"

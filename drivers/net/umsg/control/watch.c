@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "watch.h"
 
-#include "node/worker.h"
+#include "node/pause.h"
 #include "readdress.h"
 
 /* A NIC's driver may have to ask its firmware, or the host. */

@@ -7,6 +7,7 @@
 #include "daemon.h"
 #include "instance.h"
 #include "node/holes.h"
+#include "node/pause.h"
 #include "observe/telemetry.h"
 #include "rte_pmd_umsg.h"
 

@@ -8,7 +8,9 @@
 
 #include "control/takeover.h"
 #include "daemon.h"
+#include "node/pause.h"
 #include "node/service.h"
+#include "node/worker_setup.h"
 #include "sharing.h"
 
 static int

@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "node/pause.h"
 #include "node/ring.h"
 
 #define UP_SIZE 1024

@@ -9,6 +9,7 @@
 #define UMSG_DRIVER_NODE_H
 
 #include <pthread.h>
+#include <sys/eventfd.h>
 
 #include <rte_cycles.h>
 
@@ -92,6 +93,13 @@ node_clock(const struct node *node)
 {
 	return (uint64_t)(((unsigned __int128)rte_rdtsc() * node->clock_factor) >> CLOCK_SHIFT) +
 	       node->clock_offset;
+}
+
+static inline void
+node_tell_control(struct node *node, struct mail *mail)
+{
+	mailbox_post(&node->done, mail);
+	eventfd_write(node->done_fd, 1);
 }
 
 static inline bool

@@ -86,31 +86,6 @@ struct worker {
 	for (struct worker * (name) = (node)->workers;                                             \
 	     (name) < (node)->workers + (node)->settings.engines; (name)++)
 
-/* Before the port is open, and after. Each returns 0 or a negative errno. */
-int worker_init(struct worker *worker, struct node *node);
-int worker_start(struct worker *worker);
-
-/* Call before the port is closed. It can still be paused afterwards. */
-void worker_stop(struct worker *worker);
-
-/* Waits for every step of a node to end, and allows none until workers_resume(). */
-void workers_pause(void *node);
-void workers_resume(void *node);
-
-/* A pause that outlasts the lock, so that the port's threads can still take that. */
-void workers_freeze(struct node *node);
-void workers_thaw(struct node *node);
-/* While frozen: has the engines read their mail and finish what they are doing. */
-void workers_settle(struct node *node);
-
-/* For a node with a key. Returns 0 or a negative errno. */
-int workers_reload_keys(struct node *node, struct fault *fault);
-
-/* Waits for every inline step to end, and makes later ones do nothing. */
-void workers_close(struct node *node);
-/* A worker that was lent is kept: an inline endpoint may try to step it at any later time. */
-void workers_free(struct node *node);
-
 /*
  * For the claim's holder. Without `receive`, the port is read only if it has not been for a while.
  * Returns whether there was work.
