@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Connections to the control socket, and the answers to their requests. Nothing here blocks. */
+/* Connections to the control socket, from their accept to their close. Nothing here blocks. */
 #ifndef UMSG_DRIVER_CLIENT_H
 #define UMSG_DRIVER_CLIENT_H
 
@@ -39,9 +39,6 @@ struct clients {
 
 int clients_init(struct clients *clients, struct node *node);
 
-/* Reads the engines' mail and answers what waited for it. Returns whether to call again soon. */
-bool clients_tend(struct clients *clients, uint64_t now);
-
 /* Closes every connection, and leaves the endpoints to clients_free(). */
 void clients_hang_up(struct clients *clients);
 void clients_free(struct clients *clients);
@@ -52,7 +49,17 @@ void client_add(struct clients *clients, int fd);
 /* Detaches its endpoint, and frees it now or later. */
 void client_drop(struct client *client);
 
-/* This may free the client, or any other. */
-void client_ready(struct client *client);
+/* For one that has been dropped, and has no unread reply any more. */
+void client_free(struct client *client);
+
+/* Has its process's end count as an event of its. Returns 0, -EMFILE or -ENOMEM. */
+int client_watch_process(struct client *client);
+bool client_process_ended(const struct client *client);
+
+bool client_has_unread_reply(const struct client *client);
+void client_stop_waiting(struct client *client);
+
+/* Says which limit, if any, it was refused for. */
+void client_note_refusal(const struct client *client, int error);
 
 #endif

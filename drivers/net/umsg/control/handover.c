@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "answer.h"
 #include "client_handover.h"
 #include "daemon.h"
 #include "node/pause.h"

@@ -11,7 +11,7 @@
 
 #include <bsd/stdlib.h>
 
-#include "client.h"
+#include "answer.h"
 #include "compat.h"
 #include "follow.h"
 #include "handover.h"
