@@ -12,12 +12,12 @@
 #include <bsd/stdlib.h>
 
 #include "answer.h"
-#include "compat.h"
 #include "follow.h"
 #include "handover.h"
 #include "holds.h"
 #include "pulse.h"
 #include "rendezvous.h"
+#include "runner.h"
 #include "watch.h"
 
 /* How long an engine may go unstepped before this thread takes care of it. */
@@ -45,8 +45,7 @@ struct control {
 	int listener;
 	uint64_t watch_at;
 	uint64_t deaf_until; /* 0: accepting */
-	compat_thread thread;
-	bool running;
+	struct runner runner;
 	struct activity activity[ENGINES_MAX];
 	struct pulse pulse;
 	struct follower *follower; /* NULL without share=1 */
@@ -151,7 +150,7 @@ serve(void *arg)
 	/* A successor is still taking over. */
 	while (node_frozen(control->clients.node))
 		usleep(FROZEN_WAIT_US);
-	while (__atomic_load_n(&control->running, __ATOMIC_RELAXED)) {
+	while (runner_goes_on(&control->runner)) {
 		int timeout = do_chores(control);
 		struct epoll_event event;
 
@@ -286,11 +285,9 @@ control_start(struct control *control)
 		follower_look(control->follower, &control->clients.problems);
 	if (control->listener >= 0)
 		listen_for(control, EPOLL_CTL_ADD, EPOLLIN);
-	control->running = true;
-	if (compat_thread_create(&control->thread, "umsg-control", serve, control) == 0)
-		return 0;
-	control->running = false;
-	return -EAGAIN;
+	if (!runner_start(&control->runner, "umsg-control", serve, control))
+		return -EAGAIN;
+	return 0;
 }
 
 struct clients *
@@ -317,10 +314,7 @@ control_stop(struct control *control)
 {
 	if (control == NULL)
 		return;
-	if (__atomic_exchange_n(&control->running, false, __ATOMIC_RELAXED)) {
-		eventfd_write(control->clients.node->done_fd, 1);
-		compat_thread_join(control->thread);
-	}
+	runner_stop(&control->runner, control->clients.node->done_fd);
 	if (control->listener >= 0) {
 		rendezvous_leave(&control->address, &control->mark);
 		close(control->listener);

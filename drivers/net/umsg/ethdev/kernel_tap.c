@@ -9,11 +9,11 @@
 #include <rte_net.h>
 #include <rte_random.h>
 
-#include "compat.h"
 #include "control/watch.h"
 #include "port/interface.h"
 #include "port/tun.h"
 #include "queues.h"
+#include "runner.h"
 #include "sharing.h"
 
 #define PREFIX "umsg-"
@@ -29,8 +29,7 @@ struct kernel_tap {
 	uint16_t packet_id;
 	int fd; /* for questions about the interface */
 	int bell;
-	compat_thread thread;
-	bool running;
+	struct runner runner;
 	bool asleep;
 };
 
@@ -163,7 +162,7 @@ carry(void *arg)
 	bool exists = true, readable = false;
 	uint64_t tend_at = 0;
 
-	while (__atomic_load_n(&tap->running, __ATOMIC_RELAXED)) {
+	while (runner_goes_on(&tap->runner)) {
 		/* The kernel's frames wait in the tap, for whichever node carries on. */
 		while (node_frozen(tap->queues.node))
 			usleep(FROZEN_WAIT_US);
@@ -253,11 +252,9 @@ kernel_tap_start(struct kernel_tap **out, struct node *node, struct loader *lega
 		worker->unclaimed = pass_up;
 		worker->unclaimed_arg = tap;
 	}
-	tap->running = true;
-	if (compat_thread_create(&tap->thread, "umsg-kernel", carry, tap) == 0)
-		return 0;
-	tap->running = false;
-	return FAULT(fault, -EAGAIN, "cannot start the tap's thread");
+	if (!runner_start(&tap->runner, "umsg-kernel", carry, tap))
+		return FAULT(fault, -EAGAIN, "cannot start the tap's thread");
+	return 0;
 }
 
 /* An engine copies from the tap's slabs, and keeps nothing of this pool. */
@@ -266,10 +263,7 @@ kernel_tap_free(struct kernel_tap *tap)
 {
 	if (tap == NULL)
 		return;
-	if (__atomic_exchange_n(&tap->running, false, __ATOMIC_RELAXED)) {
-		eventfd_write(tap->bell, 1);
-		compat_thread_join(tap->thread);
-	}
+	runner_stop(&tap->runner, tap->bell);
 	queues_free(&tap->queues);
 	tun_close(&tap->tun);
 	rte_mempool_free(tap->queues.pool);

@@ -11,9 +11,9 @@
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
 
-#include "compat.h"
 #include "control/watch.h"
 #include "node/ring.h"
+#include "runner.h"
 #include "sharing.h"
 
 #define RING_SIZE 512
@@ -27,8 +27,7 @@ struct overhearing {
 	int socket;
 	int interface;
 	int bell;
-	compat_thread thread;
-	bool running;
+	struct runner runner;
 };
 
 static int
@@ -127,7 +126,7 @@ listen_in(void *arg)
 {
 	struct overhearing *overhearing = arg;
 
-	while (__atomic_load_n(&overhearing->running, __ATOMIC_RELAXED)) {
+	while (runner_goes_on(&overhearing->runner)) {
 		struct pollfd fds[] = {{overhearing->socket, POLLIN, 0},
 				       {overhearing->bell, POLLIN, 0}};
 
@@ -200,11 +199,9 @@ overhearing_start(struct overhearing **out, struct node *node, struct fault *fau
 		if (node->settings.share)
 			worker->unclaimed = drop_copy;
 	}
-	overhearing->running = true;
-	if (compat_thread_create(&overhearing->thread, "umsg-kernel", listen_in, overhearing) == 0)
-		return 0;
-	overhearing->running = false;
-	return FAULT(fault, -EAGAIN, "cannot start the thread that hears ARP");
+	if (!runner_start(&overhearing->runner, "umsg-kernel", listen_in, overhearing))
+		return FAULT(fault, -EAGAIN, "cannot start the thread that hears ARP");
+	return 0;
 }
 
 void
@@ -212,10 +209,7 @@ overhearing_free(struct overhearing *overhearing)
 {
 	if (overhearing == NULL)
 		return;
-	if (__atomic_exchange_n(&overhearing->running, false, __ATOMIC_RELAXED)) {
-		eventfd_write(overhearing->bell, 1);
-		compat_thread_join(overhearing->thread);
-	}
+	runner_stop(&overhearing->runner, overhearing->bell);
 	if (overhearing->socket >= 0)
 		close(overhearing->socket);
 	if (overhearing->bell >= 0)

@@ -7,8 +7,8 @@
 
 #include <sodium.h>
 
-#include "compat.h"
 #include "key_file.h"
+#include "runner.h"
 #include "seal/secret.h"
 
 /* By a step, which may leave its keys there for longer than their session lasts. */
@@ -17,8 +17,8 @@
 struct locksmith {
 	const struct settings *settings;
 	struct seal *seal;
-	compat_thread thread;
-	bool running, asleep;
+	struct runner runner;
+	bool asleep;
 	int wake_fd, key_log;
 	pthread_mutex_t lock; /* over a handshake, the keys and what follows */
 	struct fault failure;
@@ -83,7 +83,7 @@ serve(void *arg)
 	if (!secret_hide_stack())
 		UMSG_LOG(WARNING, "node %s: a core dump may show session keys: %m",
 			 locksmith->settings->name);
-	while (__atomic_load_n(&locksmith->running, __ATOMIC_RELAXED)) {
+	while (runner_goes_on(&locksmith->runner)) {
 		if (run_some(locksmith))
 			continue;
 		__atomic_store_n(&locksmith->asleep, true, __ATOMIC_RELAXED);
@@ -139,20 +139,16 @@ locksmith_start(struct locksmith **out, const struct settings *settings, struct 
 
 	if (error < 0)
 		return error;
-	locksmith->running = true;
-	if (compat_thread_create(&locksmith->thread, "umsg-locksmith", serve, locksmith) == 0)
-		return 0;
-	locksmith->running = false;
-	return FAULT(fault, -EAGAIN, "cannot start the thread for handshakes");
+	if (!runner_start(&locksmith->runner, "umsg-locksmith", serve, locksmith))
+		return FAULT(fault, -EAGAIN, "cannot start the thread for handshakes");
+	return 0;
 }
 
 void
 locksmith_stop(struct locksmith *locksmith)
 {
-	if (locksmith == NULL || !__atomic_exchange_n(&locksmith->running, false, __ATOMIC_RELAXED))
-		return;
-	eventfd_write(locksmith->wake_fd, 1);
-	compat_thread_join(locksmith->thread);
+	if (locksmith != NULL)
+		runner_stop(&locksmith->runner, locksmith->wake_fd);
 }
 
 void

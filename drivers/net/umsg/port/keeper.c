@@ -8,8 +8,8 @@
 
 #include <rte_timer.h>
 
-#include "compat.h"
 #include "nic_setup.h"
+#include "runner.h"
 #include "stall.h"
 
 #define TICKS_A_SECOND 4
@@ -34,8 +34,7 @@ enum state {
 
 struct keeper {
 	struct nic *nic;
-	compat_thread thread;
-	bool running;
+	struct runner runner;
 	sem_t settled;
 	int bell;
 	uint32_t events;
@@ -272,7 +271,7 @@ keep(void *arg)
 
 		if (poll(&bell, 1, now < next_tick ? next_tick - now : 0) > 0)
 			eventfd_read(keeper->bell, &rings);
-	} while (__atomic_load_n(&keeper->running, __ATOMIC_RELAXED));
+	} while (runner_goes_on(&keeper->runner));
 	if (keeper->has_lcore)
 		rte_thread_unregister();
 	return 0;
@@ -293,11 +292,8 @@ keeper_start(struct nic *nic, struct fault *fault)
 	if (keeper->bell < 0)
 		return FAULT(fault, -EMFILE, OUT_OF_DESCRIPTORS);
 	start_listening(keeper);
-	keeper->running = true;
-	if (compat_thread_create(&keeper->thread, "umsg-nic", keep, keeper) != 0) {
-		keeper->running = false;
+	if (!runner_start(&keeper->runner, "umsg-nic", keep, keeper))
 		return FAULT(fault, -EAGAIN, "cannot start the NIC's thread");
-	}
 	/* Its first round may restart the port, and must not lose the node's first frames. */
 	while (sem_wait(&keeper->settled) < 0)
 		;
@@ -330,10 +326,7 @@ keeper_stop(struct nic *nic)
 
 	if (keeper == NULL)
 		return;
-	if (__atomic_exchange_n(&keeper->running, false, __ATOMIC_RELAXED)) {
-		eventfd_write(keeper->bell, 1);
-		compat_thread_join(keeper->thread);
-	}
+	runner_stop(&keeper->runner, keeper->bell);
 	stop_listening(keeper);
 	if (keeper->bell >= 0)
 		close(keeper->bell);
