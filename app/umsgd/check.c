@@ -56,8 +56,7 @@ check_memory(const struct options *options)
 	else if (available < needed && !settings->device.is_socket)
 		report(WARNING,
 		       "%u MiB of hugepages are free and the node wants %u, so it would use "
-		       "ordinary "
-		       "pages: run `dpdk-hugepages.py -p 2M --reserve %uG`",
+		       "ordinary pages: run `dpdk-hugepages.py -p 2M --reserve %uG`",
 		       available, needed, needed / 1024 + 1);
 	if (settings->device.needs_locked_memory && geteuid() != 0 &&
 	    getrlimit(RLIMIT_MEMLOCK, &locked) == 0 && locked.rlim_cur >> 20 < needed)
@@ -102,8 +101,7 @@ check_numa(const struct options *options, const char *device)
 		if (!options->pinned || access(path, F_OK) < 0) {
 			report(WARNING,
 			       "the NIC is on NUMA node %ld and an engine may not be: give "
-			       "--lcores "
-			       "from `cat %s/local_cpulist`",
+			       "--lcores from `cat %s/local_cpulist`",
 			       node, device);
 			return;
 		}
@@ -123,10 +121,9 @@ report_no_iommu(const char *address)
 	else
 		report(PROBLEM,
 		       "%s is behind no IOMMU, and the firmware offers none: in a VM, run "
-		       "`modprobe "
-		       "vfio && echo 1 >" VFIO_UNSAFE_MODE "` before binding it, which lets "
-		       "the NIC and the node write to any memory; on bare metal, enable VT-d or "
-		       "AMD-Vi",
+		       "`modprobe vfio && echo 1 >" VFIO_UNSAFE_MODE
+		       "` before binding it, which lets the NIC and the node write to any memory; "
+		       "on bare metal, enable VT-d or AMD-Vi",
 		       address);
 }
 
@@ -180,7 +177,7 @@ check_pci(const struct options *options, const char *address)
 	if (error == -ENODEV)
 		return;
 	snprintf(device, sizeof(device), PCI_DEVICES "/%s", address);
-	if (!nic_stays_with_kernel(address))
+	if (!pci_stays_with_kernel(address))
 		check_group(address, device);
 	check_numa(options, device);
 }

@@ -157,8 +157,7 @@ add_memory_args(const struct options *options, char **arg)
 {
 	static char size[16];
 	unsigned int needed = eal_memory(&options->settings);
-	/* A socket gains nothing from hugepages, and its user may be refused those that are free.
-	 */
+	/* A socket gains nothing from hugepages, and its user may be refused the free ones. */
 	bool declined = options->settings.device.is_socket || user_gave(options, "--no-huge");
 
 	if (!declined && eal_free_hugepages() >= needed) {
@@ -194,7 +193,7 @@ add_accelerated_functions(char **arg)
 	for (char **path = devices.gl_pathv; *path != NULL && count < FUNCTIONS_MAX; path++) {
 		const char *address = basename(*path);
 
-		if (!nic_stays_with_kernel(address) || nic_accelerates(address, uuid))
+		if (!pci_stays_with_kernel(address) || nic_accelerates(address, uuid))
 			continue;
 		snprintf(allow[count], sizeof(allow[count]), "--allow=%s", address);
 		*arg++ = allow[count++];

@@ -14,7 +14,7 @@
 #include "check.h"
 #include "daemon.h"
 #include "eal.h"
-#include "nic.h"
+#include "port/pci.h"
 #include "route.h"
 #include "service.h"
 
@@ -40,7 +40,7 @@ warn_of_route(const struct settings *settings)
 	struct fault fault;
 
 	/* A NIC that is still the kernel's alone is about to be refused. */
-	if ((!device->needs_pci || nic_stays_with_kernel(device->name)) &&
+	if ((!device->needs_pci || pci_stays_with_kernel(device->name)) &&
 	    route_at_risk(settings, &fault))
 		warnx("warning: %s", fault.text);
 }

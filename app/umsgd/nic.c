@@ -79,15 +79,6 @@ nic_on_vmbus(const struct device *device)
 }
 
 bool
-nic_stays_with_kernel(const char *address)
-{
-	char driver[DEVICE_NAME_MAX];
-
-	return pci_link(address, "driver", driver, sizeof(driver)) &&
-	       strncmp(driver, "mlx", 3) == 0;
-}
-
-bool
 nic_accelerates(const char *address, char uuid[DEVICE_NAME_MAX])
 {
 	char pattern[PATH_MAX], driver[DEVICE_NAME_MAX];

@@ -15,9 +15,6 @@ long read_number(const char *folder, const char *file, long otherwise);
 /* Whether the device is the UUID of a Hyper-V adapter, as on Azure. */
 bool nic_on_vmbus(const struct device *device);
 
-/* Whether the NIC at a PCI address serves DPDK through its kernel driver, with no VFIO. */
-bool nic_stays_with_kernel(const char *address);
-
 /* Whether the PCI function accelerates a Hyper-V adapter that the kernel drives, and which. */
 bool nic_accelerates(const char *address, char uuid[DEVICE_NAME_MAX]);
 

@@ -8,6 +8,7 @@
 
 #include "nic.h"
 #include "port/interface.h"
+#include "port/pci.h"
 
 /* How far bridges, bonds and VLANs are followed up from a NIC. */
 #define STACK_DEPTH_MAX 8
@@ -65,7 +66,7 @@ route_at_risk(const struct settings *settings, struct fault *warning)
 		       cuts_off(device->name, "taking its traffic without --share", warning);
 	for (unsigned int i = 0;
 	     (device->needs_pci || vmbus) && nic_interface(device, i, interface); i++) {
-		if (!vmbus && nic_stays_with_kernel(device->name)
+		if (!vmbus && pci_stays_with_kernel(device->name)
 			    ? !settings->share && shares(interface, warning)
 			    : cuts_off(interface, "unbinding it", warning))
 			return true;

@@ -52,7 +52,7 @@ void client_drop(struct client *client);
 /* For one that has been dropped, and has no unread reply any more. */
 void client_free(struct client *client);
 
-/* Has its process's end count as an event of its. Returns 0, -EMFILE or -ENOMEM. */
+/* Makes its process's end an event too. Returns 0, -EMFILE or -ENOMEM. */
 int client_watch_process(struct client *client);
 bool client_process_ended(const struct client *client);
 

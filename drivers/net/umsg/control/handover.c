@@ -57,8 +57,7 @@ count_descriptors(const struct node *node)
 
 	TAILQ_FOREACH(attachment, &node->attachments, link)
 		count += DESCRIPTORS_EACH +
-			 __builtin_popcountll(
-				 ((const struct registration *)attachment)->live_regions);
+			 __builtin_popcountll(registration_of(attachment)->live_regions);
 	return count;
 }
 

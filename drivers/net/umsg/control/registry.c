@@ -76,7 +76,7 @@ find_workers(const struct registry *registry, const struct channel_params *param
 	if ((params->flags & CHANNEL_F_WORKER) == 0)
 		return 0;
 	TAILQ_FOREACH(each, &registry->node->attachments, link) {
-		struct registration *reg = container_of(each, struct registration, attachment);
+		struct registration *reg = registration_of(each);
 
 		if (reg->holder != NULL && (each->params.flags & CHANNEL_F_WORKER) != 0 &&
 		    each->params.port == params->port) {
@@ -265,14 +265,14 @@ registry_clear(struct registry *registry)
 		/* Memory that is not yet sealed is not safe to touch. */
 		if (each->endpoint != NULL)
 			mark_expelled(each);
-		registration_free(container_of(each, struct registration, attachment));
+		registration_free(registration_of(each));
 	}
 }
 
 void
 registry_retire(const struct mail *mail)
 {
-	struct registration *reg = container_of(mail->attachment, struct registration, attachment);
+	struct registration *reg = registration_of(mail->attachment);
 
 	reg->user->releasing--;
 	if (mail->kind == MAIL_DETACH)
@@ -314,9 +314,9 @@ registration_may_hold(const struct registration *reg)
 }
 
 void
-registration_hold(struct registration *reg, void *holder)
+registration_hold(struct registration *reg, struct client *holder)
 {
-	void **entry = registry_holder(reg->registry, &reg->attachment.params);
+	struct client **entry = registry_holder(reg->registry, &reg->attachment.params);
 
 	if (*entry == NULL)
 		steer(reg, true);
@@ -347,7 +347,7 @@ registration_add(struct registry *registry, struct user *user, const struct chan
 }
 
 int
-registration_create(struct registry *registry, struct user *user, void *holder,
+registration_create(struct registry *registry, struct user *user, struct client *holder,
 		    const struct channel_params *asked, struct registration **out, int *wakeup)
 {
 	struct channel_params params = *asked;

@@ -5,6 +5,8 @@
 
 #include "node/worker.h"
 
+struct client;
+
 struct user {
 	LIST_ENTRY(user) link;
 	uid_t uid;
@@ -21,7 +23,7 @@ struct registration {
 	struct registry *registry;
 	struct worker *worker;
 	struct user *user;
-	void *holder;
+	struct client *holder;
 	int doorbell;
 	unsigned int newest_region;
 	uint64_t live_regions; /* a bit each */
@@ -34,8 +36,14 @@ struct registry {
 	LIST_HEAD(, user) users;
 	bool told_of_ordinary_pages;
 	uint16_t last_port[ENGINE_PROTOS];
-	void *holders[ENGINE_PROTOS][UINT16_MAX + 1];
+	struct client *holders[ENGINE_PROTOS][UINT16_MAX + 1];
 };
+
+static inline struct registration *
+registration_of(const struct attachment *attachment)
+{
+	return container_of(attachment, struct registration, attachment);
+}
 
 void registry_init(struct registry *registry, struct node *node);
 
@@ -46,9 +54,8 @@ void registry_clear(struct registry *registry);
 struct user *registry_connect(struct registry *registry, uid_t uid);
 void registry_disconnect(struct user *user);
 
-/* Where the `holder` of the port that these parameters name is kept. NULL there means free. Of
- * several workers it is any one. */
-static inline void **
+/* Where the holder of these parameters' port is kept: NULL if it is free, any of its workers. */
+static inline struct client **
 registry_holder(struct registry *registry, const struct channel_params *params)
 {
 	return &registry->holders[engine_proto_of(params->transport)][params->port];
@@ -61,7 +68,7 @@ void registry_retire(const struct mail *mail);
  * Takes a port and makes a channel. `wakeup` is the client's end of that socket, for the caller to
  * close. Returns 0, -EADDRINUSE, -EPERM, -EDQUOT, -EMFILE or -ENOMEM.
  */
-int registration_create(struct registry *registry, struct user *user, void *holder,
+int registration_create(struct registry *registry, struct user *user, struct client *holder,
 			const struct channel_params *params, struct registration **reg,
 			int *wakeup);
 
@@ -72,7 +79,7 @@ void registration_note_region(struct registration *reg, unsigned int index);
 
 /* Whether its port is free, or has workers that it can join. */
 bool registration_may_hold(const struct registration *reg);
-void registration_hold(struct registration *reg, void *holder);
+void registration_hold(struct registration *reg, struct client *holder);
 
 /* Makes a region, as `newest_region`. Returns 0, -ENOSPC, -EDQUOT, -EMFILE or -ENOMEM. */
 int registration_add_region(struct registration *reg, size_t size);

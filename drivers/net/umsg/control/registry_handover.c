@@ -273,7 +273,7 @@ registry_save(struct saver *saver, struct registry *registry)
 		save_end(saver, section);
 	}
 	TAILQ_FOREACH(attachment, &registry->node->attachments, link) {
-		struct registration *reg = (struct registration *)attachment;
+		struct registration *reg = registration_of(attachment);
 
 		reg->number = ++number;
 		section = save_begin(saver, TAG_ATTACHMENT);

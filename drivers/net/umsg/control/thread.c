@@ -47,6 +47,7 @@ struct control {
 	uint64_t deaf_until; /* 0: accepting */
 	struct runner runner;
 	struct activity activity[ENGINES_MAX];
+	struct watch watch;
 	struct pulse pulse;
 	struct follower *follower; /* NULL without share=1 */
 	struct clients clients;
@@ -104,7 +105,7 @@ look_around(struct control *control)
 	struct problems *problems = &control->clients.problems;
 	struct fault lost;
 
-	watch_port(control->clients.node, problems);
+	watch_port(&control->watch, control->clients.node, problems);
 	pulse_take(&control->pulse, control->clients.node, problems);
 	if (control->follower != NULL) {
 		follower_look(control->follower, problems);

@@ -42,20 +42,20 @@ usual_cause(const struct port *port)
 }
 
 static void
-watch_missed(struct node *node, struct problems *problems)
+watch_missed(struct watch *watch, struct node *node, struct problems *problems)
 {
 	uint64_t now = node_clock(node);
 
-	if (now < problems->ask_missed_at)
+	if (now < watch->ask_missed_at)
 		return;
-	problems->ask_missed_at = now + MISSED_INTERVAL;
+	watch->ask_missed_at = now + MISSED_INTERVAL;
 	pthread_mutex_lock(&node->lock);
 	problems_read_missed(problems, node->port.ops->rx_missed(&node->port));
 	pthread_mutex_unlock(&node->lock);
 }
 
 void
-watch_port(struct node *node, struct problems *problems)
+watch_port(struct watch *watch, struct node *node, struct problems *problems)
 {
 	struct port *port = &node->port;
 	struct port_news news = {0};
@@ -73,8 +73,8 @@ watch_port(struct node *node, struct problems *problems)
 		tell_engines(node, up, new_mac ? &news.mac : NULL);
 	if (news.moved)
 		readdress(node, &news);
-	if (news.notice != NULL && news.notice != problems->notice) {
-		problems->notice = news.notice;
+	if (news.notice != NULL && news.notice != watch->notice) {
+		watch->notice = news.notice;
 		UMSG_LOG(NOTICE, "node %s: %s", node->settings.name, news.notice);
 	}
 	if (news.restarted && !faulty && news.fault.text[0] != '\0')
@@ -88,5 +88,5 @@ watch_port(struct node *node, struct problems *problems)
 	if (up)
 		problem_set(problems, PROBLEM_PORT, faulty ? news.fault.text : NULL);
 	problems_read_refused(problems, port_tx_refused(port));
-	watch_missed(node, problems);
+	watch_missed(watch, node, problems);
 }

@@ -7,6 +7,12 @@
 
 #define WATCH_INTERVAL_MS 100
 
-void watch_port(struct node *node, struct problems *problems);
+/* All zeros at first. */
+struct watch {
+	const char *notice; /* the last that the port gave */
+	uint64_t ask_missed_at;
+};
+
+void watch_port(struct watch *watch, struct node *node, struct problems *problems);
 
 #endif

@@ -435,4 +435,4 @@ RTE_PMD_REGISTER_PARAM_STRING(
 	"share=<0|1> peer=<address> mtu=<int> vlan=<int> engines=<int> "
 	"poll=<0|1> pinned_memory=<MiB> user_memory=<MiB> user_endpoints=<int> peers=<int> "
 	"active_peers=<int> tcp_connections=<int> tcp_active=<int> tcp_offload=<auto|on|off> "
-	"dscp=<0-63|off> key_file=<path> key_log=<path> allow_plain=<0|1>");
+	"dscp=<0-63|off> key_file=<path> key_log=<path> allow_plain=<0|1> socket_buffer=<KiB>");

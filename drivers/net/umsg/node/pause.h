@@ -5,7 +5,7 @@
 
 #include "worker.h"
 
-/* Waits for every step of a node to end, and allows none until workers_resume(). */
+/* Waits for every step to end, and allows none until workers_resume(). */
 void workers_pause(void *node);
 void workers_resume(void *node);
 

@@ -10,6 +10,9 @@
 #define TABLE_MAX (1u << 24)
 #define DSCP_AF21 18 /* low-latency data: RFC 4594, 4.7 */
 
+const char *const tcp_offload_words[] = {
+	[TCP_OFFLOAD_AUTO] = "auto", [TCP_OFFLOAD_ON] = "on", [TCP_OFFLOAD_OFF] = "off"};
+
 struct key {
 	const char *name;
 	int (*parse)(const struct key *key, char *value, struct settings *settings,
@@ -112,11 +115,8 @@ parse_device(const struct key *key __rte_unused, char *value, struct settings *s
 static int
 parse_offload(const struct key *key, char *value, struct settings *settings, struct fault *fault)
 {
-	static const char *const words[] = {
-		[TCP_OFFLOAD_AUTO] = "auto", [TCP_OFFLOAD_ON] = "on", [TCP_OFFLOAD_OFF] = "off"};
-
-	for (size_t i = 0; i < RTE_DIM(words); i++) {
-		if (strcasecmp(value, words[i]) == 0) {
+	for (size_t i = 0; i < RTE_DIM(tcp_offload_words); i++) {
+		if (strcasecmp(value, tcp_offload_words[i]) == 0) {
 			settings->tcp_offload = i;
 			return 0;
 		}

@@ -39,6 +39,9 @@ struct settings {
 	uint32_t allow_plain;
 };
 
+/* By enum tcp_offload. */
+extern const char *const tcp_offload_words[];
+
 /* The node's IPv4 address, or else its IPv6 one. */
 static inline struct ip_address
 settings_address(const struct settings *settings)

@@ -32,8 +32,6 @@ set_number(struct term *term, const char *name, unsigned int value)
 static void
 list_terms(const struct settings *settings, struct term terms[TERMS])
 {
-	static const char *const offloads[] = {
-		[TCP_OFFLOAD_AUTO] = "auto", [TCP_OFFLOAD_ON] = "on", [TCP_OFFLOAD_OFF] = "off"};
 	const struct ip_address ip = ip_address_v4(settings->ip), *ip6 = &settings->ip6.address;
 	struct stat network = {0};
 
@@ -43,7 +41,7 @@ list_terms(const struct settings *settings, struct term terms[TERMS])
 	set_text(terms++, "the IPv4 address", settings->ip != 0 ? ip_text(&ip).text : ABSENT);
 	set_text(terms++, "the IPv6 address", ip6->family != 0 ? ip_text(ip6).text : ABSENT);
 	set_text(terms++, "--share", settings->share ? "given" : ABSENT);
-	set_text(terms++, "--tcp-offload", offloads[settings->tcp_offload]);
+	set_text(terms++, "--tcp-offload", tcp_offload_words[settings->tcp_offload]);
 	set_number(terms++, "the number of engines", settings->engines);
 	set_number(terms++, "--mtu", settings->mtu);
 	set_number(terms++, "--vlan", settings->vlan);

@@ -217,8 +217,7 @@ problems_read_counters(struct problems *problems)
 
 		for (unsigned int j = 0; j < ENGINES_MAX && problem->counters[j] != NULL; j++)
 			sum += __atomic_load_n(problem->counters[j], __ATOMIC_RELAXED);
-		/* A port with no link takes no frames, and the link's problem has the true cause.
-		 */
+		/* A port with no link takes no frames, and the link's problem says why. */
 		if (now < problems->link_blamed_until && strcmp(problem->name, PORT_STUCK) == 0)
 			problem->count = sum;
 		if (sum > problem->count)

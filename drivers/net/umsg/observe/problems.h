@@ -47,9 +47,7 @@ struct problems {
 	uint64_t started_at;
 	bool had_link;
 	uint64_t link_blamed_until; /* for frames that the port does not take */
-	const char *notice;         /* the last that the port gave */
 	uint64_t missed;            /* by the port, when it was last asked */
-	uint64_t ask_missed_at;
 	unsigned int count;
 	struct problem all[PROBLEMS_MAX];
 };

@@ -22,6 +22,10 @@
 /* Inspections that pass before an interface which could not be taken is tried again. */
 #define RETRY_AFTER 10
 #define GENERIC_MODE "XDP runs in generic mode, which is slower: "
+#define FEW RTE_STR(LANE_SOCKETS_FEW)
+#define MANY_QUEUES                                                                                \
+	"an engine has over " FEW " receive queues, with few buffers for each, which is slower: "  \
+	"add engines, or lower the count with `ethtool -L`"
 
 struct xdp {
 	struct port_conf conf;
@@ -147,10 +151,7 @@ inspect(struct port *port, struct port_news *news)
 		news->notice =
 			GENERIC_MODE "try a smaller MTU, also on a veth's peer, or fewer queues";
 	else if (xdp->lanes->count > LANE_SOCKETS_FEW)
-		news->notice = "an engine has over " RTE_STR(
-			LANE_SOCKETS_FEW) " receive queues, with few buffers for each, which is "
-					  "slower: add engines, or lower the count with `ethtool "
-					  "-L`";
+		news->notice = MANY_QUEUES;
 	if (!now.carrier)
 		return FAULT(&news->fault, -ENOLINK,
 			     "interface %s has no carrier: check its cable, or its other end",

@@ -296,8 +296,7 @@ eth_start(const struct port *port, const struct port_conf *conf, const struct et
 	if (error < 0 && error != -ENOTSUP)
 		UMSG_LOG(WARNING,
 			 "%s will not receive multicast (%s), so IPv6 neighbours may not find the "
-			 "node: "
-			 "on a VF, have the host trust it",
+			 "node: on a VF, have the host trust it",
 			 port->name, strerror(-error));
 	return 0;
 }

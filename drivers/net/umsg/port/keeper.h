@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * A NIC's keeper: the thread that brings it back after a reset, a removal or a stall, runs its
- * driver's timers, and passes on the kernel's ARP. A repair can take seconds, in which the engines
- * and the control thread carry on.
+ * A NIC's keeper: the thread that brings it back after a reset, a removal or a stall, and runs
+ * its driver's timers. A repair can take seconds, in which the engines and the control thread carry
+ * on.
  */
 #ifndef UMSG_DRIVER_KEEPER_H
 #define UMSG_DRIVER_KEEPER_H

@@ -167,8 +167,7 @@ read_socket(struct kernel_queue *queue, bool of_line, unsigned int max)
 	unsigned int offered = offer_buffers(queue, RTE_MIN(max, (unsigned int)*appetite));
 	int count = read_some(fd, queue->messages, offered);
 
-	/* An error from the network fails the next call, once. So each failure must be followed up.
-	 */
+	/* An error from the network fails the next call, once. So each failure is followed up. */
 	if (unlikely(count < 0 && errno != EAGAIN)) {
 		kernel_read_errors(queue, fd);
 		count = read_some(fd, queue->messages, offered);

@@ -42,8 +42,7 @@ struct relay {
 	struct port_ops ops; /* the port's */
 };
 
-/* Takes a role at the device's path. Returns 0 or a negative errno; relay_close() follows either.
- */
+/* Takes a role at the device's path. Returns 0 or -errno; relay_close() follows either. */
 int relay_meet_peer(struct relay *relay, const struct port_conf *conf, struct fault *fault);
 
 /* Returns the name for the port's `socket` argument, or NULL. */

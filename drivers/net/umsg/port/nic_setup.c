@@ -38,8 +38,7 @@ read_interface(struct nic *nic, unsigned int index, struct fault *fault)
 	if (nic->conf.ipv6)
 		return FAULT(fault, -ENOTSUP,
 			     "%s stays bound to the kernel, and gives the node only IPv4: for "
-			     "IPv6, give "
-			     "its interface %s as dev",
+			     "IPv6, give its interface %s as dev",
 			     nic->port->name, nic->interface);
 	return nic->conf.share ? 0 : interface_check_address(nic->conf.ip, fault);
 }

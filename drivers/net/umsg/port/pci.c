@@ -24,6 +24,15 @@ pci_link(const char *address, const char *link, char *target, size_t size)
 	return true;
 }
 
+bool
+pci_stays_with_kernel(const char *address)
+{
+	char driver[DEVICE_NAME_MAX];
+
+	return pci_link(address, "driver", driver, sizeof(driver)) &&
+	       strncmp(driver, "mlx", 3) == 0;
+}
+
 unsigned int
 pci_interface_mtu(const char *address)
 {
@@ -53,10 +62,9 @@ pci_check(const char *address, struct fault *fault)
 		return FAULT(fault, -ENODEV,
 			     "no PCI device at %s: `dpdk-devbind.py --status` lists the NICs",
 			     address);
-	pci_link(address, "driver", driver, sizeof(driver));
-	/* These NICs serve DPDK through their kernel driver. */
-	if (strncmp(driver, "mlx", 3) == 0)
+	if (pci_stays_with_kernel(address))
 		return 0;
+	pci_link(address, "driver", driver, sizeof(driver));
 	if (strcmp(driver, "vfio-pci") != 0)
 		return FAULT(fault, -EBUSY,
 			     "%s is bound to %s, not vfio-pci: run `modprobe vfio-pci && "

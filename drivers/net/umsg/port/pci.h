@@ -10,6 +10,9 @@
 /* Returns 0 if this user can take it, -EBUSY if another driver has it, or another -errno. */
 int pci_check(const char *address, struct fault *fault);
 
+/* Whether it serves DPDK through its kernel driver, with no VFIO. */
+bool pci_stays_with_kernel(const char *address);
+
 /* The MTU of the interface that the kernel has on it, or 0. */
 unsigned int pci_interface_mtu(const char *address);
 
