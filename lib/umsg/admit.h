@@ -3,48 +3,16 @@
 #ifndef UMSG_UMSG_ADMIT_H
 #define UMSG_UMSG_ADMIT_H
 
+#include "buffers.h"
 #include "naming.h"
+#include "overflow.h"
+#include "rings.h"
 #include "share.h"
 
 /* What a peer may hold however crowded the endpoint is, where send memory can grow. */
 #define ALLOWANCE (64u << 10)
 /* A longer message gains little by sharing a frame. */
 #define RUN_MESSAGE_MAX 2048u
-/* Healthy peers give memory back within this time, so a call waits that long to take more. */
-#define GROW_AFTER_MS 100
-
-/* The patience of a call that needs send memory. */
-struct memory_wait {
-	struct ep_wait wait;
-	int timeout_ms;
-	bool may_grow;
-};
-
-static inline struct memory_wait
-memory_wait_start(int timeout_ms, uint64_t wants)
-{
-	int first_ms = (unsigned int)timeout_ms < GROW_AFTER_MS ? timeout_ms : GROW_AFTER_MS;
-
-	/* Field by field: copying a struct that was just written stalls on those stores. */
-	return (struct memory_wait){
-		.wait = {.timeout_ms = first_ms, .wake_on = WAKE_ON_COMPLETION, .wants = wants},
-		.timeout_ms = timeout_ms,
-		.may_grow = timeout_ms == 0,
-	};
-}
-
-/* As ep_wait(). */
-static inline int
-memory_wait(struct rte_umsg_ep *ep, struct memory_wait *patience)
-{
-	int result = ep_wait(ep, &patience->wait);
-
-	if (result != -EAGAIN || patience->may_grow)
-		return result;
-	patience->may_grow = true;
-	patience->wait.timeout_ms = patience->timeout_ms;
-	return 0;
-}
 
 static inline bool
 may_take_ops(const struct rte_umsg_ep *ep, const struct ep_peer *peer, uint32_t count)
@@ -141,47 +109,6 @@ admit(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_addr *
 	return op;
 }
 
-/* Tags the command that admit() has started. One that is `inline` has the id beside its bytes. */
-static inline void
-tag_command(struct rte_umsg_ep *ep, struct ep_op *op, struct call_tag tag, bool is_inline)
-{
-	struct command *command = ep_command(ep);
-
-	command->flags |= tag.part << COMMAND_PART_SHIFT;
-	if (is_inline) {
-		command->kind = COMMAND_SEND_TAGGED;
-		command->tagged.id = tag.id;
-	} else {
-		command->pieces.address[COMMAND_TOKEN_PIECE] = tag.id;
-	}
-	if (tag.part != CHANNEL_REPLY) {
-		op->state = tag.part == CHANNEL_REQUEST ? EP_OP_REQUEST : EP_OP_PROBE;
-		op->cookie = tag.id;
-	}
-}
-
-static inline bool
-is_request(const struct rte_umsg_msg *msg)
-{
-	return (msg->reserved & (MSG_IN_HEAP | MSG_REQUEST)) == MSG_REQUEST;
-}
-
-/* Returns 0, -EINVAL if the request has been released, or -EOPNOTSUPP. */
-static inline int
-check_request(const struct rte_umsg_ep *ep, const struct rte_umsg_msg *request)
-{
-	if (request->data == NULL ||
-	    (request->reserved & MSG_CELL_MASK) >= ep->cells_used * sizeof(*ep->cells))
-		return -EINVAL;
-	return ep->takes_calls ? 0 : -EOPNOTSUPP;
-}
-
-static inline struct call_tag
-reply_tag(const struct rte_umsg_ep *ep, const struct rte_umsg_msg *request)
-{
-	return (struct call_tag){ep_cell_of(ep, request)->request.id, CHANNEL_REPLY};
-}
-
 /* Returns an earlier message's failure that the next to its peer must report, or 0. */
 static inline int
 take_earlier_failure(struct rte_umsg_ep *ep, struct ep_peer *peer)
@@ -190,23 +117,6 @@ take_earlier_failure(struct rte_umsg_ep *ep, struct ep_peer *peer)
 		return 0;
 	peers_mark_told(&ep->peers, peer, UNTOLD_ALL & ~UNTOLD_FLUSH);
 	return -peer->error;
-}
-
-static inline uint64_t
-buffer_address(const struct rte_umsg_ep *ep, uint64_t buffer)
-{
-	return buffer >> CHANNEL_REGION_SHIFT != 0
-		       ? buffer
-		       : ep->channel.send_heap - ep->regions[0].base + buffer;
-}
-
-static inline uint8_t *
-buffer_bytes(const struct rte_umsg_ep *ep, uint64_t buffer)
-{
-	uint64_t index = buffer >> CHANNEL_REGION_SHIFT;
-
-	return index != 0 ? ep->regions[index].base + buffer_offset(buffer)
-			  : ep->channel.send_heap + buffer;
 }
 
 static inline void

@@ -9,9 +9,18 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "channel/control.h"
+#include "call_watch.h"
+#include "cells.h"
+#include "clock.h"
+#include "conf.h"
+#include "flush.h"
+#include "local.h"
 #include "naming.h"
+#include "ops.h"
 #include "reattach.h"
+#include "region.h"
+#include "runs.h"
+#include "threading.h"
 
 /* Closing waits a little past the timeout, so that it can report a silent peer as such. */
 #define CLOSE_MARGIN_MS 1000

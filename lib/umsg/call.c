@@ -1,6 +1,16 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* The simple tier's call, and the cancelling of a posted one. */
 #include "admit.h"
+#include "call_watch.h"
+#include "clock.h"
+#include "descriptor.h"
+#include "hangup.h"
+#include "inbox.h"
+#include "ops.h"
+#include "saved.h"
+#include "send.h"
+#include "threading.h"
+#include "wait.h"
 
 static inline int
 try_request(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const struct iovec *message,

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Checking the arguments of rte_umsg_open(), and filling in their defaults. */
 #include <assert.h>
 
 #include "channel/control.h"
-#include "ep.h"
+#include "conf.h"
 
 #define DEFAULT_MAX_MESSAGE (16u << 20)
 #define DEFAULT_DEPTH 4096

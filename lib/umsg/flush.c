@@ -1,6 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Waiting for confirmations, and hearing which peers failed. */
+#include "flush.h"
+#include "descriptor.h"
+#include "health.h"
 #include "naming.h"
+#include "ops.h"
+#include "threading.h"
+#include "wait.h"
 
 /* Whether a wait for confirmations is over. `peer` is NULL for all. */
 typedef bool is_over_fn(struct rte_umsg_ep *ep, const struct rte_umsg_addr *peer);

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Whether a node has closed its end of a socket. */
 #include <poll.h>
 #include <unistd.h>
 
-#include "reattach.h"
+#include "hangup.h"
 
 bool
 hangs_up(int fd, int timeout_ms)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "inbox.h"
+#include "call_watch.h"
 
 /* A message that is shown in parts is long, so no other starts in its page. */
 void

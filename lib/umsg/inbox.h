@@ -5,12 +5,16 @@
 
 #include <sys/param.h>
 
+#include "channel/runs.h"
 #include "naming.h"
 #include "release.h"
+#include "rings.h"
 
 /* Keeps the messages that are shown in part, for an endpoint that is to outlive its node. */
 void ep_note_partial(struct rte_umsg_ep *ep, const struct rte_umsg_event *event);
 
+/* Takes a delivery from the inbox. Returns 1, 0 if it makes no event, -EAGAIN or -ENOBUFS. */
+int ep_take_delivery(struct rte_umsg_ep *ep, struct rte_umsg_event *event);
 /* Returns 1 or -ENOBUFS. */
 int ep_take_request(struct rte_umsg_ep *ep, const struct inbox_slot *slot,
 		    struct rte_umsg_msg *msg);

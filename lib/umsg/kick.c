@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Making the engine look at what has been written: by a doorbell, or inline by stepping it. */
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
-#include "run.h"
+#include "clock.h"
+#include "kick.h"
 
 /* A sender is in a hurry while it takes less than this of its own for each message. */
 #define HURRY_NS 1000u

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What an endpoint learns of itself from its channel: what it can do, and its address. */
+#include "local.h"
 #include "naming.h"
+#include "threading.h"
 
 static bool
 is_none(const void *ipv6)

@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: BSD-3-Clause
-umsg_sources = files('addr.c', 'attach.c', 'call.c', 'calls.c', 'conf.c', 'error.c', 'flush.c',
-    'guard.c', 'hangup.c', 'inbox.c', 'kick.c', 'local.c', 'memory.c', 'old_heaps.c', 'ops.c',
-    'overflow.c', 'peers.c', 'post.c', 'reattach.c', 'recv.c', 'region.c', 'reply.c', 'request.c',
-    'runs.c', 'salvage.c', 'saved.c', 'send.c', 'threads.c', 'transplant.c', 'wait.c')
+umsg_sources = files('addr.c', 'attach.c', 'call.c', 'call_watch.c', 'conf.c', 'connection.c',
+    'descriptor.c', 'error.c', 'flush.c', 'growing.c', 'guard.c', 'hangup.c', 'health.c', 'inbox.c',
+    'kick.c', 'local.c', 'memory.c', 'old_heaps.c', 'ops.c', 'overflow.c', 'peers.c', 'pieces.c',
+    'post.c', 'reattach.c', 'recv.c', 'region.c', 'reply.c', 'runs.c', 'salvage.c', 'saved.c',
+    'send.c', 'threading.c', 'tokens.c', 'transplant.c', 'wait.c')
 
 libumsg = shared_library('rte_umsg', umsg_sources, 'release_0_1.c',
     dependencies: [channel_dep, bsd, threads],

@@ -3,7 +3,7 @@
 #ifndef UMSG_UMSG_NAMING_H
 #define UMSG_UMSG_NAMING_H
 
-#include "ep.h"
+#include "op_table.h"
 
 /* Returns 0, -EINVAL or -EAFNOSUPPORT. */
 static inline int

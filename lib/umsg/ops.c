@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* How operations end: completions, and the events that they leave. */
+#include "ops.h"
 #include "admit.h"
+#include "call_watch.h"
+#include "hangup.h"
+#include "runs.h"
 
 void
 ep_ops_init(struct rte_umsg_ep *ep)

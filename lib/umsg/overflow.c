@@ -11,7 +11,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "ep.h"
+#include "overflow.h"
+#include "region.h"
 
 #define KEPT_EMPTY_NS UINT64_C(1000000000)
 /* A node that runs answers well within this time. */
@@ -36,7 +37,7 @@ ask(struct rte_umsg_ep *ep, struct control_message request)
 	int error = control_ask(ep->control_fd, &request);
 
 	if (error == 0)
-		ep->request = request;
+		ep->node_request = request;
 	return error;
 }
 
@@ -58,7 +59,7 @@ ep_overflow_drop(struct rte_umsg_ep *ep)
 		if (ep->regions[i].overflow.page_count != 0 && i != ep->buffer_region)
 			forget_region(ep, i);
 	}
-	ep->request.kind = 0;
+	ep->node_request.kind = 0;
 	ep->node_late = false;
 }
 
@@ -99,7 +100,7 @@ static bool
 take_reply(struct rte_umsg_ep *ep, int timeout_ms)
 {
 	UNCANCELLABLE;
-	const struct control_message request = ep->request;
+	const struct control_message request = ep->node_request;
 	struct control_message reply = request;
 	struct control_fds fds;
 	int error = control_await(ep->control_fd, &reply, &fds, request.kind == CONTROL_REGISTER,
@@ -107,7 +108,7 @@ take_reply(struct rte_umsg_ep *ep, int timeout_ms)
 
 	if (error == -EAGAIN)
 		return false;
-	ep->request.kind = 0;
+	ep->node_request.kind = 0;
 	if (request.kind == CONTROL_REGISTER && error == 0)
 		error = map_region(ep, &reply, fds.fd[0]);
 	else if (request.kind == CONTROL_MAPPED && error == 0)
@@ -125,7 +126,7 @@ take_reply(struct rte_umsg_ep *ep, int timeout_ms)
 bool
 ep_overflow_settle(struct rte_umsg_ep *ep, int timeout_ms)
 {
-	while (ep->request.kind != 0) {
+	while (ep->node_request.kind != 0) {
 		if (!take_reply(ep, timeout_ms))
 			return false;
 	}
@@ -159,7 +160,7 @@ ep_overflow_alloc(struct rte_umsg_ep *ep, size_t len, bool may_grow)
 				return buffer;
 			total += ep->regions[__builtin_ctzll(left)].size;
 		}
-		if (!may_grow || (ep->request.kind == 0 && !ask_for_more(ep, total)))
+		if (!may_grow || (ep->node_request.kind == 0 && !ask_for_more(ep, total)))
 			return HEAP_NONE;
 	} while (ep_overflow_settle(ep, ep->node_late ? 0 : REPLY_PATIENCE_MS));
 	ep->node_late = true;

@@ -1,147 +1,19 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The fast tier's sends: bursts, gather lists, and messages that are still being written. */
+/* Posting a burst of messages. */
 #include <sys/param.h>
 
-#include "run.h"
+#include "clock.h"
+#include "descriptor.h"
+#include "health.h"
+#include "ops.h"
+#include "pieces.h"
+#include "posting.h"
+#include "run_writer.h"
+#include "tag.h"
+#include "threading.h"
+#include "wait.h"
 
 #define LOOK_AHEAD 127
-
-/* How a message's pieces reach the engine. Neighbours that are copied become one piece. */
-struct plan {
-	unsigned int pieces;
-	uint64_t address[CHANNEL_PIECES]; /* HEAP_NONE for a run of copied bytes */
-	uint32_t len[CHANNEL_PIECES];
-	size_t copied;
-	bool in_place;
-};
-
-static inline bool
-has_call_fields(const struct rte_umsg_op *op)
-{
-	return ((op->flags & RTE_UMSG_OP_CALL) | op->reserved[0] | op->reserved[1]) != 0;
-}
-
-/* Returns the message's length, or a negative errno. */
-static inline int64_t
-check_op(const struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
-{
-	const uint32_t flags =
-		RTE_UMSG_OP_QUIET | RTE_UMSG_OP_IN_PLACE | RTE_UMSG_OP_FREE | RTE_UMSG_OP_CALL;
-	const int error = ep_check_peer(ep, op->to);
-	uint64_t len = 0;
-
-	if (error < 0)
-		return error;
-	if ((op->flags & ~flags) != 0 || (op->iov == NULL && op->iovcnt > 0))
-		return -EINVAL;
-	for (uint32_t i = 0; i < op->iovcnt; i++) {
-		if (op->iov[i].iov_len > ep->max_message - len)
-			return -EMSGSIZE;
-		if (op->iov[i].iov_base == NULL && op->iov[i].iov_len > 0)
-			return -EINVAL;
-		len += op->iov[i].iov_len;
-	}
-	if (op->placed > (op->token.key != 0 ? len : 0))
-		return -EINVAL;
-	if (op->token.key != 0 && ep->local.transport != RTE_UMSG_NATIVE)
-		return -EOPNOTSUPP;
-	if ((op->flags & RTE_UMSG_OP_FREE) != 0 &&
-	    (op->iovcnt == 0 || ep_buffer_at(ep, op->iov[op->iovcnt - 1].iov_base) == HEAP_NONE))
-		return -EINVAL;
-	return (int64_t)len;
-}
-
-static inline enum ep_op_state
-state_for(const struct rte_umsg_op *op)
-{
-	return (op->flags & (RTE_UMSG_OP_QUIET | RTE_UMSG_OP_CALL)) != 0 ? EP_OP_QUIET
-									 : EP_OP_POSTED;
-}
-
-static inline void
-describe(struct rte_umsg_ep *ep, struct ep_op *taken, const struct rte_umsg_op *op)
-{
-	taken->state = state_for(op);
-	taken->cookie = op->cookie;
-	ep_command(ep)->flags |= taken->state == EP_OP_POSTED ? COMMAND_F_EVENT : 0;
-	if ((op->flags & RTE_UMSG_OP_FREE) != 0)
-		taken->buffers[1] = ep_buffer_at(ep, op->iov[op->iovcnt - 1].iov_base);
-}
-
-/* Leaves in place what it can; a list with too many pieces for a command is copied whole. */
-static struct plan
-plan_pieces(const struct rte_umsg_ep *ep, const struct rte_umsg_op *op, size_t len, bool tagged)
-{
-	const struct plan copy_all = {
-		.pieces = 1, .address = {HEAP_NONE}, .len = {len}, .copied = len};
-	unsigned int max = op->token.key != 0 || tagged ? COMMAND_TOKEN_PIECE : CHANNEL_PIECES;
-	struct plan plan = {.in_place = true};
-
-	if ((op->flags & (RTE_UMSG_OP_IN_PLACE | RTE_UMSG_OP_FREE)) == 0 && len > 0)
-		return copy_all;
-	for (const struct iovec *iov = op->iov; iov < op->iov + op->iovcnt; iov++) {
-		uint64_t address = HEAP_NONE;
-
-		if (iov->iov_len == 0)
-			continue;
-		if (!ep_locate(ep, iov->iov_base, iov->iov_len, &address))
-			plan.copied += iov->iov_len;
-		if (address != HEAP_NONE || plan.pieces == 0 ||
-		    plan.address[plan.pieces - 1] != HEAP_NONE) {
-			if (plan.pieces == max)
-				return copy_all;
-			plan.address[plan.pieces++] = address;
-		}
-		plan.len[plan.pieces - 1] += iov->iov_len;
-	}
-	return plan;
-}
-
-static int
-post_pieces(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_op *op, size_t len,
-	    struct call_tag tag)
-{
-	struct plan plan = plan_pieces(ep, op, len, tag.part != 0);
-	struct command *command = ep_command(ep);
-	struct ep_op *taken = admit(ep, peer, op->to, len, plan.copied, true);
-
-	if (taken == NULL)
-		return -EAGAIN;
-	describe(ep, taken, op);
-	if (tag.part != 0)
-		tag_command(ep, taken, tag, false);
-
-	uint64_t offset = taken->buffers[0];
-
-	for (const struct iovec *iov = op->iov; iov < op->iov + op->iovcnt && plan.copied > 0;
-	     iov++) {
-		uint64_t address;
-
-		if (iov->iov_len == 0 ||
-		    (plan.in_place && ep_locate(ep, iov->iov_base, iov->iov_len, &address)))
-			continue;
-		memcpy(buffer_bytes(ep, offset), iov->iov_base, iov->iov_len);
-		offset += iov->iov_len;
-	}
-	offset = taken->buffers[0];
-	for (unsigned int i = 0; i < plan.pieces; i++) {
-		if (plan.address[i] == HEAP_NONE) {
-			plan.address[i] = buffer_address(ep, offset);
-			offset += plan.len[i];
-		}
-		command->pieces.address[i] = plan.address[i];
-		command->pieces.len[i] = plan.len[i];
-		taken->regions |= UINT64_C(1) << (plan.address[i] >> CHANNEL_REGION_SHIFT);
-	}
-	command->kind = op->token.key != 0 ? COMMAND_SEND_TOKEN : COMMAND_SEND;
-	command->count = plan.pieces;
-	if (op->token.key != 0) {
-		command->pieces.address[COMMAND_TOKEN_PIECE] = op->token.key;
-		command->pieces.len[COMMAND_TOKEN_PIECE] = op->placed;
-	}
-	ep_publish(ep, command);
-	return 0;
-}
 
 /* What a call has posted. */
 struct burst {
@@ -406,80 +278,4 @@ rte_umsg_post(struct rte_umsg_ep *ep, const struct rte_umsg_op *ops, unsigned in
 	if (posted > 0)
 		ep_check_health(ep);
 	return ep_leave(ep, posted > 0 ? posted : error);
-}
-
-static int
-begin(struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
-{
-	int64_t len = op != NULL ? check_op(ep, op) : -EINVAL;
-	struct ep_op *taken = NULL;
-	uint64_t address;
-
-	if (len < 0)
-		return (int)len;
-	if (len == 0 || op->iovcnt != 1 || op->token.key != 0 || has_call_fields(op))
-		return -EINVAL;
-	if (!ep_locate(ep, op->iov->iov_base, len, &address))
-		return -EFAULT;
-	/* The last place is kept for rte_umsg_send(). */
-	if (ep->tickets == CHANNEL_GROWING_MAX - 1)
-		return -ENOSPC;
-
-	struct ep_wait wait = ep_wait_for_space(0, peer_key(&ep->peers, op->to));
-	int error = ep_gone(ep) ? -EPIPE : 0;
-
-	while (error == 0) {
-		ep_reap(ep);
-
-		struct ep_peer *peer = peers_get(&ep->peers, op->to);
-
-		if (may_take_ops(ep, peer, 1)) {
-			taken = admit(ep, peer, op->to, len, 0, true);
-			break;
-		}
-		error = ep_wait(ep, &wait);
-	}
-	if (taken == NULL)
-		return ep_wait_end(ep, &wait, error);
-	describe(ep, taken, op);
-	taken->regions = UINT64_C(1) << (address >> CHANNEL_REGION_SHIFT);
-	taken->growing_len = len;
-	ep->tickets++;
-	set_ready(ep, taken, 0);
-	publish_one_piece(ep, COMMAND_SEND_GROWING, address);
-	ep_kick(ep);
-	return ep_wait_end(ep, &wait, (int)(taken - ep->ops));
-}
-
-int
-rte_umsg_begin(struct rte_umsg_ep *ep, const struct rte_umsg_op *op)
-{
-	int error = ep_enter(ep);
-
-	return error < 0 ? error : ep_leave(ep, begin(ep, op));
-}
-
-static int
-advance(struct rte_umsg_ep *ep, int ticket, size_t ready)
-{
-	if ((unsigned int)ticket >= ep->channel.depth)
-		return -EINVAL;
-
-	struct ep_op *op = &ep->ops[ticket];
-
-	if (op->growing_len == 0 || ready > op->growing_len || ready < ep->channel.ready[ticket])
-		return -EINVAL;
-	if (ready == op->growing_len)
-		ep_end_ticket(ep, op);
-	set_ready(ep, op, ready);
-	ep_kick(ep);
-	return ep_gone(ep) ? -EPIPE : 0;
-}
-
-int
-rte_umsg_advance(struct rte_umsg_ep *ep, int ticket, size_t ready)
-{
-	int error = ep_enter(ep);
-
-	return error < 0 ? error : ep_leave(ep, advance(ep, ticket, ready));
 }

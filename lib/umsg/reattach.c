@@ -4,6 +4,9 @@
  * wake-up socket, so whatever sleeps on that wakes for each try.
  */
 #include "reattach.h"
+#include "clock.h"
+#include "hangup.h"
+#include "threading.h"
 
 #include <stdlib.h>
 #include <sys/epoll.h>

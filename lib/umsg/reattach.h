@@ -54,9 +54,6 @@ bool ep_stand_in(struct rte_umsg_ep *ep);
 int ep_transplant(struct rte_umsg_ep *ep, const struct control_message *reply,
 		  const struct control_fds *fds);
 
-/* hangup.c */
-bool hangs_up(int fd, int timeout_ms);
-
 /* reattach.c */
 /* The endpoint has attached with `request`. Returns 0 or -ENOMEM. */
 int ep_reattach_init(struct rte_umsg_ep *ep, const char *node, const struct rte_umsg_addr *local,

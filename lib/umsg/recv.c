@@ -1,6 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Receiving, polling for events, and releasing. */
+#include "call_watch.h"
 #include "inbox.h"
+#include "ops.h"
+#include "saved.h"
+#include "threading.h"
+#include "wait.h"
 
 #define READS_A_LOOK 16
 

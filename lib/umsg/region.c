@@ -1,10 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The regions of memory that an endpoint shares with its node. */
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "channel/control.h"
-#include "ep.h"
+#include "region.h"
 
 bool
 ep_locate(const struct rte_umsg_ep *ep, const void *data, size_t len, uint64_t *address)

@@ -3,14 +3,8 @@
 #ifndef UMSG_UMSG_RELEASE_H
 #define UMSG_UMSG_RELEASE_H
 
+#include "cells.h"
 #include "reattach.h"
-
-static inline void
-give_cell(struct rte_umsg_ep *ep, union ep_cell *cell)
-{
-	cell->next = ep->free_cells;
-	ep->free_cells = cell;
-}
 
 static inline void
 ep_release(struct rte_umsg_ep *ep, struct rte_umsg_msg *msg)

@@ -1,6 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Answering and refusing requests. */
-#include "admit.h"
+#include "health.h"
+#include "naming.h"
+#include "ops.h"
+#include "send.h"
+#include "tag.h"
+#include "threading.h"
+#include "wait.h"
 
 /* The kernel's bound on errnos. */
 #define ERRNO_MAX 4095

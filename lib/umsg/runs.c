@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The memory and the commands of runs. */
 #include <sys/param.h>
 
-#include "run.h"
+#include "admit.h"
+#include "runs.h"
 
 /* A run holds at most this part of the queue, so that small queues still stream. */
 #define RUNS_A_QUEUE 8

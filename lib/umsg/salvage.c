@@ -5,7 +5,10 @@
  */
 #include <stdlib.h>
 
+#include "call_watch.h"
+#include "inbox.h"
 #include "reattach.h"
+#include "saved.h"
 
 /* Every cell may be lent, so messages pass through a spare one. */
 static void

@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Events that go before the inbox: those that lay ahead of a call's reply, or in a dead channel. */
 #include <stdlib.h>
 
-#include "ep.h"
+#include "saved.h"
 
 bool
 ep_make_saving_room(struct rte_umsg_ep *ep, uint32_t more)

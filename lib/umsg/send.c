@@ -1,6 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The simple tier's send. */
-#include "run.h"
+#include "send.h"
+#include "health.h"
+#include "ops.h"
+#include "run_writer.h"
+#include "tag.h"
+#include "threading.h"
+#include "wait.h"
 
 /* Below this, copying takes less time than the engine needs to notice the message. */
 #define PIPELINE_MIN (16u << 10)

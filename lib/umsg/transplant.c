@@ -3,7 +3,13 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "kick.h"
+#include "local.h"
+#include "ops.h"
+#include "overflow.h"
 #include "reattach.h"
+#include "region.h"
+#include "runs.h"
 
 /* A channel's two mappings. `rings` is NULL unless they are apart. */
 struct mappings {

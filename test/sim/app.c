@@ -3,9 +3,9 @@
 
 #include <search.h>
 
-#include "ep.h"
 #include "stream.h"
 #include "token.h"
+#include "umsg/ops.h"
 
 void (*app_being_woken)(const struct app *app);
 

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "common.h"
-#include "ep.h"
+#include "umsg/rings.h"
 
 #define MESSAGE_MAX (256 << 10)
 #define MESSAGES 8

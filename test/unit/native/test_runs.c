@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Runs: how they are cut into frames and confirmed, and what nonsense in one can do. */
-#include "ep.h"
 #include "script.h"
+#include "umsg/runs.h"
 
 #define BURST_MAX 128
 

@@ -7,7 +7,7 @@
 
 #include <linux/futex.h>
 
-#include "ep.h"
+#include "threading.h"
 
 /* Most calls are over within the spins. One that outlasts the yields is copying, or asking the
  * node. */

@@ -1,8 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* How calls end without a reply. call_table.h says how their servers are watched. */
 #include <stdlib.h>
 
 #include "admit.h"
+#include "call_watch.h"
+#include "clock.h"
+#include "kick.h"
+#include "saved.h"
+#include "tag.h"
 
 int
 calls_init(struct calls *calls, uint32_t depth)

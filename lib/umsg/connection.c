@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Requests to the endpoint's protocol, other than sends. */
+/* What an endpoint can ask of its protocol besides sending: opening, closing and headers. */
+#include "hangup.h"
+#include "kick.h"
 #include "naming.h"
+#include "rings.h"
+#include "threading.h"
 
 static bool
 supported(const struct rte_umsg_ep *ep, enum command_kind kind, uint8_t action)
@@ -12,8 +16,8 @@ supported(const struct rte_umsg_ep *ep, enum command_kind kind, uint8_t action)
 }
 
 static int
-request(struct rte_umsg_ep *ep, enum command_kind kind, const struct rte_umsg_addr *peer,
-	uint8_t action)
+ask(struct rte_umsg_ep *ep, enum command_kind kind, const struct rte_umsg_addr *peer,
+    uint8_t action)
 {
 	struct command *command = ep_command(ep);
 
@@ -39,7 +43,7 @@ rte_umsg_peer(struct rte_umsg_ep *ep, const struct rte_umsg_addr *peer,
 
 	if (error == 0)
 		error = ep_enter(ep);
-	return error < 0 ? error : ep_leave(ep, request(ep, COMMAND_PEER, peer, action));
+	return error < 0 ? error : ep_leave(ep, ask(ep, COMMAND_PEER, peer, action));
 }
 
 int
@@ -47,6 +51,5 @@ rte_umsg_process_headers(struct rte_umsg_ep *ep)
 {
 	int error = ep_enter(ep);
 
-	return error < 0 ? error
-			 : ep_leave(ep, request(ep, COMMAND_PROCESS_HEADERS, &ep->local, 0));
+	return error < 0 ? error : ep_leave(ep, ask(ep, COMMAND_PROCESS_HEADERS, &ep->local, 0));
 }

@@ -1,20 +1,18 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* What both tiers do to put a message in a run. channel/runs.h has the format. */
-#ifndef UMSG_UMSG_RUN_H
-#define UMSG_UMSG_RUN_H
+#ifndef UMSG_UMSG_RUN_WRITER_H
+#define UMSG_UMSG_RUN_WRITER_H
 
 #include <sys/param.h>
 
 #include "admit.h"
+#include "kick.h"
+#include "runs.h"
 
-/* The first messages go alone, which is quicker for each. */
-#define RUN_AFTER 2u
 /* A sender in a hurry is expected to have this many for a peer, however fast they are confirmed. */
 #define RUN_IN_HURRY 24u
 /* The engine last read these lines, so they are asked for this far ahead. */
 #define RUN_PREFETCH 192u
-/* About what one step puts into frames. */
-#define BATCH_BYTES (32u << 10)
 
 /* What changes as messages are appended, kept where their copying cannot be thought to alter it. */
 struct run_writer {
@@ -121,51 +119,6 @@ run_announce(struct rte_umsg_ep *ep, struct ep_run *run, const struct run_writer
 			 __ATOMIC_RELEASE);
 	__atomic_store_n(&ep->listing->len, ep->list_word, __ATOMIC_RELEASE);
 	return added;
-}
-
-static inline void
-ep_wake_engine(struct rte_umsg_ep *ep)
-{
-	uint32_t number = __atomic_load_n(&ep->channel.header->engine_asleep, __ATOMIC_RELAXED);
-
-	if (number != 0 && number != ep->doorbell_answered)
-		ep_ring_doorbell(ep, number);
-}
-
-/*
- * As ep_kick(), for short messages behind others, since ep_read_tick(). A fence would wait for the
- * cache line that the engine polls, so a list needs only its first: see roster_prepare_sleep().
- */
-static inline void
-ep_kick_in_stream(struct rte_umsg_ep *ep, uint32_t messages, uint32_t bytes)
-{
-	struct ep_batch *batch = &ep->batch;
-
-	if (ep->step == NULL) {
-		if (!ep->fenced_in_list || ep->list_word == 0)
-			channel_fence();
-		ep->fenced_in_list = ep->list_word != 0;
-		__atomic_signal_fence(__ATOMIC_SEQ_CST);
-		ep_wake_engine(ep);
-		return;
-	}
-	batch->messages += messages;
-	batch->bytes += bytes;
-	if (batch->messages >= batch->allowed || batch->bytes >= BATCH_BYTES ||
-	    batch->tick != ep->tick)
-		ep_step_batch(ep);
-}
-
-/* Chooses between the two kicks. `bytes` are those of all the messages. */
-static inline void
-ep_kick_for(struct rte_umsg_ep *ep, uint32_t messages, uint64_t bytes)
-{
-	if ((ep->unconfirmed <= RUN_AFTER && ep->batch.allowed == 0) || !ep->takes_runs) {
-		ep_kick(ep);
-		return;
-	}
-	ep_read_tick(ep);
-	ep_kick_in_stream(ep, messages, MIN(bytes, BATCH_BYTES));
 }
 
 #endif
