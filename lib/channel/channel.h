@@ -58,7 +58,7 @@
 /* Sizes of shared memory are multiples of a hugepage. */
 #define CHANNEL_SIZE_UNIT (UINT64_C(2) << 20)
 
-/* These three mirror the public header, which checks that they agree. */
+/* The transports and the header policies mirror rte_umsg.h; umsg/conf.c checks that they agree. */
 enum channel_transport {
 	CHANNEL_NATIVE,
 	CHANNEL_TCP,
@@ -129,8 +129,8 @@ enum command_kind {
 	COMMAND_TOKEN_CANCEL,
 	COMMAND_PEER, /* `count` is the action; from version 2, a native stream can be reset */
 	COMMAND_PROCESS_HEADERS,
-	COMMAND_RUN, /* run `op` has this peer and `count` units at `runs.address`; then as the next
-		      */
+	/* Run `op` has this peer and `count` units at `runs.address`; then as the next. */
+	COMMAND_RUN,
 	COMMAND_GROWTH,      /* `len` is a list word, for the entries in `runs.growth` */
 	COMMAND_SEND_TAGGED, /* as SEND_INLINE, with `tagged` */
 };
@@ -139,8 +139,7 @@ enum command_kind {
 
 #define COMMAND_F_EVENT 1u
 #define COMMAND_F_IPV6 2u
-/* An enum channel_part, or 0. SEND and SEND_GROWING then have the id where a token's key would be.
- */
+/* An enum channel_part, or 0. SEND and SEND_GROWING then have the id in place of a token. */
 #define COMMAND_PART_SHIFT 6
 #define COMMAND_GROWTHS 5
 
@@ -177,8 +176,7 @@ enum inbox_kind {
 	INBOX_PEER_CLOSED,
 	INBOX_PEER_RESET,
 	INBOX_RUN, /* `len` messages, in `placed` bytes at `offset` in channel.inbox_runs */
-	/* As the first two, with a part in `op` and tagged.id. A reply with an error has no bytes.
-	 */
+	/* As the first two, with a part in `op` and tagged.id. A failed reply has no bytes. */
 	INBOX_TAGGED_INLINE,
 	INBOX_TAGGED_MESSAGE,
 };

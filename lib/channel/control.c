@@ -277,17 +277,15 @@ control_agree(const struct control_message *attach)
 	struct channel_params params = attach->params;
 
 	params.version = MAX(MIN(attach->offer.version, CHANNEL_VERSION), 1);
-	if (params.version >= 2 && attach->offer.on_demand != 0)
-		params.flags |= CHANNEL_F_ON_DEMAND;
-	if (params.version >= 2 && attach->offer.ipv6 != 0)
-		params.flags |= CHANNEL_F_IPV6;
-	if (params.version >= 2 && attach->offer.calls != 0 && params.transport == CHANNEL_NATIVE)
-		params.flags |= CHANNEL_F_CALLS;
-	if (params.version >= 2 && attach->offer.worker != 0 && params.transport == CHANNEL_NATIVE)
-		params.flags |= CHANNEL_F_WORKER;
-	if (params.version >= 2 && attach->offer.host_down != 0 &&
-	    params.transport == CHANNEL_NATIVE)
-		params.flags |= CHANNEL_F_HOST_DOWN;
+	if (params.version < 2)
+		return params;
+	params.flags |= attach->offer.on_demand != 0 ? CHANNEL_F_ON_DEMAND : 0;
+	params.flags |= attach->offer.ipv6 != 0 ? CHANNEL_F_IPV6 : 0;
+	if (params.transport != CHANNEL_NATIVE)
+		return params;
+	params.flags |= attach->offer.calls != 0 ? CHANNEL_F_CALLS : 0;
+	params.flags |= attach->offer.worker != 0 ? CHANNEL_F_WORKER : 0;
+	params.flags |= attach->offer.host_down != 0 ? CHANNEL_F_HOST_DOWN : 0;
 	return params;
 }
 

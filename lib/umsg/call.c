@@ -53,6 +53,11 @@ look_for_reply(struct rte_umsg_ep *ep, const struct call *call, uint64_t now)
 	struct rte_umsg_event event;
 
 	while (call->peer != NULL && ep_inbox_has_more(ep)) {
+		const struct inbox_slot *slot = ep->reading.left == 0 ? ep_inbox_peek(ep) : NULL;
+
+		/* Its own reply makes no event, so it needs no room to save one. */
+		if (slot != NULL && slot_holds(slot, CHANNEL_REPLY) && slot->tagged.id == call->id)
+			return ep_take_reply(ep, slot, &event);
 		if (ep->saved >= EP_CELLS || !ep_make_saving_room(ep, 1))
 			return -ENOBUFS;
 
@@ -90,7 +95,7 @@ await_reply(struct rte_umsg_ep *ep, struct call *call, struct ep_wait *wait,
 		calls_stop(&ep->calls, call);
 	if (result == 0)
 		*reply = call->reply;
-	calls_free(&ep->calls, call);
+	ep_free_call(ep, call);
 	return ep_wait_end(ep, wait, result);
 }
 

@@ -105,7 +105,7 @@ fail(struct rte_umsg_ep *ep, struct call *call)
 					     .msg.from = call->to};
 
 	ep_save(ep, &event, NULL);
-	ep_free_posted_call(ep, call);
+	ep_free_call(ep, call);
 	return true;
 }
 

@@ -16,7 +16,7 @@ void ep_note_call_error(struct rte_umsg_ep *ep, const struct ep_op *op, uint8_t 
 
 /* A post may have been waiting for its place. */
 static inline void
-ep_free_posted_call(struct rte_umsg_ep *ep, struct call *call)
+ep_free_call(struct rte_umsg_ep *ep, struct call *call)
 {
 	calls_free(&ep->calls, call);
 	ep->notices |= ep->wanting;

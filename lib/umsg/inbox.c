@@ -97,7 +97,7 @@ ep_take_reply(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte_
 	event->cookie = call->cookie;
 	event->placed = 0;
 	event->msg.from = call->to;
-	ep_free_posted_call(ep, call);
+	ep_free_call(ep, call);
 	return 1;
 }
 

@@ -18,8 +18,7 @@ add_region(struct rte_umsg_ep *ep, size_t len)
 	return index < 0 && ep_outlive_call(ep, index) ? ep_region_add(ep, len) : index;
 }
 
-/* The send heap ends with its node, so an endpoint that is to outlive that has its buffers apart.
- */
+/* The send heap ends with its node, so an endpoint that outlives that has its buffers apart. */
 static int
 add_buffer_region(struct rte_umsg_ep *ep)
 {

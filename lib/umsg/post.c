@@ -32,7 +32,7 @@ gather(uint8_t *to, const struct rte_umsg_op *op)
 	}
 }
 
-static int
+static inline __attribute__((always_inline)) int
 post_tagged(struct rte_umsg_ep *ep, struct ep_peer *peer, const struct rte_umsg_op *op, size_t len,
 	    struct call_tag tag, struct burst *burst)
 {

@@ -44,8 +44,7 @@ bool ep_release_old(struct rte_umsg_ep *ep, const void *data);
 void ep_free_old_heaps(struct rte_umsg_ep *ep);
 
 /* transplant.c */
-/* Leaves a dead node's channel for a stand-in. Returns false, with no change, for want of memory.
- */
+/* Leaves a dead channel for a stand-in. Returns false, with no change, for want of memory. */
 bool ep_stand_in(struct rte_umsg_ep *ep);
 /*
  * Moves from the stand-in to the channel that a node has offered on ep->control_fd, and closes the

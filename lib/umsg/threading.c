@@ -9,8 +9,7 @@
 
 #include "threading.h"
 
-/* Most calls are over within the spins. One that outlasts the yields is copying, or asking the
- * node. */
+/* Most calls end within the spins. One that outlasts the yields is copying, or asking the node. */
 #define LOCK_SPINS 2000
 #define LOCK_YIELDS 20
 #define LOCK_PAUSE_US 20
