@@ -19,7 +19,8 @@ path_mtu(const struct netif *netif, const struct host *host, uint64_t *expires)
 {
 	const struct path *path = lowered_path(netif, host);
 
-	if (path == NULL)
+	/* The link's own MTU may have shrunk since. */
+	if (path == NULL || path->mtu >= netif->conf.mtu)
 		return netif->conf.mtu;
 	*expires = RTE_MIN(*expires, path->expires);
 	return RTE_MAX(path->mtu, NETIF_MTU_MIN);

@@ -112,6 +112,20 @@ START_TEST(a_running_node_takes_another_address)
 	ck_assert_int_eq(route_to(PEER), -EHOSTUNREACH);
 }
 
+START_TEST(a_lowered_path_is_no_wider_than_a_link_that_shrinks)
+{
+	receive_arp(RTE_ARP_OP_REQUEST, &peer_mac, PEER, SELF);
+	netif_lower_mtu(&netif, host_get(&netif, PEER), 1400, PATH_MTU_KEPT);
+	conf.mtu = 1000;
+	netif_readdress(&netif, &conf);
+	ck_assert_int_eq(route_to(PEER), 0);
+	ck_assert_uint_eq(route.mtu, 1000);
+	conf.mtu = 1500;
+	netif_readdress(&netif, &conf);
+	ck_assert_int_eq(route_to(PEER), 0);
+	ck_assert_uint_eq(route.mtu, 1400);
+}
+
 START_TEST(a_guest_learns_and_leaves_the_answers_to_the_kernel)
 {
 	const struct icmphdr echo = {.type = ICMP_ECHO};
@@ -133,5 +147,6 @@ UNIT_TESTS("routes")
 	tcase_add_test(tcase, the_table_agrees_with_masks);
 	tcase_add_test(tcase, the_longest_prefix_chooses_the_neighbour);
 	tcase_add_test(tcase, a_running_node_takes_another_address);
+	tcase_add_test(tcase, a_lowered_path_is_no_wider_than_a_link_that_shrinks);
 	tcase_add_test(tcase, a_guest_learns_and_leaves_the_answers_to_the_kernel);
 }
