@@ -19,6 +19,8 @@
 
 /* The data in each piece of a segment that is too long for an IP packet. */
 #define PIECE_LEN 32768u
+/* A hop-by-hop header with only the jumbo option of RFC 2675. */
+#define JUMBO_LEN 8u
 
 void
 capture_open(struct capture *capture, const char *path)
@@ -124,6 +126,42 @@ read_ipv6(struct record *record, unsigned int len)
 	return record->ip_len != IPV6_HEADER_LEN;
 }
 
+/* Linux's BIG TCP gives an IPv6 segment's length this way, in a header that no wire carries. */
+static bool
+has_jumbo_header(const struct link_frame *frame)
+{
+	static const uint8_t start[] = {IPPROTO_TCP, 0, IP6OPT_JUMBO, sizeof(uint32_t)};
+	struct rte_ipv6_hdr ip;
+
+	if (frame->type != ETHERTYPE_IPV6 || frame->len < sizeof(ip) + JUMBO_LEN)
+		return false;
+	memcpy(&ip, frame->bytes, sizeof(ip));
+	return ip.payload_len == 0 && ip.proto == IPPROTO_HOPOPTS &&
+	       memcmp(frame->bytes + sizeof(ip), start, sizeof(start)) == 0;
+}
+
+/* Returns how many bytes the record has taken. Past its IP header, the frame's offsets are its. */
+static unsigned int
+copy_packet(struct record *record, struct link_frame *frame)
+{
+	const uint8_t *ip = frame->bytes;
+	const bool jumbo = has_jumbo_header(frame);
+	const unsigned int max =
+		IP_MAXPACKET + (frame->type == ETHERTYPE_IPV6 ? IPV6_HEADER_LEN : 0);
+
+	if (jumbo) {
+		frame->bytes += JUMBO_LEN;
+		frame->len -= JUMBO_LEN;
+		frame->wire_len -= JUMBO_LEN;
+	}
+	memcpy(record->payload, frame->bytes, RTE_MIN(frame->len, max));
+	if (jumbo) {
+		memcpy(&record->ipv6, ip, sizeof(record->ipv6));
+		record->ipv6.proto = IPPROTO_TCP;
+	}
+	return RTE_MIN(frame->len, max);
+}
+
 /* Returns whether the frame holds the headers of IP or ARP. */
 static bool
 read_packet(struct capture *capture)
@@ -132,11 +170,10 @@ read_packet(struct capture *capture)
 	struct record *record = &capture->record;
 	const struct ether_arp *arp = (const struct ether_arp *)record->payload;
 	const bool ipv6 = frame->type == ETHERTYPE_IPV6;
-	unsigned int len = RTE_MIN(frame->len, IP_MAXPACKET + (ipv6 ? IPV6_HEADER_LEN : 0));
+	unsigned int len = copy_packet(record, &capture->frame);
 
 	memcpy(record->ether.ether_shost, frame->src, ETHER_ADDR_LEN);
 	memcpy(record->ether.ether_dhost, frame->dst, ETHER_ADDR_LEN);
-	memcpy(record->payload, frame->bytes, len);
 	record->ether.ether_type = htons(frame->type);
 	record->tags = frame->tags;
 	record->len = ETHER_HDR_LEN + len;

@@ -216,11 +216,14 @@ def test_a_segment_with_no_ip_length_is_delivered_whole(lab, length):
     assert skips(lab, capture(lab, packets, snap=2000)) == ([], {"cut_short": 2})
 
 
-@pytest.mark.parametrize("length", [65476, 80000])
-def test_an_ipv6_segment_with_no_length_is_delivered_unless_it_is_cut(lab, length):
+@pytest.mark.parametrize("length, jumbo", [(65476, False), (80000, False), (80000, True)])
+def test_an_ipv6_segment_with_no_length_is_delivered_unless_it_is_cut(lab, length, jumbo):
     data = (DATA * 4)[:length]
-    header = struct.pack("!IHBB", 6 << 28, 0, socket.IPPROTO_TCP, 64) + b"".join(
+    protocol = socket.IPPROTO_HOPOPTS if jumbo else socket.IPPROTO_TCP
+    header = struct.pack("!IHBB", 6 << 28, 0, protocol, 64) + b"".join(
         socket.inet_pton(socket.AF_INET6, ip) for ip in ("fd00::2", "fd00::1"))
+    if jumbo:
+        header += struct.pack("!4BI", socket.IPPROTO_TCP, 0, 0xc2, 4, 8 + 20 + length)
     frame = MACS + b"\x86\xdd" + header + inward(1, 100, ACK | FIN)[20:] + data
     path = write_pcap(lab.folder / "in.pcap", [frame])
     [record], _ = play(lab, path, ip="fd00::1")
