@@ -105,7 +105,7 @@ local NOTICE = layout("notice", "Notice", {
     {"memory", 4, "Memory (us)"},
     {"endpoint_age", 4, "Endpoint's age (us)"},
     {"reason", 1, "Reason", base.DEC, REASONS},
-    {"reserved", 1, "Takes calls"},
+    {"reserved", 1, "Takes calls"}, -- filters for release 0.1.0 use this name
 })
 local SEAL = layout("seal", "Seal", {
     {"session", 4, "Receiver's session", base.HEX},
@@ -273,6 +273,10 @@ end
 local function take_stream_bytes(frame, data, boundary)
     local id, seq = tostring(data.stream:uint64()), data.seq:uint64():tonumber()
     local start, len = frame.at, frame.tvb:reported_len() - frame.at
+    -- Where a snap length cuts a frame, the frames that follow it are in the reported length.
+    if frame.length and frame.length >= start then
+        len = math.min(len, frame.length - start)
+    end
     frame.tree:add(fields.len, len):set_generated()
     say(frame, "Seq=%s Len=%d", tostring(data.seq:uint64()), len)
     if len == 0 then

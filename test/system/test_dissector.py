@@ -67,6 +67,16 @@ def test_version_2_is_decoded_both_ways_and_coalesced(lab):
     assert rows[2][3] == "1"
 
 
+def test_a_coalesced_frame_that_is_cut_keeps_its_own_length(lab):
+    frames = [frame_2(4000, 7000, 0x12, struct.pack("!QQI", 7, seq, 0) + record(bytes(96)))
+              for seq in (0, 100, 200)]
+    packets = [ethernet(udp(THERE, f"10.0.0.2:{NATIVE_PORT}", payload))
+               for payload in (frames[0] + frames[1], frames[2])]
+    path = write_pcap(lab.folder / "in.pcap", packets, snap=96)
+    assert tshark(lab, path, "umsg", "umsg.len", "umsg.repair", "umsg.short") == [
+        ["100", "", ""], ["100", "", ""]]
+
+
 def test_a_brief_frame_shows_both_its_parts(lab):
     fields = {"kind": "1", "version": "2", "ack.stream": "0x0000000000000001",
               "data.stream": "0x0000000000000002", "ack.echo": "3", "ack.delay": "4",
