@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Ending a frame with bytes that stay in the sender's memory. */
-#include "inet/internal.h"
+#include "inet/state.h"
 
 struct rte_mbuf *
 send_lend(struct netif *netif, const struct send *send, uint32_t offset, uint32_t least,

@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * Making sure that the node's addresses are its own (RFC 5227, and RFC 4862, 5.4). Each is asked
- * for before it is used, and for as long as another host has it. Once claimed, it is defended and
- * never given up. The waits are a cluster's, far shorter than the RFCs'. Every engine keeps the
- * same state, and the first speaks.
- */
-#include "inet/internal.h"
+#include "inet/claim.h"
+
+#include "inet/arp.h"
+#include "inet/mld.h"
+#include "inet/nd.h"
 
 #define PROBES 3
 #define PROBE_WAIT (10 * MILLISECOND)

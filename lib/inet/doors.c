@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "inet/doors.h"
 
-#include "inet/internal.h"
+#include "inet/state.h"
 
 /* An IPv4 address keeps its place, and so does HOST_KEY_IPV6. */
 static uint64_t

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * Sending packets of any length (RFC 791, 3.2 and RFC 8200, 4.5): our own, and the IPv4 ones of the
- * node's ethdev.
- */
+#include "inet/fragment.h"
+
 #include <errno.h>
 
-#include "inet/internal.h"
+#include "inet/ipv4.h"
+#include "inet/paths.h"
+#include "inet/state.h"
 
 #define TAGS_MAX 2
 #define L2_MAX (RTE_ETHER_HDR_LEN + TAGS_MAX * RTE_VLAN_HLEN)

@@ -3,7 +3,9 @@
 #ifndef UMSG_INET_FRAME_H
 #define UMSG_INET_FRAME_H
 
-#include "inet/internal.h"
+#include "inet/ipv4.h"
+#include "inet/mld.h"
+#include "inet/state.h"
 
 #define VLAN_ID_MASK 0x0fff
 
@@ -25,12 +27,6 @@ ether_parse(const struct netif *netif, const struct rte_mbuf *frame, unsigned in
 		*l2_len += sizeof(*tag);
 	}
 	return (tci & VLAN_ID_MASK) == netif->conf.vlan ? type : 0;
-}
-
-static inline bool
-ipv4_is_fragment(const struct rte_ipv4_hdr *ip)
-{
-	return (ip->fragment_offset & RTE_BE16(IPV4_FRAGMENT_BITS)) != 0;
 }
 
 static inline bool

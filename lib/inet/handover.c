@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "inet/handover.h"
 
-#include "inet/datagrams.h"
-#include "inet/internal.h"
+#include "inet/doors.h"
+#include "inet/neighbours.h"
+#include "inet/next_hop.h"
 
 #define DOOR_SHIFT 32
 

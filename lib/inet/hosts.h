@@ -24,6 +24,16 @@ struct host {
 	};
 };
 
+/* For host.last_mac. */
+static inline uint32_t
+mac_end(const struct rte_ether_addr *mac)
+{
+	uint32_t end;
+
+	memcpy(&end, mac->addr_bytes + 2, sizeof(end));
+	return end;
+}
+
 /* Adds an entry that nobody holds yet, or returns 0 if there is no room. IPv4 has no `ipv6`. */
 host_id host_add(struct netif *netif, uint64_t key, const void *ipv6);
 

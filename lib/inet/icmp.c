@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * ICMP (RFC 792) and ICMPv6 (RFC 4443): echo, errors about our packets, and errors about those of
- * others. The two have the same header, with other numbers in it.
- */
+#include "inet/icmp.h"
+
 #include <errno.h>
 
 #include "inet/doors.h"
-#include "inet/internal.h"
+#include "inet/fragment.h"
+#include "inet/state.h"
 
 #define ERROR_INTERVAL MILLISECOND
 #define ERROR_BURST 50

@@ -2,8 +2,13 @@
 /* Checking a received frame. */
 #include <rte_arp.h>
 
+#include "inet/arp_input.h"
 #include "inet/doors.h"
 #include "inet/frame.h"
+#include "inet/icmp.h"
+#include "inet/nd_input.h"
+#include "inet/neighbours.h"
+#include "inet/reassembly.h"
 #include "proto/proto.h"
 
 /* Every header that is read in place lies within this many bytes of a frame's start. */

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * Multicast listener discovery (RFC 3810). A switch that snoops on it passes solicitations only to
- * hosts that report their groups. The node's are all-nodes, which is never reported, and the
- * solicited-node group of each address. The first engine speaks.
- */
-#include "inet/internal.h"
+#include "inet/mld.h"
+
+#include "inet/fragment.h"
+#include "inet/headers.h"
+#include "inet/icmp.h"
+#include "inet/state.h"
 
 #define MLD_V2_REPORT 143
 #define MODE_IS_EXCLUDE 2

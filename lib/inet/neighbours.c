@@ -1,15 +1,13 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * The MACs of hosts on the link, which ARP and neighbour discovery ask for. A MAC is used for
- * LIFETIME after it was last confirmed, and from REFRESH_AFTER on, using it also asks for it again,
- * so steady traffic never waits. A round of questions that nobody answers fails only a neighbour
- * with no MAC: how long to bear a silent peer is up to protocols.
- */
+#include "inet/neighbours.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
 #include "base/timers.h"
-#include "inet/internal.h"
+#include "inet/arp.h"
+#include "inet/nd.h"
+#include "inet/next_hop.h"
 
 #define NEIGHBOURS (1u << 17)
 #define LIFETIME (300 * SECOND)

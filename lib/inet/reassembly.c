@@ -1,18 +1,12 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/*
- * Reassembly, without copying. A packet is a sorted list of disjoint pieces, each in the mbuf that
- * it came in. IPv4's overlaps are trimmed if their bytes agree. If not, the identification has been
- * used again or someone is lying, and the packet starts afresh from the newcomer. In IPv6, any
- * overlap but a repeat ends the packet (RFC 8200, 4.5).
- *
- * When the table is full, the packet that has gone longest without progress is dropped; but while
- * one source holds over a quarter of the table, the victim is one of its own.
- */
+#include "inet/reassembly.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/queue.h>
 
-#include "inet/internal.h"
+#include "inet/icmp.h"
+#include "inet/ipv4.h"
 
 #define PATIENCE (5 * SECOND) /* since the last new fragment */
 #define PIECES_MAX 512        /* in one packet */

@@ -3,7 +3,9 @@
 
 #include <rte_net.h>
 
-#include "inet/internal.h"
+#include "inet/fragment.h"
+#include "inet/ipv4.h"
+#include "inet/state.h"
 
 /* Offsets in a frame that holds a whole TCP or UDP packet. */
 struct layers {

@@ -3,7 +3,12 @@
 #include <stdlib.h>
 
 #include "base/siphash.h"
-#include "inet/internal.h"
+#include "inet/claim.h"
+#include "inet/mld.h"
+#include "inet/neighbours.h"
+#include "inet/next_hop.h"
+#include "inet/reassembly.h"
+#include "inet/route.h"
 
 static const char *const counter_names[] = {INET_COUNTERS(COUNTER_NAME)};
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Choosing the engine that must see a frame. */
 #include "inet/frame.h"
+#include "inet/icmp.h"
+#include "inet/nd_input.h"
 #include "proto/proto.h"
 
 #define NO_PORT (-1)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "inet/train.h"
 
-#include "inet/internal.h"
+#include "inet/state.h"
 
 /* ixgbe's descriptors take a little less than 16 KiB, and its driver does not split a buffer. */
 #define LENT_PIECE_MAX 15360u

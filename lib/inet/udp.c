@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "inet/fragment.h"
 #include "inet/udp_state.h"
 
 static const char *const counter_names[] = {UDP_COUNTERS(COUNTER_NAME)};

@@ -3,7 +3,7 @@
 #ifndef UMSG_INET_UDP_STATE_H
 #define UMSG_INET_UDP_STATE_H
 
-#include "inet/internal.h"
+#include "inet/state.h"
 #include "proto/proto.h"
 
 /* In either family: IPv6 could take 20 B more. */
