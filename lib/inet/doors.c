@@ -19,33 +19,40 @@ door_find(const struct netif *netif, host_id usual, unsigned int door)
 }
 
 static host_id
-add(struct netif *netif, host_id usual, const struct rte_ether_addr *mac)
+add(struct netif *netif, host_id usual, unsigned int door)
 {
-	host_id id = host_add(netif, door_key(netif, usual, door_of(mac)),
+	const struct rte_ether_addr mac = door_mac(door);
+	host_id id = host_add(netif, door_key(netif, usual, door),
 			      host_is_ipv6(netif, usual) ? host_ipv6(netif, usual) : NULL);
 
 	if (id == 0)
 		return 0;
-	host_at(netif, id)->last_mac = mac_end(mac);
-	netif->doors |= UINT64_C(1) << door_of(mac);
+	host_at(netif, id)->last_mac = mac_end(&mac);
+	netif->doors |= UINT64_C(1) << door;
 	return id;
+}
+
+host_id
+door_get(struct netif *netif, host_id usual, unsigned int door)
+{
+	host_id id = door_find(netif, usual, door) ?: add(netif, usual, door);
+
+	return id != 0 ? host_hold(netif, id) : 0;
 }
 
 bool
 door_enter(struct netif *netif, struct ip_packet *packet)
 {
-	const struct rte_ether_addr *mac = &packet->ether->src_addr;
+	const unsigned int door = door_of(&packet->ether->src_addr);
 
-	if (door_of(mac) == 0)
+	if (door == 0)
 		return true;
 
-	host_id id = door_find(netif, packet->host, door_of(mac));
+	host_id id = door_get(netif, packet->host, door);
 
 	if (id == 0)
-		id = add(netif, packet->host, mac);
-	if (id == 0)
 		return false;
-	packet->host = host_hold(netif, id);
+	packet->host = id;
 	host_release(netif, netif->tables->last_door);
 	netif->tables->last_door = id;
 	return true;

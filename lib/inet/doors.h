@@ -15,6 +15,9 @@ bool door_enter(struct netif *netif, struct ip_packet *packet);
 /* The same peer at a door, with no new reference; or 0 if it is not known there. */
 host_id door_find(const struct netif *netif, host_id usual, unsigned int door);
 
+/* The same with a new reference; or 0 while the table is full. Door 0 is `usual` itself. */
+host_id door_get(struct netif *netif, host_id usual, unsigned int door);
+
 /* Where frames for a host go. */
 struct rte_ether_addr door_next_hop(const struct netif *netif, host_id host);
 

@@ -5,8 +5,6 @@
 #include "inet/neighbours.h"
 #include "inet/next_hop.h"
 
-#define DOOR_SHIFT 32
-
 enum {
 	TAG_SEED = 1,
 	TAG_CLAIM,
@@ -14,38 +12,18 @@ enum {
 	TAG_PATH,
 };
 
-static uint64_t
-usual_key(const struct netif *netif, const struct ip_address *address)
-{
-	return address->family == 6 ? host_key_ipv6(netif, address->bytes) : address->v4;
-}
-
 void
 host_save(struct saver *saver, const struct netif *netif, host_id id)
 {
 	const struct host *host = host_at(netif, id);
 	const struct ip_address address = host_address(netif, id);
+	const struct rte_ether_addr door = door_next_hop(netif, id);
 
 	save_address(saver, &address);
-	save_number(saver, netif->doors != 0
-				   ? (host->entry.key ^ usual_key(netif, &address)) >> DOOR_SHIFT
-				   : 0);
+	save_number(saver, netif->conf.datagrams ? door_of(&door) : 0);
 	save_bytes(saver, &host->last_mac, sizeof(host->last_mac));
 	if (address.family == 4)
 		save_number(saver, host->packet_id);
-}
-
-static host_id
-host_at_door(struct netif *netif, const struct ip_address *address, uint64_t door)
-{
-	const uint64_t key = usual_key(netif, address) ^ door << DOOR_SHIFT;
-	const struct host *known = table_find(&netif->hosts, key);
-	host_id id = known != NULL
-			     ? table_position(&netif->hosts, known)
-			     : host_add(netif, key, address->family == 6 ? address->bytes : NULL);
-
-	netif->doors |= UINT64_C(1) << door;
-	return id != 0 ? host_hold(netif, id) : 0;
 }
 
 host_id
@@ -62,8 +40,10 @@ host_load(struct loader *loader, struct netif *netif)
 	if (!load_check(loader, address.family != 0, "a host has no address"))
 		return 0;
 
-	host_id id = door != 0 ? host_at_door(netif, &address, door) : host_of(netif, &address);
+	const host_id usual = host_of(netif, &address);
+	const host_id id = usual != 0 ? door_get(netif, usual, door) : 0;
 
+	host_release(netif, usual);
 	if (!load_check(loader, id != 0, "it has more hosts than the limits on peers allow"))
 		return 0;
 	host_at(netif, id)->last_mac = last_mac;

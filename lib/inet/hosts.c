@@ -4,9 +4,15 @@
 #include "base/siphash.h"
 
 static inline host_id
+id_of(const struct netif *netif, const struct host *host)
+{
+	return host - host_at(netif, 1) + 1;
+}
+
+static inline host_id
 hold(struct netif *netif, const struct host *host)
 {
-	return host != NULL ? host_hold(netif, host - host_at(netif, 1) + 1) : 0;
+	return host != NULL ? host_hold(netif, id_of(netif, host)) : 0;
 }
 
 host_id
@@ -24,7 +30,7 @@ host_add(struct netif *netif, uint64_t key, const void *ipv6)
 
 		host->ipv6_index = RTE_PTR_DIFF(copy, addresses->objects) / IPV6_ADDRESS_LEN;
 	}
-	return host - host_at(netif, 1) + 1;
+	return id_of(netif, host);
 }
 
 host_id
@@ -61,7 +67,7 @@ host_get_ipv6(struct netif *netif, const void *address)
 
 	for (const struct host *host = table_find(hosts, key); host != NULL;
 	     host = table_search(hosts, host->entry.next, key)) {
-		if (ipv6_equal(host_ipv6(netif, host - host_at(netif, 1) + 1), address))
+		if (ipv6_equal(host_ipv6(netif, id_of(netif, host)), address))
 			return hold(netif, host);
 	}
 

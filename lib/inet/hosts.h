@@ -124,8 +124,7 @@ host_switch_ipv6(struct netif *netif, host_id *id, const void *address)
 	return *id != 0;
 }
 
-/* Whether a socket, which may be NULL, is there for a host. If not, the host finds a closed port.
- */
+/* Whether a socket, which may be NULL, is there for a host. If not, its port is closed to it. */
 static inline bool
 socket_hears(const struct socket *socket, const struct netif *netif, host_id id)
 {

@@ -78,8 +78,7 @@ struct netif {
 	struct table hosts;
 	struct slab ipv6_hosts; /* the addresses of those that are IPv6 */
 	uint32_t hosts_named;   /* ever */
-	/* The port is to let go of its sent frames, as wanted since then. Its driver clears this.
-	 */
+	/* Since when the port has been asked to let go of sent frames. Its driver clears this. */
 	uint64_t recall_since;
 	uint64_t doors; /* a bit for each that a peer has ever asked at */
 	bool link_down;

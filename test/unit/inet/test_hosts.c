@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "fixture.h"
+#include "inet/doors.h"
+#include "inet/handover.h"
 
 static struct frame frame;
 
@@ -92,6 +94,32 @@ START_TEST(a_host_that_is_named_again_at_once_gets_new_ids)
 	}
 }
 
+START_TEST(a_successor_finds_a_host_at_the_same_door)
+{
+	const struct ip_address address =
+		_i % 2 == 0 ? ip_address_v4(REMOTE)
+			    : (struct ip_address){.bytes = {0xfd}, .family = 6};
+	const unsigned int door = _i / 2 * 5;
+	const struct rte_ether_addr wanted = door_mac(door);
+	struct saver saver = {0};
+
+	conf.datagrams = conf.guest = true;
+	restart();
+	host_save(&saver, &netif, door_get(&netif, host_of(&netif, &address), door));
+	restart();
+
+	struct saved saved = {.bytes = saver.bytes, .len = saver.len};
+	struct loader loader = load_whole(&saved);
+	const uint32_t before = netif.hosts.records.used;
+	const host_id loaded = host_load(&loader, &netif);
+	const struct rte_ether_addr mac = door_next_hop(&netif, loaded);
+
+	ck_assert_uint_eq(netif.hosts.records.used, before + 1);
+	ck_assert_uint_eq(door_find(&netif, host_of(&netif, &address), door), loaded);
+	ck_assert_mem_eq(&mac, &wanted, sizeof(mac));
+	saver_free(&saver);
+}
+
 UNIT_TESTS("hosts")
 {
 	use_fixture(tcase);
@@ -101,4 +129,5 @@ UNIT_TESTS("hosts")
 	tcase_add_test(tcase, lowered_mtus_keep_a_bounded_number_of_hosts);
 	tcase_add_test(tcase, only_an_ipv6_host_holds_room_for_an_address);
 	tcase_add_test(tcase, a_host_that_is_named_again_at_once_gets_new_ids);
+	tcase_add_loop_test(tcase, a_successor_finds_a_host_at_the_same_door, 0, 4);
 }
