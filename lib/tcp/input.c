@@ -4,11 +4,11 @@
 #include <errno.h>
 
 #include "tcp/active.h"
+#include "tcp/bare.h"
 #include "tcp/close.h"
 #include "tcp/headers.h"
 #include "tcp/iss.h"
 #include "tcp/open.h"
-#include "tcp/output.h"
 #include "tcp/receive.h"
 #include "tcp/recovery.h"
 #include "tcp/reply.h"

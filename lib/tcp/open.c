@@ -14,7 +14,6 @@
 
 #define MSS_DEFAULT 536
 #define MSS_DEFAULT_IPV6 1220
-/* A peer cannot make us spend a frame on every few bytes. */
 /* Once the peer's old connection has been cleared out of the way, the SYN goes again soon. */
 #define SYN_RETRY (5 * MILLISECOND)
 #define QUICK_SYN_RETRIES 6

@@ -4,9 +4,9 @@
 #include <errno.h>
 
 #include "inet/train.h"
+#include "tcp/bare.h"
 #include "tcp/close.h"
 #include "tcp/headers.h"
-#include "tcp/receive.h"
 #include "tcp/recovery.h"
 #include "tcp/timeouts.h"
 
@@ -15,183 +15,13 @@
 /* A train that the port segments counts as this many. */
 #define OFFLOADED_FRAMES 16
 
-enum outcome {
-	FINISHED,
-	MORE,
-	NO_FRAME,
-};
-
-static int
-find_route(struct conn *conn)
-{
-	if (likely(route_fresh(conn->tcp->netif, &conn->route)))
-		return 0;
-
-	int error =
-		netif_route(conn->tcp->netif, key_peer(conn->record->entry.key).host, &conn->route);
-
-	if (error == 0)
-		tcp_set_mss(conn);
-	return error;
-}
-
-static struct rte_mbuf *
-new_frame(struct conn *conn)
-{
-	return ip_frame(conn->tcp->netif, &conn->route);
-}
-
-/* Adds what every segment of a connection carries. */
-static __rte_always_inline void
-describe(struct conn *conn, struct segment *segment)
-{
-	const struct record *record = conn->record;
-	bool scaled = record->scaled && (segment->flags & SYN) == 0;
-	uint32_t window = receive_window(conn) >> (scaled ? WINDOW_SCALE : 0);
-
-	segment->key = record->entry.key;
-	segment->ack = record->rcv_nxt;
-	segment->window = RTE_MIN(window, (uint32_t)UINT16_MAX);
-	segment->ecn_flags |= conn->echo_marks ? ECE : 0;
-	segment->timestamps = record->timestamps;
-	segment->ts_value = tcp_tick(conn->tcp) + conn->ts_offset;
-	segment->ts_echo = record->ts_recent;
-}
-
-static inline void
-note_sent(struct conn *conn, uint32_t segments)
-{
-	conn->last_ack = conn->record->rcv_nxt;
-	conn->backlog->ack_at = NEVER;
-	conn->tcp->count.segments_sent += segments;
-}
-
-static void
-emit(struct conn *conn, struct rte_mbuf *frame, struct segment *segment, uint32_t sum)
-{
-	describe(conn, segment);
-	note_sent(conn, 1);
-	tcp_segment_send(conn->tcp->netif, &conn->route, frame, segment, sum);
-}
-
-static enum outcome
-send_syn(struct conn *conn)
-{
-	const struct record *record = conn->record;
-	struct rte_mbuf *frame = new_frame(conn);
-	struct segment segment = {
-		.seq = record->snd_una,
-		.flags = record->state == SYN_SENT ? SYN : SYN | ACK,
-		.mss = tcp_own_mss(conn->tcp, record->entry.key),
-		.scaled = record->scaled,
-		.scale = WINDOW_SCALE,
-		.sack_permitted = record->sack,
-	};
-
-	if (frame == NULL)
-		return NO_FRAME;
-	/* Some firewalls drop a SYN that asks for ECN, so only the first one does. */
-	if (record->state == SYN_SENT && conn->backlog->attempts == 0)
-		segment.ecn_flags = ECE | CWR;
-	else if (record->state == SYN_RECEIVED && record->ecn)
-		segment.ecn_flags = ECE;
-	conn->backlog->syn_due = false;
-	conn_time_segment(conn);
-	conn->cc.resent_at = conn_now(conn);
-	emit(conn, frame, &segment, 0);
-	return FINISHED;
-}
-
-static bool
-has_sacks(const struct conn *conn)
-{
-	return conn->record->sack &&
-	       (conn->received.count > 0 || conn->duplicate.start != conn->duplicate.end);
-}
-
-/* A duplicate goes first, then the latest arrival, then the rest from the top (RFC 2018, 4). */
-static void
-add_sacks(struct conn *conn, struct segment *segment)
-{
-	unsigned int max = SACK_BLOCKS - conn->record->timestamps;
-	bool latest = conn->latest.start != conn->latest.end &&
-		      seq_before(conn->record->rcv_nxt, conn->latest.start);
-
-	if (conn->duplicate.start != conn->duplicate.end)
-		segment->sack[segment->sacks++] = conn->duplicate;
-	if (latest)
-		segment->sack[segment->sacks++] = conn->latest;
-	for (unsigned int i = conn->received.count; i-- > 0 && segment->sacks < max;) {
-		if (!latest || conn->received.at[i].start != conn->latest.start)
-			segment->sack[segment->sacks++] = conn->received.at[i];
-	}
-	conn->duplicate.end = conn->duplicate.start;
-	conn->latest.end = conn->latest.start;
-}
-
-/*
- * A peer that has shrunk its window may ignore an ACK from beyond it. This one is sent as well,
- * not instead: if the peer has taken that data after all, it is this one that it ignores.
- */
-static void
-ack_inside_window(struct conn *conn, struct segment *ack)
-{
-	const struct record *record = conn->record;
-	uint32_t window = record->snd_wnd << record->snd_scale;
-
-	/* Less than one unit of the scale is only rounding. */
-	if (likely(conn_flight(conn) < window + (1u << record->snd_scale)))
-		return;
-
-	struct rte_mbuf *frame = new_frame(conn);
-
-	if (frame == NULL)
-		return;
-	ack->seq = record->snd_una + window;
-	conn->tcp->count.acks_sent++;
-	emit(conn, frame, ack, 0);
-}
-
-/* A probe is an ACK from before the window, which the peer has to answer. */
-static enum outcome
-send_bare(struct conn *conn, bool probe)
-{
-	struct rte_mbuf *frame = new_frame(conn);
-	struct segment segment = {
-		.seq = probe ? conn->record->snd_una - 1 : conn->backlog->snd_nxt,
-		.flags = ACK,
-	};
-
-	if (frame == NULL)
-		return NO_FRAME;
-	if (unlikely(has_sacks(conn)))
-		add_sacks(conn, &segment);
-	if (probe) {
-		conn->probe_due = false;
-		conn->tcp->count.probes++;
-	} else {
-		conn->tcp->count.acks_sent++;
-	}
-	emit(conn, frame, &segment, 0);
-	if (!probe)
-		ack_inside_window(conn, &segment);
-	return FINISHED;
-}
-
-void
-tcp_send_ack(struct conn *conn)
-{
-	if (find_route(conn) == 0)
-		send_bare(conn, false);
-}
-
 /* Sends the first segment of `range` again. */
 static bool
 resend(struct conn *conn, struct range range)
 {
 	const struct record *record = conn->record;
 	const struct sendq *sendq = &conn->backlog->sendq;
-	struct rte_mbuf *frame = new_frame(conn);
+	struct rte_mbuf *frame = conn_new_frame(conn);
 
 	if (frame == NULL)
 		return false;
@@ -208,7 +38,7 @@ resend(struct conn *conn, struct range range)
 	if (record_fin_in_flight(record) && range.start + len == data_end)
 		segment.flags |= FIN;
 	tcp_resent(conn, (struct range){range.start, segment_end(&segment)});
-	emit(conn, frame, &segment, sum);
+	tcp_emit(conn, frame, &segment, sum);
 	return true;
 }
 
@@ -291,7 +121,7 @@ send_segment(struct conn *conn, uint32_t max)
 {
 	struct backlog *backlog = conn->backlog;
 	struct sendq *sendq = &backlog->sendq;
-	struct rte_mbuf *frame = new_frame(conn);
+	struct rte_mbuf *frame = conn_new_frame(conn);
 	struct segment segment = {.seq = backlog->snd_nxt, .flags = ACK};
 	uint32_t sum;
 
@@ -324,7 +154,7 @@ send_segment(struct conn *conn, uint32_t max)
 		conn->record->cwr_due = false;
 	}
 	note_news(conn, segment.len);
-	emit(conn, frame, &segment, sum);
+	tcp_emit(conn, frame, &segment, sum);
 	return true;
 }
 
@@ -397,7 +227,7 @@ send_train(struct conn *conn, unsigned int frames)
 
 	if (may_lend(conn, train.max_len))
 		unsent.source.lend = lend_unsent;
-	describe(conn, &segment);
+	conn_describe(conn, &segment);
 	train.header_len = tcp_segment_write(&segment, train.header.bytes);
 
 	uint32_t len = train_send(netif, &conn->route, &train);
@@ -409,7 +239,7 @@ send_train(struct conn *conn, unsigned int frames)
 	backlog->snd_nxt += conn->mss;
 	note_news(conn, len);
 	backlog->snd_nxt = segment.seq + len;
-	note_sent(conn, segments);
+	conn_note_sent(conn, segments);
 	return offloaded ? OFFLOADED_FRAMES : segments;
 }
 
@@ -453,18 +283,18 @@ send_due(struct conn *conn)
 	enum outcome outcome = FINISHED;
 
 	if (unlikely(!record_synchronized(conn->record)))
-		return conn->backlog->syn_due ? send_syn(conn) : FINISHED;
+		return conn->backlog->syn_due ? tcp_send_syn(conn) : FINISHED;
 	/* Segments with data have no room for SACK blocks. */
-	if (unlikely(has_sacks(conn)) && conn->backlog->ack_at == 0)
-		send_bare(conn, false);
+	if (unlikely(conn_has_sacks(conn)) && conn->backlog->ack_at == 0)
+		tcp_send_bare(conn, false);
 	if (unlikely(cc->recovering || cc->forced.start != cc->forced.end))
 		outcome = send_repairs(conn);
 	if (outcome == FINISHED)
 		outcome = send_news(conn);
 	if (outcome == FINISHED && unlikely(conn->probe_due))
-		outcome = send_bare(conn, true);
+		outcome = tcp_send_bare(conn, true);
 	if (outcome == FINISHED && conn->backlog->ack_at <= conn_now(conn))
-		outcome = send_bare(conn, false);
+		outcome = tcp_send_bare(conn, false);
 	return outcome;
 }
 
@@ -479,7 +309,7 @@ tcp_transmit(struct conn *conn)
 		return true;
 	}
 
-	int error = find_route(conn);
+	int error = conn_find_route(conn);
 
 	if (unlikely(error == -EHOSTUNREACH) && !record_synchronized(record)) {
 		tcp_end(conn, error);

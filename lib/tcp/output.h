@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Sending segments. */
+/* Deciding what a connection sends, and sending its data: repairs first, then what is new. */
 #ifndef UMSG_TCP_OUTPUT_H
 #define UMSG_TCP_OUTPUT_H
 
@@ -10,8 +10,5 @@
  * Returns false if frames ran out.
  */
 bool tcp_transmit(struct conn *conn);
-
-/* Sends an acknowledgement now, if that can be done. */
-void tcp_send_ack(struct conn *conn);
 
 #endif

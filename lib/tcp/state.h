@@ -15,8 +15,8 @@
  *
  * A module includes only those that come after it here:
  *
- *   the engine's calls   tcp, step, splinter
- *   the protocol         input, open, output, receive, close
+ *   the engine's calls   tcp, step, splinter, handover, backlog_handover
+ *   the protocol         input, open, output, bare, emit, receive, close
  *   the active set       active
  *   the sender's books   headers, recovery, timeouts
  *   parts                iss, reply, stream, table, withheld
@@ -41,6 +41,7 @@
 
 #define WINDOW_MAX (1u << 20)
 #define WINDOW_SCALE 5
+/* A peer cannot make us spend a frame on every few bytes. */
 #define MSS_MIN 64
 /* Most bytes that are ever sent and unacknowledged. */
 #define FLIGHT_MAX (4u << 20)
