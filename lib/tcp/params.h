@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The figures of docs/tcp.md that others may need. */
+/* The limits and times of docs/tcp.md that others may need. */
 #ifndef UMSG_TCP_PARAMS_H
 #define UMSG_TCP_PARAMS_H
 

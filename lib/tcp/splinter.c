@@ -8,7 +8,7 @@
 #include "tcp/stream.h"
 #include "tcp/table.h"
 
-_Static_assert(sizeof(struct header) <= 48, "the splinter's budget, as docs/tcp.md states it");
+_Static_assert(sizeof(struct header) <= 48, "the splinter's budget in docs/internals/tcp.md");
 
 /* Whether a segment is the next data of an undisturbed stream, and its header can wait. */
 static bool
