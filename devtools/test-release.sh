@@ -120,16 +120,21 @@ prepare_upgrade() {
 		DEB_CPPFLAGS_APPEND=-I$PWD/devtools/include "$previous_tree/devtools/package.sh"
 }
 
-inside_upgrade() {
-	# The driver's development files would bring in all of DPDK.
-	local GLOBIGNORE='*/librte-net-umsg-dev_*'
+# All but the driver's development files, which would bring in the whole of DPDK.
+install_most_of() {
+	local packages
 
-	apt_install gcc libc6-dev pkgconf "/checkout/$previous_tree"/build/packages/*.deb
+	mapfile -t packages < <(find "$1" -name '*.deb' ! -name 'librte-net-umsg-dev_*')
+	apt_install gcc libc6-dev pkgconf "${packages[@]}"
+}
+
+inside_upgrade() {
+	install_most_of "/checkout/$previous_tree/build/packages"
 	compile /usr/share/doc/umsg/examples/hello.c old-hello
 	echo 'GROUP=users' | tee -a /etc/umsg/default.conf
 	start_nodes
 
-	apt_install "$debs"/*.deb
+	install_most_of "$debs"
 	grep -x 'GROUP=users' /etc/umsg/default.conf
 	compile /usr/share/doc/umsg/examples/hello.c hello
 	echo "Both nodes are still of $previous:"
