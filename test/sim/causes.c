@@ -60,6 +60,15 @@ too_long(const struct message *message)
 	return false;
 }
 
+static bool
+receiver_knows_no_calls(const struct message *message)
+{
+	for (const struct app *app = receiver_of(message->flow); app != NULL; app = app->previous)
+		if (app->conf.old_channel && app->closed_at >= before(message->sent_at, slack()))
+			return true;
+	return false;
+}
+
 /* The holders of a port share its streams, so one that is killed takes them down. */
 static bool
 a_holder_just_went(const struct app *sender)
@@ -219,6 +228,8 @@ failure_has_cause(const struct message *message)
 		return was_left_behind(message);
 	case -EMSGSIZE:
 		return too_long(message);
+	case -EOPNOTSUPP:
+		return message->tag.id != 0 && receiver_knows_no_calls(message);
 	case -ECONNREFUSED:
 		/* TCP says so too when an earlier connection's SYN crosses the new one. */
 		return port_was_closed_since(flow, since) || connection_may_have_ended(message) ||

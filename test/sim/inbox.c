@@ -14,6 +14,13 @@ credit_sender(const struct inbox_slot *slot, uint32_t bytes)
 		origin->bytes_arrived += bytes;
 }
 
+static struct tag
+tag_of(const struct inbox_slot *slot)
+{
+	return slot->kind >= INBOX_TAGGED_INLINE ? (struct tag){slot->tagged.id, slot->op}
+						 : (struct tag){0};
+}
+
 static void
 take_message(struct app *app, const struct inbox_slot *slot, const uint8_t *data)
 {
@@ -22,6 +29,7 @@ take_message(struct app *app, const struct inbox_slot *slot, const uint8_t *data
 		.data = data,
 		.len = slot->len,
 		.has_token = slot->kind == INBOX_PLACED || slot->error != 0,
+		.tag = tag_of(slot),
 	};
 
 	app->inbox.deliveries++;
@@ -32,7 +40,12 @@ take_message(struct app *app, const struct inbox_slot *slot, const uint8_t *data
 	}
 	if (slot->len > app->conf.max_message)
 		sim_fail("a message of %u bytes is over the endpoint's limit", slot->len);
-	reader_expect(app, &delivery, ledger_delivered(app, &delivery));
+
+	struct message *message = ledger_delivered(app, &delivery);
+
+	/* The library has made no call, so it drops a reply as late. */
+	if (delivery.tag.part != CHANNEL_REPLY)
+		reader_expect(app, &delivery, message);
 }
 
 static void
@@ -104,8 +117,11 @@ take_slot(struct app *app, const struct inbox_slot *slot)
 	struct address from = {slot->ip, slot->port};
 
 	switch (slot->kind) {
+	case INBOX_TAGGED_INLINE:
 	case INBOX_INLINE:
-		take_message(app, slot, slot->data);
+		/* With an error, it only names a reply that was too long. */
+		if (slot->error == 0)
+			take_message(app, slot, slot->data);
 		credit_sender(slot, slot->len);
 		break;
 	case INBOX_RUN:

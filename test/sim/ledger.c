@@ -194,6 +194,8 @@ ledger_delivered(const struct app *receiver, const struct delivery *delivery)
 		}
 	}
 	trace_message(message, "delivered");
+	if (message->tag.id != delivery->tag.id || message->tag.part != delivery->tag.part)
+		ledger_fail(message, "arrived as part of another call");
 	if (message->len > receiver->conf.max_message)
 		ledger_fail(message, "is over the receiver's limit, yet arrived");
 	if (message->delivered_at == NEVER) {

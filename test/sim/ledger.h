@@ -25,6 +25,12 @@ struct address {
 	uint16_t port;
 };
 
+/* What a message is to a call. All zeros is nothing. */
+struct tag {
+	uint64_t id;
+	uint8_t part; /* CHANNEL_REQUEST or CHANNEL_REPLY */
+};
+
 struct message {
 	STAILQ_ENTRY(message) link;
 	struct flow *flow;
@@ -32,6 +38,7 @@ struct message {
 	uint32_t len;
 	uint32_t index; /* in its flow */
 	uint32_t placed;
+	struct tag tag;
 	bool has_token;
 	struct token *token; /* while its receiver has a good one */
 	bool unwritten;      /* in part, though it has been posted */
@@ -67,6 +74,7 @@ struct delivery {
 	const uint8_t *data;
 	uint32_t len;
 	bool has_token;
+	struct tag tag;
 };
 
 const uint8_t *ledger_pattern(void);

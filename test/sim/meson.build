@@ -5,7 +5,7 @@ sim_dep = declare_dependency(
     link_with: static_library('sim', 'app.c', 'causes.c', 'forger.c', 'frame.c', 'inbox.c',
         'handover.c', 'keys.c', 'ledger.c', 'meddler.c', 'network.c', 'node.c', 'offload.c',
         'outbox.c', 'reader.c', 'reservation.c', 'sim.c',
-        'stream.c', 'token.c', dependencies: sim_parts),
+        'stream.c', 'tag.c', 'token.c', dependencies: sim_parts),
     link_args: '-Wl,--wrap=heap_init,--wrap=heap_alloc,--wrap=heap_free,--wrap=arc4random_buf',
     dependencies: sim_parts)
 

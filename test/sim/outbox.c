@@ -3,6 +3,7 @@
 
 #include "app.h"
 #include "stream.h"
+#include "tag.h"
 #include "token.h"
 
 #define WRITE_STEPS 4
@@ -63,10 +64,12 @@ void
 outbox_take_end(struct app *app, const struct rte_umsg_event *event)
 {
 	struct outgoing *outgoing = (struct outgoing *)(uintptr_t)event->cookie;
+	const bool anew = outgoing->message->tag.part == CHANNEL_REQUEST &&
+			  event->status == -COMPLETION_NEW_STREAM;
 
 	if (memcmp(&event->msg.from, outgoing->op.to, sizeof(event->msg.from)) != 0)
 		sim_fail("the end of a message names the wrong peer");
-	end(&app->outbox.posted, outgoing, event->status);
+	end(&app->outbox.posted, outgoing, anew ? 0 : event->status);
 	app->outbox.events++;
 	if (event->status != -ECANCELED)
 		app->outbox.last_event_at = sim_now;
@@ -178,6 +181,8 @@ outbox_post(struct app *app)
 		for (; taken > 0; taken--, outgoing = next) {
 			next = TAILQ_NEXT(outgoing, link);
 			outgoing->message->posted_at = sim_now;
+			if (outgoing->message->tag.id != 0)
+				tag_command_of(outgoing->message);
 			TAILQ_REMOVE(&outbox->backlog, outgoing, link);
 			TAILQ_INSERT_TAIL(&outbox->posted, outgoing, link);
 		}
@@ -223,6 +228,8 @@ app_send(struct flow *flow, uint32_t len, const struct manner *manner)
 	if (manner != NULL && manner->placed > 0 && message->len >= TOKEN_HEAD_MIN) {
 		message->has_token = true;
 		message->placed = (uint32_t)(manner->placed * (message->len - TOKEN_HEAD_MIN));
+	} else if (manner != NULL && manner->part != 0 && !flow->sender->conf.old_channel) {
+		message->tag = (struct tag){random_word() | 1, manner->part};
 	} else if (manner != NULL && message->len > 0) {
 		outgoing->manner = *manner;
 	}
@@ -231,6 +238,7 @@ app_send(struct flow *flow, uint32_t len, const struct manner *manner)
 	outgoing->op = (struct rte_umsg_op){.to = &flow->to,
 					    .iov = outgoing->pieces,
 					    .cookie = (uintptr_t)outgoing,
+					    .token.key = message->tag.id,
 					    .placed = message->placed};
 	if (!grows(outgoing))
 		cut_into_pieces(outgoing);

@@ -11,6 +11,7 @@ struct manner {
 	uint64_t pause;      /* or half is written at once, and the rest after this long */
 	uint64_t drip;       /* or one byte is written, again and again, after this long */
 	double placed;       /* or this part of it goes to a token's buffer */
+	uint8_t part;        /* or it is this part of a call */
 };
 
 TAILQ_HEAD(outgoings, outgoing);

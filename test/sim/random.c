@@ -29,7 +29,7 @@ static struct {
 	int64_t bytes_left;   /* which keeps a run cheap */
 	uint64_t longest_gap; /* between two actions */
 	uint64_t longest_outage;
-	bool odd_apps, tokens, slow_writers;
+	bool odd_apps, tokens, slow_writers, calls;
 	/* The chance that a node starts as each kind. The two cannot talk, so a run has one. */
 	double only_version_1, fixed_source_port;
 	double keyed; /* the same. Below 1, those with a key allow plain peers */
@@ -241,6 +241,8 @@ send_burst(const struct route_choice *choice)
 			manner.placed = random_chance(0.5) ? 1 : sometimes(1, 1);
 		if (run.slow_writers && random_chance(0.1))
 			manner.write_time = random_scale(1, run.longest_outage);
+		if (run.calls && random_chance(0.4))
+			manner.part = random_chance(0.5) ? CHANNEL_REQUEST : CHANNEL_REPLY;
 		run.bytes_left -= app_send(flow, len, &manner)->len;
 	}
 }
@@ -399,6 +401,7 @@ run_one(uint64_t seed, enum rte_umsg_transport transport, bool keyed)
 		random_chance(0.4) ? 20 * SECOND : random_scale(MILLISECOND, 2 * SECOND);
 	run.odd_apps = random_chance(0.4);
 	run.tokens = random_chance(0.3) && transport == RTE_UMSG_NATIVE;
+	run.calls = seed % 5 == 1 && transport == RTE_UMSG_NATIVE;
 	run.slow_writers = random_chance(0.3);
 	run.only_version_1 = transport == RTE_UMSG_NATIVE && random_chance(0.4) ? 0.5 : 0;
 	run.fixed_source_port =
