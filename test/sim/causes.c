@@ -93,8 +93,8 @@ queue_started_at(const struct message *message)
 	for (struct app *app = app_latest(sender->node, sender->conf.transport, sender->conf.port);
 	     app != NULL; app = app->previous)
 		STAILQ_FOREACH(ahead, &ledger_flow(app, flow->node, flow->port)->messages, link)
-	if (ahead->ended_at == sim_now)
-		start = RTE_MIN(start, ahead->sent_at);
+			if (ahead->ended_at == sim_now)
+				start = RTE_MIN(start, ahead->sent_at);
 	return start;
 }
 
@@ -110,8 +110,8 @@ connection_may_have_ended(const struct message *message)
 	if (!app_uses_tcp(sender))
 		return false;
 	STAILQ_FOREACH(earlier, &flow->messages, link)
-	if (earlier->delivered_at != NEVER && earlier->index < message->index)
-		since = before(earlier->sent_at, slack() + sender->conf.timeout);
+		if (earlier->delivered_at != NEVER && earlier->index < message->index)
+			since = before(earlier->sent_at, slack() + sender->conf.timeout);
 
 	uint64_t out =
 		node_outage_since(sender->node, since) + node_outage_since(flow->node, since);
@@ -134,8 +134,7 @@ another_waited(const struct flow *flow, uint64_t span, struct period when)
 	     other = LIST_NEXT(other, link)) {
 		if (other == flow || other->node != flow->node || other->port != flow->port)
 			continue;
-		STAILQ_FOREACH(message, &other->messages, link)
-		{
+		STAILQ_FOREACH(message, &other->messages, link) {
 			uint64_t until = RTE_MIN(message->delivered_at, when.until);
 
 			if (message->posted_at != NEVER && until >= when.from &&
@@ -163,8 +162,7 @@ writer_kept_memory_from_another(const struct flow *flow)
 
 	uint64_t timeout = receiver->conf.timeout;
 
-	STAILQ_FOREACH(message, &flow->messages, link)
-	{
+	STAILQ_FOREACH(message, &flow->messages, link) {
 		const struct period pauses[] = {
 			message->slowest_stride,
 			{message->stride_at, message->unwritten ? sim_now : message->stride_at},

@@ -1,4 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
+#include "frame.h"
+
 #include <netinet/icmp6.h>
 #include <netinet/ip6.h>
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* A node's keys and its thread for handshakes. A run fails if any key seals with one nonce twice.
- */
+/* A node's keys and its thread for handshakes. A run fails if a key uses one nonce twice. */
 #ifndef UMSG_SIM_KEYS_H
 #define UMSG_SIM_KEYS_H
 

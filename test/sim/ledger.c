@@ -275,8 +275,8 @@ ledger_report_hang(void)
 
 	LIST_FOREACH(flow, &all_flows, link)
 		STAILQ_FOREACH(message, &flow->messages, link)
-	if (message->ended_at == NEVER)
-		ledger_fail(message, "hangs");
+			if (message->ended_at == NEVER)
+				ledger_fail(message, "hangs");
 }
 
 void
@@ -287,8 +287,9 @@ ledger_audit(void)
 
 	LIST_FOREACH(flow, &all_flows, link)
 		STAILQ_FOREACH(message, &flow->messages, link)
-	if (message->status == 0 && message->delivered_at == NEVER && !loss_has_cause(message))
-		ledger_fail(message, "was confirmed and never delivered");
+			if (message->status == 0 && message->delivered_at == NEVER &&
+			    !loss_has_cause(message))
+				ledger_fail(message, "was confirmed and never delivered");
 }
 
 void
@@ -299,7 +300,7 @@ ledger_free(void)
 
 	LIST_FOREACH_SAFE(flow, &all_flows, link, next_flow) {
 		STAILQ_FOREACH_SAFE(message, &flow->messages, link, next)
-		free(message);
+			free(message);
 		free(flow);
 	}
 	LIST_INIT(&all_flows);

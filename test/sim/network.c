@@ -375,8 +375,7 @@ corrupt(struct frame *frame)
 {
 	uint32_t at = random_below(random_chance(0.5) ? RTE_MIN(frame->len, 128u) : frame->len);
 
-	/* IPv6 has no header checksum, and what these two lead to is found only by a good chance.
-	 */
+	/* IPv6 has no header checksum, and damage to these two fields might go unnoticed. */
 	if (frame_ipv6(frame) != NULL &&
 	    at >= RTE_ETHER_HDR_LEN + offsetof(struct rte_ipv6_hdr, payload_len) &&
 	    at <= RTE_ETHER_HDR_LEN + offsetof(struct rte_ipv6_hdr, proto))

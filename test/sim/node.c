@@ -295,7 +295,7 @@ node_stop(struct node *node)
 		apps_attend(core);
 		rte_pktmbuf_free_bulk(core->handed.frames, core->handed.count);
 		STAILQ_FOREACH_SAFE(frame, &core->received, received, next)
-		free(frame);
+			free(frame);
 	}
 	keys_stop(&node->keys);
 	node->running = false;

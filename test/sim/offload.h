@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* What a port that segments and coalesces TCP does, written apart from the product's own cutting.
- */
+/* A port that segments and coalesces TCP. It shares no code with the product's own cutting. */
 #ifndef UMSG_SIM_OFFLOAD_H
 #define UMSG_SIM_OFFLOAD_H
 

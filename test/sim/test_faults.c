@@ -136,8 +136,7 @@ open_from_clock(int transport, uint64_t clock)
 	settle();
 }
 
-/* Native offsets have 64 bits, so it is the stamps that wrap. TCP's first number follows the clock.
- */
+/* Native offsets have 64 bits, so only stamps wrap. TCP's first number follows the clock. */
 START_TEST(numbers_wrap_under_loss)
 {
 	const uint32_t short_of_wrap = UINT32_MAX - MIB;

@@ -41,7 +41,7 @@ longest_wait(void)
 	for (const struct flow *each = ledger_flows(); each != NULL; each = LIST_NEXT(each, link)) {
 		expect_all_to_arrive(each);
 		STAILQ_FOREACH(message, &each->messages, link)
-		longest = RTE_MAX(longest, message->ended_at - message->sent_at);
+			longest = RTE_MAX(longest, message->ended_at - message->sent_at);
 	}
 	return longest;
 }

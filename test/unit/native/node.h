@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* One engine on a virtual clock. Its ARP is answered, and its other frames are kept for the test.
- */
+/* One engine on a virtual clock. Its ARP is answered, and the test gets its other frames. */
 #ifndef UMSG_TEST_NATIVE_NODE_H
 #define UMSG_TEST_NATIVE_NODE_H
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* The vector is from the Cacophony project's vectors/cacophony.txt, which is in the public domain.
- */
+/* The vector is from the Cacophony project's vectors/cacophony.txt, in the public domain. */
 #include "hex.h"
 #include "seal/noise.h"
 
