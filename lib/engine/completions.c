@@ -47,7 +47,7 @@ count_ended(struct endpoint *endpoint, struct run_part part, int status)
 void
 endpoint_complete_part(struct send *send, struct run_part part, int status)
 {
-	struct endpoint *endpoint = container_of(send->socket, struct endpoint, socket);
+	struct endpoint *endpoint = endpoint_of(send->socket);
 	const struct run *run = container_of(send, struct run, send);
 	const uint32_t depth = endpoint->channel.depth, index = run - endpoint->runs;
 
@@ -71,7 +71,7 @@ endpoint_complete(struct send *send, int status)
 		return;
 	}
 
-	struct endpoint *endpoint = container_of(send->socket, struct endpoint, socket);
+	struct endpoint *endpoint = endpoint_of(send->socket);
 	struct op *op = container_of(send, struct op, send);
 
 	if (likely(op->state == OP_SEND && send->token == 0))

@@ -116,11 +116,23 @@ struct roster {
 	struct endpoint *with_news;
 	struct endpoint *withholding; /* an inbox slot; each of them has news */
 	unsigned int idle;
-	unsigned int doubted; /* the first of those, which the next look takes in together */
+	unsigned int doubted; /* so many of the first may have runs that grew unseen */
 	uint64_t next_idle_poll;
 	uint64_t next_linger_check;
 	uint64_t *expulsions;
 };
+
+static inline struct endpoint *
+endpoint_of(const struct socket *socket)
+{
+	return container_of((struct socket *)socket, struct endpoint, socket);
+}
+
+static inline bool
+endpoint_takes_runs(const struct endpoint *endpoint)
+{
+	return endpoint->channel.run_heap != NULL && endpoint->transport == CHANNEL_NATIVE;
+}
 
 static inline bool
 region_holds(const struct region *region, const uint8_t *bytes)

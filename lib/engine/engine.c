@@ -195,7 +195,8 @@ take_frames(struct engine *engine, struct rte_mbuf **frames, unsigned int count,
 }
 
 void
-engine_take_over(struct engine *engine, uint64_t now, struct rte_mbuf **frames, unsigned int count)
+engine_take_strays(struct engine *engine, uint64_t now, struct rte_mbuf **frames,
+		   unsigned int count)
 {
 	engine->netif.now = now;
 	/* As in a step, a token must be known before a frame that uses it. */

@@ -45,9 +45,9 @@ void engine_destroy(struct engine *engine);
  */
 bool engine_step(struct engine *engine, uint64_t now, struct rte_mbuf **frames, unsigned int count);
 
-/* Takes frames that another engine handed over, ahead of a step. */
-void engine_take_over(struct engine *engine, uint64_t now, struct rte_mbuf **frames,
-		      unsigned int count);
+/* Takes frames that came to another engine's queue (hooks.hand_over), ahead of a step. */
+void engine_take_strays(struct engine *engine, uint64_t now, struct rte_mbuf **frames,
+			unsigned int count);
 
 /* When a step is next needed if no frame and no command comes. It may be in the past. */
 uint64_t engine_deadline(const struct engine *engine);

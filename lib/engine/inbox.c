@@ -9,13 +9,8 @@
 
 /* A partly arrived message is shown again once it has grown by this much. */
 #define PARTIAL_STEP 4096
+/* A ring of runs that is not this far in is still in the cache. */
 #define REWIND_AFTER 2048u
-
-static inline struct endpoint *
-endpoint_of(struct socket *socket)
-{
-	return container_of(socket, struct endpoint, socket);
-}
 
 static uint32_t
 unread_slots(struct endpoint *endpoint)
@@ -385,8 +380,7 @@ deliver_run(struct socket *socket, struct peer from, const uint8_t *records, uin
 	slot->offset = start;
 	slot->placed = end - start;
 	publish_slot(endpoint, slot);
-	/* The library copies each short message at the greatest length, and so reads past the last.
-	 */
+	/* The library copies short messages at a fixed length, and so reads past the last. */
 	end = RTE_MIN(end + CHANNEL_INLINE_MAX, start + taken.messages * CHANNEL_CACHE_LINE);
 	endpoint->inbox_runs_at = RTE_ALIGN_CEIL(end, CHANNEL_CACHE_LINE);
 	endpoint->inbox_written += taken.messages - 1;

@@ -10,12 +10,6 @@ enum {
 	TAG_RUN,
 };
 
-static inline struct endpoint *
-owner_of(const struct socket *socket)
-{
-	return container_of((struct socket *)socket, struct endpoint, socket);
-}
-
 static void
 save_piece(struct saver *saver, const struct endpoint *endpoint, const uint8_t *base, uint32_t len)
 {
@@ -138,7 +132,7 @@ endpoint_load_ops(struct loader *loader, struct endpoint *endpoint)
 void
 endpoint_save_send(struct saver *saver, const struct send *send)
 {
-	const struct endpoint *endpoint = owner_of(send->socket);
+	const struct endpoint *endpoint = endpoint_of(send->socket);
 
 	save_number(saver, send->is_run);
 	save_number(saver, send->len);
@@ -218,7 +212,7 @@ load_body(struct loader *loader, const struct endpoint *endpoint, struct send *s
 struct send *
 endpoint_load_send(struct loader *loader, struct socket *socket)
 {
-	struct endpoint *endpoint = owner_of(socket);
+	struct endpoint *endpoint = endpoint_of(socket);
 	const bool is_run = load_flag(loader);
 	const uint32_t len = load_u32(loader);
 
@@ -245,7 +239,7 @@ void
 endpoint_save_arrival(struct saver *saver, const struct socket *socket,
 		      const struct arrival *arrival)
 {
-	save_number(saver, arrival->data - owner_of(socket)->channel.recv_heap);
+	save_number(saver, arrival->data - endpoint_of(socket)->channel.recv_heap);
 	save_number(saver, arrival->announced);
 	save_number(saver, arrival->handle);
 }
@@ -253,7 +247,7 @@ endpoint_save_arrival(struct saver *saver, const struct socket *socket,
 bool
 endpoint_load_arrival(struct loader *loader, struct socket *socket, struct arrival *arrival)
 {
-	struct endpoint *endpoint = owner_of(socket);
+	struct endpoint *endpoint = endpoint_of(socket);
 	const uint32_t depth = endpoint->channel.depth;
 	const uint64_t offset =
 		load_number(loader, (uint64_t)endpoint->heap.page_count * HEAP_PAGE - arrival->len);

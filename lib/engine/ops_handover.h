@@ -17,10 +17,4 @@ void endpoint_save_arrival(struct saver *saver, const struct socket *socket,
 			   const struct arrival *arrival);
 bool endpoint_load_arrival(struct loader *loader, struct socket *socket, struct arrival *arrival);
 
-static inline bool
-endpoint_takes_runs(const struct endpoint *endpoint)
-{
-	return endpoint->channel.run_heap != NULL && endpoint->transport == CHANNEL_NATIVE;
-}
-
 #endif

@@ -7,7 +7,7 @@
 enum outcome
 endpoint_start_listing(struct endpoint *endpoint, const struct command *command)
 {
-	if (endpoint->channel.run_heap == NULL || endpoint->socket.proto->ops->extend == NULL)
+	if (!endpoint_takes_runs(endpoint))
 		return INVALID;
 	if (command->kind == COMMAND_RUN) {
 		if (command->op >= channel_runs(endpoint->channel.depth) || command->port == 0 ||

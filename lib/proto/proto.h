@@ -65,7 +65,7 @@ struct proto_ops {
 	void (*destroy)(struct proto *proto);
 	/*
 	 * Optional. The socket has left `ports`, so end its arrivals and waiters. Its sends carry
-	 * on, while the port may get a new holder.
+	 * on, and more may follow, while the port may get a new holder.
 	 */
 	void (*unbound)(struct proto *proto, struct socket *socket);
 	/* Fails the sends that an unbound socket has left, with -ECANCELED, and forgets it. */
@@ -133,7 +133,7 @@ proto_routes_changed(struct proto *proto)
 	proto->due = 0;
 }
 
-/* Gives socket->port to the socket. It is free, or has only workers as this is one. */
+/* Gives socket->port to the socket. The port is free, or this and its holders are all workers. */
 static inline void
 proto_bind(struct proto *proto, struct socket *socket, uint64_t now)
 {

@@ -191,7 +191,7 @@ struct socket_ops {
 	void (*complete_part)(struct send *run, struct run_part part, int status);
 	/* Optional. If the port can read a send's `bytes`, returns a reference for one mbuf. */
 	struct rte_mbuf_ext_shared_info *(*pin)(struct socket *socket, const uint8_t *bytes);
-	/* Needed for a handover. Use them through handover.h. */
+	/* Needed for a handover. Use them through proto/handover.h. */
 	void (*save_send)(struct saver *saver, const struct send *send);
 	struct send *(*load_send)(struct loader *loader, struct socket *socket);
 	void (*save_arrival)(struct saver *saver, const struct socket *socket,

@@ -163,7 +163,7 @@ step(struct event *event)
 	if (handed > 0) {
 		memcpy(burst, core->handed.frames, handed * sizeof(burst[0]));
 		core->handed.count = 0;
-		engine_take_over(core->engine, node_clock(node), burst, handed);
+		engine_take_strays(core->engine, node_clock(node), burst, handed);
 	}
 
 	unsigned int count = receive_burst(core, burst);

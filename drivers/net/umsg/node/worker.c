@@ -71,7 +71,7 @@ take_handed_frames(struct worker *worker)
 			continue;
 		if (!mailbox_empty(&worker->mailbox))
 			read_mail(worker);
-		engine_take_over(worker->engine, worker->now, frames, count);
+		engine_take_strays(worker->engine, worker->now, frames, count);
 		took = true;
 	}
 	return took;
