@@ -73,9 +73,8 @@ static void
 ask_in_version_1(struct native *native, const struct session *session, const struct pair *pair)
 {
 	const struct wire_hello hello = hello_of(session);
-	const struct udp_path path = native->netif->conf.fixed_source_port
-					     ? (struct udp_path){NATIVE_PORT, NATIVE_PORT, 1}
-					     : path_of_version_1(pair);
+	const struct udp_path path =
+		native->netif->conf.fixed_source_port ? path_fixed(1) : path_of_version_1(pair);
 	struct wire_data data = {0};
 	struct builder frame;
 	struct route route;
@@ -116,7 +115,7 @@ retry_if_due(struct native *native, struct session *session, const struct pair *
 	if (dial->tries > 1 && full) {
 		try_path(native, session, pair->back);
 		if (!native->netif->conf.fixed_source_port)
-			try_path(native, session, (struct udp_path){NATIVE_PORT, NATIVE_PORT, 2});
+			try_path(native, session, path_fixed(2));
 	}
 	try_again(native, session);
 }
@@ -124,14 +123,14 @@ retry_if_due(struct native *native, struct session *session, const struct pair *
 static struct session *
 begin_dial(struct native *native, const struct pair *pair)
 {
-	struct session *session = session_add(
-		native, session_key(key_peer(pair->entry.key).host, pair->translated, pair->origin),
-		SESSION_CALLING);
+	struct session *session =
+		session_add(native, session_key(pair_host(pair), pair->translated, pair->origin),
+			    SESSION_CALLING);
 
 	if (session == NULL)
 		return NULL;
 	session->path = pair->out.version == 2 ? pair->out : path_pick(native);
-	session->port = key_port(pair->entry.key);
+	session->port = pair_port(pair);
 	session->peer_port = pair->peer_port;
 	session->dial.nonce = netif_random(native->netif);
 	session->handshake.key_id = native->sessions->seal->keys->keys[0].id;
@@ -156,8 +155,7 @@ stays_in_version_1(struct native *native, struct pair *pair)
 struct leave
 dial_if_needed(struct native *native, struct pair *pair)
 {
-	if (native->sessions == NULL ||
-	    netif_is_local(native->netif, key_peer(pair->entry.key).host) ||
+	if (native->sessions == NULL || netif_is_local(native->netif, pair_host(pair)) ||
 	    stays_in_version_1(native, pair))
 		return (struct leave){.granted = true};
 

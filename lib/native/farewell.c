@@ -43,7 +43,7 @@ farewell_answer(struct native *native, struct pair *pair, const struct source *s
 		answer.reason = WIRE_HERE;
 		answer.cookie = rte_cpu_to_be_64(holder_mark(native, socket, to));
 	}
-	if (pair != NULL && (sending_socket(pair) != NULL || pair_is_holders(native, pair)))
+	if (pair != NULL && (sending_socket(pair) != NULL || holder_has_pair(native, pair)))
 		owe_farewells(native, watch_of(native, pair), FAREWELLS);
 	notice_send(native, source->back, port, to, source->session, &answer);
 }
@@ -64,7 +64,7 @@ take_leave(struct native *native, struct pair *pair)
 {
 	struct watch *watch = watch_of(native, pair);
 
-	if (watch->farewells == 0 || pair_is_holders(native, pair) || sending_socket(pair) != NULL)
+	if (watch->farewells == 0 || holder_has_pair(native, pair) || sending_socket(pair) != NULL)
 		return false;
 	notice_tell(native, pair, pair->out.version != 0 ? pair->out : pair->back,
 		    &(struct wire_notice){.reason = WIRE_LEAVING});

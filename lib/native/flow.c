@@ -20,7 +20,7 @@
 struct flow *
 flow_activate(struct native *native, struct pair *pair)
 {
-	uint32_t *of_port = &native->flows_of_port[key_port(pair->entry.key)];
+	uint32_t *of_port = &native->flows_of_port[pair_port(pair)];
 
 	pair->used_at = native->netif->now;
 	if (*of_port >= PORT_FLOWS_PER_FREE * slab_left(&native->flows))
@@ -33,7 +33,7 @@ flow_activate(struct native *native, struct pair *pair)
 	*flow = (struct flow){
 		.pair = pair,
 		.peer = key_peer(pair->entry.key),
-		.port = key_port(pair->entry.key),
+		.port = pair_port(pair),
 		.used_at = now,
 		.tx = {.next = pair->confirmed,
 		       .highest = pair->confirmed,

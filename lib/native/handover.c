@@ -64,9 +64,9 @@ save_record(struct saver *saver, const struct native *native, const struct pair 
 	const uint64_t used_at = flow != NULL ? flow->used_at : pair->used_at;
 	size_t section = save_begin(saver, TAG_RECORD);
 
-	host_save(saver, native->netif, key_peer(pair->entry.key).host);
+	host_save(saver, native->netif, pair_host(pair));
 	save_number(saver, key_peer(pair->entry.key).port);
-	save_number(saver, key_port(pair->entry.key));
+	save_number(saver, pair_port(pair));
 	save_number(saver, pair->peer_port);
 	save_bytes(saver, &pair->origin, sizeof(pair->origin));
 	save_bytes(saver, &pair->tx_stream, sizeof(pair->tx_stream));

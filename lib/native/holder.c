@@ -53,3 +53,24 @@ holder_speaking(const struct native *native, const struct pair *pair, const stru
 
 	return is_worker ? holder_of(native, pair) : sender;
 }
+
+/* Each peer sees another mark, so no part of a stream's id can be learnt from other streams. */
+uint32_t
+holder_mark(const struct native *native, const struct socket *socket, struct peer peer)
+{
+	const uint64_t words[] = {key_fingerprint(native->netif, key_of(peer, socket->port)),
+				  socket->generation};
+
+	return siphash(native->cookie_key, words, RTE_DIM(words)) % WIRE_MARK_MASK + 1;
+}
+
+bool
+holder_has_pair(const struct native *native, const struct pair *pair)
+{
+	const struct socket *socket = holder_of(native, pair);
+
+	if (socket != NULL && socket->shares_port)
+		return watch_of(native, pair)->generation == socket->generation;
+	return socket != NULL && (pair->tx_generation == socket->generation ||
+				  pair->rx_generation == socket->generation);
+}

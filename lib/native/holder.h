@@ -41,4 +41,10 @@ holder_of_flow(const struct native *native, const struct flow *flow)
 const struct socket *holder_speaking(const struct native *native, const struct pair *pair,
 				     const struct socket *sender);
 
+/* What a holder's streams to one peer end with, and tells it from the port's other holders. */
+uint32_t holder_mark(const struct native *native, const struct socket *socket, struct peer peer);
+
+/* Whether the port's present holder has a stream in the pair, or is its worker. */
+bool holder_has_pair(const struct native *native, const struct pair *pair);
+
 #endif

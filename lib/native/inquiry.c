@@ -50,8 +50,8 @@ path_to_ask_by(struct native *native, const struct pair *pair, unsigned int unan
 static void
 ask(struct native *native, struct pair *pair, struct udp_path path)
 {
-	const struct peer to = {key_peer(pair->entry.key).host, pair->peer_port};
-	const uint16_t port = key_port(pair->entry.key);
+	const struct peer to = pair_remote(pair);
+	const uint16_t port = pair_port(pair);
 	const struct wire_data probe = {.stream = question_id(native, pair),
 					.stamp = rte_cpu_to_be_32(wire_stamp(native->netif->now))};
 	struct builder frame;
@@ -95,7 +95,7 @@ inquire(struct native *native, struct pair *pair, const struct socket *socket)
 			return now + RTE_MIN(socket->keepalive - idle, PAIR_TIME_MASK / 2);
 	}
 	if (watch->unanswered > 1) {
-		netif_doubt(native->netif, key_peer(pair->entry.key).host);
+		netif_doubt(native->netif, pair_host(pair));
 		dial_take_silence(native, pair, socket->timeout);
 	}
 	ask(native, pair, path_to_ask_by(native, pair, watch->unanswered));

@@ -248,12 +248,11 @@ static struct peer_report
 report_pair(const struct native *native, const struct pair *pair)
 {
 	const struct flow *flow = pair->flow;
-	struct peer_report report = {
-		.ip = host_address(native->netif, key_peer(pair->entry.key).host),
-		.port = key_peer(pair->entry.key).port,
-		.local_port = key_port(pair->entry.key),
-		.round_trip = pair->rtt,
-		.state = describe_pair(pair)};
+	struct peer_report report = {.ip = host_address(native->netif, pair_host(pair)),
+				     .port = key_peer(pair->entry.key).port,
+				     .local_port = pair_port(pair),
+				     .round_trip = pair->rtt,
+				     .state = describe_pair(pair)};
 
 	if (flow != NULL) {
 		report.mtu = flow->route.mtu;

@@ -28,9 +28,8 @@ notice_tell(struct native *native, struct pair *pair, struct udp_path path,
 	const struct leave leave = dial_if_needed(native, pair);
 
 	if (leave.granted)
-		notice_send(native, path, key_port(pair->entry.key),
-			    (struct peer){key_peer(pair->entry.key).host, pair->peer_port},
-			    leave.session, notice);
+		notice_send(native, path, pair_port(pair), pair_remote(pair), leave.session,
+			    notice);
 }
 
 rte_be64_t

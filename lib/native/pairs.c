@@ -20,7 +20,7 @@ forget(struct native *native, struct pair *pair)
 	pair->in_use = false;
 	native->aliases -= pair->peer_port != key_peer(pair->entry.key).port;
 	native->recent_key = 0;
-	host_release(native->netif, key_peer(pair->entry.key).host);
+	host_release(native->netif, pair_host(pair));
 	table_remove(&native->pairs, pair);
 	native->proto.peers--;
 }

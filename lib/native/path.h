@@ -20,7 +20,14 @@ path_equal(struct udp_path a, struct udp_path b)
 static inline struct udp_path
 path_of_version_1(const struct pair *pair)
 {
-	return (struct udp_path){rte_cpu_to_be_16(key_port(pair->entry.key)), NATIVE_PORT, 1};
+	return (struct udp_path){rte_cpu_to_be_16(pair_port(pair)), NATIVE_PORT, 1};
+}
+
+/* The well-known port at both ends. */
+static inline struct udp_path
+path_fixed(uint8_t version)
+{
+	return (struct udp_path){NATIVE_PORT, NATIVE_PORT, version};
 }
 
 /* Whether this node picked the ports, and so may pick others. */

@@ -67,7 +67,7 @@ ask_in_version_1(struct native *native, struct flow *flow, uint8_t dscp)
 {
 	struct builder frame;
 
-	if (!begin_flow_frame(native, &frame, flow, (struct udp_path){NATIVE_PORT, NATIVE_PORT, 1}))
+	if (!begin_flow_frame(native, &frame, flow, path_fixed(1)))
 		return;
 	*(struct wire_data *)append(&frame, sizeof(struct wire_data)) = (struct wire_data){
 		.stream = flow->pair->tx_stream, .stamp = rte_cpu_to_be_32(flow->port)};
@@ -106,7 +106,7 @@ search_send_trials(struct native *native, struct flow *flow, uint8_t dscp)
 	if ((trials & TRY_BACK) != 0 && flow->pair->back.version == 2)
 		try_path(native, flow, flow->pair->back, dscp);
 	if ((trials & TRY_NATIVE_PORT) != 0 && !fixed)
-		try_path(native, flow, (struct udp_path){NATIVE_PORT, NATIVE_PORT, 2}, dscp);
+		try_path(native, flow, path_fixed(2), dscp);
 }
 
 static void

@@ -37,8 +37,7 @@ begin_stream(struct native *native, struct flow *flow)
 	if (speaker->shares_port && speaker == holder_of(native, flow->pair))
 		watch_assign(native, flow->pair, speaker);
 
-	const uint32_t mark =
-		holder_mark(native, speaker, (struct peer){flow->peer.host, flow->pair->peer_port});
+	const uint32_t mark = holder_mark(native, speaker, pair_remote(flow->pair));
 
 	flow->pair->tx_stream =
 		rte_cpu_to_be_64(netif_random(native->netif) << WIRE_MARK_BITS | mark);
@@ -301,9 +300,8 @@ tell_receiver(struct native *native, const struct flow *flow)
 {
 	const struct wire_notice notice = {.stream = flow->pair->tx_stream, .reason = WIRE_ABORT};
 
-	notice_send(native, flow->pair->out, flow->port,
-		    (struct peer){flow->peer.host, flow->pair->peer_port}, flow_session(flow),
-		    &notice);
+	notice_send(native, flow->pair->out, flow->port, pair_remote(flow->pair),
+		    flow_session(flow), &notice);
 }
 
 void

@@ -239,7 +239,7 @@ search(const struct native *native, const struct pair *pair, uint64_t key,
 struct pair_sessions
 sessions_of_pair(const struct native *native, const struct pair *pair)
 {
-	const host_id host = key_peer(pair->entry.key).host;
+	const host_id host = pair_host(pair);
 	struct pair_sessions found = {0};
 
 	search(native, pair, session_key(host, pair->translated, pair->origin), &found);

@@ -66,6 +66,26 @@ struct pair {
 	bool in_use : 1;
 };
 
+static inline host_id
+pair_host(const struct pair *pair)
+{
+	return key_peer(pair->entry.key).host;
+}
+
+/* The local one. */
+static inline uint16_t
+pair_port(const struct pair *pair)
+{
+	return key_port(pair->entry.key);
+}
+
+/* The peer as frames name it, which is never by an alias. */
+static inline struct peer
+pair_remote(const struct pair *pair)
+{
+	return (struct peer){pair_host(pair), pair->peer_port};
+}
+
 struct flow {
 	TAILQ_ENTRY(flow) active_link;
 	struct work work;

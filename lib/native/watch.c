@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 #include "native/watch.h"
 
-#include "base/siphash.h"
 #include "native/holder.h"
 
 struct socket *
@@ -12,16 +11,6 @@ watch_socket(const struct native *native, const struct pair *pair)
 	return socket_watches(socket) && watch_of(native, pair)->generation == socket->generation
 		       ? socket
 		       : NULL;
-}
-
-/* Each peer sees another mark, so no part of a stream's id can be learnt from other streams. */
-uint32_t
-holder_mark(const struct native *native, const struct socket *socket, struct peer peer)
-{
-	const uint64_t words[] = {key_fingerprint(native->netif, key_of(peer, socket->port)),
-				  socket->generation};
-
-	return siphash(native->cookie_key, words, RTE_DIM(words)) % WIRE_MARK_MASK + 1;
 }
 
 bool
@@ -139,17 +128,6 @@ watch_take_failure(struct native *native, struct pair *pair, int error)
 }
 
 bool
-pair_is_holders(const struct native *native, const struct pair *pair)
-{
-	const struct socket *socket = holder_of(native, pair);
-
-	if (socket != NULL && socket->shares_port)
-		return watch_of(native, pair)->generation == socket->generation;
-	return socket != NULL && (pair->tx_generation == socket->generation ||
-				  pair->rx_generation == socket->generation);
-}
-
-bool
 watch_keeps(const struct native *native, const struct pair *pair, bool full)
 {
 	const struct watch *watch = watch_of(native, pair);
@@ -157,7 +135,7 @@ watch_keeps(const struct native *native, const struct pair *pair, bool full)
 	if (watch_socket(native, pair) != NULL && (watch->present || watch->ending != 0))
 		return true;
 	return !full && native->watched > 0 && watch->farewells > 0 &&
-	       pair_is_holders(native, pair);
+	       holder_has_pair(native, pair);
 }
 
 void

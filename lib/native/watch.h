@@ -18,9 +18,6 @@ socket_watches(const struct socket *socket)
 /* Returns the socket that watches a pair, or NULL. */
 struct socket *watch_socket(const struct native *native, const struct pair *pair);
 
-/* What a holder's streams to one peer end with, and tells it from the port's other holders. */
-uint32_t holder_mark(const struct native *native, const struct socket *socket, struct peer peer);
-
 /* Whether the peer is present, and known by another mark than this. */
 bool watch_has_other_mark(const struct native *native, const struct pair *pair, uint32_t mark);
 
@@ -39,8 +36,6 @@ void watch_take_failure(struct native *native, struct pair *pair, int error);
 /* Has a peer that is present asked whether it still is. */
 void watch_doubt(struct native *native, struct pair *pair);
 
-/* Whether the port's present holder has a stream in the pair, or is its worker. */
-bool pair_is_holders(const struct native *native, const struct pair *pair);
 /* Whether an idle pair must be remembered. `full` says that the table is. */
 bool watch_keeps(const struct native *native, const struct pair *pair, bool full);
 void watch_forget(struct native *native, const struct pair *pair);
