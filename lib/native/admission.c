@@ -63,9 +63,7 @@ judge(const struct native *native, const struct pair *pair, const struct source 
 		return WIRE_TOO_LONG;
 	if (!socket_hears(native->proto.ports[key_port(key)], native->netif, key_peer(key).host))
 		return WIRE_REFUSED;
-	if (known || frame->data->stream == 0)
-		return WIRE_RESET;
-	if (frame->open == NULL)
+	if (known || frame->data->stream == 0 || frame->open == NULL)
 		return WIRE_RESET;
 	return may_begin(native, pair, source, frame) ? 0 : WIRE_CHALLENGE;
 }

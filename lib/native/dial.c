@@ -13,7 +13,8 @@
 #define BRISK_FOR (300 * MILLISECOND)
 #define TRIES_PER_FULL_SEARCH 4
 
-#define DOUBT_AFTER (200 * MILLISECOND)
+/* A session that has brought nothing for this long may be one that the peer has lost. */
+#define SILENCE_DOUBTED (200 * MILLISECOND)
 /* A peer that has the key has answered by then, on the longest path. */
 #define ANSWER_MAX SECOND
 #define ERRORS_BELIEVED 3
@@ -152,12 +153,12 @@ stays_in_version_1(struct native *native, struct pair *pair)
 	return false;
 }
 
-struct leave
+struct clearance
 dial_if_needed(struct native *native, struct pair *pair)
 {
 	if (native->sessions == NULL || netif_is_local(native->netif, pair_host(pair)) ||
 	    stays_in_version_1(native, pair))
-		return (struct leave){.granted = true};
+		return (struct clearance){.granted = true};
 
 	struct pair_sessions found = sessions_of_pair(native, pair);
 
@@ -171,9 +172,10 @@ dial_if_needed(struct native *native, struct pair *pair)
 		}
 	}
 	if (found.best == NULL)
-		return (struct leave){.waiting = found.dial != NULL ? &found.dial->waiting : NULL};
-	return (struct leave){.granted = true,
-			      .session = found.best->state == SESSION_READY ? found.best : NULL};
+		return (struct clearance){.waiting =
+						  found.dial != NULL ? &found.dial->waiting : NULL};
+	return (struct clearance){
+		.granted = true, .session = found.best->state == SESSION_READY ? found.best : NULL};
 }
 
 static struct session *
@@ -290,6 +292,12 @@ dial_take_pair_error(struct native *native, const struct pair *pair, int error)
 	note_error(native, sessions_of_pair(native, pair).dial, error, false);
 }
 
+static uint64_t
+silence_doubted(uint64_t timeout)
+{
+	return RTE_MIN(timeout / 4, SILENCE_DOUBTED);
+}
+
 void
 dial_take_silence(struct native *native, const struct pair *pair, uint64_t timeout)
 {
@@ -300,8 +308,7 @@ dial_take_silence(struct native *native, const struct pair *pair, uint64_t timeo
 
 	if (session == NULL)
 		session = sessions_of_pair(native, pair).best;
-	if (session != NULL &&
-	    native->netif->now - session->heard_at >= RTE_MIN(timeout / 4, DOUBT_AFTER))
+	if (session != NULL && native->netif->now - session->heard_at >= silence_doubted(timeout))
 		session_doubt(native, session);
 }
 
@@ -317,7 +324,7 @@ dial_judge_silence(struct native *native, struct flow *flow)
 	const uint64_t patience = RTE_MIN(timeout / 2, ANSWER_MAX);
 	const uint64_t silence = now - flow->tx.heard_at;
 
-	if (silence >= RTE_MIN(timeout / 4, DOUBT_AFTER))
+	if (silence >= silence_doubted(timeout))
 		dial_take_silence(native, flow->pair, timeout);
 	if (silence < (flow->tx.open ? patience : timeout / 4 * 3))
 		return 0;

@@ -6,16 +6,15 @@
 #include "native/greeting.h"
 
 /* Whether a pair may send. */
-struct leave {
+struct clearance {
 	bool granted;
 	struct session *session; /* if so; NULL for plain frames */
-	struct worklist
-		*waiting; /* if not: flows there are made ready when they should ask again */
+	/* If not: flows there are made ready when they should ask again. */
+	struct worklist *waiting;
 };
 
-/* Begins or continues a dial unless the pair has a fresh session. It may change the pair's paths.
- */
-struct leave dial_if_needed(struct native *native, struct pair *pair);
+/* Begins or continues a dial unless the pair has a fresh session. The pair's paths may change. */
+struct clearance dial_if_needed(struct native *native, struct pair *pair);
 
 /* For a flow that has its route. Returns false if it must wait; it is then made ready again. */
 static inline bool
@@ -29,12 +28,12 @@ flow_may_speak(struct native *native, struct flow *flow)
 	if (likely(session != NULL && session_is_fresh(native, session)))
 		return true;
 
-	const struct leave leave = dial_if_needed(native, flow->pair);
+	const struct clearance clearance = dial_if_needed(native, flow->pair);
 
-	flow_set_session(flow, leave.session);
-	if (!leave.granted)
-		work_move(&flow->work, leave.waiting);
-	return leave.granted;
+	flow_set_session(flow, clearance.session);
+	if (!clearance.granted)
+		work_move(&flow->work, clearance.waiting);
+	return clearance.granted;
 }
 
 void dial_take_cookie(struct native *native, const struct arrived *frame);

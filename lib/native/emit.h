@@ -5,8 +5,7 @@
 
 #include "native/state.h"
 
-/* Returns false if a flow that is in no queue must wait for a route, or has failed for lack of one.
- */
+/* For a flow in no queue. Returns false if it must wait for a route, or has failed without one. */
 bool emit_find_route(struct native *native, struct flow *flow);
 
 /* Sends it out of turn, if it can go at once. */

@@ -136,7 +136,7 @@ run_sender(struct native *native, struct flow *flow)
 	if (silence >= DOUBT_ROUTE_AFTER && tx->unanswered >= PROBES_BEFORE_TIMEOUT)
 		netif_doubt(native->netif, flow->peer.host);
 	tx->unanswered += tx->unanswered < UINT8_MAX;
-	tx->backoff += tx->backoff < 24;
+	tx->backoff += tx->backoff < BACKOFF_MAX;
 	tx->probe = true;
 	tx->probe_due = now + search_plan_trials(native, tx, sender_probe_timeout(tx));
 	work_move(&flow->work, NULL);

@@ -17,7 +17,6 @@
 /* A peer that was heard this lately probably has frames on their way. */
 #define HEARD_LATELY (10 * MILLISECOND)
 #define OFFSET_MAX (UINT64_MAX / 2)
-#define BACKOFF_MAX 24
 
 enum {
 	TAG_NODE = 1,

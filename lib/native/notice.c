@@ -25,10 +25,10 @@ void
 notice_tell(struct native *native, struct pair *pair, struct udp_path path,
 	    const struct wire_notice *notice)
 {
-	const struct leave leave = dial_if_needed(native, pair);
+	const struct clearance clearance = dial_if_needed(native, pair);
 
-	if (leave.granted)
-		notice_send(native, path, pair_port(pair), pair_remote(pair), leave.session,
+	if (clearance.granted)
+		notice_send(native, path, pair_port(pair), pair_remote(pair), clearance.session,
 			    notice);
 }
 

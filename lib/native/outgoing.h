@@ -12,6 +12,9 @@
 /* A send's `stamp` is when it was first put in a frame, and this until then. */
 #define UNSENT NEVER
 
+/* How often the time between probes can double. */
+#define BACKOFF_MAX 24
+
 enum segment_state {
 	SEGMENT_FLYING,
 	SEGMENT_HELD, /* by the receiver, past a gap or waiting for room */

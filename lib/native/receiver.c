@@ -15,7 +15,7 @@
 /* A sender may pass its limit by a frame. */
 #define WINDOW_ACCEPTED ((1 + HELD_PER_GRANT) * GRANT_BUDGET + UINT16_MAX)
 
-enum flow_state {
+enum intake {
 	FLOWING,
 	BLOCKED,
 	BROKEN,
@@ -77,7 +77,7 @@ count_delivery(struct native *native, uint32_t messages, uint32_t len)
 }
 
 /* The last bytes count as taken only once the message is delivered, since that confirms it. */
-static enum flow_state
+static enum intake
 continue_message(struct native *native, struct flow *flow, struct unread *input)
 {
 	struct receiver *rx = &flow->rx;
@@ -110,7 +110,7 @@ begin_arrival(struct socket *socket, struct receiver *rx)
 }
 
 /* Reserves room for rx.arrival, whose header is the next of the input. */
-static inline enum flow_state
+static inline enum intake
 begin_in_parts(struct native *native, struct flow *flow, struct socket *socket,
 	       struct unread *input, uint32_t header_len)
 {
@@ -133,7 +133,7 @@ begin_in_parts(struct native *native, struct flow *flow, struct socket *socket,
 	return FLOWING;
 }
 
-static __rte_noinline enum flow_state
+static __rte_noinline enum intake
 begin_part_of_call(struct native *native, struct flow *flow, struct socket *socket,
 		   struct unread *input)
 {
@@ -168,7 +168,7 @@ begin_part_of_call(struct native *native, struct flow *flow, struct socket *sock
 	return begin_in_parts(native, flow, socket, input, sizeof(*record));
 }
 
-static __rte_noinline enum flow_state
+static __rte_noinline enum intake
 begin_long_message(struct native *native, struct flow *flow, struct socket *socket,
 		   struct unread *input)
 {
@@ -206,7 +206,7 @@ deliver_run(struct native *native, struct flow *flow, struct socket *socket, str
 	return taken.len > 0;
 }
 
-static inline enum flow_state
+static inline enum intake
 begin_message(struct native *native, struct flow *flow, struct socket *socket, struct unread *input)
 {
 	const struct wire_record *record = (const struct wire_record *)input->bytes;
@@ -234,13 +234,13 @@ begin_message(struct native *native, struct flow *flow, struct socket *socket, s
 }
 
 /* Takes bytes that start at or before pair.delivered and end after it. */
-static inline enum flow_state
+static inline enum intake
 consume(struct native *native, struct flow *flow, const uint8_t *bytes, uint64_t seq, uint32_t len)
 {
 	struct socket *socket = holder_of_flow(native, flow);
 	uint32_t known = flow->pair->delivered - seq;
 	struct unread input = {.bytes = bytes + known, .len = len - known};
-	enum flow_state state = FLOWING;
+	enum intake state = FLOWING;
 
 	while (state == FLOWING && input.len > 0) {
 		if (flow->rx.socket != NULL)
@@ -321,7 +321,7 @@ holds_next_bytes(struct flow *flow)
 
 /* Goes on with the held bytes, and acts on how far the stream has got from `before`. */
 static void
-settle(struct native *native, struct flow *flow, enum flow_state state, uint64_t before)
+settle(struct native *native, struct flow *flow, enum intake state, uint64_t before)
 {
 	struct receiver *rx = &flow->rx;
 
@@ -462,7 +462,7 @@ hold(struct native *native, struct flow *flow, const struct wire_frame *frame, u
 /* Everything but bytes that come in order and find room. */
 static void
 take_slowly(struct native *native, struct flow *flow, const struct wire_frame *frame,
-	    enum flow_state state, uint64_t before)
+	    enum intake state, uint64_t before)
 {
 	uint64_t seq = rte_be_to_cpu_64(frame->data->seq);
 	uint64_t delivered = flow->pair->delivered;
@@ -491,7 +491,7 @@ receiver_take(struct native *native, struct flow *flow, const struct wire_frame 
 	uint64_t seq = rte_be_to_cpu_64(frame->data->seq);
 	uint64_t before = flow->pair->delivered;
 	bool in_order = before - seq < frame->len && seq <= before && !receiver_blocked(rx);
-	enum flow_state state = FLOWING;
+	enum intake state = FLOWING;
 
 	note_frame(native, flow, frame, marked);
 	if (in_order)

@@ -5,8 +5,6 @@
 #include "native/sessions.h"
 
 #define TAG_SESSION 1
-/* What session_seal() counts for a frame, at least. */
-#define BLOCKS_A_FRAME 5
 
 static const enum session_state states[] = {SESSION_WELCOMED, SESSION_READY, SESSION_PLAIN};
 
@@ -89,7 +87,7 @@ load_fields(struct loader *loader, struct session *session)
 	load_check(
 		loader,
 		(session->state == SESSION_PLAIN || session->peer_engine < session->peer_engines) &&
-			(uint64_t)session->next_number * BLOCKS_A_FRAME <= session->blocks,
+			(uint64_t)session->next_number * blocks_of(0) <= session->blocks,
 		"a session's numbers make no sense");
 }
 

@@ -8,8 +8,8 @@
 #define OPENING_MAX (4 * FRAME_LIFETIME)
 /* How soon a host with no key is asked again. */
 #define PLAIN_RENEW_AFTER (10 * SECOND)
-/* Bounds the handshakes that forged complaints can cause. */
-#define DOUBT_AFTER (100 * MILLISECOND)
+/* A new session is not doubted, which bounds the handshakes that forged complaints can cause. */
+#define TRUSTED_FOR (100 * MILLISECOND)
 #define EVICTION_TRIES 64
 #define TIMERS_A_STEP 8
 
@@ -55,8 +55,8 @@ sessions_destroy(struct native *native)
 	free(sessions);
 }
 
-void
-session_wake(struct native *native, struct session *session)
+static void
+wake_flows(struct native *native, struct session *session)
 {
 	while (!TAILQ_EMPTY(&session->waiting)) {
 		work_move(TAILQ_FIRST(&session->waiting), &native->proto.ready);
@@ -78,7 +78,7 @@ session_end(struct native *native, struct session *session)
 	session->doomed = true;
 	if (session->lent)
 		return;
-	session_wake(native, session);
+	wake_flows(native, session);
 	timer_stop(&sessions->timers, &session->timer);
 	host_release(native->netif, session_host(session));
 	explicit_bzero(&session->id, sessions->table.records.size - offsetof(struct session, id));
@@ -189,7 +189,7 @@ session_establish(struct native *native, struct session *session, enum session_s
 	session->ready_at = session->heard_at = now;
 	session->renew_at = now + span;
 	native->count.sessions_opened += state == SESSION_READY;
-	session_wake(native, session);
+	wake_flows(native, session);
 	FOREACH_SESSION(other, native->sessions, session->entry.key) {
 		if (!replaces(session, other))
 			continue;
@@ -203,7 +203,7 @@ session_establish(struct native *native, struct session *session, enum session_s
 void
 session_doubt(const struct native *native, struct session *session)
 {
-	if (native->netif->now - session->ready_at >= DOUBT_AFTER)
+	if (native->netif->now - session->ready_at >= TRUSTED_FOR)
 		session->renew_at = 0;
 }
 
@@ -290,7 +290,7 @@ sessions_tend(struct native *native)
 					     ? RTE_MIN(session->ends_at, session->heard_at + LINGER)
 					     : session->ends_at;
 
-		session_wake(native, session);
+		wake_flows(native, session);
 		if (now >= end)
 			session_end(native, session);
 		else

@@ -28,8 +28,7 @@ bool session_meet(struct session *session, const struct party *peer);
 /* It has become READY or PLAIN, and takes the place of those before it. */
 void session_establish(struct native *native, struct session *session, enum session_state state);
 
-/* Has the flows that wait for it look again, now or later. */
-void session_wake(struct native *native, struct session *session);
+/* Has the flows that wait for it look again, no later than `due`. */
 void session_wake_by(struct native *native, struct session *session, uint64_t due);
 
 /* The peer may have lost it. It is used until another has been opened. */

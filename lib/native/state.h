@@ -118,7 +118,7 @@ struct native {
 	uint64_t recent_key;       /* the last one looked up; 0: none */
 	struct pair *recent;
 	uint16_t node;     /* for the origin */
-	bool takes_offers; /* as a node does that speaks only version 1 */
+	bool takes_offers; /* as release 0.1.0 does; umsg-replay sets it too */
 	uint32_t aliases;  /* among the pairs */
 	/* An acknowledgement that rode on a message, put off until that has been answered. */
 	struct {

@@ -19,8 +19,7 @@ struct watch {
 	bool present;
 	bool announced;    /* the application's latest event was PEER_OPENED */
 	bool doubted;      /* a question is to go at once */
-	uint8_t farewells; /* the peer watches this end, and is to be told so often that it has gone
-			    */
+	uint8_t farewells; /* LEAVING notices that a peer who watches this end will be owed */
 };
 
 static inline struct watch *
