@@ -6,7 +6,6 @@
 
 #include <rte_icmp.h>
 
-#include "meddler.h"
 #include "network.h"
 #include "node.h"
 #include "support/checksums.h"
@@ -139,6 +138,19 @@ frame_native(const struct frame *frame, struct wire_frame *parts)
 	return (udp->src_port == RTE_BE16(NATIVE_UDP_PORT) ||
 		udp->dst_port == RTE_BE16(NATIVE_UDP_PORT)) &&
 	       wire_parse(parts, (const uint8_t *)udp, rte_be_to_cpu_16(udp->dgram_len));
+}
+
+struct wire_head *
+frame_guarded(const struct frame *frame)
+{
+	struct packet packet;
+
+	if (!frame_packet(frame, &packet) || packet.protocol != IPPROTO_UDP || packet.fragment ||
+	    !native_claims(packet.l4, packet.l4_len) ||
+	    packet.l4_len < sizeof(struct rte_udp_hdr) + GUARDED_LEN_MIN ||
+	    !wire_is_guarded(packet.l4[NATIVE_VERSION_OFFSET]))
+		return NULL;
+	return RTE_PTR_ADD(packet.l4, sizeof(struct rte_udp_hdr));
 }
 
 void

@@ -7,10 +7,13 @@
 
 #include <rte_ip.h>
 
+#include "native/wire.h"
 #include "sim.h"
 
+/* Of a frame that is sealed or is a greeting. A refusal is this long. */
+#define GUARDED_LEN_MIN (sizeof(struct wire_head) + sizeof(uint64_t))
+
 struct node;
-struct wire_frame;
 
 struct frame {
 	struct event event;
@@ -62,6 +65,9 @@ uint32_t frame_ports(const struct frame *frame);
 
 /* Finds the parts of an intact frame. Returns false unless it is of the native protocol. */
 bool frame_native(const struct frame *frame, struct wire_frame *parts);
+
+/* The head of an intact frame that is sealed or is a greeting, or NULL. */
+struct wire_head *frame_guarded(const struct frame *frame);
 
 /* Sets the IPv4 checksum, and that of a UDP, TCP or ICMP payload. */
 void frame_seal(struct frame *frame);

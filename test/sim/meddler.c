@@ -4,7 +4,6 @@
 #include "node.h"
 
 #define KEPT_MAX 16
-#define REFUSAL_LEN (sizeof(struct wire_head) + sizeof(uint64_t))
 
 static double meddling_chance;
 /* Frames to play back, however much later. */
@@ -13,19 +12,6 @@ static struct {
 	uint32_t len;
 	uint8_t data[RTE_ETHER_HDR_LEN + NODE_MTU_MAX];
 } kept[KEPT_MAX];
-
-struct wire_head *
-frame_guarded(const struct frame *frame)
-{
-	struct packet packet;
-
-	if (!frame_packet(frame, &packet) || packet.protocol != IPPROTO_UDP || packet.fragment ||
-	    !native_claims(packet.l4, packet.l4_len) ||
-	    packet.l4_len < sizeof(struct rte_udp_hdr) + REFUSAL_LEN ||
-	    !wire_is_guarded(packet.l4[NATIVE_VERSION_OFFSET]))
-		return NULL;
-	return RTE_PTR_ADD(packet.l4, sizeof(struct rte_udp_hdr));
-}
 
 static struct node *
 receiver_of(const struct frame *frame)
@@ -88,7 +74,7 @@ meddler_refuse(const struct frame *real, enum wire_greeting type)
 	swap(&head->common.port, &head->extension.source_port, sizeof(head->common.port));
 	head->common.version = WIRE_KIND_GREETING | 2;
 	head->common.flags = type;
-	resize(frame, head, REFUSAL_LEN);
+	resize(frame, head, GUARDED_LEN_MIN);
 	return frame;
 }
 

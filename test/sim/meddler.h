@@ -13,10 +13,7 @@
 void meddler_start(double chance);
 bool meddler_is_on(void);
 
-/* The head of an intact frame that is sealed or is a greeting, or NULL. */
-struct wire_head *frame_guarded(const struct frame *frame);
-
-/* Each of these makes a frame from such a one, for network_inject(). */
+/* Each of these makes a frame from a guarded one, for network_inject(). */
 struct frame *meddler_copy(const struct frame *real);
 /* As if it came from where it was going. */
 struct frame *meddler_reflect(const struct frame *real);
