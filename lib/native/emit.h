@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Building frames: acknowledgements, new bytes, repairs and probes. */
+/* Which frames a flow sends: acknowledgements, new bytes, repairs and probes. */
 #ifndef UMSG_NATIVE_EMIT_H
 #define UMSG_NATIVE_EMIT_H
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Turning stream bytes into messages, and deciding when to acknowledge. */
+/* The stream that a flow receives: its gaps, its waits for room, and when to acknowledge it. */
 #ifndef UMSG_NATIVE_RECEIVER_H
 #define UMSG_NATIVE_RECEIVER_H
 

@@ -40,8 +40,7 @@ suspect_mtu(struct native *native, struct flow *flow, uint16_t smaller)
 	const uint64_t half_timeout = tx->head->socket->timeout / 2;
 	const bool hurried = native->netif->now - tx->heard_at > half_timeout;
 
-	/* The next try must have the time to show whether it helps, whichever flow took the step.
-	 */
+	/* The next try must have time to show its effect, whichever flow took the step. */
 	if (hurried && tx->reprieves < REPRIEVES_MAX) {
 		tx->reprieves++;
 		tx->heard_at = native->netif->now - half_timeout;

@@ -6,11 +6,7 @@
  *   send  -> sender.c -> emit.c, bulk.c -> frames     acknowledgement -> repair.c -> sender.c
  *   frame -> admission.c -> receiver.c -> socket      notice -> restart.c -> sender.c
  *
- * native.c takes the engine's calls and input.c its frames, source.c says whose those are, turns.c
- * which flow sends next and path.c by which ports, flow.c runs the timers, and pairs.c keeps the
- * records. watch.c has peer events. With a key, guard.c stands before input.c, and dial.c and
- * answer.c open the sessions that sessions.c keeps. streams.pml is a model of how streams begin and
- * end.
+ * docs/internals/protocol.md lists the files by their jobs.
  */
 #ifndef UMSG_NATIVE_STATE_H
 #define UMSG_NATIVE_STATE_H

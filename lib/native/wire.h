@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /*
- * The native protocol's frames, as docs/internals/protocol.md specifies them. After the UDP header come the
- * common part, version 2's extension, the parts that the flags name, in the order below, and stream
- * bytes.
+ * The native protocol's frames, as docs/internals/protocol.md specifies them. After the UDP header
+ * come the common part, version 2's extension, the parts that the flags name, in the order below,
+ * and stream bytes.
  */
 #ifndef UMSG_NATIVE_WIRE_H
 #define UMSG_NATIVE_WIRE_H
