@@ -12,6 +12,20 @@
 #include "threading.h"
 #include "wait.h"
 
+/* The last rte_umsg_call() never returned: its thread was cancelled, or a handler jumped out. */
+static __attribute__((noinline)) void
+end_orphan(struct rte_umsg_ep *ep)
+{
+	struct call *call = ep->calls.awaited;
+
+	if (call->peer != NULL)
+		calls_stop(&ep->calls, call);
+	else if (call->error == 0)
+		ep_release(ep, &call->reply);
+	ep_free_call(ep, call);
+	ep->calls.awaited = NULL;
+}
+
 static inline int
 try_request(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const struct iovec *message,
 	    bool may_grow, struct call **call)
@@ -36,6 +50,7 @@ try_request(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const struct
 		return error;
 	*call = calls_begin(&ep->calls, tag, peer, to);
 	(*call)->blocking = true;
+	ep->calls.awaited = ep->threads.shared ? NULL : *call;
 	return 0;
 }
 
@@ -96,6 +111,7 @@ await_reply(struct rte_umsg_ep *ep, struct call *call, struct ep_wait *wait,
 	if (result == 0)
 		*reply = call->reply;
 	ep_free_call(ep, call);
+	ep->calls.awaited = NULL;
 	return ep_wait_end(ep, wait, result);
 }
 
@@ -113,6 +129,8 @@ rte_umsg_call(struct rte_umsg_ep *ep, const struct rte_umsg_addr *to, const void
 		return result;
 	if (ep_gone(ep))
 		return ep_leave(ep, -EPIPE);
+	if (__builtin_expect(ep->calls.awaited != NULL, 0))
+		end_orphan(ep);
 
 	struct memory_wait patience = memory_wait_start(timeout_ms, peer_key(&ep->peers, to));
 

@@ -62,6 +62,7 @@ struct calls {
 	uint64_t probe_at;
 	uint64_t count; /* in CALL_COUNT_STEPs */
 	struct call *table;
+	struct call *awaited; /* by rte_umsg_call(), unless threads share the endpoint */
 	uint32_t depth;
 	uint32_t taken;
 	uint32_t used;      /* ever: the rest are untouched memory */

@@ -144,6 +144,36 @@ START_TEST(a_cancelled_thread_has_left_the_endpoint)
 END_TEST
 
 static void *
+call_bob(void *unused)
+{
+	rte_umsg_call(alice.ep, &bob.addr, "?", 1, &(struct rte_umsg_msg){0}, -1);
+	return unused;
+}
+
+/* Her memory holds one reply. In the second run it is read before her next call. */
+START_TEST(a_cancelled_threads_call_gives_back_its_place_and_its_reply)
+{
+	const size_t len = 16384;
+	struct rte_umsg_msg request;
+	pthread_t thread;
+
+	open_side(&alice, (struct rte_umsg_conf){
+				  .queue_depth = 64, .max_message = len, .recv_memory = len});
+	for (int i = 0; i <= 64; i++) {
+		ck_assert_int_eq(pthread_create(&thread, NULL, call_bob, NULL), 0);
+		ck_assert_int_eq(rte_umsg_recv(bob.ep, &request, PATIENCE_MS), 0);
+		pthread_cancel(thread);
+		pthread_join(thread, NULL);
+		if (_i == 0)
+			continue;
+		ck_assert_int_eq(rte_umsg_reply(bob.ep, &request, noise, len, PATIENCE_MS), 0);
+		ck_assert_int_eq(rte_umsg_flush(bob.ep, PATIENCE_MS), 0);
+		ck_assert_int_eq(rte_umsg_recv(alice.ep, &request, 0), -EAGAIN);
+	}
+}
+END_TEST
+
+static void *
 poll_until_cancelled(void *arg __rte_unused)
 {
 	struct rte_umsg_msg msg;
@@ -257,6 +287,8 @@ UNIT_TESTS("misuse")
 	tcase_add_test(tcase, a_forked_child_is_refused_and_harms_nothing);
 	tcase_add_test(tcase, a_second_thread_is_refused);
 	tcase_add_test(tcase, a_cancelled_thread_has_left_the_endpoint);
+	tcase_add_loop_test(tcase, a_cancelled_threads_call_gives_back_its_place_and_its_reply, 0,
+			    2);
 	tcase_add_loop_test(tcase, a_thread_that_never_sleeps_can_be_cancelled, 0, 2);
 	tcase_add_test(tcase, colliding_threads_damage_nothing_when_checked);
 	tcase_add_test(tcase, an_inline_endpoint_outlives_its_port);
