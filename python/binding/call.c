@@ -48,8 +48,7 @@ find_reply(const struct endpoint *self, uint64_t cookie)
 	return arrival;
 }
 
-/* Ends a call, and has its event dropped, now or when it comes. An exception that is being raised
- * stays. */
+/* Ends a call, and has its event dropped, now or when it comes. A pending exception stays. */
 static void
 abandon(struct endpoint *self, uint64_t cookie)
 {

@@ -61,7 +61,8 @@ def test_no_call_hangs_or_gets_anothers_reply_under_loss_and_restarts(lab, size,
         fault()
         expect_answers()
     assert not any(process.stderr for process in servers + clients)
-    assert any("EAGAIN" in client.stdout for client in clients)
+    for error in "EAGAIN", "EBUSY":
+        assert any(error in client.stdout for client in clients)
     delivered = [line for server in servers for line in server.stdout.split("\n")[:-1]]
     assert len(set(delivered)) == len(delivered) > 0
 

@@ -17,6 +17,7 @@
 
 #define BATCH 8
 #define LONGEST 4000
+#define REFUSED_EVERY 7
 
 static struct rte_umsg_ep *ep;
 
@@ -50,9 +51,13 @@ serve_batch(void)
 	while (count < BATCH && rte_umsg_recv(ep, &requests[count], count == 0 ? -1 : 1) == 0)
 		printf("%" PRIu64 "\n", number_of(&requests[count++]));
 	while (count-- > 0) {
-		size_t len = make_reply(number_of(&requests[count]), reply);
+		const uint64_t number = number_of(&requests[count]);
+		const size_t len = make_reply(number, reply);
 
-		MUST(rte_umsg_reply(ep, &requests[count], reply, len, -1));
+		if (number % REFUSED_EVERY == 0)
+			MUST(rte_umsg_refuse(ep, &requests[count], -EBUSY, -1));
+		else
+			MUST(rte_umsg_reply(ep, &requests[count], reply, len, -1));
 		rte_umsg_release(ep, &requests[count]);
 	}
 }
@@ -63,6 +68,8 @@ check(uint64_t request, int status, struct rte_umsg_msg *reply)
 	uint8_t expected[LONGEST];
 	size_t len = make_reply(request, expected);
 
+	if (status == (request % REFUSED_EVERY == 0 ? 0 : -EBUSY))
+		errx(1, "request %" PRIu64 " got another's answer", request);
 	if (status == 0 && (reply->len != len || memcmp(reply->data, expected, len) != 0))
 		errx(1, "request %" PRIu64 " got another's reply", request);
 	if (status == 0)

@@ -309,8 +309,11 @@ START_TEST(close_waits_for_messages_but_not_for_requests)
 	for (int i = 0; i < 64 + _i; i++)
 		ck_assert_int_eq(rte_umsg_send(alice.ep, &bob.addr, "", 0, PATIENCE_MS), 0);
 	ck_assert_int_eq(rte_umsg_call(alice.ep, &bob.addr, "?", 1, &reply, 1), -EAGAIN);
-	ck_assert_int_eq(rte_umsg_close(alice.ep) == 0, _i == 0);
+
+	const int result = rte_umsg_close(alice.ep);
+
 	alice.ep = NULL;
+	ck_assert_int_eq(result == 0, _i == 0);
 }
 END_TEST
 
