@@ -12,6 +12,8 @@ import os
 import signal
 import socket
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -95,7 +97,7 @@ class Guest:
 @pytest.fixture(scope="module")
 def image():
     subprocess.run([SOURCE / "test/vfio/make-guest.sh", GUEST,
-                    *map(program, ("umsgd", "umsg", "traffic"))], check=True)
+                    *map(program, ("umsgd", "umsg", "traffic", "nic_restart"))], check=True)
 
 
 @pytest.fixture(scope="module")
@@ -315,6 +317,42 @@ def test_a_transfer_runs_through_takeovers(guest, address, tap):
     final = guest.stat()
     assert final["takeovers"] == 3
     guest.run(f"kill {final['pid']}; while umsg stat >/dev/null; do sleep 0.1; done; sleep 1")
+    peer.stop()
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("address, tap", [(VIRTIO, "tap0"), (E1000E, "tap1")],
+                         ids=["virtio", "e1000e"])
+def test_round_trips_go_on_across_takeovers(guest, address, tap):
+    """With -s it prints the pauses, beside the NIC's own restart."""
+    def longest_round_trip(command):
+        trips, running = [], pool.submit(guest.run, command)
+        while not trips or not running.done():
+            began = time.monotonic()
+            endpoint.send("10.0.0.1:7000", b"%d" % len(trips))
+            assert endpoint.recv(PATIENCE).data == b"%d" % len(trips)
+            trips.append(time.monotonic() - began)
+            time.sleep(0.01)
+        running.result()
+        return round(1000 * max(trips))
+
+    guest.reserve_hugepages(0)
+    guest.bind(address)
+    restarts = list(map(int, guest.run(f"nic_restart {address} 2>/dev/null").split()))
+    peer, _ = guest.start_nodes(address, tap)
+    guest.run("umsg echo 7000 >/tmp/echo 2>&1 & echo=$!")
+    wait_until(lambda: guest.stat()["endpoints"], "the echo server", PATIENCE)
+    endpoint = peer.open(timeout_ms=PATIENCE * 1000)
+    takeover = (f"umsgd --takeover --background --dev {address} --ip 10.0.0.1/24 --mtu {MTU} "
+                ">>/tmp/log 2>&1 && sleep 1 || ! cat /tmp/log")
+    with ThreadPoolExecutor(1) as pool:
+        longest_round_trip("true")
+        usual = longest_round_trip("sleep 1")
+        pauses = [longest_round_trip(takeover) for _ in restarts]
+    print(f"\nin ms: the NIC's restart {restarts}, the pause {pauses}, with no takeover {usual}")
+    final = guest.stat()
+    assert final["takeovers"] == len(pauses) > 0
+    guest.run(f"kill $echo {final['pid']}; while umsg stat >/dev/null; do sleep 0.1; done; sleep 1")
     peer.stop()
 
 
