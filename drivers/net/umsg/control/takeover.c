@@ -3,11 +3,13 @@
 
 #include <fcntl.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <jansson.h>
+#include <rte_memory.h>
 
 #include "client_handover.h"
 #include "daemon.h"
@@ -130,6 +132,25 @@ make_room_for_descriptors(int any, uint64_t count)
 		close(last);
 }
 
+static int
+populate(const struct rte_memseg_list *list __rte_unused, const struct rte_memseg *first,
+	 size_t len, void *arg __rte_unused)
+{
+	madvise(first->addr, len, MADV_POPULATE_WRITE);
+	return 0;
+}
+
+/*
+ * The old node stops here, and lets go of a port that cannot be open twice. Opening a NIC pins all
+ * of EAL's memory, so its pages are got and cleared first, outside the pause.
+ */
+static int
+ask_for_exclusive_port(struct takeover *takeover, struct fault *fault)
+{
+	rte_memseg_contig_walk(populate, NULL);
+	return ask(takeover, CONTROL_HAND_OVER, &takeover->state, fault);
+}
+
 /* An option that was forgotten must not turn encryption off. */
 static int
 follow_keys(struct loader *facts, struct node *node, struct fault *fault)
@@ -179,8 +200,7 @@ takeover_begin(struct takeover *takeover, struct node *node, struct fault *fault
 		takeover->tap = rest;
 	error = terms_check(&terms, &node->given, fault) ?: follow_keys(&facts, node, fault);
 	error = check_saved(&takeover->offer, fault) ?: error;
-	return error == 0 && exclusive ? ask(takeover, CONTROL_HAND_OVER, &takeover->state, fault)
-				       : error;
+	return error == 0 && exclusive ? ask_for_exclusive_port(takeover, fault) : error;
 }
 
 static void
