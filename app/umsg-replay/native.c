@@ -37,13 +37,18 @@ next_guarded(const struct ip_packet *packet, const struct wire_head *head)
 }
 
 static bool
-is_refusal(const struct ip_packet *packet)
+has_refusal(const struct ip_packet *packet)
 {
 	struct wire_frame frame;
 
-	return wire_parse(&frame, packet->l4, packet->l4_len) && frame.notice != NULL &&
-	       (frame.notice->reason == WIRE_REFUSED || frame.notice->reason == WIRE_TOO_LONG ||
-		frame.notice->reason == WIRE_RESET);
+	for (bool good = wire_parse(&frame, packet->l4, packet->l4_len); good;
+	     good = frame.rest > 0 && wire_parse_next(&frame)) {
+		const uint8_t reason = frame.notice != NULL ? frame.notice->reason : 0;
+
+		if (reason == WIRE_REFUSED || reason == WIRE_TOO_LONG || reason == WIRE_RESET)
+			return true;
+	}
+	return false;
 }
 
 /* A log has the keys of both directions, so a frame that is reflected must count as seen. */
@@ -55,7 +60,7 @@ replay_native_observe(const struct ip_packet *packet, bool also_received)
 	bool refuses = false;
 
 	if (!guard_claims(packet))
-		return is_refusal(packet);
+		return has_refusal(packet);
 	while ((head = next_guarded(packet, head)) != NULL) {
 		const enum unsealed result = unseal(packet, head, !also_received, &plain);
 
@@ -63,7 +68,7 @@ replay_native_observe(const struct ip_packet *packet, bool also_received)
 			refuses |= head->common.flags == WIRE_NEEDS_KEY ||
 				   head->common.flags == WIRE_NO_SESSION;
 		else if (result == UNSEALED_OPENED)
-			refuses |= is_refusal(&plain);
+			refuses |= has_refusal(&plain);
 	}
 	return refuses;
 }

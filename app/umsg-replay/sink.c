@@ -107,8 +107,7 @@ deliver(struct socket *socket, struct peer from, const uint8_t *data, uint32_t l
 
 		if (stream == NULL)
 			stream = start_stream(&delivery);
-		/* Streams that outlast the capture are reported in the order of their first bytes.
-		 */
+		/* Those that outlast the capture are reported in the order of first bytes. */
 		if (stream->delivery.len == 0) {
 			TAILQ_REMOVE(&streams, stream, link);
 			TAILQ_INSERT_TAIL(&streams, stream, link);

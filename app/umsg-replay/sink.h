@@ -8,8 +8,7 @@
 /* Binds the port, unless that has been done. */
 void sink_bind(struct engine *engine, enum engine_proto proto, uint16_t port);
 
-/* Notes that a TCP stream has `len` bytes beyond those delivered, so that a gap is known for one.
- */
+/* Notes that a TCP stream has `len` bytes beyond those delivered, which may turn out a gap. */
 void sink_lacks(struct ip_address from_ip, uint16_t from_port, uint16_t port, uint32_t len);
 
 /* Reports the streams that are still open, and releases every port. */

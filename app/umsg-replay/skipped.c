@@ -10,7 +10,6 @@
 
 #define NAME_LEN 48
 #define DROPS_MAX 128
-#define COUNT(array) (sizeof(array) / sizeof(*(array)))
 
 struct reason {
 	const char *name;
@@ -121,7 +120,7 @@ report_ether_type(uint16_t type)
 	struct reason reason = {name, "frames", "neither IP nor ARP", true};
 
 	snprintf(name, sizeof(name), "ethertype_0x%04x", type);
-	for (size_t i = 0; i < COUNT(ether_types); i++) {
+	for (size_t i = 0; i < RTE_DIM(ether_types); i++) {
 		if (ether_types[i].type == type)
 			reason = ether_types[i].reason;
 	}

@@ -16,9 +16,9 @@ from pathlib import Path
 import pytest
 
 from harness import LIMIT, SOURCE, Link, program
-from packets import (ACK, FIN, MACS, PSH, RST, SYN, checksum, ethernet, fragments, ip_of, ipv4,
-                     native, native_data, nflog, pppoe, record, tcp, tshark, udp, unsized,
-                     write_pcap)
+from packets import (ACK, FIN, MACS, NATIVE_PORT, PSH, RST, SYN, checksum, ethernet, fragments,
+                     frame_2, ip_of, ipv4, native, native_data, nflog, pppoe, record, tcp, tshark,
+                     udp, unsized, write_pcap)
 from replays import HERE, HOST, THERE, capture, delivery, lines, play, replay
 
 PUBLIC = Path(os.environ.get("UMSG_CAPTURES", SOURCE / "../shared/captures"))
@@ -98,9 +98,11 @@ def test_the_account_tells_of_repairs_and_drops(lab):
 def test_what_a_capture_lacks_is_said(lab):
     opening = native_data(THERE, HERE, 0, record(b"one"))
     refusal = native(HERE, THERE, 0x08, bytes(36) + b"\3\0")
+    coalesced = udp(f"{HOST}:{NATIVE_PORT}", "10.0.0.1:61440",
+                    frame_2(7000, 5000, 0x01, bytes(26)) + frame_2(7000, 5000, 0x08, refusal[-38:]))
     for packet, cause in ((native_data(THERE, HERE, 7, record(DATA)[:100]), "lacks part of it"),
                           (native_data(THERE, HERE, 14, record(b"three")), "behind a gap"),
-                          (refusal, "refused or reset"),
+                          (refusal, "refused or reset"), (coalesced, "refused or reset"),
                           (udp(THERE, HERE, DATA), "1 of 2 frames are cut short")):
         records, said = play(lab, capture(lab, [opening, packet], snap=200), "--no-checksum")
         assert records == [delivery("umsg", b"one")] and cause in said
