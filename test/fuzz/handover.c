@@ -85,7 +85,7 @@ own_seal(const struct seal *simulated)
 	return seal;
 }
 
-/* The later ones are further on, and have a key, IPv6, loss, and readers with no room. */
+/* The later ones are further on. 1 and 3 have a key, 2 IPv6, 2 and 3 loss, and 3 full readers. */
 static void
 make_state(unsigned int number)
 {

@@ -13,6 +13,7 @@ struct input {
 	size_t left;
 };
 
+int LLVMFuzzerInitialize(int *argc, char ***argv); /* optional */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 #define REQUIRE(condition)                                                                         \

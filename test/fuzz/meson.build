@@ -9,7 +9,7 @@ tables_dep = declare_dependency(sources: 'tables.c',
 
 foreach name, parts : {
     'channel': [attach_dep, test_support_dep, tables_dep],
-    'frames': [sim_dep, tables_dep, declare_dependency(sources: 'member.c')],
+    'frames': [sim_dep, tables_dep, declare_dependency(sources: ['forgery.c', 'member.c'])],
     'handover': [sim_dep, tables_dep],
     'parsers': [library_dep, setup_dep],
 }

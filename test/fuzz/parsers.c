@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Gives each input to the parsers of addresses, devargs, control requests, key files and key logs.
- */
+/* Gives each input to the parsers of addresses, devargs, control requests, keys and key logs. */
 #include <errno.h>
 #include <stdio.h>
 #include <sys/socket.h>
