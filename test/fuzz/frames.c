@@ -16,6 +16,8 @@
 #define MESSAGE_LIMIT 100000
 #define SENDS_MAX 40
 #define OUTAGES_MAX 4
+/* The simulator keeps each application that has gone, with its tables, until the run ends. */
+#define REOPENS_MAX 32
 #define FILLINGS_MAX 4
 #define FREE_SLOTS 4
 #define KEYED_ACTIONS 3
@@ -25,6 +27,7 @@ static const enum rte_umsg_transport transports[] = {RTE_UMSG_NATIVE, RTE_UMSG_T
 static bool keyed;
 static unsigned int sends_left;
 static unsigned int outages_left;
+static unsigned int reopens_left;
 static unsigned int fillings_left;
 
 static struct app *
@@ -102,6 +105,9 @@ reopen(void)
 	struct app *app = choose_app();
 	uint8_t options = input_byte(&input);
 
+	if (reopens_left == 0)
+		return;
+	reopens_left--;
 	if (options & 0x80)
 		app_kill(app);
 	else
@@ -241,6 +247,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	member_skills = 0;
 	sends_left = SENDS_MAX;
 	outages_left = OUTAGES_MAX;
+	reopens_left = REOPENS_MAX;
 	fillings_left = FILLINGS_MAX;
 	for (unsigned int i = 0; i < 2; i++) {
 		if (keyed)

@@ -13,7 +13,7 @@
 #include "input.h"
 
 #define TABLE_MIN (128 << 10)
-#define TABLES_MAX 64
+#define TABLES_MAX 256
 #define MARGIN ((size_t)4096)
 
 void *real_calloc(size_t count, size_t size) __asm__("__real_calloc");
