@@ -9,7 +9,6 @@
 #include "forgery.h"
 #include "member.h"
 #include "sim/app.h"
-#include "sim/meddler.h"
 #include "tables.h"
 
 #define PORT 7000

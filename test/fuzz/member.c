@@ -3,7 +3,6 @@
 
 #include "base/siphash.h"
 #include "native/greeting.h"
-#include "sim/meddler.h"
 
 #define GATE_LEN sizeof(uint64_t)
 #define GREETING_MAX 256
