@@ -71,14 +71,17 @@ def devargs(build):
 @pytest.mark.parametrize("name", PROGRAMS)
 @releases.each
 def test_every_option_is_recognised(lab, release, name):
-    old = offered(lab, name, release.build)
-    assert_keeps(old, offered(lab, name, BUILD))
-    for subcommand, option in old | {(None, "-h")}:
+    def refuses(build, subcommand, option):
         # The first nonsense may be taken as a value, and the second stops the program.
         words = filter(None, [subcommand, option, "--nonsense", "--nonsense"])
-        complaint = lab.run(program(name), *words, status=None, env=dict(LC_ALL="C")).stderr
-        assert not re.search(r"invalid option|ambiguous|unrecognized option '(?!--nonsense)",
-                             complaint), (subcommand, option)
+        complaint = lab.run(program(name, build), *words, status=None, env=dict(LC_ALL="C")).stderr
+        return re.search(r"invalid option|ambiguous|unrecognized option '(?!--nonsense)", complaint)
+
+    old = offered(lab, name, release.build)
+    assert_keeps(old, offered(lab, name, BUILD))
+    for words in old | {(None, "-h")}:
+        # A help can mention another program's option.
+        assert not refuses(BUILD, *words) or refuses(release.build, *words), words
 
 
 @releases.each
@@ -92,7 +95,8 @@ def test_umsgd_takes_the_same_numbers(lab, release):
     assert ranges["--mtu"]
     for option, ends in ranges.items():
         for value in ends:
-            check = lab.run(program("umsgd"), "--check", option, value, status=None)
+            dev = ["--dev=kernel"] * (option == "--socket-buffer")
+            check = lab.run(program("umsgd"), "--check", *dev, option, value, status=None)
             assert check.status in (0, 1), check.tail()
 
 
@@ -173,8 +177,10 @@ def telemetry(lab):
 def test_statistics_and_telemetry_keep_their_fields(lab, release):
     def observe(build):
         a, b = lab.memif_nodes(builds=(build, build))
+        echoes = []
         for scheme in ("umsg", "tcp"):
-            a.umsg("echo", f"{scheme}://:7000").expect("listening", "stderr")
+            echoes.append(a.umsg("echo", f"{scheme}://:7000"))
+            echoes[-1].expect("listening", "stderr")
             b.spawn("traffic", f"--local={scheme}://:7000", f"--to={scheme}://{a.ip}:7000",
                     "--send=10", "--receive=10", "--linger").expect("received")
         b.umsg("send", f"udp://{a.ip}:9").wait()
@@ -184,6 +190,8 @@ def test_statistics_and_telemetry_keep_their_fields(lab, release):
         # Which other drops happen is chance, and each has its counter.
         for each in (stat, seen["telemetry"]["/umsg/stat"]):
             each["drops"] = {key: n for key, n in each["drops"].items() if "unclaimed" in key}
+        for echo in echoes:
+            echo.kill()  # or it would attach to the next node of that name
         a.stop()
         b.stop()
         return seen
@@ -232,7 +240,9 @@ def test_umsg_perf_keeps_its_tests_and_fields(lab, release, size):
     assert "umsg-copy" in (lab.folder / "plot.svg").read_text()
     # With no right to make namespaces, it names every contender and runs none.
     drop = ["setpriv", "--bounding-set=-sys_admin"] if os.geteuid() == 0 else []
-    skipped = [*tests(release.build), "--wire=veth", "--json"]
+    own_wire = {"to-linux", "from-linux", "storm"}
+    skipped = [*(test for test in tests(release.build) if test not in own_wire), "--wire=veth",
+               "--json"]
     assert_keeps(*(perf_fields(lab, build, skipped, drop) for build in (release.build, BUILD)))
     # test_release.py runs the last three.
     assert_all_used(lab, release, "umsg-perf", [*args, *stream, "--client --server --node"])
