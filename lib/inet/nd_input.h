@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Receiving neighbour solicitations and advertisements (RFC 4861). Those of routers are not read.
- */
+/* Receiving neighbour solicitations and advertisements (RFC 4861), but not those of routers. */
 #ifndef UMSG_INET_ND_INPUT_H
 #define UMSG_INET_ND_INPUT_H
 

@@ -4,10 +4,13 @@
  *
  * A call's id has, from the top:
  *
- *   45 bits  a count of the endpoint's calls, so that a late reply fits no later call. Each
- * server's starts at random, so that neither another server nor the port's last holder has it 1 bit
- * set, so that no id is 0 3 bits  0, or in a reply that refuses the request, an index in
- * call_refusals 15 bits  its place in the table
+ *   45 bits  a count of the endpoint's calls, so that a late reply fits no later call
+ *    1 bit   set, so that no id is 0
+ *    3 bits  0, or in a reply that refuses the request, an index in call_refusals
+ *   15 bits  its place in the table
+ *
+ * The count starts at random for each server. So one server cannot guess the ids of calls to
+ * another, and a reply to the port's last holder fits none.
  *
  * A server is watched with probes: empty records that its node confirms. A probe fails as any
  * message does if the server or its node is gone. If either has been replaced, or a reply has been

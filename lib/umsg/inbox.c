@@ -47,8 +47,7 @@ ep_take_request(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rt
 	return 1;
 }
 
-/* Takes a reply's slot, and lends it as `msg`. Returns false, with no change, for want of a cell.
- */
+/* Takes a reply's slot, and lends it. Returns false, with no change, for want of a cell. */
 static inline bool
 lend_reply(struct rte_umsg_ep *ep, const struct inbox_slot *slot, struct rte_umsg_msg *msg)
 {
