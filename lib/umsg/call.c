@@ -97,6 +97,8 @@ static int
 await_reply(struct rte_umsg_ep *ep, struct call *call, struct ep_wait *wait,
 	    struct rte_umsg_msg *reply)
 {
+	/* Among threads, nobody could tell a cancelled one's call from those of the living. */
+	const int cancel_state = ep->threads.shared ? cancellation_off() : 0;
 	int result;
 
 	if (ep->calls.due == CALLS_NEVER)
@@ -104,6 +106,8 @@ await_reply(struct rte_umsg_ep *ep, struct call *call, struct ep_wait *wait,
 	do {
 		result = look_for_reply(ep, call, wait->now);
 	} while (result == -EAGAIN && (result = ep_wait(ep, wait)) == 0);
+	if (ep->threads.shared)
+		cancellation_restore(&cancel_state);
 	if (call->peer == NULL)
 		result = -call->error;
 	else

@@ -248,6 +248,49 @@ START_TEST(a_sleeper_learns_what_the_engine_does_not_announce)
 }
 END_TEST
 
+static int
+call_though_cancelled(struct job *job __attribute__((unused)))
+{
+	/* A wait checks on the node every 100 ms, by a system call that is a cancellation point. */
+	const int timeout_ms = 250;
+
+	pthread_cancel(pthread_self());
+	return rte_umsg_call(alice.ep, &bob.addr, "?", 1, &(struct rte_umsg_msg){0}, timeout_ms);
+}
+
+START_TEST(a_thread_that_waits_for_a_reply_is_not_cancelled)
+{
+	struct job job;
+
+	open_side(&alice, thread_safe);
+	start(&job, call_though_cancelled, 0);
+	ck_assert_int_eq(finish(&job), -EAGAIN);
+}
+END_TEST
+
+/* The call is interrupted, so that no completion announces room in its place. */
+START_TEST(the_end_of_a_blocking_call_announces_room_for_a_posted_one)
+{
+	const struct rte_umsg_op op = {.flags = RTE_UMSG_OP_CALL, .timeout_ms = -1};
+	struct job job;
+
+	open_side(&alice, thread_safe);
+
+	struct pollfd fd = {.fd = rte_umsg_fd(alice.ep), .events = POLLIN};
+
+	start(&job, call_for_ever, 0);
+	expect_message(&bob, "?", 1);
+	do
+		ck_assert_int_eq(rte_umsg_flush(alice.ep, PATIENCE_MS), 0);
+	while (post_to_bob(op, "", 0) == 1);
+	rte_umsg_interrupt(alice.ep);
+	ck_assert_int_eq(finish(&job), -EINTR);
+	ck_assert_int_eq(poll(&fd, 1, 0), 1);
+	ck_assert_int_eq(rte_umsg_flush(alice.ep, PATIENCE_MS), 0);
+	ck_assert_int_eq(post_to_bob(op, "", 0), 1);
+}
+END_TEST
+
 UNIT_TESTS("threads")
 {
 	tcase_add_checked_fixture(tcase, fixture_setup, fixture_teardown);
@@ -256,4 +299,6 @@ UNIT_TESTS("threads")
 	tcase_add_test(tcase, an_interrupt_reaches_every_thread);
 	tcase_add_loop_test(tcase, one_thread_receives_while_others_send_and_call, 0, 2);
 	tcase_add_test(tcase, a_sleeper_learns_what_the_engine_does_not_announce);
+	tcase_add_test(tcase, a_thread_that_waits_for_a_reply_is_not_cancelled);
+	tcase_add_test(tcase, the_end_of_a_blocking_call_announces_room_for_a_posted_one);
 }
