@@ -109,7 +109,7 @@ retry_if_due(struct native *native, struct session *session, const struct pair *
 		session_wake_by(native, session, dial->sent_at + interval);
 		return;
 	}
-	if (full && dial->cookie == 0)
+	if (full && !has_shown_key(native, dial))
 		ask_in_version_1(native, session, pair);
 	if (dial->tries > 1)
 		try_path(native, session, path_pick(native));
