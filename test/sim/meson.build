@@ -32,9 +32,14 @@ test('random-stream', umsg_sim, args: ['--stream', 'random', fewer], suite: 'sim
 test('random-keyed', umsg_sim, args: ['keyed', fewer], suite: 'sim', timeout: 600)
 test('random-udp', umsg_sim, args: ['--udp', 'random', fewer], suite: 'sim', timeout: 600)
 
-# Seeds that have found a fault which the first ones miss: an MTU black hole on a long path.
-foreach family, seed : {'random': '7173', 'keyed': '70161'}
-    test(family + '-' + seed, umsg_sim, args: [family, seed], suite: 'sim')
+# Later seeds that have each found a fault.
+foreach name, run : {
+    'mtu-on-a-long-path': ['random', '7173'],
+    'mtu-on-a-long-keyed-path': ['keyed', '70161'],
+    'rollback-inside-a-handshake': ['keyed', '83783'],
+    'call-refused-by-an-earlier-holder': ['random', '164866'],
+}
+    test(name, umsg_sim, args: run, suite: 'sim')
 endforeach
 
 few = ['0', get_option('b_sanitize') == 'none' ? '20' : '3']
