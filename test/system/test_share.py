@@ -5,6 +5,7 @@ import errno
 import json
 import os
 import re
+import resource
 import socket
 from socket import AF_INET6, SOCK_DGRAM, SOCK_STREAM
 
@@ -89,6 +90,18 @@ def test_a_port_that_is_claimed_while_mlx5_is_away_gets_its_rule(lab):
     wait_until(lambda: net.dev.state()["rules"] == 3, "its rule, and the native protocol's two")
     net.linux.socket(SOCK_DGRAM).sendto(b"claimed", (OURS, 5000))
     assert endpoint.recv().data == b"claimed"
+
+
+def test_a_nic_with_no_room_for_a_rule_is_named(lab):
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    a = Shared(lab, "mlx5").start("--user-endpoints", 2000)
+    with pytest.raises(OSError) as refusal:
+        for port in range(7000, 7000 + 1024):
+            a.open(f"udp://:{port}", max_message=64, send_memory=4096, recv_memory=4096,
+                   queue_depth=64)
+    assert refusal.value.errno == errno.EMFILE
+    assert "flow_rules" in a.problems() and "descriptors" not in a.problems()
 
 
 @WAYS

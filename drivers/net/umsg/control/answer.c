@@ -190,6 +190,9 @@ answer(struct client *client, uint64_t now)
 	}
 	client_stop_waiting(client);
 	client_note_refusal(client, reply.message.status);
+	/* To an application, the NIC's room for flow rules is one more limit on endpoints. */
+	if (reply.message.status == -ENOSPC && reply.message.kind == CONTROL_ATTACH)
+		reply.message.status = -EMFILE;
 
 	int error = control_send(client->fd, &reply.message, &reply.fds);
 

@@ -136,6 +136,11 @@ client_note_refusal(const struct client *client, int error)
 			     client->pid, user->uid, user->endpoints, user->connections);
 	else if (error == -EMFILE)
 		problem_note(problems, PROBLEM_DESCRIPTORS, OUT_OF_DESCRIPTORS);
+	else if (error == -ENOSPC && client->request.kind == CONTROL_ATTACH)
+		problem_note(problems, PROBLEM_FLOW_RULES,
+			     "process %d was refused, since the NIC takes no more flow rules: "
+			     "close some endpoints, or run without --share",
+			     client->pid);
 	else if (error == -ENOMEM)
 		problem_note(problems, PROBLEM_MEMORY,
 			     "process %d was refused, since the node could get no memory for it: "

@@ -16,7 +16,10 @@ int holds_create(struct holds **holds, struct node *node, struct fault *fault);
 /* Takes NULL. */
 void holds_free(struct holds *holds);
 
-/* A port can be held many times. Returns 0, -EADDRINUSE, -EPERM, -EMFILE or -ENOMEM. */
+/*
+ * A port can be held many times. Returns 0, -EADDRINUSE, -EPERM, -EMFILE, -ENOMEM, or -ENOSPC if
+ * the NIC takes no flow rule for it.
+ */
 int holds_take(struct holds *holds, enum claim_protocol protocol, uint16_t number);
 
 /* A TCP port is kept for a little longer, for its connections to close. */

@@ -66,7 +66,7 @@ void registry_retire(const struct mail *mail);
 
 /*
  * Takes a port and makes a channel. `wakeup` is the client's end of that socket, for the caller to
- * close. Returns 0, -EADDRINUSE, -EPERM, -EDQUOT, -EMFILE or -ENOMEM.
+ * close. Returns 0, -EADDRINUSE, -EPERM, -EDQUOT, -EMFILE, -ENOMEM, or -ENOSPC as holds_take().
  */
 int registration_create(struct registry *registry, struct user *user, struct client *holder,
 			const struct channel_params *params, struct registration **reg,

@@ -103,6 +103,7 @@ static const struct {
 	[PROBLEM_USER_ENDPOINTS] = {"user_endpoints", NULL},
 	[PROBLEM_USER_MEMORY] = {"user_memory", NULL},
 	[PROBLEM_DESCRIPTORS] = {"descriptors", NULL},
+	[PROBLEM_FLOW_RULES] = {"flow_rules", NULL},
 	[PROBLEM_MEMORY] = {"memory", NULL},
 	[PROBLEM_TAKEOVER] = {"takeover", NULL},
 };

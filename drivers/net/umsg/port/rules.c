@@ -304,7 +304,7 @@ rules_claim(struct rules *rules, enum claim_protocol protocol, uint16_t number)
 	     add(rules, (struct rule){.number = number, .kind = RULE_ANSWERS, .queue = queue})))
 		return 0;
 	rules_unclaim(rules, protocol, number);
-	return -EMFILE;
+	return -ENOSPC;
 }
 
 void

@@ -37,7 +37,7 @@ struct rules {
 /* Has an isolated port take what is sent to the node's address. Returns 0 or a negative errno. */
 int rules_claim_address(const struct rules *rules, struct fault *fault);
 
-/* Has it take only a TCP or UDP port of that address. Returns 0, or -EMFILE if it has no room. */
+/* Has it take only a TCP or UDP port of that address. Returns 0, or -ENOSPC if it has no room. */
 int rules_claim(struct rules *rules, enum claim_protocol protocol, uint16_t number);
 void rules_unclaim(struct rules *rules, enum claim_protocol protocol, uint16_t number);
 
