@@ -160,6 +160,20 @@ def test_the_port_is_managed_like_any_other(lab, service):
     pmd.quit()
 
 
+def test_an_interface_is_promiscuous_only_while_the_application_wants_it(lab):
+    def promiscuous():
+        return "promiscuity 0" not in host.run("ip", "-details", "link", "show", "eth0").stdout
+
+    host = lab.host()
+    host.connect(lab.host())
+    pmd = Pmd(lab, "a", "dev=eth0,ip=10.0.0.1/24", host=host)
+    for state in "off", "on":
+        pmd.do(f"set promisc 0 {state}")
+        assert promiscuous() == (state == "on")
+    pmd.quit()
+    assert not promiscuous()
+
+
 def test_a_probed_port_is_adopted_and_hidden(lab):
     process = lab.testpmd(f"--lcores=(0-1)@({ANY_CPU})", "--vdev", "net_null0,no-rx=1", "--vdev",
                           "net_umsg0,dev=net_null0,ip=10.0.0.1/24", "--", "-i",

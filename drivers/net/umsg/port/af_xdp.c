@@ -33,8 +33,8 @@ struct xdp {
 	struct interface seen; /* when it was last served */
 	bool bound;
 	bool link_up;
-	bool promiscuous;
-	int multicast; /* a socket that has the interface take all of it, or -1 */
+	/* Sockets that have the interface take such frames for as long as they are open, or -1. */
+	int promiscuous, multicast;
 	unsigned int retry_in;
 	struct fault refusal; /* why it could not be taken */
 	struct redirect_filter filter;
@@ -69,6 +69,15 @@ unbind(const struct port *port)
 	xdp->bound = false;
 }
 
+static int
+take_all(int fd, int interface, unsigned short kind)
+{
+	const struct packet_mreq request = {.mr_ifindex = interface, .mr_type = kind};
+	int result = setsockopt(fd, SOL_PACKET, PACKET_ADD_MEMBERSHIP, &request, sizeof(request));
+
+	return result < 0 ? -errno : 0;
+}
+
 /* The program comes first: it is what keeps a second node off the interface. */
 static int
 bind_lanes(struct port *port, const struct interface *interface, bool patient, struct fault *fault)
@@ -87,12 +96,9 @@ bind_lanes(struct port *port, const struct interface *interface, bool patient, s
 		return af_xdp_explain(xdp->conf.device, error, fault);
 	}
 	if (xdp->multicast >= 0)
-		setsockopt(xdp->multicast, SOL_PACKET, PACKET_ADD_MEMBERSHIP,
-			   &(struct packet_mreq){.mr_ifindex = interface->index,
-						 .mr_type = PACKET_MR_ALLMULTI},
-			   sizeof(struct packet_mreq));
-	if (xdp->promiscuous)
-		interface_set_promiscuous(xdp->fd, port->name, true);
+		take_all(xdp->multicast, interface->index, PACKET_MR_ALLMULTI);
+	if (xdp->promiscuous >= 0)
+		take_all(xdp->promiscuous, interface->index, PACKET_MR_PROMISC);
 	port->driver = xdp->redirect.native_error != 0 ? "AF_XDP (generic)"
 		       : lane_zero_copy(xdp->lanes)    ? "AF_XDP (native, zero-copy)"
 						       : "AF_XDP (native, copying)";
@@ -209,17 +215,29 @@ rx_missed(const struct port *port)
 static int
 set_mac(const struct port *port, struct rte_ether_addr *mac __rte_unused)
 {
-	return ((const struct xdp *)port->state)->promiscuous ? 0 : -ENOTSUP;
+	return ((const struct xdp *)port->state)->promiscuous >= 0 ? 0 : -ENOTSUP;
 }
 
 static int
 set_promiscuous(const struct port *port, bool on)
 {
 	struct xdp *xdp = port->state;
-	int error = on != xdp->promiscuous ? interface_set_promiscuous(xdp->fd, port->name, on) : 0;
+
+	if (on == (xdp->promiscuous >= 0))
+		return 0;
+	if (!on) {
+		close(xdp->promiscuous);
+		xdp->promiscuous = -1;
+		return 0;
+	}
+
+	int fd = socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0);
+	int error = fd < 0 ? -errno : take_all(fd, xdp->seen.index, PACKET_MR_PROMISC);
 
 	if (error == 0)
-		xdp->promiscuous = on;
+		xdp->promiscuous = fd;
+	else if (fd >= 0)
+		close(fd);
 	return error;
 }
 
@@ -330,6 +348,7 @@ open_interface(struct port *port, const struct port_conf *conf, struct fault *fa
 	if (xdp == NULL)
 		return FAULT(fault, -ENOMEM, "out of memory");
 	xdp->conf = *conf;
+	xdp->promiscuous = -1;
 	xdp->multicast = conf->ipv6 ? socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0) : -1;
 	xdp->seen = interface;
 	xdp->link_up = interface.carrier;
@@ -395,6 +414,8 @@ af_xdp_close(struct port *port, bool in_bus_scan)
 	redirect_filter_free(&xdp->filter);
 	if (xdp->fd >= 0)
 		close(xdp->fd);
+	if (xdp->promiscuous >= 0)
+		close(xdp->promiscuous);
 	if (xdp->multicast >= 0)
 		close(xdp->multicast);
 	free(xdp);

@@ -234,30 +234,18 @@ interface_may_change(int fd)
 	return interface_set_mtu(fd, "", RTE_ETHER_MTU) != -EPERM;
 }
 
-static int
-set_flag(int fd, const char *name, short flag, bool on)
+int
+interface_set_up(int fd, const char *name)
 {
 	struct ifreq request = {0};
 
 	strlcpy(request.ifr_name, name, IFNAMSIZ);
 	if (ioctl(fd, SIOCGIFFLAGS, &request) < 0)
 		return -errno;
-	if (((request.ifr_flags & flag) != 0) == on)
+	if ((request.ifr_flags & IFF_UP) != 0)
 		return 0;
-	request.ifr_flags ^= flag;
+	request.ifr_flags |= IFF_UP;
 	return ioctl(fd, SIOCSIFFLAGS, &request) < 0 ? -errno : 0;
-}
-
-int
-interface_set_up(int fd, const char *name)
-{
-	return set_flag(fd, name, IFF_UP, true);
-}
-
-int
-interface_set_promiscuous(int fd, const char *name, bool on)
-{
-	return set_flag(fd, name, IFF_PROMISC, on);
 }
 
 bool

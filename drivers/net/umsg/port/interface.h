@@ -47,6 +47,5 @@ bool interface_may_change(int fd);
 int interface_set_mtu(int fd, const char *name, unsigned int mtu);
 int interface_set_mac(int fd, const char *name, const struct rte_ether_addr *mac);
 int interface_set_up(int fd, const char *name);
-int interface_set_promiscuous(int fd, const char *name, bool on);
 
 #endif
