@@ -219,6 +219,14 @@ def test_the_node_outlives_a_successor_that_hangs_at_any_step(lab, port):
     traffic.finish()
 
 
+def test_the_node_fails_if_its_successor_dies_with_the_baton(lab):
+    """After status 0, systemd would leave the unit stopped."""
+    a = lab.node("a", lab.memif(), "10.0.0.1/24")
+    sabotaged(a, 0, signal.SIGKILL)
+    assert "ended just as it took over" in a.process.wait(1).stderr
+    a.start()
+
+
 @pytest.mark.alone
 def test_what_is_half_done_is_finished_afterwards(lab):
     if os.geteuid() == 0:

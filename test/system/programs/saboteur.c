@@ -2,6 +2,7 @@
 /*
  * For LD_PRELOAD in a successor. With SABOTAGE="STEP SIGNAL" it raises that signal before its
  * STEP-th act towards the old node: each message either way, and last of all taking the baton.
+ * Step 0 is just after that.
  */
 #include <dlfcn.h>
 #include <signal.h>
@@ -12,15 +13,20 @@
 #include <unistd.h>
 
 static void
+strike(const char *name, const char *number)
+{
+	fprintf(stderr, "sabotaged before %s\n", name);
+	kill(getpid(), (int)strtol(number, NULL, 10));
+}
+
+static void
 step(const char *name)
 {
 	static long steps;
 	char *plan = getenv("SABOTAGE");
 
-	if (plan == NULL || gettid() != getpid() || ++steps != strtol(plan, &plan, 10))
-		return;
-	fprintf(stderr, "sabotaged before %s\n", name);
-	kill(getpid(), (int)strtol(plan, NULL, 10));
+	if (plan != NULL && gettid() == getpid() && ++steps == strtol(plan, &plan, 10))
+		strike(name, plan);
 }
 
 #define REAL(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
@@ -43,5 +49,11 @@ int
 eventfd_read(int fd, eventfd_t *value)
 {
 	step("the baton");
-	return REAL(eventfd_read)(fd, value);
+
+	const int result = REAL(eventfd_read)(fd, value);
+	char *plan = getenv("SABOTAGE");
+
+	if (plan != NULL && gettid() == getpid() && strtol(plan, &plan, 10) == 0)
+		strike("serving", plan);
+	return result;
 }

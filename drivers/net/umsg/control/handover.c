@@ -149,7 +149,7 @@ await(int fd, int timeout_ms)
 		       poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, timeout_ms)) > 0;
 }
 
-/* Returns 0 once the successor has hung up, or a negative errno. The port has been released. */
+/* Returns 0 once the successor has spoken or gone, or a negative errno. It releases the port. */
 static int
 pass_on(struct client *client, int listener, int baton)
 {
@@ -199,10 +199,25 @@ carry_on(struct client *client, int process, int error)
 	client_drop(client);
 }
 
+/* The successor has the baton. If it has died, only a failure has systemd restart the node. */
+static void
+leave(const struct client *client)
+{
+	const struct node *node = client->clients->node;
+	const bool died = await(client->fd, 0) && recv(client->fd, &(char){0}, 1, MSG_DONTWAIT) < 1;
+
+	if (died)
+		UMSG_LOG(ERR, "node %s: process %d ended just as it took over", node->settings.name,
+			 client->pid);
+	else
+		UMSG_LOG(NOTICE, "node %s: process %d has taken over", node->settings.name,
+			 client->pid);
+	node->daemon->quit(died ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
 static void
 hand_over(struct client *client, int listener)
 {
-	struct node *node = client->clients->node;
 	int baton = eventfd(1, EFD_NONBLOCK | EFD_CLOEXEC);
 	eventfd_t taken;
 
@@ -221,11 +236,8 @@ hand_over(struct client *client, int listener)
 
 		int error = pass_on(client, listener, baton);
 
-		if (eventfd_read(baton, &taken) < 0) {
-			UMSG_LOG(NOTICE, "node %s: process %d has taken over", node->settings.name,
-				 client->pid);
-			node->daemon->quit(EXIT_SUCCESS);
-		}
+		if (eventfd_read(baton, &taken) < 0)
+			leave(client);
 		carry_on(client, process, error);
 	}
 	close(baton);

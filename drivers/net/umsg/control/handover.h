@@ -8,9 +8,9 @@
  *             <-- HAND_OVER -----------------
  *   stops     --- the state, and a baton --->  loads it, and acquires the port
  *                                              takes the baton, and only then writes to a channel
- *   exits     <-- hangs up ------------------
+ *   exits     <-- HAND_OVER -----------------  has told systemd
  *
- * The baton is an eventfd that can be read once. When the successor hangs up, dies or is too slow,
+ * The baton is an eventfd that can be read once. When the successor is done, dies or is too slow,
  * the old node tries to take it too. Whoever has it is the node, so there are never two or none.
  */
 #ifndef UMSG_DRIVER_HANDOVER_H

@@ -274,6 +274,7 @@ takeover_finish(struct takeover *takeover, struct control *control, struct fault
 	control_inherit(control, takeover->listener);
 	workers_thaw(node);
 	node->daemon->took_over();
+	control_send(takeover->socket, &(struct control_message){.kind = CONTROL_HAND_OVER}, NULL);
 	close(takeover->socket);
 	close(takeover->baton);
 	parcel_free(&takeover->offer);
