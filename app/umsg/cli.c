@@ -101,7 +101,9 @@ open_endpoint(struct rte_umsg_addr *local, const struct rte_umsg_conf *conf)
 	struct rte_umsg_ep *ep;
 	int error = rte_umsg_open(node_name, address_text(local), conf, &ep);
 
-	if (error == -EADDRINUSE || error == -EADDRNOTAVAIL || error == -EPERM)
+	if (error == -EADDRINUSE || error == -EPERM)
+		errx(EXIT_FAILURE, "port %u: %s", local->port, rte_umsg_strerror(error));
+	if (error == -EADDRNOTAVAIL)
 		peer_error(local, error);
 	if (error != 0)
 		node_error(error);

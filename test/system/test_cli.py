@@ -264,7 +264,7 @@ def test_failures_are_named(lab):
                          (["send", "stream://10.0.0.2:1", "/dev/null"], "nobody is on that port"),
                          (["send", "10.0.0.2:1", "/absent"], "/absent: No such file"),
                          (["send", "10.0.0.2:1", "/"], "Is a directory"),
-                         (["recv", "7000"], "another endpoint has that port"),
+                         (["recv", "7000"], "port 7000: another endpoint has that port"),
                          (["echo", "10.0.0.9:1"], "not the node's IP")]:
         assert cause in a.umsg(*words).wait(1).stderr
 
