@@ -1,19 +1,17 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Steps an engine through one host's frames, on the capture's clock. */
 #include <err.h>
-#include <sched.h>
 #include <stdlib.h>
 
 #include <arpa/inet.h>
 
 #include <rte_arp.h>
-#include <rte_eal.h>
-#include <rte_errno.h>
 #include <rte_tcp.h>
 #include <rte_udp.h>
 
 #include "account.h"
 #include "inet/hosts.h"
+#include "mbufs.h"
 #include "native.h"
 #include "replay.h"
 #include "sink.h"
@@ -21,9 +19,6 @@
 #include "tcp.h"
 
 #define MTU 1500 /* of the answers */
-/* The longest native frame. It also lets TCP hold more behind a gap than Linux's widest window. */
-#define MBUF_ROOM 9216
-#define MBUFS (ENGINE_HELD_MAX + 64)
 /* How long timers run on after the last frame: enough for fragments to expire. */
 #define AFTERMATH (6 * SECOND)
 
@@ -39,35 +34,12 @@ struct player {
 	bool host_seen;
 };
 
-static struct rte_mempool *
-create_pool(void)
-{
-	char lcores[32];
-	char *argv[] = {"umsg-replay",    "--no-huge", "--no-pci", "--no-shconf",
-			"--no-telemetry", "-m",        "160",      "--log-level=error",
-			"--lcores",       lcores};
-	struct rte_mempool *pool = NULL;
-	cpu_set_t allowed;
-
-	sched_getaffinity(0, sizeof(allowed), &allowed);
-	snprintf(lcores, sizeof(lcores), "0@%d", sched_getcpu());
-	rte_openlog_stream(stderr);
-	if (rte_eal_init(RTE_DIM(argv), argv) >= 0)
-		pool = rte_pktmbuf_pool_create("replay", MBUFS, 0, 0,
-					       RTE_PKTMBUF_HEADROOM + MBUF_ROOM, SOCKET_ID_ANY);
-	if (pool == NULL)
-		errx(EXIT_FAILURE, "cannot start DPDK: %s", rte_strerror(rte_errno));
-	/* EAL pinned this thread, which a tool has no need of. */
-	sched_setaffinity(0, sizeof(allowed), &allowed);
-	return pool;
-}
-
 static void
 start(struct player *player, uint64_t time)
 {
 	/* The seed is fixed, so that every run gives the same answers. */
 	struct engine_conf conf = {.netif = {
-					   .pool = create_pool(),
+					   .pool = mbufs_create_pool(),
 					   .mac = {{0x02, 0, 0, 0, 0, 0x01}},
 					   .prefix_len = 32,
 					   .mtu = MTU,
@@ -137,54 +109,6 @@ advance(struct player *player, uint64_t time)
 		pause = engine_deadline(player->engine) > due ? 0 : 2 * pause + 1;
 	}
 	player->now = time;
-}
-
-/* Captured frames live on the heap, since GRO makes longer ones than the pool holds. */
-struct buffer {
-	struct rte_mbuf_ext_shared_info shared;
-	uint8_t bytes[];
-};
-
-static void
-free_buffer(void *bytes __rte_unused, void *buffer)
-{
-	free(buffer);
-}
-
-static struct rte_mbuf *
-to_segment(struct rte_mempool *pool, const uint8_t *bytes, uint16_t len)
-{
-	struct rte_mbuf *segment = rte_pktmbuf_alloc(pool);
-	struct buffer *buffer = malloc(sizeof(*buffer) + len);
-
-	if (segment == NULL || buffer == NULL)
-		errx(EXIT_FAILURE, "cannot hold a frame: out of memory");
-	buffer->shared = (struct rte_mbuf_ext_shared_info){free_buffer, buffer, 1};
-	rte_pktmbuf_attach_extbuf(segment, buffer->bytes, RTE_BAD_IOVA, len, &buffer->shared);
-	memcpy(rte_pktmbuf_append(segment, len), bytes, len);
-	return segment;
-}
-
-static struct rte_mbuf *
-to_mbuf(const struct netif *netif, const struct record *record)
-{
-	struct rte_mempool *pool = netif->conf.pool;
-	const uint8_t *bytes = (const uint8_t *)record + offsetof(struct record, ether);
-	uint16_t len = RTE_MIN(record->len, (unsigned int)UINT16_MAX);
-	struct rte_mbuf *frame = to_segment(pool, bytes, len);
-
-	if (record->len > len)
-		rte_pktmbuf_chain(frame, to_segment(pool, bytes + len, record->len - len));
-
-	struct rte_ether_hdr *ether = rte_pktmbuf_mtod(frame, struct rte_ether_hdr *);
-
-	/* The host took it, whatever its MAC, and from its loopback with any source. */
-	if (!rte_is_multicast_ether_addr(&ether->dst_addr))
-		ether->dst_addr = netif->conf.mac;
-	frame->port = NETIF_LOOP_PORT;
-	if (record->offloaded)
-		frame->ol_flags |= RTE_MBUF_F_RX_IP_CKSUM_GOOD | RTE_MBUF_F_RX_L4_CKSUM_GOOD;
-	return frame;
 }
 
 /* The ports of a packet, in host order, and the protocol whose they are. */
@@ -329,7 +253,7 @@ play_received(struct player *player, const struct record *record)
 	else if (!is_for_the_engine(record))
 		skipped_ip_protocol(record->protocol);
 	else
-		step(player, to_mbuf(player->netif, record));
+		step(player, mbuf_from_record(player->netif, record));
 	if (found && ports.proto == ENGINE_TCP)
 		note_segment(player, record, &packet, &ports);
 }
