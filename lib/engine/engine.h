@@ -55,6 +55,10 @@ uint64_t engine_deadline(const struct engine *engine);
 /*
  * Asks every application to ring its doorbell with its next command. Returns false if one is
  * already waiting, in which case the caller must not sleep.
+ *
+ * A run grows with no fence, so a message that is written at this instant can ring no bell. The
+ * first step from 20 us on finds it, and engine_deadline() does not ask for that step: the caller
+ * keeps its first sleep short, as it must for a frame that races with its port's interrupt.
  */
 bool engine_prepare_sleep(struct engine *engine);
 
