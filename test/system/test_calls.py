@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from exchanges import assert_delivers
 from harness import BUILD, LIMIT, wait_until
 from harness.endpoint import REATTACH
 from packets import native_data
@@ -88,9 +89,11 @@ def test_calls_go_on_through_takeovers_of_either_node(lab):
 
 def test_a_call_ends_with_either_node(lab):
     a, b = lab.memif_nodes()
-    client, server = a.open(timeout_ms=500, flags=REATTACH), b.open("7000")
+    client, server = a.open(timeout_ms=1000, flags=REATTACH), b.open("7000")
     with ThreadPoolExecutor() as pool:
         for victim, error in (a, errno.ECONNRESET), (b, errno.ETIMEDOUT):
+            # First contact, with its ARP, must not count against the client's short timeout.
+            assert_delivers(a.open(), server)
             result = pool.submit(failure, client, server.address)
             server.recv()
             victim.kill()

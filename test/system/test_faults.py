@@ -405,14 +405,23 @@ def test_applications_outlive_their_daemon(lab, transport):
 def test_reading_statistics_does_not_disturb_traffic(lab, transport, size, seed):
     a, b = lab.memif_nodes()
     count = size(200_000, 2_000_000)
-    receiver = b.traffic(7000, receive=count, seed=seed)
-    sender = a.traffic(to=b.address(7000), send=count, seed=seed)
-    delivered = []
-    while sender.status is None:
-        a.stat()
+    delivered = [0]
+
+    def read_during_a_transfer():
+        """A busy machine can keep this process from running until a transfer is over."""
+        before = delivered[-1]
+        receiver = b.traffic(7000, receive=count, seed=seed)
+        sender = a.traffic(to=b.address(7000), send=count, seed=seed, hold=True)
+        sender.tell("go")
+        while sender.status is None:
+            a.stat()
+            delivered.append(b.counter(f"{transport}.messages_delivered"))
+        sender.wait()
+        receiver.wait()
         delivered.append(b.counter(f"{transport}.messages_delivered"))
-    sender.wait()
-    receiver.wait()
-    assert delivered == sorted(delivered) and len(set(delivered)) > 2
-    assert b.counter(f"{transport}.messages_delivered") == count
+        assert delivered[-1] == before + count
+        return any(reading % count != 0 for reading in delivered)
+
+    wait_until(read_during_a_transfer, "a reading in the middle of a transfer")
+    assert delivered == sorted(delivered)
     assert [node.stat()["port"]["rx_missed"] for node in (a, b)] == [0, 0]

@@ -260,6 +260,9 @@ def test_ctrl_c_ends_every_kind_of_wait(node):  # noqa: F811
     """)
     for number in range(6):
         process.expect(f"^waiting {number}$")
+        if number == 2:  # or the flush and the close would have nothing to wait for
+            wait_until(lambda: any(peer["state"] == "peer full" for peer in node.stat()["peers"]),
+                       "the flood to be pushed back")
         time.sleep(0.05)
         process.signal(signal.SIGINT)
         process.expect(f"^stopped {number}$")
