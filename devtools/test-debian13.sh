@@ -9,7 +9,7 @@ if [ "${1-}" != --inside ]; then
 fi
 shift
 [ $# -gt 0 ] || set -- test/system/test_{calls,cli,control,engines,ethdev,examples,keys}.py \
-	test/system/test_{native,python,python_aio,takeover,umsgd,workers}.py
+	test/system/test_{native,python,python_aio,systemd,takeover,takeover_faults,umsgd,workers}.py
 
 apt-get -qq update
 apt-get -qq -y --no-install-recommends install check dpdk-dev iproute2 libfabric-dev procps \

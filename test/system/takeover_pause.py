@@ -6,7 +6,7 @@ import statistics
 import time
 
 from harness import Lab
-from test_takeover import PORTS, Crowd
+from takeovers import PORTS, Crowd
 
 SETTLE_SECONDS = 0.3
 
