@@ -83,7 +83,10 @@ node_error(int error)
 		errx(EXIT_FAILURE, "'%s': %s", node_name,
 		     rte_umsg_open_check(node_name, NULL, NULL));
 	if (error == -ETIMEDOUT)
-		errx(EXIT_FAILURE, "node %s does not answer", node_name);
+		errx(EXIT_FAILURE,
+		     "node %s does not answer: if it is stopped, send SIGCONT to the PID that "
+		     "`umsg list` shows",
+		     node_name);
 	errx(EXIT_FAILURE, "node %s: %s", node_name, rte_umsg_strerror(error));
 }
 

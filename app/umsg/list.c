@@ -67,7 +67,7 @@ ask(const struct sockaddr_un *address, const uid_t *owner, json_t *row)
 	} else if (owner != NULL && listener.uid != *owner) {
 		error = -ENOENT;
 	} else {
-		/* It is 0 for a process of another PID namespace, and gone after a takeover. */
+		/* It is 0 for a process of another PID namespace, and can be gone in a takeover. */
 		if (listener.pid != 0 && getpgid(listener.pid) >= 0)
 			json_object_set_new(row, "pid", json_integer(listener.pid));
 		error = control_ask(fd, &(struct control_message){.kind = CONTROL_STAT});
@@ -186,7 +186,7 @@ take_answer(const struct question *question, int timeout_ms)
 	free(text);
 	if (node == NULL)
 		return -EBADMSG;
-	/* After a takeover, the socket still names the process that made it. */
+	/* A connection that was made during a takeover names the process before. */
 	if (json_integer_value(json_object_get(node, "takeovers")) > 0)
 		copy_field(question->row, "pid", json_object_get(node, "pid"));
 	copy_field(question->row, "address", json_object_get(node, "ip6"));

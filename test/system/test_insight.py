@@ -105,5 +105,5 @@ def test_a_capture_of_a_stopped_node_can_be_interrupted(lab):
     capture.expect("capturing", "stderr")
     a.process.signal(signal.SIGSTOP)
     wait_until(a.process.stopped, "the node to stop")
-    assert "does not answer" in capture.stop(1).stderr
+    assert "does not answer: if it is stopped, send SIGCONT" in capture.stop(1).stderr
     a.process.signal(signal.SIGCONT)

@@ -51,6 +51,11 @@ def test_the_pid_follows_a_takeover(lab):
     a = lab.node("a", lab.memif(), "10.0.0.1/24")
     a.take_over()
     assert listed(lab, *PATIENT)["a"]["pid"] == a.process.pid
+    a.process.signal(signal.SIGSTOP)
+    wait_until(a.process.stopped, "the stop")
+    row = listed(lab, "--seconds=1")["a"]
+    a.process.signal(signal.SIGCONT)
+    assert (row["state"], row["pid"]) == ("silent", a.process.pid)
 
 
 def test_a_folder_with_an_odd_name(lab):

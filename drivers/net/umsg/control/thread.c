@@ -301,6 +301,8 @@ void
 control_inherit(struct control *control, int listener)
 {
 	control->listener = listener;
+	/* This makes SO_PEERCRED name the successor, which `umsg list` shows if it is stopped. */
+	listen(listener, SOMAXCONN);
 	control->mark = rendezvous_mark(&control->address);
 	if (rendezvous_admit(control->address.sun_path, control->group) < 0)
 		UMSG_LOG(WARNING, "cannot give %s to the node's group: %s",
