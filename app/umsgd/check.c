@@ -11,7 +11,9 @@
 #include <unistd.h>
 
 #include <bsd/string.h>
+#include <jansson.h>
 
+#include "channel/control.h"
 #include "eal.h"
 #include "nic.h"
 #include "node/key_file.h"
@@ -205,6 +207,23 @@ check_interface(const struct options *options, const char *name)
 	check_numa(options, device);
 }
 
+static bool
+runs_on_socket(const char *name)
+{
+	char *text;
+
+	if (control_stat(name, &text) < 0)
+		return false;
+
+	json_t *node = json_loads(text, 0, NULL);
+	const char *driver = json_string_value(json_object_get(node, "driver"));
+	const bool on_socket = driver != NULL && strcmp(driver, "kernel") == 0;
+
+	json_decref(node);
+	free(text);
+	return on_socket;
+}
+
 static void
 check_socket(const struct settings *settings)
 {
@@ -215,8 +234,14 @@ check_socket(const struct settings *settings)
 		.socket_buffer = settings->socket_buffer,
 	};
 	struct fault fault, warning = {""};
+	const int error = kernel_check(&conf, &fault, &warning);
 
-	if (kernel_check(&conf, &fault, &warning) < 0)
+	if (error == -EADDRINUSE && runs_on_socket(settings->name))
+		report(WARNING,
+		       "the node '%s' is running already, so its UDP port could not be tried: "
+		       "replace it with --takeover, or see its own problems in `umsg stat`",
+		       settings->name);
+	else if (error < 0)
 		report(PROBLEM, "%s", fault.text);
 	if (warning.text[0] != '\0')
 		report(WARNING, "%s", warning.text);

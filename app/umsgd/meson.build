@@ -1,3 +1,3 @@
 # SPDX-License-Identifier: BSD-3-Clause
 executable('umsgd', 'check.c', 'eal.c', 'main.c', 'nic.c', 'options.c', 'route.c', 'service.c',
-    dependencies: [setup_dep, pmd_dep], install: true)
+    dependencies: [setup_dep, pmd_dep, jansson], install: true)

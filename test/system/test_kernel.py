@@ -379,6 +379,20 @@ def test_bad_input_gets_one_line_with_its_cure(lab):
         other_user.bind(("10.0.0.1", 21837))
 
 
+def test_a_check_knows_the_node_that_runs(lab):
+    host, _ = two_hosts(lab)
+
+    def check(name, status):
+        return host.run(program("umsgd"), "--check", "--dev", "kernel", "--name", name,
+                        status=status).stdout
+
+    lab.kernel_node("a", host)
+    lab.node("b", lab.memif(), "10.0.0.9/24", host=host)
+    assert re.search("warning: the node 'a' is running .* --takeover", check("a", 0))
+    for name in "b", "c":
+        assert "problem: UDP port 21837 is in use" in check(name, 1)
+
+
 def test_a_peer_of_the_first_release_is_named(lab, release):
     near, far = lab.host(), lab.host()
     near.connect(far)
