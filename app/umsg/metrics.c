@@ -73,6 +73,7 @@ static const struct metric counters[] = {
 	{"native.questions", NULL, "Questions sent to watched peers."},
 	{"native.peers_gone", NULL, "Watched peers that closed, restarted or fell silent."},
 	{"native.mtu_lowered", NULL, "Times that a path's MTU was lowered."},
+	{"native.mtu_guessed", NULL, "Times that an MTU was lowered because long frames vanished."},
 	{"native.paths_tried", NULL, "Other paths tried after silence."},
 	{"native.paths_changed", NULL, "Streams that moved to a path that answered."},
 	{"native.paths_steered", NULL, "Paths changed to reach the right engine."},

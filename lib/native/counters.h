@@ -28,6 +28,7 @@
 	X(questions)                                                                               \
 	X(peers_gone)                                                                              \
 	X(mtu_lowered)                                                                             \
+	X(mtu_guessed)                                                                             \
 	X(paths_tried)                                                                             \
 	X(paths_changed)                                                                           \
 	X(paths_steered)                                                                           \

@@ -49,6 +49,7 @@ suspect_mtu(struct native *native, struct flow *flow, uint16_t smaller)
 		netif_lower_mtu(native->netif, flow->peer.host, smaller, GUESSED_MTU_KEPT);
 		tx->first_losses = 0;
 		native->count.mtu_lowered++;
+		native->count.mtu_guessed++;
 	}
 }
 

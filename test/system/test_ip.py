@@ -140,6 +140,7 @@ def test_mtu_9000_against_1500_directly(lab):
     a = lab.node("a", JUMBO_DEV, "10.0.0.1/24", "--mtu", 9000, host=hosts[0])
     exchange(a, lab.node("b", "eth0", "10.0.0.2/24", host=hosts[1]), 30, uniform=True)
     assert a.counter("native.mtu_lowered") > 0
+    wait_until(lambda: "--mtu" in a.problems().get("native.mtu_guessed", ""), "the problem")
 
 
 def test_udp_learns_the_mtu_of_a_hop(lab):

@@ -22,6 +22,7 @@ START_TEST(an_icmp_error_has_the_bytes_cut_again)
 	ck_assert_uint_eq(seen.longest, 4000);
 	ck_assert_mem_eq(heard + 8, noise(), 8000);
 	COUNTED("mtu_lowered", 1);
+	COUNTED("mtu_guessed", 0);
 }
 
 START_TEST(an_icmp_error_must_quote_the_stream_and_lower_the_mtu)
@@ -65,6 +66,7 @@ START_TEST(a_frame_that_keeps_vanishing_steps_the_mtu_down)
 	for (unsigned int losses = 1; losses < 6 * RTE_DIM(steps); losses++)
 		ck_assert_uint_eq(lose_again(), steps[losses / 6]);
 	COUNTED("mtu_lowered", 4);
+	COUNTED("mtu_guessed", 4);
 	IN("A", .delivered = 8008);
 	TOLD("sent");
 }

@@ -63,6 +63,9 @@ static const struct {
 				"send less, or add engines"},
 	{"native.drop_table_full",
 	 "native peers were turned away by a full table: raise --peers or --active-peers"},
+	{"native.mtu_guessed",
+	 "long frames to a peer keep vanishing, so the node sends shorter ones: look for a hop "
+	 "with a smaller MTU, or for heavy loss; or give an --mtu that fits the path"},
 	{"native.drop_checksum_unfinished", UNFINISHED_CHECKSUMS},
 	{"native.drop_version",
 	 "a peer speaks a version of the protocol that this node does not: upgrade the older"},
