@@ -199,7 +199,7 @@ engine_take_strays(struct engine *engine, uint64_t now, struct rte_mbuf **frames
 		   unsigned int count)
 {
 	engine->netif.now = now;
-	/* As in a step, a token must be known before a frame that uses it. */
+	/* As in a step, commands come first. */
 	roster_poll(&engine->roster);
 	engine->netif.astray = engine->netif.conf.spreads_by_port;
 	take_frames(engine, frames, count, false);
@@ -257,7 +257,7 @@ engine_step(struct engine *engine, uint64_t now, struct rte_mbuf **frames, unsig
 
 	unsigned int queued = netif->wire.count;
 
-	/* Commands first: a token must be known before a frame that uses it. */
+	/* Commands first, so that a frame seldom has to wait for its token. */
 	busy |= roster_poll(&engine->roster);
 	if (count > 0)
 		take_frames(engine, frames, count, netif->conf.engines > 1);

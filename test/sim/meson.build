@@ -38,6 +38,7 @@ foreach name, run : {
     'mtu-on-a-long-keyed-path': ['keyed', '70161'],
     'rollback-inside-a-handshake': ['keyed', '83783'],
     'call-refused-by-an-earlier-holder': ['random', '164866'],
+    'token-behind-other-commands': ['random', '69425'],
 }
     test(name, umsg_sim, args: run, suite: 'sim')
 endforeach
