@@ -215,11 +215,12 @@ ledger_knows_start(const struct app *receiver, const struct delivery *start, uin
 			       : app_latest(origin, receiver->conf.transport, start->from.port);
 
 	for (; sender != NULL; sender = sender->previous) {
-		const struct message *message =
-			first_undelivered(ledger_flow(sender, receiver->node, receiver->conf.port));
+		const struct flow *flow = ledger_flow(sender, receiver->node, receiver->conf.port);
+		const struct message *message;
 
-		for (; message != NULL; message = STAILQ_NEXT(message, link))
-			if (message->len == len &&
+		/* The port's next holder may have had later ones by now. */
+		STAILQ_FOREACH(message, &flow->messages, link)
+			if (message->delivered_at == NEVER && message->len == len &&
 			    memcmp(message->bytes, start->data, start->len) == 0)
 				return true;
 	}
