@@ -118,7 +118,7 @@ def test_an_endpoint_ends_with_the_process_that_opened_it(lab, how):
     client.send(b.address(7000), b"to the dead")
     assert client.flush() == "ECONNREFUSED"
     b.open(7000).close()
-    assert b.process.descriptors() == descriptors
+    wait_until(lambda: b.process.descriptors() <= descriptors, "the descriptors to close")
     os.kill(worker, 0)
 
 

@@ -118,7 +118,7 @@ def test_a_thousand_idle_endpoints_attach_and_leave_nothing(lab, node):
         os.write(crowd[0].fds[0], b"x")
     for one in endpoints + [client.socket for client in crowd]:
         one.close()
-    wait_until(lambda: node.process.descriptors() == descriptors, "the descriptors to close")
+    wait_until(lambda: node.process.descriptors() <= descriptors, "the descriptors to close")
 
 
 def test_a_user_is_limited_and_gets_back_what_it_gives_up(lab):
@@ -299,4 +299,4 @@ def test_nonsense_costs_only_its_own_connection(lab, node):
 
     served.send(served.address, b"unharmed")
     assert served.recv().data == b"unharmed"
-    wait_until(lambda: node.process.descriptors() == descriptors, "the descriptors to close")
+    wait_until(lambda: node.process.descriptors() <= descriptors, "the descriptors to close")

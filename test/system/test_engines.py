@@ -5,7 +5,7 @@ import os
 import signal
 import socket
 
-from harness import CPUS
+from harness import CPUS, wait_until
 
 
 def lcores(count):
@@ -96,7 +96,7 @@ def test_a_vlan_tags_every_frame_and_keeps_others_out(lab):
     endpoint = other.open(timeout_ms=300)
     endpoint.send(tagged.open().address, b"")
     assert endpoint.flush() in ("EHOSTUNREACH", "ETIMEDOUT")
-    assert tagged.stat()["port"]["rx_frames"] > 0
+    wait_until(lambda: tagged.stat()["port"]["rx_frames"] > 0, "a frame of the other VLAN")
 
 
 def test_a_port_that_finishes_checksums_is_left_to(lab):

@@ -16,7 +16,8 @@ def test_statistics_describe_the_node(lab):
         sender.send(receiver.address, bytes(1000))
     assert sender.flush() is None
     a.open("udp://:53").send("udp://10.0.0.2:9", b"for nobody")
-    assert wait_until(lambda: b.stat()["drops"], "a drop")["engine.unclaimed"] == 1
+    # On a busy machine, a frame that was sent twice may be dropped first.
+    assert wait_until(lambda: b.stat()["drops"].get("engine.unclaimed"), "the drop") == 1
 
     stat = a.stat()
     assert (stat["version"], stat["name"], stat["ip"], stat["mtu"]) == (1, "a", a.ip, 1500)

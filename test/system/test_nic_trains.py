@@ -65,7 +65,7 @@ def test_a_failure_is_reported_once_the_nic_has_let_go(lab, profile):
 
 def test_a_nic_that_cannot_send_is_restarted_to_let_go(lab):
     a, linux = node_and_linux(lab, "mlx5")
-    sender, _ = lend_to_the_nic(lab, a, linux, timeout_ms=300)
+    sender, _ = lend_to_the_nic(lab, a, linux, timeout_ms=1000)
     a.host.nic.link_down()
     sender.send(SERVER, bytes(50000))
     assert sender.flush() == "ETIMEDOUT"

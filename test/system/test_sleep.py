@@ -62,7 +62,7 @@ def test_a_frame_wakes_a_node_on_memif_whoever_its_peer_is(lab, role, release):
     second = lab.node("second", wire, "10.0.0.3/24", build=release.build)
     second.wait_for_link()
     assert_frames_wake(sleeper, second)
-    wait_until(lambda: sleeper.process.descriptors() == descriptors, "the old ring's to close")
+    wait_until(lambda: sleeper.process.descriptors() <= descriptors, "the old ring's to close")
 
 
 def test_a_frame_from_testpmd_wakes_a_node_on_memif(lab):

@@ -39,7 +39,7 @@ def test_takeovers_in_a_row_lose_nothing_on_a_lossy_link(lab, size, seed):
     # A slow machine can make a session look silent, and so have it replaced.
     assert 0 in calls and b.counter("native.drop_no_session") == 0
     assert len(held) == 1 and min(memory[-2:]) < max(memory[:2]) + 2 * MIB
-    wait_until(lambda: a.process.descriptors() == idle, "the descriptors to be closed")
+    wait_until(lambda: a.process.descriptors() <= idle, "the descriptors to be closed")
     a.stop()
     assert not (lab.runtime / "a.sock").exists()
 

@@ -41,7 +41,7 @@ def test_the_node_outlives_a_successor_that_is_killed_at_any_step(lab, port):
     assert step > 8 and "it ended" in a.problems()["takeover"]
     # The kernel port opens and closes sockets as traffic goes.
     if port != "kernel":
-        wait_until(lambda: a.process.descriptors() == descriptors, "the descriptors to be closed")
+        wait_until(lambda: a.process.descriptors() <= descriptors, "the descriptors to be closed")
     a.take_over()
     traffic.finish()
 

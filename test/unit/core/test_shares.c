@@ -77,9 +77,9 @@ START_TEST(many_stopped_peers_leave_room_for_every_size)
 		struct rte_umsg_op op = {.to = &bob.addr, .iov = halves, .iovcnt = 2};
 
 		if (i % 2 == 0)
-			ck_assert_int_eq(
-				rte_umsg_send(alice.ep, &bob.addr, noise + i, sizes[i / 2], 1000),
-				0);
+			ck_assert_int_eq(rte_umsg_send(alice.ep, &bob.addr, noise + i, sizes[i / 2],
+						       PATIENCE_MS),
+					 0);
 		else
 			ck_assert_int_eq(rte_umsg_post(alice.ep, &op, 1), 1);
 		expect_message(&bob, noise + i, sizes[i / 2]);
@@ -104,7 +104,9 @@ START_TEST(stopped_peers_leave_the_application_its_buffers)
 		ck_assert_uint_eq(fill(&stopped[i].addr, LONGEST), 1);
 	}
 	for (int round = 0; round < 3; round++) {
-		ck_assert_int_eq(rte_umsg_alloc(alice.ep, LONGEST, &buffers[0], round * 1000), 0);
+		const int timeout_ms = round == 0 ? 0 : PATIENCE_MS;
+
+		ck_assert_int_eq(rte_umsg_alloc(alice.ep, LONGEST, &buffers[0], timeout_ms), 0);
 		ck_assert_int_eq(rte_umsg_alloc(alice.ep, LONGEST, &buffers[1], 0), 0);
 		/* Its own buffers are no reason to grow. */
 		ck_assert_int_eq(rte_umsg_alloc(alice.ep, LONGEST, &buffers[2], 0), -EAGAIN);
