@@ -84,6 +84,7 @@ save_record(struct saver *saver, const struct native *native, const struct pair 
 	save_number(saver, pair->too_long);
 	save_number(saver, pair->ports_tried);
 	save_number(saver, pair->called);
+	save_number(saver, pair->took_calls);
 	save_end(saver, section);
 }
 
@@ -130,6 +131,7 @@ load_record(struct loader *loader, struct native *native)
 	pair->too_long = load_flag(loader);
 	pair->ports_tried = load_number(loader, UINT8_MAX);
 	pair->called = load_flag(loader);
+	pair->took_calls = load_flag(loader);
 	return load_check(loader,
 			  (pair->tx_stream == 0 || pair->out.version != 0) &&
 				  (pair->rx_stream == 0 || pair->back.version != 0),

@@ -59,7 +59,7 @@ notice_answer(struct native *native, const struct pair *pair, struct source sour
 		.endpoint_age_us = wire_microseconds(
 			socket != NULL ? native->netif->now - socket->bound_at : 0),
 		.reason = reason,
-		.takes_calls = reason == WIRE_TOO_LONG && socket != NULL && socket->takes_calls,
+		.takes_calls = reason == WIRE_TOO_LONG && known && pair->took_calls,
 	};
 
 	native->count.challenges += reason == WIRE_CHALLENGE;

@@ -66,21 +66,11 @@ restart_take_challenge(struct native *native, struct flow *flow, const struct wi
 	sender_rewind(native, flow);
 }
 
-/*
- * Returns the error if the notice ends this message alone, else 0. A holder that knows no calls
- * takes their records for too long, and the notice tells only whether the present one does.
- */
+/* A holder that knows no calls takes their records for too long. */
 static int
-why_too_long(const struct native *native, const struct send *oldest,
-	     const struct wire_notice *notice)
+why_too_long(const struct send *send, const struct wire_notice *notice)
 {
-	if (oldest == NULL || notice->reason != WIRE_TOO_LONG)
-		return 0;
-	if (send_part(oldest) == CALL_NONE)
-		return -EMSGSIZE;
-	if (!same_holder(native, oldest, notice))
-		return 0;
-	return notice->takes_calls != 0 ? -EMSGSIZE : -EOPNOTSUPP;
+	return send_part(send) != CALL_NONE && notice->takes_calls == 0 ? -EOPNOTSUPP : -EMSGSIZE;
 }
 
 void
@@ -97,11 +87,8 @@ restart_take_ending(struct native *native, struct flow *flow, const struct wire_
 	}
 	if (asks_again(native, flow, notice))
 		return;
-
-	const int error = why_too_long(native, tx->head, notice);
-
-	if (error != 0)
-		sender_fail_head(native, flow, error);
+	if (tx->head != NULL && notice->reason == WIRE_TOO_LONG)
+		sender_fail_head(native, flow, why_too_long(tx->head, notice));
 	else if (tx->head != NULL && !(receiver_remembers(native, tx->head, notice) &&
 				       same_holder(native, tx->head, notice)))
 		sender_fail(native, flow, -ECONNRESET);

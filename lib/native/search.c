@@ -141,9 +141,12 @@ steer(struct native *native, struct flow *flow, const struct source *source,
 			    wire_elapsed(wire_stamp(flow->tx.steered_at),
 					 rte_be_to_cpu_32(frame->ack->echo)) > 0;
 
-	if (!(there || here) || !of_this_port || pair->ports_tried == PORTS_TRIED_MAX ||
-	    ++pair->strays < STRAYS_PER_PORT)
+	if (!(there || here) || !of_this_port || pair->ports_tried == PORTS_TRIED_MAX)
 		return;
+	if (pair->strays < STRAYS_PER_PORT - 1) {
+		pair->strays++;
+		return;
+	}
 	pair->out = path_pick(native);
 	pair->strays = 0;
 	pair->ports_tried++;

@@ -54,11 +54,12 @@ struct pair {
 	uint64_t used_at : PAIR_TIME_BITS; /* while it has no flow */
 	uint8_t ports_tried;               /* because of strays */
 	uint8_t failure;     /* the errno of its last messages, until the peer is heard again */
-	uint8_t strays : 3;  /* signs that `out` leads to a wrong engine */
+	uint8_t strays : 2;  /* signs that `out` leads to a wrong engine */
 	bool called : 1;     /* a request or a probe has been confirmed in this stream */
 	bool follows : 1;    /* `out` changes with `back` */
 	bool translated : 1; /* there is a NAT between the two */
 	bool too_long : 1;   /* why the incoming stream ended */
+	bool took_calls : 1; /* whether the holder that found it so did */
 	bool in_use : 1;
 };
 

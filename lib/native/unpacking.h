@@ -88,6 +88,7 @@ begin_in_parts(struct native *native, struct flow *flow, struct socket *socket,
 
 	if ((uint64_t)rx->arrival.len + rx->arrival.placed > socket->max_message) {
 		flow->pair->too_long = true;
+		flow->pair->took_calls = socket->takes_calls;
 		return BROKEN;
 	}
 	skip(&rest, header_len);

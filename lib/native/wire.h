@@ -152,7 +152,7 @@ struct wire_notice {
 	rte_be32_t memory_us;       /* the receiver remembers every stream of the last so long */
 	rte_be32_t endpoint_age_us; /* and the port has had its holder so long */
 	uint8_t reason;
-	uint8_t takes_calls; /* with TOO_LONG: 1 if the holder does */
+	uint8_t takes_calls; /* with TOO_LONG: 1 if the holder that refused did */
 } __rte_packed;
 
 /* A stream is a run of records, each a header and a message. No frame splits a header. */

@@ -37,7 +37,7 @@ foreach name, run : {
     'mtu-on-a-long-path': ['random', '7173'],
     'mtu-on-a-long-keyed-path': ['keyed', '70161'],
     'rollback-inside-a-handshake': ['keyed', '83783'],
-    'call-refused-by-an-earlier-holder': ['random', '164866'],
+    'call-refused-by-an-earlier-holder': ['keyed', '143056'],
     'token-behind-other-commands': ['random', '69425'],
 }
     test(name, umsg_sim, args: run, suite: 'sim')
