@@ -15,6 +15,8 @@
 #define IP_ECN_CAPABLE 0x02
 #define IP_DSCP_SHIFT 2
 #define IP_HOPS 64
+#define FRAME_PAD_MAX 16
+#define FRAME_PADDED_MAX 512 /* under any MTU */
 #define IPV6_VERSION_BITS (6u << 28)
 
 static inline struct frame_queue *
@@ -204,6 +206,22 @@ ip_output(struct netif *netif, const struct route *route, struct rte_mbuf *frame
 		ipv6_output(netif, route, frame, protocol, tos, l4_len, l4_sum);
 	else
 		ip_output_as(false, netif, route, frame, protocol, tos, l4_len, l4_sum);
+}
+
+/*
+ * For a wire in shared memory. rte_memcpy() ends with a move of 16 bytes, which is slow between
+ * cores if it straddles two cache lines. This pads a finished short frame so that it does not.
+ */
+static inline void
+frame_pad(struct rte_mbuf *frame)
+{
+	const uint16_t in_last_line = frame->data_len % RTE_CACHE_LINE_SIZE;
+
+	if (in_last_line == 0 || in_last_line >= FRAME_PAD_MAX || frame->next != NULL ||
+	    frame->data_len > FRAME_PADDED_MAX)
+		return;
+	memset(rte_pktmbuf_mtod_offset(frame, void *, frame->data_len), 0, FRAME_PAD_MAX);
+	frame->pkt_len = frame->data_len += FRAME_PAD_MAX - in_last_line;
 }
 
 /* For ip_packet.address_sum. */

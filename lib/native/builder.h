@@ -197,6 +197,8 @@ end_frame(struct native *native, struct builder *frame, const struct route *rout
 					      : finish_plain_frame(native, frame, flags);
 
 	ip_output(native->netif, route, frame->mbuf, IPPROTO_UDP, tos, frame_len(frame), sum);
+	if (native->netif->conf.back_to_back)
+		frame_pad(frame->mbuf);
 	native->count.frames_sent++;
 }
 

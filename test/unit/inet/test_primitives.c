@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Checksums, SipHash, timers, send_copy() and send_attach(). */
+/* Checksums, SipHash, timers, send_copy(), send_attach() and frame_pad(). */
 #include "base/siphash.h"
 #include "base/timers.h"
 #include "fixture.h"
@@ -112,6 +112,27 @@ START_TEST(bytes_left_in_place_cannot_change_unnoticed)
 	ck_assert_int_eq(rte_ipv4_udptcp_cksum_verify(&frame.ip, frame.l4), -_i);
 }
 
+START_TEST(a_short_frame_is_padded_with_zeros_to_end_in_one_cache_line)
+{
+	struct rte_mbuf *mbuf = rte_pktmbuf_alloc(conf.pool);
+	uint8_t *bytes = rte_pktmbuf_mtod(mbuf, uint8_t *);
+
+	for (uint16_t len = RTE_ETHER_MIN_LEN; len <= RTE_ETHER_MAX_LEN; len++) {
+		memset(bytes, 0xff, RTE_ETHER_MAX_LEN + FRAME_PAD_MAX);
+		mbuf->pkt_len = mbuf->data_len = len;
+		frame_pad(mbuf);
+
+		const uint16_t padded = mbuf->data_len;
+
+		ck_assert(mbuf->pkt_len == padded && padded >= len && padded < len + FRAME_PAD_MAX);
+		ck_assert(len > FRAME_PADDED_MAX ? padded == len
+						 : (padded - 1) % RTE_CACHE_LINE_SIZE >= 15);
+		ck_assert_ptr_null(memchr(bytes, 0, len));
+		ck_assert_mem_eq(bytes + len, (uint8_t[FRAME_PAD_MAX]){0}, padded - len);
+	}
+	rte_pktmbuf_free(mbuf);
+}
+
 START_TEST(siphash_gives_the_published_values)
 {
 	const uint64_t counting[] = {0x0706050403020100, 0x0f0e0d0c0b0a0908};
@@ -161,6 +182,7 @@ UNIT_TESTS("primitives")
 	tcase_add_loop_test(tcase, checksums_match_a_plain_sum, 0, 2);
 	tcase_add_test(tcase, send_copy_reads_any_range_of_any_pieces);
 	tcase_add_loop_test(tcase, bytes_left_in_place_cannot_change_unnoticed, 0, 2);
+	tcase_add_test(tcase, a_short_frame_is_padded_with_zeros_to_end_in_one_cache_line);
 	tcase_add_test(tcase, siphash_gives_the_published_values);
 	tcase_add_test(tcase, timers_agree_with_a_list);
 }
