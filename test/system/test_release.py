@@ -58,7 +58,7 @@ def test_new_programs_on_old_nodes(lab, release, seed):
     assert [endpoint["channel_version"] for endpoint in b.stat()["endpoints"]] == [2]
     if release.version == releases.OLDEST:
         # CVM would hang at a death that no peer event reports, so it does not start.
-        cvm = a.spawn("cvm", "count", "--members=7000", "--rank=0", build=BUILD)
+        cvm = a.spawn("cvm", "count", "--members=7100", "--rank=0", build=BUILD)
         assert "release 0.1.0" in cvm.wait(1).stderr
 
 
