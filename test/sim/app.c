@@ -3,6 +3,7 @@
 
 #include <search.h>
 
+#include "engine/endpoint.h"
 #include "stream.h"
 #include "token.h"
 #include "umsg/ops.h"
@@ -163,6 +164,7 @@ stop(struct app *app)
 	sim_trace("%u:%u closes", app->node->index, app->conf.port);
 	app->state = APP_CLOSED;
 	app->closed_at = sim_now;
+	app->inbox.filled_at_close = app->attachment.endpoint->slots_written;
 	outbox_stop(app);
 	watch(app);
 }

@@ -153,7 +153,8 @@ inbox_look(struct app *app)
 		if ((slot->kind & INBOX_F_IPV6) != 0)
 			slot->ip = network_ipv4(&channel->inbox_ipv6[slot->ip]);
 		slot->kind = inbox_kind(slot);
-		if (app->state != APP_OPEN && slot->kind != INBOX_ABANDONED)
+		if (app->state != APP_OPEN && app->inbox.seen >= app->inbox.filled_at_close &&
+		    slot->kind != INBOX_ABANDONED)
 			sim_fail("%u:%u is offered a message after closing", app->node->index,
 				 app->conf.port);
 		take_slot(app, slot);

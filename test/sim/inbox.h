@@ -12,6 +12,8 @@
 struct inbox {
 	uint32_t seen;  /* slots */
 	uint32_t shown; /* deliveries, as the channel counts them */
+	/* The engine may have filled slots that it shows only in its next step. */
+	uint32_t filled_at_close;
 	uint64_t deliveries;
 	uint32_t resets; /* of streams */
 	struct reservations reservations;
