@@ -6,6 +6,7 @@
 #include <rte_atomic.h>
 
 #include "engine/completions.h"
+#include "engine/lookahead.h"
 #include "engine/runs.h"
 
 /* Commands from one endpoint in one step, so that it cannot crowd the others out. */
@@ -281,6 +282,7 @@ endpoint_poll(struct endpoint *endpoint)
 		endpoint_break(endpoint);
 	if (endpoint->commands_read == start)
 		return grew;
+	lookahead_note_read(endpoint, endpoint->commands_read - start);
 	/* Pairs with the acquire in ep_command_room(). A slot that is watched is still in use. */
 	__atomic_store_n(&channel->header->commands_read,
 			 endpoint->commands_read - (endpoint->listing != NULL), __ATOMIC_RELEASE);

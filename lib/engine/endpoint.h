@@ -22,8 +22,9 @@ enum op_state {
 struct op {
 	struct send send;
 	uint8_t state;
-	uint8_t wake_on; /* what its completion counts as */
-	bool growing;    /* it has an entry in endpoint.growing */
+	uint8_t wake_on;  /* what its completion counts as */
+	bool growing;     /* it has an entry in endpoint.growing */
+	uint16_t post_at; /* where a search of the unread commands last saw it posted as a token */
 };
 
 /* A run that the application is filling. All zeros is one that has had no command. */
@@ -58,6 +59,7 @@ struct endpoint {
 	/* The last command, if it lists the growth of runs, and its list word as last acted on. */
 	const struct command *listing;
 	uint32_t list_word;
+	uint32_t searched;          /* of the unread commands: see lookahead.h */
 	uint64_t next_list_look;    /* while runs grow fast */
 	TAILQ_ENTRY(endpoint) link; /* in the roster's list for its state */
 	struct socket socket;
@@ -100,6 +102,7 @@ struct endpoint {
 	uint16_t growing[CHANNEL_GROWING_MAX]; /* operations that are still being written */
 	uint32_t completed[64];                /* written out together, since many share a line */
 	uint32_t tokens_end, runs_end;         /* none has ever lain from there on */
+	uint64_t searched_moved_at;            /* when the first of those searched came first */
 	void *owner;
 	struct endpoint_stats stats;
 	struct region regions[CHANNEL_REGIONS];

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "engine/completions.h"
+#include "engine/lookahead.h"
 #include "engine/ops_handover.h"
 #include "engine/publish.h"
 
@@ -104,27 +105,6 @@ token_of(const struct endpoint *endpoint, const struct arrival *arrival)
 	return arrival->handle != 0 ? &endpoint->ops[arrival->handle - 1] : NULL;
 }
 
-/* A token that was not passed on by this endpoint can be back before its command has been read. */
-static bool
-token_is_unread(const struct endpoint *endpoint, uint64_t token)
-{
-	const struct channel *channel = &endpoint->channel;
-
-	if (endpoint->ops[token & (channel->depth - 1)].state == OP_TOKEN)
-		return false;
-	for (uint32_t at = endpoint->commands_read;
-	     at - endpoint->commands_read < 2 * channel->depth &&
-	     channel_command_written(channel, at);
-	     at++) {
-		const struct command *command = channel_command(channel, at);
-
-		if (command->kind == COMMAND_TOKEN_POST &&
-		    command->pieces.address[COMMAND_TOKEN_PIECE] == token)
-			return true;
-	}
-	return false;
-}
-
 static void
 claim_token(struct endpoint *endpoint, struct arrival *arrival)
 {
@@ -158,7 +138,7 @@ reserve(struct socket *socket, struct arrival *arrival)
 {
 	struct endpoint *endpoint = endpoint_of(socket);
 
-	if (arrival->token != 0 && token_is_unread(endpoint, arrival->token))
+	if (arrival->token != 0 && lookahead_awaits(endpoint, arrival->token))
 		return false;
 
 	uint64_t offset = has_slots(endpoint, 1) ? lend_buffer(endpoint, arrival->len) : HEAP_NONE;

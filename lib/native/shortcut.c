@@ -88,7 +88,7 @@ deliver_message(struct socket *socket, struct peer from, const struct send *send
 	if (!socket->ops->reserve(socket, &arrival))
 		return false;
 
-	/* The command that posts an unknown token may be unread still. Frames give it time. */
+	/* Frames see to a token that is stale, wrong or too small. */
 	const bool has_place = send->token == 0 || arrival.place != NULL;
 
 	if (has_place) {

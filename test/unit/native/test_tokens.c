@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
 /* Records that name a buffer. */
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "engine/endpoint.h"
 #include "script.h"
 
 #define BUFFER_LEN 3000
@@ -108,6 +112,85 @@ START_TEST(placed_bytes_count_towards_the_limit)
 	expect_untouched_from(0);
 }
 
+START_TEST(a_message_waits_for_a_token_that_is_behind_many_commands)
+{
+	accept_stream();
+	ck_assert_int_eq(rte_umsg_alloc(app.ep, 1, (void **)&buffer, 0), 0);
+	for (int round = 0; round < 2; round++) {
+		const uint64_t start = peer.end;
+
+		for (int i = 0; i < 400; i++)
+			ck_assert_int_eq(rte_umsg_token_post(app.ep, buffer, 1, 0, &token), 0);
+		put_with_token(10, 1, token.key);
+		stream_in("D", start, peer.end);
+		app_kick();
+		pass(MILLISECOND);
+		TOLD("got 10+1");
+		pass(TIMEOUT);
+	}
+}
+
+/* The script has the only flow, so a send to another peer holds up the commands behind it. */
+static void
+hold_up_commands(void)
+{
+	struct rte_umsg_addr other;
+
+	restart((struct node_conf){.limits = {.peers = 8, .active = 1}});
+	put(0);
+	IN("DOB", 0, 4);
+	SENT("challenge 0");
+	IN("DOB", 0, 4, .cookie = seen.notice_cookie);
+	TOLD("got 0");
+	ck_assert_int_eq(rte_umsg_addr_parse("10.0.0.2:1", &other), 0);
+	app_post(10, (struct rte_umsg_op){.to = &other});
+	app_kick();
+	sent();
+}
+
+START_TEST(a_token_is_not_awaited_for_ever_by_the_flow_that_its_command_waits_for)
+{
+	hold_up_commands();
+	post_token();
+	put_with_token(10, 100, token.key);
+	for (uint64_t waited = 0; waited < TIMEOUT; waited += TIMEOUT / 4) {
+		IN("DB", 4, peer.end - 4);
+		TOLD("");
+		pass(TIMEOUT / 4);
+	}
+	pass(MILLISECOND);
+	IN("DB", 4, peer.end - 4);
+	TOLD("got 10 ENOKEY");
+	expect_untouched_from(0);
+	sent();
+	await_frame(2 * TIMEOUT);
+	app_kick();
+	ck_assert_ptr_nonnull(strstr(sent(), "to 1: 0+14 OB"));
+}
+
+START_TEST(wrong_tokens_do_not_have_the_unread_commands_searched_again)
+{
+	const size_t page_size = getpagesize();
+
+	hold_up_commands();
+	ck_assert_int_eq(rte_umsg_alloc(app.ep, 1, (void **)&buffer, 0), 0);
+	while (rte_umsg_token_post(app.ep, buffer, 1, 0, &token) == 0)
+		;
+
+	const struct channel *channel = &app.endpoint->channel;
+	void *page = RTE_PTR_ALIGN_FLOOR(channel_command(channel, channel->depth / 2), page_size);
+
+	for (int again = 0; again < 2; again++) {
+		const uint64_t start = peer.end;
+
+		put_with_token(10, 1, token.key ^ UINT64_C(1) << 40);
+		ck_assert_int_eq(mprotect(page, page_size, again ? PROT_NONE : PROT_READ), 0);
+		stream_in("D", start, peer.end);
+		ck_assert_int_eq(mprotect(page, page_size, PROT_READ | PROT_WRITE), 0);
+		TOLD("got 10 ENOKEY");
+	}
+}
+
 UNIT_TESTS("tokens")
 {
 	use_script(tcase);
@@ -118,4 +201,8 @@ UNIT_TESTS("tokens")
 	tcase_add_test(tcase, a_token_that_is_cancelled_partway_takes_no_more);
 	tcase_add_test(tcase, a_sender_that_gives_up_partway_ends_the_token);
 	tcase_add_test(tcase, placed_bytes_count_towards_the_limit);
+	tcase_add_test(tcase, a_message_waits_for_a_token_that_is_behind_many_commands);
+	tcase_add_test(tcase,
+		       a_token_is_not_awaited_for_ever_by_the_flow_that_its_command_waits_for);
+	tcase_add_test(tcase, wrong_tokens_do_not_have_the_unread_commands_searched_again);
 }
