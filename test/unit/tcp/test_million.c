@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -179,6 +180,8 @@ START_TEST(a_million_connections)
 {
 	static struct crowd many, few;
 
+	/* Or the result would depend on the machine's setting, and on when khugepaged runs. */
+	ck_assert_int_eq(prctl(PR_SET_THP_DISABLE, 1UL, 0UL, 0UL, 0UL), 0);
 	delivered = 0;
 
 	double bytes = (double)gather(&many, MILLION) / MILLION;
