@@ -22,6 +22,7 @@ count(const struct node *node, const char *name)
 static void
 connect_keyed(const struct node_conf *conf_a, const struct node_conf *conf_b)
 {
+	bytes_from[0] = bytes_from[1] = frames_from[0] = frames_from[1] = 0;
 	connect_nodes(RTE_UMSG_NATIVE, conf_a, conf_b);
 	sim_run(3 * SECOND);
 }
@@ -116,7 +117,6 @@ START_TEST(a_packet_of_many_frames_draws_one_answer)
 	node_start(b);
 	sim_run(3 * SECOND);
 	network.meddle = measure;
-	frames_from[1] = 0;
 	ck_assert_uint_ge(kept_count, 3);
 	for (unsigned int i = 0; i < kept_count; i++)
 		network_inject(meddler_repeat(kept[i], 10), b);
@@ -390,7 +390,6 @@ START_TEST(a_session_that_cannot_be_replaced_stops_at_its_limit)
 	else
 		sim_run(1201 * SECOND);
 	network.meddle = lose_greetings;
-	bytes_from[0] = 0;
 	app_send(flow, MIB, NULL);
 	sim_run(SECOND);
 	ck_assert_uint_le(bytes_from[0], _i == 0 ? left + left / 16 : 0);

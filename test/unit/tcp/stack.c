@@ -22,9 +22,11 @@ stack_pool(void)
 	static struct rte_mempool *pool;
 
 	if (pool == NULL) {
+		unsigned int seed = 1;
+
 		pool = test_pool_create(4 * HELD_MAX, MTU);
 		for (size_t i = 0; i < sizeof(noise); i++)
-			noise[i] = random();
+			noise[i] = rand_r(&seed);
 	}
 	return pool;
 }

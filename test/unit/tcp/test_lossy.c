@@ -219,6 +219,12 @@ exchange(void)
 }
 
 static void
+set_up(void)
+{
+	srandom(1);
+}
+
+static void
 tear_down(void)
 {
 	for (size_t i = 0; i < RTE_DIM(apps); i++)
@@ -232,7 +238,6 @@ tear_down(void)
 
 START_TEST(messages_survive_any_weather)
 {
-	stack_pool();
 	srandom(_i + 1);
 	weather = (struct weather){
 		.loss = below(3) * 50,
@@ -275,7 +280,7 @@ UNIT_TESTS("lossy")
 {
 	const char *seeds = getenv("UMSG_TEST_SEEDS");
 
-	tcase_add_checked_fixture(tcase, NULL, tear_down);
+	tcase_add_checked_fixture(tcase, set_up, tear_down);
 	tcase_add_loop_test(tcase, messages_survive_any_weather, 0,
 			    seeds != NULL ? strtol(seeds, NULL, 10) : 60);
 	tcase_add_test(tcase, a_clean_link_needs_no_repairs);
