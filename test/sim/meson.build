@@ -40,7 +40,7 @@ foreach name, run : {
     'call-refused-by-an-earlier-holder': ['keyed', '143056'],
     'token-behind-other-commands': ['random', '69425'],
 }
-    test(name, umsg_sim, args: run, suite: 'sim')
+    test(name, umsg_sim, args: run, suite: 'sim', timeout: 180)
 endforeach
 
 few = ['0', get_option('b_sanitize') == 'none' ? '20' : '3']

@@ -518,7 +518,6 @@ START_TEST(a_full_table_gives_up_idle_sessions)
 UNIT_TESTS("keys")
 {
 	tcase_add_checked_fixture(tcase, begin_world, end_world);
-	tcase_set_timeout(tcase, 120);
 	tcase_add_test(tcase, every_pair_of_engines_has_one_session);
 	tcase_add_loop_test(tcase, a_peer_that_shares_no_key_is_rejected_within_the_timeout, 0, 7);
 	tcase_add_test(tcase, a_stranger_leaves_no_state_and_gets_no_more_than_it_sent);

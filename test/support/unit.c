@@ -22,7 +22,7 @@ main(void)
 {
 	SRunner *runner = srunner_create(suite);
 
-	/* EAL starts once in a process and does not survive a fork. */
+	/* EAL does not survive a fork. Without one, Check has no time limit: meson's applies. */
 	srunner_set_fork_status(runner, CK_NOFORK);
 	srunner_run_all(runner, CK_ENV);
 

@@ -2,4 +2,5 @@
 test('base',
     executable('test_base', 'test_held.c', 'test_histogram.c', 'test_ranges.c', 'test_table.c',
         dependencies: [base_dep, unit_dep]),
-    suite: 'unit')
+    suite: 'unit',
+    timeout: 120)

@@ -2,4 +2,5 @@
 test('engine',
     executable('test_engine', 'test_scheduler.c',
         dependencies: [engine_dep, unit_dep]),
-    suite: 'unit')
+    suite: 'unit',
+    timeout: 120)
