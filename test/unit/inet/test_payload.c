@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: BSD-3-Clause */
-/* Checksums, SipHash, timers, send_copy(), send_attach() and frame_pad(). */
-#include "base/siphash.h"
-#include "base/timers.h"
+/* How a payload gets into a frame: summed, copied or left in place, and padded. */
 #include "fixture.h"
 #include "proto/socket.h"
 
@@ -133,56 +131,11 @@ START_TEST(a_short_frame_is_padded_with_zeros_to_end_in_one_cache_line)
 	rte_pktmbuf_free(mbuf);
 }
 
-START_TEST(siphash_gives_the_published_values)
-{
-	const uint64_t counting[] = {0x0706050403020100, 0x0f0e0d0c0b0a0908};
-
-	ck_assert_uint_eq(siphash(counting, counting, 0), 0x726fdb47dd0e0e31);
-	ck_assert_uint_eq(siphash(counting, counting, 1), 0x93f5f5799a932462);
-	ck_assert_uint_eq(siphash(counting, counting, 2), 0x3f2acc7f57c29bdb);
-}
-
-START_TEST(timers_agree_with_a_list)
-{
-	struct timer timer[50] = {0};
-	uint64_t due[RTE_DIM(timer)];
-	struct timers timers;
-
-	memset(due, 0xff, sizeof(due));
-	ck_assert_int_eq(timers_init(&timers, RTE_DIM(timer)), 0);
-	for (int round = 0; round < 20000; round++) {
-		unsigned int i = below(RTE_DIM(timer));
-		uint64_t time = below(1000);
-		uint64_t first = NEVER;
-
-		if (below(4) == 0) {
-			timer_stop(&timers, &timer[i]);
-			due[i] = NEVER;
-		} else {
-			timer_arm(&timers, &timer[i], time);
-			due[i] = RTE_MIN(due[i], time);
-		}
-		for (i = 0; i < RTE_DIM(timer); i++)
-			first = RTE_MIN(first, due[i]);
-		ck_assert_uint_eq(timers_next(&timers), first);
-
-		struct timer *fired = timers_expire(&timers, 200);
-
-		ck_assert(fired == NULL ? first > 200
-					: first <= 200 && due[fired - timer] == first);
-		if (fired != NULL)
-			due[fired - timer] = NEVER;
-	}
-	timers_free(&timers);
-}
-
-UNIT_TESTS("primitives")
+UNIT_TESTS("payload")
 {
 	use_fixture(tcase);
 	tcase_add_loop_test(tcase, checksums_match_a_plain_sum, 0, 2);
 	tcase_add_test(tcase, send_copy_reads_any_range_of_any_pieces);
 	tcase_add_loop_test(tcase, bytes_left_in_place_cannot_change_unnoticed, 0, 2);
 	tcase_add_test(tcase, a_short_frame_is_padded_with_zeros_to_end_in_one_cache_line);
-	tcase_add_test(tcase, siphash_gives_the_published_values);
-	tcase_add_test(tcase, timers_agree_with_a_list);
 }
