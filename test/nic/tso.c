@@ -89,7 +89,4 @@ tso_send(const struct rte_mbuf *mbuf, const uint8_t *bytes)
 		nic.count.offloaded++;
 	}
 	nic.count.segmented++;
-	nic.count.without_df += nic.profile->prepare == PREPARE_SEED_DF &&
-				(ip->fragment_offset & RTE_BE16(RTE_IPV4_HDR_DF_FLAG)) &&
-				!(mbuf->packet_type & RTE_PTYPE_L4_NONFRAG);
 }

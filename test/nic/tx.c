@@ -106,6 +106,9 @@ tx_check_ip(const struct rte_mbuf *mbuf, const struct headers *frame)
 	DEMAND(mbuf->l2_len == RTE_PTR_DIFF(ip, frame->bytes) &&
 		       mbuf->l3_len == (ipv6 ? sizeof(*frame->ipv6) : rte_ipv4_hdr_len(frame->ip)),
 	       "a wrong l2_len or l3_len");
+	nic.count.without_df += nic.profile->prepare == PREPARE_SEED_DF && !ipv6 &&
+				(frame->ip->fragment_offset & RTE_BE16(RTE_IPV4_HDR_DF_FLAG)) &&
+				!(mbuf->packet_type & RTE_PTYPE_L4_NONFRAG);
 }
 
 static void
@@ -125,9 +128,6 @@ finish_checksums(const struct rte_mbuf *mbuf, const struct headers *frame, uint6
 		ip->hdr_checksum = rte_ipv4_cksum(ip);
 	}
 	nic.count.offloaded++;
-	nic.count.without_df += nic.profile->prepare == PREPARE_SEED_DF && ip != NULL &&
-				(ip->fragment_offset & RTE_BE16(RTE_IPV4_HDR_DF_FLAG)) &&
-				!(mbuf->packet_type & RTE_PTYPE_L4_NONFRAG);
 }
 
 void

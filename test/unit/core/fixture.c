@@ -2,6 +2,7 @@
 #include "fixture.h"
 
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -64,6 +65,16 @@ open_side(struct side *side, struct rte_umsg_conf conf)
 	rte_umsg_close(side->ep);
 	ck_assert_int_eq(rte_umsg_open(NULL, NULL, &conf, &side->ep), 0);
 	ck_assert_int_eq(rte_umsg_local(side->ep, &side->addr), 0);
+}
+
+void
+reopen_side(struct side *side)
+{
+	char local[8];
+
+	snprintf(local, sizeof(local), "%u", side->addr.port);
+	rte_umsg_close(side->ep);
+	ck_assert_int_eq(rte_umsg_open(NULL, local, NULL, &side->ep), 0);
 }
 
 void

@@ -28,6 +28,8 @@ void fixture_teardown(void);
 
 /* Closes the side if it is open, and opens it on a free port. */
 void open_side(struct side *side, struct rte_umsg_conf conf);
+/* Closes the side if it is open, and gives its port a new holder, with the defaults. */
+void reopen_side(struct side *side);
 
 /* Takes the next event, which must be of this type. */
 struct rte_umsg_event expect_event(const struct side *side, enum rte_umsg_event_type type);

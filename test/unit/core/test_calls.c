@@ -2,7 +2,6 @@
 /* Calls, in both tiers. test/system/test_calls.py has loss, dead nodes and release 0.1.0. */
 #include <poll.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -163,15 +162,11 @@ END_TEST
 
 START_TEST(a_reply_to_the_ports_last_holder_is_dropped)
 {
-	char port[8];
-
 	post_call(1, 10, -1);
 
 	const struct rte_umsg_msg old = next_request();
 
-	snprintf(port, sizeof(port), "%u", alice.addr.port);
-	rte_umsg_close(alice.ep);
-	ck_assert_int_eq(rte_umsg_open(NULL, port, NULL, &alice.ep), 0);
+	reopen_side(&alice);
 	post_call(2, 20, -1);
 
 	const struct rte_umsg_msg new = next_request();
@@ -354,18 +349,15 @@ END_TEST
 /* In the second run another endpoint has the port before any probe is sent. */
 START_TEST(a_call_fails_when_its_server_goes)
 {
-	char port[8];
-
 	post_call(1, 10, -1);
 	next_request();
-	snprintf(port, sizeof(port), "%u", bob.addr.port);
 	ck_assert_int_eq(rte_umsg_flush(alice.ep, PATIENCE_MS), 0);
 	rte_umsg_close(bob.ep);
 	bob.ep = NULL;
 	if (_i == 0) {
 		expect_reply(1, -ECONNREFUSED, 0);
 	} else {
-		ck_assert_int_eq(rte_umsg_open(NULL, port, NULL, &bob.ep), 0);
+		reopen_side(&bob);
 		post_call(2, 10, -1);
 		expect_reply(1, -ECONNRESET, 0);
 		echo(next_request());

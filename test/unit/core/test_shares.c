@@ -59,6 +59,18 @@ shared_mappings(void)
 	return count;
 }
 
+/* The library does that only within a call. */
+static void
+wait_until_memory_is_given_back(void)
+{
+	struct rte_umsg_msg msg;
+
+	for (int waited = 0; shared_mappings() > MAPPINGS_AT_FIRST; waited += 20) {
+		ck_assert_int_lt(waited, PATIENCE_MS);
+		ck_assert_int_eq(rte_umsg_recv(alice.ep, &msg, 20), -EAGAIN);
+	}
+}
+
 static const struct {
 	size_t peers, len;
 } crowds[] = {{STOPPED, 32}, {STOPPED, 4097}, {STOPPED, 1 << 20}, {8, LONGEST}};
@@ -66,7 +78,6 @@ static const struct {
 START_TEST(many_stopped_peers_leave_room_for_every_size)
 {
 	static const size_t sizes[] = {32, 100, 5000, 1 << 20, 3 << 20, LONGEST};
-	struct rte_umsg_msg msg;
 
 	for (size_t i = 0; i < crowds[_i].peers; i++) {
 		stop_receiver(&stopped[i]);
@@ -87,16 +98,12 @@ START_TEST(many_stopped_peers_leave_room_for_every_size)
 	}
 	close_stopped();
 	ck_assert_int_ne(rte_umsg_flush(alice.ep, PATIENCE_MS), -EAGAIN);
-	for (int waited = 0; shared_mappings() > MAPPINGS_AT_FIRST; waited += 20) {
-		ck_assert_int_lt(waited, PATIENCE_MS);
-		ck_assert_int_eq(rte_umsg_recv(alice.ep, &msg, 20), -EAGAIN);
-	}
+	wait_until_memory_is_given_back();
 }
 END_TEST
 
 START_TEST(stopped_peers_leave_the_application_its_buffers)
 {
-	struct rte_umsg_msg msg;
 	void *buffers[3];
 
 	for (size_t i = 0; i < 2; i++) {
@@ -122,10 +129,7 @@ START_TEST(stopped_peers_leave_the_application_its_buffers)
 		ck_assert_int_eq(expect_event(&alice, RTE_UMSG_EV_SENT).status, 0);
 	}
 	close_stopped();
-	for (int waited = 0; shared_mappings() > MAPPINGS_AT_FIRST; waited += 20) {
-		ck_assert_int_lt(waited, PATIENCE_MS);
-		ck_assert_int_eq(rte_umsg_recv(alice.ep, &msg, 20), -EAGAIN);
-	}
+	wait_until_memory_is_given_back();
 	ck_assert_int_eq(rte_umsg_mem_register(alice.ep, 1, &buffers[0]), 0);
 }
 END_TEST

@@ -211,16 +211,13 @@ END_TEST
 START_TEST(a_new_holder_of_a_port_gets_new_messages_and_no_old_ones)
 {
 	bool leaves_unread = _i;
-	char port[16];
 
 	open_side(&bob, (struct rte_umsg_conf){.queue_depth = 64});
 	for (int i = 0; i < (leaves_unread ? 100 : 1); i++)
 		ck_assert_int_eq(rte_umsg_send(alice.ep, &bob.addr, "old", 3, PATIENCE_MS), 0);
 	ck_assert_int_eq(rte_umsg_flush(alice.ep, leaves_unread ? 100 : PATIENCE_MS),
 			 leaves_unread ? -EAGAIN : 0);
-	snprintf(port, sizeof(port), "%u", bob.addr.port);
-	rte_umsg_close(bob.ep);
-	ck_assert_int_eq(rte_umsg_open(NULL, port, NULL, &bob.ep), 0);
+	reopen_side(&bob);
 
 	int result = rte_umsg_flush(alice.ep, PATIENCE_MS);
 

@@ -214,6 +214,16 @@ to_mbuf(const struct frame *frame, unsigned int segment)
 	return head;
 }
 
+int
+steer(const struct frame *frame, unsigned int segment)
+{
+	struct rte_mbuf *mbuf = to_mbuf(frame, segment);
+	int engine = netif_steer(&netif, mbuf);
+
+	rte_pktmbuf_free(mbuf);
+	return engine;
+}
+
 static void
 from_mbuf(struct frame *frame, struct rte_mbuf *mbuf)
 {

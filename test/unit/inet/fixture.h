@@ -65,6 +65,8 @@ const struct rte_arp_hdr *arp_of(const struct frame *frame);
 
 /* Makes a chain with at most `segment` bytes in each mbuf. */
 struct rte_mbuf *to_mbuf(const struct frame *frame, unsigned int segment);
+/* What netif_steer() says of such a chain. */
+int steer(const struct frame *frame, unsigned int segment);
 enum netif_verdict receive_mbuf(struct rte_mbuf *mbuf);
 enum netif_verdict receive(const struct frame *frame);
 void receive_arp(uint16_t opcode, const struct rte_ether_addr *mac, rte_be32_t sender,

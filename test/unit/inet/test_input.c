@@ -125,16 +125,6 @@ START_TEST(only_the_nodes_vlan_is_heard)
 	ck_assert_mem_eq(&frame.ip, "\0\5\x08\x06", RTE_VLAN_HLEN);
 }
 
-static int
-steer(void)
-{
-	struct rte_mbuf *mbuf = to_mbuf(&frame, 20);
-	int engine = netif_steer(&netif, mbuf);
-
-	rte_pktmbuf_free(mbuf);
-	return engine;
-}
-
 static void
 wrap_in_icmp_error(void)
 {
@@ -153,29 +143,29 @@ START_TEST(frames_are_steered_by_local_port)
 	conf.index = 6;
 	restart();
 	build_udp(&frame, 7002, noise, 20);
-	ck_assert_int_eq(steer(), 7002 % 7);
+	ck_assert_int_eq(steer(&frame, 20), 7002 % 7);
 	wrap_in_icmp_error();
-	ck_assert_int_eq(steer(), PEER_PORT % 7);
+	ck_assert_int_eq(steer(&frame, 20), PEER_PORT % 7);
 	frame.l4[0] = 8;
-	ck_assert_int_eq(steer(), 6);
+	ck_assert_int_eq(steer(&frame, 20), 6);
 
 	build_udp(&frame, NATIVE_UDP_PORT, "\1\0\2\0", 4);
-	ck_assert_int_eq(steer(), 0x200 % 7);
+	ck_assert_int_eq(steer(&frame, 20), 0x200 % 7);
 	wrap_in_icmp_error();
-	ck_assert_int_eq(steer(), PEER_PORT % 7);
+	ck_assert_int_eq(steer(&frame, 20), PEER_PORT % 7);
 	build_arp(&frame, RTE_ARP_OP_REPLY, &peer_mac, PEER, SELF);
-	ck_assert_int_eq(steer(), NETIF_EVERY_ENGINE);
+	ck_assert_int_eq(steer(&frame, 20), NETIF_EVERY_ENGINE);
 
 	build_udp(&whole, 7002, noise, 100);
 	build_fragment(&frame, &whole, 0, 48);
 
-	int engine = steer();
+	int engine = steer(&frame, 20);
 
 	conf.index = 1;
 	conf.seed[0]++;
 	restart();
 	build_fragment(&frame, &whole, 48, 108);
-	ck_assert_int_eq(steer(), engine);
+	ck_assert_int_eq(steer(&frame, 20), engine);
 }
 
 START_TEST(mangled_frames_do_no_harm)
@@ -197,7 +187,7 @@ START_TEST(mangled_frames_do_no_harm)
 		for (int faults = below(4); faults > 0; faults--)
 			((uint8_t *)&frame)[offsetof(struct frame, ether) + below(70)] = below(256);
 		frame.len -= below(10) == 0 ? below(frame.len) : 0;
-		if (steer() >= 3)
+		if (steer(&frame, 20) >= 3)
 			ck_abort();
 		receive_mbuf(to_mbuf(&frame, 1 + below(500)));
 		drain();

@@ -6,16 +6,6 @@
 
 static struct frame frame, whole;
 
-static int
-steer(const struct frame *which)
-{
-	struct rte_mbuf *mbuf = to_mbuf(which, RTE_ETHER_MAX_LEN);
-	int engine = netif_steer(&netif, mbuf);
-
-	rte_pktmbuf_free(mbuf);
-	return engine;
-}
-
 static void
 assert_datagram(unsigned int len)
 {
@@ -66,7 +56,7 @@ START_TEST(extension_headers_are_passed_by_input_and_steering)
 	add_extension(&frame, IPPROTO_ROUTING, (uint8_t[8]){0, 0, 4, 0}, 8);
 	add_extension(&frame, IPPROTO_HOPOPTS, (uint8_t[8]){0, 0, 1, 4}, 8);
 	header6(&frame)->vtc_flow |= RTE_BE32(RTE_IPV6_HDR_ECN_CE);
-	ck_assert_int_eq(steer(&frame), PORT % 4);
+	ck_assert_int_eq(steer(&frame, RTE_ETHER_MAX_LEN), PORT % 4);
 	ck_assert_int_eq(receive_mbuf(to_mbuf(&frame, 1 + _i * 29)), NETIF_PACKET);
 	assert_datagram(100);
 	ck_assert(packet.congested);
@@ -215,7 +205,7 @@ START_TEST(an_error_names_the_packet_that_it_quotes)
 	memcpy(message, errors[_i].icmp, 8);
 	memcpy(message + 8, header6(&whole), 56);
 	build6(&frame, "fe80::9", SELF6, IPPROTO_ICMPV6, message, sizeof(message));
-	ck_assert_int_eq(steer(&frame), PORT % 3);
+	ck_assert_int_eq(steer(&frame, RTE_ETHER_MAX_LEN), PORT % 3);
 	ck_assert_int_eq(receive(&frame), errors[_i].error != 0 ? NETIF_ICMP_ERROR : NETIF_FOREIGN);
 	if (errors[_i].error != 0)
 		ck_assert(packet.error == errors[_i].error && packet.host == host6(PEER6) &&
