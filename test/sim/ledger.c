@@ -201,7 +201,6 @@ ledger_delivered(const struct app *receiver, const struct delivery *delivery)
 	if (message->delivered_at == NEVER) {
 		message->delivered_at = sim_now;
 		message->flow->delivered++;
-		message->flow->delivered_bytes += message->len;
 	}
 	return message;
 }

@@ -63,7 +63,6 @@ struct flow {
 	STAILQ_HEAD(, message) messages;
 	struct message *last_delivered;
 	uint32_t sent, delivered, confirmed, failed;
-	uint64_t delivered_bytes;
 	uint64_t pushed_back_in; /* which of the outbox's passes */
 	bool endless;            /* each message that is confirmed is followed by another */
 };

@@ -105,7 +105,7 @@ START_TEST(a_stranger_leaves_no_state_and_gets_no_more_than_it_sent)
 	ck_assert_uint_eq(engine_proto(b->cores[0].engine, ENGINE_NATIVE)->peers, 0);
 }
 
-/* Each answer would have headers of its own. To a node with the key, with another and with none. */
+/* Each answer would have headers of its own. To a node with no key, the key, and another. */
 START_TEST(a_packet_of_many_frames_draws_one_answer)
 {
 	connect_keyed(KEYED({1}), KEYED({1}));

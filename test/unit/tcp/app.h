@@ -15,8 +15,8 @@ struct app {
 	uint32_t unconfirmed;
 	uint32_t failures;
 	uint32_t filled; /* as last shown by progress() */
-	/* If set, it is given the messages, and nothing is written down. */
 	host_id last_host;
+	/* If set, it is given the messages, and nothing is written down. */
 	void (*on_message)(struct app *app, struct peer from, const uint8_t *data, uint32_t len);
 	char log[4096];
 	char told[4096];
