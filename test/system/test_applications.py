@@ -56,19 +56,15 @@ def test_send_memory_grows_and_shrinks_across_a_stop_of_the_node(lab, waits_in):
     def memory():
         return sum(endpoint["memory"] for endpoint in a.stat()["endpoints"])
 
-    def stop_node():
-        a.process.signal(signal.SIGSTOP)
-        wait_until(a.process.stopped, "the node to stop")
-
     def read_nothing(timeout):
         with pytest.raises(BlockingIOError):
             sender.recv(timeout)
 
     before = memory()
-    stop_node()
+    a.process.pause()
     with pytest.raises(BlockingIOError):
         sender.send(healthy.address, data, timeout=0)
-    threading.Timer(0.3, a.process.signal, [signal.SIGCONT]).start()
+    threading.Timer(0.3, a.process.resume).start()
     while waits_in == "poll":
         assert select.select([sender], [], [], 20)[0]
         with contextlib.suppress(BlockingIOError):
@@ -79,10 +75,10 @@ def test_send_memory_grows_and_shrinks_across_a_stop_of_the_node(lab, waits_in):
     assert healthy.recv().data == data
     assert memory() > before
 
-    stop_node()
+    a.process.pause()
     for _ in range(7):
         read_nothing(0.2)
-    a.process.signal(signal.SIGCONT)
+    a.process.resume()
     wait_until(lambda: read_nothing(0) or memory() == before, "the memory to go back")
     sender.send(healthy.address, b"after")
     assert healthy.recv().data == b"after"

@@ -10,7 +10,6 @@ import os
 import random
 import resource
 import select
-import signal
 import socket
 import struct
 from types import SimpleNamespace
@@ -39,10 +38,9 @@ def refusal(node, *args, **conf):
 
 @contextlib.contextmanager
 def held_still(node):
-    node.process.signal(signal.SIGSTOP)
-    os.waitid(os.P_PID, node.process.pid, os.WSTOPPED)
+    node.process.pause()
     yield
-    node.process.signal(signal.SIGCONT)
+    node.process.resume()
 
 
 def assert_serves(node):

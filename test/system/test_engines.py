@@ -2,7 +2,6 @@
 """Several engines on one node, VLANs and checksum offloads."""
 
 import os
-import signal
 import socket
 
 from harness import CPUS, wait_until
@@ -67,7 +66,7 @@ def test_frames_on_the_wrong_queue_are_handed_over(lab):
         assert engine_counts(node, "native", "messages_delivered") == [12 * 24] * 2
     # A bare memif port does not survive its peer's end, so neither may see the other's.
     for node in (a, b):
-        node.process.signal(signal.SIGSTOP)
+        node.process.pause()
 
 
 def test_fragments_reach_the_engine_of_their_port(lab):

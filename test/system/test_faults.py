@@ -9,7 +9,6 @@ import ctypes
 import errno
 import random
 import select
-import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -115,14 +114,14 @@ def test_a_challenge_read_late_is_not_taken_for_a_restart(lab):
     a, b = lab.memif_nodes()
     receiver, sender = b.open("7000"), a.open()
     assert_delivers(a.open(), receiver)
-    b.process.signal(signal.SIGSTOP)
+    b.process.pause()
     frames = a.counter("native.frames_sent")
     sender.send(receiver.address, b"first contact")
     wait_until(lambda: a.counter("native.frames_sent") > frames, "the first frame")
-    a.process.signal(signal.SIGSTOP)
-    b.process.signal(signal.SIGCONT)
+    a.process.pause()
+    b.process.resume()
     time.sleep(1.5)  # longer than b had been running when it answered
-    a.process.signal(signal.SIGCONT)
+    a.process.resume()
     assert sender.flush() is None
     assert receiver.recv().data == b"first contact"
 
@@ -131,14 +130,14 @@ def test_slow_message_outlives_its_sender_by_more_than_the_timeout(lab):
     a, b = lab.memif_nodes()
     receiver = b.open("7000")
     wait_until(lambda: takes_a_stream_unchallenged(a, b, receiver), "b to be 2 s old")
-    b.process.signal(signal.SIGSTOP)
+    b.process.pause()
     a.spawn("one_shot", receiver.address, 16 * MIB, 2000).wait()
     # The daemons take turns, so a round trip takes 0.2 s and moves at most one grant of 1 MiB.
     for stopping, starting in [(a, b), (b, a)] * 13:
-        stopping.process.signal(signal.SIGSTOP)
-        starting.process.signal(signal.SIGCONT)
+        stopping.process.pause()
+        starting.process.resume()
         time.sleep(0.1)
-    b.process.signal(signal.SIGCONT)
+    b.process.resume()
     assert receiver.recv().data == b"x" * 16 * MIB
 
 
@@ -211,16 +210,16 @@ def test_stopped_applications_carry_on(lab, transport, size, timeout_ms, seed):
     flags = dict(max=64 * KIB, uniform=True, timeout_ms=timeout_ms, seed=seed)
     readers = [b.traffic(port, receive=300, **flags) for port in (7000, 7001)]
     for reader in readers:
-        reader.signal(signal.SIGSTOP)
+        reader.pause()
     writers = [a.traffic(to=b.address(port), send=300, **flags) for port in (7000, 7001)]
-    writers[0].signal(signal.SIGSTOP)
-    readers[0].signal(signal.SIGCONT)
+    writers[0].pause()
+    readers[0].resume()
 
     assert_delivers(a.open(), receiver)
     assert_nothing_arrives(receiver, size(2.5, 30))
     assert readers[0].status is None and writers[1].status is None
     for process in (builder, writers[0], readers[1]):
-        process.signal(signal.SIGCONT)
+        process.resume()
     assert receiver.recv().data == b"a" * (MIB // 2) + b"b" * (MIB // 2)
     assert receiver.recv().data == b"after"
     for process in (builder, *writers, *readers):
@@ -235,7 +234,7 @@ def test_stopped_builders_do_not_keep_the_receivers_memory(lab):
     wait_until(lambda: b.counter("native.evictions") > 0, "a builder to give way")
     assert_delivers(a.open(), receiver, bytes(MIB))
     for builder in builders:
-        builder.signal(signal.SIGCONT)
+        builder.resume()
         assert receiver.recv().data == b"a" * (MIB // 2) + b"b" * (MIB // 2)
         assert receiver.recv().data == b"after"
         builder.wait()
@@ -300,11 +299,11 @@ def test_peer_node_restarts_on_the_same_address(lab, network):
     a, b = getattr(lab, network)()
     sender = a.open(timeout_ms=LIMIT * 1000, **SMALL)
     fill(sender, b.open("7000", **SMALL).address)
-    a.process.signal(signal.SIGSTOP)  # so that the old messages meet the new endpoint
+    a.process.pause()  # so that the old messages meet the new endpoint
     b.kill()
     b.start()
     receiver = b.open("7000")
-    a.process.signal(signal.SIGCONT)
+    a.process.resume()
 
     assert sender.flush() == "ECONNRESET"
     assert_nothing_arrives(receiver)

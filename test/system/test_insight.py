@@ -85,12 +85,12 @@ def test_a_stopped_capture_holds_up_nothing_and_owns_up(lab):
     a, b = lab.memif_nodes()
     capture = a.umsg("capture", lab.folder / "slow.pcap")
     capture.expect("capturing", "stderr")
-    capture.signal(signal.SIGSTOP)
+    capture.pause()
     sizes = dict(min=1 << 20, max=1 << 20)
     receiver = b.traffic(7000, receive=24, **sizes)
     a.traffic(to=f"{b.ip}:7000", send=24, **sizes).wait()
     receiver.wait()
-    capture.signal(signal.SIGCONT)
+    capture.resume()
     assert "are missing" in capture.stop().stderr
     lab.run("capinfos", "-c", lab.folder / "slow.pcap")
 
@@ -104,7 +104,6 @@ def test_a_capture_of_a_stopped_node_can_be_interrupted(lab):
     a, _ = lab.memif_nodes()
     capture = a.umsg("capture", lab.folder / "stopped.pcap")
     capture.expect("capturing", "stderr")
-    a.process.signal(signal.SIGSTOP)
-    wait_until(a.process.stopped, "the node to stop")
+    a.process.pause()
     assert "does not answer: if it is stopped, send SIGCONT" in capture.stop(1).stderr
-    a.process.signal(signal.SIGCONT)
+    a.process.resume()

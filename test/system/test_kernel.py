@@ -7,7 +7,6 @@
 import errno
 import random
 import re
-import signal
 import socket
 import time
 
@@ -67,9 +66,9 @@ def test_bulk_goes_uncopied_in_trains_that_fit_a_small_buffer(lab):
     sender, receiver = a.open(), b.open()
     for data in [random.randbytes(4 * MIB) for _ in range(4)]:
         # The window has grown by the second time, and only the grant then holds the sender.
-        b.process.signal(signal.SIGSTOP)
+        b.process.pause()
         sender.send(receiver.address, data)
-        b.process.signal(signal.SIGCONT)
+        b.process.resume()
         assert (receiver.recv().data == data) is True
     assert sender.flush() is None
     sent, got = a.stat(), b.stat()
@@ -109,11 +108,10 @@ def test_a_train_for_several_engines_is_shared_out(lab):
     sender, receivers = a.open(), [b.open(port) for port in range(7000, 7008)]
     for turn in range(3):
         # The node then finds them all in one step.
-        a.process.signal(signal.SIGSTOP)
-        wait_until(a.process.stopped, "the node to stop")
+        a.process.pause()
         for receiver in receivers:
             sender.send(receiver.address, f"{turn} {receiver.port}".encode())
-        a.process.signal(signal.SIGCONT)
+        a.process.resume()
         assert [each.recv().data for each in receivers] == [
             f"{turn} {each.port}".encode() for each in receivers]
         assert sender.flush() is None
@@ -123,11 +121,10 @@ def test_a_train_for_several_engines_is_shared_out(lab):
 def test_a_question_in_version_1_is_not_joined_to_the_probe_before_it(lab):
     a, b = two_nodes(lab)
     sender, receiver = a.open(timeout_ms=60_000), b.open("7000")
-    b.process.signal(signal.SIGSTOP)
-    wait_until(b.process.stopped, "the node to stop")
+    b.process.pause()
     sender.send(receiver.address, b"late")
     wait_until(lambda: a.counter("native.probes") > 2, "the sender to probe")
-    b.process.signal(signal.SIGCONT)
+    b.process.resume()
     assert receiver.recv().data == b"late" and sender.flush() is None
     wait_until(lambda: b.counter("native.offers_ignored") + b.counter("native.drop_malformed"),
                "the question")
@@ -279,12 +276,11 @@ def test_a_flood_of_errors_leaves_none_in_the_socket(lab):
         return int(a.host.run("ss", "-Huan", "sport = :21837").stdout.split()[1])
 
     assert outcome(b.open(), a.open().address) is None
-    a.process.signal(signal.SIGSTOP)
-    wait_until(a.process.stopped, "the node to stop")
+    a.process.pause()
     for _ in range(200):
         router.sendto(port_unreachable, (a.ip, 0))
     wait_until(unread, "the errors")
-    a.process.signal(signal.SIGCONT)
+    a.process.resume()
     wait_until(lambda: unread() == 0, "the node to read them")
 
 

@@ -5,7 +5,6 @@ import errno
 import itertools
 import random
 import re
-import signal
 import struct
 import subprocess
 import threading
@@ -188,7 +187,7 @@ def test_a_replica_returns_with_what_either_other_holds_or_not_at_all(lab):
 def test_the_store_fills_while_a_replica_hangs_and_is_copied_whole(lab):
     cluster, keys = Cluster(lab), range(16384)
     cluster.serve("create", 0, 1, 2)
-    cluster.replicas[2].signal(signal.SIGSTOP)
+    cluster.replicas[2].pause()
     assert cluster.run(0, *(f"put {key} {key}" for key in keys)) == ["ok"] * len(keys)
     cluster.replicas[2].kill()
     cluster.serve("join", 2)

@@ -2,10 +2,9 @@
 """umsg list."""
 
 import os
-import signal
 import socket
 
-from harness import BUILD, LIMIT, NOBODY, program, require_root, wait_until
+from harness import BUILD, LIMIT, NOBODY, program, require_root
 from networks import home_of
 
 PATIENT = ("--seconds", LIMIT)
@@ -35,15 +34,14 @@ def test_each_state_is_told_apart(lab, release):
         "b", "running", str(os.geteuid()), str(b.process.pid), b.ip]
 
     a.kill()
-    b.process.signal(signal.SIGSTOP)
-    wait_until(b.process.stopped, "the stop")
+    b.process.pause()
     # As a node that has been stopped for so long that its backlog is full.
     socket_at(lab, lab.runtime / "c.sock").listen(0)
     socket_at(lab, lab.folder / "caller").connect(str(lab.runtime / "c.sock"))
     rows = listed(lab, "--seconds=1")
     assert [(row["state"], row["pid"]) for row in rows.values()] == [
         ("stale", None), ("silent", b.process.pid), ("silent", None)]
-    b.process.signal(signal.SIGCONT)
+    b.process.resume()
     assert "broken_client" not in [problem["name"] for problem in b.stat()["problems"]]
 
 
@@ -51,10 +49,9 @@ def test_the_pid_follows_a_takeover(lab):
     a = lab.node("a", lab.memif(), "10.0.0.1/24")
     a.take_over()
     assert listed(lab, *PATIENT)["a"]["pid"] == a.process.pid
-    a.process.signal(signal.SIGSTOP)
-    wait_until(a.process.stopped, "the stop")
+    a.process.pause()
     row = listed(lab, "--seconds=1")["a"]
-    a.process.signal(signal.SIGCONT)
+    a.process.resume()
     assert (row["state"], row["pid"]) == ("silent", a.process.pid)
 
 

@@ -85,10 +85,9 @@ def test_signals_do_not_prolong_an_open_on_a_stopped_node(lab):
         for _ in range(200):
             if not done.wait(0.1):
                 signal.pthread_kill(caller, signal.SIGUSR1)
-        a.process.signal(signal.SIGCONT)
+        a.process.resume()
 
-    a.process.signal(signal.SIGSTOP)
-    wait_until(a.process.stopped, "the node to stop")
+    a.process.pause()
     thread = threading.Thread(target=interrupt)
     thread.start()
     lab.cleanup.callback(thread.join)

@@ -8,7 +8,6 @@ import os
 import re
 import resource
 import shutil
-import signal
 import socket
 import struct
 import sys
@@ -39,11 +38,6 @@ def expect_problem(node, name, words):
     wait_until(lambda: words in node.problems().get(name, ""), f"{words!r} in the statistics")
     node.process.expect(re.escape(words), "stderr")
     assert words in node.umsg("stat").wait().stdout
-
-
-def freeze(node):
-    node.process.signal(signal.SIGSTOP)
-    wait_until(node.process.stopped, f"{node.name} to stop")
 
 
 def expect_link(node, times):
@@ -319,11 +313,11 @@ def test_a_queue_that_stays_busy_costs_no_memory(lab):
     for ring in XDP_RINGS:
         squatter.setsockopt(SOL_XDP, ring, 1)
     address = struct.pack("HHIII", AF_XDP, 0, int(a.host.ip("link show eth0").split(":")[0]), 0, 0)
-    freeze(a)
+    a.process.pause()
     a.host.ip("link set eth0 up")
     wait_until(lambda: ctypes.CDLL(None).bind(squatter.fileno(), address, len(address)) == 0,
                "the queue to be free")
-    a.process.signal(signal.SIGCONT)
+    a.process.resume()
     expect_problem(a, "link", "in use by another")
     wait_until(lambda: rings() == 0, "the rings of the refused socket to go")
     squatter.close()
@@ -347,10 +341,10 @@ def test_frames_that_the_port_missed_are_a_problem(lab):
     client.sendto(b"first", ("10.0.0.1", 7000))
     server.recv()
     assert a.problems() == {}
-    freeze(a)
+    a.process.pause()
     for _ in range(5000):
         client.sendto(b"", ("10.0.0.1", 7000))
-    a.process.signal(signal.SIGCONT)
+    a.process.resume()
     expect_problem(a, "port_missed", "the port dropped arriving frames")
 
 
@@ -359,11 +353,11 @@ def test_a_port_that_takes_no_frames_is_a_problem(lab):
     sender, receiver = a.open("udp://:0"), b.open("udp://:7000")
     sender.send("udp://10.0.0.2:7000", b"first")
     receiver.recv()
-    freeze(b)
+    b.process.pause()
     for _ in range(5000):
         sender.send("udp://10.0.0.2:7000", b"x")
     expect_problem(a, "engine.drop_port_stuck", "took no frame")
-    b.process.signal(signal.SIGCONT)
+    b.process.resume()
 
 
 def test_a_port_with_no_link_is_not_blamed_for_taking_no_frames(lab):

@@ -96,10 +96,10 @@ def test_every_message_arrives_once_or_fails_through_kills(lab, size, seed, monk
     mappings = [channels(life.process.pid) for life in lives]
     for kill in range(size(4, 100)):
         # One has confirmed messages unread when its node dies.
-        lives[0].process.signal(signal.SIGSTOP)
+        lives[0].process.pause()
         time.sleep(dice.uniform(0, 0.05))
         a.kill()
-        lives[0].process.signal(signal.SIGCONT)
+        lives[0].process.resume()
         a.start()
         if kill % 4 == 1:  # perhaps while they reattach
             time.sleep(dice.uniform(0, 0.05))

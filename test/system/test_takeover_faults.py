@@ -63,7 +63,7 @@ def test_the_node_outlives_a_successor_that_hangs_at_any_step(lab, port):
     a.take_over()
     # One that had got an offer from the old node has missed its chance.
     late = stopped[5]
-    late.signal(signal.SIGCONT)
+    late.resume()
     late.wait(1)
     traffic.finish()
 

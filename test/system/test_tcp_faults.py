@@ -3,7 +3,6 @@
 
 import re
 import select
-import signal
 import time
 
 import pytest
@@ -39,12 +38,12 @@ def test_a_stopped_reader_holds_up_only_its_senders(lab, seed):
     a, b = lab.memif_nodes()
     messages = dict(seed=seed, uniform=True, max=65536, memory=20 * MIB)
     reader = b.traffic(LOCAL, receive=2000, **messages)
-    reader.signal(signal.SIGSTOP)
+    reader.pause()
     writer = a.traffic("tcp://:0", to=SERVER, send=2000, timeout_ms=2000, **messages)
     wait_until(lambda: b.counter("tcp.held_mbufs") > 0, "the reader's memory to fill")
     assert_delivers(a.open("tcp://:0"), b.open("tcp://:0"), bytes(4 * MIB))
     time.sleep(3)
-    reader.signal(signal.SIGCONT)
+    reader.resume()
     writer.wait()
     reader.wait()
     assert b.counter("tcp.held_mbufs") == b.counter("tcp.drop_no_room") == 0

@@ -9,7 +9,6 @@
 import itertools
 import json
 import os
-import signal
 import socket
 import subprocess
 import time
@@ -208,12 +207,12 @@ def test_a_nic_on_vfio_exchanges_messages_with_the_host(guest, address, tap, hug
     flags = dict(max=MESSAGE_MAX, uniform=True, timeout_ms=PATIENCE * 1000)
     words = f"--max={MESSAGE_MAX} --uniform --timeout-ms={PATIENCE * 1000}"
     receiver = node.traffic(7000, receive=MESSAGES, depth=64, **flags)
-    receiver.signal(signal.SIGSTOP)
+    receiver.pause()
     guest.run(f"traffic --local=0 --to=10.0.0.2:7000 --send={MESSAGES} {words} >/tmp/sent 2>&1 & "
               "sender=$!")
     # Bytes are copied until their memory is mapped, which can take longer than sending them all.
     wait_until(lambda: guest.stat()["pinned"]["maps"] >= 1, "the sender's mapping", PATIENCE)
-    receiver.signal(signal.SIGCONT)
+    receiver.resume()
     guest.run("wait $sender || ! cat /tmp/sent")
     receiver.wait()
 

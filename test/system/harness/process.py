@@ -111,6 +111,14 @@ class Process:
             with contextlib.suppress(BrokenPipeError):
                 pipe.close()
 
+    def pause(self):
+        """SIGSTOP it. Its other threads run on until one has been scheduled to take the signal."""
+        self.signal(signal.SIGSTOP)
+        wait_until(self.stopped, f"{self} to stop")
+
+    def resume(self):
+        self.signal(signal.SIGCONT)
+
     def stopped(self):
         return "State:\tT" in Path(f"/proc/{self.pid}/status").read_text()
 
