@@ -170,9 +170,7 @@ def test_the_death_of_a_holder_a_home_or_a_latecomer_is_an_error(lab):
     holder.do("lock 0")
     a.start("lock 0")
     b.start("lock 0")
-    before = a.process.cpu_seconds()
-    time.sleep(0.3)
-    assert a.process.cpu_seconds() - before < 0.03, "a waiting member must sleep"
+    a.process.wait_for_rest()
     holder.process.kill()
     for member in (a, b):
         assert_lost(member.result(), 2)

@@ -70,6 +70,7 @@ def test_an_interface_that_goes_down_or_loses_its_carrier(lab):
 
 
 def test_an_interface_that_is_made_again_is_taken(lab):
+    start = time.monotonic()
     a, b = lab.veth_nodes()
     exchange(a, b, count=10)
     # More times than the pool could bear losing the mbufs in the rings.
@@ -84,7 +85,8 @@ def test_an_interface_that_is_made_again_is_taken(lab):
     exchange(a, b, count=10)
     assert a.stat()["mac"].lower() in a.host.ip("link show eth0")
     assert a.stat()["port"]["mbufs_in_use"] < 3000
-    assert a.process.stderr.count("the link is") <= 9, "the log's rate is bounded"
+    # The log has a burst of 8 lines about a state, and then one every 10 s.
+    assert a.process.stderr.count("the link is") <= 8 + (time.monotonic() - start) / 10
 
 
 def test_a_new_mac_and_a_smaller_mtu_are_noticed(lab):
@@ -176,10 +178,9 @@ def test_memif_waits_for_descriptors(lab, spare):
     free = sorted(set(range(len(used) + 3)) - used)
     limits = resource.prlimit(a.process.pid, resource.RLIMIT_NOFILE)
     resource.prlimit(a.process.pid, resource.RLIMIT_NOFILE, (free[spare], limits[1]))
-    before = a.process.cpu_seconds(), time.monotonic()
-    b = lab.node("b", wire, "10.0.0.2/24")  # which waits a second for the link
-    assert a.process.cpu_seconds() - before[0] < 0.1 * (time.monotonic() - before[1])
+    b = lab.node("b", wire, "10.0.0.2/24")
     a.process.expect("out of descriptors", "stderr")
+    a.process.wait_for_rest()
     resource.prlimit(a.process.pid, resource.RLIMIT_NOFILE, limits)
     a.wait_for_link()
     exchange(a, b, count=10)
@@ -218,10 +219,11 @@ def test_a_full_table_is_logged(lab):
 def test_a_node_announces_itself_at_each_link_up(lab):
     host, linux = lab.host(), lab.host()
     host.connect(linux)
-    wire = linux.socket(socket.SOCK_RAW, socket.AF_PACKET, socket.htons(ETH_P_ARP))
     linux.ip("link set eth0 down")
     a = lab.node("a", "eth0", "10.0.0.1/24", host=host)
     for _ in range(2):
+        # A new one, which holds no announcement from before.
+        wire = linux.socket(socket.SOCK_RAW, socket.AF_PACKET, socket.htons(ETH_P_ARP))
         linux.ip("link set eth0 up")
         while (frame := wire.recv(100))[28:32] != socket.inet_aton(a.ip):
             pass

@@ -13,6 +13,7 @@ from pathlib import Path
 
 # Seconds. Generous, since only a failing test waits this long.
 LIMIT = 60
+REST = 0.3  # seconds
 CPUS = sorted(os.sched_getaffinity(0))
 NOBODY = (65534, 65534)  # as a `user`
 
@@ -138,3 +139,14 @@ class Process:
     def cpu_seconds(self):
         tasks = Path(f"/proc/{self.pid}/task").glob("*/schedstat")
         return sum(int(task.read_text().split()[0]) for task in tasks) / 1e9
+
+    def wait_for_rest(self):
+        """Wait until it uses under a tenth of a core, and not just for want of one."""
+        def rests():
+            before = self.cpu_seconds()
+            time.sleep(REST)
+            threads = Path(f"/proc/{self.pid}/task").glob("*/status")
+            return (self.cpu_seconds() - before < REST / 10 and
+                    all("State:\tS" in thread.read_text() for thread in threads))
+
+        wait_until(rests, f"{self} to rest")
