@@ -8,6 +8,7 @@ import random
 import re
 import socket
 import struct
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -203,12 +204,19 @@ def test_wrong_usage_changes_nothing(lab):
     assert path.read_bytes() == before
 
 
-def peak_memory(lab, path):
-    process = lab.start(program("umsg-replay"), path, "--ip", HOST, "--json")
-    _, status, usage = os.wait4(process.pid, 0)
-    process.popen.returncode = status
-    assert status == 0
-    return usage.ru_maxrss * 1024, process.stdout.count("\n")
+# A process's peak starts at its parent's, so the parent must be smaller than pytest.
+PRINT_PEAK = """
+import os, sys
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(usage.ru_maxrss * 1024)
+sys.exit(status != 0)
+"""
+
+
+def peak_memory(lab, *argv):
+    """And how many lines the program printed."""
+    *output, peak = lab.run(sys.executable, "-ISc", PRINT_PEAK, *argv).stdout.splitlines()
+    return int(peak), len(output)
 
 
 def test_memory_does_not_grow_with_the_file(lab):
@@ -219,8 +227,10 @@ def test_memory_does_not_grow_with_the_file(lab):
             yield native_data(THERE, HERE, index * len(message), message[:1000])
             yield native_data(THERE, HERE, index * len(message) + 1000, message[1000:], False)
 
-    small, _ = peak_memory(lab, capture(lab, packets(4000)))
-    large, records = peak_memory(lab, capture(lab, packets(16000)))
+    argv = program("umsg-replay"), "--ip", HOST, "--json"
+    small, _ = peak_memory(lab, *argv, capture(lab, packets(4000)))
+    large, records = peak_memory(lab, *argv, capture(lab, packets(16000)))
+    assert small > peak_memory(lab, "true")[0] + (1 << 20), "the peak is not the replay's"
     assert records == 16000 * 3 // 2 and large - small < 2 << 20
 
 

@@ -6,6 +6,7 @@ import ctypes
 import os
 import signal
 import socket
+import time
 from pathlib import Path
 
 import pytest
@@ -88,8 +89,9 @@ def test_a_stuck_engine_is_named_and_starves_the_watchdog(lab):
                     wait_until(lambda: "stuck_engine" in a.problems(), "word of it", timeout=10)
                 while waiting():
                     pass
-                text = a.problems().get("stuck_engine", "")
-                if text and waiting() is None:
+                if text := a.problems().get("stuck_engine", ""):
+                    time.sleep(0.5)  # over two of the node's intervals
+                    assert waiting() is None
                     break
         assert "engine 0 has taken no step" in text
         wait_until(waiting, "a sign of life")
