@@ -63,6 +63,13 @@ class Guest:
         assert int(ended) == status, f"{command}: {output}"
         return output
 
+    def start(self, name, command, word="ready"):
+        """Start a job, with its pid in $NAME and its output in /tmp/NAME, and wait for a word."""
+        # The last job's output goes first, since the new one empties the file only once it runs.
+        return self.run(f": >/tmp/{name}; {command} >>/tmp/{name} 2>&1 & {name}=$!; "
+                        f"until grep -q {word} /tmp/{name} || ! kill -0 ${name}; do sleep 0.1; "
+                        f"done; cat /tmp/{name}; kill -0 ${name}")
+
     def bind(self, address, driver="vfio-pci"):
         device = f"/sys/bus/pci/devices/{address}"
         self.run(f"[ ! -e {device}/driver ] || echo {address} >{device}/driver/unbind")
@@ -83,9 +90,7 @@ class Guest:
         self.bind(address)
         self.host.ip(f"link set {tap} mtu {MTU} up")
         peer = self.lab.node(tap, tap, "10.0.0.2/24", host=self.host)
-        self.run(f"umsgd --dev {address} --ip 10.0.0.1/24 --mtu {MTU} >/tmp/log 2>&1 & daemon=$!")
-        log = self.run("until grep -q ready /tmp/log || ! kill -0 $daemon; do sleep 0.1; done; "
-                       "cat /tmp/log; kill -0 $daemon")
+        log = self.start("daemon", f"umsgd --dev {address} --ip 10.0.0.1/24 --mtu {MTU}")
         wait_until(lambda: self.stat()["link_up"], "the guest's link", PATIENCE)
         return peer, log
 
@@ -133,8 +138,7 @@ def test_check_leads_from_a_kernel_driver_to_a_clean_bill(guest):
 def check_trains(guest, tap):
     """The host's kernel takes the place of its node, and has long messages sent back."""
     guest.host.ip(f"addr add 10.0.0.3/24 dev {tap}")
-    guest.run("umsg echo tcp://:7000 >/tmp/echo 2>&1 & echo=$!")
-    guest.run("until grep -q listening /tmp/echo; do sleep 0.1; done")
+    guest.start("echo", "umsg echo tcp://:7000", "listening")
     client, message = guest.host.socket(), (300000).to_bytes(4, "big") + os.urandom(300000)
     client.settimeout(PATIENCE)
     client.connect(("10.0.0.1", 7000))
@@ -177,12 +181,10 @@ def test_a_session_of_the_kernels_lives_through_a_node_that_shares_its_nic(guest
     assert echoes(session, 100)
 
     guest.bind(E1000E)
-    guest.run(f"umsgd --dev {E1000E} --share -- --no-huge >/tmp/log 2>&1 & daemon=$!")
-    guest.run("until grep -q ready /tmp/log || ! kill -0 $daemon; do sleep 0.1; done; "
-              "cat /tmp/log; kill -0 $daemon")
+    guest.start("daemon", f"umsgd --dev {E1000E} --share -- --no-huge")
     configure("umsg-default")
     assert echoes(session, 20000)
-    guest.run("umsg echo stream://:7000 >/tmp/echo 2>&1 & echo=$!")
+    guest.start("echo", "umsg echo stream://:7000", "listening")
     load = wait_until(lambda: connect(7000), "the echo server", PATIENCE)
     for _ in range(2):
         assert echoes(load, 50000) and echoes(session, 100)
@@ -216,10 +218,9 @@ def test_a_nic_on_vfio_exchanges_messages_with_the_host(guest, address, tap, hug
     guest.run("wait $sender || ! cat /tmp/sent")
     receiver.wait()
 
-    guest.run(f"traffic --local=7000 --receive={MESSAGES} {words} >/tmp/received & receiver=$!")
-    guest.run("until grep -q ready /tmp/received; do sleep 0.1; done")
+    guest.start("receiver", f"traffic --local=7000 --receive={MESSAGES} {words}")
     node.traffic(to="10.0.0.1:7000", send=MESSAGES, **flags).wait(timeout=PATIENCE)
-    guest.run("wait $receiver")
+    guest.run("wait $receiver || ! cat /tmp/receiver")
 
     final = guest.stat()
     assert final["hugepages"] == (hugepages > 0)
@@ -241,8 +242,7 @@ def test_a_nic_on_vfio_exchanges_messages_with_the_host(guest, address, tap, hug
 def test_a_lost_link_and_a_reset_lose_no_message(guest, address, tap, netdev):
     guest.reserve_hugepages(0)
     peer, _ = guest.start_nodes(address, tap)
-    guest.run("umsg echo 7000 >/tmp/echo 2>&1 & echo=$!")
-    wait_until(lambda: guest.stat()["endpoints"], "the echo server", PATIENCE)
+    guest.start("echo", "umsg echo 7000", "listening")
     endpoint, messages = peer.open(timeout_ms=PATIENCE * 1000), []
     device = f"/sys/bus/pci/devices/{address}"
 
@@ -308,7 +308,8 @@ def test_a_transfer_runs_through_takeovers(guest, address, tap):
     assert "--peers allows" in guest.run(f"umsgd --takeover {options} --peers 1", status=1)
     wait_until(lambda: guest.stat()["link_up"], "the NIC's return", PATIENCE)
     for round in range(3):
-        guest.run(f"umsgd --takeover --background {options} >>/tmp/log 2>&1 || ! cat /tmp/log")
+        guest.run(f"umsgd --takeover --background {options} >>/tmp/daemon 2>&1 || "
+                  "! cat /tmp/daemon")
         if round == 1:
             receiver.tell("go")
     guest.run("wait $daemon && wait $sender || ! cat /tmp/sent")
@@ -339,11 +340,10 @@ def test_round_trips_go_on_across_takeovers(guest, address, tap):
     guest.bind(address)
     restarts = list(map(int, guest.run(f"nic_restart {address} 2>/dev/null").split()))
     peer, _ = guest.start_nodes(address, tap)
-    guest.run("umsg echo 7000 >/tmp/echo 2>&1 & echo=$!")
-    wait_until(lambda: guest.stat()["endpoints"], "the echo server", PATIENCE)
+    guest.start("echo", "umsg echo 7000", "listening")
     endpoint = peer.open(timeout_ms=PATIENCE * 1000)
     takeover = (f"umsgd --takeover --background --dev {address} --ip 10.0.0.1/24 --mtu {MTU} "
-                ">>/tmp/log 2>&1 && sleep 1 || ! cat /tmp/log")
+                ">>/tmp/daemon 2>&1 && sleep 1 || ! cat /tmp/daemon")
     with ThreadPoolExecutor(1) as pool:
         longest_round_trip("true")
         usual = longest_round_trip("sleep 1")
