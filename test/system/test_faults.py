@@ -264,6 +264,7 @@ def test_epoll_wakes_once_when_a_peer_dies(lab, transport, timeout_ms, victim):
     sender = a.open(timeout_ms=timeout_ms)
     for number in range(200):
         sender.send(b.address(7000), numbered(number))
+    wait_until(lambda: peer_is_full(sender, b.address(7000)), "the reader to push back")
     assert not readable(sender, 0.2)
 
     (b if victim == "node" else reader).kill()

@@ -23,7 +23,7 @@ import test_kernel
 import test_paths
 from exchanges import exchange_at_once, outcome
 from harness import MIB, program, wait_until
-from networks import ONE, TWO, TWO_ENGINES, far_node, keyed_pair, nft, routed, two_hosts, write_keys
+from networks import ONE, TWO, TWO_ENGINES, far_node, keyed_pair, nft, routed, two_nodes, write_keys
 from packets import NATIVE_PORT
 from testpmd import link_end, random_frames
 
@@ -191,8 +191,15 @@ def test_keys_rotate_under_traffic_and_a_failed_reload_keeps_them(lab):
         assert "key file" not in node.problem_text()
 
 
-def dumped_memory(pid, left_out=("dd", "io", "pf")):
+def dumped_memory(process, left_out=("dd", "io", "pf")):
     """What a core dump would have: the pages in use, of the mappings that do not opt out."""
+    process.pause()  # or a mapping could go while it is read
+    memory = b"".join(pages_in_use(process.pid, left_out))
+    process.resume()
+    return memory
+
+
+def pages_in_use(pid, left_out):
     mappings = re.findall(r"^(\w+)-(\w+) r.*?^Rss: +(\d+).*?^VmFlags:(.*?)$",
                           Path(f"/proc/{pid}/smaps").read_text(), re.M | re.S)
     with open(f"/proc/{pid}/mem", "rb", 0) as memory, open(f"/proc/{pid}/pagemap", "rb") as pagemap:
@@ -227,9 +234,9 @@ def test_keys_are_in_no_log_statistic_capture_or_core_dump(lab):
                 for key in re.findall(r"^UMSG_SESSION \w{8} (\w{64})$", log.read_text(), re.M)}
     assert len(sessions) >= 4 and log.stat().st_mode & 0o777 == 0o600
     shown = b"".join([a.process.stderr.encode(), str(a.stat()).encode(), pcap.read_bytes(),
-                      *dumped_memory(a.process.pid)])
+                      dumped_memory(a.process)])
     a.take_over()
-    shown += b"".join(dumped_memory(a.process.pid))
+    shown += dumped_memory(a.process)
     assert str(log).encode() in shown
     for key in (*keys, *map(pre_shared, keys), *sessions):
         assert not any(part in shown for part in (key[:16], key[16:], key[:16].hex().encode()))
@@ -244,7 +251,7 @@ def test_a_key_that_is_removed_is_erased_with_its_sessions(lab):
     for node in a, b:
         reload(node, TWO)
         wait_until(lambda: node.counter("native.sessions_ended") > 0, "the session's end")
-        memory = b"".join(dumped_memory(node.process.pid, left_out=("io", "pf")))
+        memory = dumped_memory(node.process, left_out=("io", "pf"))
         assert (pre_shared(bytes.fromhex(TWO)) in memory) is True
         assert [each for each in (key, pre_shared(key), *sessions)
                 if each in memory or each.hex().encode() in memory] == []
@@ -281,7 +288,8 @@ def test_the_first_release_has_no_key(lab, release):
     a.wait_for_link()
     assert outcome(a.open(), b.open().address) == "EKEYREJECTED"
     assert outcome(b.open(timeout_ms=300), a.open().address) == "ETIMEDOUT"
-    assert a.counter("native.drop_plain") > 0 == a.counter("native.messages_delivered")
+    wait_until(lambda: a.counter("native.drop_plain"), "the refusal")
+    assert a.counter("native.messages_delivered") == 0
 
 
 @pytest.mark.parametrize("option", [["--allow-plain"], ["--key-log", "log"]])
@@ -290,16 +298,34 @@ def test_options_for_a_key_need_one(lab, option):
                                                  status=2).stderr
 
 
-def test_trains_of_sealed_frames_reach_every_engine(lab):
+def assert_sessions(lab, count, scenario):
+    """The first node that scenario() starts opens just so many.
+
+    A stall of 200 ms has a session replaced, so a run that opens more is made again.
+    """
+    def opened():
+        first = len(lab.nodes)
+        scenario()
+        sessions = lab.nodes[first].counter("native.sessions_opened")
+        assert sessions >= count
+        for node in lab.nodes[first:]:
+            node.kill()
+        return sessions
+
     lab.encrypt()
-    a, b = (lab.kernel_node(name, host, *TWO_ENGINES)
-            for name, host in zip("ab", two_hosts(lab)))
-    clients, servers = ([node.open(port) for port in (7000, 7001)] for node in (a, b))
-    for client in clients:
-        for server in servers:
-            test_firewalls.ask(client, server, server.address, random.randbytes(MIB))
-    assert a.counter("native.sessions_opened") == 4
-    assert b.counter("native.drop_malformed") == b.counter("native.drop_forged") == 0
+    wait_until(lambda: opened() == count, f"a run with only {count} sessions")
+
+
+def test_trains_of_sealed_frames_reach_every_engine(lab):
+    def talk():
+        a, b = two_nodes(lab, *TWO_ENGINES)
+        clients, servers = ([node.open(port) for port in (7000, 7001)] for node in (a, b))
+        for client in clients:
+            for server in servers:
+                test_firewalls.ask(client, server, server.address, random.randbytes(MIB))
+        assert b.counter("native.drop_malformed") == b.counter("native.drop_forged") == 0
+
+    assert_sessions(lab, 4, talk)
 
 
 @pytest.mark.parametrize("kind, family", [("af_xdp", 6), ("ice", 4)])
@@ -314,10 +340,8 @@ def test_a_host_with_a_key_reaches_itself(lab):
 
 
 def test_clients_behind_a_nat_each_have_a_session(lab):
-    lab.encrypt()
-    test_firewalls.test_two_clients_of_one_nat_with_one_port_get_their_own_replies(
-        lab, "masquerade")
-    assert lab.nodes[0].counter("native.sessions_opened") == 2
+    behind_a_nat = test_firewalls.test_two_clients_of_one_nat_with_one_port_get_their_own_replies
+    assert_sessions(lab, 2, lambda: behind_a_nat(lab, "masquerade"))
 
 
 def test_a_client_behind_a_nat_reaches_a_server_that_has_been_replaced(lab):

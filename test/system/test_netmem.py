@@ -47,10 +47,12 @@ class Disk:
     def bytes(self, node, direction):
         return self.nodes[node].counter(f"native.bytes_{direction}")
 
-    def await_traffic(self, direction):
-        """Wait until the client has moved a tenth of the disk more."""
+    def under_way(self, start, direction):
+        """Start a job, and return it once it has moved a tenth of the disk."""
         goal = self.bytes("client", direction) + self.size // 10
+        job = start()
         wait_until(lambda: self.bytes("client", direction) > goal, "traffic")
+        return job
 
     def fill(self):
         original = self.lab.folder / "original"
@@ -100,8 +102,8 @@ def test_a_mirrored_disk_outlives_a_holder(lab, size, during):
     disk = Disk(lab, size(32, 256) * MIB, mirror=True)
     if during == "read":
         disk.fill().wait(timeout=PATIENCE)
-    job = {"write": disk.fill, "read": disk.fetch, "fio": disk.scribble}[during]()
-    disk.await_traffic("delivered" if during == "read" else "sent")
+    start = {"write": disk.fill, "read": disk.fetch, "fio": disk.scribble}[during]
+    job = disk.under_way(start, "delivered" if during == "read" else "sent")
     disk.holders[0].kill()
     job.wait(timeout=PATIENCE)
     if during == "read":

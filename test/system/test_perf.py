@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: BSD-3-Clause
 """umsg-perf runs, and its output has the right shape. Nothing here depends on how fast it is."""
 
+import contextlib
 import json
 import os
 import re
@@ -224,7 +225,10 @@ def test_a_signal_leaves_nothing_behind(lab):
     sockets = Path(f"/proc/{child}/net/unix")
 
     def own_folder():
-        mine = {os.readlink(fd)[8:-1] for fd in Path(f"/proc/{child}/fd").iterdir() if fd.exists()}
+        mine = set()
+        for fd in Path(f"/proc/{child}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                mine.add(os.readlink(fd)[8:-1])
         found = re.findall(r"(\d+) (/tmp/umsg-perf-\w+)/", sockets.read_text())
         return next((Path(folder) for inode, folder in found if inode in mine), None)
 

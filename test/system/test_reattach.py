@@ -106,8 +106,8 @@ def test_every_message_arrives_once_or_fails_through_kills(lab, size, seed, monk
         else:
             await_traffic()
     await_traffic()
-    assert [life.process.descriptors() for life in lives] == descriptors
-    assert [channels(life.process.pid) for life in lives] == mappings
+    wait_until(lambda: [life.process.descriptors() for life in lives] == descriptors and
+               [channels(life.process.pid) for life in lives] == mappings, "the old channels to go")
 
     for life in lives:
         life.process.signal(signal.SIGUSR1)

@@ -33,7 +33,8 @@ class Life:
 
     def read_log(self):
         self.sent, self.ended, self.received = {}, {}, defaultdict(list)
-        for kind, *words in map(str.split, self.process.stdout.splitlines()):
+        # A line that crosses a page of the file can be read, or killed, half written.
+        for kind, *words in map(str.split, self.process.stdout.split("\n")[:-1]):
             if kind == "sent":
                 self.sent[int(words[0])] = words[1], int(words[2])
             elif kind == "ended":

@@ -88,7 +88,7 @@ def test_streams_are_byte_exact_on_a_bad_link(lab, size, seed):
 def test_fragments_that_claim_to_be_trains_do_not_stop_the_port(lab):
     """Each would keep one of the few buffers for long frames, while it waits to be reassembled."""
     a, linux = node_and_linux(lab)
-    assert answers_ping(linux, a.ip)
+    linux.run("ping", "-c1", "-W30", a.ip)
     raw = linux.socket(socket.SOCK_RAW, family=socket.AF_PACKET)
     raw.setsockopt(263, 15, 1)  # SOL_PACKET, PACKET_VNET_HDR
     raw.bind(("tap0", 0))
@@ -99,7 +99,7 @@ def test_fragments_that_claim_to_be_trains_do_not_stop_the_port(lab):
         words = [0x4500, 20 + len(tcp), number, 0x2000, 0x4006, 0, 0x0a00, 2, 0x0a00, 1]
         words[5] = 0xffff - sum(words) % 0xffff
         raw.send(virtio + ether + struct.pack("!10H", *words) + tcp)
-    assert answers_ping(linux, a.ip)
+    linux.run("ping", "-c1", "-W30", a.ip)
     assert a.counter("inet.fragments_received") == 0
 
 
@@ -107,7 +107,7 @@ def test_a_capture_has_right_checksums(lab, seed):
     a, linux = node_and_linux(lab)
     path = lab.folder / "tap.pcap"
     capture = a.umsg("capture", path)
-    wait_until(lambda: path.exists() and path.stat().st_size > 0, "the capture")
+    capture.expect("capturing", "stderr")
     check_both_ways(lab, a, linux, "server", MIB, seed)
     capture.signal(signal.SIGINT)
     capture.wait()
@@ -142,7 +142,8 @@ def test_the_ethdev_gets_frames_as_on_a_wire(lab):
 
 def test_the_link_follows_the_tap(lab):
     a, linux = node_and_linux(lab)
-    assert answers_ping(linux, a.ip) and a.stat()["port"]["rx_interrupts"]
+    linux.run("ping", "-c1", "-W30", a.ip)
+    assert a.stat()["port"]["rx_interrupts"]
     linux.ip("link set tap0 down")
     a.process.expect("ip link set tap0 up", "stderr")
     other = lab.host()

@@ -103,7 +103,9 @@ def test_many_connections_pass_through_few_slots(lab, size):
 
     link.end_capture()
     shown = lab.run("tcpdump", "-ntr", pcap, "tcp[tcpflags] & (tcp-syn|tcp-fin|tcp-rst) != 0")
-    assert Counter(re.findall(r"Flags \[(.*?)\]", shown.stdout)) == {"S": count, "S.": count}
+    # A segment that is sent again, as after a stall of the link, counts once.
+    segments = set(re.findall(r"IP (.*): Flags \[(.*?)\], (seq \d+)?", shown.stdout))
+    assert Counter(flags for _, flags, _ in segments) == {"S": count, "S.": count}
 
 
 def test_past_the_limit_only_new_connections_are_refused(lab):

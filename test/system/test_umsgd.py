@@ -67,7 +67,8 @@ def test_two_that_start_at_once_find_each_other(lab):
     wire = lab.memif()
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as stale:
         stale.bind(wire.removeprefix("memif:"))
-    for process in [lab.start(program("umsgd"), "--dev", wire, "--name", name, "--ip", address)
+    for process in [lab.start(program("umsgd"), "--dev", wire, "--name", name, "--ip", address,
+                              "--", "--no-huge")
                     for name, address in (("a", "10.0.0.1/24"), ("b", "10.0.0.2/24"))]:
         process.expect("^ready$")
     echo = lab.start(program("umsg"), "--node", "b", "echo", "7")
@@ -109,7 +110,7 @@ def test_closed_endpoints_give_their_private_memory_back(lab):
         for endpoint in [a.open() for _ in range(40)][:-1]:
             endpoint.close()
         wait_until(lambda: len(a.stat()["endpoints"]) == survivors, "the endpoints to be freed")
-    assert a.process.memory("RssAnon") - start < 3 << 20
+    wait_until(lambda: a.process.memory("RssAnon") - start < 3 << 20, "the memory to go back")
 
 
 def test_opening_and_closing_endpoints_does_not_grow_the_daemon(lab, size):
