@@ -70,6 +70,12 @@ def switch(lab, *cables):
     return middle
 
 
+def switched_hosts(lab, count):
+    """Returns (switch, hosts)."""
+    hosts = [lab.host() for _ in range(count)]
+    return switch(lab, *((host, "eth0") for host in hosts)), hosts
+
+
 def bonded(lab, profile=None):
     """a on a bond of eth0 and eth1, and b, on one switch. Returns (a, b, switch, nic)."""
     here, there = lab.host(), lab.host()

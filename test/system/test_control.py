@@ -96,8 +96,7 @@ def test_a_hang_up_is_seen_before_a_port_is_refused(lab, node):
 
 
 def test_a_thousand_idle_endpoints_attach_and_leave_nothing(lab, node):
-    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    lab.raise_descriptor_limit()
     descriptors = node.process.descriptors()
     endpoints = [node.open() for _ in range(1000)]
     assert len(node.stat()["endpoints"]) == 1000

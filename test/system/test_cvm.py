@@ -9,6 +9,7 @@ import subprocess
 import time
 
 from harness import program, wait_until
+from networks import switched_hosts
 
 PAGE = 8192
 PAGES = 96
@@ -80,14 +81,9 @@ def demo(nodes, *args, port=7000):
 
 
 def test_four_nodes_under_loss_give_what_one_process_gives(lab, size, seed):
-    switch = lab.host()
-    switch.ip("link add switch up type bridge")
-    nodes = []
-    for number in range(1, 5):
-        host = lab.host()
-        host.connect(switch, other_name=f"port{number}")
-        switch.ip(f"link set port{number} master switch")
-        nodes.append(lab.node(f"n{number}", "eth0", f"10.0.0.{number}/24", host=host))
+    switch, hosts = switched_hosts(lab, 4)
+    nodes = [lab.node(f"n{number}", "eth0", f"10.0.0.{number}/24", host=host)
+             for number, host in enumerate(hosts, 1)]
     switch.run("nft", "table bridge loss { chain forward { type filter hook forward priority 0; "
                       "ether type ip numgen random mod 100 < 3 counter drop; }; }")
 

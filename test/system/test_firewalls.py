@@ -6,7 +6,7 @@ import json
 import pytest
 
 from harness import program, wait_until
-from networks import bonded, far_node, nft, routed, switch
+from networks import bonded, far_node, nft, routed, switched_hosts
 
 
 def dropped(host):
@@ -28,8 +28,7 @@ def ask(client, server, address, data):
 
 @pytest.mark.parametrize("how", ["masquerade", "masquerade fully-random"])
 def test_two_clients_of_one_nat_with_one_port_get_their_own_replies(lab, how):
-    hosts, far = [lab.host(), lab.host()], lab.host()
-    router = switch(lab, *((host, "eth0") for host in hosts))
+    (router, hosts), far = switched_hosts(lab, 2), lab.host()
     far.connect(router, other_name="far")
     router.ip("addr add 10.0.0.254/24 dev br0")
     router.ip("addr add 10.0.1.254/24 dev far")

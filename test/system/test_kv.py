@@ -14,6 +14,7 @@ from collections import defaultdict, namedtuple
 import pytest
 
 from harness import LIMIT, program, wait_until
+from networks import switched_hosts
 from pages import Shell, section, steps
 
 ADDRESSES = [f"10.0.0.{number}:7000" for number in (1, 2, 3)]
@@ -24,13 +25,9 @@ Operation = namedtuple("Operation", "verb key value start end")
 
 class Cluster:
     def __init__(self, lab):
-        switch = lab.host()
-        switch.ip("link add switch up type bridge")
+        _, hosts = switched_hosts(lab, 3)
         self.nodes, self.replicas = [], {}
-        for number in 1, 2, 3:
-            host = lab.host()
-            host.connect(switch, other_name=f"port{number}")
-            switch.ip(f"link set port{number} master switch")
+        for number, host in enumerate(hosts, 1):
             host.ip(f"addr add 10.0.0.{number}/24 dev eth0")
             self.nodes.append(lab.kernel_node(f"n{number}", host))
 

@@ -10,8 +10,10 @@ import random
 import pytest
 
 from harness import BUILD, MIB, program, wait_until
+from networks import switched_hosts
 
 PLUGIN = BUILD / "examples/netmem/nbdkit-netmem-plugin.so"
+NODES = ["client", "directory", "left", "right"]
 DIRECTORY = "10.0.0.2:7000"
 PATIENCE = 600  # seconds, for a whole disk at full size on a loaded machine
 VERIFY = ["--verify=crc32c", "--verify_fatal=1"]
@@ -20,13 +22,9 @@ VERIFY = ["--verify=crc32c", "--verify_fatal=1"]
 class Disk:
     def __init__(self, lab, size, mirror):
         self.lab, self.size = lab, size
-        switch = lab.host()
-        switch.ip("link add switch up type bridge")
+        _, hosts = switched_hosts(lab, 4)
         self.nodes = {}
-        for number, name in enumerate(["client", "directory", "left", "right"], 1):
-            host = lab.host()
-            host.connect(switch, other_name=f"port{number}")
-            switch.ip(f"link set port{number} master switch")
+        for number, (name, host) in enumerate(zip(NODES, hosts), 1):
             self.nodes[name] = lab.node(name, "eth0", f"10.0.0.{number}/24", host=host)
         self.directory = self.serve("directory", "directory", 7000, "--holders=3",
                                     *["--mirror"] * mirror)

@@ -17,6 +17,7 @@ import pytest
 
 from exchanges import exchange
 from harness import program, wait_until
+from networks import switched_hosts
 from test_umsgd import failure
 
 ETH_P_ARP = 0x0806
@@ -119,18 +120,14 @@ def test_every_receive_queue_is_served(lab, engines):
 
 
 def test_tags_lost_to_an_offload_are_explained(lab):
-    left, switch, right = lab.host(), lab.host(), lab.host()
-    switch.ip("link add br0 up type bridge")
-    for host, name in ((left, "left"), (right, "right")):
-        host.connect(switch, other_name=name)
-        switch.ip(f"link set {name} master br0")
+    switch, (left, right) = switched_hosts(lab, 2)
     a, b = lab.node_pair("eth0", (left, right), "--vlan", 5)
     receiver = b.open("7001")
     a.open().send("10.0.0.2:7001", b"late")
     expect_problem(b, "inet.wrong_vlan", "`ethtool -K PEER txvlan off`")
     assert "rxvlan off" in right.run(program("umsgd"), "--check", "--dev", "eth0", "--vlan",
                                      5).stdout
-    for name in ("left", "right"):
+    for name in ("to0", "to1"):
         switch.run("ethtool", "-K", name, "txvlan", "off")
     a.open().send("10.0.0.2:7001", b"late")
     assert receiver.recv().data == b"late"

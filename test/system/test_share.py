@@ -5,7 +5,6 @@ import errno
 import json
 import os
 import re
-import resource
 import socket
 from socket import AF_INET6, SOCK_DGRAM, SOCK_STREAM
 
@@ -93,8 +92,7 @@ def test_a_port_that_is_claimed_while_mlx5_is_away_gets_its_rule(lab):
 
 
 def test_a_nic_with_no_room_for_a_rule_is_named(lab):
-    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    lab.raise_descriptor_limit()
     a = Shared(lab, "mlx5").start("--user-endpoints", 2000)
     with pytest.raises(OSError) as refusal:
         for port in range(7000, 7000 + 1024):

@@ -6,7 +6,6 @@
 
 import random
 import re
-import resource
 import socket
 import struct
 import time
@@ -75,9 +74,7 @@ def test_curl_fetches_a_page_from_the_example(lab):
 
 def test_many_connections_pass_through_few_slots(lab, size):
     count, rounds, batch = size(1000, 10000), 3, 200
-    limit = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (limit[1], limit[1]))
-    lab.cleanup.callback(resource.setrlimit, resource.RLIMIT_NOFILE, limit)
+    lab.raise_descriptor_limit()
     pcap = lab.folder / "wire.pcap"
     a, linux, link = lab.faulty_node_and_linux("--tcp-active", 64, pcap=pcap)
     echo(a, "tcp")

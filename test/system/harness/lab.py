@@ -6,6 +6,7 @@ import fcntl
 import functools
 import itertools
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -106,6 +107,12 @@ class Lab:
     def host(self):
         require_root()
         return Host(self)
+
+    def raise_descriptor_limit(self):
+        """For this process until the test ends, and for those that it starts."""
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+        self.cleanup.callback(resource.setrlimit, resource.RLIMIT_NOFILE, (soft, hard))
 
     def encrypt(self):
         """Give later nodes a key, and the same one."""

@@ -8,7 +8,6 @@
  *   --seed=N --min=B --max=B --uniform
  *                       the messages, which both ends must agree on; unless they are uniform,
  *                       sizes are mostly small, and start with the smallest and the largest
- *   --spin              poll instead of sleeping
  *   --hold              wait for a line on stdin before sending, so that both ends can bind first
  *   --linger            stay until killed, and fail if anything more arrives
  *   --timeout-ms=N --memory=B --depth=N
@@ -35,7 +34,7 @@ static const char *local;
 static struct rte_umsg_addr to;
 static struct rte_umsg_conf conf;
 static uint64_t to_send, to_receive, seed = 1, min_size, max_size = 1024;
-static int uniform, spin, hold, linger;
+static int uniform, hold, linger;
 
 static struct rte_umsg_ep *ep;
 static uint8_t *outgoing, *expected;
@@ -126,8 +125,6 @@ send_one(int timeout_ms)
 static void
 exchange(void)
 {
-	int timeout_ms = spin ? 0 : -1;
-
 	while (sent < to_send && received < to_receive) {
 		int done = 0;
 
@@ -135,13 +132,13 @@ exchange(void)
 			done++;
 		for (int i = 0; i < BURST && send_one(0); i++)
 			done++;
-		if (done == 0 && !spin)
+		if (done == 0)
 			poll(&(struct pollfd){MUST(rte_umsg_fd(ep)), POLLIN, 0}, 1, -1);
 	}
 	while (sent < to_send)
-		send_one(timeout_ms);
+		send_one(-1);
 	while (received < to_receive)
-		receive_one(timeout_ms);
+		receive_one(-1);
 	MUST(rte_umsg_flush(ep, -1));
 	receive_one(0);
 }
@@ -161,7 +158,6 @@ parse_options(int argc, char **argv)
 		{"memory", required_argument, NULL, 'b'},
 		{"depth", required_argument, NULL, 'd'},
 		{"uniform", no_argument, &uniform, 1},
-		{"spin", no_argument, &spin, 1},
 		{"hold", no_argument, &hold, 1},
 		{"linger", no_argument, &linger, 1},
 		{0},
