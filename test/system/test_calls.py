@@ -54,13 +54,14 @@ def test_no_call_hangs_or_gets_anothers_reply_under_loss_and_restarts(lab, size,
         node.start()
 
     expect_answers()
-    link.set(loss=0.05)
+    link.set(loss=5)
     faults = [restart_server, restart_client] * 2 + [lambda: restart(a), lambda: restart(b)]
     faults *= size(1, 10)
     random.Random(seed).shuffle(faults)
     for fault in faults:
         fault()
         expect_answers()
+    assert link.counters()["loss"] > 0
     assert not any(process.stderr for process in servers + clients)
     for error in "EAGAIN", "EBUSY":
         assert any(error in client.stdout for client in clients)

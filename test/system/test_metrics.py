@@ -51,8 +51,8 @@ def test_metrics_follow_traffic_and_never_go_back(lab, promtool, seed):
     a, b, _ = lab.faulty_nodes(loss=5, seed=seed)
     idle = scrape(promtool, a)
     for lab.scheme in "", "tcp://:":
-        receiver = b.traffic("7000", receive=200, max=3000)
-        a.traffic(to=b.address(7000), send=200, max=3000).wait()
+        receiver = b.traffic("7000", receive=200, max=3000, uniform=True)
+        a.traffic(to=b.address(7000), send=200, max=3000, uniform=True).wait()
         receiver.wait()
     lab.scheme = ""
     endpoint, stray = a.open(), b.open("udp://:53")
