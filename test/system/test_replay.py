@@ -228,10 +228,12 @@ def test_memory_does_not_grow_with_the_file(lab):
             yield native_data(THERE, HERE, index * len(message) + 1000, message[1000:], False)
 
     argv = program("umsg-replay"), "--ip", HOST, "--json"
-    small, _ = peak_memory(lab, *argv, capture(lab, packets(4000)))
-    large, records = peak_memory(lab, *argv, capture(lab, packets(16000)))
+    whole = list(packets(24000))
+    # The peak still creeps up during the first half, and is flat from there.
+    small, _ = peak_memory(lab, *argv, capture(lab, whole[:len(whole) // 2]))
+    large, records = peak_memory(lab, *argv, capture(lab, whole))
     assert small > peak_memory(lab, "true")[0] + (1 << 20), "the peak is not the replay's"
-    assert records == 16000 * 3 // 2 and large - small < 2 << 20
+    assert records == 24000 * 3 // 2 and large - small < 2 << 20
 
 
 def test_mangled_captures_end_in_an_orderly_way(lab, seed):
