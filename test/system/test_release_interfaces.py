@@ -216,6 +216,10 @@ def perf_fields(lab, build, args, prefix=()):
     document = json.loads(run.stdout)
     for figure in document.pop("figures"):
         figure["results"] = {result["name"]: result for result in figure["results"]}
+        # Which of these a run has depends on where the host has put its cores.
+        for result in figure["results"].values():
+            result.pop("near", None)
+            result.pop("far", None)
         key = "/".join(str(figure[part]) for part in ("test", "wire", "layout", "size", "metric"))
         document[key] = figure
     return fields(document) | {f"version {document['version']}"}
