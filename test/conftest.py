@@ -78,12 +78,17 @@ def size(request):
 
 @pytest.fixture(autouse=True)
 def time_limit(pytestconfig, size):
-    seconds = size(QUICK_LIMIT, FULL_LIMIT)
-    signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"still running after {seconds} s"))
-    signal.alarm(seconds)
-    # That handler cannot run while a call into C hangs.
-    faulthandler.dump_traceback_later(seconds + GRACE, exit=True, file=pytestconfig.stash[TERMINAL])
-    yield
+    """time_limit(SECONDS) gives the test that long on top of the usual limit."""
+    def allow(extra):
+        seconds = size(QUICK_LIMIT, FULL_LIMIT) + extra
+        signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"still running after {seconds} s"))
+        signal.alarm(seconds)
+        # That handler cannot run while a call into C hangs.
+        faulthandler.dump_traceback_later(seconds + GRACE, exit=True,
+                                          file=pytestconfig.stash[TERMINAL])
+
+    allow(0)
+    yield allow
     faulthandler.cancel_dump_traceback_later()
     signal.alarm(0)
 

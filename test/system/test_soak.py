@@ -78,10 +78,10 @@ def audit(lives):
     return fates
 
 
-def test_soak(lab, size, seed, monkeypatch):
+def test_soak(lab, size, seed, monkeypatch, time_limit):
     full_seconds = 60 * int(os.environ.get("UMSG_SOAK_MINUTES", "60"))
     seconds, timeout_ms, pause_ms = size((6, 500, 50), (full_seconds, 5000, 100))
-    signal.alarm(seconds + signal.alarm(0))  # on top of the usual limit
+    time_limit(seconds)
     monkeypatch.setenv("SOAKER_REATTACH", "1")
     dice = random.Random(seed)
     a, b, link = lab.faulty_nodes(loss=0.5, seed=seed)
