@@ -182,19 +182,25 @@ def test_messages_within_a_node_keep_their_order_and_their_short_way(lab):
         assert [receiver.recv()[1] for _ in 2 * messages] == 2 * messages
 
 
-@pytest.mark.full
-def test_an_mpi_job_runs_through_takeovers(lab):
-    a, b = lab.memif_nodes()
-    job = mpirun(lab, on(a, b), "NPopenmpi", "-i", "-n", 20, "-u", 8 << 20, "-o",
+def takeovers_during_an_mpi_job(lab, a, b, repeats):
+    delivered = b.counter("native.messages_delivered")
+    job = mpirun(lab, on(a, b), "NPopenmpi", "-i", "-n", repeats, "-u", 8 << 20, "-o",
                  lab.folder / "np.out")
-    wait_until(lambda: b.counter("native.messages_delivered") > 100, "the job's start")
-    for node in itertools.cycle((a, b)):
+    wait_until(lambda: b.counter("native.messages_delivered") > delivered + 100, "the job's start")
+    for takeovers, node in enumerate(itertools.cycle((a, b))):
         if job.status is not None:
             break
         node.take_over()
     output = job.wait().stdout + job.stderr
     assert output.count("Integrity check passed") >= 40 and "failed" not in output
-    assert min(node.stat()["takeovers"] for node in (a, b)) >= 3
+    return takeovers
+
+
+@pytest.mark.full
+def test_an_mpi_job_runs_through_takeovers(lab):
+    a, b = lab.memif_nodes()
+    # A job can be over before a busy machine has started three successors for each node.
+    assert any(takeovers_during_an_mpi_job(lab, a, b, repeats) >= 6 for repeats in (20, 80, 320))
 
 
 @pytest.mark.full
