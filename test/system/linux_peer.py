@@ -74,5 +74,5 @@ def check_both_ways(lab, a, linux, role, total, seed):
     assert a.counter("tcp.opened") == 1 and a.counter("tcp.failed") == 0
 
 
-def answers_ping(linux, ip):
-    return linux.run("ping", "-c1", "-W1", ip, status=None).status == 0
+def answers_ping(linux, ip, seconds=1):
+    return linux.run("ping", "-c1", f"-W{seconds}", ip, status=None).status == 0

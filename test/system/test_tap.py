@@ -88,7 +88,7 @@ def test_streams_are_byte_exact_on_a_bad_link(lab, size, seed):
 def test_fragments_that_claim_to_be_trains_do_not_stop_the_port(lab):
     """Each would keep one of the few buffers for long frames, while it waits to be reassembled."""
     a, linux = node_and_linux(lab)
-    linux.run("ping", "-c1", "-W30", a.ip)
+    assert answers_ping(linux, a.ip, seconds=30)
     raw = linux.socket(socket.SOCK_RAW, family=socket.AF_PACKET)
     raw.setsockopt(263, 15, 1)  # SOL_PACKET, PACKET_VNET_HDR
     raw.bind(("tap0", 0))
@@ -99,7 +99,7 @@ def test_fragments_that_claim_to_be_trains_do_not_stop_the_port(lab):
         words = [0x4500, 20 + len(tcp), number, 0x2000, 0x4006, 0, 0x0a00, 2, 0x0a00, 1]
         words[5] = 0xffff - sum(words) % 0xffff
         raw.send(virtio + ether + struct.pack("!10H", *words) + tcp)
-    linux.run("ping", "-c1", "-W30", a.ip)
+    assert answers_ping(linux, a.ip, seconds=30)
     assert a.counter("inet.fragments_received") == 0
 
 
@@ -142,7 +142,7 @@ def test_the_ethdev_gets_frames_as_on_a_wire(lab):
 
 def test_the_link_follows_the_tap(lab):
     a, linux = node_and_linux(lab)
-    linux.run("ping", "-c1", "-W30", a.ip)
+    assert answers_ping(linux, a.ip, seconds=30)
     assert a.stat()["port"]["rx_interrupts"]
     linux.ip("link set tap0 down")
     a.process.expect("ip link set tap0 up", "stderr")
