@@ -201,6 +201,7 @@ def test_an_mpi_job_runs_through_takeovers(lab):
     a, b = lab.memif_nodes()
     # A job can be over before a busy machine has started three successors for each node.
     assert any(takeovers_during_an_mpi_job(lab, a, b, repeats) >= 6 for repeats in (20, 80, 320))
+    assert min(node.stat()["takeovers"] for node in (a, b)) >= 3
 
 
 @pytest.mark.full
