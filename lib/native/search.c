@@ -12,7 +12,7 @@
 #define PROBES_PER_FULL_SEARCH 4
 
 /* Each port that is tried takes an entry in any firewall, so only a busy pair tries many. */
-#define STRAYS_PER_PORT 4
+#define STRAYS_PER_PORT 4 /* the two bits of pair.strays count to one less */
 #define PORTS_FOR_BOTH_ENDS 128
 #define PORTS_TRIED_MAX UINT8_MAX
 
